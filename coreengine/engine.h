@@ -1,0 +1,100 @@
+/* The engine: takes a model, advances it, and writes the new state back.
+ *
+ *     create -> load -> advance ... -> collect -> (load again, or advance on)
+ *
+ * With an exchange, load, advance and initialise are collective and fail on all ranks together. */
+#ifndef CR_ENGINE_H
+#define CR_ENGINE_H
+
+#include "coreengine/exchange.h"
+#include "coreengine/model.h"
+
+#include <stdio.h>
+
+typedef enum {
+    CR_DEVICE_CPU,
+    CR_DEVICE_GPU,
+    CR_DEVICE_EMULATED_GPU /* the GPU's plan and lane-and-barrier code on the CPU: slow, for tests */
+} cr_device;
+
+/* Zero is the default of every member. */
+typedef struct {
+    cr_device device;
+    int threads;                       /* CPU threads; default 1 */
+    int gpu_count;                     /* the GPUs that a machine's ranks share out; default all */
+    bool exact;                        /* NEURON's order of operations; CPU only */
+    bool allow_verbatim;               /* run the C of VERBATIM blocks */
+    int32_t tile_nodes;                /* forces the size of tiles */
+    int32_t event_capacity;            /* forces the first size of every buffer that grows */
+    const cr_exchange *exchange;       /* borrowed; NULL for a single rank */
+    void (*warn)(const char *message); /* default: a line on stderr */
+} cr_engine_options;
+
+typedef struct {
+    double time;
+    int32_t gid;    /* -1 if the source has none */
+    int32_t source; /* index into the model's sources */
+} cr_spike;
+
+/* Called on the caller's thread between batches of steps. Any member may be NULL. A failure ends the run. */
+typedef struct {
+    void *context;
+    /* This rank's spikes, in order of time, gid and source, within and across the calls of one advance. */
+    cr_status (*spikes)(void *context, const cr_spike *spikes, size_t count, cr_error *err);
+    /* The next rows of a trace: values[row * width + column], taken at times[row]. */
+    cr_status (*samples)(void *context, int32_t trace, const double *times, const double *values, size_t rows,
+                         cr_error *err);
+    /* Called several times a second. True ends the advance early, on all ranks at the same step. */
+    bool (*progress)(void *context, double t);
+} cr_observer;
+
+typedef struct {
+    double t;
+    int64_t steps;  /* taken by the last advance: fewer than asked if it was halted or interrupted */
+    int64_t spikes; /* reported since the last load */
+    int64_t events; /* routed since the last load */
+    int64_t cells, segments, tiles;
+    int32_t window; /* steps between two routings */
+    int32_t kernels;
+    int32_t compilations; /* by the last load; 0 if the cache had everything */
+    bool plan_reused;     /* by the last load */
+    size_t host_bytes, device_bytes;
+    /* Of the last load, and of the advances and collects since. */
+    double plan_seconds, compile_seconds, upload_seconds, run_seconds, exchange_seconds, collect_seconds;
+} cr_engine_stats;
+
+typedef struct cr_engine cr_engine;
+
+/* Fails, saying what is missing, if the device cannot be had. */
+cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr_error *err);
+void cr_engine_destroy(cr_engine *engine); /* accepts NULL */
+
+/* Validates, plans, compiles and uploads. Whatever cannot be run is refused here. `model` is not changed, and
+ * is borrowed until the next load. If its structure equals that of the last one, which may have been
+ * destroyed, the plan and the device's buffers are used again. */
+cr_status cr_engine_load(cr_engine *engine, const cr_model *model, cr_error *err);
+
+/* Takes `steps` steps. `observer` may be NULL. After a failure only load and destroy may be called. */
+cr_status cr_engine_advance(cr_engine *engine, int64_t steps, const cr_observer *observer, cr_error *err);
+
+/* Writes the present state into the loaded model: t, step, voltages, fields, written globals, scalars,
+ * weights, detector flags, events, cursors, samples and opaque data. The engine can go on afterwards. */
+cr_status cr_engine_collect(cr_engine *engine, cr_model *model, cr_error *err);
+
+/* Does to `model` what finitialize(v) does, or finitialize() if `v` is NaN; spikes at time 0 go to the
+ * observer. Load the model afterwards. */
+cr_status cr_engine_initialise(cr_engine *engine, cr_model *model, double v, const cr_observer *observer,
+                               cr_error *err);
+
+cr_engine_stats cr_engine_statistics(const cr_engine *engine);
+
+/* Prints the loaded plan: tiles, window, memory, and each kernel's mechanisms and use of the device. */
+void cr_engine_describe(const cr_engine *engine, FILE *out);
+
+/* The steps that psolve takes from t to tstop. */
+int64_t cr_steps_until(double t, double tstop, double dt);
+
+/* Translates the MOD text and compiles all its code for `device`, which need not be present. */
+cr_status cr_mechanism_check(const char *mod_text, const char *mod_path, cr_device device, cr_error *err);
+
+#endif

@@ -1,0 +1,70 @@
+/* Where translated mechanisms and the engine meet. The engine fills a cr_instance and calls an entry (see
+ * nmodl_out/nmodl.h); all of it is inlined, so members that an entry does not read cost nothing. */
+#ifndef CR_INSTANCE_H
+#define CR_INSTANCE_H
+
+#include "mechanisms/portable.h"
+
+enum { CR_MAX_IONS = 12 }; /* USEION statements in one file */
+enum { CR_EREV, CR_INNER, CR_OUTER, CR_CURRENT, CR_DIDV, CR_STYLE };
+
+typedef struct {
+    double *data; /* this instance's entry in column 0 */
+    int64_t stride;
+    const double *constants;
+    double *shared;
+    double *ion[CR_MAX_IONS]; /* the ions of this instance's node, in USEION order */
+    int64_t ion_stride[CR_MAX_IONS];
+    double v; /* the node's; 0 for an artificial cell */
+    double t; /* in NET_RECEIVE, the event's */
+    double dt;
+    double area, diam;
+    uint32_t random_index; /* Random123's global index */
+    int keep;              /* the last step of an advance: store what nothing but the hand-back reads */
+
+    /* The engine's own. */
+    struct cr_context *context;
+    int32_t mechanism, index, node, queue, weights;
+} cr_instance;
+
+#define CR_COLUMN(self, column) ((self)->data[(column) * (self)->stride])
+#define CR_ION(self, k, column) ((self)->ion[k][(column) * (self)->ion_stride[k]])
+
+/* What `currents` returns, in the text's own units and signs. The engine scales a point process by its area,
+ * reverses an electrode, and adds to the matrix and the ions. Only ions whose current is written are set. */
+typedef struct {
+    double i, didv;
+    double ion_i[CR_MAX_IONS], ion_didv[CR_MAX_IONS];
+} cr_currents;
+
+typedef enum {
+    CR_FAULT_NONE,
+    CR_FAULT_NO_CONVERGENCE, /* a Newton iteration */
+    CR_FAULT_SINGULAR,       /* a linear system */
+    CR_FAULT_INDEX,          /* an array index out of range */
+    CR_FAULT_NO_TABLE,       /* a FUNCTION_TABLE without data */
+    CR_FAULT_EXECERROR,      /* VERBATIM code called hoc_execerror, abort or a failing assert */
+    CR_FAULT_UNSET_POINTER,
+    CR_FAULT_NO_MEMORY,
+    CR_FAULT_EVENT_IN_PAST,
+    CR_FAULT_NOTHING_TO_MOVE,
+    CR_FAULT_TOO_MANY_SENDS,
+    CR_FAULT_ENDLESS_EVENTS,
+    CR_FAULT_NAN_VOLTAGE
+} cr_fault;
+
+/* The engine defines these. */
+
+/* Ends the run at the next chance, naming mechanism, cell and time. It returns: go on safely. */
+CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault);
+CR_FUNCTION double *cr_pointer(cr_instance *self, int pointer); /* never NULL */
+CR_FUNCTION void cr_set_voltage(cr_instance *self, double v);   /* where nocmodl's code writes the node's */
+CR_FUNCTION void cr_net_send(cr_instance *self, double time, double flag); /* times are absolute */
+CR_FUNCTION void cr_net_move(cr_instance *self, double time);
+CR_FUNCTION void cr_net_event(cr_instance *self, double time);
+CR_FUNCTION int cr_connection_count(cr_instance *self); /* for FOR_NETCONS */
+CR_FUNCTION double *cr_connection_weights(cr_instance *self, int k);
+/* Zeroed, aligned to 8, kept until the next load. On failure it calls cr_fail and returns NULL. */
+CR_FUNCTION void *cr_allocate(cr_instance *self, uint64_t bytes);
+
+#endif

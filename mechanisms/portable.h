@@ -1,0 +1,28 @@
+/* The few things that differ between cc and NVRTC. The engine defines CR_EXACT as 0 or 1 before this. */
+#ifndef CR_PORTABLE_H
+#define CR_PORTABLE_H
+
+#ifdef __CUDACC_RTC__
+#define CR_ON_GPU 1
+#define CR_FUNCTION static __device__ __forceinline__
+#define CR_OUTLINED static __device__ __noinline__
+typedef unsigned char uint8_t;
+typedef unsigned short uint16_t;
+typedef int int32_t;
+typedef unsigned int uint32_t;
+typedef long long int64_t;
+typedef unsigned long long uint64_t;
+#ifndef NULL
+#define NULL 0
+#endif
+#else
+#define CR_ON_GPU 0
+#define CR_FUNCTION static inline __attribute__((always_inline, unused))
+#define CR_OUTLINED static __attribute__((noinline, unused))
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#endif
+
+#endif

@@ -1,0 +1,172 @@
+/* NMODL in, kernel source out. The source stands on mechanisms/instance.h, and both cc and NVRTC take it.
+ *
+ * nmodl_parse reads a file once and describes it. nmodl_emit then writes code for one use of it, and says
+ * where that code expects each variable. Nothing here keeps global state or ends the process. */
+#ifndef NMODL_H
+#define NMODL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum { NMODL_OK, NMODL_INVALID, NMODL_UNSUPPORTED, NMODL_NO_MEMORY } nmodl_status;
+
+typedef struct {
+    char message[1024]; /* file, line and column, the line itself, and what to do */
+} nmodl_error;
+
+typedef enum { NMODL_DENSITY, NMODL_POINT, NMODL_ARTIFICIAL, NMODL_NOTHING } nmodl_kind;
+
+typedef enum {
+    NMODL_FIELD,       /* one per instance, under `name`; see cr_field for RANDOM, _watch and _watch_flag */
+    NMODL_GLOBAL,      /* `name` is the hoc name: "celsius", "usetable_hh", "tadj_kv" */
+    NMODL_FILE_LOCAL,  /* `name` is "NAME:MECHANISM" */
+    NMODL_SCOP_STREAM, /* a field like a RANDOM variable, which the engine seeds if the model lacks it */
+    /* `name` is "table_NAME_MECHANISM". Its length is known only to the model, so its place holds the offset
+     * in cr_instance.shared of: the number of arguments; for each, n and then n ascending values; the
+     * function's values with the last argument running fastest. A constant function has 0 arguments. The
+     * offset is -1 if the model has no data. */
+    NMODL_FUNCTION_TABLE
+} nmodl_scope;
+
+typedef struct {
+    const char *name;
+    nmodl_scope scope;
+    int length;     /* 1 for a scalar */
+    double initial; /* the text's default, rounded as nocmodl rounds it */
+    bool is_random;
+} nmodl_variable;
+
+/* Bits of nmodl_ion.reads and .writes. */
+enum { NMODL_EREV = 1, NMODL_INNER = 2, NMODL_OUTER = 4, NMODL_CURRENT = 8 };
+
+typedef struct {
+    const char *name; /* "ca" */
+    unsigned reads, writes;
+} nmodl_ion;
+
+typedef struct {
+    const char *name;
+    bool opaque; /* a BBCOREPOINTER, or a POINTER that only VERBATIM code uses as an address */
+    bool read, written;
+} nmodl_pointer;
+
+/* The hand-over's slots of one instance, in nocmodl's order, without the trailing one for CVode. */
+typedef enum {
+    NMODL_SLOT_AREA,
+    NMODL_SLOT_SELF,
+    NMODL_SLOT_ION,
+    NMODL_SLOT_ION_STYLE,
+    NMODL_SLOT_POINTER,
+    NMODL_SLOT_RANDOM,
+    NMODL_SLOT_DIAM,
+    NMODL_SLOT_NET_SEND,
+    NMODL_SLOT_WATCH,
+    NMODL_SLOT_FOR_NETCONS
+} nmodl_slot_kind;
+
+typedef struct {
+    nmodl_slot_kind kind;
+    int index; /* into ions, pointers or variables; for WATCH the condition, -1 for the head */
+} nmodl_slot;
+
+typedef struct {
+    const char *name;
+    nmodl_kind kind;
+    /* Fields come first, in nocmodl's order without its trailing v, _g and _tsav; there are
+     * `neuron_field_count` of those. RANDOM variables, in declaration order, and all others follow. */
+    const nmodl_variable *variables;
+    const nmodl_ion *ions; /* in the order of the USEION statements */
+    const nmodl_pointer *pointers;
+    const nmodl_slot *slots;
+    int variable_count, neuron_field_count, ion_count, pointer_count, slot_count;
+    int weight_count; /* arguments of NET_RECEIVE; 0 without one */
+    int watch_count;
+    int most_sends; /* net_send, net_move and net_event calls that one entry can make; -1 if unbounded */
+    bool electrode, uses_diam, uses_area;
+    bool sends_self, moves_self, fires, visits_connections; /* net_send, net_move, net_event, FOR_NETCONS */
+    bool runs_verbatim;    /* C of the file's own is reached, beyond a bare return */
+    const char *host_only; /* why it cannot run on a GPU, or NULL */
+} nmodl_info;
+
+typedef struct nmodl_module nmodl_module;
+
+/* `path` names the text in messages, and INCLUDE looks beside it only if `read_includes`. NEURON's copy of a
+ * text has its includes spliced in. `text` is copied. A file that is valid but cannot be run parses, and is
+ * refused by nmodl_emit. */
+nmodl_status nmodl_parse(const char *text, size_t length, const char *path, bool read_includes,
+                         nmodl_module **out, nmodl_error *err);
+void nmodl_module_destroy(nmodl_module *module); /* accepts NULL */
+const nmodl_info *nmodl_module_info(const nmodl_module *module);
+
+/* What the rest of the model does with a variable. */
+typedef struct {
+    bool
+        uniform; /* a field: equal in all instances at the start, so it may be folded if no entry writes it */
+    bool observed; /* read from outside during the run: its place must be current after every entry */
+    bool driven;   /* written from outside during the run: never folded, and nothing is hoisted from it */
+} nmodl_use;
+
+typedef struct {
+    const char *prefix;    /* begins every name at file scope; macros are undefined again at the end */
+    const nmodl_use *uses; /* per variable; NULL if nothing is known */
+    bool exact;            /* nocmodl's operations in nocmodl's order, with the C library's functions */
+    bool initial;          /* also emit the entries of initialisation */
+} nmodl_request;
+
+/* Entries. Each is `CR_FUNCTION void PREFIX<name>(cr_instance *self)` unless it shows otherwise. */
+typedef enum {
+    NMODL_PREPARE,           /* prepare(self, double *constants): once, on the first instance, after the
+                                engine has filled the variables' places; adds hoisted constants and TABLEs */
+    NMODL_PREPARE_INSTANCE,  /* prepare_instance: then once per instance; fills hoisted columns */
+    NMODL_BEFORE_INITIAL,    /* before_initial */
+    NMODL_INITIAL,           /* initial */
+    NMODL_RECEIVE_INITIAL,   /* receive_initial(self, double *weights) */
+    NMODL_AFTER_INITIAL,     /* after_initial */
+    NMODL_BEFORE_BREAKPOINT, /* before_breakpoint */
+    NMODL_CURRENTS,          /* currents(self, cr_currents *out) */
+    NMODL_STATES,            /* states */
+    NMODL_AFTER_SOLVE,       /* after_solve */
+    NMODL_BEFORE_STEP,       /* before_step */
+    NMODL_RECEIVE,           /* receive(self, double *weights, double flag); weights may be NULL */
+    NMODL_WATCH,             /* double watch(self, int condition): positive when the condition holds */
+    NMODL_OPAQUE_READ,       /* opaque_read(self, double *doubles, int *ints, int *double_at, int *int_at) */
+    NMODL_OPAQUE_WRITE,      /* opaque_write, the same; with NULL arrays it only counts */
+    NMODL_ENTRY_COUNT
+} nmodl_entry;
+
+typedef struct {
+    bool present;
+    bool pure;    /* touches only the instance's columns and ions, cannot fail, and ends on any input: it may
+                     run in vector lanes, padding included */
+    bool ordered; /* instances affect each other, by a carried GLOBAL or printf: run them in NEURON's order */
+    bool writes_v; /* calls cr_set_voltage */
+} nmodl_entry_info;
+
+typedef enum {
+    NMODL_NOWHERE,  /* the code does not need it */
+    NMODL_COLUMN,   /* CR_COLUMN(self, offset + element) */
+    NMODL_CONSTANT, /* self->constants[offset + element]: a folded field, or a global that no entry writes */
+    NMODL_SHARED    /* self->shared[offset + element]: a global that an entry writes */
+} nmodl_storage;
+
+typedef struct {
+    nmodl_storage storage;
+    int offset;
+    bool read;    /* its value from before the run matters */
+    bool written; /* to be handed back; current after a step taken with cr_instance.keep set */
+} nmodl_place;
+
+typedef struct {
+    char *source;
+    nmodl_place *places;                            /* per variable */
+    int column_count, constant_count, shared_count; /* with what the code adds; additions start as zero */
+    nmodl_entry_info entries[NMODL_ENTRY_COUNT];
+    bool carries_globals; /* a shared variable carries values between instances, so all run in one tile */
+} nmodl_code;
+
+/* The same module and request always give the same source, and no variable's value appears in it. */
+nmodl_status nmodl_emit(const nmodl_module *module, const nmodl_request *request, nmodl_code *out,
+                        nmodl_error *err);
+void nmodl_code_release(nmodl_code *code); /* accepts a zeroed one */
+
+#endif
