@@ -1,0 +1,72 @@
+/* The functions that MOD text can call, as cr_<name>.
+ *
+ * With CR_EXACT they are the C library's. Otherwise those that models call in every step are inline and free
+ * of branches, so that loops vectorise and an instance gets the same bits in whichever lane it falls, or in
+ * none. A vector library would not promise that. exp, log and pow are good to 1 ulp and the others to 3. */
+#ifndef CR_MATH_H
+#define CR_MATH_H
+
+#include "mechanisms/portable.h"
+
+#ifndef CR_EXACT
+#define CR_EXACT 0
+#endif
+
+#if CR_ON_GPU || defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__FP_FAST_FMA)
+#define CR_HAS_FMA 1
+#else
+#define CR_HAS_FMA 0
+#endif
+
+/* a * b + c, rounded once if the hardware can and twice with CR_EXACT, as in NEURON. */
+CR_FUNCTION double cr_fma(double a, double b, double c)
+{
+#if CR_HAS_FMA && !CR_EXACT
+    return fma(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
+#define cr_fabs fabs
+#define cr_sqrt sqrt
+#define cr_floor floor
+#define cr_ceil ceil
+
+/* These are calls, which keep a loop from vectorising. */
+#define cr_fmod fmod
+#define cr_sin sin
+#define cr_cos cos
+#define cr_tan tan
+#define cr_asin asin
+#define cr_acos acos
+#define cr_atan atan
+#define cr_atan2 atan2
+#define cr_erf erf
+
+/* The exp of NEURON's mechanisms is 0 below -700 and stops rising at 700, so that a rate such as
+ * exp(x) / (1 + exp(x)) stays finite. cr_exp does the same in both arithmetics. */
+#define CR_EXP_LIMIT 700.0
+
+#if CR_EXACT
+CR_FUNCTION double cr_exp(double x)
+{
+    return x < -CR_EXP_LIMIT ? 0.0 : exp(x > CR_EXP_LIMIT ? CR_EXP_LIMIT : x);
+}
+#else
+#include "mechanisms/math_exp.h"
+#endif
+
+#if CR_EXACT || CR_ON_GPU
+#define cr_expm1 expm1
+#define cr_sinh sinh
+#define cr_cosh cosh
+#define cr_tanh tanh
+#define cr_log log
+#define cr_log10 log10
+#define cr_pow pow
+#else
+#include "mechanisms/math_log.h"
+#endif
+
+#endif

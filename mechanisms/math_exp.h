@@ -1,0 +1,155 @@
+/* Exponentials for mechanisms/math.h: e^x = 2^k e^r with k = round(x / ln 2), and a polynomial in r. */
+#ifndef CR_MATH_EXP_H
+#define CR_MATH_EXP_H
+
+/* The high part has 40 bits, so its product with any k is exact even without FMA. */
+#define CR_LN2_HIGH 0x1.62e42fefa4000p-1
+#define CR_LN2_LOW (-0x1.8432a1b0e2634p-43)
+
+/* A sum with this is rounded to an integer, which lies in its low bits with a double's exponent bias. */
+#define CR_ROUNDER (0x1.8p52 + 1023.0)
+
+typedef struct {
+    double rounded; /* k + CR_ROUNDER */
+    double r;       /* at most ln 2 / 2 in size */
+} cr_exp_parts;
+
+CR_FUNCTION cr_exp_parts cr_exp_split(double x)
+{
+    cr_exp_parts parts;
+    parts.rounded = cr_fma(x, 0x1.71547652b82fep+0, CR_ROUNDER);
+    double k = parts.rounded - CR_ROUNDER;
+    parts.r = cr_fma(k, -CR_LN2_LOW, cr_fma(k, -CR_LN2_HIGH, x));
+    return parts;
+}
+
+/* (e^r - 1 - r) / r^2, interpolated at the Chebyshev points of that range. */
+CR_FUNCTION double cr_exp_tail(double r)
+{
+#if CR_ON_GPU /* other warps hide the latency, so the fewest operations win */
+    double p = cr_fma(0x1.af38a9b0ec855p-26, r, 0x1.289185613a3d6p-22);
+    p = cr_fma(p, r, 0x1.71de0dae63bb3p-19);
+    p = cr_fma(p, r, 0x1.a019b90d2ae7ap-16);
+    p = cr_fma(p, r, 0x1.a01a01a7c41d5p-13);
+    p = cr_fma(p, r, 0x1.6c16c1788bd90p-10);
+    p = cr_fma(p, r, 0x1.11111111109b3p-7);
+    p = cr_fma(p, r, 0x1.5555555553d63p-5);
+    p = cr_fma(p, r, 0x1.5555555555556p-3);
+    return cr_fma(p, r, 0x1.0000000000001p-1);
+#else /* two chains of half the length */
+    double r2 = r * r;
+    double even = cr_fma(0x1.289185613a3d6p-22, r2, 0x1.a019b90d2ae7ap-16);
+    double odd = cr_fma(0x1.af38a9b0ec855p-26, r2, 0x1.71de0dae63bb3p-19);
+    even = cr_fma(even, r2, 0x1.6c16c1788bd90p-10);
+    odd = cr_fma(odd, r2, 0x1.a01a01a7c41d5p-13);
+    even = cr_fma(even, r2, 0x1.5555555553d63p-5);
+    odd = cr_fma(odd, r2, 0x1.11111111109b3p-7);
+    even = cr_fma(even, r2, 0x1.0000000000001p-1);
+    odd = cr_fma(odd, r2, 0x1.5555555555556p-3);
+    return cr_fma(odd, r, even);
+#endif
+}
+
+CR_FUNCTION double cr_exp_reduced(double r)
+{
+    return cr_fma(cr_fma(cr_exp_tail(r), r, 1.0), r, 1.0);
+}
+
+#if CR_ON_GPU
+
+/* The range test and the scaling use the integer units, which are otherwise idle. */
+CR_FUNCTION double cr_exp(double x)
+{
+    cr_exp_parts parts = cr_exp_split(x);
+    double p = cr_exp_reduced(parts.r);
+    uint32_t exponent = (uint32_t)(__double2loint(parts.rounded) - 1023) << 20;
+    double y = __hiloint2double((int)((uint32_t)__double2hiint(p) + exponent), __double2loint(p));
+    if ((__double2hiint(x) & 0x7fffffff) >= 0x4085e000 /* 700 */ && x != -CR_EXP_LIMIT)
+        y = x > 0.0 ? 0x1.d945df4f8ec8ep+1009 /* e^700 */ : x < 0.0 ? 0.0 : x;
+    return y;
+}
+
+#else
+
+typedef union {
+    double value;
+    uint64_t bits;
+} cr_double_bits;
+
+CR_FUNCTION uint64_t cr_to_bits(double value)
+{
+    return (cr_double_bits){.value = value}.bits;
+}
+
+CR_FUNCTION double cr_from_bits(uint64_t bits)
+{
+    return (cr_double_bits){.bits = bits}.value;
+}
+
+/* Both pass on a NaN in x. */
+CR_FUNCTION double cr_at_most(double x, double limit)
+{
+    return limit < x ? limit : x;
+}
+
+CR_FUNCTION double cr_at_least(double x, double limit)
+{
+    return limit > x ? limit : x;
+}
+
+/* 2^k from k + CR_ROUNDER, for k from -1022 to 1024. */
+CR_FUNCTION double cr_power_of_two(double rounded)
+{
+    return cr_from_bits(cr_to_bits(rounded) << 52);
+}
+
+CR_FUNCTION double cr_exp(double x)
+{
+    cr_exp_parts parts = cr_exp_split(x);
+    double y = cr_exp_reduced(parts.r) * cr_power_of_two(parts.rounded);
+    y = x > CR_EXP_LIMIT ? 0x1.d945df4f8ec8ep+1009 /* e^700 */ : y;
+    return x < -CR_EXP_LIMIT ? 0.0 : y;
+}
+
+/* (e^x - 1) / 4, which is finite wherever sinh and cosh are. For x from -40 to 710.6. */
+CR_FUNCTION double cr_quarter_expm1(double x)
+{
+    cr_exp_parts parts = cr_exp_split(x);
+    double r = parts.r, scale = cr_power_of_two(parts.rounded - 2.0);
+    return cr_fma(scale * r, cr_exp_tail(r) * r, cr_fma(scale, r, scale - 0.25));
+}
+
+#define CR_TINY 0x1p-54 /* below it, expm1, sinh and tanh return their argument */
+
+CR_FUNCTION double cr_expm1(double x)
+{
+    double y = 4.0 * cr_quarter_expm1(cr_at_least(cr_at_most(x, 710.0), -40.0));
+    return fabs(x) < CR_TINY ? x : y;
+}
+
+/* With u = e^|x| - 1, sinh |x| = (u + u / (u + 1)) / 2, in which nothing cancels. */
+CR_FUNCTION double cr_sinh(double x)
+{
+    double q = cr_quarter_expm1(cr_at_most(fabs(x), 710.6));
+    double y = copysign(cr_fma(2.0, q, 0.5 * (q / (q + 0.25))), x);
+    return fabs(x) < CR_TINY ? x : y;
+}
+
+CR_FUNCTION double cr_cosh(double x)
+{
+    cr_exp_parts parts = cr_exp_split(cr_at_most(fabs(x), 710.6));
+    double quarter = cr_exp_reduced(parts.r) * cr_power_of_two(parts.rounded - 2.0);
+    return cr_fma(2.0, quarter, 0.125 / quarter);
+}
+
+/* With u = e^(2|x|) - 1, tanh |x| = u / (u + 2). */
+CR_FUNCTION double cr_tanh(double x)
+{
+    double q = cr_quarter_expm1(cr_at_most(2.0 * fabs(x), 40.0));
+    double y = copysign(q / (q + 0.5), x);
+    return fabs(x) < CR_TINY ? x : y;
+}
+
+#endif
+
+#endif
