@@ -1,8 +1,9 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 project(corerun VERSION 0.1.0 LANGUAGES C CXX)
 
 option(CORERUN_WERROR "Treat warnings as errors" OFF)
 option(CORERUN_SANITIZE "Build with ASan and UBSan" OFF)
+option(CORERUN_TESTS "Build the unit tests, which need CMocka" ${PROJECT_IS_TOP_LEVEL})
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -11,13 +12,15 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # The host repeats the kernels' running sums of time, so it must round as they do.
-add_compile_options(-Wall -Wextra -ffp-contract=off)
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-semantic-interposition)
 add_compile_definitions(_GNU_SOURCE CORERUN_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 if(CORERUN_WERROR)
   add_compile_options(-Werror)
+  add_link_options(LINKER:--no-undefined)
 endif()
 if(CORERUN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -25,8 +28,36 @@ if(CORERUN_SANITIZE)
 endif()
 
 find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(Threads REQUIRED)
+set(system_libraries OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
 
-file(GLOB nmodl_sources CONFIGURE_DEPENDS nmodl_out/*.c)
-file(GLOB engine_sources CONFIGURE_DEPENDS coreengine/*.c)
-add_library(corerun_engine STATIC ${nmodl_sources} ${engine_sources})
-target_link_libraries(corerun_engine PUBLIC OpenMP::OpenMP_C m ${CMAKE_DL_LIBS})
+# Everything but main(), with its internals in view: the command and the unit tests link this.
+file(GLOB sources CONFIGURE_DEPENDS nmodl_out/*.c mechanisms/builtin/*.c coreengine/*.c io/*.c io/neuron/*.c
+     io/neuron/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/io/main\\.c$")
+add_library(corerun_core STATIC ${sources})
+target_link_libraries(corerun_core PUBLIC ${system_libraries})
+include(cmake/PrivateHdf5.cmake)
+include(cmake/Embed.cmake OPTIONAL)
+include(mechanisms/builtin/Embed.cmake OPTIONAL)
+
+add_library(corerun SHARED $<TARGET_OBJECTS:corerun_core>)
+target_link_libraries(corerun PRIVATE ${system_libraries})
+include(cmake/Exports.cmake)
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/io/main.c)
+  add_executable(corerun_command io/main.c)
+  set_target_properties(corerun_command PROPERTIES OUTPUT_NAME corerun)
+  target_link_libraries(corerun_command PRIVATE corerun_core)
+endif()
+file(GLOB optional_parts CONFIGURE_DEPENDS io/main.c io/mpi/CMakeLists.txt cmake/Embed.cmake
+     mechanisms/builtin/Embed.cmake)
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/io/mpi/CMakeLists.txt)
+  add_subdirectory(io/mpi)
+endif()
+
+if(CORERUN_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()
