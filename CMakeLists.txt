@@ -32,8 +32,8 @@ find_package(Threads REQUIRED)
 set(system_libraries OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
 
 # Everything but main(), with its internals in view: the command and the unit tests link this.
-file(GLOB sources CONFIGURE_DEPENDS nmodl_out/*.c mechanisms/builtin/*.c coreengine/*.c io/*.c io/neuron/*.c
-     io/neuron/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS nmodl_out/*.c mechanisms/builtin/*.c coreengine/*.c io/*.c io/mpi/*.c
+     io/neuron/*.c io/neuron/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/io/main\\.c$")
 add_library(corerun_core STATIC ${sources})
 target_link_libraries(corerun_core PUBLIC ${system_libraries})
@@ -50,12 +50,7 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/io/main.c)
   set_target_properties(corerun_command PROPERTIES OUTPUT_NAME corerun)
   target_link_libraries(corerun_command PRIVATE corerun_core)
 endif()
-file(GLOB optional_parts CONFIGURE_DEPENDS io/main.c io/mpi/CMakeLists.txt cmake/Embed.cmake
-     mechanisms/builtin/Embed.cmake)
-
-if(EXISTS ${PROJECT_SOURCE_DIR}/io/mpi/CMakeLists.txt)
-  add_subdirectory(io/mpi)
-endif()
+file(GLOB optional_parts CONFIGURE_DEPENDS io/main.c cmake/Embed.cmake mechanisms/builtin/Embed.cmake)
 
 if(CORERUN_TESTS)
   enable_testing()

@@ -1,0 +1,48 @@
+import ctypes
+import functools
+import os
+import shutil
+import tempfile
+
+import pytest
+
+import support
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run only the tests on a real GPU, and require one")
+
+
+@functools.cache
+def has_gpu():
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int()
+    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
+
+
+def pytest_configure(config):
+    if config.getoption("--gpu"):
+        if not has_gpu():
+            raise pytest.UsageError("--gpu: no CUDA device was found")
+        config.option.markexpr = "gpu"
+    # Set before xdist starts its workers, so that they share one cache.
+    if "CORERUN_CACHE" not in os.environ:
+        cache = os.environ["CORERUN_CACHE"] = tempfile.mkdtemp(prefix="corerun-test-cache-")
+        config.add_cleanup(lambda: shutil.rmtree(cache))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(
+    scope="session",
+    params=[support.CPU, support.EMULATED, pytest.param(support.GPU, marks=pytest.mark.gpu)],
+    ids=lambda device: device.name,
+)
+def device(request):
+    return request.param

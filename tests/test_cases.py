@@ -1,0 +1,26 @@
+"""The small models of tests/cases against NEURON, through psolve and through the layer."""
+
+import pytest
+
+from support import CASES, CPU, compare
+
+# NEURON aborts or drops data when these are handed over by psolve; they need corerun.enable().
+NEED_THE_LAYER = {"play_step", "record_interval"}
+ALL = sorted(path.parent.name for path in CASES.glob("*/model.py"))
+NAMES = [name for name in ALL if name not in NEED_THE_LAYER]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_case_agrees_with_neuron(name, device):
+    compare(CASES / name, device)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_case_is_exact(name):
+    compare(CASES / name, CPU, exact=True)
+
+
+@pytest.mark.parametrize("call", ["psolve", "continuerun"])
+@pytest.mark.parametrize("name", ALL)
+def test_case_agrees_under_the_layer(name, call, device):
+    compare(CASES / name, device, layer=call)
