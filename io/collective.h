@@ -1,0 +1,22 @@
+/* One-step collectives over an exchange, which may be NULL for a single rank. */
+#ifndef CR_COLLECTIVE_H
+#define CR_COLLECTIVE_H
+
+#include "coreengine/arena.h"
+#include "coreengine/exchange.h"
+
+static inline int cr_rank(const cr_exchange *exchange)
+{
+    return exchange ? exchange->rank : 0;
+}
+
+static inline int cr_rank_count(const cr_exchange *exchange)
+{
+    return exchange ? exchange->size : 1;
+}
+
+/* Every rank's `count` items of `size` bytes, one rank after another, in the arena. */
+cr_status cr_gather(const cr_exchange *exchange, cr_arena *arena, const void *mine, size_t count, size_t size,
+                    void **all, size_t *total, cr_error *err);
+
+#endif
