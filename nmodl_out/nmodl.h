@@ -34,6 +34,8 @@ typedef struct {
     int length;     /* 1 for a scalar */
     double initial; /* the text's default, rounded as nocmodl rounds it */
     bool is_random;
+    bool is_external; /* another mechanism's GLOBAL: observed there, and driven here if that one writes it */
+    bool is_switch;   /* the code is much faster if nmodl_use.setting tells whether it is zero */
 } nmodl_variable;
 
 /* Bits of nmodl_ion.reads and .writes. */
@@ -69,6 +71,12 @@ typedef struct {
     int index; /* into ions, pointers or variables; for WATCH the condition, -1 for the head */
 } nmodl_slot;
 
+/* One element of a STATE under LONGITUDINAL_DIFFUSION. */
+typedef struct {
+    int variable, element;
+    int ion, ion_column; /* if ion is not -1, what diffuses is the ion's own concentration */
+} nmodl_diffusing;
+
 typedef struct {
     const char *name;
     nmodl_kind kind;
@@ -78,7 +86,8 @@ typedef struct {
     const nmodl_ion *ions; /* in the order of the USEION statements */
     const nmodl_pointer *pointers;
     const nmodl_slot *slots;
-    int variable_count, neuron_field_count, ion_count, pointer_count, slot_count;
+    const nmodl_diffusing *diffusing;
+    int variable_count, neuron_field_count, ion_count, pointer_count, slot_count, diffusing_count;
     int weight_count; /* arguments of NET_RECEIVE; 0 without one */
     int watch_count;
     int most_sends; /* net_send, net_move and net_event calls that one entry can make; -1 if unbounded */
@@ -98,12 +107,15 @@ nmodl_status nmodl_parse(const char *text, size_t length, const char *path, bool
 void nmodl_module_destroy(nmodl_module *module); /* accepts NULL */
 const nmodl_info *nmodl_module_info(const nmodl_module *module);
 
+typedef enum { NMODL_UNKNOWN, NMODL_ZERO, NMODL_NONZERO } nmodl_setting;
+
 /* What the rest of the model does with a variable. */
 typedef struct {
     bool
         uniform; /* a field: equal in all instances at the start, so it may be folded if no entry writes it */
     bool observed; /* read from outside during the run: its place must be current after every entry */
     bool driven;   /* written from outside during the run: never folded, and nothing is hoisted from it */
+    nmodl_setting setting; /* of a variable that is_switch, for the whole run */
 } nmodl_use;
 
 typedef struct {
@@ -111,6 +123,7 @@ typedef struct {
     const nmodl_use *uses; /* per variable; NULL if nothing is known */
     bool exact;            /* nocmodl's operations in nocmodl's order, with the C library's functions */
     bool initial;          /* also emit the entries of initialisation */
+    bool second_order;     /* NEURON's secondorder is not 0 */
 } nmodl_request;
 
 /* Entries. Each is `CR_FUNCTION void PREFIX<name>(cr_instance *self)` unless it shows otherwise. */
@@ -131,6 +144,8 @@ typedef enum {
     NMODL_WATCH,             /* double watch(self, int condition): positive when the condition holds */
     NMODL_OPAQUE_READ,       /* opaque_read(self, double *doubles, int *ints, int *double_at, int *int_at) */
     NMODL_OPAQUE_WRITE,      /* opaque_write, the same; with NULL arrays it only counts */
+    NMODL_DIFFUSION,         /* diffusion(self, double *out): for each of nmodl_info.diffusing, the diffusion
+                                constant times the cross-section, and then the volume per length */
     NMODL_ENTRY_COUNT
 } nmodl_entry;
 
@@ -144,7 +159,8 @@ typedef struct {
 
 typedef enum {
     NMODL_NOWHERE,  /* the code does not need it */
-    NMODL_COLUMN,   /* CR_COLUMN(self, offset + element) */
+    NMODL_COLUMN,   /* CR_COLUMN(self, offset + element). A global that all instances write alike is here too:
+                       each starts with a copy, and any one's is handed back. */
     NMODL_CONSTANT, /* self->constants[offset + element]: a folded field, or a global that no entry writes */
     NMODL_SHARED    /* self->shared[offset + element]: a global that an entry writes */
 } nmodl_storage;
