@@ -2,7 +2,8 @@
  *
  * With CR_EXACT they are the C library's. Otherwise those that models call in every step are inline and free
  * of branches, so that loops vectorise and an instance gets the same bits in whichever lane it falls, or in
- * none. A vector library would not promise that. exp, log and pow are good to 1 ulp and the others to 3. */
+ * none. A vector library would not promise that. exp, log and pow are good to about 1 ulp, the others to 3.
+ */
 #ifndef CR_MATH_H
 #define CR_MATH_H
 

@@ -1,0 +1,26 @@
+/* The system's C compiler: finding it, telling it from others, and running it. */
+#ifndef CR_HOST_COMPILER_H
+#define CR_HOST_COMPILER_H
+
+#include "coreengine/digest.h"
+#include "coreengine/error.h"
+#include "coreengine/files.h"
+
+typedef struct {
+    cr_path program;
+    const char *options; /* the rest of $CORERUN_CC, which follows ours on the command line */
+    bool lenient;        /* allow for type punning and signed overflow, at a cost in speed */
+} cr_host_compiler;
+
+/* $CORERUN_CC, else the first of cc, gcc and clang on the PATH. Starts no process. */
+cr_status cr_host_compiler_find(cr_host_compiler *out, cr_error *err);
+
+/* Adds all that decides the code besides the source: compiler, options, C library and processor. */
+void cr_host_compiler_identify(const cr_host_compiler *compiler, cr_digest *digest);
+
+/* Makes kernel.so from kernel.c in `folder` and reads it. With `report`, kernel.log says which loops were
+ * vectorised. The caller frees out->bytes. */
+cr_status cr_host_compiler_run(const cr_host_compiler *compiler, const char *folder, bool report,
+                               cr_blob *out, cr_error *err);
+
+#endif
