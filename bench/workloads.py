@@ -1,38 +1,33 @@
-"""The benchmark networks of benchmarks.md, built in NEURON. This file is their definition.
+"""The benchmark networks, built in NEURON. This file and cortex.py are their definition.
 
-    python workloads.py ring|active|points|tight|gaps CELLS TSTOP [--offload] [--gpu] [--threads N]
+    python workloads.py KIND CELLS TSTOP [--offload] [--gpu] [--threads N] [--write DIR]
 
 Prints one JSON line. --offload sets coreneuron.enable, so CORENEURONLIB decides which engine runs.
 """
 
 import argparse
-import hashlib
 import json
 import time
+from typing import Any
 
-from neuron import coreneuron, h
+from neuron import coreneuron, h, load_mechanisms
 
-RING, INPUTS, DT = 16, 100, 0.025
-
-
-class Draws:
-    def __init__(self, gid):
-        self.x = (gid + 1) * 2654435761 % 2**32
-
-    def __call__(self, n):
-        self.x = (1664525 * self.x + 1013904223) % 2**32
-        return (self.x >> 8) % n
+import cortex
+import mechanisms
+from common import DT, INPUTS, KINDS, RING, Draws, raster_hash
 
 
-def synapse(segment):
+def synapse(segment: Any) -> Any:
     syn = h.ExpSyn(segment)
     syn.tau, syn.e = 2, 0
     return syn
 
 
 class Cell:
-    def __init__(self, kind, gid, pc):
-        self.gid, self.draw, self.dends, self.keep = gid, Draws(gid), [], []
+    def __init__(self, kind: str, gid: int, pc: Any) -> None:
+        self.gid, self.draw = gid, Draws(gid)
+        self.dends: list[Any] = []
+        self.keep: list[Any] = []
         self.soma = h.Section(name="soma")
         self.soma.L = self.soma.diam = 12.6157
         self.soma.Ra = 100
@@ -48,13 +43,14 @@ class Cell:
                 dend.insert("pas")
                 dend.g_pas, dend.e_pas = 1e-4, -65
             self.dends.append(dend)
+        self.segments = 1 + sum(dend.nseg for dend in self.dends)
         detector = h.NetCon(self.soma(0.5)._ref_v, None, sec=self.soma)
         detector.threshold = -10
         pc.set_gid2node(gid, pc.id())
         pc.cell(gid, detector)
 
-    def wire(self, cells, least_delay, pc):
-        def connect(source, target, weight, delay):
+    def wire(self, cells: int, least_delay: float, pc: Any) -> None:
+        def connect(source: int, target: Any, weight: float, delay: float) -> None:
             netcon = pc.gid_connect(source, target)
             netcon.weight[0], netcon.delay = weight, delay
             self.keep += [target, netcon]
@@ -71,8 +67,16 @@ class Cell:
             connect(self.draw(cells), target, 1e-6, least_delay + self.draw(40) * DT)
 
 
-def build(kind, count, pc):
-    cells = [Cell(kind, gid, pc) for gid in range(pc.id(), count, pc.nhost())]
+def build(kind: str, count: int, pc: Any, gids: range | None = None) -> list[Any]:
+    """Builds `gids`, by default this rank's share, of a network of `count` cells."""
+    if kind in mechanisms.FOLDERS and not hasattr(h, "BenchGap" if kind == "gaps" else "CxGaba"):
+        load_mechanisms(str(mechanisms.build(kind)))
+    h.dt = DT
+    if gids is None:
+        gids = range(pc.id(), count, pc.nhost())
+    if kind in ("cortex", "channels"):
+        return cortex.build(kind, gids, count, pc)
+    cells = [Cell(kind, gid, pc) for gid in gids]
     for cell in cells:
         cell.wire(count, 0.1 if kind == "tight" else 1, pc)
     if kind == "gaps":  # each soma is joined to the one a ring further on, both ways
@@ -86,41 +90,47 @@ def build(kind, count, pc):
     return cells
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=["ring", "active", "points", "tight", "gaps"])
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("kind", choices=KINDS)
     parser.add_argument("cells", type=int, help=f"a multiple of {RING}")
     parser.add_argument("tstop", type=float)
     parser.add_argument("--offload", action="store_true")
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--permute", type=int, default=0, help="CoreNEURON's cell_permute")
+    parser.add_argument("--verbose", type=int, default=0, help="CoreNEURON's verbose")
+    parser.add_argument("--write", metavar="DIR", help="write a dataset instead of running")
+    parser.add_argument("--gids", type=int, nargs=2, metavar=("FIRST", "END"), help="build only these cells")
     args = parser.parse_args()
 
     pc = h.ParallelContext()
-    cells = build(args.kind, args.cells, pc)
+    cells = build(args.kind, args.cells, pc, range(*args.gids) if args.gids else None)
     times, gids = h.Vector(), h.Vector()
     pc.spike_record(-1, times, gids)
     pc.nthread(args.threads)
     pc.set_maxstep(10)
-    h.dt = DT
     h.finitialize(-65)
-    coreneuron.enable, coreneuron.gpu, coreneuron.verbose = args.offload, args.gpu, 0
+    if args.write:
+        import corerun
+
+        corerun.write_dataset(args.write)
+        return
+    coreneuron.enable, coreneuron.gpu, coreneuron.verbose = args.offload, args.gpu, args.verbose
+    if args.permute:
+        coreneuron.cell_permute = args.permute
     start = time.perf_counter()
     pc.psolve(args.tstop)
     seconds = time.perf_counter() - start
-    segments = sum(1 + sum(d.nseg for d in cell.dends) for cell in cells)
-    raster = sorted((round(t / DT), int(gid)) for t, gid in zip(times, gids))
-    print(
-        json.dumps(
-            {
-                "segments": segments,
-                "seconds": seconds,
-                "segment_steps_per_s": segments * round(args.tstop / DT) / seconds,
-                "spikes": len(raster),
-                "raster": hashlib.sha256(repr(raster).encode()).hexdigest()[:12],
-            }
-        )
-    )
+    segments = sum(cell.segments for cell in cells)
+    result = {
+        "segments": segments,
+        "seconds": seconds,
+        "segment_steps_per_s": segments * round(args.tstop / DT) / seconds,
+        "spikes": len(times),
+        "raster": raster_hash(times, gids),
+    }
+    print(json.dumps(result))
 
 
 if __name__ == "__main__":

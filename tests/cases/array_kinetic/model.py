@@ -29,7 +29,7 @@ def build(h, pc):
         ics.append(_clamp(h, s(0.5), 1 + gid, 0.2))
         seg = s(0.1 + 0.4 * gid)
         for j in range(3):
-            record["c%d_%d" % (gid, j)] = h.Vector().record(seg.pshells._ref_c[j])
+            record[f"c{gid}_{j}"] = h.Vector().record(seg.pshells._ref_c[j])
         record[f"bound{gid}"] = h.Vector().record(seg.pshells._ref_bound)
         record[f"cai{gid}"] = h.Vector().record(seg._ref_cai)
         record[f"v{gid}"] = h.Vector().record(seg._ref_v)
