@@ -1,9 +1,9 @@
 """The `cortex` workload, with the mechanisms of mod/cortex. It is frozen: a change voids earlier figures.
 
 Five cell types of 300 to 1000 segments, each cell with its own tree. Eleven cnexp channels (18 gates) and an
-eight-state KINETIC one lie by region with graded densities, beside a calcium pool. A cell has 1000 synapses with
-random release, 40 of them driven by Poisson sources. `channels` is the same with 15 cnexp channels in every
-segment.
+eight-state KINETIC one lie by region with graded densities, beside a calcium pool. A cell has 1000 synapses
+with random release, 40 of them driven by Poisson sources. `channels` is the same with 15 cnexp channels in
+every segment.
 """
 
 import math

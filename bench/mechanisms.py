@@ -32,6 +32,9 @@ def build(kind: str, coreneuron_flags: str | None = None) -> Path | None:
             for file in files:
                 shutil.copy(file, folder / "mod")
             if coreneuron_flags is not None:
+                # The wheel's launcher renames `special` afterwards, which only nrnivmodl makes.
+                (folder / os.uname().machine).mkdir()
+                (folder / os.uname().machine / "special").touch()
                 jobs = str(os.cpu_count())
                 run(["nrnivmodl-core", "-p", jobs, "-i", coreneuron_flags, "mod"], folder)
             else:
