@@ -1,0 +1,2 @@
+: Marks a place and does nothing.
+NEURON { POINT_PROCESS PointProcessMark }
