@@ -5,6 +5,7 @@
 
 #include "coreengine/exchange.h"
 #include "coreengine/model.h"
+#include "io/h5.h"
 
 /* Validates each rank's model and writes it as one part, without its samplers and traces. `directory` is
  * made if need be. A dataset already there stays whole until the new one is, and is then replaced. */
@@ -13,5 +14,30 @@ cr_status cr_dataset_write(const cr_model *model, const char *directory, const c
 
 /* Reads and validates this rank's share, however many ranks wrote the dataset. The caller owns *out. */
 cr_status cr_dataset_read(const char *directory, const cr_exchange *exchange, cr_model **out, cr_error *err);
+
+/* What a dataset holds besides the model. */
+typedef struct {
+    bool initialised;
+    void (*write_results)(cr_h5 *index, void *context); /* of a checkpoint, on rank 0; may be NULL */
+    void *context;
+} cr_dataset_extras;
+
+cr_status cr_dataset_write_with(const cr_model *model, const cr_dataset_extras *extras, const char *directory,
+                                const cr_exchange *exchange, cr_error *err);
+
+typedef struct {
+    bool initialised, is_checkpoint;
+    int32_t part_count;
+} cr_dataset_facts;
+
+/* The rest are not collective. */
+bool cr_dataset_exists(const char *directory);
+cr_status cr_dataset_inspect(const char *directory, cr_dataset_facts *facts, cr_error *err);
+
+/* Opens model.h5 and checks its version. Close it even after a failure. */
+cr_status cr_dataset_open(cr_h5 *index, const char *directory, cr_error *err);
+
+/* Removes the files that are named `prefix`, 16 hexadecimal digits other than `keep`'s, and anything. */
+void cr_dataset_sweep(const char *directory, const char *prefix, uint64_t keep);
 
 #endif
