@@ -15,7 +15,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # The host repeats the kernels' running sums of time, so it must round as they do.
-add_compile_options(-Wall -Wextra -ffp-contract=off -fno-semantic-interposition)
+# NEURON reports errors by throwing through our frames.
+add_compile_options(-Wall -Wextra -ffp-contract=off -fexceptions -fno-semantic-interposition)
 add_compile_definitions(_GNU_SOURCE CORERUN_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 if(CORERUN_WERROR)
@@ -49,6 +50,7 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/io/main.c)
   add_executable(corerun_command io/main.c)
   set_target_properties(corerun_command PROPERTIES OUTPUT_NAME corerun)
   target_link_libraries(corerun_command PRIVATE corerun_core)
+  include(cmake/Install.cmake)
 endif()
 file(GLOB optional_parts CONFIGURE_DEPENDS io/main.c cmake/Embed.cmake mechanisms/builtin/Embed.cmake)
 
