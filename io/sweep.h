@@ -1,0 +1,44 @@
+/* Runs many copies of one model, each initialised with values of its own. */
+#ifndef CR_SWEEP_H
+#define CR_SWEEP_H
+
+#include "coreengine/engine.h"
+
+typedef struct {
+    cr_ref ref;
+    int32_t global, element; /* in place of `ref`, unless `global` is -1: an index into the model's globals */
+    const double *values;    /* per copy */
+} cr_variation;
+
+typedef struct {
+    int32_t copy_count, variation_count, record_count;
+    const cr_variation *variations;
+    const cr_ref *records;
+    double v; /* mV, as for cr_engine_initialise */
+    int64_t steps;
+    size_t batch_bytes;                           /* roughly the most model to run at once */
+    bool (*interrupted)(void *context, double t); /* may be NULL */
+    void *context;
+} cr_sweep;
+
+typedef struct {
+    double time;
+    int32_t gid, copy;
+} cr_sweep_spike;
+
+typedef struct {
+    double *traces;         /* the caller's: [copy][record][steps + 1] */
+    cr_sweep_spike *spikes; /* from malloc; each copy's are in order of time */
+    size_t spike_count;
+    int32_t batches, compilations;
+    bool interrupted;
+    const char
+        *entangled; /* the name, in `model`, of a mechanism that kept the copies from running together */
+} cr_sweep_result;
+
+/* The caller sets result->traces, and frees result->spikes even if this fails. `engine` has no exchange, and
+ * must be loaded again before any other use. */
+cr_status cr_sweep_run(cr_engine *engine, const cr_model *model, const cr_sweep *sweep,
+                       cr_sweep_result *result, cr_error *err);
+
+#endif
