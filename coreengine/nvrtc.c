@@ -4,7 +4,10 @@
 #include "coreengine/symbols.h"
 
 #include <glob.h>
+#include <libgen.h>
+#include <link.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define CALL(name)                                                                                           \
     {                                                                                                        \
@@ -119,12 +122,15 @@ static bool try_below(search *state, const char *root, const char *folders, cons
     return opened;
 }
 
+/* Of our library or, in the command, of the program, for which the loader keeps no name. */
 static const char *own_folder(cr_path *out)
 {
     Dl_info info;
-    const char *slash = dladdr(calls, &info) && info.dli_fname ? strrchr(info.dli_fname, '/') : NULL;
-    return slash && cr_path_format(out, "%.*s", (int)(slash - info.dli_fname), info.dli_fname) ? out->text
-                                                                                               : NULL;
+    struct link_map *self = NULL;
+    if (!dladdr1(calls, &info, (void **)&self, RTLD_DL_LINKMAP) ||
+        !realpath(self->l_name[0] ? self->l_name : "/proc/self/exe", out->text))
+        return NULL;
+    return dirname(out->text);
 }
 
 static bool try_everywhere(search *state, const char *name)
@@ -135,6 +141,8 @@ static bool try_everywhere(search *state, const char *name)
     return try_library(state, name) || try_below(state, cr_environment("CUDA_HOME"), toolkit, name) ||
            try_below(state, cr_environment("CUDA_PATH"), toolkit, name) ||
            try_below(state, own_folder(&folder), "{..,../..}/nvidia/*/lib", name) ||
+           try_below(state, own_folder(&folder), "{..,../.venv}/lib/python*/site-packages/nvidia/*/lib",
+                     name) ||
            try_below(state, cr_environment("VIRTUAL_ENV"), prefix, name) ||
            try_below(state, cr_environment("CONDA_PREFIX"), prefix, name) ||
            try_below(state, "/usr/local", "cuda*/lib64", name);

@@ -181,6 +181,21 @@ static void pack(const atoms *a, cr_blocks *blocks)
     blocks->count = last + 1;
 }
 
+static void separate(const atoms *a, cr_blocks *blocks)
+{
+    const cr_model *model = a->model;
+    for (int32_t k = 0; k < model->connections.count; k++)
+        unite(a, of_source(a, model->connections.source[k]), of_connection(a, k));
+    for (int32_t t = 0; t < model->transfer_target_count; t++)
+        for (int32_t s = 0; s < model->transfer_source_count; s++)
+            if (model->transfer_targets[t].id == model->transfer_sources[s].id)
+                unite(a, of_ref(a, model->transfer_targets[t].ref),
+                      of_ref(a, model->transfer_sources[s].ref));
+    for (int32_t k = 0; k < a->count; k++)
+        a->block[k] = a->leader[k] == k ? blocks->count++ : a->block[leader_of(a, k)];
+    blocks->costs = NULL;
+}
+
 typedef struct {
     const atoms *atoms;
     cr_arena *arena;
@@ -245,7 +260,8 @@ static void order_all(const sorter *s, cr_blocks *blocks)
         ORDER(blocks->mechanisms[m], model->mechanisms[m].count, k, of_instance(a, m, k));
 }
 
-cr_status cr_blocks_find(const cr_model *model, cr_arena *arena, cr_blocks *blocks, cr_error *err)
+static cr_status find(const cr_model *model, void (*assign)(const atoms *, cr_blocks *), cr_arena *arena,
+                      cr_blocks *blocks, cr_error *err)
 {
     *blocks = (cr_blocks){.costs = CR_NEW(arena, double, MOST_BLOCKS),
                           .mechanisms = CR_NEW(arena, cr_ordering, model->mechanism_count)};
@@ -255,10 +271,20 @@ cr_status cr_blocks_find(const cr_model *model, cr_arena *arena, cr_blocks *bloc
     cr_status status = number_atoms(&a, &scratch, err);
     if (status == CR_OK) {
         unite_all(&a);
-        pack(&a, blocks);
+        assign(&a, blocks);
         order_all(&(sorter){&a, arena, blocks->count}, blocks);
         status = cr_arena_check(arena, "the blocks of a dataset", err);
     }
     cr_arena_release(&scratch);
     return status;
+}
+
+cr_status cr_blocks_find(const cr_model *model, cr_arena *arena, cr_blocks *blocks, cr_error *err)
+{
+    return find(model, pack, arena, blocks, err);
+}
+
+cr_status cr_blocks_separate(const cr_model *model, cr_arena *arena, cr_blocks *blocks, cr_error *err)
+{
+    return find(model, separate, arena, blocks, err);
 }

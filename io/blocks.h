@@ -24,6 +24,9 @@ typedef struct {
 /* `model` must be valid. The result lies in the arena. */
 cr_status cr_blocks_find(const cr_model *model, cr_arena *arena, cr_blocks *blocks, cr_error *err);
 
+/* Makes a block of each part that nothing joins to another, not even a spike. They have no costs. */
+cr_status cr_blocks_separate(const cr_model *model, cr_arena *arena, cr_blocks *blocks, cr_error *err);
+
 int32_t cr_connection_of_weight(const cr_connections *connections, int32_t weight);
 
 #endif

@@ -6,6 +6,7 @@
 #include "io/dataset_part.h"
 #include "io/join.h"
 #include "io/mod_text.h"
+#include "io/network.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -293,6 +294,24 @@ static cr_status join_pieces(share *s, const char *directory, cr_model **out, cr
     return CR_OK;
 }
 
+/* Every rank reads all the templates, and makes its own share of the cells. */
+static void read_network(share *s, cr_h5 *index, const cr_network *network)
+{
+    share whole = {s->settings, .ranks = 1, .total = 1, .pieces = s->pieces};
+    if (s->initialised)
+        cr_h5_fail(index, "attribute initialised", "must be 0 in a dataset with populations");
+    read_piece(&whole, index, 0, 1);
+    cr_model *templates = s->pieces[0];
+    if (cr_h5_ok(index)) {
+        index->status = cr_network_expand(network, templates, s->rank, s->ranks, s->pieces, index->err);
+        if (cr_h5_ok(index))
+            s->piece_count = 1;
+        else
+            cr_error_prefix(index->err, "%s", index->file.path.text);
+    }
+    cr_model_destroy(templates);
+}
+
 cr_status cr_dataset_read(const char *directory, const cr_exchange *exchange, cr_model **out, cr_error *err)
 {
     *out = NULL;
@@ -309,7 +328,11 @@ cr_status cr_dataset_read(const char *directory, const cr_exchange *exchange, cr
     } else {
         s.pieces = &only;
         s.total = 1;
-        read_piece(&s, &index, 0, 1);
+        cr_network network = cr_network_read(&index);
+        if (network.population_count)
+            read_network(&s, &index, &network);
+        else
+            read_piece(&s, &index, 0, 1);
     }
     if (cr_h5_ok(&index))
         index.status = join_pieces(&s, directory, out, err);

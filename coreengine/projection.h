@@ -1,0 +1,29 @@
+/* Connections given by a rule (kernel/rule.h) between two populations, as one rank sees them. */
+#ifndef CR_PROJECTION_H
+#define CR_PROJECTION_H
+
+#include "coreengine/kernel/rule.h"
+#include "coreengine/model.h"
+
+typedef struct cr_projection {
+    cr_rule rule;
+    int32_t source_count;                /* the whole population, whichever ranks it is on */
+    int32_t first_target, target_count;  /* this rank's share of the other */
+    int32_t *sources, *degrees;          /* per source: its index in the model, and its number of targets */
+    int32_t *mechanisms, *weight_counts; /* per synapse */
+    int32_t *instances;                  /* [(target - first_target) * synapse_count + synapse] */
+} cr_projection;
+
+/* A rule whose weights and delays are yet to be set. `recurrent` says that sources and targets are one
+ * population, in which no cell connects to itself. */
+cr_rule cr_rule_make(uint32_t seed, int32_t projection, int32_t targets, bool recurrent, int32_t synapses);
+
+/* Draws how many targets each source has if it connects to each candidate with `probability`. */
+cr_status cr_rule_draw_degrees(const cr_rule *rule, double probability, int32_t source_count,
+                               int32_t *degrees, cr_error *err);
+
+/* Appends the connections of `count` projections to the model's, by projection, then source, then delay. */
+cr_status cr_projections_store(cr_model *model, const cr_projection *projections, int32_t count,
+                               cr_error *err);
+
+#endif
