@@ -1,0 +1,264 @@
+"""Seeded random networks, compared with NEURON. To try many seeds by hand:
+
+PYTHONPATH=tests python tests/random_networks.py FIRST END [--device cpu|emulated|gpu] [--exact] [--varied]
+"""
+
+import argparse
+import gc
+import os
+import random
+import sys
+
+from support import BENCH, CPU, EMULATED, GPU, call, difference, offload
+from support.child import advance
+
+MODS = [
+    BENCH / "mod" / "gaps",
+    *(BENCH / "mod" / "cortex" / f"cx_{name}.mod" for name in ("cahva", "pool", "sk", "gaba")),
+]
+
+
+class Network:
+    """Unless `varied`, every network has every mechanism with unequal parameters, so that all share their
+    kernels. Without `ties`, no two events reach one target at once: NEURON does not fix their order."""
+
+    def __init__(self, h, pc, seed, ties, varied):
+        self.h, self.pc, self.ties, self.varied = h, pc, ties, varied
+        self.random = random.Random(seed)
+        self.pick, self.uniform = self.random.choice, self.random.uniform
+        h.dt = self.pick([0.025, 0.025, 0.0125, 0.05, 1 / 32])
+        h.celsius = self.uniform(6, 16)
+        h.secondorder = self.pick([0, 0, 1, 2])
+        self.threads = self.pick([1, 1, 1, 2, 3])
+        # NEURON itself refuses a delay of a step or less between threads.
+        self.least_delay = self.pick([0, 0, h.dt, 0.1, 1]) + (2 * h.dt if self.threads > 1 else 0)
+        self.keep, self.points, self.netcons, self.sources, self.record = [], [], [], [], {}
+        self.cells = [self.cell() for _ in range(self.random.randint(2, 7))]
+        self.segments = [segment for cell in self.cells for section in cell for segment in section]
+        self.add_clamps()
+        self.add_stimulators(seed)
+        self.add_relays()
+        self.add_synapses(seed)
+        if self.random.random() < 0.3:
+            self.add_gaps()
+        pc.nthread(self.threads)
+        for k in range(3):
+            self.watch(f"v{k}", self.pick(self.segments)._ref_v)
+
+    def some(self, most):
+        return range(self.random.randint(0 if self.varied else 2, most))
+
+    def watch(self, name, ref, owner=None):
+        self.record[name] = self.h.Vector().record(*[owner] * bool(owner), ref)
+
+    def give_gid(self, netcon):
+        gid = 3 * len(self.sources) + self.random.randrange(3)
+        self.pc.set_gid2node(gid, 0)
+        self.pc.cell(gid, netcon)
+        self.sources.append(gid)
+
+    def add_detector(self, segment):
+        netcon = self.h.NetCon(segment._ref_v, None, sec=segment.sec)
+        netcon.threshold = self.uniform(-30, 0)
+        self.give_gid(netcon)
+
+    def cell(self):
+        sections = [self.h.Section()]
+        soma = sections[0]
+        soma.L = soma.diam = self.uniform(10, 30)
+        shape = self.pick([lambda: soma, lambda: sections[-1], lambda: self.pick(sections)])
+        for _ in range(self.pick([0, 1, 3, 6, 12] if self.varied or len(self.sources) > 1 else [2, 7])):
+            section = self.h.Section()
+            section.connect(shape()(self.pick([1, 1, 1, 0, 0.5, 0.3])), self.pick([0, 0, 0, 1]))
+            section.nseg, section.L = self.pick([1, 2, 3, 7]), self.uniform(10, 120)
+            section.diam = self.uniform(0.5, 3)
+            sections.append(section)
+        for section in sections:
+            self.add_membrane(section, section is soma)
+        self.add_detector(soma(0.5))
+        if len(sections) > 1 and self.random.random() < 0.3:
+            self.add_detector(sections[-1](0.5))
+        return sections
+
+    def add_membrane(self, section, soma):
+        section.Ra, section.cm = self.uniform(50, 200), self.uniform(0.8, 1.5)
+        if soma or self.random.random() < 0.3:
+            section.insert("hh")
+            for segment in section:
+                segment.hh.gnabar = self.uniform(0.1, 0.14)
+        if not soma:
+            section.insert("pas")
+            section.g_pas, section.e_pas = self.uniform(5e-5, 3e-4), self.uniform(-70, -60)
+        if self.random.random() < 0.2 or (soma and not self.varied and len(self.sources) < 2):
+            for name in ("cx_cahva", "cx_sk", "cx_pool"):
+                section.insert(name)
+            section.gbar_cx_cahva, section.gbar_cx_sk = self.uniform(1e-4, 2e-3), self.uniform(1e-4, 1e-3)
+
+    def add_clamps(self):
+        for k in self.some(4):
+            clamp = self.h.IClamp(self.pick(self.cells)[0](0.5))
+            clamp.delay, clamp.dur, clamp.amp = self.uniform(0, 5), self.uniform(1, 30), self.uniform(0.1, 1)
+            self.points.append(clamp)
+            if k == 0:
+                times = self.h.Vector(sorted(self.pick([1, 5, self.uniform(0, 30)]) for _ in range(5)))
+                times[0], times[4] = 0, 30
+                values = self.h.Vector([self.uniform(-0.1, 0.6) for _ in range(5)])
+                values.play(clamp, clamp._ref_amp, times, True)
+                self.keep += [times, values]
+
+    def add_source(self, process):
+        self.points.append(process)
+        if self.random.random() < 0.7:
+            self.give_gid(self.h.NetCon(process, None))
+        else:
+            self.sources.append(process)
+
+    def add_stimulators(self, seed):
+        for k in self.some(4):
+            stim = self.h.NetStim()
+            stim.start, stim.interval = self.pick([0, 1, 2]) * k + self.pick([0, 0.01]), self.uniform(1, 8)
+            stim.number, stim.noise = self.pick([1, 3, 1e9]) + k, 0 if k == 0 else self.uniform(0.1, 1)
+            stim.noiseFromRandom123(seed, k, 0)
+            self.add_source(stim)
+
+    def add_relays(self):
+        """IntFire2 is never refractory, so it listens only to what was made before it: no loop runs away."""
+        relays = []
+        for _ in self.some(3):
+            relay = self.h.IntFire1()
+            relay.tau, relay.refrac = self.uniform(2, 10), self.uniform(1, 4)
+            self.add_source(relay)
+            relays.append(relay)
+        for _ in self.some(2):
+            relay = self.h.IntFire2()
+            relay.taum, relay.taus, relay.ib = self.uniform(2, 5), self.uniform(6, 9), self.uniform(0, 1.3)
+            self.connect(relay, self.uniform(0.2, 1), self.least_delay + self.uniform(0, 2))
+            self.add_source(relay)
+        for relay in relays:
+            for _ in range(self.random.randint(1, 3) if self.ties else 1):
+                self.connect(relay, self.uniform(0.4, 1.5), self.delay())
+
+    def delay(self):
+        steps = self.random.randrange(60) * self.h.dt
+        extra = [0, 0, steps, steps + self.h.dt / 2, self.uniform(0, self.h.dt), self.uniform(0, 8), 1e7]
+        return self.least_delay + self.pick(extra)
+
+    def connect(self, target, weight, delay):
+        source = self.pick(self.sources)
+        if isinstance(source, int):
+            netcon = self.pc.gid_connect(source, target)
+        else:
+            netcon = self.h.NetCon(source, target)
+        netcon.weight[0], netcon.delay = weight, delay
+        self.netcons.append(netcon)
+
+    def synapse(self, kind, seed):
+        # Now and then on the end of a section, which has no area.
+        site = self.pick(self.segments)
+        synapse = kind(site.sec(self.pick([0, 1])) if self.random.random() < 0.1 else site)
+        if kind == self.h.ExpSyn:
+            synapse.tau, synapse.e = self.uniform(0.5, 4), self.uniform(-10, 10)
+        elif kind == self.h.Exp2Syn:
+            synapse.tau1, synapse.tau2 = self.uniform(0.1, 0.5), self.uniform(1, 5)
+        else:
+            synapse.chance = self.uniform(0.3, 1)
+            synapse.rng.set_ids(seed, len(self.points), 1)
+        self.points.append(synapse)
+        return synapse
+
+    def add_synapses(self, seed):
+        for kind in (self.h.ExpSyn, self.h.Exp2Syn, self.h.CxGaba):
+            for _ in self.some(12):
+                synapse = self.synapse(kind, seed)
+                for _ in range(self.pick([0, 1, 2, 5]) if self.ties and kind != self.h.CxGaba else 1):
+                    self.connect(synapse, self.uniform(0.001, 0.02), self.delay())
+                self.watch(str(kind), synapse._ref_g, synapse)
+
+    def add_gaps(self):
+        ends = self.random.sample(self.segments, min(len(self.segments) // 2, self.pick([1, 2, 3])) * 2)
+        for k, segment in enumerate(ends):
+            self.pc.source_var(segment._ref_v, k, sec=segment.sec)
+            half = self.h.BenchGap(segment)
+            half.g = self.uniform(1e-4, 2e-3)
+            self.pc.target_var(half, half._ref_vpeer, k ^ 1)
+            self.points.append(half)
+        self.pc.setup_transfer()
+
+    def between(self, stop):
+        """Changes something, and sometimes leaves the next stretch to NEURON."""
+        if self.netcons:
+            self.pick(self.netcons).weight[0] *= self.uniform(0.5, 1.5)
+        self.pick(self.cells)[0].gnabar_hh *= self.uniform(0.9, 1.1)
+        offload(self.random.random() < 0.75)
+
+    def final(self):
+        values = {"v": [segment.v for cell in self.cells for section in cell for segment in section.allseg()]}
+        for name in ("m_hh", "n_hh", "ina", "cai", "eca", "z_cx_sk", "i_pas"):
+            values[name] = [getattr(segment, name) for segment in self.segments if hasattr(segment, name)]
+        for name in ("g", "i", "m", "last"):
+            values[f"point {name}"] = [getattr(point, name) for point in self.points if hasattr(point, name)]
+        return values
+
+    def model(self):
+        on_grid = [self.random.randint(1, 600) * self.h.dt for _ in range(self.pick([0, 1, 2]))]
+        stops = sorted([*on_grid, *(self.uniform(0.2, 30) for _ in range(self.pick([0, 1]))), 20])
+        hooks = {"between": self.between, "final": self.final}
+        return {"stops": stops, "record": self.record, "v_init": self.uniform(-70, -62)} | hooks
+
+
+def try_seeds(seeds, exact, varied):
+    """Returns the differences, and the number of spikes that were compared."""
+    from neuron import h
+
+    import corerun
+
+    pc, flags, device = h.ParallelContext(), os.environ["CORERUN_ARGS"], os.environ["CORERUN_TEST_DEVICE"]
+
+    def run(seed, device):
+        print("seed", seed, device, file=sys.stderr, flush=True)
+        os.environ["CORERUN_TEST_DEVICE"] = device
+        try:
+            return advance(h, pc, Network(h, pc, seed, not exact, varied).model())
+        finally:
+            pc.gid_clear()
+            gc.collect()
+            pc.nthread(1)
+
+    differences, spikes = [], 0
+    for seed in seeds:
+        pick = random.Random(seed).choice
+        options = pick(["", "--threads 2"]), pick(["", "--tile-nodes 1", "--tile-nodes 60"])
+        os.environ["CORERUN_ARGS"] = " ".join([flags, *options, pick(["", "", "--event-capacity 1"])])
+        want, before = run(seed, ""), corerun.last_run()
+        got = run(seed, device)
+        assert corerun.last_run() != before, f"seed {seed} did not reach our engine"
+        if why := difference(want, got, exact):
+            differences.append(f"seed {seed}: {why}")
+        spikes += len(want["spikes"])
+    return differences, spikes
+
+
+def compare_seeds(seeds, device, exact=False, varied=False):
+    return call(try_seeds, list(seeds), exact, varied, device=device, flags=["--exact"] * exact, mods=MODS)
+
+
+def main():
+    devices = {device.name: device for device in (CPU, EMULATED, GPU)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int)
+    parser.add_argument("end", type=int)
+    parser.add_argument("--device", choices=devices, default="cpu")
+    parser.add_argument("--exact", action="store_true")
+    parser.add_argument("--varied", action="store_true", help="vary the mechanisms, and so the kernels")
+    args = parser.parse_args()
+    failed = 0
+    for first in range(args.first, args.end, 50):
+        seeds = range(first, min(first + 50, args.end))
+        differences, spikes = compare_seeds(seeds, devices[args.device], args.exact, args.varied)
+        print(*differences, f"{seeds}: {spikes} spikes, {len(differences)} differ", sep="\n", flush=True)
+        failed += len(differences)
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

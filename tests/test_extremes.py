@@ -1,0 +1,137 @@
+"""Models at the edges of size, rate and patience."""
+
+import ctypes
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+from support import CASES, call, compare, offload
+
+
+def soma_with_gid(h, pc, gid):
+    soma = h.Section()
+    soma.L = soma.diam = 20
+    soma.insert("hh")
+    pc.set_gid2node(gid, 0)
+    pc.cell(gid, h.NetCon(soma(0.5)._ref_v, None, sec=soma))
+    return soma
+
+
+def huge_cell(h, pc, shape):
+    sections, pick = [soma_with_gid(h, pc, 0)], random.Random(1).choice
+    for _ in range(4000):
+        section = h.Section()
+        section.connect({"bush": pick(sections), "cable": sections[-1], "star": sections[0]}[shape])
+        section.nseg, section.L, section.diam = 25, 50, 0.02 if shape == "star" else 1
+        section.insert("pas")
+        sections.append(section)
+    clamp = h.IClamp(sections[0](0.5))
+    clamp.dur, clamp.amp = 1, 20
+
+    def final():
+        return {"v": [section(0.5).v for section in sections]}
+
+    return {"tstop": 1, "keep": clamp, "final": final}
+
+
+@pytest.mark.parametrize("shape", ["bush", "cable", "star"])
+def test_cell_of_100000_segments(shape, device):
+    assert compare(huge_cell, device, {"shape": shape})["spikes"]
+
+
+def burst(h, pc, cells):
+    somas = [soma_with_gid(h, pc, gid) for gid in range(cells)]
+    synapses, clamps = ([kind(soma(0.5)) for soma in somas] for kind in (h.ExpSyn, h.IClamp))
+    for synapse, clamp in zip(synapses, clamps):
+        synapse.tau, clamp.dur, clamp.amp = 1e9, 1, 1
+    netcons = [pc.gid_connect(gid, synapse) for synapse in synapses for gid in range(cells)]
+    for netcon in netcons:
+        netcon.weight[0] = 1e-6
+    return {"tstop": 3, "keep": [somas, clamps, netcons], "final": lambda: {"g": [s.g for s in synapses]}}
+
+
+@pytest.mark.parametrize("flags", [[], ["--event-capacity", 1]], ids=["default", "capacity 1"])
+def test_burst_of_all_cells_to_all_loses_no_event(flags, device):
+    want = compare(burst, device, {"cells": 300}, flags=flags)
+    assert len(want["spikes"]) == 300 and len({t for _, t in want["spikes"]}) == 1
+    assert want["record"]["g"] == pytest.approx([300e-6] * 300)
+
+
+ECHO = """
+NEURON { ARTIFICIAL_CELL Echo }
+NET_RECEIVE(w) { net_event(t) }
+"""
+
+
+def run_endless_loop():
+    from neuron import h
+
+    pc, stim, echoes = h.ParallelContext(), h.NetStim(), [h.Echo(), h.Echo()]
+    soma = soma_with_gid(h, pc, 0)
+    stim.start, stim.number = 1, 1
+    netcons = [
+        h.NetCon(source, target, 0, 0, 1) for source, target in [(stim, echoes[0]), echoes, echoes[::-1]]
+    ]
+    pc.set_maxstep(10)
+    h.finitialize(-65)
+    offload()
+    with pytest.raises(RuntimeError) as failure:
+        pc.psolve(5)
+    netcons.pop()
+    h.finitialize(-65)
+    pc.psolve(5)
+    return str(failure.value), h.t, soma.v
+
+
+def test_endless_loop_without_delay_is_an_error_and_neuron_goes_on(device):
+    message, t, v = call(run_endless_loop, device=device, mods={"echo.mod": ECHO}, timeout=120)
+    assert "loop" in message
+    assert (t, v) == pytest.approx((5, -65), abs=0.1)
+
+
+class MallocInfo(ctypes.Structure):
+    _fields_ = [("values", ctypes.c_size_t * 10)]
+
+
+def resources():
+    import corerun
+
+    libc = ctypes.CDLL(None)
+    libc.mallinfo2.restype = MallocInfo
+    values = libc.mallinfo2().values
+    return {
+        "heap": values[4] + values[7],  # mapped and in use
+        "files": len(os.listdir("/proc/self/fd")),
+        "threads": len(os.listdir("/proc/self/task")),
+        "libraries": Path("/proc/self/maps").read_text().count(" r-xp "),
+        "device": corerun.last_run()["device_bytes"],
+    }
+
+
+def solve_many_times():
+    import runpy
+
+    from neuron import h
+
+    pc = h.ParallelContext()
+    model = runpy.run_path(CASES / "noise_threads" / "model.py")["build"](h, pc)
+    del model["record"]
+    pc.set_maxstep(10)
+    h.finitialize(-65)
+    offload()
+    readings = []
+    for calls in (200, 1000):
+        for _ in range(calls):
+            pc.psolve(h.t + 0.25)
+        readings.append(resources())
+    return readings
+
+
+def test_a_thousand_psolves_leak_nothing(device):
+    before, after = call(solve_many_times, device=device)
+    print(before, after)
+    # NEURON itself loses a few small blocks in every hand-over.
+    assert after.pop("heap") - before.pop("heap") < 1000 * 200
+    assert after == before
