@@ -1,0 +1,191 @@
+#include "io/neuron/layer.h"
+
+#include "io/neuron/run.h"
+#include "io/neuron/snapshot.h"
+#include "io/neuron/stdrun.h"
+
+#include <unistd.h>
+
+/* A script that calls fadvance this often after t = 0, and before any run, has a loop of its own. */
+enum { OWN_LOOP_STEPS = 100 };
+
+static struct {
+    bool enabled;
+    cr_layer_settings settings;
+    double (*psolve)(void *context); /* NEURON's own */
+    nrn_plain_function *finitialize;
+    nrn_switch_function *coreneuron_enabled;
+    bool has_run;      /* since the last finitialize */
+    int64_t own_steps; /* likewise */
+} layer;
+
+static nrn_proc *function_named(const char *name)
+{
+    return nrn.look_up(name, *nrn.built_in_symbols)->proc;
+}
+
+static nrn_proc *psolve_method(void)
+{
+    return nrn.look_up("psolve", cr_neuron_template("ParallelContext")->members)->proc;
+}
+
+static void fall_back(cr_error *err)
+{
+    cr_session_set_last_run(NULL);
+    if (layer.settings.strict || err->status == CR_ERR_DEVICE)
+        cr_session_fail(err);
+    if (err->status == CR_ERR_EXCHANGE) /* another rank says why */
+        return;
+    cr_error_prefix(err, "NEURON runs this itself");
+    cr_session_warn(err->message);
+}
+
+static cr_status read_flags(cr_flags *numbers, bool gpu, cr_error *err)
+{
+    cr_flags flags;
+    cr_flags_init(&flags);
+    flags.verbose = isatty(STDERR_FILENO) ? 2 : 1;
+    flags.gpu = gpu;
+    cr_status status = cr_session_parse_flags(&flags, NULL, err);
+    if (status == CR_OK)
+        status = cr_flags_check_embedded(&flags, err);
+    *numbers = flags;
+    cr_flags_release(&flags);
+    return status;
+}
+
+/* Ranks may also run models of their own, as on a bulletin board. They step together only if NEURON would. */
+static bool ranks_step_together(void)
+{
+    return *nrn.rank_count > 1 && (*nrn.transfers_between_ranks || cr_neuron_exchange_is_scheduled());
+}
+
+/* False if the rest of the run is NEURON's. */
+static bool try_engine(cr_schedule schedule)
+{
+    cr_error err = {0};
+    cr_run run = {.schedule = schedule, .may_yield = !layer.settings.strict};
+    cr_status status = read_flags(&run.flags, layer.settings.gpu, &err);
+    if (status == CR_OK && ranks_step_together())
+        status = cr_session_exchange(&run.exchange, &err);
+    if (status != CR_OK)
+        cr_session_fail(&err);
+    if (cr_run_execute(&run, &err) == CR_OK)
+        return true;
+    fall_back(&err);
+    if (schedule.kind == CR_GROUPS_UNTIL)
+        cr_run_in_neuron(&run, run.schedule.left);
+    return run.schedule.stopped;
+}
+
+static void observe(bool ended)
+{
+    if (layer.enabled && layer.settings.observe)
+        layer.settings.observe(ended);
+}
+
+/* Whether the run is to be offered to the engine. */
+static bool begin_run(void)
+{
+    layer.has_run = true;
+    observe(false);
+    return layer.enabled && !layer.settings.passive;
+}
+
+static void offer_continuerun(void)
+{
+    bool active = begin_run();
+    const char *replaced = cr_stdrun_replaced_procedure();
+    cr_error err = {0};
+    if (replaced)
+        cr_error_format(&err, CR_ERR_UNSUPPORTED, "the script has its own %s(), which runs between the steps",
+                        replaced);
+    else if (*nrn.argument(3) > 0)
+        cr_error_format(&err, CR_ERR_UNSUPPORTED, "graphs are to be plotted during the run");
+    bool done = false;
+    if (active && err.status != CR_OK)
+        fall_back(&err);
+    else if (active)
+        done = try_engine(cr_schedule_continuerun(*nrn.argument(1), *nrn.dt, nrn.pointer_argument(2)));
+    nrn.return_number(done);
+}
+
+static void end_continuerun(void)
+{
+    observe(true);
+    nrn.return_number(0);
+}
+
+static double offer_psolve(void *context)
+{
+    bool active = begin_run();
+    double tstop = *nrn.argument(1);
+    bool valid = tstop >= *nrn.t && tstop <= 1e9; /* or else NEURON complains */
+    if (!active || !valid || !try_engine(cr_schedule_psolve(*nrn.t, tstop, *nrn.dt, *nrn.transfers)))
+        layer.psolve(context);
+    observe(true);
+    return layer.coreneuron_enabled ? layer.coreneuron_enabled() : 0;
+}
+
+/* stdrun.hoc may be loaded at any time, but a run begins with this. */
+static void watch_finitialize(void)
+{
+    layer.has_run = false;
+    layer.own_steps = 0;
+    cr_error err = {0};
+    if (cr_stdrun_install(offer_continuerun, end_continuerun, &err) != CR_OK)
+        fall_back(&err);
+    layer.finitialize();
+}
+
+static void watch_fadvance(void)
+{
+    if (!layer.has_run && !layer.settings.passive && *nrn.t >= 0 && ++layer.own_steps == OWN_LOOP_STEPS) {
+        cr_error err;
+        cr_error_format(
+            &err, CR_ERR_UNSUPPORTED,
+            "the script has its own fadvance() loop; only run(), continuerun() and psolve() reach "
+            "corerun");
+        fall_back(&err);
+    }
+    nrn.fadvance();
+}
+
+cr_status cr_layer_enable(const cr_layer_settings *settings, cr_error *err)
+{
+    cr_flags flags;
+    cr_engine *engine;
+    CR_TRY(read_flags(&flags, settings->gpu, err));
+    /* A missing GPU is an error now, not a reason to fall back later. Under MPI the ranks first share them
+     * out. */
+    cr_engine_options options = cr_session_options(&flags, NULL);
+    if (*nrn.rank_count <= 1)
+        CR_TRY(cr_session_engine(&options, &engine, err));
+    CR_TRY(cr_stdrun_install(offer_continuerun, end_continuerun, err));
+    layer.settings = *settings;
+    if (layer.enabled)
+        return CR_OK;
+    layer.enabled = true;
+    layer.psolve = psolve_method()->method;
+    layer.finitialize = function_named("finitialize")->function;
+    layer.coreneuron_enabled = *nrn.coreneuron_enabled;
+    psolve_method()->method = offer_psolve;
+    function_named("finitialize")->function = watch_finitialize;
+    function_named("fadvance")->function = watch_fadvance;
+    *nrn.coreneuron_enabled = NULL; /* what falls back goes to NEURON, not to CoreNEURON */
+    return CR_OK;
+}
+
+void cr_layer_disable(void)
+{
+    if (!layer.enabled)
+        return;
+    layer.enabled = false;
+    psolve_method()->method = layer.psolve;
+    function_named("finitialize")->function = layer.finitialize;
+    function_named("fadvance")->function = nrn.fadvance;
+    *nrn.coreneuron_enabled = layer.coreneuron_enabled;
+    cr_stdrun_remove();
+    cr_session_release_engine();
+    cr_session_set_last_run(NULL);
+}

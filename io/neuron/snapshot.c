@@ -1,0 +1,136 @@
+#include "io/neuron/snapshot_parts.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* What fadvance does before a step. Afterwards each column lists its instances in the order of the nodes. */
+static void bring_up_to_date(void)
+{
+    if (*nrn.tree_changed)
+        nrn.set_up_topology();
+    if (*nrn.structure_changed)
+        nrn.set_up_threads();
+    if (*nrn.diam_changed)
+        nrn.set_up_geometry();
+    void *token;
+    nrn.sort_data(&token);
+    nrn.release_sorted(&token);
+}
+
+cr_status cr_snapshot_check_memory(const cr_snapshot *snapshot, cr_error *err)
+{
+    CR_TRY(cr_arena_check(&snapshot->arena, "reading NEURON's model", err));
+    return cr_arena_check(&snapshot->model->arena, "a copy of NEURON's model", err);
+}
+
+static cr_status read_parts(cr_snapshot *snapshot, cr_error *err)
+{
+    static cr_status (*const parts[])(cr_snapshot *, cr_error *) = {
+        cr_read_cells,   cr_read_globals,  cr_index_addresses, cr_list_queue,
+        cr_read_network, cr_read_pointers, cr_read_opaque,     cr_read_transfers,
+        cr_read_events,  cr_read_vectors,  cr_read_scalars};
+    CR_TRY(cr_model_create(&snapshot->model, err));
+    cr_model *model = snapshot->model;
+    model->t = *nrn.t;
+    model->dt = *nrn.dt;
+    model->secondorder = *nrn.secondorder;
+    model->random_index = nrn.random_index();
+    model->bin_queue = *nrn.uses_bin_queue;
+    for (size_t k = 0; k < sizeof parts / sizeof *parts; k++) {
+        CR_TRY(parts[k](snapshot, err));
+        CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    }
+    return CR_OK;
+}
+
+cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err)
+{
+    *out = NULL;
+    if (!*nrn.uses_cvode) /* which has to notice the changes itself */
+        bring_up_to_date();
+    CR_TRY(cr_check_features(err));
+    cr_snapshot *snapshot = calloc(1, sizeof *snapshot);
+    if (!snapshot)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory to read NEURON's model");
+    snapshot->until = until;
+    snapshot->left = (cr_left_events){.within_step = INFINITY, .after_step = INFINITY};
+    cr_status status = read_parts(snapshot, err);
+    if (status == CR_OK)
+        *out = snapshot;
+    else
+        cr_snapshot_destroy(snapshot);
+    return status;
+}
+
+void cr_snapshot_destroy(cr_snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    if (!snapshot->written)
+        cr_trim_records(snapshot);
+    cr_model_destroy(snapshot->model);
+    cr_arena_release(&snapshot->arena);
+    free(snapshot);
+}
+
+cr_model *cr_snapshot_model(const cr_snapshot *snapshot)
+{
+    return snapshot->model;
+}
+
+cr_left_events cr_snapshot_left_events(const cr_snapshot *snapshot)
+{
+    return snapshot->left;
+}
+
+cr_ref cr_snapshot_find_point(const cr_snapshot *snapshot, const void *object)
+{
+    const nrn_object *point = object;
+    cr_ref ref = {.owner = CR_REF_NONE};
+    if (point->template_->point_type > 0)
+        cr_find_point(snapshot, point->self, &ref.owner, &ref.index);
+    return ref;
+}
+
+cr_status cr_snapshot_add_spikes(cr_snapshot *snapshot, const cr_spike *spikes, size_t count, cr_error *err)
+{
+    for (size_t k = 0; k < count; k++)
+        if (snapshot->presyns[spikes[k].source]->times)
+            cr_list_append(&snapshot->spikes, &snapshot->arena, &spikes[k], 1, sizeof *spikes);
+    return cr_arena_check(&snapshot->arena, "the recorded spikes", err);
+}
+
+void cr_snapshot_discard_results(cr_snapshot *snapshot)
+{
+    snapshot->spikes.count = 0;
+    cr_trim_records(snapshot);
+}
+
+static void set_clocks(double t, double dt)
+{
+    *nrn.t = t;
+    for (int k = 0; k < *nrn.thread_count; k++) {
+        nrn_thread *thread = cr_neuron_thread(k);
+        thread->t = t;
+        thread->dt = dt;
+        thread->cj = (*nrn.secondorder ? 2.0 : 1.0) / dt;
+    }
+}
+
+cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
+{
+    CR_TRY(cr_sort_events(snapshot, err));
+    snapshot->written = true;
+    set_clocks(snapshot->model->t, *nrn.dt);
+    cr_write_cells(snapshot);
+    cr_write_globals(snapshot);
+    cr_write_scalars(snapshot);
+    cr_write_network(snapshot);
+    cr_write_streams(snapshot);
+    cr_write_watches(snapshot);
+    cr_clear_queue(snapshot);
+    cr_write_vectors(snapshot);
+    cr_write_events(snapshot);
+    cr_write_opaque(snapshot);
+    return CR_OK;
+}

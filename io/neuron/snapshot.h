@@ -1,0 +1,56 @@
+/* The live model: read from NEURON's memory into a cr_model, and written back after the engine has advanced
+ * it.
+ *
+ * Reading changes nothing that a script can see, so a refusal or a failed run leaves NEURON as it was. NEURON
+ * must not run, and the script must not change anything, between reading and writing. Call cr_neuron_bind
+ * first. */
+#ifndef CR_NEURON_SNAPSHOT_H
+#define CR_NEURON_SNAPSHOT_H
+
+#include "coreengine/engine.h"
+
+typedef struct cr_snapshot cr_snapshot;
+
+/* What stays in NEURON's queue because only NEURON can deliver it. Times are INFINITY if there is nothing. */
+typedef struct {
+    double within_step; /* the first event that acts in the middle of a step, such as a played statement */
+    const char *what;   /* that event, in words */
+    double after_step;  /* the first cvode.event callback, which runs once its step is over */
+    bool exchanges;     /* NEURON exchanges spikes between its threads or ranks at intervals */
+} cr_left_events;
+
+/* Reads the model for a run that ends by `until`, or refuses it, naming what is in the way. With `until`
+ * INFINITY the model is to be run elsewhere: it has no records, and cannot be written back. */
+cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err);
+
+/* Unless it has been written, takes back the samples that it put into Vectors. Accepts NULL. */
+void cr_snapshot_destroy(cr_snapshot *snapshot);
+
+cr_model *cr_snapshot_model(const cr_snapshot *snapshot); /* borrowed */
+cr_left_events cr_snapshot_left_events(const cr_snapshot *snapshot);
+
+/* Whether a source's spikes run a NetCon.record callback, which only NEURON can do. */
+bool cr_snapshot_calls_back(const cr_snapshot *snapshot, int32_t source);
+
+/* The model's copy of one of NEURON's doubles; the owner is CR_REF_NONE if it has none. */
+cr_ref cr_snapshot_find(cr_snapshot *snapshot, const double *address);
+
+/* The mechanism and instance of a hoc object, likewise. */
+cr_ref cr_snapshot_find_point(const cr_snapshot *snapshot, const void *object);
+
+/* The name of the global that lies at `address`, or NULL. */
+const char *cr_snapshot_find_global(const cr_snapshot *snapshot, const double *address);
+
+/* Take what the engine's observer is given, and give it up again if the advance is to be repeated. */
+cr_status cr_snapshot_add_spikes(cr_snapshot *snapshot, const cr_spike *spikes, size_t count, cr_error *err);
+void cr_snapshot_add_samples(cr_snapshot *snapshot, const double *values, size_t rows);
+void cr_snapshot_discard_results(cr_snapshot *snapshot);
+
+/* Gives NEURON the collected model, the spikes and the samples. It fails before it has changed anything. */
+cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err);
+
+/* Whether NEURON's periodic exchange of spikes is in its queue, and taking it out. */
+bool cr_neuron_exchange_is_scheduled(void);
+void cr_neuron_cancel_exchange(void);
+
+#endif

@@ -1,0 +1,27 @@
+/* One hand-over: read NEURON, advance the engine as far as it can go without NEURON, and write back. */
+#ifndef CR_NEURON_STRETCH_H
+#define CR_NEURON_STRETCH_H
+
+#include "io/neuron/session.h"
+
+typedef struct {
+    const cr_flags *flags;
+    const cr_exchange *exchange;
+    cr_progress *progress;
+    cr_run_account *account; /* added to */
+    double dt;
+    int64_t most_steps;
+
+    /* The outcome, which but for the last two is the same on all ranks. */
+    int64_t steps;
+    bool needs_neuron;  /* the next step has an event or a callback within it */
+    bool spike_waits;   /* and that is the callback of a spike */
+    bool interrupted;   /* by Ctrl-C */
+    bool callbacks_due; /* the last step has dequeued a cvode.event */
+    int64_t size;       /* of the model, in instances and connections */
+} cr_stretch;
+
+/* Collective over the exchange. After a failure NEURON is as it was. */
+cr_status cr_stretch_run(cr_stretch *stretch, cr_error *err);
+
+#endif

@@ -1,0 +1,39 @@
+/* What is known of a mechanism type that NEURON has loaded. It is worked out once and kept for the process.
+ */
+#ifndef CR_NEURON_TYPES_H
+#define CR_NEURON_TYPES_H
+
+#include "coreengine/model.h"
+#include "io/neuron/library.h"
+#include "nmodl_out/nmodl.h"
+
+/* A variable that the instances share, and where NEURON keeps it. */
+typedef struct {
+    const char *name;
+    nmodl_scope scope;
+    int32_t length;
+    void *address;      /* of a FUNCTION_TABLE, that of its pointer */
+    int thread_offset;  /* if `address` is NULL: of a LOCAL in the thread's own block, or -1 if it is always 0
+                         */
+    int argument_count; /* of a FUNCTION_TABLE */
+} cr_neuron_shared;
+
+typedef struct {
+    int number;
+    const char *name;
+    cr_mechanism_kind kind;
+    const char *text;       /* NULL for ions and capacitance */
+    const nmodl_info *info; /* likewise */
+    int field_count, shared_count;
+    cr_field *fields; /* NEURON's; scratch that no step carries over has no name */
+    cr_neuron_shared *shared;
+    int *pointer_slots;                                  /* per nmodl_info.pointers */
+    int *variable_slots;                                 /* per nmodl_info.variables, for RANDOM ones */
+    int self_slot, net_send_slot, watch_slot, diam_slot; /* -1 if there is none */
+    int locals_slot;                                     /* in the thread's data */
+} cr_neuron_type;
+
+/* The type must have an instance. Refuses one that has no MOD text, or one that does not parse. */
+cr_status cr_neuron_type_get(int number, const cr_neuron_type **out, cr_error *err);
+
+#endif

@@ -1,0 +1,46 @@
+"""Runs an unedited NEURON script, in Python or hoc, on corerun's engine."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from ._library import Error
+from ._script import HOC_SUFFIXES, run_script
+from ._verify import verify
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m corerun", description=__doc__, allow_abbrev=False)
+    parser.add_argument("--gpu", action="store_true", help="run on the GPU")
+    parser.add_argument("--threads", type=int, metavar="N", help="CPU threads (default: NEURON's number)")
+    parser.add_argument("--exact", action="store_true", help="keep NEURON's arithmetic to the last bit")
+    parser.add_argument("--strict", action="store_true", help="fail instead of leaving a run to NEURON")
+    parser.add_argument("--verify", action="store_true", help="run in NEURON too, and compare the results")
+    parser.add_argument("script", help="a Python or hoc file")
+    parser.add_argument("rest", nargs=argparse.REMAINDER, help="the script's arguments, or more hoc files")
+    args = parser.parse_args()
+    is_hoc = Path(args.script).suffix.lower() in HOC_SUFFIXES
+    for path in [args.script, *args.rest] if is_hoc else [args.script]:
+        if not Path(path).is_file():
+            parser.error(f"{path}: no such file")
+    return args
+
+
+def main() -> int:
+    args = parse_arguments()
+    flags = ["--exact"] * args.exact + [f"--threads {args.threads}"] * (args.threads is not None)
+    if flags:
+        os.environ["CORERUN_ARGS"] = " ".join([os.environ.get("CORERUN_ARGS", ""), *flags])
+    if args.verify:
+        return verify([args.script, *args.rest], args.gpu, args.strict)
+    try:
+        run_script([args.script, *args.rest], args.gpu, args.strict)
+    except Error as error:
+        print(f"corerun: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,61 @@
+"""Finding and calling libcorerun.so."""
+
+import ctypes
+import functools
+import os
+import warnings
+from pathlib import Path
+
+UNSUPPORTED = 6  # CR_ERR_UNSUPPORTED
+
+
+class Error(RuntimeError):
+    """corerun refused or failed; the message says why."""
+
+
+class Failure(ctypes.Structure):
+    """A cr_error."""
+
+    _fields_ = (("status", ctypes.c_int), ("message", ctypes.c_char * 2048))
+
+    def __str__(self) -> str:
+        return self.message.decode(errors="replace")
+
+
+def library_path() -> str:
+    """The absolute path of libcorerun.so, which is the value for CORENEURONLIB."""
+    here = Path(__file__).resolve().parent
+    chosen = Path(os.environ.get("CORENEURONLIB", ""))
+    places = [here / "libcorerun.so", here.parents[1] / "build" / "libcorerun.so"]
+    for path in [chosen] * ("corerun" in chosen.name) + places:
+        if path.is_file():
+            return str(path.resolve())
+    raise Error(f"libcorerun.so is neither in {places[0].parent} nor in {places[1].parent}; build it first")
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+def _warn(message: bytes) -> None:
+    warnings.warn(f"corerun: {message.decode(errors='replace')}", RuntimeWarning, stacklevel=2)
+
+
+def send_warnings_to_python() -> None:
+    """Also forgets which warnings have been given."""
+    library().corerun_python_warn_through(_warn)
+
+
+@functools.cache
+def library() -> ctypes.PyDLL:
+    """The library that NEURON has loaded for psolve, or else ours, loaded privately so that psolve does not
+    find it. Calls keep the GIL, since they reach into NEURON."""
+    loaded = ctypes.PyDLL(None)
+    if not hasattr(loaded, "corerun_python_last_run"):
+        loaded = ctypes.PyDLL(library_path())
+    loaded.corerun_python_last_run.restype = ctypes.c_char_p
+    return loaded
+
+
+def call(name: str, *arguments: object) -> None:
+    """Calls a function that ends in a cr_error, and raises its failure."""
+    failure = Failure()
+    if getattr(library(), name)(*arguments, ctypes.byref(failure)):
+        raise Error(str(failure))

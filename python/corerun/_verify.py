@@ -1,0 +1,190 @@
+"""python -m corerun --verify: runs a script in NEURON and on the engine, and compares the results.
+
+Each of the two processes writes a transcript: for every run, what it added to the recording Vectors, and the
+voltages at its end."""
+
+import ctypes
+import math
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from . import last_run
+from ._layer import observe_runs
+from ._library import library
+from ._script import run_script
+
+SPIKE_TOLERANCE = 1e-7  # ms
+VALUE_TOLERANCE = 1e-6  # of a recording's range
+
+_Visitor = ctypes.CFUNCTYPE(
+    None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p
+)
+
+
+@dataclass
+class Run:
+    began: float  # ms
+    ended: float = 0.0
+    seconds: float = 0.0
+    account: dict[str, Any] | None = None
+    spikes: dict[str, list[tuple[float, float]]] = field(default_factory=dict)  # (id, time), by Vector
+    records: dict[str, Any] = field(default_factory=dict)
+    voltages: Any = ()
+
+
+def _doubles(address: int, first: int, end: int) -> Any:
+    return array("d", ctypes.string_at(address + 8 * first, 8 * (end - first)) if end > first else b"")
+
+
+class _Transcriber:
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self.run = Run(0.0)
+        self.sizes: dict[bytes, int] = {}
+
+    def note_size(self, kind: bytes, name: bytes, values: int, count: int, ids: int | None) -> None:
+        self.sizes[name] = count
+
+    def note_values(self, kind: bytes, name: bytes, values: int, count: int, ids: int | None) -> None:
+        first = self.sizes.get(name, 0)
+        if kind == b"voltages":
+            self.run.voltages = _doubles(values, 0, count)
+        elif kind == b"record":
+            self.run.records[name.decode()] = _doubles(values, first, count)
+        else:
+            times = _doubles(values, first, count)
+            sources = _doubles(ids, first, count) if ids else [0.0] * len(times)
+            self.run.spikes[name.decode()] = list(zip(sources, times))
+
+    def observe(self, ended: int) -> None:
+        from neuron import h
+
+        if not ended:
+            library().corerun_python_visit_results(_Visitor(self.note_size))
+            self.run = Run(h.t, seconds=-time.perf_counter())
+            return
+        self.run.seconds += time.perf_counter()
+        self.run.ended, self.run.account = h.t, last_run()
+        library().corerun_python_visit_results(_Visitor(self.note_values))
+        pickle.dump(self.run, self.file)
+        self.file.flush()  # hoc's quit() does not wait for Python
+
+
+def transcribe() -> None:
+    """The body of one of the two processes."""
+    path, side, gpu, strict, *words = sys.argv[1:]
+    with open(path, "wb") as file:
+        observe_runs(_Transcriber(file).observe, passive=side == "NEURON")
+        run_script(words, gpu == "True", strict == "True")
+
+
+def _read(path: Path) -> list[Run]:
+    runs = []
+    with path.open("rb") as file:
+        while file.peek(1):
+            runs.append(pickle.load(file))
+    return runs
+
+
+def _spike_differences(want: Run, got: Run) -> Iterator[tuple[float, str]]:
+    for name in want.spikes.keys() | got.spikes.keys():
+        trains: dict[float, tuple[list[float], list[float]]] = {}
+        for side, run in enumerate((want, got)):
+            for source, when in run.spikes.get(name, []):
+                trains.setdefault(source, ([], []))[side].append(when)
+        for source, (theirs, ours) in trains.items():
+            for a, b in zip([*sorted(theirs), math.inf], [*sorted(ours), math.inf]):
+                if a != b and not abs(a - b) <= SPIKE_TOLERANCE:
+                    side_name = "NEURON" if a < b else "corerun"
+                    yield min(a, b), f"only in {side_name} does source {source:g} of {name} spike"
+                    break
+
+
+def _first_mismatch(want: Any, got: Any, span: float) -> int | None:
+    if want == got:
+        return None
+    for k, (a, b) in enumerate(zip(want, got)):
+        equal = a == b or (math.isnan(a) and math.isnan(b))
+        if not equal and not abs(a - b) <= VALUE_TOLERANCE * span + 1e-12 * abs(a):
+            return k
+    return None
+
+
+def _differences(want: Run, got: Run, spans: dict[str, float]) -> Iterator[tuple[float, str]]:
+    """Each with the time at which it appears."""
+    yield from _spike_differences(want, got)
+    if want.ended != got.ended:
+        yield min(want.ended, got.ended), f"the run ends at {got.ended!r} ms, in NEURON at {want.ended!r} ms"
+    for name in want.records.keys() | got.records.keys():
+        a, b = want.records.get(name, ()), got.records.get(name, ())
+        if (k := _first_mismatch(a, b, spans.get(name, 0.0))) is not None:
+            when = want.began + (want.ended - want.began) * (k + 1) / len(a)
+            yield when, f"{name} records {b[k]!r}, in NEURON {a[k]!r}"
+        elif len(a) != len(b):
+            yield want.ended, f"{name} gains {len(b)} samples, in NEURON {len(a)}"
+    if (k := _first_mismatch(want.voltages, got.voltages, 100.0)) is not None:
+        yield want.ended, f"node {k} ends at {got.voltages[k]!r} mV, in NEURON at {want.voltages[k]!r} mV"
+
+
+def _spans(runs: list[Run]) -> dict[str, float]:
+    ends: dict[str, list[float]] = {}
+    for run in runs:
+        for name, values in run.records.items():
+            if values:
+                ends.setdefault(name, []).extend((min(values), max(values)))
+    return {name: max(values) - min(values) for name, values in ends.items()}
+
+
+def _first_difference(want: list[Run], got: list[Run]) -> str | None:
+    spans = _spans(want)
+    for number, (a, b) in enumerate(zip(want, got), 1):
+        if first := min(_differences(a, b, spans), default=None):
+            return f"in run {number}, near t = {first[0]:g} ms, {first[1]}"
+    return f"the script made {len(got)} runs, in NEURON {len(want)}" if len(want) != len(got) else None
+
+
+def _report(want: list[Run], got: list[Run]) -> int:
+    accounts = [run.account for run in got if run.account and run.account["steps"]]
+    if not accounts:
+        print("corerun: nothing to verify: the engine took none of the script's runs")
+        return 2
+    difference = _first_difference(want, got)
+    if difference:
+        print(f"corerun: DIFFERENT: {difference}")
+        print("corerun: if rounding grows in this model, --exact gives NEURON's arithmetic on the CPU")
+    else:
+        spikes = sum(len(train) for run in want for train in run.spikes.values())
+        samples = sum(len(values) for run in want for values in run.records.values())
+        print(f"corerun: same results as NEURON: {spikes} spikes, {samples} samples and the final voltages")
+    theirs, ours = (sum(run.seconds for run in runs) for runs in (want, got))
+    compiling = sum(account["compile_seconds"] for account in accounts if account["compilations"])
+    print(
+        f"corerun: speed-up {theirs / ours:.3g}: NEURON {theirs:.3g} s, corerun {ours:.3g} s"
+        + (f", of which {compiling:.3g} s went to compiling that is now cached" if compiling else "")
+        + f"; the engine took {len(accounts)} of {len(got)} runs"
+    )
+    return 1 if difference else 0
+
+
+def verify(words: list[str], gpu: bool, strict: bool) -> int:
+    """The exit status: 0 if the results agree, 1 if they differ, and 2 if they could not be compared."""
+    transcripts = []
+    with tempfile.TemporaryDirectory() as folder:
+        for side in ("NEURON", "corerun"):
+            path = Path(folder, side)
+            body = f"from {__name__} import transcribe; transcribe()"
+            command = [sys.executable, "-c", body, str(path), side, str(gpu), str(strict), *words]
+            output = subprocess.DEVNULL if side == "NEURON" else None
+            if status := subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output).returncode:
+                print(f"corerun: nothing to verify: the script failed in {side}, with status {status}")
+                return 2
+            transcripts.append(_read(path))
+    return _report(*transcripts)
