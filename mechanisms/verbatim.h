@@ -31,7 +31,8 @@
 #define cr_c_fprintf fprintf
 #define cr_c_fflush fflush
 /* NEURON compiles VERBATIM code as C++, where abs keeps a fraction. */
-#define cr_c_abs(x) _Generic((x), float: fabsf, double: fabs, long: labs, long long: llabs, default: abs)(x)
+#define cr_c_abs(x)                                                                                          \
+    _Generic((x), float : fabsf, double : fabs, long : labs, long long : llabs, default : abs)(x)
 #define CR_C_CHOOSE(a, b, test)                                                                              \
     __extension__({                                                                                          \
         __auto_type cr_first = (a);                                                                          \

@@ -1,5 +1,5 @@
-/* How the objects that VERBATIM code keeps by address travel in a mechanism's opaque data, when the file has no
- * bbcore_write. Datasets and checkpoints store this layout.
+/* How the objects that VERBATIM code keeps by address travel in a mechanism's opaque data, when the file has
+ * no bbcore_write. Datasets and checkpoints store this layout.
  *
  * For each instance, and each of nmodl_info.holders in turn, there are two ints, a cr_held_kind and a number
  * of doubles, and then those doubles: a Vector's elements, or the CR_HELD_RANDOM_DOUBLES of a generator. */
@@ -8,8 +8,8 @@
 
 typedef enum { CR_HELD_NOTHING, CR_HELD_VECTOR, CR_HELD_RANDOM123, CR_HELD_MCELLRAN4 } cr_held_kind;
 
-/* The first four are those of a RANDOM variable. MCellRan4 has its low index for ID1, its first high index for
- * ID2, and its present one for POSITION. */
+/* The first four are those of a RANDOM variable. MCellRan4 has its low index for ID1, its first high index
+ * for ID2, and its present one for POSITION. */
 enum {
     CR_HELD_ID1,
     CR_HELD_ID2,

@@ -191,7 +191,8 @@ CR_FUNCTION double cr_object_negexp(cr_instance *self, const void *address, doub
 CR_FUNCTION double cr_object_normal(cr_instance *self, const void *address, double mean, double deviation)
 {
     cr_object *stream = cr_object_of(self, address, CR_HELD_RANDOM123);
-    return stream ? cr_random_normal(cr_stream_at(stream->values, 1, self->random_index), mean, deviation) : 0.5;
+    return stream ? cr_random_normal(cr_stream_at(stream->values, 1, self->random_index), mean, deviation)
+                  : 0.5;
 }
 
 #define cr_c_nrnran123_uniform(self, ...) cr_object_uniform(self, CR_C_THREE(__VA_ARGS__, 0.0, 1.0, 0))
@@ -263,7 +264,8 @@ CR_FUNCTION bool cr_object_is(const void *address, int kind)
 
 CR_FUNCTION double cr_c_nrn_random_pick(cr_instance *self, const void *address)
 {
-    if (!address || !(cr_object_is(address, CR_HELD_MCELLRAN4) || cr_object_of(self, address, CR_HELD_RANDOM123)))
+    if (!address ||
+        !(cr_object_is(address, CR_HELD_MCELLRAN4) || cr_object_of(self, address, CR_HELD_RANDOM123)))
         return 0.5; /* also NEURON's answer when there is no Random */
     return cr_generator_pick((const cr_object *)address, self->random_index);
 }
@@ -284,7 +286,8 @@ CR_FUNCTION int64_t cr_c_nrn_get_random_sequence(cr_instance *self, const void *
 CR_FUNCTION void cr_c_nrn_random_reset(cr_instance *self, const void *address)
 {
     if (cr_object_is(address, CR_HELD_MCELLRAN4))
-        cr_c_nrn_set_random_sequence(self, address, (int64_t)((const cr_object *)address)->values[CR_HELD_ID2]);
+        cr_c_nrn_set_random_sequence(self, address,
+                                     (int64_t)((const cr_object *)address)->values[CR_HELD_ID2]);
     else if (address)
         cr_object_seek(self, address, 0.0);
 }

@@ -1,116 +1,193 @@
-/* The C inside VERBATIM blocks: preprocessed, searched for what it touches, and rewritten so that it stands on
- * mechanisms/verbatim.h. This part knows nothing of the syntax tree; it asks about names through callbacks.
+/* The C inside VERBATIM blocks. It is preprocessed, turned from NEURON 9's C++ into what cc and NVRTC share,
+ * searched for what it touches, and written out with every name replaced, to stand on mechanisms/verbatim.h.
  *
- *     verbatim_analyse -> verbatim_reach, per block that an entry reaches -> verbatim_write_...
- */
+ * Nothing is refused until reached code is written: a token that cannot be supported carries its `fault`. */
 #ifndef NMODL_VERBATIM_H
 #define NMODL_VERBATIM_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "nmodl_out/writer.h"
 
-typedef enum {
-    VERBATIM_FILE_SCOPE, /* a block outside any other */
-    VERBATIM_STATEMENT,
-    VERBATIM_NAME, /* `text` is a name that NMODL code uses and no NMODL declares; written as an expression */
-    VERBATIM_CALL  /* the same for a function; written as `function(self`, and the caller goes on */
-} verbatim_role;
+#include <string.h>
 
-typedef struct {
-    verbatim_role role;
-    const char *text; /* without the two keywords; borrowed during verbatim_analyse */
-    size_t length;
-    int line;    /* of the text's first character */
-    int routine; /* any number that tells the enclosing top-level blocks apart; unused at file scope */
-} verbatim_source;
+/* A text that names this is read as NEURON reads it, even if it has bbcore_read. */
+#define NMODL_HELD_OBJECTS_MACRO "CORERUN_HELD_OBJECTS"
 
-typedef enum {
-    VERBATIM_UNKNOWN,
-    VERBATIM_VARIABLE, /* a field, global, file-level LOCAL, CONSTANT, unit factor, DEFINE, v, t, dt, ... */
-    VERBATIM_POINTER,  /* the value behind a POINTER or BBCOREPOINTER */
-    VERBATIM_ROUTINE,  /* a FUNCTION or PROCEDURE */
-    VERBATIM_LOCAL,    /* _lNAME: a LOCAL, argument, loop index, weight, flag or the FUNCTION's result */
-    VERBATIM_ION       /* _ion_NAME: the ion's own value, not the mechanism's copy */
-} verbatim_kind;
+typedef struct vb_word vb_word;
+typedef struct vb_code vb_code;
 
-typedef struct {
-    void *context;
-    const char *suffix;
-    /* VERBATIM_VARIABLE, _POINTER, _ROUTINE or _UNKNOWN for a name at the file's level. */
-    verbatim_kind (*classify)(void *context, const char *name);
-} verbatim_names;
+enum {
+    VB_TYPE = 1 << 0,      /* names a type */
+    VB_QUALIFIER = 1 << 1, /* may stand among a declaration's specifiers */
+    VB_SELF = 1 << 2,      /* a function that takes the instance first */
+    VB_LEAVES = 1 << 3,    /* the same; if it yields true, the run has failed and the caller returns */
+    VB_PRINTS = 1 << 4,
+    VB_HOST = 1 << 5,   /* not on a GPU */
+    VB_SENDS = 1 << 6,  /* net_send */
+    VB_OBJECT = 1 << 7, /* acts on a Vector or a random stream */
+    VB_ALLOCATES = 1 << 8,
+    VB_JUMPS = 1 << 9
+};
 
-typedef struct {
-    verbatim_kind kind;
-    const char *name; /* as NMODL spells it: no _l, _ion_ or suffix */
-    bool written;     /* may be; anything named may be read */
-} verbatim_use;
-
-typedef enum {
-    VERBATIM_NOTHING, /* comments, includes, prototypes, or lines that a conditional leaves out */
-    VERBATIM_RETURN,  /* just `return;` or `return 0;` */
-    VERBATIM_CODE
-} verbatim_content;
-
-/* What a source does, with the C functions that it calls. Braces and conditionals may open in one block and
- * close in a later one, so the statements of a routine that has VERBATIM_CODE must keep their order. */
-typedef struct {
-    verbatim_content content;
-    const verbatim_use *uses;
-    int use_count;
-    bool returns;          /* has a return statement */
-    bool prints;           /* so instances run in order */
-    bool sends;            /* calls net_send from C, any number of times */
-    const char *host_only; /* why it cannot run on a GPU, or NULL */
-    const char *refusal;   /* why it cannot run at all, or NULL; it matters only if the block is reached */
-    int refusal_line;
-} verbatim_block;
-
-/* A variable in which reached code keeps an address: a POINTER used as _p_NAME, or an ASSIGNED whose bits are
- * taken for one. The address is kept in a column of its own, and the variable is left alone. */
+/* A keyword, or a name that NEURON or the C library gives to VERBATIM code. */
 typedef struct {
     const char *name;
-    bool is_pointer;
-    bool may_be_stream; /* the code may keep a bare Random123 stream there, and not only a hoc object */
-} verbatim_holder;
+    const char *spelling; /* NULL to keep the name */
+    unsigned flags;
+} vb_known;
+
+typedef enum { VB_END, VB_NAME, VB_NUMBER, VB_STRING, VB_MARK } vb_token_kind;
+
+typedef enum {
+    VB_AS_WRITTEN,
+    VB_KNOWN,    /* word->known */
+    VB_OWN,      /* declared by the C code */
+    VB_OWN_CALL, /* a function of the C code */
+    VB_SYMBOL,   /* a variable of the mechanism: `symbol` */
+    VB_ROUTINE,  /* a FUNCTION or PROCEDURE: symbol->function */
+    VB_ADDRESS   /* the address that the holder `symbol` keeps */
+} vb_role;
 
 typedef struct {
-    const verbatim_holder *holders;
-    int holder_count;
-    /* The opaque data is what the file's bbcore_write gives. Otherwise it describes the holders' objects, as
-     * mechanisms/verbatim_held.h says. */
-    bool serialises;
-    const verbatim_block *opaque; /* what the two opaque entries do; NULL if there are none */
-} verbatim_summary;
+    vb_token_kind kind;
+    vb_word *word;
+    nm_position at;
+    bool starts_line, spaced;
+    bool follows_long;
+    bool painted; /* named a macro while that macro was being expanded */
+    vb_role role;
+    nm_symbol *symbol;
+    const char *fault;
+} vb_token;
 
-typedef struct verbatim_unit verbatim_unit;
-
-/* `sources` are in the file's order. NULL if there is no memory. */
-verbatim_unit *verbatim_analyse(const verbatim_source *sources, int count, const verbatim_names *names);
-void verbatim_destroy(verbatim_unit *unit); /* accepts NULL */
-const verbatim_block *verbatim_block_at(const verbatim_unit *unit, int source);
-
-/* Notes that an entry reaches a source; `initial` if that entry is one of initialisation. */
-void verbatim_reach(verbatim_unit *unit, int source, bool initial);
-const verbatim_summary *verbatim_summarise(const verbatim_unit *unit); /* of all that has been reached */
-
-/* Written code expects `cr_instance *self` in scope. */
 typedef struct {
-    void *context;
-    const char *prefix;
-    int first_holder_column; /* of holder_count columns that start as zero and are not handed back */
-    void (*put)(void *context, const char *text);
-    /* Puts an lvalue, or for an array something that takes [index]; for a routine, `function(self`. All but
-     * VERBATIM_LOCAL may be asked for inside the file's own C functions, where there is only `self`. */
-    void (*put_name)(void *context, verbatim_kind kind, const char *name);
-    /* For statements: `return x;` becomes value_open x value_close, and `return;` becomes bare_return. */
-    const char *value_open, *value_close, *bare_return;
-} verbatim_writer;
+    vb_token *items;
+    int count, capacity;
+} vb_tokens;
 
-void verbatim_write_block(const verbatim_unit *unit, int source, const verbatim_writer *writer);
+typedef struct {
+    bool takes_arguments, variadic;
+    bool expanding;
+    nm_list parameters; /* vb_word */
+    vb_tokens body;
+} vb_macro;
 
-/* The include, then the types, constants and C functions that reached code needs, then the two opaque entries
- * if there are any. It goes after the routines' prototypes and before their bodies. */
-void verbatim_write_file_scope(const verbatim_unit *unit, bool initial, const verbatim_writer *writer);
+/* A spelling, stored once. */
+struct vb_word {
+    const char *text;
+    vb_word *chain;
+    const vb_known *known;
+    vb_macro *macro;
+    vb_code *definition; /* at file level */
+    const void *scope;   /* the last function or block found to declare it */
+    bool is_type;
+    bool changed;   /* some code, reached or not, may assign a variable of this name */
+    bool escapes;   /* some code names it without an index */
+    bool redefined; /* a macro with more than one meaning in the file */
+};
+
+typedef enum { VB_STATEMENTS, VB_FUNCTION, VB_DATA, VB_TYPES } vb_code_kind;
+
+/* A block inside a routine, or one definition at file level. */
+struct vb_code {
+    vb_code_kind kind;
+    vb_tokens tokens;
+    int name_at;                 /* VB_FUNCTION: the token that names it */
+    bool resumes, suspends;      /* NMODL statements before or after it are left out by a conditional */
+    nm_list needs;               /* vb_code: the definitions that it names */
+    nm_list closure;             /* vb_code: itself and all that it needs in turn; VB_STATEMENTS only */
+    const vb_code *last_visitor; /* while closures are gathered */
+};
+
+/* A variable in which C code keeps an address. */
+typedef struct {
+    nm_symbol *variable;
+    nm_symbol *address; /* the column that takes its place */
+    bool may_be_stream;
+    bool serialised; /* bbcore_read sets it */
+    bool reached;
+} vb_holder;
+
+/* A name that NMODL statements use and only C code declares. */
+typedef struct {
+    const nm_symbol *symbol;
+    vb_code *code;
+} vb_borrowed;
+
+enum { VB_BUCKETS = 4096 };
+
+typedef struct {
+    nmodl_module *module;
+    nm_context *context;
+    vb_word *buckets[VB_BUCKETS];
+    long token_count;
+    nm_list definitions; /* vb_code, in the text's order */
+    nm_list holders;     /* vb_holder */
+    nm_list borrowed;    /* vb_borrowed */
+    bool serialises;     /* the code is read as CoreNEURON reads it, and its own bbcore_read is used */
+    bool uses_objects;
+    vb_code *opaque; /* needs bbcore_read and bbcore_write */
+} vb_unit;
+
+/* verbatim.c */
+const vb_token *vb_first_fault(const vb_code *code); /* in its closure; NULL if there is none */
+
+/* verbatim_tokens.c */
+vb_word *vb_intern(vb_unit *unit, const char *text, size_t length);
+vb_word *vb_find(const vb_unit *unit, const char *text); /* NULL if no code has it */
+vb_tokens vb_scan(vb_unit *unit, const char *text, nm_position at);
+void vb_add(vb_unit *unit, vb_tokens *tokens, const vb_token *token);
+void vb_add_text(vb_unit *unit, vb_tokens *tokens, const char *text, nm_position at); /* all placed at `at` */
+const vb_token *vb_at(const vb_tokens *tokens, int k);    /* of kind VB_END outside the list */
+bool vb_is_any(const vb_token *token, const char *words); /* `words` are separated by spaces */
+int vb_closing(const vb_tokens *tokens, int k); /* of the bracket at k; the count if it stays open */
+
+static inline bool vb_is(const vb_tokens *tokens, int k, const char *text)
+{
+    return strcmp(vb_at(tokens, k)->word->text, text) == 0;
+}
+
+static inline unsigned vb_flags(const vb_token *token)
+{
+    return token->word->known ? token->word->known->flags : 0;
+}
+
+/* verbatim_known.c */
+extern const vb_known vb_known_names[]; /* ends with a NULL name */
+extern const char vb_predefined[], vb_predefined_by_core[];
+
+/* verbatim_macros.c: appends tokens [from, to), expanded. */
+void vb_define(vb_unit *unit, const vb_tokens *line, int from, int to);
+void vb_expand(vb_unit *unit, const vb_tokens *in, int from, int to, vb_tokens *out);
+
+/* verbatim_preprocess.c */
+typedef struct {
+    bool outer_active, active, taken;
+    bool uncertain;     /* may depend on a header that we do not have */
+    bool skipped_draws; /* leaves out nrn_random_pick */
+} vb_branch;
+
+/* The open conditionals of one routine, or of the file level. */
+typedef struct {
+    vb_branch branches[NM_MAX_NESTING];
+    int depth;
+    bool foreign_header; /* one has been included */
+    bool among_routines; /* the file level, after a routine that has VERBATIM code */
+} vb_conditions;
+
+bool vb_active(const vb_conditions *conditions);
+void vb_preprocess(vb_unit *unit, vb_conditions *conditions, const vb_tokens *in, vb_tokens *out);
+
+/* verbatim_dialect.c */
+vb_tokens vb_simplify(vb_unit *unit, const vb_tokens *in);
+
+/* verbatim_declarations.c */
+void vb_split_definitions(vb_unit *unit, const vb_tokens *tokens);
+void vb_declare(vb_unit *unit, vb_code *code, const void *scope);
+
+/* verbatim_names.c */
+bool vb_assigns(const vb_tokens *tokens, int k); /* whether the name at k may be written there */
+void vb_note_changes(const vb_tokens *tokens, bool file_level);
+void vb_resolve(vb_unit *unit, vb_code *code, const void *scope, const nm_verbatim *block);
+vb_holder *vb_holder_of(const vb_unit *unit, const nm_symbol *variable); /* NULL if it is none */
 
 #endif

@@ -7,7 +7,7 @@ NEURON {
 PARAMETER { n thresh = -20 time }
 
 : NEURON keeps a Vector's address in `space`.
-ASSIGNED { firing space }
+ASSIGNED { v firing space }
 
 INITIAL {
     n = 0

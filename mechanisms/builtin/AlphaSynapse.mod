@@ -12,7 +12,7 @@ PARAMETER {
     e = 0
 }
 
-ASSIGNED { i g }
+ASSIGNED { v i g }
 
 BREAKPOINT {
     LOCAL age, shape

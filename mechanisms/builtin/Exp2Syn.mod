@@ -11,7 +11,7 @@ PARAMETER {
     e = 0
 }
 
-ASSIGNED { i g factor }
+ASSIGNED { v i g factor }
 
 STATE { A B }
 

@@ -10,7 +10,7 @@ PARAMETER {
     e = 0
 }
 
-ASSIGNED { i }
+ASSIGNED { v i }
 
 STATE { g }
 

@@ -7,7 +7,7 @@ NEURON {
 
 PARAMETER { rs = 1 on off vc switched_on }
 
-ASSIGNED { i onflag }
+ASSIGNED { v i onflag }
 
 INITIAL { onflag = 0 }
 

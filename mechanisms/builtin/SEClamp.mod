@@ -7,7 +7,7 @@ NEURON {
 
 PARAMETER { rs = 1 dur1 amp1 dur2 amp2 dur3 amp3 }
 
-ASSIGNED { i vc tc2 tc3 on }
+ASSIGNED { v i vc tc2 tc3 on }
 
 INITIAL {
     on = 0

@@ -9,7 +9,7 @@ NEURON {
 
 PARAMETER { dur[3] amp[3] gain = 1e5 rstim = 1 tau1 = 0.001 tau2 e0 vo0 vi0 fac }
 
-ASSIGNED { dt i stim tc }
+ASSIGNED { v dt i stim tc }
 
 STATE { e vo vi }
 

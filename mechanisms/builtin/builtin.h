@@ -1,5 +1,5 @@
-/* MOD text for the mechanisms built into NEURON, for datasets that carry none. Each has the fields of NEURON's
- * own, in the same order, and gives the same results to the last bit. None has VERBATIM code. */
+/* MOD text for the mechanisms built into NEURON, for datasets that carry none. Each has the fields of
+ * NEURON's own, in the same order, and gives the same results to the last bit. None has VERBATIM code. */
 #ifndef CR_BUILTIN_H
 #define CR_BUILTIN_H
 

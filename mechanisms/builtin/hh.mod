@@ -19,7 +19,7 @@ PARAMETER {
 
 STATE { m h n }
 
-ASSIGNED { celsius ena ek gna gk ina ik il minf hinf ninf mtau htau ntau }
+ASSIGNED { v celsius ena ek gna gk ina ik il minf hinf ninf mtau htau ntau }
 
 INITIAL {
     gating(v)

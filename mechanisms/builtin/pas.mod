@@ -10,6 +10,6 @@ PARAMETER {
     e = -70 (millivolt)
 }
 
-ASSIGNED { i (milliamp/cm2) }
+ASSIGNED { v (millivolt) i (milliamp/cm2) }
 
 BREAKPOINT { i = g * (v - e) }
