@@ -1,7 +1,46 @@
-/* State that only a mechanism's VERBATIM code understands, which its bbcore_write and bbcore_read carry. */
-#include "io/neuron/snapshot_parts.h"
+/* State that only a mechanism's VERBATIM code understands.
+ *
+ * Where we know its objects we copy them ourselves, and the code runs as it does in NEURON. The file's own
+ * bbcore_write and bbcore_read are the second choice: many carry only part of the state. */
+#include "io/neuron/held.h"
+
+#include "io/text.h"
+#include "nmodl_out/verbatim.h"
 
 #include <string.h>
+
+/* A text with bbcore_read, marked to be read without it. `info` is NULL if it cannot run that way. */
+typedef struct {
+    const cr_neuron_type *type;
+    const char *text;
+    const nmodl_info *info;
+} marked_text;
+
+static cr_arena arena;
+static cr_list marked_texts; /* kept for the process, like the types */
+
+static marked_text mark_text(const cr_neuron_type *type)
+{
+    for (size_t k = 0; k < marked_texts.count; k++)
+        if (CR_ITEM(marked_texts, marked_text, k).type == type)
+            return CR_ITEM(marked_texts, marked_text, k);
+    marked_text marked = {.type = type};
+    marked.text = cr_text_format(&arena, "%s\nVERBATIM\n#define " NMODL_HELD_OBJECTS_MACRO "\nENDVERBATIM\n",
+                                 type->text);
+    nmodl_module *module = NULL;
+    nmodl_code code = {0};
+    nmodl_error unused;
+    if (marked.text &&
+        nmodl_parse(marked.text, strlen(marked.text), type->name, false, &module, &unused) == NMODL_OK &&
+        nmodl_emit(module, &(nmodl_request){.prefix = "m_", .initial = true}, &code, &unused) == NMODL_OK &&
+        !nmodl_module_info(module)->host_only)
+        marked.info = nmodl_module_info(module);
+    else
+        nmodl_module_destroy(module);
+    nmodl_code_release(&code);
+    cr_list_append(&marked_texts, &arena, &marked, 1, sizeof marked);
+    return marked;
+}
 
 /* Calls `function` for every instance, and gives the room that they took. */
 static void visit(const cr_live_mechanism *live, const cr_mechanism *mechanism, nrn_opaque_function *function,
@@ -26,27 +65,73 @@ static void visit(const cr_live_mechanism *live, const cr_mechanism *mechanism, 
     }
 }
 
+static cr_status serialise(cr_snapshot *snapshot, int32_t m, cr_error *err)
+{
+    cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
+    const cr_live_mechanism *live = &snapshot->mechanisms[m];
+    nrn_opaque_function *write = (*nrn.opaque_writers)[live->type->number];
+    if (!write)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s: NEURON has no bbcore_write for it",
+                            mechanism->name);
+    int doubles, ints;
+    visit(live, mechanism, write, &doubles, &ints);
+    mechanism->opaque_doubles = CR_NEW(&snapshot->model->arena, double, doubles);
+    mechanism->opaque_ints = CR_NEW(&snapshot->model->arena, int32_t, ints);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    visit(live, mechanism, write, &mechanism->opaque_double_count, &mechanism->opaque_int_count);
+    return CR_OK;
+}
+
+static cr_status read_objects(cr_snapshot *snapshot, int32_t m, cr_error *err)
+{
+    cr_live_mechanism *live = &snapshot->mechanisms[m];
+    const cr_neuron_type *type = live->type;
+    marked_text chosen =
+        type->info->serialises ? mark_text(type) : (marked_text){type, type->text, type->info};
+    if (!chosen.info)
+        return serialise(snapshot, m, err);
+    cr_status status = cr_held_pack(snapshot, m, chosen.info, snapshot->held_objects, err);
+    if (status != CR_OK && snapshot->held_objects->met_unknown && type->info->serialises)
+        return serialise(snapshot, m, err);
+    snapshot->model->mechanisms[m].mod_text = chosen.text;
+    live->held = chosen.info;
+    return status;
+}
+
 cr_status cr_read_opaque(cr_snapshot *snapshot, cr_error *err)
 {
-    cr_model *model = snapshot->model;
-    for (int32_t m = 0; m < model->mechanism_count; m++) {
-        cr_mechanism *mechanism = &model->mechanisms[m];
+    snapshot->held_objects = CR_NEW(&snapshot->arena, cr_held_objects, 1);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    for (int32_t m = 0; m < snapshot->model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
         cr_live_mechanism *live = &snapshot->mechanisms[m];
-        nrn_opaque_function *write = (*nrn.opaque_writers)[live->type->number];
-        if (!write)
+        if (!live->type->info || !(live->type->info->holder_count || live->type->info->serialises))
             continue;
-        int doubles, ints;
-        visit(live, mechanism, write, &doubles, &ints);
-        mechanism->opaque_doubles = CR_NEW(&model->arena, double, doubles);
-        mechanism->opaque_ints = CR_NEW(&model->arena, int32_t, ints);
-        CR_TRY(cr_snapshot_check_memory(snapshot, err));
-        visit(live, mechanism, write, &mechanism->opaque_double_count, &mechanism->opaque_int_count);
-        live->opaque_double_count = doubles;
-        live->opaque_int_count = ints;
-        live->opaque_doubles =
-            cr_arena_copy(&snapshot->arena, mechanism->opaque_doubles, (size_t)doubles, sizeof(double));
-        live->opaque_ints =
-            cr_arena_copy(&snapshot->arena, mechanism->opaque_ints, (size_t)ints, sizeof(int32_t));
+        CR_TRY(read_objects(snapshot, m, err));
+        live->opaque_double_count = mechanism->opaque_double_count;
+        live->opaque_int_count = mechanism->opaque_int_count;
+        live->opaque_doubles = cr_arena_copy(&snapshot->arena, mechanism->opaque_doubles,
+                                             (size_t)live->opaque_double_count, sizeof(double));
+        live->opaque_ints = cr_arena_copy(&snapshot->arena, mechanism->opaque_ints,
+                                          (size_t)live->opaque_int_count, sizeof(int32_t));
+    }
+    return CR_OK;
+}
+
+cr_status cr_check_opaque(const cr_snapshot *snapshot, cr_error *err)
+{
+    for (int32_t m = 0; m < snapshot->model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
+        const cr_live_mechanism *live = &snapshot->mechanisms[m];
+        if (live->held)
+            CR_TRY(cr_held_check(snapshot, m, live->held, snapshot->held_objects, err));
+        else if ((live->opaque_int_count || live->opaque_double_count) && !mechanism->opaque_int_count &&
+                 !mechanism->opaque_double_count)
+            return cr_error_set(
+                err, CR_ERR_UNSUPPORTED,
+                "%s: its bbcore_write gives nothing when NRNBBCORE is set, so its state cannot "
+                "return to NEURON; make it write in both cases",
+                mechanism->name);
     }
     return CR_OK;
 }
@@ -74,7 +159,9 @@ void cr_write_opaque(const cr_snapshot *snapshot)
         const cr_live_mechanism *live = &snapshot->mechanisms[m];
         nrn_opaque_function *read = (*nrn.opaque_readers)[live->type->number];
         int doubles, ints;
-        if (read && (*nrn.opaque_writers)[live->type->number] && has_changed(live, mechanism))
+        if (live->held)
+            cr_held_return(snapshot, m, live->held, snapshot->held_objects);
+        else if (read && has_changed(live, mechanism))
             visit(live, mechanism, read, &doubles, &ints);
     }
 }
