@@ -70,7 +70,8 @@ static cr_status take_samples(void *context, int32_t trace, const double *times,
 static bool is_interrupted(void *context, double t)
 {
     const runner *r = context;
-    if (r->sweep->interrupted && r->sweep->interrupted(r->sweep->context, t))
+    (void)t;
+    if (!r->result->interrupted && r->sweep->is_interrupted && r->sweep->is_interrupted())
         r->result->interrupted = true;
     return r->result->interrupted;
 }

@@ -16,9 +16,8 @@ typedef struct {
     const cr_ref *records;
     double v; /* mV, as for cr_engine_initialise */
     int64_t steps;
-    size_t batch_bytes;                           /* roughly the most model to run at once */
-    bool (*interrupted)(void *context, double t); /* may be NULL */
-    void *context;
+    size_t batch_bytes;          /* roughly the most model to run at once */
+    int (*is_interrupted)(void); /* may be NULL */
 } cr_sweep;
 
 typedef struct {

@@ -3,13 +3,24 @@
 import importlib
 import json
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _library
 from ._layer import disable, enable
 from ._library import Error, library_path
 
-__all__ = ["Error", "disable", "enable", "last_run", "library_path", "write_dataset"]
+if TYPE_CHECKING:
+    from .networks import Network
+    from .sweeps import sweep
+
+__all__ = ["Error", "Network", "disable", "enable", "last_run", "library_path", "sweep", "write_dataset"]
+
+
+def __getattr__(name: str) -> Any:
+    """These need NumPy, which the rest does without."""
+    if module := {"Network": ".networks", "sweep": ".sweeps"}.get(name):
+        return getattr(importlib.import_module(module, __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def last_run() -> dict[str, Any] | None:
