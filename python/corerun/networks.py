@@ -76,7 +76,7 @@ class Population:
                 raise ValueError(f"{entry.label} is a GLOBAL, which a network's cells share; make it RANGE")
         values = np.array([entry.values for _, entry in varied]).ravel()
         refs = array_of(Ref, [variable.ref for variable, _ in varied])
-        numbers = (ctypes.c_double * len(values)).from_buffer(values)
+        numbers = (ctypes.c_double * len(values)).from_buffer(values.data)
         return _Population(self._template, len(self.gids), len(varied), refs, numbers)
 
 
@@ -105,7 +105,7 @@ def _range(value: Range) -> tuple[float, float]:
 
 
 class Network:
-    """Populations and projections. The template cells are read from NEURON by `write`, and must be all it holds."""
+    """Populations and projections. `write` reads the template cells from NEURON, which holds no others."""
 
     def __init__(self, seed: int = 0) -> None:
         self._seed = _integer("seed", seed, 0, 2**32 - 1)
@@ -113,7 +113,7 @@ class Network:
         self._projections: list[Projection] = []
 
     def population(self, template: int, count: int, vary: Vary = ()) -> Population:
-        """Adds `count` copies of the cell whose gid in NEURON is `template`, with all that is connected to it.
+        """Adds `count` copies of NEURON's cell with the gid `template`, and of all that is connected to it.
         They get the next gids. `vary` is as for `sweep`, with a value per cell."""
         first = self._populations[-1].gids.stop if self._populations else 0
         gids = range(first, first + _integer("count", count, 1, _MOST - first))

@@ -72,12 +72,12 @@ def _free(address: int | None) -> None:
 
 def _unpack(request: _Request, result: _Result) -> Sweep:
     shape = (request.copy_count, request.record_count, request.steps + 1)
-    memory = (ctypes.c_double * math.prod(shape)).from_address(result.traces)
+    memory: Any = (ctypes.c_double * math.prod(shape)).from_address(result.traces)
     weakref.finalize(memory, _free, result.traces).atexit = False
     result.traces = None
     traces = np.frombuffer(memory, np.float64).reshape(shape)
 
-    listed = (ctypes.c_char * (result.spike_count * _SPIKE.itemsize)).from_address(result.spikes or 1)
+    listed: Any = (ctypes.c_char * (result.spike_count * _SPIKE.itemsize)).from_address(result.spikes or 1)
     spikes = np.frombuffer(listed, _SPIKE)
     spikes = spikes[np.lexsort((spikes["gid"], spikes["time"], spikes["copy"]))]
     times, gids = spikes["time"].copy(), spikes["gid"].copy()
@@ -90,7 +90,7 @@ def _unpack(request: _Request, result: _Result) -> Sweep:
 def sweep(
     tstop: float, vary: Vary, record: Iterable[Any] = (), gpu: bool = False, *, v_init: float = -65
 ) -> Sweep:
-    """Runs a copy of NEURON's model for each value, from finitialize(v_init) to `tstop`. NEURON is left as it was.
+    """Runs a copy of NEURON's model for each value, from finitialize(v_init) to `tstop`.
 
     `vary` is a list of (ref, values), where a ref is such as seg._ref_gnabar_hh, or a list of those to be set
     alike; copy k takes the kth value of each. `record` lists the refs to be traced at every step."""
