@@ -49,6 +49,8 @@ enum { CR_CAPACITANCE_CM, CR_CAPACITANCE_CURRENT, CR_CAPACITANCE_COLUMNS };
  *   a RANDOM variable   length 4: id1, id2, id3, position (4 * seq + which)
  *   _watch              one column per WATCH condition, in the text's order: a cr_watch_state
  *   _watch_flag         the same length: the flag that the condition sends
+ *   _diffusion          length 3, for LONGITUDINAL_DIFFUSION: the place of the parent instance's node among
+ * the nodes of its cell, or -1; the geometric factors of the parent's row and of its own
  */
 typedef struct {
     const char *name;
@@ -103,7 +105,7 @@ typedef struct {
     bool halts;    /* a detector: end the advance before the step in which it would fire */
 } cr_source;
 
-/* NetCons. Those of one target are in NEURON's order of creation. */
+/* NetCons. Those of one target are in the order in which NEURON's FOR_NETCONS visits them. */
 typedef struct {
     int32_t count;
     int32_t *source;    /* -1: none, or not active */

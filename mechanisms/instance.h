@@ -53,7 +53,8 @@ typedef enum {
     CR_FAULT_NAN_VOLTAGE
 } cr_fault;
 
-/* The engine defines these. */
+/* The engine defines these in a generated program; its host code wants only the types. */
+#ifndef CR_TYPES_ONLY
 
 /* Ends the run at the next chance, naming mechanism, cell and time. It returns: go on safely. */
 CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault);
@@ -66,5 +67,7 @@ CR_FUNCTION int cr_connection_count(cr_instance *self); /* for FOR_NETCONS */
 CR_FUNCTION double *cr_connection_weights(cr_instance *self, int k);
 /* Zeroed, aligned to 8, kept until the next load. On failure it calls cr_fail and returns NULL. */
 CR_FUNCTION void *cr_allocate(cr_instance *self, uint64_t bytes);
+
+#endif
 
 #endif

@@ -1,0 +1,399 @@
+/* An engine's life: creation, loading a model, and handing its state back. */
+#include "coreengine/engine_state.h"
+#include "coreengine/structure.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    SAMPLE_BUFFER = 1 << 22, /* doubles; a batch ends before it is full */
+    LONGEST_BATCH = 1 << 14, /* steps */
+    CHAIN_LIMIT = 1000000,   /* events within one delivery, besides CHAIN_PER_ROUTE for each connection */
+    CHAIN_PER_ROUTE = 16,
+    RESERVED_ALLOCATION = 64 /* bytes that an unset POINTER is led to */
+};
+
+double cr_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void cr_engine_warn(const cr_engine *engine, const char *format, ...)
+{
+    char message[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    if (engine->options.warn)
+        engine->options.warn(message);
+    else if (!engine->options.exchange || engine->options.exchange->rank == 0)
+        fprintf(stderr, "corerun: warning: %s\n", message);
+}
+
+cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr_error *err)
+{
+    *out = NULL;
+    if (options->exact && options->device != CR_DEVICE_CPU)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "--exact runs on the CPU only");
+    cr_engine *engine = calloc(1, sizeof *engine);
+    if (!engine)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for the engine");
+    engine->options = *options;
+    cr_status status = options->device == CR_DEVICE_GPU
+                           ? cr_cuda_backend_create(options, &engine->backend, err)
+                           : cr_host_backend_create(options, &engine->backend, err);
+    if (status == CR_OK)
+        *out = engine;
+    else
+        free(engine);
+    return status;
+}
+
+void cr_engine_destroy(cr_engine *engine)
+{
+    if (!engine)
+        return;
+    for (int k = 0; k < CR_BUFFER_COUNT; k++)
+        cr_buffer_release(engine->backend, &engine->buffers[k]);
+    engine->backend->destroy(engine->backend);
+    cr_bindings_release(&engine->bindings);
+    cr_plan_release(&engine->plan);
+    cr_ranks_release(&engine->ranks);
+    cr_arena_release(&engine->loaded);
+    free(engine->queued.items);
+    free(engine->source);
+    free(engine);
+}
+
+static cr_status find_globals(cr_engine *engine, cr_error *err)
+{
+    engine->global_values = CR_NEW(&engine->loaded, const double **, engine->bindings.count);
+    CR_TRY(cr_arena_check(&engine->loaded, "the globals", err));
+    for (int32_t m = 0; m < engine->bindings.count; m++) {
+        const nmodl_info *info = engine->bindings.of[m].info;
+        if (!info)
+            continue;
+        const double **values = engine->global_values[m] =
+            CR_NEW(&engine->loaded, const double *, info->variable_count);
+        CR_TRY(cr_arena_check(&engine->loaded, "the globals", err));
+        for (int32_t v = 0; v < info->variable_count; v++) {
+            const nmodl_variable *variable = &info->variables[v];
+            bool is_global = variable->scope == NMODL_GLOBAL || variable->scope == NMODL_FILE_LOCAL;
+            const cr_global *global = is_global ? cr_model_find_global(engine->model, variable->name) : NULL;
+            values[v] = global ? global->values : NULL;
+            bool draws = variable->scope == NMODL_SCOP_STREAM &&
+                         engine->bindings.of[m].code.places[v].storage != NMODL_NOWHERE;
+            if (draws && !engine->warned_of_streams)
+                cr_engine_warn(
+                    engine,
+                    "%s draws from NEURON's one shared random stream (scop_random, exprand, "
+                    "normrand). Each instance gets a Random123 stream instead, so results agree with "
+                    "NEURON's statistically, not spike for spike.",
+                    info->name);
+            engine->warned_of_streams |= draws;
+        }
+    }
+    return CR_OK;
+}
+
+static cr_status translate(cr_engine *engine, bool initial, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    CR_TRY(cr_model_validate(model, err));
+    cr_binding_mode mode = {.exact = engine->options.exact,
+                            .initial = initial,
+                            .second_order = model->secondorder != 0,
+                            .allow_verbatim = engine->options.allow_verbatim,
+                            .on_gpu = engine->options.device == CR_DEVICE_GPU};
+    cr_bindings previous = engine->bindings;
+    cr_status status = cr_bindings_make(model, mode, &previous, &engine->bindings, err);
+    cr_bindings_release(&previous);
+    CR_TRY(status);
+    CR_TRY(find_globals(engine, err));
+    return initial ? CR_OK : cr_engine_recompute_locals(engine, err);
+}
+
+static int32_t longest_batch(const cr_model *model)
+{
+    double per_step = 1;
+    for (int32_t k = 0; k < model->trace_count; k++)
+        per_step += (double)model->traces[k].width / model->traces[k].every;
+    return (int32_t)fmax(1, fmin(LONGEST_BATCH, SAMPLE_BUFFER / per_step));
+}
+
+static cr_status upload_plan(cr_engine *engine, cr_error *err)
+{
+    cr_backend *backend = engine->backend;
+    cr_buffer *buffers = engine->buffers;
+    const cr_plan *plan = &engine->plan;
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_TABLES], plan->tables, plan->table_words * sizeof(int32_t),
+                            err));
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_TILE_TABLES], plan->tile_tables,
+                            (size_t)plan->tile_count * sizeof(int64_t), err));
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_SHARED_OFFSETS], plan->shared_offsets,
+                            (size_t)engine->model->mechanism_count * sizeof(int32_t), err));
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_SENDERS], plan->senders,
+                            (size_t)engine->model->source_count * sizeof(cr_sender), err));
+    return cr_buffer_mirror(backend, &buffers[CR_ROUTES], plan->routes,
+                            (size_t)plan->route_count * sizeof(cr_route), err);
+}
+
+static cr_status make_plan(cr_engine *engine, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    cr_digest structure = cr_structure_of(model, &engine->bindings, &engine->ranks.transfers);
+    engine->stats.plan_reused = engine->planned && model->scalar_count <= engine->plan.scalar_capacity &&
+                                memcmp(&structure, &engine->structure, sizeof structure) == 0;
+    if (engine->stats.plan_reused)
+        return CR_OK;
+    cr_plan_request request = engine->backend->request;
+    request.rows = engine->options.exact || engine->bindings.mode.initial;
+    if (engine->options.tile_nodes > 0) {
+        request.tile_cost = engine->options.tile_nodes;
+        request.least_tiles = 1;
+    }
+    engine->planned = false;
+    cr_plan_release(&engine->plan);
+    CR_TRY(cr_plan_make(model, &engine->bindings, request, &engine->ranks.transfers, &engine->plan, err));
+    CR_TRY(upload_plan(engine, err));
+    engine->groups = cr_group_tiles(engine->backend, model, &engine->plan);
+    engine->structure = structure;
+    engine->planned = true;
+    return CR_OK;
+}
+
+static cr_status compile(cr_engine *engine, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    cr_backend *backend = engine->backend;
+    cr_program_shape shape = {.lanes = backend->request.lanes,
+                              .wide = engine->plan.wide,
+                              .i_membrane = model->nodes.i_membrane != NULL};
+    /* On the CPU these cost nothing, and one program then serves more models. */
+    shape.timelines = !backend->shape || model->play_count || model->sampler_count;
+    shape.transfers = !backend->shape || model->transfer_source_count || model->transfer_target_count;
+    for (int g = 0; backend->shape && g < engine->groups.count; g++) {
+        shape.resident_tiles |= engine->groups.of[g].resident;
+        shape.large_tiles |= !engine->groups.of[g].resident;
+    }
+    if (backend->shape)
+        backend->shape(backend, &engine->groups, &shape);
+    char *source = NULL;
+    CR_TRY(cr_program_write(model, &engine->bindings, shape, &source, err));
+    bool loaded = engine->source && strcmp(source, engine->source) == 0;
+    bool compiled = false;
+    free(engine->source);
+    engine->source = NULL;
+    cr_status status = backend->load(backend, loaded ? NULL : source, &engine->groups, &compiled, err);
+    engine->stats.compilations += compiled;
+    if (status == CR_OK)
+        engine->source = source;
+    else
+        free(source);
+    return status;
+}
+
+/* VERBATIM code keeps streams and copies of vectors there. */
+static size_t allocation_bytes(const cr_engine *engine)
+{
+    enum { BASE = 1 << 20, PER_POINTER = 256, PER_ITEM = 32 };
+    size_t bytes = 0;
+    for (int32_t m = 0; m < engine->model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &engine->model->mechanisms[m];
+        if (engine->bindings.of[m].module && engine->bindings.of[m].info->runs_verbatim)
+            bytes +=
+                BASE + (size_t)mechanism->count * (size_t)(mechanism->pointer_count + 1) * PER_POINTER +
+                ((size_t)mechanism->opaque_int_count + (size_t)mechanism->opaque_double_count) * PER_ITEM;
+    }
+    return RESERVED_ALLOCATION + bytes;
+}
+
+static cr_status upload_settings(cr_engine *engine, cr_arena *scratch, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    cr_backend *backend = engine->backend;
+    cr_buffer *buffers = engine->buffers;
+    cr_world *world = &engine->world;
+    world->dt = model->dt;
+    world->secondorder = model->secondorder;
+    world->bin_queue = model->bin_queue;
+    world->random_index = model->random_index;
+    world->transfer_count = engine->ranks.transfers.slot_count;
+    world->chain_limit = (int32_t)fmin(1e9, CHAIN_LIMIT + (double)CHAIN_PER_ROUTE * engine->plan.route_count);
+    world->allocation_capacity = allocation_bytes(engine);
+
+    cr_trace_rows *rows = engine->trace_rows = CR_NEW(&engine->loaded, cr_trace_rows, model->trace_count);
+    cr_clock *clocks = CR_NEW(scratch, cr_clock, engine->plan.tile_count);
+    void *zeros = cr_arena_alloc(scratch, world->allocation_capacity, 1);
+    CR_TRY(cr_arena_check(&engine->loaded, "the recordings", err));
+    CR_TRY(cr_arena_check(scratch, "the tiles", err));
+    int64_t samples = 0;
+    for (int32_t k = 0; k < model->trace_count; k++) {
+        rows[k] = (cr_trace_rows){samples, model->traces[k].every, model->traces[k].width};
+        samples += ((int64_t)engine->batch_limit / rows[k].every + 1) * rows[k].width;
+    }
+    for (int32_t tile = 0; tile < engine->plan.tile_count; tile++)
+        clocks[tile] = (cr_clock){CR_PHASES * model->step, model->t};
+    CR_TRY(
+        cr_buffer_fill(backend, &buffers[CR_TRACES], rows, (size_t)model->trace_count * sizeof *rows, err));
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_CLOCKS], clocks,
+                          (size_t)engine->plan.tile_count * sizeof *clocks, err));
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_ALLOCATIONS], zeros, world->allocation_capacity, err));
+    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_SAMPLES], (size_t)samples * sizeof(double), 0, err));
+    return cr_buffer_reserve(backend, &buffers[CR_TRANSFERS],
+                             2 * (size_t)world->transfer_count * sizeof(double), 0, err);
+}
+
+static cr_status upload_state(cr_engine *engine, cr_arena *scratch, cr_error *err)
+{
+    cr_backend *backend = engine->backend;
+    cr_buffer *buffers = engine->buffers;
+    size_t bytes = (size_t)engine->plan.value_count * sizeof(double);
+    size_t constant_count = (size_t)engine->bindings.constant_count;
+    engine->control = (cr_control){.allocated = RESERVED_ALLOCATION};
+    engine->queued.count = 0;
+    engine->parity = 0;
+    engine->event_room = (size_t)engine->model->event_count;
+    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_VALUES], bytes, 0, err));
+    double *values = backend->shares_memory ? buffers[CR_VALUES].address : cr_arena_alloc(scratch, bytes, 1);
+    double *constants = CR_NEW(scratch, double, constant_count);
+    CR_TRY(cr_arena_check(scratch, "the model's state", err));
+    cr_values_load(engine, values, constants);
+    CR_TRY(cr_pending_load(engine, values, scratch, err));
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_VALUES], values, bytes, err));
+    CR_TRY(
+        cr_buffer_fill(backend, &buffers[CR_CONSTANTS], constants, constant_count * sizeof *constants, err));
+    CR_TRY(upload_settings(engine, scratch, err));
+    CR_TRY(cr_engine_write_control(engine, err));
+    CR_TRY(cr_engine_bind(engine, err));
+    return cr_chores_prepare(engine, scratch, err);
+}
+
+static void count_model(cr_engine *engine)
+{
+    const cr_model *model = engine->model;
+    cr_engine_stats *stats = &engine->stats;
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        stats->segments += model->mechanisms[m].kind == CR_CAPACITANCE ? model->mechanisms[m].count : 0;
+    }
+    stats->cells = engine->plan.first_scalar_unit;
+    stats->tiles = engine->plan.tile_count;
+    stats->window = engine->plan.window;
+    stats->kernels = engine->groups.count;
+    if (engine->ranks.exchange && engine->ranks.interval < stats->window)
+        stats->window = engine->ranks.interval;
+}
+
+static cr_status plan_and_upload(cr_engine *engine, double start, cr_error *err)
+{
+    cr_engine_stats *stats = &engine->stats;
+    CR_TRY(make_plan(engine, err));
+    count_model(engine);
+    double planned = cr_now();
+    stats->plan_seconds = planned - start;
+    CR_TRY(compile(engine, err));
+    double compiled = cr_now();
+    stats->compile_seconds = compiled - planned;
+    cr_arena scratch = {0};
+    cr_status status = upload_state(engine, &scratch, err);
+    cr_arena_release(&scratch);
+    stats->upload_seconds = cr_now() - compiled;
+    return status;
+}
+
+cr_status cr_engine_prepare(cr_engine *engine, const cr_model *model, cr_model *to_initialise, cr_error *err)
+{
+    double start = cr_now();
+    cr_arena_release(&engine->loaded);
+    engine->stats = (cr_engine_stats){0};
+    engine->model = model;
+    engine->step = model->step;
+    engine->t = model->t;
+    cr_status status = translate(engine, to_initialise != NULL, err);
+    engine->batch_limit = status == CR_OK ? longest_batch(model) : 1;
+    status =
+        cr_ranks_connect(&engine->ranks, engine->options.exchange, model, engine->batch_limit, status, err);
+    if (status == CR_OK && to_initialise)
+        cr_engine_preset(engine, to_initialise);
+    if (status == CR_OK)
+        status = cr_exchange_agree(engine->ranks.exchange, plan_and_upload(engine, start, err), err);
+    if (status != CR_OK)
+        engine->model = NULL;
+    return status;
+}
+
+cr_status cr_engine_load(cr_engine *engine, const cr_model *model, cr_error *err)
+{
+    return cr_engine_prepare(engine, model, NULL, err);
+}
+
+static cr_status store(cr_engine *engine, cr_model *model, cr_arena *scratch, cr_error *err)
+{
+    void *values = NULL;
+    void *constants = NULL;
+    CR_TRY(cr_chores_store_opaque(engine, model, scratch, err));
+    CR_TRY(cr_buffer_view(engine->backend, &engine->buffers[CR_VALUES],
+                          (size_t)engine->plan.value_count * sizeof(double), scratch, &values, err));
+    CR_TRY(cr_buffer_view(engine->backend, &engine->buffers[CR_CONSTANTS],
+                          (size_t)engine->bindings.constant_count * sizeof(double), scratch, &constants,
+                          err));
+    CR_TRY(cr_pending_store(engine, values, model, scratch, err));
+    model->t = engine->t;
+    model->step = engine->step;
+    return cr_values_store(engine, values, constants, model, err);
+}
+
+cr_status cr_engine_collect(cr_engine *engine, cr_model *model, cr_error *err)
+{
+    if (!engine->model || model != engine->model)
+        return cr_error_set(err, CR_ERR_INPUT, "the engine does not hold this model");
+    double start = cr_now();
+    cr_arena scratch = {0};
+    cr_status status = store(engine, model, &scratch, err);
+    cr_arena_release(&scratch);
+    engine->stats.collect_seconds += cr_now() - start;
+    return status;
+}
+
+cr_engine_stats cr_engine_statistics(const cr_engine *engine)
+{
+    cr_engine_stats stats = engine->stats;
+    bool on_gpu = engine->options.device == CR_DEVICE_GPU;
+    stats.t = engine->t;
+    stats.events = (int64_t)engine->control.routed;
+    stats.device_bytes = on_gpu ? engine->backend->bytes : 0;
+    stats.host_bytes = engine->plan.arena.bytes + engine->plan.table_words * sizeof(int32_t) +
+                       engine->loaded.bytes + (on_gpu ? 0 : engine->backend->bytes);
+    return stats;
+}
+
+void cr_engine_describe(const cr_engine *engine, FILE *out)
+{
+    if (!engine->model)
+        return;
+    cr_engine_stats stats = cr_engine_statistics(engine);
+    int32_t most_nodes = 0;
+    int32_t most_rounds = 0;
+    for (int32_t k = 0; k < engine->plan.tile_count; k++) {
+        const cr_tile *tile = cr_plan_tile(&engine->plan, k);
+        most_nodes = tile->node_count > most_nodes ? tile->node_count : most_nodes;
+        most_rounds = tile->round_count > most_rounds ? tile->round_count : most_rounds;
+    }
+    fprintf(out, "tiles: %lld, of up to %d nodes and %d solver rounds\n", (long long)stats.tiles, most_nodes,
+            most_rounds);
+    fprintf(out, "window: %d steps%s\n", stats.window,
+            engine->plan.splits_steps ? ", cut in every step for gap junctions" : "");
+    fprintf(out, "memory: %.1f MB on the host, %.1f MB on the GPU\n", (double)stats.host_bytes / 1e6,
+            (double)stats.device_bytes / 1e6);
+    fputs("mechanisms:", out);
+    for (int32_t m = 0; m < engine->bindings.count; m++)
+        if (engine->bindings.of[m].module)
+            fprintf(out, " %s", engine->bindings.of[m].info->name);
+    fputc('\n', out);
+    engine->backend->describe(engine->backend, out);
+}

@@ -1,0 +1,128 @@
+/* The inside of a cr_engine, for the files that make it up. */
+#ifndef CR_ENGINE_STATE_H
+#define CR_ENGINE_STATE_H
+
+#include "coreengine/backend.h"
+#include "coreengine/digest.h"
+#include "coreengine/ranks.h"
+
+/* A buffer for each pointer of cr_world, and for the arguments of serial jobs. */
+typedef enum {
+    CR_VALUES,
+    CR_CONSTANTS,
+    CR_SERIES,
+    CR_SAMPLES,
+    CR_TRANSFERS,
+    CR_TABLES,
+    CR_TILE_TABLES,
+    CR_SHARED_OFFSETS,
+    CR_SENDERS,
+    CR_ROUTES,
+    CR_TRACES,
+    CR_TIMELINES,
+    CR_CLOCKS,
+    CR_QUEUES,
+    CR_KEPT,
+    CR_TRANSIENT,
+    CR_FLIGHTS_EVEN,
+    CR_FLIGHTS_ODD,
+    CR_LOG,
+    CR_BURSTS,
+    CR_CONTROL,
+    CR_ALLOCATIONS,
+    CR_INSTANCES,
+    CR_OPAQUE_INTS,
+    CR_OPAQUE_DOUBLES,
+    CR_BUFFER_COUNT
+} cr_buffer_name;
+
+typedef struct {
+    cr_launch *items;
+    size_t count, capacity;
+} cr_launch_list;
+
+struct cr_engine {
+    cr_engine_options options;
+    cr_backend *backend;
+    const cr_model *model; /* NULL unless it is loaded and has not failed */
+    cr_bindings bindings;
+    cr_plan plan;
+    cr_digest structure; /* that the plan was made for */
+    bool planned;
+    char *source; /* of the program that the back end has */
+    cr_tile_groups groups;
+    cr_ranks ranks;
+    cr_arena loaded;               /* what lasts until the next load */
+    const double ***global_values; /* per mechanism and variable: the value of a global, or NULL */
+    bool warned_of_locals, warned_of_streams;
+
+    cr_buffer buffers[CR_BUFFER_COUNT];
+    cr_world world;
+    cr_control control; /* as on the device, while no launches are queued */
+    cr_launch_list queued;
+    int32_t parity;
+    int64_t step;
+    double t;
+
+    cr_event *inputs; /* the model's CR_EVENT_SPIKEs, by time */
+    int32_t input_count, next_input;
+    int64_t series_size;
+    size_t event_room; /* in the model's array */
+    cr_trace_rows *trace_rows;
+    int32_t batch_limit; /* the steps whose samples the buffer holds */
+    cr_engine_stats stats;
+};
+
+double cr_now(void); /* seconds */
+void cr_engine_warn(const cr_engine *engine, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* cr_engine_load; or, if `to_initialise` is the same model, the load for its initialisation. */
+cr_status cr_engine_prepare(cr_engine *engine, const cr_model *model, cr_model *to_initialise, cr_error *err);
+
+/* launches.c: the device's queue of work. */
+
+cr_status cr_engine_bind(cr_engine *engine, cr_error *err); /* after a buffer has moved */
+cr_status cr_engine_write_control(cr_engine *engine, cr_error *err);
+cr_status cr_engine_queue(cr_engine *engine, cr_launch launch, cr_error *err);
+
+/* Waits for the queued launches, growing buffers and resuming as needed. If one of them halted the run it is
+ * copied to `halted`, which may be NULL if none can; else halted->serial is 0. */
+cr_status cr_engine_flush(cr_engine *engine, cr_launch *halted, cr_error *err);
+
+/* Adds spikes that did not happen on this device. Nothing may be queued. */
+cr_status cr_engine_inject(cr_engine *engine, const cr_flight *flights, size_t count, cr_error *err);
+
+/* Gives the buffers in `which` (CR_FULL_ bits) room for `count` items, keeping what they hold. */
+cr_status cr_engine_grow(cr_engine *engine, uint32_t which, uint64_t count, cr_error *err);
+
+/* faults.c */
+cr_status cr_engine_fault(const cr_engine *engine, cr_error *err);
+
+/* values.c: numbers, between the model and the layout. `values` and `constants` are on the host. */
+
+void cr_values_load(const cr_engine *engine, double *values, double *constants);
+cr_status cr_values_store(const cr_engine *engine, const double *values, const double *constants,
+                          cr_model *model, cr_error *err);
+
+/* pending.c: events and timelines, likewise. */
+
+cr_status cr_pending_load(cr_engine *engine, double *values, cr_arena *scratch, cr_error *err);
+cr_status cr_pending_store(cr_engine *engine, const double *values, cr_model *model, cr_arena *scratch,
+                           cr_error *err);
+
+/* chores.c: what runs once per load or collect. */
+
+cr_status cr_chores_prepare(cr_engine *engine, cr_arena *scratch, cr_error *err);
+cr_status cr_chores_store_opaque(cr_engine *engine, cr_model *model, cr_arena *scratch, cr_error *err);
+
+/* initialise.c: the part of finitialize that needs the translated mechanisms and the other ranks. */
+void cr_engine_preset(cr_engine *engine, cr_model *model);
+
+/* specimen.c: gives file-level LOCALs that the model lacks the values that INITIAL would. */
+cr_status cr_engine_recompute_locals(cr_engine *engine, cr_error *err);
+
+/* advance.c: reports and exchanges the spikes of an initialisation. */
+cr_status cr_engine_pass_on_spikes(cr_engine *engine, const cr_observer *observer, cr_status so_far,
+                                   cr_error *err);
+
+#endif

@@ -1,0 +1,164 @@
+/* What a lane knows while it runs a tile, and the few operations that differ between the three forms of the
+ * kernel: a CUDA block, the same lanes as fibres on the CPU (both CR_LANES), and one vectorised CPU thread.
+ */
+#ifndef CR_CONTEXT_H
+#define CR_CONTEXT_H
+
+#include "coreengine/kernel/layout.h"
+#include "mechanisms/instance.h"
+#include "mechanisms/math.h"
+
+#if !CR_ON_GPU
+#include <string.h>
+#endif
+
+#define CR_NEVER 1e308
+
+enum { CR_STALLED = 1, CR_POSTED = 2 };
+
+typedef struct cr_context {
+    const cr_world *world;
+    const cr_launch *launch;
+    cr_lane *fibre;
+    const cr_tile *tile; /* the start of the header */
+    const int32_t *tables;
+    double *values;
+    double *v, *rhs, *d;
+    double *stage;     /* point currents on their way to the nodes; then the solver's conductances */
+    double *electrode; /* currents, then conductances, that i_membrane_ leaves out */
+    double *due;       /* per queue, the time of its first event */
+    double t;
+    double horizon; /* of the delivery under way */
+    int32_t tile_index;
+    int32_t serving; /* the queue that this lane is delivering, or -1 */
+    int keep;
+    int signals; /* CR_STALLED and CR_POSTED, until the lanes next agree */
+} cr_context;
+
+#if CR_ON_GPU
+__constant__ cr_world cr_device_world;
+__constant__ double cr_device_constants[CR_CONSTANT_COUNT];
+#define CR_WORLD(c) (&cr_device_world)
+#define CR_LANE(c) ((int32_t)threadIdx.x)
+#define CR_LANE_COUNT(c) ((int32_t)blockDim.x)
+#define CR_STAGE CR_FUNCTION
+#define CR_ADD(target, amount) atomicAdd(target, amount)
+#define CR_OR(target, bits) atomicOr(target, bits)
+#define CR_EXCHANGE(target, value) atomicExch(target, value)
+#define CR_CLAIM(target, value) (atomicCAS(target, 0, value) == 0)
+#define CR_PEEK(source) (*(volatile uint32_t *)(source))
+#else
+#define CR_WORLD(c) ((c)->world)
+#define CR_LANE(c) (CR_LANES ? (c)->fibre->lane : 0)
+#define CR_LANE_COUNT(c) (CR_LANES ? (c)->fibre->lanes : 1)
+#define CR_STAGE CR_OUTLINED /* small functions compile faster */
+#define CR_ADD(target, amount) __atomic_fetch_add(target, amount, __ATOMIC_RELAXED)
+#define CR_OR(target, bits) __atomic_fetch_or(target, bits, __ATOMIC_RELAXED)
+#define CR_EXCHANGE(target, value) __atomic_exchange_n(target, value, __ATOMIC_RELAXED)
+#define CR_CLAIM(target, value) __sync_bool_compare_and_swap(target, 0, value)
+#define CR_PEEK(source) __atomic_load_n(source, __ATOMIC_RELAXED)
+#endif
+
+#if CR_ON_GPU && CR_CONSTANT_MEMORY
+#define CR_CONSTANTS(c) cr_device_constants
+#else
+#define CR_CONSTANTS(c) (CR_WORLD(c)->constants)
+#endif
+
+/* Shares 0 .. count - 1 out among the lanes. */
+#if CR_ON_GPU
+#define CR_EACH(c, k, count)                                                                                 \
+    _Pragma("unroll 1") for (int32_t k = CR_LANE(c); k < (count); k += CR_LANE_COUNT(c))
+#else
+#define CR_EACH(c, k, count) for (int32_t k = CR_LANE(c); k < (count); k += CR_LANE_COUNT(c))
+#endif
+
+/* Visits first + k for k below a padded count, in any order. The lane that gets an index is the same in every
+ * such loop, so they need no barrier between them. The number of lanes is a power of two. */
+#if CR_LANES
+#if CR_ON_GPU
+#define CR_ROLLED _Pragma("unroll 1")
+#else
+#define CR_ROLLED
+#endif
+#define CR_EACH_OWNED(c, k, first, count)                                                                    \
+    CR_ROLLED for (int32_t k = (CR_LANE(c) - (first)) & (CR_LANE_COUNT(c) - 1); k < (count);                 \
+                   k += CR_LANE_COUNT(c))
+#else
+#define CR_EACH_OWNED(c, k, first, count)                                                                    \
+    _Pragma("omp simd") for (int64_t k = 0; k < (int64_t)((uint32_t)(count) / CR_VECTOR) * CR_VECTOR; k++)
+#endif
+
+/* Waits for the tile's other lanes. True if any of them voted true. */
+CR_FUNCTION int cr_vote(const cr_context *c, int vote)
+{
+#if CR_ON_GPU
+    return __syncthreads_or(vote);
+#else
+    return CR_LANES ? c->fibre->barrier(c->fibre, vote) : vote;
+#endif
+}
+
+CR_FUNCTION void cr_barrier(const cr_context *c)
+{
+#if CR_ON_GPU
+    __syncthreads();
+#else
+    cr_vote(c, 0);
+#endif
+}
+
+#define CR_TABLE(c, type, offset) ((const type *)((c)->tables + (offset)))
+#define CR_HEADER(c, type, offset) ((const type *)((const int32_t *)(c)->tile + (offset)))
+
+CR_FUNCTION const cr_range *cr_range_of(const cr_context *c, int32_t mechanism)
+{
+    return (const cr_range *)(c->tile + 1) + mechanism;
+}
+
+CR_FUNCTION double *cr_address(const cr_context *c, cr_place place)
+{
+    return place < 0 ? c->v + (-1 - place) : CR_WORLD(c)->values + place;
+}
+
+CR_FUNCTION double cr_read(const cr_context *c, cr_place place)
+{
+    return place == CR_PLACE_TIME ? c->t : *cr_address(c, place);
+}
+
+/* Later launches do nothing until the host has dealt with `reasons`. */
+CR_FUNCTION void cr_stop(const cr_world *world, const cr_launch *launch, uint32_t reasons)
+{
+    CR_OR(&world->control->stop_reasons, reasons);
+    CR_EXCHANGE(&world->control->stopped_launch, launch->serial);
+}
+
+CR_FUNCTION bool cr_is_stopped(const cr_world *world, const cr_launch *launch)
+{
+    uint32_t stopped = CR_PEEK(&world->control->stopped_launch);
+    return stopped != 0 && stopped < launch->serial;
+}
+
+/* Leaves the present phase unfinished, to be run again once a buffer has grown. */
+CR_FUNCTION void cr_stall(cr_context *c, uint32_t reasons)
+{
+    cr_stop(CR_WORLD(c), c->launch, reasons);
+    c->signals |= CR_STALLED;
+}
+
+/* The first fault is the one reported. */
+CR_FUNCTION void cr_report(cr_context *c, cr_fault fault, int32_t mechanism, int32_t instance, int32_t node,
+                           double t)
+{
+    cr_control *control = CR_WORLD(c)->control;
+    if (CR_CLAIM(&control->fault, (int32_t)fault)) {
+        control->fault_tile = c->tile_index;
+        control->fault_mechanism = mechanism;
+        control->fault_instance = instance;
+        control->fault_node = node;
+        control->fault_time = t;
+    }
+    cr_stall(c, 0);
+}
+
+#endif

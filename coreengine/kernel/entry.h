@@ -1,0 +1,174 @@
+/* The functions that the host launches. It is the last part of a generated program. */
+#ifndef CR_ENTRY_H
+#define CR_ENTRY_H
+
+#include "coreengine/kernel/step.h"
+
+/* Enough for entries that need no workspace. */
+CR_FUNCTION void cr_enter(cr_context *c, int32_t tile)
+{
+    const cr_world *world = CR_WORLD(c);
+    c->tile_index = tile;
+    c->tables = world->tables + world->tile_tables[tile];
+    c->tile = (const cr_tile *)c->tables;
+    c->values = world->values + c->tile->values;
+    c->v = c->values + c->tile->v;
+    c->rhs = c->d = c->stage = c->electrode = c->due = NULL;
+    c->t = world->clocks[tile].t;
+    c->horizon = -CR_NEVER;
+    c->serving = -1;
+    c->keep = 1;
+    c->signals = 0;
+}
+
+/* The workspace is as large as cr_workspace_size says. If it is `resident` in shared memory, it begins with
+ * copies of the header and the voltages. */
+CR_FUNCTION void cr_run_tile(cr_context *c, int32_t tile, double *workspace, bool resident)
+{
+    if (cr_is_stopped(CR_WORLD(c), c->launch))
+        return;
+    cr_enter(c, tile);
+    int32_t node_count = c->tile->node_count;
+    if (resident) {
+        int32_t header_size = c->tile->header_words / 2;
+        CR_EACH (c, k, header_size)
+            memcpy(workspace + k, (const double *)c->tables + k, sizeof(double));
+        CR_EACH (c, n, node_count)
+            workspace[header_size + n] = c->v[n];
+        c->tile = (const cr_tile *)workspace;
+        c->v = workspace + header_size;
+        workspace = c->v + node_count;
+        cr_barrier(c);
+    }
+    c->rhs = workspace;
+    c->d = c->rhs + node_count;
+    c->electrode = c->d + node_count;
+    c->stage = c->electrode + (CR_I_MEMBRANE ? 2 * node_count : 0);
+    c->due = c->stage + c->tile->stage_size;
+    if (c->launch->job == CR_JOB_ADVANCE)
+        cr_advance(c);
+#if CR_INITIAL
+    else if (c->launch->job == CR_JOB_START)
+        cr_start(c);
+    else
+        cr_settle(c);
+#endif
+    if (resident) {
+        cr_barrier(c);
+        CR_EACH (c, n, node_count)
+            c->values[c->tile->v + n] = c->v[n];
+    }
+}
+
+CR_FUNCTION void cr_visit_tile(cr_context *c, int32_t tile)
+{
+    if (cr_is_stopped(CR_WORLD(c), c->launch))
+        return;
+    cr_enter(c, tile);
+    if (c->launch->job == CR_JOB_PEEK)
+        cr_peek(c);
+    else
+        cr_all_prepare_instance(c);
+}
+
+CR_FUNCTION void cr_visit_instances(cr_context *c)
+{
+    const cr_launch *launch = c->launch;
+    int at[2] = {0, 0}; /* doubles, ints */
+    for (int32_t k = 0; k < launch->instance_count; k++) {
+        cr_located located = launch->instances[k];
+        cr_enter(c, located.tile);
+        cr_visit_one(c, located.instance, located.node, at);
+    }
+    CR_WORLD(c)->control->opaque_doubles = at[0];
+    CR_WORLD(c)->control->opaque_ints = at[1];
+}
+
+#if CR_ON_GPU
+
+#define CR_KERNEL extern "C" __global__ void
+
+#if CR_RESIDENT_TILES
+CR_KERNEL __launch_bounds__(CR_MOST_LANES, CR_LEAST_BLOCKS) cr_resident_tiles(const cr_launch launch)
+{
+    extern __shared__ double cr_shared[];
+    cr_context c;
+    c.launch = &launch;
+    cr_run_tile(&c, launch.first_tile + blockIdx.x, cr_shared, true);
+}
+#endif
+
+#if CR_LARGE_TILES
+CR_KERNEL __launch_bounds__(512) cr_large_tiles(const cr_launch launch)
+{
+    cr_context c;
+    c.launch = &launch;
+    cr_run_tile(&c, launch.first_tile + blockIdx.x, launch.workspace + blockIdx.x * launch.workspace_size,
+                false);
+}
+#endif
+
+CR_KERNEL cr_tile_chores(const cr_launch launch)
+{
+    cr_context c;
+    c.launch = &launch;
+    cr_visit_tile(&c, blockIdx.x);
+}
+
+CR_KERNEL cr_serial_chores(const cr_launch launch)
+{
+    cr_context c;
+    c.launch = &launch;
+    cr_visit_instances(&c);
+}
+
+CR_KERNEL cr_routing(const cr_launch launch)
+{
+    uint32_t first = blockIdx.x * blockDim.x + threadIdx.x;
+    if (cr_is_stopped(&cr_device_world, &launch))
+        return;
+    if (launch.job == CR_JOB_SCAN)
+        cr_scan_flights(&cr_device_world, &launch, first, gridDim.x * blockDim.x);
+    else
+        cr_expand_bursts(&cr_device_world, &launch, first, 0xffffffffU, gridDim.x * blockDim.x);
+}
+
+#else
+
+#define CR_KERNEL __attribute__((visibility("default"))) void
+
+/* For routing, `lane` is one of the threads, which take consecutive shares of the events. */
+CR_KERNEL cr_host_kernel(const cr_world *world, const cr_launch *launch, cr_lane *lane)
+{
+    cr_context c = {.world = world, .launch = launch, .fibre = lane};
+    uint32_t share = (uint32_t)lane->lane;
+    uint32_t shares = (uint32_t)lane->lanes;
+    switch (launch->job) {
+    case CR_JOB_SCAN:
+        cr_scan_flights(world, launch, share, shares);
+        break;
+    case CR_JOB_EXPAND: {
+        uint32_t size = (uint32_t)(world->control->window[launch->parity].transient_count / shares + 1);
+        if (CR_LANES)
+            cr_expand_bursts(world, launch, share, 0xffffffffU, shares);
+        else
+            cr_expand_bursts(world, launch, share * size, (share + 1) * size, 1);
+        break;
+    }
+    case CR_JOB_PEEK:
+    case CR_JOB_PREPARE:
+        cr_visit_tile(&c, lane->block);
+        break;
+    case CR_JOB_SHARE:
+    case CR_JOB_OPAQUE_READ:
+    case CR_JOB_OPAQUE_WRITE:
+        cr_visit_instances(&c);
+        break;
+    default:
+        cr_run_tile(&c, lane->block, lane->workspace, CR_LANES && !launch->workspace_size);
+    }
+}
+
+#endif
+
+#endif

@@ -1,0 +1,76 @@
+/* Ions: their currents, and reversal potentials by each node's own ion_style. */
+#ifndef CR_IONS_H
+#define CR_IONS_H
+
+#include "coreengine/kernel/context.h"
+
+enum { CR_STYLE_SET_AT_START = 0x04, CR_STYLE_NERNST_AT_START = 0x20, CR_STYLE_NERNST_ALWAYS = 0x40 };
+
+/* An ion's constants. */
+enum { CR_NERNST_FACTOR, CR_FIRST_INNER, CR_FIRST_OUTER }; /* RT / zF in mV, or 0 for no valence; mM; mM */
+
+CR_FUNCTION void cr_apply_nernst(double *ion, int64_t stride, double factor, int style_bit)
+{
+    double inner = ion[CR_INNER * stride];
+    double outer = ion[CR_OUTER * stride];
+    double erev = factor * cr_log(outer / inner);
+    erev = outer <= 0 ? -1e6 : erev;
+    erev = inner <= 0 ? 1e6 : erev;
+    erev = factor == 0 ? 0 : erev;
+    double before = ion[CR_EREV * stride];
+    ion[CR_EREV * stride] = (int)ion[CR_STYLE * stride] & style_bit ? erev : before;
+}
+
+CR_FUNCTION void cr_ion_begin_step(cr_context *c, int32_t mechanism, int32_t constants, bool live,
+                                   bool nernst)
+{
+    const cr_range *range = cr_range_of(c, mechanism);
+    double *ion = c->values + range->data;
+    int64_t stride = range->stride;
+    if (live || c->keep) {
+        CR_EACH_OWNED (c, k, range->first_node, stride)
+            ion[CR_CURRENT * stride + k] = ion[CR_DIDV * stride + k] = 0;
+    }
+    if (nernst) {
+        double factor = CR_CONSTANTS(c)[constants + CR_NERNST_FACTOR];
+        CR_EACH_OWNED (c, k, range->first_node, stride)
+            cr_apply_nernst(ion + k, stride, factor, CR_STYLE_NERNST_ALWAYS);
+    }
+}
+
+/* With secondorder 2, currents are brought to the middle of the step. `change` is the solver's, in mV. */
+CR_FUNCTION void cr_ion_centre(cr_context *c, int32_t mechanism, const double *change)
+{
+    const cr_range *range = cr_range_of(c, mechanism);
+    double *ion = c->values + range->data;
+    int64_t stride = range->stride;
+    change += range->first_node;
+    CR_EACH_OWNED (c, k, range->first_node, stride)
+        ion[CR_CURRENT * stride + k] += ion[CR_DIDV * stride + k] * change[k];
+}
+
+CR_FUNCTION void cr_ion_start(cr_context *c, int32_t mechanism, int32_t constants)
+{
+    const cr_range *range = cr_range_of(c, mechanism);
+    const double *given = CR_CONSTANTS(c) + constants;
+    int64_t stride = range->stride;
+    cr_barrier(c);
+    CR_EACH (c, k, stride) {
+        double *ion = c->values + range->data + k;
+        if ((int)ion[CR_STYLE * stride] & CR_STYLE_SET_AT_START) {
+            ion[CR_INNER * stride] = given[CR_FIRST_INNER];
+            ion[CR_OUTER * stride] = given[CR_FIRST_OUTER];
+        }
+        cr_apply_nernst(ion, stride, given[CR_NERNST_FACTOR], CR_STYLE_NERNST_AT_START);
+    }
+    cr_barrier(c);
+}
+
+/* After the INITIAL block of a mechanism that writes a concentration of its ion `k`. */
+CR_FUNCTION void cr_ion_written(cr_instance *self, int k, int32_t constants)
+{
+    double factor = CR_CONSTANTS(self->context)[constants + CR_NERNST_FACTOR];
+    cr_apply_nernst(self->ion[k], self->ion_stride[k], factor, CR_STYLE_NERNST_AT_START);
+}
+
+#endif

@@ -1,0 +1,252 @@
+/* The memory that the host lays out and the kernels run on.
+ *
+ *   values  | weights | scalars | mechanisms' shared data | tile 0 | tile 1 | ...      doubles, read and
+ * written tables  | tile 0 | tile 1 | ...                                                    32-bit words,
+ * constant
+ *
+ *   a tile's tables   | cr_tile | cr_range per mechanism | runs, rounds, eliminations | the rest |
+ *                     '----------- the header, which a GPU block keeps in shared memory -'
+ *
+ * Offsets in cr_tile and cr_range count from the start of the tile's own values or tables. A tile's nodes are
+ * sorted by the set of density mechanisms that they carry, so that such a mechanism covers a few runs of
+ * consecutive nodes and needs no index per instance. */
+#ifndef CR_LAYOUT_H
+#define CR_LAYOUT_H
+
+#include "mechanisms/portable.h"
+
+/* On the CPU, runs are padded to this many doubles, so that vector loops have no remainder. */
+enum { CR_VECTOR = 8 };
+
+/* One double: an offset into the values or, if negative, the voltage of the tile's node -1 - place. */
+typedef int64_t cr_place;
+#define CR_PLACE_TIME (-((int64_t)1 << 40))
+#define CR_PLACE_NONE (-((int64_t)1 << 41))
+
+typedef struct {
+    int32_t first_node, count, first_instance;
+} cr_run;
+
+typedef struct {
+    int32_t instance, node;
+} cr_listed;
+
+/* The point processes of one type at one node: from `first` up to the next site's. */
+typedef struct {
+    int32_t first, node;
+} cr_site;
+
+/* One mechanism's instances in a tile. Tables that it has no use for are absent. */
+typedef struct {
+    int32_t count, stride;     /* instances, without and with padding */
+    int32_t data;              /* values: the columns */
+    int32_t first_node;        /* an ion has an entry for each of `stride` nodes from here on */
+    int32_t runs, run_count;   /* cr_run, in the header */
+    int32_t nodes;             /* per point process, ascending */
+    int32_t sites, site_count; /* cr_site, with one more to end the last */
+    int32_t site_scale;        /* values: 100 / area per site */
+    int32_t listed;            /* cr_listed, in NEURON's order */
+    int32_t queues, sources;   /* per instance: its event queue; what its net_event fires, or -1 */
+    int32_t pointers;          /* cr_place [pointer * stride + instance] */
+    int32_t connections;       /* stride + 1 offsets of lists in the tables, of first weights */
+    int32_t diffusion;         /* per listed instance, its parent's place in that list or -1 */
+} cr_range;
+
+typedef struct {
+    cr_place place;
+    int32_t source, halts;
+} cr_detector;
+
+typedef struct {
+    int32_t trace, column, first_term, term_count;
+} cr_probe;
+
+typedef struct {
+    cr_place place;
+    int64_t slot; /* in the transfer buffer */
+} cr_link;
+
+typedef struct {
+    int64_t values;
+    int32_t header_words;
+    int32_t node_count;                /* with padding */
+    int32_t v, area, diam, i_membrane; /* values, per node */
+    int32_t cm, i_cap;                 /* values, per node */
+    int32_t scale, conductance;        /* values, per node: see solve.h; or NEURON's a and b */
+    int32_t rounds, round_count;       /* header: where each round starts, and where the last ends */
+    int32_t eliminations;              /* header: the rounds' entries, then the roots' */
+    int32_t root_count;
+    int32_t detectors, detector_count; /* cr_detector */
+    int32_t thresholds, above;         /* values, per detector */
+    int32_t probes, probe_count;       /* cr_probe */
+    int32_t terms, term_weights;       /* cr_place; values */
+    int32_t plays, play_count;         /* the timelines that interpolate */
+    int32_t exports, export_count;     /* cr_link */
+    int32_t imports, import_count;     /* cr_link */
+    int32_t first_queue, queue_count;
+    int32_t stage_size; /* doubles of workspace for point currents and the solver in turn */
+    int32_t unused;
+} cr_tile;
+
+/* Simultaneous events are taken in the order of `sent`, then of this, then of `order`. */
+typedef enum { CR_DUE_FIRE, CR_DUE_CONNECTION, CR_DUE_SELF, CR_DUE_WATCH, CR_DUE_TIMELINE } cr_due_kind;
+
+/* An event, and a node of a pairing heap. Events are named by a handle: 0 for none, k for kept[k], and -k for
+ * transient[k - 1]. Kept events return to their queue's free list; transient ones are all due within the
+ * present window, and their pool starts afresh with the next. */
+typedef struct {
+    double time, sent;
+    double flag;      /* for CR_DUE_FIRE, the spike's time */
+    int32_t instance; /* in its tile; the source for CR_DUE_FIRE; the timeline for CR_DUE_TIMELINE */
+    int32_t weights;  /* the first one, or -1 */
+    uint32_t order;
+    uint16_t kind, mechanism;
+    int32_t child, sibling, previous; /* `sibling` also links inboxes and free lists */
+    int32_t unused;
+} cr_due;
+
+/* One lane at a time serves a queue. Others reach it through the inbox. */
+typedef struct {
+    int32_t inbox, root;
+    int32_t spare, spare_count;
+    uint32_t sequence; /* numbers its self events */
+    int32_t chain;     /* events made and due within the present delivery */
+} cr_queue;
+
+/* A connection as its source sees it. A source's routes are sorted by delay. */
+typedef struct {
+    double delay;
+    int32_t queue, instance, weights, mechanism;
+} cr_route;
+
+typedef struct {
+    int32_t first_route, end_route, reported;
+} cr_sender;
+
+/* A spike. In flight, its routes from `next_route` on have not become events yet. */
+typedef struct {
+    double time;
+    int32_t source; /* -1: void */
+    int32_t next_route;
+} cr_flight;
+
+/* The events that one spike causes in this window. */
+typedef struct {
+    double time;
+    int32_t first_event, first_route;
+} cr_burst;
+
+typedef enum { CR_TIMELINE_SAMPLE, CR_TIMELINE_ASSIGN, CR_TIMELINE_INTERPOLATE } cr_timeline_kind;
+
+/* A cr_sampler or a cr_play. */
+typedef struct {
+    cr_place place;
+    int64_t times, values, jumps; /* offsets into the series; jumps is -1 if there are none */
+    int32_t kind, count, cursor, pending, jump_count, jump_cursor;
+} cr_timeline;
+
+typedef struct {
+    int64_t first; /* in the samples */
+    int32_t every, width;
+} cr_trace_rows;
+
+/* A step's phases. Time advances by half a step in each of CR_VOLTAGES and CR_STATES. A position is
+ * CR_PHASES * step + phase. */
+enum { CR_DETECT, CR_WATCH, CR_DELIVER, CR_VOLTAGES, CR_STATES, CR_FINISH, CR_PHASES };
+
+typedef struct {
+    int64_t position;
+    double t;
+} cr_clock;
+
+/* Why a launch could not finish. The first four name the buffer that the host has to grow. */
+enum { CR_FULL_KEPT = 1, CR_FULL_TRANSIENT = 2, CR_FULL_FLIGHTS = 4, CR_FULL_LOG = 8, CR_HALTED = 16 };
+
+/* Windows use two sets of counters, and two lists of flights, in turn. */
+typedef struct {
+    uint64_t bursts_and_events; /* high and low halves: one addition orders the bursts by first event */
+    uint64_t transient_count;
+    uint32_t flight_count, unused;
+} cr_window_counts;
+
+typedef struct {
+    cr_window_counts window[2];
+    uint64_t routed, allocated;
+    uint32_t kept_count, log_count;
+    uint32_t stopped_launch; /* 0, or the launch after which the others do nothing */
+    uint32_t stop_reasons;
+    int32_t fault, fault_tile, fault_mechanism, fault_instance, fault_node;
+    int32_t opaque_ints, opaque_doubles, unused;
+    double fault_time;
+} cr_control;
+
+typedef struct {
+    double *values, *constants, *series, *samples, *transfers;
+    const int32_t *tables;
+    const int64_t *tile_tables;
+    const int32_t *shared_offsets; /* per mechanism, into the values */
+    const cr_sender *senders;
+    const cr_route *routes;
+    const cr_trace_rows *traces;
+    cr_timeline *timelines;
+    cr_clock *clocks;
+    cr_queue *queues;
+    cr_due *kept, *transient;
+    cr_flight *flights[2], *log;
+    cr_burst *bursts;
+    cr_control *control;
+    char *allocations;
+    uint64_t allocation_capacity;
+    uint32_t kept_capacity, transient_capacity, flight_capacity, log_capacity;
+    int32_t transfer_count, chain_limit, secondorder, bin_queue;
+    uint32_t random_index, unused;
+    double dt;
+} cr_world;
+
+typedef enum {
+    CR_JOB_ADVANCE, /* every tile goes on to `until` */
+    CR_JOB_PEEK,    /* stops the run if a halting detector is about to fire */
+    CR_JOB_START,   /* the INITIAL blocks */
+    CR_JOB_SETTLE,  /* the currents that end an initialisation */
+    CR_JOB_PREPARE, /* per instance */
+    CR_JOB_SCAN,    /* finds what each flight has due by `horizon` */
+    CR_JOB_EXPAND,  /* turns that into events */
+    CR_JOB_SHARE,   /* this and the next two: one lane, for `mechanism` over `instances` */
+    CR_JOB_OPAQUE_READ,
+    CR_JOB_OPAQUE_WRITE
+} cr_job;
+
+typedef struct {
+    int32_t tile, instance, node;
+} cr_located;
+
+typedef struct {
+    int32_t job;
+    uint32_t serial; /* rises from launch to launch */
+    int32_t parity;  /* of the window */
+    int32_t first_tile;
+    int64_t until;
+    int64_t first_step, keep_step; /* the batch's first and last */
+    double window_start, horizon;
+    double *workspace; /* unless it is shared memory: `workspace_size` doubles per block */
+    int64_t workspace_size;
+    int32_t mechanism, instance_count;
+    const cr_located *instances;
+    int32_t *ints;
+    double *doubles;
+} cr_launch;
+
+/* What a host function gets in place of CUDA's built-in variables. */
+typedef struct cr_lane {
+    int32_t block, lane, lanes;
+    double *workspace;
+    int (*barrier)(struct cr_lane *lane, int vote); /* true if any lane's vote was */
+} cr_lane;
+
+/* In bin-queue mode an event counts as due just after the step boundary nearest to its time. */
+CR_FUNCTION double cr_arrival(double time, int bin_queue, double boundary, double dt)
+{
+    return bin_queue ? boundary + (floor((time - boundary) / dt + 0.5 + 1e-10) + 1e-6) * dt : time;
+}
+
+#endif

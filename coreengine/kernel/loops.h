@@ -1,0 +1,273 @@
+/* How a mechanism's entries are run over a tile. The generated code names the mechanism, the entry and one of
+ * these loops; all else is here. */
+#ifndef CR_LOOPS_H
+#define CR_LOOPS_H
+
+#include "coreengine/kernel/route.h"
+#include "coreengine/kernel/services.h"
+
+#if CR_ON_GPU
+#define CR_UNROLLED _Pragma("unroll")
+#else
+#define CR_UNROLLED _Pragma("GCC unroll 16")
+#endif
+
+/* What is known of a mechanism when it is compiled. Masks have a bit for each of its ions. */
+typedef struct {
+    int32_t mechanism, constants;
+    int32_t is_point, has_node, electrode;
+    int32_t ion_count, ions[CR_MAX_IONS];
+    uint32_t carried; /* it writes the current */
+    uint32_t live;    /* something reads that during the run; else it is summed for the hand-back only */
+} cr_type;
+
+/* All that does not change within a loop, gathered so that the compiler can see as much. */
+typedef struct {
+    cr_type type;
+    cr_instance first; /* as if instance 0 lay at node 0 */
+    double *v, *rhs, *d, *stage, *electrode;
+    const double *area, *diam;
+    const int32_t *nodes;
+    int64_t node_count;
+} cr_frame;
+
+CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
+{
+    const cr_world *world = CR_WORLD(c);
+    const cr_range *range = cr_range_of(c, type.mechanism);
+    cr_frame frame;
+    frame.type = type;
+    frame.first.data = c->values + range->data;
+    frame.first.stride = range->stride;
+    frame.first.constants = CR_CONSTANTS(c) + type.constants;
+    frame.first.shared = world->values + world->shared_offsets[type.mechanism];
+    CR_UNROLLED for (int k = 0; k < type.ion_count; k++)
+    {
+        const cr_range *ion = cr_range_of(c, type.ions[k]);
+        frame.first.ion[k] = c->values + (ion->data - ion->first_node);
+        frame.first.ion_stride[k] = ion->stride;
+    }
+    frame.first.t = c->t;
+    frame.first.dt = world->dt;
+    frame.first.random_index = world->random_index;
+    frame.first.keep = c->keep;
+    frame.first.context = c;
+    frame.v = c->v;
+    frame.rhs = c->rhs;
+    frame.d = c->d;
+    frame.stage = c->stage;
+    frame.electrode = c->electrode;
+    frame.area = c->values + c->tile->area;
+    frame.diam = c->values + c->tile->diam;
+    frame.nodes = CR_TABLE(c, int32_t, range->nodes);
+    frame.node_count = c->tile->node_count;
+    return frame;
+}
+
+CR_FUNCTION void cr_select(const cr_frame *frame, int64_t index, int64_t node, cr_instance *self)
+{
+    bool has_node = frame->type.has_node;
+    self->data = frame->first.data + index;
+    self->stride = frame->first.stride;
+    self->constants = frame->first.constants;
+    self->shared = frame->first.shared;
+    CR_UNROLLED for (int k = 0; k < frame->type.ion_count; k++)
+    {
+        self->ion[k] = frame->first.ion[k] + node;
+        self->ion_stride[k] = frame->first.ion_stride[k];
+    }
+    self->v = has_node ? frame->v[node] : 0;
+    self->area = has_node ? frame->area[node] : 0;
+    self->diam = has_node ? frame->diam[node] : 0;
+    self->t = frame->first.t;
+    self->dt = frame->first.dt;
+    self->random_index = frame->first.random_index;
+    self->keep = frame->first.keep;
+    self->context = frame->first.context;
+    self->mechanism = frame->type.mechanism;
+    self->index = (int32_t)index;
+    self->node = has_node ? (int32_t)node : -1;
+    self->weights = -1;
+}
+
+CR_FUNCTION int32_t cr_node_of(const cr_frame *frame, int64_t index)
+{
+    return frame->type.has_node ? frame->nodes[index] : -1;
+}
+
+/* The loops. Each calls `visit(frame, instance, node)`. */
+
+#define CR_OVER_RUNS(c, frame, visit)                                                                        \
+    for (int32_t r = 0; r < cr_range_of(c, (frame)->type.mechanism)->run_count; r++) {                       \
+        const cr_run run = CR_HEADER(c, cr_run, cr_range_of(c, (frame)->type.mechanism)->runs)[r];           \
+        CR_EACH_OWNED (c, k, run.first_node, run.count)                                                      \
+            visit(frame, run.first_instance + k, run.first_node + k);                                        \
+    }
+
+#define CR_OVER_POINTS(c, frame, visit)                                                                      \
+    CR_EACH_OWNED (c, k, 0, (frame)->first.stride)                                                           \
+        visit(frame, k, cr_node_of(frame, k));
+
+/* Leaves the padding out. */
+#define CR_OVER_LIST(c, frame, visit, from, step)                                                            \
+    for (int32_t k = (from); k < cr_range_of(c, (frame)->type.mechanism)->count; k += (step)) {              \
+        const cr_listed entry = CR_TABLE(c, cr_listed, cr_range_of(c, (frame)->type.mechanism)->listed)[k];  \
+        visit(frame, entry.instance, entry.node);                                                            \
+    }
+#define CR_OVER_INSTANCES(c, frame, visit) CR_OVER_LIST(c, frame, visit, CR_LANE(c), CR_LANE_COUNT(c))
+#define CR_IN_ORDER(c, frame, visit)                                                                         \
+    if (CR_LANE(c) == 0)                                                                                     \
+    CR_OVER_LIST(c, frame, visit, 0, 1)
+
+/* One copy of a vector loop for the last step and one for the others, which compute and store less. */
+#define CR_SPECIALISED(over, c, frame, visit)                                                                \
+    if ((frame)->first.keep) {                                                                               \
+        (frame)->first.keep = 1;                                                                             \
+        over(c, frame, visit)                                                                                \
+    } else {                                                                                                 \
+        (frame)->first.keep = 0;                                                                             \
+        over(c, frame, visit)                                                                                \
+    }
+
+/* Currents. */
+
+CR_FUNCTION bool cr_carries(const cr_frame *frame, int k)
+{
+    return frame->type.carried >> k & 1;
+}
+
+CR_FUNCTION bool cr_sums(const cr_frame *frame, int k)
+{
+    return cr_carries(frame, k) && ((frame->type.live >> k & 1) || frame->first.keep);
+}
+
+CR_FUNCTION void cr_add_to_matrix(const cr_frame *frame, int64_t node, double i, double didv)
+{
+    frame->rhs[node] += frame->type.electrode ? i : -i;
+    frame->d[node] += frame->type.electrode ? -didv : didv;
+    if (CR_I_MEMBRANE && frame->type.electrode) {
+        frame->electrode[node] += i;
+        frame->electrode[frame->node_count + node] -= didv;
+    }
+}
+
+CR_FUNCTION void cr_add_to_ion(const cr_frame *frame, int k, int64_t node, double i, double didv)
+{
+    frame->first.ion[k][CR_CURRENT * frame->first.ion_stride[k] + node] += i;
+    frame->first.ion[k][CR_DIDV * frame->first.ion_stride[k] + node] += didv;
+}
+
+/* For one lane at a time per node. A point process's nA become mA/cm2, rounded as nocmodl does. */
+CR_FUNCTION void cr_add_currents(const cr_frame *frame, int64_t node, const cr_currents *out)
+{
+    bool is_point = frame->type.is_point;
+    double area = frame->area[node];
+    cr_add_to_matrix(frame, node, is_point ? out->i * (1e2 / area) : out->i,
+                     is_point ? out->didv * (1e2 / area) : out->didv);
+    CR_UNROLLED for (int k = 0; k < frame->type.ion_count; k++)
+    {
+        if (cr_sums(frame, k))
+            cr_add_to_ion(frame, k, node, is_point ? out->ion_i[k] * 1e2 / area : out->ion_i[k],
+                          is_point ? out->ion_didv[k] * 1e2 / area : out->ion_didv[k]);
+    }
+}
+
+/* Point processes share nodes, so their currents are first set aside, two rows for the total and two for each
+ * ion, and then summed site by site in a fixed order. */
+CR_FUNCTION void cr_stage_currents(const cr_frame *frame, int64_t index, const cr_currents *out)
+{
+    int64_t stride = frame->first.stride;
+    frame->stage[index] = out->i;
+    frame->stage[stride + index] = out->didv;
+    CR_UNROLLED for (int k = 0; k < frame->type.ion_count; k++)
+    {
+        if (cr_carries(frame, k)) {
+            frame->stage[(2 * k + 2) * stride + index] = out->ion_i[k];
+            frame->stage[(2 * k + 3) * stride + index] = out->ion_didv[k];
+        }
+    }
+}
+
+CR_FUNCTION void cr_sum_rows(const cr_frame *frame, int row, const cr_site *site, double scale,
+                             double sums[2])
+{
+    const double *first = frame->stage + row * frame->first.stride;
+    const double *second = first + frame->first.stride;
+    double i = 0;
+    double didv = 0;
+    for (int32_t k = site[0].first, end = site[1].first; k < end; k++) {
+        i += first[k];
+        didv += second[k];
+    }
+    sums[0] = i * scale;
+    sums[1] = didv * scale;
+}
+
+CR_FUNCTION void cr_sum_sites(cr_context *c, const cr_frame *frame)
+{
+    const cr_range *range = cr_range_of(c, frame->type.mechanism);
+    cr_barrier(c);
+    CR_EACH (c, s, range->site_count) {
+        const cr_site *site = CR_TABLE(c, cr_site, range->sites) + s;
+        double scale = c->values[range->site_scale + s];
+        double sums[2];
+        cr_sum_rows(frame, 0, site, scale, sums);
+        cr_add_to_matrix(frame, site->node, sums[0], sums[1]);
+        CR_UNROLLED for (int k = 0; k < frame->type.ion_count; k++)
+        {
+            if (cr_sums(frame, k)) {
+                cr_sum_rows(frame, 2 * k + 2, site, scale, sums);
+                cr_add_to_ion(frame, k, site->node, sums[0], sums[1]);
+            }
+        }
+    }
+    cr_barrier(c);
+}
+
+/* Events. */
+
+/* Tests one WATCH condition, whose state and flag lie in the given columns. */
+CR_FUNCTION void cr_check_watch(cr_instance *self, int condition, double value, int32_t state, int32_t flag)
+{
+    enum { ARMED = 1, TRIGGERED = 2 };
+    cr_context *c = self->context;
+    if (value > 0 && CR_COLUMN(self, state) == ARMED) {
+        int32_t handle = cr_transient_events(c, 1);
+        if (!handle) {
+            cr_stall(c, CR_FULL_TRANSIENT);
+            return;
+        }
+        cr_due event = {0};
+        event.time = event.sent = self->t;
+        event.flag = CR_COLUMN(self, flag);
+        event.instance = self->index;
+        event.weights = -1;
+        event.order = (uint32_t)condition;
+        event.kind = CR_DUE_WATCH;
+        event.mechanism = (uint16_t)self->mechanism;
+        *cr_event_at(CR_WORLD(c), handle) = event;
+        cr_enqueue(c, CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->queues)[self->index], handle);
+    }
+    CR_COLUMN(self, state) = value > 0 ? TRIGGERED : ARMED;
+}
+
+CR_FUNCTION double *cr_select_connection(cr_instance *self, int k)
+{
+    self->weights = self->context->tables[cr_connection_list(self)[0] + k];
+    return cr_connection_weights(self, k);
+}
+
+/* Selects an event's target, and returns the weights that go with it. */
+CR_FUNCTION double *cr_select_target(const cr_frame *frame, const cr_due *event, cr_instance *self)
+{
+    const cr_world *world = CR_WORLD(frame->first.context);
+    cr_select(frame, event->instance, cr_node_of(frame, event->instance), self);
+    if (!(world->bin_queue && event->kind == CR_DUE_CONNECTION))
+        self->t = event->time;
+    self->weights = event->weights;
+    if (event->flag == 1 && cr_movable_column(self->mechanism) >= 0)
+        CR_COLUMN(self, cr_movable_column(self->mechanism)) = 0;
+    return event->weights < 0 ? NULL : world->values + event->weights;
+}
+
+#endif

@@ -1,0 +1,155 @@
+/* Event queues: pairing heaps whose nodes live in shared pools, so that no queue has a capacity of its own.
+ * The key is a total order on one target's events, so the order of insertion does not matter. */
+#ifndef CR_QUEUE_H
+#define CR_QUEUE_H
+
+#include "coreengine/kernel/context.h"
+
+CR_FUNCTION cr_due *cr_event_at(const cr_world *world, int32_t handle)
+{
+    return handle > 0 ? world->kept + handle : world->transient + (-1 - handle);
+}
+
+CR_FUNCTION bool cr_precedes(const cr_due *a, const cr_due *b)
+{
+    if (a->time != b->time)
+        return a->time < b->time;
+    if (a->sent != b->sent)
+        return a->sent < b->sent;
+    if (a->kind != b->kind)
+        return a->kind < b->kind;
+    if (a->order != b->order)
+        return a->order < b->order;
+    return a->mechanism != b->mechanism ? a->mechanism < b->mechanism : a->instance < b->instance;
+}
+
+/* Joins two heaps and returns the root, whose `sibling` and `previous` mean nothing. */
+CR_FUNCTION int32_t cr_meld(const cr_world *world, int32_t a, int32_t b)
+{
+    if (!a || !b)
+        return a ? a : b;
+    bool swap = cr_precedes(cr_event_at(world, b), cr_event_at(world, a));
+    int32_t top = swap ? b : a;
+    int32_t under = swap ? a : b;
+    int32_t eldest = cr_event_at(world, top)->child;
+    cr_event_at(world, under)->sibling = eldest;
+    cr_event_at(world, top)->child = under;
+    if (CR_MOVES_EVENTS) {
+        cr_event_at(world, under)->previous = top;
+        if (eldest)
+            cr_event_at(world, eldest)->previous = under;
+    }
+    return top;
+}
+
+/* Joins a list of heaps, linked by `sibling`: in pairs, then from the last pair back. */
+CR_FUNCTION int32_t cr_meld_list(const cr_world *world, int32_t list)
+{
+    int32_t pairs = 0;
+    while (list) {
+        int32_t first = list;
+        int32_t second = cr_event_at(world, first)->sibling;
+        list = second ? cr_event_at(world, second)->sibling : 0;
+        int32_t pair = cr_meld(world, first, second);
+        if (!list && !pairs)
+            return pair;
+        cr_event_at(world, pair)->sibling = pairs;
+        pairs = pair;
+    }
+    int32_t root = 0;
+    while (pairs) {
+        int32_t next = cr_event_at(world, pairs)->sibling;
+        root = cr_meld(world, root, pairs);
+        pairs = next;
+    }
+    return root;
+}
+
+/* Takes any event out of its queue. Only kernels with CR_MOVES_EVENTS keep the links for it. */
+CR_FUNCTION void cr_queue_remove(const cr_world *world, cr_queue *queue, int32_t handle)
+{
+    cr_due *event = cr_event_at(world, handle);
+    if (handle == queue->root) {
+        queue->root = 0;
+    } else {
+        cr_due *previous = cr_event_at(world, event->previous);
+        *(previous->child == handle ? &previous->child : &previous->sibling) = event->sibling;
+        if (event->sibling)
+            cr_event_at(world, event->sibling)->previous = event->previous;
+    }
+    queue->root = cr_meld(world, queue->root, cr_meld_list(world, event->child));
+    event->child = 0;
+}
+
+/* Any lane may post, as long as no lane opens that inbox meanwhile. */
+CR_FUNCTION void cr_queue_post(const cr_world *world, int32_t queue, int32_t handle)
+{
+    cr_event_at(world, handle)->sibling = CR_EXCHANGE(&world->queues[queue].inbox, handle);
+}
+
+CR_FUNCTION void cr_queue_recycle(const cr_world *world, cr_queue *queue, int32_t handle)
+{
+    world->kept[handle].sibling = queue->spare;
+    queue->spare = handle;
+    queue->spare_count++;
+}
+
+/* A kept event that no queue has had yet, or 0. */
+CR_FUNCTION int32_t cr_fresh_event(const cr_world *world)
+{
+    uint32_t handle = CR_ADD(&world->control->kept_count, 1U);
+    return handle < world->kept_capacity ? (int32_t)handle : 0;
+}
+
+/* Makes sure that the queue has `count` spare events. */
+CR_FUNCTION bool cr_queue_reserve(const cr_world *world, cr_queue *queue, int32_t count)
+{
+    while (queue->spare_count < count) {
+        int32_t handle = cr_fresh_event(world);
+        if (!handle)
+            return false;
+        cr_queue_recycle(world, queue, handle);
+    }
+    return true;
+}
+
+/* The handle of the first of `count` transient events, the others counting down from it; or 0. */
+CR_FUNCTION int32_t cr_transient_events(const cr_context *c, int32_t count)
+{
+    const cr_world *world = CR_WORLD(c);
+    uint64_t first = CR_ADD(&world->control->window[c->launch->parity].transient_count, (uint64_t)count);
+    return first + (uint64_t)count <= world->transient_capacity ? -1 - (int32_t)first : 0;
+}
+
+/* Queues an event from anywhere in its own tile. */
+CR_FUNCTION void cr_enqueue(cr_context *c, int32_t queue, int32_t handle)
+{
+    const cr_world *world = CR_WORLD(c);
+    if (queue == c->serving) {
+        cr_queue *own = world->queues + queue;
+        own->chain += cr_event_at(world, handle)->time <= c->horizon;
+        own->root = cr_meld(world, own->root, handle);
+    } else {
+        cr_queue_post(world, queue, handle);
+        c->signals |= CR_POSTED;
+    }
+}
+
+/* Moves what was posted to the tile into its heaps, and notes when each queue is next due. */
+CR_STAGE void cr_open_inboxes(cr_context *c)
+{
+    const cr_world *world = CR_WORLD(c);
+    CR_EACH (c, k, c->tile->queue_count) {
+        cr_queue *queue = world->queues + c->tile->first_queue + k;
+        int32_t root = queue->root;
+        if (queue->inbox) {
+            root = cr_meld(world, root, cr_meld_list(world, queue->inbox));
+            queue->inbox = 0;
+            queue->root = root;
+        }
+        c->due[k] = root ? cr_event_at(world, root)->time : CR_NEVER;
+    }
+    cr_barrier(c);
+}
+
+#endif

@@ -1,0 +1,146 @@
+/* The engine's side of mechanisms/instance.h. */
+#ifndef CR_SERVICES_H
+#define CR_SERVICES_H
+
+#include "coreengine/kernel/queue.h"
+
+/* The generated code defines this: the column that holds the handle of the event that net_move would move, or
+ * -1 if the mechanism has no net_move. */
+CR_FUNCTION int32_t cr_movable_column(int32_t mechanism);
+
+CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault)
+{
+    cr_report(self->context, fault, self->mechanism, self->index, self->node, self->t);
+}
+
+CR_FUNCTION double *cr_pointer(cr_instance *self, int pointer)
+{
+    cr_context *c = self->context;
+    const cr_range *range = cr_range_of(c, self->mechanism);
+    cr_place place = CR_TABLE(c, cr_place, range->pointers)[(int64_t)pointer * range->stride + self->index];
+    if (place != CR_PLACE_NONE)
+        return cr_address(c, place);
+    cr_fail(self, CR_FAULT_UNSET_POINTER);
+    return (double *)CR_WORLD(c)->allocations; /* whose first bytes are never handed out */
+}
+
+CR_FUNCTION void cr_set_voltage(cr_instance *self, double v)
+{
+    if (self->node >= 0)
+        self->context->v[self->node] = v;
+}
+
+/* Queues an event for the instance itself, and returns it. A delivery has reserved spare events beforehand;
+ * for INITIAL blocks the host has made the pool large enough. */
+CR_FUNCTION int32_t cr_send(cr_instance *self, cr_due_kind kind, double time, double flag, int32_t instance)
+{
+    cr_context *c = self->context;
+    const cr_world *world = CR_WORLD(c);
+    bool delivering = !CR_INITIAL || c->serving >= 0;
+    int32_t index =
+        delivering ? c->serving : CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->queues)[self->index];
+    if (index < 0) /* code that runs outside NET_RECEIVE and INITIAL */
+        return 0;
+    cr_queue *queue = world->queues + index;
+    int32_t handle = delivering && queue->spare ? queue->spare : cr_fresh_event(world);
+    if (!handle) {
+        cr_fail(self, CR_FAULT_TOO_MANY_SENDS);
+        return 0;
+    }
+    if (delivering && queue->spare) {
+        queue->spare = world->kept[handle].sibling;
+        queue->spare_count--;
+    }
+    cr_due event = {0};
+    event.time = time;
+    event.sent = kind == CR_DUE_FIRE ? -CR_NEVER : self->t;
+    event.flag = flag;
+    event.instance = instance;
+    event.weights = self->weights;
+    event.order = delivering ? queue->sequence++ : CR_ADD(&queue->sequence, 1U);
+    event.kind = (uint16_t)kind;
+    event.mechanism = (uint16_t)self->mechanism;
+    world->kept[handle] = event;
+    cr_enqueue(c, index, handle);
+    return handle;
+}
+
+CR_FUNCTION bool cr_is_ahead(cr_instance *self, double time)
+{
+    if (!(time >= self->t))
+        cr_fail(self, CR_FAULT_EVENT_IN_PAST);
+    return time >= self->t;
+}
+
+CR_FUNCTION void cr_net_send(cr_instance *self, double time, double flag)
+{
+    if (!cr_is_ahead(self, time))
+        return;
+    int32_t handle = cr_send(self, CR_DUE_SELF, time, flag, self->index);
+    if (!handle)
+        cr_fail(self, CR_FAULT_TOO_MANY_SENDS);
+    if (flag == 1 && cr_movable_column(self->mechanism) >= 0)
+        CR_COLUMN(self, cr_movable_column(self->mechanism)) = handle;
+}
+
+CR_FUNCTION void cr_net_move(cr_instance *self, double time)
+{
+    cr_context *c = self->context;
+    const cr_world *world = CR_WORLD(c);
+    int32_t handle = (int32_t)CR_COLUMN(self, cr_movable_column(self->mechanism));
+    if (!handle)
+        cr_fail(self, CR_FAULT_NOTHING_TO_MOVE);
+    if (!handle || !cr_is_ahead(self, time))
+        return;
+    cr_due *event = world->kept + handle;
+    if (c->serving < 0) { /* during INITIAL it still lies in the inbox */
+        event->time = time;
+        return;
+    }
+    cr_queue *queue = world->queues + c->serving;
+    cr_queue_remove(world, queue, handle);
+    event->time = time;
+    event->sent = self->t;
+    event->order = queue->sequence++;
+    cr_enqueue(c, c->serving, handle);
+}
+
+/* Firing may have to wait for a buffer to grow, which NET_RECEIVE cannot, so it becomes the next event. */
+CR_FUNCTION void cr_net_event(cr_instance *self, double time)
+{
+    cr_context *c = self->context;
+    int32_t source = CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->sources)[self->index];
+    if (source >= 0 && cr_is_ahead(self, time) && !cr_send(self, CR_DUE_FIRE, self->t, time, source))
+        cr_fail(self, CR_FAULT_TOO_MANY_SENDS);
+}
+
+CR_FUNCTION const int32_t *cr_connection_list(const cr_instance *self)
+{
+    const cr_context *c = self->context;
+    return CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->connections) + self->index;
+}
+
+CR_FUNCTION int cr_connection_count(cr_instance *self)
+{
+    return cr_connection_list(self)[1] - cr_connection_list(self)[0];
+}
+
+CR_FUNCTION double *cr_connection_weights(cr_instance *self, int k)
+{
+    return CR_WORLD(self->context)->values + self->context->tables[cr_connection_list(self)[0] + k];
+}
+
+CR_FUNCTION void *cr_allocate(cr_instance *self, uint64_t bytes)
+{
+    const cr_world *world = CR_WORLD(self->context);
+    if (bytes < world->allocation_capacity) {
+        uint64_t size = (bytes + 7) & ~(uint64_t)7;
+        uint64_t first = CR_ADD(&world->control->allocated, size);
+        if (first + size <= world->allocation_capacity)
+            return world->allocations + first;
+    }
+    cr_fail(self, CR_FAULT_NO_MEMORY);
+    return NULL;
+}
+
+#endif

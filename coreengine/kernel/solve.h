@@ -1,0 +1,230 @@
+/* The cable equation. On entry rhs holds each node's inward current (mA/cm2) and d its slope (S/cm2).
+ *
+ * With CR_ROWS this is NEURON's elimination, operation for operation.
+ *
+ * Otherwise each row is multiplied by `scale`, which makes the tree a network of conductances: node i has a
+ * shunt d[i] to ground, a source rhs[i], and a conductance to its parent, and the unknown is the new voltage
+ * itself. Eliminating a node hands a share of its shunt and source to each neighbour (a star-mesh transform).
+ * Nothing is subtracted, so the result is good to a few ulp however stiff the cable, and no axial currents
+ * have to be summed beforehand.
+ *
+ * One CPU thread eliminates leaves, several cells interleaved to hide the latency of the division. Lanes
+ * contract the tree: a round also eliminates nodes within chains, which joins their two neighbours, and no
+ * two nodes of a round have a neighbour in common. A tree then takes a logarithmic number of rounds. */
+#ifndef CR_SOLVE_H
+#define CR_SOLVE_H
+
+#include "coreengine/kernel/context.h"
+
+#if CR_WIDE
+typedef int32_t cr_slot;
+#else
+typedef uint16_t cr_slot;
+#endif
+
+#if CR_ON_GPU
+#define CR_ALIGNED(bytes) __align__(bytes)
+#else
+#define CR_ALIGNED(bytes)
+#endif
+
+/* A node without a child names itself as one. */
+typedef struct CR_ALIGNED(8) {
+    cr_slot node, parent;
+#if CR_LANES
+    cr_slot child, unused;
+#endif
+} cr_elimination;
+
+/* Converts a capacitance in uF/cm2 to S/cm2. */
+CR_FUNCTION double cr_capacitive_factor(const cr_world *world)
+{
+    return .001 * ((world->secondorder ? 2. : 1.) / world->dt);
+}
+
+CR_FUNCTION void cr_check_root(cr_context *c, int32_t node)
+{
+    if (!(fabs(c->rhs[node]) < CR_NEVER))
+        cr_report(c, CR_FAULT_NAN_VOLTAGE, -1, -1, node, c->t);
+}
+
+CR_STAGE void cr_add_capacitance(cr_context *c)
+{
+    const cr_tile *tile = c->tile;
+    const double *cm = c->values + tile->cm;
+    const double *scale = c->values + tile->scale;
+    const double *conductance = c->values + tile->conductance;
+    const double *v = c->v;
+    double *d = c->d;
+    double *rhs = c->rhs;
+    double *stage = c->stage;
+    double *electrode = c->electrode;
+    double factor = cr_capacitive_factor(CR_WORLD(c));
+    int64_t count = tile->node_count;
+    CR_EACH_OWNED (c, n, 0, count) {
+        double slope = CR_ROWS ? d[n] + factor * cm[n] : cr_fma(factor, cm[n], d[n]);
+        if (CR_I_MEMBRANE) {
+            electrode[n] -= rhs[n];
+            electrode[count + n] = slope - electrode[count + n];
+        }
+        if (CR_ROWS) {
+            d[n] = slope;
+        } else {
+            double row_scale = scale[n];
+            if (CR_LANES)
+                stage[n] = conductance[n];
+            d[n] = slope * row_scale;
+            rhs[n] = cr_fma(slope, v[n], rhs[n]) * row_scale;
+        }
+    }
+    cr_barrier(c);
+}
+
+#if CR_ROWS
+
+/* The eliminations are in descending order of NEURON's nodes. */
+CR_STAGE void cr_add_axial_terms(cr_context *c)
+{
+    const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
+    const double *a = c->values + c->tile->scale;
+    const double *b = c->values + c->tile->conductance;
+    int32_t count = CR_HEADER(c, int32_t, c->tile->rounds)[c->tile->round_count];
+    for (int32_t k = count - 1; k >= 0 && CR_LANE(c) == 0; k--) {
+        int32_t i = list[k].node;
+        int32_t parent = list[k].parent;
+        double difference = c->v[parent] - c->v[i];
+        c->rhs[i] -= b[i] * difference;
+        c->rhs[parent] += a[i] * difference;
+        c->d[i] -= b[i];
+        c->d[parent] -= a[i];
+    }
+    cr_barrier(c);
+}
+
+/* Leaves the change of voltage in rhs. */
+CR_STAGE void cr_solve(cr_context *c)
+{
+    const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
+    const double *a = c->values + c->tile->scale;
+    const double *b = c->values + c->tile->conductance;
+    double *d = c->d;
+    double *rhs = c->rhs;
+    int32_t count = CR_HEADER(c, int32_t, c->tile->rounds)[c->tile->round_count];
+    cr_add_axial_terms(c);
+    for (int32_t k = 0; k < count; k++) {
+        int32_t i = list[k].node;
+        double factor = a[i] / d[i];
+        d[list[k].parent] -= factor * b[i];
+        rhs[list[k].parent] -= factor * rhs[i];
+    }
+    for (int32_t k = count; k < count + c->tile->root_count; k++) {
+        rhs[list[k].node] /= d[list[k].node];
+        cr_check_root(c, list[k].node);
+    }
+    for (int32_t k = count - 1; k >= 0; k--) {
+        int32_t i = list[k].node;
+        rhs[i] = (rhs[i] - b[i] * rhs[list[k].parent]) / d[i];
+    }
+}
+
+#else
+
+CR_FUNCTION void cr_solve_roots(cr_context *c, const cr_elimination *roots)
+{
+    CR_EACH (c, k, c->tile->root_count) {
+        int32_t root = roots[k].node;
+        c->rhs[root] /= c->d[root];
+        cr_check_root(c, root);
+    }
+    cr_barrier(c);
+}
+
+#if CR_LANES
+
+/* Afterwards the node's voltage is rhs + d * the parent's + g * the child's. */
+CR_FUNCTION void cr_eliminate(cr_elimination entry, double *d, double *rhs, double *g)
+{
+    bool has_child = entry.child != entry.node;
+    double shunt = d[entry.node];
+    double source = rhs[entry.node];
+    double up = g[entry.node];
+    double down = has_child ? g[entry.child] : 0;
+    double parent_shunt = d[entry.parent];
+    double parent_source = rhs[entry.parent];
+    double child_shunt = d[entry.child];
+    double child_source = rhs[entry.child];
+    double inverse = 1 / (shunt + up + down);
+    double to_parent = up * inverse;
+    double to_child = down * inverse;
+    d[entry.parent] = cr_fma(to_parent, shunt, parent_shunt);
+    rhs[entry.parent] = cr_fma(to_parent, source, parent_source);
+    if (has_child) {
+        d[entry.child] = cr_fma(to_child, shunt, child_shunt);
+        rhs[entry.child] = cr_fma(to_child, source, child_source);
+        g[entry.child] = to_child * up;
+    }
+    d[entry.node] = to_parent;
+    g[entry.node] = to_child;
+    rhs[entry.node] = source * inverse;
+}
+
+/* Leaves the new voltage in rhs. */
+CR_STAGE void cr_solve(cr_context *c)
+{
+    const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
+    const int32_t *rounds = CR_HEADER(c, int32_t, c->tile->rounds);
+    int32_t round_count = c->tile->round_count;
+    double *d = c->d;
+    double *rhs = c->rhs;
+    double *g = c->stage;
+    for (int32_t round = 0; round < round_count; round++) {
+        int32_t first = rounds[round];
+        CR_EACH (c, k, rounds[round + 1] - first)
+            cr_eliminate(list[first + k], d, rhs, g);
+        cr_barrier(c);
+    }
+    cr_solve_roots(c, list + rounds[round_count]);
+    for (int32_t round = round_count - 1; round >= 0; round--) {
+        int32_t first = rounds[round];
+        CR_EACH (c, k, rounds[round + 1] - first) {
+            cr_elimination entry = list[first + k];
+            int32_t i = entry.node;
+            rhs[i] = cr_fma(d[i], rhs[entry.parent], cr_fma(g[i], rhs[entry.child], rhs[i]));
+        }
+        cr_barrier(c);
+    }
+}
+
+#else
+
+/* Leaves the new voltage in rhs. */
+CR_STAGE void cr_solve(cr_context *c)
+{
+    const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
+    const double *g = c->values + c->tile->conductance;
+    double *d = c->d;
+    double *rhs = c->rhs;
+    int64_t count = CR_HEADER(c, int32_t, c->tile->rounds)[c->tile->round_count];
+    for (int64_t k = 0; k < count; k++) {
+        int64_t i = list[k].node;
+        int64_t parent = list[k].parent;
+        double shunt = d[i];
+        double source = rhs[i];
+        double inverse = 1 / (shunt + g[i]);
+        double to_parent = g[i] * inverse;
+        d[parent] = cr_fma(to_parent, shunt, d[parent]);
+        rhs[parent] = cr_fma(to_parent, source, rhs[parent]);
+        d[i] = to_parent;
+        rhs[i] = source * inverse;
+    }
+    cr_solve_roots(c, list + count);
+    for (int64_t k = count - 1; k >= 0; k--) {
+        int64_t i = list[k].node;
+        rhs[i] = cr_fma(d[i], rhs[list[k].parent], rhs[i]);
+    }
+}
+
+#endif
+#endif
+
+#endif

@@ -1,0 +1,287 @@
+/* NEURON's fixed step, for one tile. It comes after the generated code, whose cr_all_ functions run every
+ * mechanism's entries in NEURON's order. A tile can stop after any phase, and within those that handle
+ * events: running such a phase again finishes what is left of it. */
+#ifndef CR_STEP_H
+#define CR_STEP_H
+
+#include "coreengine/kernel/route.h"
+#include "coreengine/kernel/solve.h"
+#include "coreengine/kernel/timeline.h"
+
+/* Ends a phase that handles events. False if some lane could not finish it. */
+CR_FUNCTION bool cr_agree(cr_context *c)
+{
+    if (!cr_vote(c, c->signals))
+        return true;
+    if (cr_vote(c, c->signals & CR_STALLED))
+        return false;
+    c->signals = 0;
+    cr_open_inboxes(c);
+    return true;
+}
+
+CR_STAGE void cr_detect(cr_context *c)
+{
+    const cr_tile *tile = c->tile;
+    const cr_detector *detectors = CR_TABLE(c, cr_detector, tile->detectors);
+    const double *thresholds = c->values + tile->thresholds;
+    double *above = c->values + tile->above;
+    CR_EACH (c, k, tile->detector_count) {
+        bool was_above = above[k] != 0;
+        bool is_above = *cr_address(c, detectors[k].place) > thresholds[k];
+        if (is_above != was_above && (was_above || cr_fire(c, detectors[k].source, c->t + 1e-10)))
+            above[k] = is_above;
+    }
+}
+
+CR_FUNCTION void cr_peek(cr_context *c)
+{
+    const cr_tile *tile = c->tile;
+    CR_EACH (c, k, tile->detector_count) {
+        const cr_detector *detector = CR_TABLE(c, cr_detector, tile->detectors) + k;
+        if (detector->halts && c->values[tile->above + k] == 0 &&
+            *cr_address(c, detector->place) > c->values[tile->thresholds + k])
+            cr_stop(CR_WORLD(c), c->launch, CR_HALTED);
+    }
+}
+
+/* Takes the first event of the queue being served; or stalls, leaves it there and returns false. */
+CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
+{
+    const cr_world *world = CR_WORLD(c);
+    int32_t handle = queue->root;
+    cr_due *stored = cr_event_at(world, handle);
+    cr_due event = *stored;
+    if (queue->chain > world->chain_limit) {
+        cr_report(c, CR_FAULT_ENDLESS_EVENTS, -1, -1, -1, event.time);
+        return false;
+    }
+    if (event.kind != CR_DUE_TIMELINE && !cr_queue_reserve(world, queue, cr_most_sends(event.mechanism))) {
+        cr_stall(c, CR_FULL_KEPT);
+        return false;
+    }
+    queue->root = cr_meld_list(world, event.child);
+    bool again = false;
+    if (CR_FIRES && event.kind == CR_DUE_FIRE) {
+        again = !cr_fire(c, event.instance, event.flag);
+    } else if (CR_TIMELINES && event.kind == CR_DUE_TIMELINE) {
+        cr_timeline *line = world->timelines + event.instance;
+        cr_serve_timeline(c, line, event.time);
+        again = line->pending;
+        stored->sent = event.time;
+        stored->time = again ? world->series[line->times + line->cursor] : 0;
+    } else {
+        cr_receive(c, &event);
+    }
+    if (again) {
+        stored->child = 0;
+        queue->root = cr_meld(world, queue->root, handle);
+    } else if (handle > 0) {
+        cr_queue_recycle(world, queue, handle);
+    }
+    return !(c->signals & CR_STALLED);
+}
+
+CR_STAGE void cr_deliver(cr_context *c, double horizon)
+{
+    const cr_world *world = CR_WORLD(c);
+    c->horizon = horizon;
+    CR_EACH (c, k, c->tile->queue_count) {
+        if (c->due[k] > horizon)
+            continue;
+        c->serving = c->tile->first_queue + k;
+        cr_queue *queue = world->queues + c->serving;
+        double due = horizon;
+        while (due <= horizon && cr_take_event(c, queue))
+            due = queue->root ? cr_event_at(world, queue->root)->time : CR_NEVER;
+        if (due > horizon)
+            queue->chain = 0;
+        c->due[k] = due;
+        c->serving = -1;
+    }
+}
+
+CR_STAGE void cr_clear_matrix(cr_context *c)
+{
+    double *rhs = c->rhs;
+    double *d = c->d;
+    double *electrode = c->electrode;
+    int64_t count = c->tile->node_count;
+    CR_EACH_OWNED (c, n, 0, count) {
+        rhs[n] = d[n] = 0;
+        if (CR_I_MEMBRANE)
+            electrode[n] = electrode[count + n] = 0;
+    }
+}
+
+/* Takes the solver's result, and leaves the matrix cleared. */
+CR_STAGE void cr_update_voltages(cr_context *c)
+{
+    const cr_tile *tile = c->tile;
+    double *v = c->v;
+    double *rhs = c->rhs;
+    double *d = c->d;
+    int64_t count = tile->node_count;
+    int32_t secondorder = CR_WORLD(c)->secondorder;
+    if (!(CR_ROWS || CR_I_MEMBRANE || CR_READS_I_CAP || secondorder || c->keep)) {
+        CR_EACH_OWNED (c, n, 0, count) {
+            v[n] = rhs[n];
+            rhs[n] = d[n] = 0;
+        }
+        return;
+    }
+    const double *cm = c->values + tile->cm;
+    const double *area = c->values + tile->area;
+    const double *electrode = c->electrode;
+    double *i_cap = c->values + tile->i_cap;
+    double *i_membrane = c->values + tile->i_membrane;
+    double factor = cr_capacitive_factor(CR_WORLD(c));
+    CR_EACH_OWNED (c, n, 0, count) {
+        double change = CR_ROWS ? rhs[n] : rhs[n] - v[n];
+        double first_order = CR_ROWS ? v[n] + change : rhs[n];
+        v[n] = secondorder ? v[n] + 2. * change : first_order;
+        rhs[n] = change;
+        i_cap[n] = factor * cm[n] * change;
+        if (CR_I_MEMBRANE)
+            i_membrane[n] = (electrode[count + n] * change + electrode[n]) * area[n] * 0.01;
+    }
+    if (secondorder == 2)
+        cr_all_centre(c);
+    cr_clear_matrix(c);
+}
+
+/* Steps use the two halves of the buffer in turn: a tile may export before another has imported. */
+CR_FUNCTION double *cr_transfers(const cr_context *c, int64_t step)
+{
+    return CR_WORLD(c)->transfers + (step & 1) * CR_WORLD(c)->transfer_count;
+}
+
+CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
+{
+    const cr_tile *tile = c->tile;
+    if (CR_TIMELINES && tile->play_count)
+        cr_apply_plays(c);
+    cr_all_before_breakpoint(c);
+    cr_all_currents(c);
+    cr_add_capacitance(c);
+    cr_solve(c);
+    cr_update_voltages(c);
+    cr_barrier(c);
+    if (CR_TRANSFERS && tile->export_count) {
+        const cr_link *links = CR_TABLE(c, cr_link, tile->exports);
+        CR_EACH (c, k, tile->export_count)
+            cr_transfers(c, step)[links[k].slot] = *cr_address(c, links[k].place);
+        cr_barrier(c);
+    }
+}
+
+CR_STAGE void cr_record(cr_context *c, int64_t step)
+{
+    const cr_world *world = CR_WORLD(c);
+    const cr_place *terms = CR_TABLE(c, cr_place, c->tile->terms);
+    const double *weights = c->values + c->tile->term_weights;
+    CR_EACH (c, k, c->tile->probe_count) {
+        cr_probe probe = CR_TABLE(c, cr_probe, c->tile->probes)[k];
+        cr_trace_rows rows = world->traces[probe.trace];
+        int64_t row = step - c->launch->first_step;
+        if (rows.every > 1) {
+            if ((step + 1) % rows.every)
+                continue;
+            row = step / rows.every - c->launch->first_step / rows.every;
+        }
+        double sum = -0.; /* which leaves a single term as it is */
+        for (int32_t j = probe.first_term; j < probe.first_term + probe.term_count; j++)
+            sum += weights[j] * cr_read(c, terms[j]);
+        world->samples[rows.first + row * rows.width + probe.column] = sum;
+    }
+    cr_barrier(c);
+}
+
+CR_FUNCTION void cr_step_states(cr_context *c, int64_t step)
+{
+    const cr_tile *tile = c->tile;
+    if (CR_TIMELINES && tile->play_count)
+        cr_apply_plays(c);
+    if (CR_TRANSFERS && tile->import_count) {
+        const cr_link *links = CR_TABLE(c, cr_link, tile->imports);
+        CR_EACH (c, k, tile->import_count)
+            *cr_address(c, links[k].place) = cr_transfers(c, step)[links[k].slot];
+        cr_barrier(c);
+    }
+    cr_all_states(c);
+    cr_all_diffuse(c);
+    cr_all_after_solve(c);
+    cr_all_before_step(c);
+    cr_barrier(c);
+    if (tile->probe_count)
+        cr_record(c, step);
+}
+
+CR_FUNCTION void cr_advance(cr_context *c)
+{
+    cr_clock *clock = CR_WORLD(c)->clocks + c->tile_index;
+    double half = .5 * CR_WORLD(c)->dt;
+    int64_t step = clock->position / CR_PHASES;
+    int32_t phase = (int32_t)(clock->position % CR_PHASES);
+    int32_t left = (int32_t)(c->launch->until - clock->position);
+    cr_clear_matrix(c);
+    cr_open_inboxes(c);
+    for (; left > 0; left--) {
+        c->keep = step == c->launch->keep_step;
+        if (CR_INITIAL ? phase != CR_FINISH : phase == CR_WATCH && !CR_WATCHES) {
+            /* An initialisation only delivers events. */
+        } else if (!CR_INITIAL && phase == CR_VOLTAGES) {
+            c->t += half;
+            cr_step_voltages(c, step);
+        } else if (!CR_INITIAL && phase == CR_STATES) {
+            c->t += half;
+            cr_step_states(c, step);
+        } else {
+            if (phase == CR_DETECT)
+                cr_detect(c);
+            else if (phase == CR_WATCH)
+                cr_all_watch(c);
+            else
+                cr_deliver(c, phase == CR_DELIVER ? c->t + half : c->t);
+            if (!cr_agree(c))
+                break;
+        }
+        step += phase == CR_FINISH;
+        phase = phase == CR_FINISH ? CR_DETECT : phase + 1;
+    }
+    if (CR_LANE(c) == 0) {
+        clock->position = CR_PHASES * step + phase;
+        clock->t = c->t;
+    }
+}
+
+#if CR_INITIAL
+CR_FUNCTION void cr_start(cr_context *c)
+{
+    cr_all_before_initial(c);
+    cr_all_initial(c);
+    cr_all_receive_initial(c);
+    cr_all_after_initial(c);
+}
+
+CR_FUNCTION void cr_settle(cr_context *c)
+{
+    const cr_tile *tile = c->tile;
+    cr_clear_matrix(c);
+    cr_barrier(c);
+    cr_all_before_breakpoint(c);
+    cr_all_currents(c);
+    cr_add_capacitance(c);
+    cr_add_axial_terms(c);
+    CR_EACH (c, n, tile->node_count) {
+        c->values[tile->i_cap + n] = 0;
+        if (CR_I_MEMBRANE)
+            c->values[tile->i_membrane + n] =
+                (c->rhs[n] + c->electrode[n]) * c->values[tile->area + n] * 0.01;
+    }
+    cr_barrier(c);
+    cr_all_before_step(c);
+}
+#endif
+
+#endif

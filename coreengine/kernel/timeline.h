@@ -1,0 +1,63 @@
+/* Vector.play, and Vector.record at given times. Each has one event in a queue at a time. */
+#ifndef CR_TIMELINE_H
+#define CR_TIMELINE_H
+
+#include "coreengine/kernel/context.h"
+
+/* Interpolates between entries up to the cursor, and extrapolates beyond it. */
+CR_FUNCTION double cr_interpolate(const double *times, const double *values, int32_t cursor, double t)
+{
+    int32_t after = cursor;
+    if (t >= times[cursor] ? cursor == 0 : t <= times[0])
+        return values[0];
+    for (int32_t low = 1; low < after;) {
+        int32_t middle = low + (after - low) / 2;
+        if (t < times[middle])
+            after = middle;
+        else
+            low = middle + 1;
+    }
+    double t0 = times[after - 1];
+    double x0 = values[after - 1];
+    if (t0 == times[after])
+        return (x0 + values[after]) / 2.;
+    return x0 + (values[after] - x0) * ((t - t0) / (times[after] - t0));
+}
+
+CR_FUNCTION void cr_play_at(const cr_context *c, const cr_timeline *line, double t)
+{
+    const double *series = CR_WORLD(c)->series;
+    if (line->count)
+        *cr_address(c, line->place) =
+            cr_interpolate(series + line->times, series + line->values, line->cursor, t);
+}
+
+CR_STAGE void cr_apply_plays(cr_context *c)
+{
+    CR_EACH (c, k, c->tile->play_count)
+        cr_play_at(c, CR_WORLD(c)->timelines + CR_TABLE(c, int32_t, c->tile->plays)[k], c->t);
+    cr_barrier(c);
+}
+
+/* Serves the timeline's event, due at `time`. Afterwards another is due at its cursor if it is pending. */
+CR_FUNCTION void cr_serve_timeline(const cr_context *c, cr_timeline *line, double time)
+{
+    double *series = CR_WORLD(c)->series;
+    if (line->kind == CR_TIMELINE_SAMPLE) {
+        series[line->values + line->cursor] = cr_read(c, line->place);
+        line->pending = ++line->cursor < line->count;
+    } else if (line->kind == CR_TIMELINE_ASSIGN) {
+        *cr_address(c, line->place) = series[line->values + line->cursor];
+        line->pending = ++line->cursor < line->count;
+    } else {
+        bool jumps = line->jumps >= 0;
+        line->pending = jumps ? line->jump_cursor < line->jump_count : line->cursor + 1 < line->count;
+        if (!line->pending)
+            line->cursor = line->count - 1;
+        else
+            line->cursor = jumps ? (int32_t)series[line->jumps + line->jump_cursor++] : line->cursor + 1;
+        cr_play_at(c, line, time);
+    }
+}
+
+#endif

@@ -1,0 +1,363 @@
+/* Copies numbers between the model's order and the tiles'. */
+#include "coreengine/engine_state.h"
+
+#include <string.h>
+
+enum { WORTH_THREADS = 1 << 18 };
+
+/* CODATA 2018, multiplied as NEURON does. */
+static const double faraday = 1.602176634e-19 * 6.02214076e+23;   /* C/mol */
+static const double gas_constant = 1.380649e-23 * 6.02214076e+23; /* J/(mol K) */
+
+/* One mechanism's instances in one tile. */
+typedef struct {
+    const int32_t *instances, *slots;
+    int32_t count;
+    int64_t first, stride;
+} block;
+
+static block block_of(const cr_plan *plan, int32_t tile, int32_t m)
+{
+    const cr_range *range = cr_plan_range(plan, tile, m);
+    const cr_placement *placement = &plan->placements[m];
+    return (block){cr_bucket(placement->by_tile, tile), placement->slot, range->count,
+                   cr_plan_tile(plan, tile)->values + range->data, range->stride};
+}
+
+static double *column_of(const cr_mechanism *mechanism, int32_t column)
+{
+    return mechanism->data + (size_t)column * (size_t)mechanism->count;
+}
+
+static void scatter(block at, const double *from, double *values, int32_t column)
+{
+    double *to = values + at.first + column * at.stride;
+    for (int32_t k = 0; k < at.count; k++)
+        to[at.slots[at.instances[k]]] = from[at.instances[k]];
+}
+
+static void gather(block at, const double *values, int32_t column, double *to)
+{
+    const double *from = values + at.first + column * at.stride;
+    for (int32_t k = 0; k < at.count; k++)
+        to[at.instances[k]] = from[at.slots[at.instances[k]]];
+}
+
+static double global_or(const cr_model *model, const char *name, double otherwise)
+{
+    const cr_global *global = cr_model_find_global(model, name);
+    return global ? global->values[0] : otherwise;
+}
+
+/* The value of a variable that is the same in all instances. */
+static double common_value(const cr_engine *engine, int32_t m, int32_t v, int element)
+{
+    const cr_binding *binding = &engine->bindings.of[m];
+    const nmodl_variable *variable = &binding->info->variables[v];
+    if (binding->columns[v] >= 0)
+        return column_of(&engine->model->mechanisms[m], binding->columns[v] + element)[0];
+    const double *known = engine->global_values[m][v];
+    return known ? known[element] : variable->initial;
+}
+
+/* Each instance gets a stream of its own, and each run that starts at another time new ones. */
+static void seed_streams(const cr_engine *engine, int32_t m, block at, double *first)
+{
+    cr_digest name = {0};
+    cr_digest_add_text(&name, engine->model->mechanisms[m].name);
+    cr_digest start = name;
+    int rank = engine->options.exchange ? engine->options.exchange->rank : 0;
+    cr_digest_add(&start, &engine->model->t, sizeof engine->model->t);
+    cr_digest_add(&start, &rank, sizeof rank);
+    for (int32_t k = 0; k < at.count; k++) {
+        double *stream = first + at.slots[at.instances[k]];
+        stream[0] = (uint32_t)name.words[0];
+        stream[at.stride] = at.instances[k];
+        stream[2 * at.stride] = (uint32_t)start.words[0];
+    }
+}
+
+static void load_instances(const cr_engine *engine, int32_t tile, int32_t m, double *values)
+{
+    const cr_mechanism *mechanism = &engine->model->mechanisms[m];
+    const cr_binding *binding = &engine->bindings.of[m];
+    block at = block_of(&engine->plan, tile, m);
+    for (int32_t v = 0; v < binding->info->variable_count; v++) {
+        const nmodl_variable *variable = &binding->info->variables[v];
+        nmodl_place place = binding->code.places[v];
+        double *first = values + at.first + place.offset * at.stride;
+        if (place.storage != NMODL_COLUMN)
+            continue;
+        if (variable->scope == NMODL_SCOP_STREAM && binding->columns[v] < 0) {
+            seed_streams(engine, m, at, first);
+            continue;
+        }
+        for (int e = 0; e < variable->length; e++) {
+            if (binding->columns[v] >= 0)
+                scatter(at, column_of(mechanism, binding->columns[v] + e), values, place.offset + e);
+            for (int64_t slot = 0; binding->columns[v] < 0 && slot < at.stride; slot++)
+                first[e * at.stride + slot] = common_value(engine, m, v, e);
+        }
+    }
+    for (int k = 0; k < 2 && binding->geometry >= 0; k++)
+        scatter(at, column_of(mechanism, cr_mechanism_find_column(mechanism, "_diffusion", NULL) + 1 + k),
+                values, binding->geometry + k);
+}
+
+/* A row's scale makes the conductance between two nodes the same in both their rows; see kernel/solve.h. */
+static void load_nodes(const cr_engine *engine, int32_t index, double *values)
+{
+    const cr_nodes *nodes = &engine->model->nodes;
+    const cr_plan *plan = &engine->plan;
+    const cr_tile *tile = cr_plan_tile(plan, index);
+    double *own = values + tile->values;
+    for (int32_t k = 0; k < cr_bucket_size(plan->nodes, index); k++) {
+        int32_t n = cr_bucket(plan->nodes, index)[k];
+        int32_t slot = plan->node_slot[n];
+        own[tile->v + slot] = nodes->v[n];
+        own[tile->area + slot] = nodes->area[n];
+        if (nodes->diam)
+            own[tile->diam + slot] = nodes->diam[n];
+        if (nodes->i_membrane)
+            own[tile->i_membrane + slot] = nodes->i_membrane[n];
+        if (plan->request.rows) {
+            own[tile->scale + slot] = nodes->a[n];
+            own[tile->conductance + slot] = nodes->b[n];
+        } else if (nodes->parent[n] < 0 || nodes->b[n] == 0) {
+            own[tile->scale + slot] = 1;
+        } else {
+            double conductance = -nodes->a[n] * own[tile->scale + plan->node_slot[nodes->parent[n]]];
+            own[tile->conductance + plan->edge_slot[n]] = conductance;
+            own[tile->scale + slot] = conductance / -nodes->b[n];
+        }
+    }
+}
+
+static void load_observers(const cr_engine *engine, int32_t index, double *values)
+{
+    const cr_plan *plan = &engine->plan;
+    const cr_tile *tile = cr_plan_tile(plan, index);
+    double *own = values + tile->values;
+    for (int32_t k = 0; k < tile->detector_count; k++) {
+        const cr_source *source = &engine->model->sources[cr_bucket(plan->detectors, index)[k]];
+        own[tile->thresholds + k] = source->threshold;
+        own[tile->above + k] = source->above;
+    }
+    double *weight = own + tile->term_weights;
+    for (int32_t k = 0; k < tile->probe_count; k++) {
+        cr_column_terms terms = cr_terms_of(engine->model, plan, cr_bucket(plan->columns, index)[k]);
+        for (int32_t j = 0; j < terms.term_count; j++)
+            *weight++ = terms.weights ? terms.weights[j] : 1;
+    }
+}
+
+static void load_tile(const cr_engine *engine, int32_t index, double *values)
+{
+    const cr_plan *plan = &engine->plan;
+    const cr_tile *tile = cr_plan_tile(plan, index);
+    double *own = values + tile->values;
+    int64_t end = index + 1 < plan->tile_count ? cr_plan_tile(plan, index + 1)->values : plan->value_count;
+    memset(own, 0, (size_t)(end - tile->values) * sizeof *own);
+    load_nodes(engine, index, values);
+    load_observers(engine, index, values);
+    for (int32_t m = 0; m < engine->model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &engine->model->mechanisms[m];
+        const cr_range *range = cr_plan_range(plan, index, m);
+        block at = block_of(plan, index, m);
+        for (int32_t k = 0; mechanism->kind == CR_CAPACITANCE && k < at.count; k++) {
+            int32_t slot = plan->node_slot[mechanism->node[at.instances[k]]];
+            own[tile->cm + slot] = column_of(mechanism, CR_CAPACITANCE_CM)[at.instances[k]];
+            own[tile->i_cap + slot] = column_of(mechanism, CR_CAPACITANCE_CURRENT)[at.instances[k]];
+        }
+        for (int column = 0; mechanism->kind == CR_ION && at.count && column < CR_ION_COLUMNS; column++)
+            scatter(at, column_of(mechanism, column), values, column);
+        if (engine->bindings.of[m].module && at.count)
+            load_instances(engine, index, m, values);
+        const cr_site *sites = (const cr_site *)((const int32_t *)tile + range->sites);
+        for (int32_t s = 0; s < range->site_count; s++)
+            own[range->site_scale + s] = 1e2 / own[tile->area + sites[s].node];
+    }
+}
+
+static void load_ion_constants(const cr_model *model, const cr_mechanism *ion, double *constants)
+{
+    double kelvin = global_or(model, "celsius", 6.3) + 273.15;
+    constants[0] = ion->valence == 0 ? 0 : 1000. * gas_constant * kelvin / faraday / ion->valence;
+    int stem = (int)strlen(ion->name) - (int)strlen("_ion");
+    for (int side = 0; side < 2; side++) {
+        char name[256];
+        snprintf(name, sizeof name, "%.*s%c0_%s", stem > 0 ? stem : 0, ion->name, "io"[side], ion -> name);
+        constants[1 + side] = global_or(model, name, 1);
+    }
+}
+
+static void load_common(const cr_engine *engine, int32_t m, double *shared, double *constants)
+{
+    const cr_binding *binding = &engine->bindings.of[m];
+    int32_t table_offset = binding->code.shared_count;
+    for (int32_t v = 0; v < binding->info->variable_count; v++) {
+        const nmodl_variable *variable = &binding->info->variables[v];
+        nmodl_place place = binding->code.places[v];
+        if (place.storage != NMODL_CONSTANT && place.storage != NMODL_SHARED)
+            continue;
+        double *to = (place.storage == NMODL_CONSTANT ? constants : shared) + place.offset;
+        if (variable->scope != NMODL_FUNCTION_TABLE) {
+            for (int e = 0; e < variable->length; e++)
+                to[e] = common_value(engine, m, v, e);
+            continue;
+        }
+        const cr_global *data = cr_model_find_global(engine->model, variable->name);
+        *to = data ? table_offset : -1;
+        if (data) {
+            memcpy(shared + table_offset, data->values, (size_t)data->length * sizeof *shared);
+            table_offset += data->length;
+        }
+    }
+}
+
+void cr_values_load(const cr_engine *engine, double *values, double *constants)
+{
+    const cr_model *model = engine->model;
+    const cr_plan *plan = &engine->plan;
+    memset(values + plan->scalars, 0,
+           (size_t)(cr_plan_tile(plan, 0)->values - plan->scalars) * sizeof *values);
+    if (plan->scalars)
+        memcpy(values, model->connections.weights, (size_t)plan->scalars * sizeof *values);
+    if (model->scalar_count)
+        memcpy(values + plan->scalars, model->scalars, (size_t)model->scalar_count * sizeof *values);
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        const cr_binding *binding = &engine->bindings.of[m];
+        if (model->mechanisms[m].kind == CR_ION)
+            load_ion_constants(model, &model->mechanisms[m], constants + binding->constants);
+        else if (binding->module)
+            load_common(engine, m, values + plan->shared_offsets[m], constants + binding->constants);
+    }
+#pragma omp parallel for schedule(guided)                                                                    \
+    num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
+    for (int32_t tile = 0; tile < plan->tile_count; tile++)
+        load_tile(engine, tile, values);
+}
+
+static void store_instances(const cr_engine *engine, int32_t tile, int32_t m, const double *values,
+                            cr_mechanism *mechanism)
+{
+    const cr_binding *binding = &engine->bindings.of[m];
+    for (int32_t v = 0; v < binding->info->variable_count; v++) {
+        nmodl_place place = binding->code.places[v];
+        if (place.storage != NMODL_COLUMN || binding->columns[v] < 0 ||
+            !(place.written || binding->uses[v].driven))
+            continue;
+        for (int e = 0; e < binding->info->variables[v].length; e++)
+            gather(block_of(&engine->plan, tile, m), values, place.offset + e,
+                   column_of(mechanism, binding->columns[v] + e));
+    }
+}
+
+static void store_tile(const cr_engine *engine, int32_t index, const double *values, cr_model *model)
+{
+    const cr_plan *plan = &engine->plan;
+    const cr_tile *tile = cr_plan_tile(plan, index);
+    const double *own = values + tile->values;
+    for (int32_t k = 0; k < cr_bucket_size(plan->nodes, index); k++) {
+        int32_t n = cr_bucket(plan->nodes, index)[k];
+        model->nodes.v[n] = own[tile->v + plan->node_slot[n]];
+        if (model->nodes.i_membrane)
+            model->nodes.i_membrane[n] = own[tile->i_membrane + plan->node_slot[n]];
+    }
+    for (int32_t k = 0; k < tile->detector_count; k++)
+        model->sources[cr_bucket(plan->detectors, index)[k]].above = own[tile->above + k] != 0;
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        cr_mechanism *mechanism = &model->mechanisms[m];
+        block at = block_of(plan, index, m);
+        for (int32_t k = 0; mechanism->kind == CR_CAPACITANCE && k < at.count; k++) {
+            int32_t slot = plan->node_slot[mechanism->node[at.instances[k]]];
+            column_of(mechanism, CR_CAPACITANCE_CM)[at.instances[k]] = own[tile->cm + slot];
+            column_of(mechanism, CR_CAPACITANCE_CURRENT)[at.instances[k]] = own[tile->i_cap + slot];
+        }
+        for (int column = 0; mechanism->kind == CR_ION && at.count && column < CR_ION_STYLE; column++)
+            gather(at, values, column, column_of(mechanism, column));
+        if (engine->bindings.of[m].module && at.count)
+            store_instances(engine, index, m, values, mechanism);
+    }
+}
+
+/* State that the model had no field for, such as a stream that the engine seeded, gets one. */
+static cr_status add_field(cr_model *model, cr_mechanism *mechanism, const nmodl_variable *variable,
+                           cr_error *err)
+{
+    size_t used = (size_t)mechanism->column_count * (size_t)mechanism->count;
+    cr_field *fields = CR_NEW(&model->arena, cr_field, mechanism->field_count + 1);
+    double *data = CR_NEW(&model->arena, double, used + (size_t)variable->length * (size_t)mechanism->count);
+    const char *name = cr_arena_string(&model->arena, variable->name);
+    CR_TRY(cr_arena_check(&model->arena, "a mechanism's state", err));
+    for (int32_t f = 0; f < mechanism->field_count; f++)
+        fields[f] = mechanism->fields[f];
+    if (used)
+        memcpy(data, mechanism->data, used * sizeof *data);
+    fields[mechanism->field_count++] = (cr_field){name, variable->length};
+    mechanism->fields = fields;
+    mechanism->data = data;
+    mechanism->column_count += variable->length;
+    return CR_OK;
+}
+
+/* A global with a copy in each instance takes the last one's, as it would in NEURON. */
+static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, const double *values,
+                              const double *constants, cr_model *model, cr_error *err)
+{
+    const cr_binding *binding = &engine->bindings.of[m];
+    const cr_plan *plan = &engine->plan;
+    const nmodl_variable *variable = &binding->info->variables[v];
+    nmodl_place place = binding->code.places[v];
+    if (place.storage != NMODL_COLUMN) {
+        const double *first =
+            place.storage == NMODL_SHARED ? values + plan->shared_offsets[m] : constants + binding->constants;
+        return cr_model_set_global(model, variable->name, first + place.offset, variable->length, err);
+    }
+    int32_t last = model->mechanisms[m].count - 1;
+    block at = block_of(plan, plan->unit_tile[cr_unit_of_instance(model, plan, m, last)], m);
+    CR_TRY(cr_model_set_global(model, variable->name, values + at.first, variable->length, err));
+    double *elements = cr_model_find_global(model, variable->name)->values;
+    for (int e = 0; e < variable->length; e++)
+        elements[e] = values[at.first + (place.offset + e) * at.stride + at.slots[last]];
+    return CR_OK;
+}
+
+static cr_status store_common(const cr_engine *engine, int32_t m, const double *values,
+                              const double *constants, cr_model *model, cr_error *err)
+{
+    cr_binding *binding = &engine->bindings.of[m];
+    for (int32_t v = 0; v < binding->info->variable_count; v++) {
+        const nmodl_variable *variable = &binding->info->variables[v];
+        nmodl_place place = binding->code.places[v];
+        bool per_instance = variable->scope == NMODL_FIELD || variable->scope == NMODL_SCOP_STREAM;
+        if (!place.written || place.storage == NMODL_NOWHERE)
+            continue;
+        if (variable->scope == NMODL_GLOBAL || variable->scope == NMODL_FILE_LOCAL) {
+            CR_TRY(store_global(engine, m, v, values, constants, model, err));
+        } else if (per_instance && binding->columns[v] < 0 && place.storage == NMODL_COLUMN &&
+                   (place.read || engine->bindings.mode.initial)) {
+            CR_TRY(add_field(model, &model->mechanisms[m], variable, err));
+            binding->columns[v] = model->mechanisms[m].column_count - variable->length;
+        }
+    }
+    return CR_OK;
+}
+
+cr_status cr_values_store(const cr_engine *engine, const double *values, const double *constants,
+                          cr_model *model, cr_error *err)
+{
+    const cr_plan *plan = &engine->plan;
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        if (engine->bindings.of[m].module)
+            CR_TRY(store_common(engine, m, values, constants, model, err));
+    if (plan->scalars)
+        memcpy(model->connections.weights, values, (size_t)plan->scalars * sizeof *values);
+    if (model->scalar_count)
+        memcpy(model->scalars, values + plan->scalars, (size_t)model->scalar_count * sizeof *values);
+#pragma omp parallel for schedule(guided)                                                                    \
+    num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
+    for (int32_t tile = 0; tile < plan->tile_count; tile++)
+        store_tile(engine, tile, values, model);
+    return CR_OK;
+}
