@@ -16,7 +16,7 @@ typedef enum {
     SY_WEIGHT,     /* argument `index` of NET_RECEIVE or FOR_NETCONS */
     SY_POINTER,    /* info.pointers[index] */
     SY_ION,        /* the ion's own value: column `ion_column` of USEION statement `ion` */
-    SY_COPY,       /* v, t or dt: a copy of the engine's, which an entry may change for itself */
+    SY_COPY,       /* lasts for one entry: a copy of v, t or dt, or a temporary that starts as 0 */
     SY_INPUT,      /* the member `name` of cr_instance */
     SY_OUTPUT      /* `name` is a C lvalue */
 } nm_symbol_kind;
@@ -76,6 +76,8 @@ typedef struct {
     nm_list calls;         /* nm_function */
     bool straight;         /* always falls through, and leaves no brace or #if open */
     bool ordered;          /* prints, or touches C state that instances share */
+    bool empty;            /* has no effect */
+    bool sends;            /* calls net_send */
     void *analysis;        /* verbatim*.c's own */
 } nm_verbatim;
 
@@ -84,7 +86,7 @@ typedef enum {
     ND_NUMBER,   /* value */
     ND_STRING,   /* text, escapes not yet decoded */
     ND_VARIABLE, /* symbol, or symbol[a] */
-    ND_CALL,     /* symbol(items); resolved by nm_callee and nm_builtin_of. Also a statement. */
+    ND_CALL,     /* symbol(items); also a statement */
     ND_NEGATE,
     ND_NOT,
     ND_TRUNCATE, /* (int)a */
@@ -106,7 +108,7 @@ typedef enum {
     ND_BLOCK,       /* items, with the LOCALs `names` */
     ND_ASSIGN,      /* a = b */
     ND_IF,          /* if (a) b else c */
-    ND_WHILE,       /* while (a) b */
+    ND_WHILE,       /* while (a) b; `number` is 1 if a is known to hold at first */
     ND_FROM,        /* FROM symbol = a TO b BY c, the body d; c may be NULL */
     ND_VERBATIM,    /* verbatim */
     ND_RETURN,      /* a VERBATIM block that only says `return;` or `return 0;` */
@@ -119,7 +121,7 @@ typedef enum {
     ND_EQUATION,    /* ~ a = b; `number` is 1 for ~+ */
     ND_REACTION,    /* ~ a <-> b (c, d), a and b being ND_BLOCKs of ND_TERMs; b and d are NULL for -> */
     ND_TERM,        /* `number` times the variable a */
-    ND_FLUX,        /* ~ a << (c), where a is a variable */
+    ND_FLUX,        /* ~ a << (c) */
     ND_CONSERVE,    /* CONSERVE a = c, where a is an ND_BLOCK of ND_TERMs */
     ND_COMPARTMENT, /* COMPARTMENT symbol, a {names}; symbol may be NULL */
     ND_DIFFUSION,   /* LONGITUDINAL_DIFFUSION, likewise */
@@ -129,8 +131,7 @@ typedef enum {
     ND_SELECT,    /* a ? b : c, without side effects */
     ND_SHIFTED,   /* a + 0.001, the voltage of the first of the two evaluations of a current */
     ND_SLOPE,     /* (a - b) / 0.001 */
-    ND_TABLE_ROW, /* the whole part of a, which is NaN or within the table, times `number` */
-    ND_TABLE,     /* the table entry at `number` + a; a may be NULL. Can be assigned in `prepare`. */
+    ND_TABLE,     /* the table entry at `number` + a * `value`; a is whole, or NULL. `prepare` assigns them. */
     ND_CHECK,     /* if (a) the fault `text`; `number` is 1 if the fault would also show as NaN */
     ND_NEWTON,    /* changes the variables `items` until the statement a leaves zeros in the array `symbol`;
                      `number` is 1 if the Jacobian's diagonal is safe to divide by */
@@ -145,6 +146,8 @@ struct nm_node {
     nm_list names; /* nm_symbol */
     nm_symbol *symbol;
     nm_verbatim *verbatim;
+    const nm_function *callee;        /* of a lowered call */
+    const struct nm_builtin *builtin; /* likewise */
     const char *text;
     double value;
     int number;
@@ -203,7 +206,7 @@ typedef struct {
     int ion; /* -1 for none */
 } nm_conductance;
 
-enum { NM_BUCKETS = 1024 };
+enum { NM_BUCKETS = 1024, NM_STREAM_LENGTH = 4 };
 
 struct nmodl_module {
     nm_context context;
@@ -213,6 +216,7 @@ struct nmodl_module {
     nm_list symbols;   /* all of them, by id */
     nm_list declared;  /* in order of declaration */
     nm_list variables; /* the symbol of each of info.variables */
+    nm_list variable_info; /* nmodl_variable */
     nm_list pointers, randoms, file_locals;
     nm_list currents;     /* nm_symbol, in the order in which they are summed */
     nm_list ions;         /* nm_ion */
@@ -221,7 +225,8 @@ struct nmodl_module {
     nm_list verbatims;    /* nm_verbatim, in the text's order, file-level ones too */
     nm_list watches;      /* ND_WATCH nodes */
     nm_list step_solves;  /* the ND_SOLVE nodes of BREAKPOINT */
-    nm_list diffusions;   /* an ND_DIFFUSION node for each of info.diffusing: b is the volume */
+    nm_list kinetic_extras; /* ND_COMPARTMENT and ND_DIFFUSION nodes */
+    nm_list diffusions;   /* for each of info.diffusing, a node with the two statements as a and b */
     nm_function *receive, *receive_initial;
     nm_symbol *v, *t, *dt;
     nm_symbol *usetable, *celsius, *scop_stream, *watch, *watch_flag; /* NULL unless needed */
@@ -244,10 +249,13 @@ typedef enum {
     BI_POINTING,
     BI_RANDOM, /* c_name(self, stream, ...), where the stream is the first argument */
     BI_SCOP,   /* the same, on module->scop_stream */
-    BI_IGNORED
+    BI_FUNCTION_TABLE,
+    BI_SET_VOLTAGE,
+    BI_IGNORED,
+    BI_REFUSED /* nocmodl knows it */
 } nm_builtin_kind;
 
-typedef struct {
+typedef struct nm_builtin {
     const char *name;
     nm_builtin_kind kind;
     int least, most; /* arguments */
@@ -270,10 +278,32 @@ nm_node *nm_child(const nm_node *node, int k); /* a to d, which may be NULL, and
 bool nm_contains(const nm_node *node, nm_node_kind kind);
 bool nm_mentions(const nm_node *node, const nm_symbol *symbol);
 
+/* What some statements can reach, through calls and SOLVEs too. Arrays are by symbol or function id. */
+typedef struct {
+    const nmodl_module *module;
+    nm_context *context;
+    bool *reads, *writes, *calls;
+    nm_list foreign; /* nm_verbatim */
+    nm_list pending; /* nm_function */
+    bool undeclared;   /* a name that only C code can know */
+    unsigned builtins; /* a bit for each nm_builtin_kind */
+} nm_reach;
+
+/* reach.c */
+nm_reach nm_reach_begin(const nmodl_module *module, nm_context *context);
+void nm_reach_function(nm_reach *reach, const nm_function *function);
+void nm_reach_node(nm_reach *reach, const nm_node *node);
+void nm_reach_foreign(nm_reach *reach, const nm_verbatim *block);
+void nm_reach_steps(nm_reach *reach);          /* from all that runs in steps and events */
+void nm_reach_initialisation(nm_reach *reach); /* from all that runs in initialisation */
+
+/* bind.c */
+bool nm_file_calls(const nmodl_module *module, nm_builtin_kind kind); /* anywhere, reached or not */
+nm_symbol *nm_add_variable(nmodl_module *module, const char *name, nmodl_scope scope, int length);
+
 /* The passes of nmodl_parse, in order. */
 void nm_parse_file(nmodl_module *module, const char *text, size_t length, bool read_includes);
 void nm_bind_names(nmodl_module *module); /* gives every symbol its kind, and fills module->variables */
-void nm_survey(nmodl_module *module);     /* marks what is reached */
-void nm_describe(nmodl_module *module);   /* completes module->info */
+void nm_describe(nmodl_module *module); /* fills module->info */
 
 #endif

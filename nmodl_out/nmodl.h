@@ -20,6 +20,7 @@ typedef enum {
     NMODL_FIELD,       /* one per instance, under `name`; see cr_field for RANDOM, _watch and _watch_flag */
     NMODL_GLOBAL,      /* `name` is the hoc name: "celsius", "usetable_hh", "tadj_kv" */
     NMODL_FILE_LOCAL,  /* `name` is "NAME:MECHANISM" */
+    NMODL_ADDRESS,     /* a column in which VERBATIM code keeps an address: starts as zero, is not handed back */
     NMODL_SCOP_STREAM, /* a field like a RANDOM variable, which the engine seeds if the model lacks it */
     /* `name` is "table_NAME_MECHANISM". Its length is known only to the model, so its place holds the offset
      * in cr_instance.shared of: the number of arguments; for each, n and then n ascending values; the
@@ -33,6 +34,7 @@ typedef struct {
     nmodl_scope scope;
     int length;     /* 1 for a scalar */
     double initial; /* the text's default, rounded as nocmodl rounds it */
+    int argument_count; /* of a FUNCTION_TABLE */
     bool is_random;
     bool is_external; /* another mechanism's GLOBAL: observed there, and driven here if that one writes it */
     bool is_switch;   /* the code is much faster if nmodl_use.setting tells whether it is zero */
@@ -71,6 +73,13 @@ typedef struct {
     int index; /* into ions, pointers or variables; for WATCH the condition, -1 for the head */
 } nmodl_slot;
 
+/* A variable in which VERBATIM code keeps an address. */
+typedef struct {
+    const char *name;
+    bool is_pointer;
+    bool may_be_stream; /* a bare Random123 stream, and not only a hoc object */
+} nmodl_holder;
+
 /* One element of a STATE under LONGITUDINAL_DIFFUSION. */
 typedef struct {
     int variable, element;
@@ -95,6 +104,9 @@ typedef struct {
     bool sends_self, moves_self, fires, visits_connections; /* net_send, net_move, net_event, FOR_NETCONS */
     bool runs_verbatim;    /* C of the file's own is reached, beyond a bare return */
     const char *host_only; /* why it cannot run on a GPU, or NULL */
+    const nmodl_holder *holders;
+    int holder_count;
+    bool serialises; /* the opaque data is bbcore_write's; else it is as mechanisms/verbatim_held.h says */
 } nmodl_info;
 
 typedef struct nmodl_module nmodl_module;
@@ -115,6 +127,7 @@ typedef struct {
         uniform; /* a field: equal in all instances at the start, so it may be folded if no entry writes it */
     bool observed; /* read from outside during the run: its place must be current after every entry */
     bool driven;   /* written from outside during the run: never folded, and nothing is hoisted from it */
+    bool per_instance; /* a global that is given for each instance, and so needs a column */
     nmodl_setting setting; /* of a variable that is_switch, for the whole run */
 } nmodl_use;
 

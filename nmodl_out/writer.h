@@ -15,6 +15,8 @@ typedef struct {
     nm_text text;
     int indent;
     struct nm_program *program;
+    bool *in_scope; /* by symbol id: the LOCALs that the C code has declared */
+    const nm_function *function; /* being written; NULL in an entry */
 } nm_writer;
 
 void nm_line(nm_writer *writer, const char *format, ...) NM_PRINTF(2); /* indented, with a newline */
@@ -29,7 +31,7 @@ const char *nm_spell_function(nm_writer *writer, const nm_function *function);
  * pointer_info[].opaque, and adds the variables that C code needs. Refuses nothing. */
 void nm_verbatim_analyse(nmodl_module *module);
 
-/* After nm_survey has set nm_function.reached: sets info.host_only if need be. */
+/* Once nm_function.reached is set: sets info.host_only if need be. */
 void nm_verbatim_conclude(nmodl_module *module);
 
 /* After the frame type and the prototypes: what the nm_verbatim `blocks` need of file-level C. */
@@ -38,6 +40,8 @@ void nm_verbatim_write_block(nm_writer *writer, const nm_verbatim *block); /* ma
 
 /* The statements of opaque_read or opaque_write, which see self, _m and the entry's parameters. */
 void nm_verbatim_write_opaque(nm_writer *writer, nmodl_entry entry);
-void nm_verbatim_write_epilogue(nm_writer *writer); /* undefines macros */
+
+/* C for a name that only VERBATIM code declares, or NULL. A function takes `self, _m` first. */
+const char *nm_verbatim_spell_name(nm_writer *writer, const nm_symbol *symbol);
 
 #endif

@@ -1,0 +1,154 @@
+/* What translated code calls, beside the mathematics, the random streams and the solvers. */
+#ifndef CR_SUPPORT_H
+#define CR_SUPPORT_H
+
+#include "mechanisms/instance.h"
+#include "mechanisms/math.h"
+
+#if CR_ON_GPU
+#define CR_INFINITY __longlong_as_double(0x7ff0000000000000LL)
+#define CR_NAN __longlong_as_double(0x7ff8000000000000LL)
+#else
+#define CR_INFINITY ((double)INFINITY)
+#define CR_NAN ((double)NAN)
+#endif
+
+/* (int)x, defined for every x. */
+CR_FUNCTION int cr_whole(double x)
+{
+    return x > -1e9 ? (x < 1e9 ? (int)x : 1000000000) : -1000000000;
+}
+
+CR_FUNCTION int cr_index(cr_instance *self, double index, int length)
+{
+    if (index >= 0.0 && index < length)
+        return (int)index;
+    cr_fail(self, CR_FAULT_INDEX);
+    return 0;
+}
+
+/* An event that INITIAL has sent has no weights. */
+CR_FUNCTION void cr_set_weight(double *weights, int k, double value)
+{
+    if (weights)
+        weights[k] = value;
+}
+
+/* Whether `when` fell within the last step. */
+CR_FUNCTION double cr_at_time(double when, double t, double dt)
+{
+    double x = when - 1e-11;
+    return x <= t ? (x > t - dt ? 1.0 : 0.0) : 0.0;
+}
+
+/* x / (e^x - 1) */
+CR_FUNCTION double cr_ghk_factor(double x)
+{
+    return fabs(x) < 1e-4 ? 1.0 - x / 2.0 : x / (cr_exp(x) - 1.0);
+}
+
+/* The Goldman-Hodgkin-Katz current in mA/cm2 per cm/s, from mV and mM. */
+CR_FUNCTION double cr_ghk(double v, double inner, double outer, double valence, double celsius)
+{
+    const double avogadro = 6.02214076e23;
+    const double faraday = 1.602176634e-19 * avogadro, gas_constant = 1.380649e-23 * avogadro;
+    double x = valence * v / (1000.0 * gas_constant * (celsius + 273.15) / faraday);
+    return 0.001 * valence * faraday * (inner * cr_ghk_factor(-x) - outer * cr_ghk_factor(x));
+}
+
+#define CR_SCOP_TWO_PI 6.2831853 /* as SCoP has it */
+
+/* SCoP turns to Stirling's formula at 20. */
+CR_FUNCTION double cr_factorial(double n)
+{
+    double whole = cr_whole(n + 0.1), product = 1.0;
+    if (whole < 0.0)
+        return CR_NAN;
+    if (whole >= 20.0)
+        return exp(-whole) * pow(whole, whole) * sqrt(CR_SCOP_TWO_PI * whole);
+    for (int k = (int)n; k > 1; k--)
+        product *= k;
+    return product;
+}
+
+CR_FUNCTION double cr_gauss(double x, double mean, double deviation)
+{
+    double z = (x - mean) / deviation;
+    return exp(-0.5 * (z * z)) / (sqrt(CR_SCOP_TWO_PI) * deviation);
+}
+
+CR_FUNCTION double cr_poisson(double count, double mean)
+{
+    return pow(mean, count) * exp(-mean) / cr_factorial(count);
+}
+
+/* A place in a TABLE, in intervals from its start. NaN stays NaN, and its row is 0. */
+CR_FUNCTION double cr_table_clamp(double place, double intervals)
+{
+    place = 0.0 > place ? 0.0 : place;
+    return intervals < place ? intervals : place;
+}
+
+CR_FUNCTION double cr_table_row(double place)
+{
+    return (double)(int)(place > 0.0 ? place : 0.0);
+}
+
+/* The argument of a row. NEURON reaches it by a running sum. */
+CR_FUNCTION double cr_table_point(double least, double spacing, double row)
+{
+    for (int k = 0; k < (int)row; k++)
+        least += spacing;
+    return least;
+}
+
+/* The last of `count` ascending points that is not above x, and the way from it to the next. */
+CR_FUNCTION int cr_bracket(const double *points, int count, double x, double *fraction)
+{
+    int low = 0, high = count - 1;
+    *fraction = 0.0;
+    if (count < 2 || x <= points[low])
+        return low;
+    if (x >= points[high])
+        return high;
+    while (high - low > 1) {
+        int middle = low + (high - low) / 2;
+        if (points[middle] <= x)
+            low = middle;
+        else
+            high = middle;
+    }
+    *fraction = (x - points[low]) / (points[high] - points[low]);
+    return low;
+}
+
+CR_FUNCTION double cr_between(const double *values, double fraction)
+{
+    return fraction > 0.0 ? (1.0 - fraction) * values[0] + fraction * values[1] : values[0];
+}
+
+/* A FUNCTION_TABLE, laid out as nmodl_out/nmodl.h says. As in NEURON, one with more than two arguments is not
+ * interpolated. */
+CR_FUNCTION double cr_function_table(cr_instance *self, double offset, double count, const double *arguments)
+{
+    const double *data = offset >= 0.0 ? self->shared + (int64_t)offset : NULL;
+    if (!data || (data[0] != 0.0 && data[0] != count)) {
+        cr_fail(self, CR_FAULT_NO_TABLE);
+        return 0.0;
+    }
+    int axes = (int)*data++, points = 0;
+    int64_t at = 0;
+    double across = 0.0, along = 0.0;
+    for (int axis = 0; axis < axes; axis++) {
+        points = (int)*data++;
+        across = along;
+        at = at * points + cr_bracket(data, points, arguments[axis], &along);
+        data += points;
+    }
+    if (axes > 2)
+        return data[at];
+    double near = cr_between(data + at, along);
+    return across > 0.0 ? (1.0 - across) * near + across * cr_between(data + at + points, along) : near;
+}
+
+#endif
