@@ -59,7 +59,8 @@ typedef enum {
 /* Ends the run at the next chance, naming mechanism, cell and time. It returns: go on safely. */
 CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault);
 CR_FUNCTION double *cr_pointer(cr_instance *self, int pointer); /* never NULL */
-CR_FUNCTION void cr_set_voltage(cr_instance *self, double v);   /* where nocmodl's code writes the node's */
+CR_FUNCTION bool cr_pointing(cr_instance *self, int pointer);
+CR_FUNCTION void cr_set_voltage(cr_instance *self, double v); /* where nocmodl's code writes the node's */
 CR_FUNCTION void cr_net_send(cr_instance *self, double time, double flag); /* times are absolute */
 CR_FUNCTION void cr_net_move(cr_instance *self, double time);
 CR_FUNCTION void cr_net_event(cr_instance *self, double time);

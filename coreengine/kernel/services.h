@@ -13,11 +13,21 @@ CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault)
     cr_report(self->context, fault, self->mechanism, self->index, self->node, self->t);
 }
 
+CR_FUNCTION cr_place cr_pointer_place(const cr_instance *self, int pointer)
+{
+    const cr_range *range = cr_range_of(self->context, self->mechanism);
+    return CR_TABLE(self->context, cr_place, range->pointers)[(int64_t)pointer * range->stride + self->index];
+}
+
+CR_FUNCTION bool cr_pointing(cr_instance *self, int pointer)
+{
+    return cr_pointer_place(self, pointer) != CR_PLACE_NONE;
+}
+
 CR_FUNCTION double *cr_pointer(cr_instance *self, int pointer)
 {
     cr_context *c = self->context;
-    const cr_range *range = cr_range_of(c, self->mechanism);
-    cr_place place = CR_TABLE(c, cr_place, range->pointers)[(int64_t)pointer * range->stride + self->index];
+    cr_place place = cr_pointer_place(self, pointer);
     if (place != CR_PLACE_NONE)
         return cr_address(c, place);
     cr_fail(self, CR_FAULT_UNSET_POINTER);
