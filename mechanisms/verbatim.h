@@ -4,7 +4,7 @@
 #define CR_VERBATIM_H
 
 #include "mechanisms/instance.h"
-#include "mechanisms/math.h"
+#include "mechanisms/support.h"
 
 #if CR_ON_GPU
 #define CR_C_FUNCTION static __device__ inline
@@ -80,19 +80,6 @@ CR_FUNCTION bool cr_c_hoc_execerror(cr_instance *self, const char *first, const 
 
 #define cr_c_assert(self, condition) (!(condition) && cr_c_abort(self))
 #define cr_c_exit(self, status) cr_c_abort(self)
-
-CR_FUNCTION double cr_c_bernoulli(double x)
-{
-    return fabs(x) < 1e-4 ? 1.0 - x / 2.0 : x / (exp(x) - 1.0);
-}
-
-/* The Goldman-Hodgkin-Katz current for unit permeability: mV, mM and degC in, mA/cm2 per cm/s out. */
-CR_FUNCTION double cr_c_ghk(double v, double inner, double outer, double charge, double celsius)
-{
-    const double faraday = 1.602176634e-19 * 6.02214076e23, gas = 1.380649e-23 * 6.02214076e23;
-    double x = charge * v / (1000.0 * gas * (celsius + 273.15) / faraday);
-    return 0.001 * charge * faraday * (inner * cr_c_bernoulli(-x) - outer * cr_c_bernoulli(x));
-}
 
 /* MCellRan4: two rounds of a Feistel hash of the high index, which then advances, and the low one. */
 CR_FUNCTION uint32_t cr_c_mcell_round(uint32_t x, uint32_t key, uint32_t mask)

@@ -284,18 +284,41 @@ static void note_token(vb_unit *unit, nm_verbatim *block, vb_tokens *tokens, int
     }
 }
 
-static bool falls_through(const vb_code *code)
+/* Whether the code is whole statements. */
+static bool is_complete(const vb_code *code)
 {
     const vb_tokens *tokens = &code->tokens;
     int depth = 0;
-    for (int k = 0; k < tokens->count && depth >= 0; k++) {
-        const vb_token *token = &tokens->items[k];
-        if (token->role == VB_KNOWN && (vb_flags(token) & (VB_JUMPS | VB_LEAVES)))
-            return false;
-        depth += vb_is_any(token, "{") - vb_is_any(token, "}");
-    }
+    for (int k = 0; k < tokens->count && depth >= 0; k++)
+        depth += vb_is(tokens, k, "{") - vb_is(tokens, k, "}");
     return depth == 0 && !code->resumes && !code->suspends && !vb_is(tokens, 0, "else") &&
            (tokens->count == 0 || vb_is_any(&tokens->items[tokens->count - 1], "; }"));
+}
+
+static bool falls_through(const vb_code *code)
+{
+    for (int k = 0; k < code->tokens.count; k++)
+        if (has_flags(&code->tokens.items[k], &(unsigned){VB_JUMPS | VB_LEAVES}))
+            return false;
+    return is_complete(code);
+}
+
+/* Files often log when a switch is set. If such a block cannot run, only a run that gets there has to fail.
+ */
+static void defer_faulty_logging(vb_unit *unit, const nm_node *node, bool conditional)
+{
+    if (!node)
+        return;
+    nm_verbatim *block = node->kind == ND_VERBATIM ? node->verbatim : NULL;
+    const vb_code *code = block ? block->analysis : NULL;
+    if (code && conditional && is_complete(code) && uses(code, VB_PRINTS) && vb_first_fault(code)) {
+        const char *text = nm_format(
+            unit->context, "hoc_execerror(\"the VERBATIM block at line %d runs only in NEURON\", 0);",
+            nm_line_number(block->at));
+        block->analysis = make_code(unit, text, block->at, NULL);
+    }
+    for (int k = 0; k < nm_child_count(node); k++)
+        defer_faulty_logging(unit, nm_child(node, k), conditional || node->kind == ND_IF);
 }
 
 static bool does_nothing(const vb_code *code)
@@ -331,6 +354,23 @@ static void add_address_columns(vb_unit *unit)
     }
 }
 
+static void describe_blocks(vb_unit *unit)
+{
+    const nmodl_module *module = unit->module;
+    for (int k = 0; k < module->verbatims.count; k++) {
+        const nm_verbatim *block = module->verbatims.items[k];
+        if (block->function)
+            gather_closure(unit, block->analysis);
+    }
+    for (int k = 0; k < module->functions.count; k++)
+        defer_faulty_logging(unit, ((const nm_function *)module->functions.items[k])->body, false);
+    for (int k = 0; k < module->verbatims.count; k++) {
+        nm_verbatim *block = module->verbatims.items[k];
+        if (block->function)
+            describe_block(unit, block, block->analysis);
+    }
+}
+
 void nm_verbatim_analyse(nmodl_module *module)
 {
     if (module->verbatims.count == 0)
@@ -350,13 +390,7 @@ void nm_verbatim_analyse(nmodl_module *module)
     if (unit->serialises)
         find_serialisers(unit);
     add_address_columns(unit);
-    for (int k = 0; k < module->verbatims.count; k++) {
-        nm_verbatim *block = module->verbatims.items[k];
-        if (!block->function)
-            continue;
-        gather_closure(unit, block->analysis);
-        describe_block(unit, block, block->analysis);
-    }
+    describe_blocks(unit);
     if (unit->serialises)
         describe_block(unit, &module->opaque_io, unit->opaque);
 }

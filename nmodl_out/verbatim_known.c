@@ -53,7 +53,7 @@ const vb_known vb_known_names[] = {
 
     /* NEURON. There is one thread's worth of state, and a fixed step. */
     {"_nt", "0", 0}, {"nrn_threads", "0", 0}, {"cvode_active_", "0", 0}, {"nil", "0", 0},
-    OURS(hoc_execerror, VB_LEAVES), OURS(hoc_warning, VB_PRINTS), OURS(hoc_malchk, 0), OURS(ghk, 0),
+    OURS(hoc_execerror, VB_LEAVES), OURS(hoc_warning, VB_PRINTS), OURS(hoc_malchk, 0), {"_ghk", "cr_ghk", 0},
     {"net_send", "cr_net_send", VB_SELF | VB_SENDS}, {"artcell_net_send", "cr_net_send", VB_SELF | VB_SENDS},
     {"IvocVect", "void", VB_TYPE}, {"Rand", "void", VB_TYPE}, {"nrnran123_State", "void", VB_TYPE},
     OBJECT(vector_vec), OBJECT(vector_capacity), OURS(vector_resize, VB_LEAVES | VB_OBJECT), OBJECT(vector_append),
@@ -94,7 +94,7 @@ const char vb_predefined[] =
     "#define _internalthreadargsproto_\n"
     "#define _internalthreadargsprotocomma_\n"
     "#define nrn_assert(condition) assert(condition)\n"
-    "#define nrn_ghk(v, inner, outer, charge) ghk(v, inner, outer, charge, celsius)\n";
+    "#define nrn_ghk(v, inner, outer, charge) _ghk(v, inner, outer, charge, celsius)\n";
 
 const char vb_predefined_by_core[] = "#define NRNBBCORE 1\n"
                                      "#define CORENEURON_BUILD 1\n";

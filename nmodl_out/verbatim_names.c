@@ -32,12 +32,14 @@ bool vb_assigns(const vb_tokens *tokens, int k)
 void vb_note_changes(const vb_tokens *tokens, bool file_level)
 {
     int depth = !file_level; /* of braces; outside any, `=` only initialises */
+    bool in_static = false;  /* nor does it in such a declaration */
     for (int k = 0; k < tokens->count; k++) {
         const vb_token *token = &tokens->items[k];
+        in_static = vb_is_any(token, "static") || (in_static && !vb_is_any(token, "; ("));
         depth += vb_is_any(token, "{") - (file_level && depth > 0 && vb_is_any(token, "}"));
         if (token->kind != VB_NAME)
             continue;
-        if (depth > 0 || vb_is(tokens, k - 1, "&"))
+        if ((depth > 0 && !in_static) || vb_is(tokens, k - 1, "&"))
             token->word->changed |= vb_assigns(tokens, k);
         token->word->escapes |= !vb_is(tokens, k + 1, "[");
     }
@@ -112,6 +114,11 @@ static bool is_converted_to_address(const vb_tokens *tokens, int k)
     return integer && vb_is(tokens, k, "*") && vb_is(tokens, k + 1, ")");
 }
 
+static nmodl_variable *description_of(const nmodl_module *module, const nm_symbol *variable)
+{
+    return module->variable_info.items[variable->index];
+}
+
 static void resolve_variable(resolver *self, int k, nm_symbol *symbol)
 {
     vb_tokens *tokens = &self->code->tokens;
@@ -119,7 +126,7 @@ static void resolve_variable(resolver *self, int k, nm_symbol *symbol)
     tokens->items[k].symbol = symbol;
     if (is_taken_for_address(tokens, k)) {
         bool is_field = symbol->kind == SY_VARIABLE && symbol->length == 0 &&
-                        self->unit->module->info.variables[symbol->index].scope == NMODL_FIELD;
+                        description_of(self->unit->module, symbol)->scope == NMODL_FIELD;
         if (is_field)
             resolve_address(self, k, symbol);
         else
@@ -133,7 +140,15 @@ static void resolve_variable(resolver *self, int k, nm_symbol *symbol)
 
 static nm_symbol *lookup(const resolver *self, const char *name, size_t length)
 {
-    nm_symbol *symbol = nm_lookup(self->unit->module, name, length);
+    nmodl_module *module = self->unit->module;
+    nm_symbol *symbol = nm_lookup(module, name, length);
+    if (!symbol && strcmp(name, "celsius") == 0) { /* C code sees it undeclared */
+        if (!module->celsius) {
+            module->celsius = nm_add_variable(module, "celsius", NMODL_GLOBAL, 0);
+            description_of(module, module->celsius)->initial = 6.3;
+        }
+        return module->celsius;
+    }
     return symbol && (symbol->function || symbol->kind != SY_UNDECLARED) ? symbol : NULL;
 }
 
@@ -194,15 +209,27 @@ static bool resolve_nmodl_name(resolver *self, int k)
     return true;
 }
 
-/* Whether the interpreter, or another instance, may have changed a variable of the file level. */
-static bool is_mutable(const vb_code *definition, const vb_word *word)
+/* Whether the interpreter, or another instance, may have changed a static variable, which is declared
+ * from token k on. */
+static bool is_mutable(const vb_tokens *tokens, int k, const vb_word *word)
 {
-    const vb_tokens *tokens = &definition->tokens;
     bool constant = false;
-    int k = 0;
     for (; k < tokens->count && tokens->items[k].word != word; k++)
         constant = vb_is_any(&tokens->items[k], "const constexpr") || (constant && !vb_is(tokens, k, "*"));
     return !constant && (word->changed || (vb_is(tokens, k + 1, "[") && word->escapes));
+}
+
+/* Whether the declaration that begins at `first` has such a variable. */
+static bool declares_mutable(resolver *self, int first)
+{
+    const vb_tokens *tokens = &self->code->tokens;
+    for (int k = first; k < tokens->count && !vb_is(tokens, k, ";"); k++) {
+        const vb_token *token = &tokens->items[k];
+        nm_spend(self->unit->context, 1 + (token->kind == VB_NAME) * (k - first), token->at);
+        if (token->word->scope == self->scope && is_mutable(tokens, first, token->word))
+            return true;
+    }
+    return false;
 }
 
 static void resolve_definition(resolver *self, int k)
@@ -216,7 +243,7 @@ static void resolve_definition(resolver *self, int k)
     if (definition->kind == VB_FUNCTION && !vb_is(tokens, k + 1, "("))
         refuse(self, k, "a C function, without calling it; pointers to functions are not supported");
     if (definition->kind == VB_DATA && definition != self->code && !word->is_type &&
-        is_mutable(definition, word))
+        is_mutable(&definition->tokens, 0, word))
         refuse(self, k,
                "a C variable whose value NEURON does not hand over; make it a GLOBAL or a RANGE variable");
 }
@@ -229,7 +256,7 @@ static void resolve_known(resolver *self, int k)
     token->role = VB_KNOWN;
     token->follows_long = vb_is(tokens, k - 1, "long");
     self->unit->uses_objects |= (vb_flags(token) & VB_OBJECT) != 0;
-    if (vb_is_any(token, "static") && !at_file_level && !vb_is_any(vb_at(tokens, k + 1), "const constexpr"))
+    if (vb_is_any(token, "static") && !at_file_level && declares_mutable(self, k))
         refuse(self, k,
                "and NEURON does not hand over such a variable; make it a GLOBAL or a RANGE variable");
     if (vb_is_any(token, "_nt nrn_threads") && vb_is_any(vb_at(tokens, k + 1), "-> ["))
