@@ -16,16 +16,6 @@ typedef struct {
     double *cost;
 } atoms;
 
-int32_t cr_connection_of_weight(const cr_connections *connections, int32_t weight)
-{
-    int32_t low = 0;
-    for (int32_t high = connections->count; high - low > 1;) {
-        int32_t middle = low + (high - low) / 2;
-        *(connections->first_weight[middle] <= weight ? &low : &high) = middle;
-    }
-    return low;
-}
-
 static int32_t leader_of(const atoms *a, int32_t atom)
 {
     while (a->leader[atom] != atom)

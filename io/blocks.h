@@ -3,7 +3,7 @@
 #ifndef CR_BLOCKS_H
 #define CR_BLOCKS_H
 
-#include "coreengine/model.h"
+#include "coreengine/plan.h"
 
 /* One of the model's lists, sorted by block. */
 typedef struct {
@@ -26,7 +26,5 @@ cr_status cr_blocks_find(const cr_model *model, cr_arena *arena, cr_blocks *bloc
 
 /* Makes a block of each part that nothing joins to another, not even a spike. They have no costs. */
 cr_status cr_blocks_separate(const cr_model *model, cr_arena *arena, cr_blocks *blocks, cr_error *err);
-
-int32_t cr_connection_of_weight(const cr_connections *connections, int32_t weight);
 
 #endif

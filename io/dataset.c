@@ -184,6 +184,8 @@ cr_status cr_dataset_inspect(const char *directory, cr_dataset_facts *facts, cr_
                                 .part_count = 1};
     if (cr_h5_has(&index, "parts"))
         cr_h5_get_strings(&index, &index.arena, "parts", &facts->part_count);
+    if (!facts->part_count)
+        cr_h5_fail(&index, "parts", "is empty");
     return cr_h5_close(&index);
 }
 
@@ -257,7 +259,7 @@ static void read_parts(share *s, cr_h5 *index, const char *directory)
     int32_t count = 0, cost_count = 0;
     const char **names = cr_h5_get_strings(index, &index->arena, "parts", &count);
     const double *costs = cr_h5_get_all(index, &index->arena, "part_cost", CR_H5_F64, &cost_count);
-    if (count != cost_count)
+    if (count != cost_count || !count)
         cr_h5_fail(index, "part_cost", "has %d entries for %d parts", cost_count, count);
     for (int32_t p = 0; p < count && cr_h5_ok(index); p++) {
         if (!*names[p] || strchr(names[p], '/'))

@@ -65,6 +65,7 @@ static const flag table[] = {
      .letter = 'n'},
     {"read-config", "FILE", "read flags from lines of name=value", INTO(read_config, PATH)},
     {"write-config", "FILE", "save the flags in that form", INTO(write_config, PATH), .standalone = true},
+    {"summary", "FILE", "save the closing summary as JSON", INTO(summary, PATH), .standalone = true},
     {"verbose", "0..3", "0, 1: quiet; 2: progress and summary; 3: also the plan [2]", INTO(verbose, INTEGER),
      RANGE(0, 3)},
     {"model-stats", NULL, "print the mechanisms and the plan", INTO(model_stats, SWITCH)},
@@ -358,6 +359,12 @@ static bool is_default(const cr_flags *flags, const flag *f)
                                    [LIST] = sizeof(int)};
     return !f->offset ||
            memcmp((const char *)flags + f->offset, (const char *)&defaults + f->offset, sizes[f->type]) == 0;
+}
+
+bool cr_flags_is_set(const cr_flags *flags, const char *name)
+{
+    const flag *f = find_flag(name, strlen(name), 0);
+    return f && ((flags->given & bit_of(f)) || !is_default(flags, f));
 }
 
 cr_status cr_flags_check_embedded(const cr_flags *flags, cr_error *err)

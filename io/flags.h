@@ -26,7 +26,7 @@ typedef struct {
     cr_words mod; /* files and directories */
 
     const char *outpath; /* ["."] */
-    const char *checkpoint, *write_config;
+    const char *checkpoint, *write_config, *summary;
     double checkpoint_every; /* ms */
     cr_words reports;
     int prcellgid;
@@ -48,6 +48,8 @@ void cr_flags_release(cr_flags *flags);
  * flags only. */
 cr_status cr_flags_parse(cr_flags *flags, int count, const char *const *words, cr_error *err);
 cr_status cr_flags_parse_string(cr_flags *flags, const char *text, cr_error *err);
+
+bool cr_flags_is_set(const cr_flags *flags, const char *name); /* given, or changed by the ini file */
 
 /* The device and its settings. The caller adds `exchange` and `warn`. */
 cr_engine_options cr_flags_engine_options(const cr_flags *flags);

@@ -12,7 +12,7 @@ cr_status cr_mod_parse(const cr_mechanism *mechanism, nmodl_module **out, cr_err
         return CR_OK;
     *out = NULL;
     cr_status ours = status == NMODL_UNSUPPORTED ? CR_ERR_UNSUPPORTED : CR_ERR_INPUT;
-    return cr_error_set(err, ours, "mechanism %s: %s", mechanism->name, cause.message);
+    return cr_error_set(err, ours, "%s", cause.message);
 }
 
 bool cr_mod_has_external(const cr_mechanism *mechanism)
@@ -82,6 +82,11 @@ static cr_status append_fields(cr_arena *arena, cr_mechanism *mechanism, const n
                                cr_error *err)
 {
     int64_t columns = mechanism->column_count;
+    if (info->diffusing_count && cr_mechanism_find_column(mechanism, "_diffusion", NULL) < 0)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "mechanism %s: LONGITUDINAL_DIFFUSION needs the geometry that only "
+                            "corerun.write_dataset saves",
+                            mechanism->name);
     for (const nmodl_variable *v = info->variables; v < info->variables + info->variable_count; v++) {
         if (is_missing(mechanism, v) && v->is_random)
             return cr_error_set(err, CR_ERR_INPUT, "mechanism %s: the RANDOM variable %s needs its field",

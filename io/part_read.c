@@ -1,7 +1,7 @@
 #include "io/dataset_part.h"
 
 #include "io/gid_map.h"
-const char *cr_builtin_mod_text(const char *name, int column_count);
+#include "mechanisms/builtin/builtin.h"
 
 #include <math.h>
 #include <string.h>

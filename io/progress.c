@@ -1,6 +1,7 @@
 #include "io/progress.h"
 
 #include "io/collective.h"
+#include "io/staged.h"
 
 #include <math.h>
 #include <sys/resource.h>
@@ -59,8 +60,94 @@ void cr_progress_end(cr_progress *progress)
     progress->drawn = false;
 }
 
-/* Sums come first; from READ on, the slowest rank counts. */
-enum { CELLS, SEGMENTS, SPIKES, HOST, DEVICE, READ, PLAN, COMPILE, RUN, EXCHANGE, WRITE, FIGURE_COUNT };
+/* Up to STEPS the ranks' figures are added, and from there on the largest counts. */
+enum {
+    CELLS,
+    SEGMENTS,
+    TILES,
+    SPIKES,
+    EVENTS,
+    COMPILATIONS,
+    PEAK,
+    HOST,
+    DEVICE,
+    STEPS,
+    TIME,
+    WINDOW,
+    KERNELS,
+    READ,
+    PLAN,
+    COMPILE,
+    UPLOAD,
+    RUN,
+    EXCHANGE,
+    COLLECT,
+    WRITE,
+    FIGURE_COUNT
+};
+
+static const char *const figure_names[FIGURE_COUNT] = {"cells",
+                                                       "segments",
+                                                       "tiles",
+                                                       "spikes",
+                                                       "events",
+                                                       "compilations",
+                                                       "peak_bytes",
+                                                       "host_bytes",
+                                                       "device_bytes",
+                                                       "steps",
+                                                       "t",
+                                                       "window",
+                                                       "kernels",
+                                                       "read_seconds",
+                                                       "plan_seconds",
+                                                       "compile_seconds",
+                                                       "upload_seconds",
+                                                       "run_seconds",
+                                                       "exchange_seconds",
+                                                       "collect_seconds",
+                                                       "write_seconds"};
+
+static cr_status add_up(const cr_summary *summary, double *figures, cr_error *err)
+{
+    const cr_engine_stats *e = &summary->engine;
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    const double mine[FIGURE_COUNT] = {(double)e->cells,
+                                       (double)e->segments,
+                                       (double)e->tiles,
+                                       (double)e->spikes,
+                                       (double)e->events,
+                                       e->compilations,
+                                       1024 * (double)usage.ru_maxrss,
+                                       (double)e->host_bytes,
+                                       (double)e->device_bytes,
+                                       (double)e->steps,
+                                       e->t,
+                                       e->window,
+                                       e->kernels,
+                                       summary->read_seconds,
+                                       e->plan_seconds,
+                                       e->compile_seconds,
+                                       e->upload_seconds,
+                                       e->run_seconds,
+                                       e->exchange_seconds,
+                                       e->collect_seconds,
+                                       summary->write_seconds};
+    cr_arena arena = {0};
+    void *all = NULL;
+    size_t count = 0;
+    cr_status status =
+        cr_gather(summary->options.exchange, &arena, mine, FIGURE_COUNT, sizeof *mine, &all, &count, err);
+    for (size_t k = 0; status == CR_OK && k < count; k++) {
+        double *figure = &figures[k % FIGURE_COUNT], value = ((const double *)all)[k];
+        *figure = k < FIGURE_COUNT           ? value
+                  : k % FIGURE_COUNT < STEPS ? *figure + value
+                                             : fmax(*figure, value);
+    }
+    cr_arena_release(&arena);
+    return status;
+}
 
 static void print_figures(const cr_summary *summary, const double *f, FILE *out)
 {
@@ -75,11 +162,11 @@ static void print_figures(const cr_summary *summary, const double *f, FILE *out)
     fprintf(out, "\n  spikes  %.0f", f[SPIKES]);
     if (f[CELLS] > 0 && summary->simulated > 0)
         fprintf(out, " (%.3g Hz a cell)", 1e3 * f[SPIKES] / f[CELLS] / summary->simulated);
-    fprintf(out, "\n  time    read %.3f s, plan %.3f s, compile %.3f s, run %.3f s", f[READ], f[PLAN],
-            f[COMPILE], f[RUN]);
+    fprintf(out, "\n  time    read %.3f s, plan %.3f s, compile %.3f s, run %.3f s", f[READ],
+            f[PLAN] + f[UPLOAD], f[COMPILE], f[RUN]);
     if (options->exchange)
         fprintf(out, ", exchange %.3f s", f[EXCHANGE]);
-    fprintf(out, ", write %.3f s\n  memory  host %.0f MB", f[WRITE], f[HOST] / 1e6);
+    fprintf(out, ", write %.3f s\n  memory  host %.0f MB", f[COLLECT] + f[WRITE], f[PEAK] / 1e6);
     if (options->device == CR_DEVICE_GPU)
         fprintf(out, ", GPU %.0f MB", f[DEVICE] / 1e6);
     fputc('\n', out);
@@ -87,33 +174,28 @@ static void print_figures(const cr_summary *summary, const double *f, FILE *out)
 
 cr_status cr_summary_print(const cr_summary *summary, FILE *out, cr_error *err)
 {
-    const cr_engine_stats *engine = &summary->engine;
-    struct rusage usage = {0};
-    getrusage(RUSAGE_SELF, &usage);
-    const double mine[FIGURE_COUNT] = {[CELLS] = (double)engine->cells,
-                                       [SEGMENTS] = (double)engine->segments,
-                                       [SPIKES] = (double)engine->spikes,
-                                       [HOST] = 1024 * (double)usage.ru_maxrss,
-                                       [DEVICE] = (double)engine->device_bytes,
-                                       [READ] = summary->read_seconds,
-                                       [PLAN] = engine->plan_seconds + engine->upload_seconds,
-                                       [COMPILE] = engine->compile_seconds,
-                                       [RUN] = engine->run_seconds,
-                                       [EXCHANGE] = engine->exchange_seconds,
-                                       [WRITE] = summary->write_seconds + engine->collect_seconds};
-    const cr_exchange *exchange = summary->options.exchange;
-    cr_arena arena = {0};
-    void *all = NULL;
-    size_t count = 0;
-    cr_status status = cr_gather(exchange, &arena, mine, FIGURE_COUNT, sizeof *mine, &all, &count, err);
-    if (status == CR_OK && out && cr_rank(exchange) == 0) {
-        double figures[FIGURE_COUNT] = {0};
-        for (size_t k = 0; k < count; k++) {
-            double *figure = &figures[k % FIGURE_COUNT], value = ((const double *)all)[k];
-            *figure = k % FIGURE_COUNT < READ ? *figure + value : fmax(*figure, value);
-        }
+    double figures[FIGURE_COUNT] = {0};
+    CR_TRY(add_up(summary, figures, err));
+    if (out && cr_rank(summary->options.exchange) == 0)
         print_figures(summary, figures, out);
-    }
-    cr_arena_release(&arena);
-    return status;
+    return CR_OK;
+}
+
+static cr_status save_figures(const double *figures, const char *path, cr_error *err)
+{
+    cr_staged file;
+    CR_TRY(cr_staged_open(&file, path, err));
+    for (int k = 0; k < FIGURE_COUNT; k++)
+        fprintf(file.stream, "%s\"%s\": %.17g", k ? ",\n " : "{", figure_names[k], figures[k]);
+    fputs("}\n", file.stream);
+    return cr_staged_end(&file, CR_OK, err);
+}
+
+cr_status cr_summary_save(const cr_summary *summary, const char *path, cr_error *err)
+{
+    const cr_exchange *exchange = summary->options.exchange;
+    double figures[FIGURE_COUNT] = {0};
+    CR_TRY(add_up(summary, figures, err));
+    return cr_exchange_agree(exchange, cr_rank(exchange) == 0 ? save_figures(figures, path, err) : CR_OK,
+                             err);
 }

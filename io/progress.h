@@ -25,7 +25,9 @@ typedef struct {
     double read_seconds, write_seconds; /* getting the model in, and the results out */
 } cr_summary;
 
-/* Adds up the ranks of options.exchange, so it is collective. Rank 0 prints to `out`, unless that is NULL. */
+/* These add up the ranks of options.exchange, so they are collective. Rank 0 prints to `out`, unless that is
+ * NULL, or saves JSON at `path`. */
 cr_status cr_summary_print(const cr_summary *summary, FILE *out, cr_error *err);
+cr_status cr_summary_save(const cr_summary *summary, const char *path, cr_error *err);
 
 #endif

@@ -1,0 +1,74 @@
+#include "io/checkpoint.h"
+
+#include "io/collective.h"
+#include "io/dataset.h"
+
+#include <unistd.h>
+
+cr_status cr_checkpoint_prepare(const char *directory, cr_error *err)
+{
+    cr_path table;
+    cr_dataset_facts facts = {.is_checkpoint = true};
+    CR_TRY(cr_path_build(&table, err, "%s/bbcore_mech.dat", directory));
+    if (cr_dataset_exists(directory))
+        CR_TRY(cr_dataset_inspect(directory, &facts, err));
+    if (!facts.is_checkpoint || access(table.text, F_OK) == 0)
+        return cr_error_set(err, CR_ERR_INPUT, "%s holds a model; give the checkpoint a directory of its own",
+                            directory);
+    return cr_make_directory(directory, err);
+}
+
+static void write_results(cr_h5 *index, void *context)
+{
+    cr_simulation *sim = context;
+    cr_h5_group(index, "results");
+    cr_h5_set_real(index, "results", "first_t", sim->clock.t);
+    cr_h5_set_integer(index, "results", "first_step", sim->clock.step);
+    cr_h5_set_integer(index, "results", "pattern", sim->pattern);
+    cr_spike_log_save(&sim->spikes, index, "results/spikes", 0, INT64_MAX);
+    for (int r = 0; r < sim->report_count; r++)
+        cr_report_save(&sim->reports[r], index);
+}
+
+cr_status cr_checkpoint_write(cr_simulation *sim, const char *directory, cr_error *err)
+{
+    const cr_dataset_extras extras = {true, write_results, sim};
+    CR_TRY(cr_exchange_agree(sim->exchange, cr_engine_collect(sim->engine, sim->model, err), err));
+    double began = cr_wall_seconds();
+    CR_TRY(cr_dataset_write_with(sim->model, &extras, directory, sim->exchange, err));
+    if (cr_rank(sim->exchange) == 0)
+        cr_dataset_sweep(directory, "frames-", sim->token);
+    sim->write_seconds += cr_wall_seconds() - began;
+    return CR_OK;
+}
+
+cr_status cr_checkpoint_restore(cr_simulation *sim, const char *directory, cr_error *err)
+{
+    cr_h5 index;
+    cr_dataset_open(&index, directory, err);
+    cr_clock clock = {.dt = cr_h5_real(&index, ".", "dt")};
+    clock.t = cr_h5_real(&index, "results", "first_t");
+    clock.step = cr_h5_integer(&index, "results", "first_step", 0, sim->model->step);
+    if (clock.dt == sim->clock.dt)
+        sim->clock = clock;
+    sim->pattern = cr_h5_integer(&index, "results", "pattern", INT64_MIN, INT64_MAX);
+    if (cr_rank(sim->exchange) == 0)
+        cr_spike_log_load(&sim->spikes, &index, "results/spikes");
+    return cr_h5_close(&index);
+}
+
+cr_status cr_checkpoint_resume_report(cr_simulation *sim, cr_report *report, cr_error *err)
+{
+    cr_h5 index;
+    bool resumed = false;
+    cr_dataset_open(&index, sim->flags->restore, err);
+    cr_report_resume(report, &index, sim->flags->restore, sim->step, &resumed);
+    CR_TRY(cr_h5_close(&index));
+    bool begun = !(report->spec->start >= sim->model->t);
+    if (!resumed && begun)
+        fprintf(stderr,
+                "corerun: the checkpoint has no frames of report %s as it is now asked for, so it "
+                "begins at %g ms\n",
+                report->spec->name, sim->model->t);
+    return CR_OK;
+}

@@ -1,0 +1,13 @@
+/* A directory that holds a model, in whichever format. */
+#ifndef CR_SOURCE_H
+#define CR_SOURCE_H
+
+#include "io/dataset.h"
+#include "io/flags.h"
+
+/* Collective. Reads this rank's share of an HDF5 dataset or, with the flags' --mod and --filesdat, of an
+ * nrncore_write directory, for which `facts->part_count` is 0. The caller owns *out. */
+cr_status cr_source_read(const char *directory, const cr_flags *flags, const cr_exchange *exchange,
+                         cr_model **out, cr_dataset_facts *facts, cr_error *err);
+
+#endif
