@@ -65,11 +65,13 @@ static void write_switches(const writer *w)
     bool moves = false;
     bool fires = false;
     bool watches = false;
+    int ions = 0;
     for (int32_t m = 0; m < w->bindings->count; m++) {
         const nmodl_info *info = w->bindings->of[m].info;
         moves |= info && info->moves_self;
         fires |= info && info->fires;
         watches |= info && info->watch_count;
+        ions = info && info->ion_count > ions ? info->ion_count : ions;
     }
     cr_binding_mode mode = w->bindings->mode;
     int constants = w->bindings->constant_count;
@@ -89,6 +91,7 @@ static void write_switches(const writer *w)
                     {"MOVES_EVENTS", moves},
                     {"FIRES", fires},
                     {"WATCHES", watches},
+                    {"MOST_IONS", ions},
                     {"RESIDENT_TILES", w->shape.resident_tiles},
                     {"LARGE_TILES", w->shape.large_tiles},
                     {"MOST_LANES", w->shape.most_lanes},

@@ -88,8 +88,15 @@ CR_FUNCTION void cr_visit_instances(cr_context *c)
 
 #define CR_KERNEL extern "C" __global__ void
 
+/* Lets a kernel point to its argument without making a copy of it. */
+#if __CUDA_ARCH__ >= 700 && __CUDACC_VER_MAJOR__ >= 12
+#define CR_ARGUMENT const __grid_constant__
+#else
+#define CR_ARGUMENT const
+#endif
+
 #if CR_RESIDENT_TILES
-CR_KERNEL __launch_bounds__(CR_MOST_LANES, CR_LEAST_BLOCKS) cr_resident_tiles(const cr_launch launch)
+CR_KERNEL __launch_bounds__(CR_MOST_LANES, CR_LEAST_BLOCKS) cr_resident_tiles(CR_ARGUMENT cr_launch launch)
 {
     extern __shared__ double cr_shared[];
     cr_context c;
@@ -99,7 +106,7 @@ CR_KERNEL __launch_bounds__(CR_MOST_LANES, CR_LEAST_BLOCKS) cr_resident_tiles(co
 #endif
 
 #if CR_LARGE_TILES
-CR_KERNEL __launch_bounds__(512) cr_large_tiles(const cr_launch launch)
+CR_KERNEL __launch_bounds__(512) cr_large_tiles(CR_ARGUMENT cr_launch launch)
 {
     cr_context c;
     c.launch = &launch;
@@ -108,21 +115,21 @@ CR_KERNEL __launch_bounds__(512) cr_large_tiles(const cr_launch launch)
 }
 #endif
 
-CR_KERNEL cr_tile_chores(const cr_launch launch)
+CR_KERNEL cr_tile_chores(CR_ARGUMENT cr_launch launch)
 {
     cr_context c;
     c.launch = &launch;
     cr_visit_tile(&c, blockIdx.x);
 }
 
-CR_KERNEL cr_serial_chores(const cr_launch launch)
+CR_KERNEL cr_serial_chores(CR_ARGUMENT cr_launch launch)
 {
     cr_context c;
     c.launch = &launch;
     cr_visit_instances(&c);
 }
 
-CR_KERNEL cr_routing(const cr_launch launch)
+CR_KERNEL cr_routing(CR_ARGUMENT cr_launch launch)
 {
     uint32_t first = blockIdx.x * blockDim.x + threadIdx.x;
     if (cr_is_stopped(&cr_device_world, &launch))

@@ -12,6 +12,9 @@
 #define CR_UNROLLED _Pragma("GCC unroll 16")
 #endif
 
+/* With a constant bound, so that the arrays that it indexes end up in registers. */
+#define CR_EACH_ION(k, type) CR_UNROLLED for (int k = 0; k < CR_MOST_IONS; k++) if (k < (type).ion_count)
+
 /* What is known of a mechanism when it is compiled. Masks have a bit for each of its ions. */
 typedef struct {
     int32_t mechanism, constants;
@@ -41,8 +44,7 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
     frame.first.stride = range->stride;
     frame.first.constants = CR_CONSTANTS(c) + type.constants;
     frame.first.shared = world->values + world->shared_offsets[type.mechanism];
-    CR_UNROLLED for (int k = 0; k < type.ion_count; k++)
-    {
+    CR_EACH_ION (k, type) {
         const cr_range *ion = cr_range_of(c, type.ions[k]);
         frame.first.ion[k] = c->values + (ion->data - ion->first_node);
         frame.first.ion_stride[k] = ion->stride;
@@ -71,8 +73,7 @@ CR_FUNCTION void cr_select(const cr_frame *frame, int64_t index, int64_t node, c
     self->stride = frame->first.stride;
     self->constants = frame->first.constants;
     self->shared = frame->first.shared;
-    CR_UNROLLED for (int k = 0; k < frame->type.ion_count; k++)
-    {
+    CR_EACH_ION (k, frame->type) {
         self->ion[k] = frame->first.ion[k] + node;
         self->ion_stride[k] = frame->first.ion_stride[k];
     }
@@ -164,8 +165,7 @@ CR_FUNCTION void cr_add_currents(const cr_frame *frame, int64_t node, const cr_c
     double area = frame->area[node];
     cr_add_to_matrix(frame, node, is_point ? out->i * (1e2 / area) : out->i,
                      is_point ? out->didv * (1e2 / area) : out->didv);
-    CR_UNROLLED for (int k = 0; k < frame->type.ion_count; k++)
-    {
+    CR_EACH_ION (k, frame->type) {
         if (cr_sums(frame, k))
             cr_add_to_ion(frame, k, node, is_point ? out->ion_i[k] * 1e2 / area : out->ion_i[k],
                           is_point ? out->ion_didv[k] * 1e2 / area : out->ion_didv[k]);
@@ -179,8 +179,7 @@ CR_FUNCTION void cr_stage_currents(const cr_frame *frame, int64_t index, const c
     int64_t stride = frame->first.stride;
     frame->stage[index] = out->i;
     frame->stage[stride + index] = out->didv;
-    CR_UNROLLED for (int k = 0; k < frame->type.ion_count; k++)
-    {
+    CR_EACH_ION (k, frame->type) {
         if (cr_carries(frame, k)) {
             frame->stage[(2 * k + 2) * stride + index] = out->ion_i[k];
             frame->stage[(2 * k + 3) * stride + index] = out->ion_didv[k];
@@ -213,8 +212,7 @@ CR_FUNCTION void cr_sum_sites(cr_context *c, const cr_frame *frame)
         double sums[2];
         cr_sum_rows(frame, 0, site, scale, sums);
         cr_add_to_matrix(frame, site->node, sums[0], sums[1]);
-        CR_UNROLLED for (int k = 0; k < frame->type.ion_count; k++)
-        {
+        CR_EACH_ION (k, frame->type) {
             if (cr_sums(frame, k)) {
                 cr_sum_rows(frame, 2 * k + 2, site, scale, sums);
                 cr_add_to_ion(frame, k, site->node, sums[0], sums[1]);
