@@ -87,7 +87,8 @@ def threads_text(threads: int) -> str:
 def run_dataset(dataset: Path, tstop: float, flags: Sequence[object], **env: object) -> dict[str, Any]:
     """The command's summary, with the raster's hash, the set-up time and the peak memory."""
     with tempfile.TemporaryDirectory() as out:
-        _, peak = execute([BUILD / "corerun", "-d", dataset, "-e", tstop, "-o", out, *flags], **env)
+        outputs = ["-o", out, "--summary", Path(out, "summary.json")]
+        _, peak = execute([BUILD / "corerun", "-d", dataset, "-e", tstop, *outputs, *flags], **env)
         summary: dict[str, Any] = json.loads(Path(out, "summary.json").read_text())
         with h5py.File(Path(out, "out.h5")) as file:
             (spikes,) = file["spikes"].values()

@@ -1,13 +1,12 @@
 """Installed copies run the main job away from the checkout."""
 
-import shutil
+import runpy
 import site
 import sys
-from pathlib import Path
 
 import pytest
 
-from support import BUILD, CASES, ROOT, assert_same, read_spikes, run, simulate
+from support import BUILD, CASES, ROOT, assert_same, call, read_spikes, run, simulate
 
 CASE = CASES / "two_clamps"
 AWAY = {"PYTHONPATH": None, "CORENEURONLIB": None}
@@ -56,3 +55,27 @@ def test_wheel_from_a_git_url_runs_the_main_job(tmp_path):
     assert_neurons_spikes(tmp_path / "psolve.dat")
     run(prefix / "bin" / "corerun", "-d", "data", "-e", 10, "-o", "out", cwd=tmp_path, env=AWAY)
     assert_neurons_spikes(tmp_path / "out" / "out.h5")
+
+
+def write_case(folder):
+    from neuron import h
+
+    import corerun
+
+    pc = h.ParallelContext()
+    model = runpy.run_path(CASE / "model.py")["build"](h, pc)
+    pc.set_maxstep(10)
+    h.finitialize(-65)
+    corerun.write_dataset(folder)
+    return model["tstop"]
+
+
+def test_c_program_builds_against_the_installed_package(tmp_path):
+    prefix, build = tmp_path / "prefix", tmp_path / "build"
+    run("cmake", "--install", BUILD, "--prefix", prefix)
+    run("cmake", "-S", ROOT / "examples", "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", build)
+    tstop = call(write_case, tmp_path / "data")
+    (tmp_path / "spikes.dat").write_text(run(build / "spikes", tmp_path / "data", tstop, env=AWAY).stdout)
+    assert_neurons_spikes(tmp_path / "spikes.dat")
+    assert "cells" in run(prefix / "bin" / "corerun", "info", tmp_path / "data", env=AWAY).stdout
