@@ -15,5 +15,5 @@ list(REMOVE_DUPLICATES exports)
 
 set(version_script ${PROJECT_BINARY_DIR}/exports.map)
 file(CONFIGURE OUTPUT ${version_script} CONTENT "{ global: @exports@; local: *; };\n" @ONLY)
-target_link_options(corerun PRIVATE LINKER:--version-script=${version_script})
-set_target_properties(corerun PROPERTIES LINK_DEPENDS ${version_script})
+target_link_options(corerun_library PRIVATE LINKER:--version-script=${version_script})
+set_target_properties(corerun_library PROPERTIES LINK_DEPENDS ${version_script})

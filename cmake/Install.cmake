@@ -1,7 +1,7 @@
 # A wheel has the library inside the Python package. Any other install has the usual folders and a CMake package.
 
 if(SKBUILD)
-  install(TARGETS corerun LIBRARY DESTINATION corerun)
+  install(TARGETS corerun_library LIBRARY DESTINATION corerun)
   install(TARGETS corerun_command RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
   return()
 endif()
@@ -10,7 +10,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/corerun)
 
-install(TARGETS corerun EXPORT corerun INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS corerun_library EXPORT corerun INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS corerun_command)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(EXPORT corerun NAMESPACE corerun:: FILE corerun-config.cmake DESTINATION ${package_directory})
