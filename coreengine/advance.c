@@ -9,7 +9,9 @@
 #include <string.h>
 
 static const double batch_seconds = 0.05;
-enum { FIRST_BATCH_WORK = 1 << 21, MOST_BATCH_LAUNCHES = 768 };
+static const double longest_batch_seconds = 0.4;
+static const double slowest_values_per_second = 2e8; /* the guess for the first batch */
+enum { MOST_BATCH_LAUNCHES = 768 };
 
 typedef struct {
     cr_engine *engine;
@@ -268,25 +270,32 @@ static cr_status run_batch(run *r, int64_t steps, cr_error *err)
     return status;
 }
 
+/* Whole windows if they are short enough; the observer must get its turn even if one takes seconds. */
+static int64_t next_batch(const cr_engine *engine, double steps_per_second)
+{
+    const cr_plan *plan = &engine->plan;
+    if (engine->ranks.exchange)
+        return engine->ranks.interval;
+    if (plan->halts && engine->next_input < engine->input_count)
+        return 1; /* no input may be on the device ahead of a halt */
+    double window = plan->halts ? 1 : plan->window;
+    double most_windows = MOST_BATCH_LAUNCHES / (plan->splits_steps ? window + 3 : 3);
+    double windows = floor(fmin(most_windows, steps_per_second * batch_seconds / window));
+    double steps = windows > 0 ? windows * window : fmin(window, steps_per_second * longest_batch_seconds);
+    return (int64_t)fmax(1, fmin(steps, engine->batch_limit));
+}
+
 static cr_status run_batches(run *r, cr_error *err)
 {
     cr_engine *engine = r->engine;
-    const cr_plan *plan = &engine->plan;
-    int64_t window = plan->halts ? 1 : plan->window;
-    int64_t most_windows = MOST_BATCH_LAUNCHES / (plan->splits_steps ? window + 3 : 3) + 1;
-    int64_t windows = FIRST_BATCH_WORK / (plan->value_count / 8 + 1) / window + 1;
+    double steps_per_second = slowest_values_per_second / (double)(engine->plan.value_count + 1);
     if (engine->ranks.exchange)
         CR_TRY(run_batch(r, 0, err));
     while (engine->step < r->end) {
-        windows = least(windows, most_windows);
-        int64_t steps =
-            engine->ranks.exchange ? engine->ranks.interval : least(windows * window, engine->batch_limit);
-        if (plan->halts && engine->next_input < engine->input_count)
-            steps = 1; /* no input may be on the device ahead of a halt */
+        int64_t steps = least(next_batch(engine, steps_per_second), r->end - engine->step);
         double start = cr_now();
-        CR_TRY(run_batch(r, least(steps, r->end - engine->step), err));
-        double speed_up = batch_seconds / fmax(cr_now() - start, batch_seconds / 16);
-        windows = (int64_t)((double)windows * speed_up) + 1;
+        CR_TRY(run_batch(r, steps, err));
+        steps_per_second = (double)steps / fmax(cr_now() - start, 1e-6);
     }
     return CR_OK;
 }

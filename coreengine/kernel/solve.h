@@ -141,6 +141,19 @@ CR_FUNCTION void cr_solve_roots(cr_context *c, const cr_elimination *roots)
 
 #if CR_LANES
 
+/* Within an ulp, for a normal number: the hardware's 23 bits and one step of third order. */
+CR_FUNCTION double cr_reciprocal(double x)
+{
+#if CR_ON_GPU
+    double guess;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(x));
+    double error = fma(-x, guess, 1.);
+    return fma(fma(error, error, error), guess, guess);
+#else
+    return 1 / x;
+#endif
+}
+
 /* Afterwards the node's voltage is rhs + d * the parent's + g * the child's. */
 CR_FUNCTION void cr_eliminate(cr_elimination entry, double *d, double *rhs, double *g)
 {
@@ -153,7 +166,7 @@ CR_FUNCTION void cr_eliminate(cr_elimination entry, double *d, double *rhs, doub
     double parent_source = rhs[entry.parent];
     double child_shunt = d[entry.child];
     double child_source = rhs[entry.child];
-    double inverse = 1 / (shunt + up + down);
+    double inverse = cr_reciprocal(shunt + (up + down));
     double to_parent = up * inverse;
     double to_child = down * inverse;
     d[entry.parent] = cr_fma(to_parent, shunt, parent_shunt);
