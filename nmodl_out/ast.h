@@ -298,6 +298,7 @@ void nm_reach_steps(nm_reach *reach);          /* from all that runs in steps an
 void nm_reach_initialisation(nm_reach *reach); /* from all that runs in initialisation */
 
 /* bind.c */
+bool nm_calls_builtin(const nm_node *node, nm_builtin_kind kind);
 bool nm_file_calls(const nmodl_module *module, nm_builtin_kind kind); /* anywhere, reached or not */
 nm_symbol *nm_add_variable(nmodl_module *module, const char *name, nmodl_scope scope, int length);
 

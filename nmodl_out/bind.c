@@ -165,12 +165,12 @@ static void add_ion_values(nmodl_module *module, const nm_list *names)
     }
 }
 
-static bool calls_builtin(const nm_node *node, nm_builtin_kind kind)
+bool nm_calls_builtin(const nm_node *node, nm_builtin_kind kind)
 {
     if (!node)
         return false;
     for (int k = 0; k < nm_child_count(node); k++)
-        if (calls_builtin(nm_child(node, k), kind))
+        if (nm_calls_builtin(nm_child(node, k), kind))
             return true;
     const nm_builtin *builtin = node->kind == ND_CALL ? nm_builtin_of(node) : NULL;
     return builtin && builtin->kind == kind;
@@ -179,7 +179,7 @@ static bool calls_builtin(const nm_node *node, nm_builtin_kind kind)
 bool nm_file_calls(const nmodl_module *module, nm_builtin_kind kind)
 {
     for (int k = 0; k < module->functions.count; k++)
-        if (calls_builtin(((const nm_function *)module->functions.items[k])->body, kind))
+        if (nm_calls_builtin(((const nm_function *)module->functions.items[k])->body, kind))
             return true;
     return false;
 }

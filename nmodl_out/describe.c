@@ -45,9 +45,10 @@ static void describe_pointers(nmodl_module *module, const nm_reach *reach)
     nmodl_pointer *pointers = module->pointer_info;
     for (int k = 0; k < module->pointers.count; k++) {
         const nm_symbol *symbol = module->pointers.items[k];
+        bool used = reach->reads[symbol->id] || reach->writes[symbol->id];
         pointers[k] = (nmodl_pointer){
             .name = symbol->name,
-            .opaque = symbol->flags & NM_BBCOREPOINTER || pointers[k].opaque,
+            .opaque = pointers[k].opaque || (symbol->flags & NM_BBCOREPOINTER && !used),
             .read = reach->reads[symbol->id],
             .written = reach->writes[symbol->id]};
     }
@@ -163,6 +164,62 @@ static int most_sends(const nm_node *node)
     return sends && repeats ? UNBOUNDED : sends;
 }
 
+static bool names_weight(const nm_list *symbols)
+{
+    for (int k = 0; k < symbols->count; k++)
+        if (((const nm_symbol *)symbols->items[k])->kind == SY_WEIGHT)
+            return true;
+    return false;
+}
+
+static bool requires_zero(const nm_node *condition, const nm_symbol *flag)
+{
+    if (condition->kind == ND_AND)
+        return requires_zero(condition->a, flag);
+    return condition->kind == ND_EQUAL && condition->a->kind == ND_VARIABLE && condition->a->symbol == flag &&
+           condition->b->kind == ND_NUMBER && condition->b->value == 0.0;
+}
+
+/* With `flag` NULL, whatever the flag. */
+static bool reads_weight_if_flagged(const nm_node *node, const nm_symbol *flag)
+{
+    if (!node)
+        return false;
+    if (node->kind == ND_IF && flag && requires_zero(node->a, flag))
+        return reads_weight_if_flagged(node->c, flag);
+    for (int k = 0; k < nm_child_count(node); k++)
+        if (reads_weight_if_flagged(nm_child(node, k), flag))
+            return true;
+    return node->verbatim ? names_weight(&node->verbatim->reads)
+                          : node->kind == ND_VARIABLE && node->symbol->kind == SY_WEIGHT;
+}
+
+static bool sends_only_flagged(const nm_node *node)
+{
+    if (!node)
+        return true;
+    for (int k = 0; k < nm_child_count(node); k++)
+        if (!sends_only_flagged(nm_child(node, k)))
+            return false;
+    const nm_builtin *builtin = node->kind == ND_CALL ? nm_builtin_of(node) : NULL;
+    if (!builtin || builtin->kind != BI_NET_SEND || node->items.count != 2)
+        return !node->verbatim || !node->verbatim->sends;
+    const nm_node *flag = node->items.items[1];
+    return flag->kind == ND_NUMBER && flag->value != 0.0;
+}
+
+static bool keeps_weights(const nmodl_module *module, const nm_reach *reach)
+{
+    for (int k = 0; k < module->symbols.count; k++)
+        if (((const nm_symbol *)module->symbols.items[k])->kind == SY_WEIGHT && reach->writes[k])
+            return true;
+    if (module->info.visits_connections || !module->info.sends_self)
+        return module->info.visits_connections;
+    const nm_symbol *flag = module->receive->parameters.items[0];
+    bool flag_tells = !reach->writes[flag->id] && sends_only_flagged(module->receive->body);
+    return reads_weight_if_flagged(module->receive->body, flag_tells ? flag : NULL);
+}
+
 static void describe_events(nmodl_module *module, const nm_reach *reach)
 {
     nmodl_info *info = &module->info;
@@ -180,6 +237,7 @@ static void describe_events(nmodl_module *module, const nm_reach *reach)
                 "only a POINT_PROCESS or an ARTIFICIAL_CELL can have a NET_RECEIVE block");
     if (info->sends_self && !module->receive)
         nm_fail(&module->context, NMODL_INVALID, (nm_position){0}, "net_send needs a NET_RECEIVE block");
+    info->keeps_weights = keeps_weights(module, reach);
 }
 
 static bool solves_without_threads(const nmodl_module *module, const nm_node *node)
@@ -206,12 +264,26 @@ static bool is_vectorized(const nmodl_module *module)
         safe &= !solves_without_threads(module, module->step_solves.items[k]);
     for (int k = 0; k < module->functions.count; k++)
         safe &= !solves_without_threads(module, ((const nm_function *)module->functions.items[k])->body);
-    if (module->declared_threadsafe)
-        return safe;
+    bool assigns_global = false;
     for (int k = 0; k < module->variables.count; k++)
-        safe &= module->info.variables[k].scope != NMODL_GLOBAL ||
-                !(((const nm_symbol *)module->variables.items[k])->flags & NM_TARGET);
-    return safe && !nm_file_calls(module, BI_SCOP) && !nm_file_calls(module, BI_IGNORED);
+        assigns_global |= module->info.variables[k].scope == NMODL_GLOBAL &&
+                          ((const nm_symbol *)module->variables.items[k])->flags & NM_TARGET;
+    if (module->info.kind == NMODL_NOTHING || (module->info.kind == NMODL_ARTIFICIAL && module->file_locals.count))
+        return false;
+    for (int k = 0; k < module->functions.count; k++) {
+        const nm_function *function = module->functions.items[k];
+        safe &= function == module->receive || !nm_calls_builtin(function->body, BI_DISCONTINUITY);
+    }
+    return safe && (module->declared_threadsafe ||
+                    (!assigns_global && !nm_file_calls(module, BI_SCOP) && !nm_file_calls(module, BI_IGNORED)));
+}
+
+static bool has_block(const nmodl_module *module, nm_function_kind kind)
+{
+    for (int k = 0; k < module->functions.count; k++)
+        if (((const nm_function *)module->functions.items[k])->kind == kind)
+            return true;
+    return false;
 }
 
 static bool reads_name(const nmodl_module *module, const nm_reach *reach, const char *name)
@@ -259,4 +331,5 @@ void nm_describe(nmodl_module *module)
     info->slot_count = list_slots(module, slots);
     info->slots = slots;
     module->vectorized = is_vectorized(module);
+    info->trailing_field_count = module->vectorized + has_block(module, FN_BREAKPOINT) + (module->receive != NULL);
 }

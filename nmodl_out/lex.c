@@ -59,12 +59,31 @@ void nm_open_text(nm_parser *parser, const char *text, size_t length, const char
     parser->cursor = (nm_position){source, 0};
 }
 
-static const char *include_path(nm_parser *parser)
+static bool is_file(const char *path, struct stat *facts)
 {
-    const nm_token *token = &parser->token;
-    const char *from = token->at.source->path, *slash = strrchr(from, '/');
-    int folder = slash && token->text[0] != '/' ? (int)(slash - from) + 1 : 0;
-    return nm_format(parser->context, "%.*s%.*s", folder, from, (int)token->length, token->text);
+    return stat(path, facts) == 0 && S_ISREG(facts->st_mode);
+}
+
+/* Beside the including file; then where nrnivmodl is usually run, one folder up; then along MODL_INCLUDE. */
+static const char *find_include(nm_parser *parser, const char *name, struct stat *facts)
+{
+    const char *from = parser->token.at.source->path, *slash = strrchr(from, '/');
+    if (name[0] == '/')
+        return is_file(name, facts) ? name : NULL;
+    for (int up = 0; up < 2; up++) {
+        const char *path =
+            nm_format(parser->context, "%.*s%s%s", slash ? (int)(slash - from) + 1 : 0, from, up ? "../" : "", name);
+        if (is_file(path, facts))
+            return path;
+    }
+    for (const char *folders = getenv("MODL_INCLUDE"); folders && *folders; folders += *folders == ':') {
+        int length = (int)strcspn(folders, ":");
+        const char *path = nm_format(parser->context, "%.*s/%s", length, folders, name);
+        if (length && is_file(path, facts))
+            return path;
+        folders += length;
+    }
+    return NULL;
 }
 
 void nm_open_include(nm_parser *parser)
@@ -76,10 +95,11 @@ void nm_open_include(nm_parser *parser)
     if (++parser->include_count > NM_MAX_INCLUDES)
         nm_fail(context, NMODL_UNSUPPORTED, at, "more than %d INCLUDEs; does a file include itself?",
                 NM_MAX_INCLUDES);
-    const char *path = include_path(parser);
     struct stat facts;
-    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
-        nm_fail(context, NMODL_INVALID, at, "there is no file %s; put it beside the one that includes it", path);
+    const char *name = nm_copy(context, parser->token.text, parser->token.length);
+    const char *path = find_include(parser, name, &facts);
+    if (!path)
+        nm_fail(context, NMODL_INVALID, at, "this file was not found; put it beside the one that includes it");
     parser->included_bytes += (size_t)facts.st_size;
     if (parser->included_bytes > NM_MAX_TEXT)
         nm_fail(context, NMODL_UNSUPPORTED, at, "the included files exceed %d MB", NM_MAX_TEXT >> 20);

@@ -130,7 +130,10 @@ void nm_lower_implicit(nm_lowering *self, const nm_function *system, const nm_un
         nm_node *state = states->elements.items[k];
         nm_node *change = nm_operation(self, ND_SUBTRACT, state, nm_hold(self, block, "before", state));
         nm_node *rate = nm_operation(self, ND_DIVIDE, change, nm_read(self, self->module->dt));
-        nm_assign(self, body, nm_element(self, set.array, row_of(self, &set, body)),
+        int row = row_of(self, &set, body);
+        if (!is_mixed && !self->program->request->exact) /* each on the diagonal */
+            row = nm_first_unknown(&set.unknowns, state->symbol) + nm_known_element(state);
+        nm_assign(self, body, nm_element(self, set.array, row),
                   nm_operation(self, ND_SUBTRACT, nm_derivative_of(self, state), rate));
     }
     add_system(self, ND_NEWTON, &set, body, block)->number = !is_mixed;

@@ -50,7 +50,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    bool opaque; /* a BBCOREPOINTER, or a POINTER that only VERBATIM code uses as an address */
+    bool opaque; /* VERBATIM code keeps an address in it, or it is a BBCOREPOINTER whose value is not used */
     bool read, written;
 } nmodl_pointer;
 
@@ -97,11 +97,13 @@ typedef struct {
     const nmodl_slot *slots;
     const nmodl_diffusing *diffusing;
     int variable_count, neuron_field_count, ion_count, pointer_count, slot_count, diffusing_count;
+    int trailing_field_count; /* how many of v, _g and _tsav nocmodl adds */
     int weight_count; /* arguments of NET_RECEIVE; 0 without one */
     int watch_count;
     int most_sends; /* net_send, net_move and net_event calls that one entry can make; -1 if unbounded */
     bool electrode, uses_diam, uses_area;
     bool sends_self, moves_self, fires, visits_connections; /* net_send, net_move, net_event, FOR_NETCONS */
+    bool keeps_weights; /* may write a weight, or read one in a self event */
     bool runs_verbatim;    /* C of the file's own is reached, beyond a bare return */
     const char *host_only; /* why it cannot run on a GPU, or NULL */
     const nmodl_holder *holders;
@@ -111,7 +113,7 @@ typedef struct {
 
 typedef struct nmodl_module nmodl_module;
 
-/* `path` names the text in messages, and INCLUDE looks beside it only if `read_includes`. NEURON's copy of a
+/* `path` names the text in messages, and INCLUDE is followed only if `read_includes`. NEURON's copy of a
  * text has its includes spliced in. `text` is copied. A file that is valid but cannot be run parses, and is
  * refused by nmodl_emit. */
 nmodl_status nmodl_parse(const char *text, size_t length, const char *path, bool read_includes,
