@@ -171,7 +171,9 @@ def write_network(out: Writer, kind: str, cells: int, rate: float | None, popula
     links: list[tuple[Any, ...]]
     if rate is None:
         heads = gids[::RING]
-        stim, _ = out.mechanism("NetStim", "artificial", len(heads), start=0.0, number=1.0)
+        stim, _ = out.mechanism(
+            "NetStim", "artificial", len(heads), start=0.0, number=1.0, ranvar=np.zeros((len(heads), 4))
+        )
         stim_gids = np.full_like(heads, -1)
         links = [
             (gids - gids % RING + (gids - 1) % RING, -1, gids, 1.0, 0.05),
