@@ -93,6 +93,46 @@ typedef struct {
     nrn_array values;
 } nrn_vector;
 
+typedef struct {
+    nrn_class class_;
+    union {
+        void *stream;
+        struct {
+            uint32_t high, first_high, low;
+        } mcell;
+    };
+} nrn_generator;
+
+typedef struct {
+    nrn_class class_;
+    nrn_generator *generator;
+    union {
+        double mean;
+        struct {
+            double low, high, width;
+        } uniform;
+        struct {
+            long low, high;
+            double width;
+        } discrete;
+        struct {
+            int trials;
+            double chance;
+        } binomial;
+        struct {
+            char has_spare;
+            double spare, mean, variance, deviation;
+        } normal;
+    };
+} nrn_distribution;
+
+typedef struct {
+    nrn_generator *generator;
+    nrn_distribution *distribution;
+    int generator_type;
+    nrn_object *object;
+} nrn_random;
+
 /* ---- References to data ---- */
 
 /* With `row` NULL, `place` is a plain address. Otherwise it is where a column's address is kept. */

@@ -52,6 +52,7 @@ cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err)
     cr_snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory to read NEURON's model");
+    snapshot->began = *nrn.t;
     snapshot->until = until;
     snapshot->left = (cr_left_events){.within_step = INFINITY, .after_step = INFINITY};
     cr_status status = read_parts(snapshot, err);
@@ -119,6 +120,7 @@ static void set_clocks(double t, double dt)
 
 cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
 {
+    CR_TRY(cr_check_opaque(snapshot, err));
     CR_TRY(cr_sort_events(snapshot, err));
     snapshot->written = true;
     set_clocks(snapshot->model->t, *nrn.dt);

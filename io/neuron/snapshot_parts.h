@@ -13,6 +13,7 @@ typedef struct {
     int32_t *opaque_ints; /* as they were read */
     double *opaque_doubles;
     int32_t opaque_int_count, opaque_double_count;
+    const nmodl_info *held; /* lists the holders, if the opaque data are their objects (held.h) */
 } cr_live_mechanism;
 
 typedef struct {
@@ -23,7 +24,7 @@ typedef struct {
 struct cr_snapshot {
     cr_model *model;
     cr_arena arena; /* for all that follows */
-    double until;
+    double began, until;
     bool written;
     cr_left_events left;
 
@@ -49,6 +50,7 @@ struct cr_snapshot {
 
     cr_list columns, plays, live_plays, samplers, live_samplers; /* vectors.c */
     cr_list spikes;
+    struct cr_held_objects *held_objects;
 };
 
 typedef enum { CR_ACCESS_READ, CR_ACCESS_WRITE } cr_access;
@@ -73,7 +75,8 @@ void cr_read_watches(const cr_live_mechanism *live, int32_t count, double *data)
 cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism, int type, double *data,
                             cr_error *err);
 
-/* In the order of writing. Only the first can fail, and it changes nothing in NEURON. */
+/* In the order of writing. Only the first two can fail, and they change nothing in NEURON. */
+cr_status cr_check_opaque(const cr_snapshot *snapshot, cr_error *err);
 cr_status cr_sort_events(cr_snapshot *snapshot, cr_error *err);
 void cr_write_cells(const cr_snapshot *snapshot);
 void cr_write_globals(const cr_snapshot *snapshot);

@@ -134,7 +134,7 @@ static cr_status add_table(cr_neuron_type *type, const nmodl_variable *variable,
     type->shared[type->shared_count++] = (cr_neuron_shared){.name = variable->name,
                                                             .scope = NMODL_FUNCTION_TABLE,
                                                             .address = address,
-                                                            .argument_count = variable->length};
+                                                            .argument_count = variable->argument_count};
     return CR_OK;
 }
 

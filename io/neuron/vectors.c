@@ -292,12 +292,24 @@ static void write_play(const cr_play *play, const live_tape *live)
         nrn.enqueue(nrn.queue(cr_neuron_thread(live->tape->thread)), play->times[play->cursor], live->event);
 }
 
-static void write_sampler(const cr_sampler *sampler, const live_tape *live)
+/* At an interval, NEURON records as t the time at which a sample was due. At listed times it records hoc's t,
+ * which stands at the start of the step that takes the sample. */
+static void restate_times(const cr_snapshot *snapshot, const cr_sampler *sampler, const live_tape *live)
 {
-    /* At an interval, NEURON records as t the time at which each sample was due. */
-    bool due = sampler->ref.owner == CR_REF_TIME && live->tape->class_ == nrn.classes.interval_record;
+    double t = snapshot->began, half_step = 0.5 * snapshot->model->dt;
+    for (int32_t k = 0; k < sampler->cursor; k++) {
+        while (t + half_step + half_step < sampler->times[k])
+            t = t + half_step + half_step;
+        sampler->values[k] = live->tape->class_ == nrn.classes.interval_record ? sampler->times[k] : t;
+    }
+}
+
+static void write_sampler(const cr_snapshot *snapshot, const cr_sampler *sampler, const live_tape *live)
+{
+    if (sampler->ref.owner == CR_REF_TIME)
+        restate_times(snapshot, sampler, live);
     for (int32_t k = 0; k < sampler->cursor; k++)
-        nrn.append_to_vector(live->tape->values, due ? sampler->times[k] : sampler->values[k]);
+        nrn.append_to_vector(live->tape->values, sampler->values[k]);
     if (sampler->cursor < sampler->count)
         nrn.enqueue(nrn.queue(cr_neuron_thread(0)), sampler->times[sampler->cursor], live->event);
 }
@@ -308,5 +320,5 @@ void cr_write_vectors(const cr_snapshot *snapshot)
     for (int32_t k = 0; k < model->play_count; k++)
         write_play(&model->plays[k], &CR_ITEM(snapshot->live_plays, live_tape, k));
     for (int32_t k = 0; k < model->sampler_count; k++)
-        write_sampler(&model->samplers[k], &CR_ITEM(snapshot->live_samplers, live_tape, k));
+        write_sampler(snapshot, &model->samplers[k], &CR_ITEM(snapshot->live_samplers, live_tape, k));
 }
