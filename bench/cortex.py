@@ -29,11 +29,11 @@ class CellType:
     drive: float  # uS
 
 
-L23 = CellType(basal=260, apical=240, excitatory=True, fast_potassium=0.02, drive=0.0008)
-L4 = CellType(basal=390, apical=0, excitatory=True, fast_potassium=0.03, drive=0.0008)
-L5 = CellType(basal=315, apical=650, excitatory=True, fast_potassium=0.02, drive=0.0017)
-BASKET = CellType(basal=295, apical=0, excitatory=False, fast_potassium=0.12, drive=0.0008)
-MARTINOTTI = CellType(basal=440, apical=0, excitatory=False, fast_potassium=0.05, drive=0.0008)
+L23 = CellType(basal=260, apical=240, excitatory=True, fast_potassium=0.02, drive=0.00062)
+L4 = CellType(basal=390, apical=0, excitatory=True, fast_potassium=0.03, drive=0.00062)
+L5 = CellType(basal=315, apical=650, excitatory=True, fast_potassium=0.02, drive=0.0013)
+BASKET = CellType(basal=295, apical=0, excitatory=False, fast_potassium=0.12, drive=0.00062)
+MARTINOTTI = CellType(basal=440, apical=0, excitatory=False, fast_potassium=0.05, drive=0.00062)
 
 # By gid modulo 16.
 TYPES = [L23] * 6 + [L4] * 3 + [L5] * 4 + [BASKET] * 2 + [MARTINOTTI]

@@ -1,13 +1,14 @@
 """Models at the edges of size, rate and patience."""
 
 import ctypes
+import gc
 import os
 import random
 from pathlib import Path
 
 import pytest
 
-from support import CASES, call, compare, offload
+from support import call, compare, offload
 
 
 def soma_with_gid(h, pc, gid):
@@ -98,6 +99,7 @@ class MallocInfo(ctypes.Structure):
 def resources():
     import corerun
 
+    gc.collect()
     libc = ctypes.CDLL(None)
     libc.mallinfo2.restype = MallocInfo
     values = libc.mallinfo2().values
@@ -111,18 +113,19 @@ def resources():
 
 
 def solve_many_times():
-    import runpy
-
+    """Without artificial cells, for which NEURON itself loses a block in every hand-over."""
     from neuron import h
 
     pc = h.ParallelContext()
-    model = runpy.run_path(CASES / "noise_threads" / "model.py")["build"](h, pc)
-    del model["record"]
+    model = burst(h, pc, 3)
+    for clamp in model["keep"][1]:
+        clamp.dur, clamp.amp = 1e9, 0.2
+    pc.nthread(2)
     pc.set_maxstep(10)
     h.finitialize(-65)
     offload()
     readings = []
-    for calls in (200, 1000):
+    for calls in (100, 100, 1000):
         for _ in range(calls):
             pc.psolve(h.t + 0.25)
         readings.append(resources())
@@ -130,8 +133,8 @@ def solve_many_times():
 
 
 def test_a_thousand_psolves_leak_nothing(device):
-    before, after = call(solve_many_times, device=device)
-    print(before, after)
-    # NEURON itself loses a few small blocks in every hand-over.
-    assert after.pop("heap") - before.pop("heap") < 1000 * 200
+    # Freed blocks in a thread's cache would count as in use.
+    env = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    _, before, after = call(solve_many_times, device=device, env=env)
+    assert after.pop("heap") - before.pop("heap") < 1000 * 8  # under the smallest block a call
     assert after == before
