@@ -29,6 +29,23 @@ CR_FUNCTION double cr_fma(double a, double b, double c)
 #endif
 }
 
+/* condition ? a : b, by masks. A C compiler would turn ?: into branches, move code into them, and then often
+ * fail to vectorise the loop. */
+CR_FUNCTION double cr_pick(bool condition, double a, double b)
+{
+#if CR_ON_GPU
+    return condition ? a : b;
+#else
+    union {
+        double value;
+        uint64_t bits;
+    } first = {a}, second = {b};
+    uint64_t mask = -(uint64_t)condition;
+    first.bits = (first.bits & mask) | (second.bits & ~mask);
+    return first.value;
+#endif
+}
+
 #define cr_fabs fabs
 #define cr_sqrt sqrt
 #define cr_floor floor

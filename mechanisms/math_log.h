@@ -120,15 +120,15 @@ CR_FUNCTION double cr_pow(double x, double y)
     logarithm.high = cr_log_limits(size, logarithm.high);
     cr_wide exponent = cr_wide_product(logarithm, (cr_wide){y, 0.0});
     double result = cr_wide_exp(exponent);
-    result = exponent.high > 750.0 ? (double)INFINITY : result;
-    result = exponent.high < -750.0 ? 0.0 : result;
-    result = size == 1.0 && fabs(y) == (double)INFINITY ? 1.0 : result;
+    result = cr_pick(exponent.high > 750.0, (double)INFINITY, result);
+    result = cr_pick(exponent.high < -750.0, 0.0, result);
+    result = cr_pick(size == 1.0, cr_pick(fabs(y) == (double)INFINITY, 1.0, result), result);
 
     double whole = rint(y), half = 0.5 * whole;
-    double sign = whole == y ? (rint(half) == half ? 1.0 : copysign(1.0, x)) : 1.0;
-    double undefined = whole == y || size == (double)INFINITY ? sign : (double)NAN;
-    result *= x < 0.0 ? undefined : sign;
-    return y == 0.0 || x == 1.0 ? 1.0 : result;
+    double sign = cr_pick(whole == y, cr_pick(rint(half) == half, 1.0, copysign(1.0, x)), 1.0);
+    double undefined = cr_pick(whole == y, sign, cr_pick(size == (double)INFINITY, sign, (double)NAN));
+    result *= cr_pick(x < 0.0, undefined, sign);
+    return cr_pick(y == 0.0, 1.0, cr_pick(x == 1.0, 1.0, result));
 }
 
 #else

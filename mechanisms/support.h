@@ -38,13 +38,13 @@ CR_FUNCTION void cr_set_weight(double *weights, int k, double value)
 CR_FUNCTION double cr_at_time(double when, double t, double dt)
 {
     double x = when - 1e-11;
-    return x <= t ? (x > t - dt ? 1.0 : 0.0) : 0.0;
+    return cr_pick(x <= t, cr_pick(x > t - dt, 1.0, 0.0), 0.0);
 }
 
 /* x / (e^x - 1) */
 CR_FUNCTION double cr_ghk_factor(double x)
 {
-    return fabs(x) < 1e-4 ? 1.0 - x / 2.0 : x / (cr_exp(x) - 1.0);
+    return cr_pick(fabs(x) < 1e-4, 1.0 - x / 2.0, x / (cr_exp(x) - 1.0));
 }
 
 /* The Goldman-Hodgkin-Katz current in mA/cm2 per cm/s, from mV and mM. */
@@ -85,13 +85,12 @@ CR_FUNCTION double cr_poisson(double count, double mean)
 /* A place in a TABLE, in intervals from its start. NaN stays NaN, and its row is 0. */
 CR_FUNCTION double cr_table_clamp(double place, double intervals)
 {
-    place = 0.0 > place ? 0.0 : place;
-    return intervals < place ? intervals : place;
+    return cr_pick(place < 0.0, 0.0, cr_pick(place > intervals, intervals, place));
 }
 
 CR_FUNCTION double cr_table_row(double place)
 {
-    return (double)(int)(place > 0.0 ? place : 0.0);
+    return (double)(int)cr_pick(place > 0.0, place, 0.0);
 }
 
 /* The argument of a row. NEURON reaches it by a running sum. */

@@ -42,6 +42,7 @@ enum {
     NM_TARGET = 1 << 16,  /* some statement assigns it */
     NM_USED = 1 << 17,    /* some statement names it */
     NM_TEMPORARY = 1 << 18,
+    NM_PROTECTED = 1 << 20,
     NM_CONNECTION = 1 << 19 /* a weight of FOR_NETCONS */
 };
 

@@ -266,8 +266,8 @@ static bool is_vectorized(const nmodl_module *module)
         safe &= !solves_without_threads(module, ((const nm_function *)module->functions.items[k])->body);
     bool assigns_global = false;
     for (int k = 0; k < module->variables.count; k++)
-        assigns_global |= module->info.variables[k].scope == NMODL_GLOBAL &&
-                          ((const nm_symbol *)module->variables.items[k])->flags & NM_TARGET;
+        assigns_global |= (((const nm_symbol *)module->variables.items[k])->flags &
+                           (NM_GLOBAL | NM_TARGET | NM_PROTECTED)) == (NM_GLOBAL | NM_TARGET);
     if (module->info.kind == NMODL_NOTHING || (module->info.kind == NMODL_ARTIFICIAL && module->file_locals.count))
         return false;
     for (int k = 0; k < module->functions.count; k++) {

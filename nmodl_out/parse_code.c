@@ -448,6 +448,16 @@ static nm_node *simple_statement(nm_parser *parser)
                        nm_parse_expression(parser));
 }
 
+/* protected = 'PROTECT' simple */
+static nm_node *protected_statement(nm_parser *parser, nm_position at)
+{
+    (void)at;
+    nm_node *node = simple_statement(parser);
+    if (node->a)
+        node->a->symbol->flags |= NM_PROTECTED;
+    return node;
+}
+
 static const struct {
     const char *opener;
     nm_node *(*parse)(nm_parser *parser, nm_position at);
@@ -468,7 +478,7 @@ static const struct {
                   {"INITIAL", initial_statement},
                   {"CONDUCTANCE", conductance_statement},
                   {"LAG", lag_statement},
-                  {"PROTECT", lock_statement},
+                  {"PROTECT", protected_statement},
                   {"MUTEXLOCK", lock_statement},
                   {"MUTEXUNLOCK", lock_statement}};
 

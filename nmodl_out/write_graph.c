@@ -151,7 +151,7 @@ static const char *spell_value(const printer *self, const nm_value *value)
     case ND_NEGATE:
         return nm_format(context, "-%s", operand(self, in[0]));
     case ND_SELECT:
-        return nm_format(context, "%s ? %s : %s", self->texts[in[0]->id], operand(self, in[1]), operand(self, in[2]));
+        return nm_format(context, "cr_pick(%s, %s, %s)", self->texts[in[0]->id], self->texts[in[1]->id], self->texts[in[2]->id]);
     default:
         return nm_format(context, "%s %s %s", operand(self, in[0]), nm_spell_operator(value->kind), operand(self, in[1]));
     }
