@@ -127,10 +127,12 @@ static nm_value *trace_branches(tracer *self, nm_value *condition, const nm_node
 {
     if (condition->kind == ND_NUMBER)
         return trace(self, condition->number != 0.0 ? then : otherwise);
-    nm_value **other = snapshot(self);
-    nm_value *if_so = trace(self, then), **after_then = self->cells;
-    self->cells = other;
+    nm_value **before = snapshot(self);
+    nm_value *if_so = trace(self, then);
+    nm_value **after_then = self->cells;
+    self->cells = before;
     nm_value *if_not = trace(self, otherwise);
+    nm_value **other = self->cells;
     for (int cell = 0; cell < self->cell_count; cell++) {
         if (after_then[cell] == other[cell])
             continue;
