@@ -301,14 +301,19 @@ static void write_receivers(const writer *w)
         if (all->of[m].module && all->of[m].info->most_sends)
             fprintf(out, "mechanism == %d ? %d : ", m, cr_sends_to_reserve(all->of[m].info));
     fputs("0;\n}\n\nCR_FUNCTION void cr_receive(cr_context *c, const cr_due *event)\n{\n", out);
-    for (int32_t m = 0; m < all->count; m++)
-        if (has_entry(&all->of[m], NMODL_RECEIVE))
-            fprintf(out,
-                    "    if (event->mechanism == %d) {\n        const cr_frame frame = run%d_frame(c);\n"
-                    "        cr_instance self;\n        double *weights = cr_select_target(&frame, event, "
-                    "&self);\n"
-                    "        m%d_receive(&self, weights, event->flag);\n    }\n",
-                    m, m, m);
+    for (int32_t m = 0; m < all->count; m++) {
+        if (!has_entry(&all->of[m], NMODL_RECEIVE))
+            continue;
+        fprintf(out,
+                "    if (event->mechanism == %d) {\n        const cr_frame frame = run%d_frame(c);\n"
+                "        cr_instance self;\n"
+                "        double *weights = cr_select_target(&frame, event, &self);\n",
+                m, m);
+        if (all->of[m].info->watch_count)
+            fprintf(out, "        if (!cr_event_stands(&self, event, %d))\n            return;\n",
+                    cr_binding_column(&all->of[m], "_watch"));
+        fprintf(out, "        m%d_receive(&self, weights, event->flag);\n    }\n", m);
+    }
     fputs("}\n", out);
 }
 

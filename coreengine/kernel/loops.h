@@ -224,12 +224,14 @@ CR_FUNCTION void cr_sum_sites(cr_context *c, const cr_frame *frame)
 
 /* Events. */
 
+/* The values of cr_watch_state, and one that lasts only until the event of a triggered condition is served. */
+enum { CR_CONDITION_ARMED = 1, CR_CONDITION_TRIGGERED, CR_CONDITION_QUEUED };
+
 /* Tests one WATCH condition, whose state and flag lie in the given columns. */
 CR_FUNCTION void cr_check_watch(cr_instance *self, int condition, double value, int32_t state, int32_t flag)
 {
-    enum { ARMED = 1, TRIGGERED = 2 };
     cr_context *c = self->context;
-    if (value > 0 && CR_COLUMN(self, state) == ARMED) {
+    if (value > 0 && CR_COLUMN(self, state) == CR_CONDITION_ARMED) {
         int32_t handle = cr_transient_events(c, 1);
         if (!handle) {
             cr_stall(c, CR_FULL_TRANSIENT);
@@ -245,8 +247,22 @@ CR_FUNCTION void cr_check_watch(cr_instance *self, int condition, double value, 
         event.mechanism = (uint16_t)self->mechanism;
         *cr_event_at(CR_WORLD(c), handle) = event;
         cr_enqueue(c, CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->queues)[self->index], handle);
+        CR_COLUMN(self, state) = CR_CONDITION_QUEUED;
+    } else if (!(value > 0)) {
+        CR_COLUMN(self, state) = CR_CONDITION_ARMED;
     }
-    CR_COLUMN(self, state) = value > 0 ? TRIGGERED : ARMED;
+}
+
+/* False for the event of a condition that a WATCH statement has since replaced: NEURON withdraws those. */
+CR_FUNCTION bool cr_event_stands(cr_instance *self, const cr_due *event, int32_t first_state)
+{
+    if (event->kind != CR_DUE_WATCH)
+        return true;
+    int32_t state = first_state + (int32_t)event->order;
+    if (CR_COLUMN(self, state) != CR_CONDITION_QUEUED)
+        return false;
+    CR_COLUMN(self, state) = CR_CONDITION_TRIGGERED;
+    return true;
 }
 
 CR_FUNCTION double *cr_select_connection(cr_instance *self, int k)
