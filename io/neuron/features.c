@@ -1,4 +1,5 @@
 /* Parts of NEURON that take part in a step and that the engine does not have. */
+#include "io/neuron/session.h"
 #include "io/neuron/snapshot_parts.h"
 
 #include <dlfcn.h>
@@ -34,23 +35,10 @@ static bool uses_rxd(void)
     return *nrn.extra_equations && (*nrn.extra_equations)(COUNT_STATES, 0, NULL, NULL, 0) > 0;
 }
 
-/* A Random that plays is observed by its player. */
-static bool plays_random(void)
+/* `list` is the address of a pointer to a std::vector. Either may be NULL. */
+static bool has_items(nrn_array *const *list)
 {
-    nrn_item *list = cr_neuron_template("Random")->objects;
-    for (nrn_item *item = list->next; item != list; item = item->next) {
-        const nrn_observable *observable = ((nrn_object *)item->element)->observable;
-        for (size_t k = 0; observable && k < NRN_COUNT(observable->observers, void *); k++)
-            if (*NRN_AT(observable->observers, nrn_class *, k) == nrn.classes.random_play)
-                return true;
-    }
-    return false;
-}
-
-static bool calls_back_every_step(void)
-{
-    const nrn_array *scatter = nrn.step_callbacks ? nrn.step_callbacks[0] : NULL;
-    return scatter && NRN_COUNT(*scatter, void *) > 0;
+    return list && *list && NRN_COUNT(**list, void *) > 0;
 }
 
 static const char *unsupported_feature(void)
@@ -69,9 +57,9 @@ static const char *unsupported_feature(void)
         return "multisplit";
     if (*nrn.splitcell)
         return "splitcell";
-    if (plays_random())
+    if (has_items(nrn.random_plays))
         return "Random.play";
-    if (calls_back_every_step())
+    if (has_items(nrn.step_callbacks))
         return "a callback at every step (CVode.extra_scatter_gather)";
     if (cr_neuron_template("StateTransitionEvent")->count > 0)
         return "StateTransitionEvent";
@@ -87,6 +75,9 @@ cr_status cr_check_features(cr_error *err)
     const char *feature = unsupported_feature();
     if (feature)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "the model uses %s, which corerun cannot run", feature);
+    if (!nrn.random_plays || !nrn.step_callbacks)
+        cr_session_warn("libnrniv.so has been stripped, so corerun cannot notice Random.play or "
+                        "CVode.extra_scatter_gather, and would ignore them");
     if (!(*nrn.dt > 0))
         return cr_error_set(err, CR_ERR_INPUT, "dt is %g; it must be above 0", *nrn.dt);
     return CR_OK;

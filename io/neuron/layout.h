@@ -75,16 +75,9 @@ typedef struct nrn_symbol {
 } nrn_symbol;
 
 typedef struct {
-    nrn_class class_;
-    nrn_array observers;
-} nrn_observable;
-
-typedef struct {
     int references, index;
     void *self;
     nrn_template *template_;
-    void *aliases, *item, *last_section;
-    nrn_observable *observable;
 } nrn_object;
 
 typedef struct {

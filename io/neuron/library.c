@@ -77,6 +77,7 @@ static void find_statics(void)
     if (!cr_elf_symbols_open(&all, (void *)nrn.fail))
         return;
     nrn.step_callbacks = cr_elf_symbols_static(&all, "extra_scatterlist", NULL);
+    nrn.random_plays = cr_elf_symbols_static(&all, "random_play_list_", NULL);
     nrn.extra_equation_list = cr_elf_symbols_static(&all, "nonvint_block_list", NULL);
     cr_elf_symbols transfer = all;
     if (cr_elf_symbols_narrow(&transfer, cr_elf_symbols_static(&all, "sgid2targets_", NULL))) {

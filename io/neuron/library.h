@@ -132,8 +132,7 @@
     X(interval_record, "_ZTV11VecRecordDt") \
     X(listed_record, "_ZTV17VecRecordDiscrete") \
     X(step_play, "_ZTV11VecPlayStep") \
-    X(continuous_play, "_ZTV17VecPlayContinuous") \
-    X(random_play, "_ZTV10RandomPlay")
+    X(continuous_play, "_ZTV17VecPlayContinuous")
 /* clang-format on */
 
 typedef void nrn_plain_function(void);
@@ -156,7 +155,7 @@ typedef struct {
     } classes;
 
     /* Variables that NEURON does not export; NULL if its library has been stripped. */
-    nrn_array **step_callbacks; /* two lists, each of which may be NULL */
+    nrn_array **step_callbacks, **random_plays;
     nrn_array *extra_equation_list;
     nrn_array *transfer_targets, *transfer_target_ids, *transfer_nodes, *transfer_source_ids;
     nrn_transfer_fields *transfer_fields;

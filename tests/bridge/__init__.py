@@ -1,0 +1,1 @@
+"""Small scripts that are run twice in one process, in NEURON and on the engine."""
