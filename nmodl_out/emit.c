@@ -26,6 +26,7 @@ static const struct {
     [NMODL_WATCH] = {"watch", ", int condition"},
     [NMODL_OPAQUE_READ] = {"opaque_read", ", double *doubles, int *ints, int *double_at, int *int_at"},
     [NMODL_OPAQUE_WRITE] = {"opaque_write", ", double *doubles, int *ints, int *double_at, int *int_at"},
+    [NMODL_STATES_REST] = {"states_rest", ""},
     [NMODL_DIFFUSION] = {"diffusion", ", double *out"}};
 
 static bool is_plain(const nm_entry *entry)
@@ -105,8 +106,9 @@ static void write_stores(nm_writer *writer, nmodl_entry entry, bool kept)
 {
     const nm_program *program = writer->program;
     int indent = writer->indent;
+    bool is_step = nm_is_step(entry) || entry == NMODL_STATES_REST;
     for (int k = 0; k < writer->module->variables.count; k++) {
-        if (!is_stored(program, entry, k) || kept != (nm_is_step(entry) && program->variables[k].kept_only))
+        if (!is_stored(program, entry, k) || kept != (is_step && program->variables[k].kept_only))
             continue;
         if (kept && writer->indent == indent) {
             nm_line(writer, "if (self->keep) {");
@@ -122,6 +124,8 @@ static void write_stores(nm_writer *writer, nmodl_entry entry, bool kept)
 
 static void write_plain(nm_writer *writer, nmodl_entry entry)
 {
+    if (entry == NMODL_STATES_REST)
+        nm_line(writer, "if (%s == 0.0)\n        return;", writer->program->deferred_place);
     nm_line(writer, "%sframe frame, *_m = &frame;", writer->prefix);
     if (entry == NMODL_WATCH)
         nm_line(writer, "double excess = 0.0;");
@@ -154,7 +158,7 @@ static void write_entry(nm_writer *writer, nmodl_entry which)
     nm_line(writer, "}\n");
     program->code.entries[which] = (nmodl_entry_info){.present = true,
                                                       .pure = entry->trace && !entry->ordered,
-                                                      .ordered = entry->ordered && which != NMODL_PREPARE,
+                                                      .ordered = (entry->ordered || entry->prints) && which != NMODL_PREPARE,
                                                       .writes_v = entry->sets_voltage};
 }
 

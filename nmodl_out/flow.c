@@ -162,7 +162,7 @@ static bool follow_call(flow *self, const nm_node *call)
     self->program->builtins |= 1U << kind;
     if (kind == BI_RANDOM || kind == BI_SCOP)
         assign(self, call->items.items[0], true);
-    self->entry->ordered |= kind == BI_PRINTF;
+    self->entry->prints |= kind == BI_PRINTF;
     self->entry->sets_voltage |= kind == BI_SET_VOLTAGE;
     return differs || (kind != BI_MATH && kind != BI_FUNCTION_TABLE);
 }
@@ -186,7 +186,7 @@ static void follow_verbatim(flow *self, const nm_verbatim *code)
     }
     if (!code->straight)
         note_jump(self, true);
-    self->entry->ordered |= code->ordered;
+    self->entry->prints |= code->ordered;
 }
 
 static bool follow_branches(flow *self, const nm_node *condition, const nm_node *then, const nm_node *otherwise)

@@ -80,6 +80,11 @@ nm_value *nm_load(nm_graph *graph, const char *spelling, nm_rank rank, bool stea
         graph, &(nm_value){.kind = ND_VARIABLE, .spelling = spelling, .rank = rank, .steady = steady, .smooth = smooth});
 }
 
+nm_value *nm_unknown(nm_graph *graph, nm_value *guess)
+{
+    return add_value(graph, &(nm_value){.kind = ND_NEWTON, .count = 1, .in = {guess}, .rank = NM_PER_STEP, .smooth = true});
+}
+
 /* Whether it is k * x or k / x, with k steady and x smooth. */
 static bool is_scaled(const nm_value *value, nm_node_kind kind)
 {
@@ -103,8 +108,6 @@ static nm_value *sum(nm_graph *graph, nm_node_kind kind, nm_value *a, nm_value *
         return a;
     if (nm_is_literal(a, 0.0))
         return kind == ND_ADD ? b : nm_negated(graph, b);
-    if (kind == ND_SUBTRACT && a == b && a->kind == ND_VARIABLE && a->smooth)
-        return nm_literal(graph, 0.0);
     if (b->kind == ND_NEGATE)
         return operation(graph, kind == ND_ADD ? ND_SUBTRACT : ND_ADD, a, b->in[0]);
     return operation(graph, kind, a, b);

@@ -51,6 +51,7 @@ typedef struct nm_trace {
 /* graph.c */
 nm_value *nm_literal(nm_graph *graph, double number);
 nm_value *nm_load(nm_graph *graph, const char *spelling, nm_rank rank, bool steady, bool smooth); /* a new one */
+nm_value *nm_unknown(nm_graph *graph, nm_value *guess); /* the same number, as a new value to derive by */
 nm_value *nm_negated(nm_graph *graph, nm_value *a);
 nm_value *nm_arithmetic(nm_graph *graph, nm_node_kind kind, nm_value *a, nm_value *b);
 nm_value *nm_comparison(nm_graph *graph, nm_node_kind kind, nm_value *a, nm_value *b); /* 1 or 0 */
@@ -61,8 +62,8 @@ bool nm_is_literal(const nm_value *value, double number);
 
 /* slope.c */
 bool nm_depends_on(nm_graph *graph, const nm_value *value, const nm_value *load);
-/* The derivative by a load, or NULL unless the value is provably linear in it. */
-nm_value *nm_slope(nm_graph *graph, nm_value *value, const nm_value *load);
+nm_value *nm_derivative(nm_graph *graph, nm_value *value, const nm_value *load); /* NULL if it is not known */
+nm_value *nm_slope(nm_graph *graph, nm_value *value, const nm_value *load); /* NULL unless provably linear */
 
 /* write_graph.c */
 void nm_plan_hoisting(nm_program *program);

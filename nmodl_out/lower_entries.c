@@ -374,6 +374,7 @@ void nm_lower(nm_program *program)
         nm_reach_initialisation(&self.initial_changes);
     }
     program->node_voltage = nm_make_symbol(&self, "v", SY_INPUT);
+    program->deferred = nm_make_symbol(&self, "deferred", SY_COPY);
     add_copy(&self, module->v);
     add_copy(&self, module->t);
     add_copy(&self, module->dt);

@@ -146,12 +146,27 @@ static bool varies(const nm_lowering *self, const nm_symbol *symbol, const nm_re
            (self->changes.writes[symbol->id] && !inside->writes[symbol->id]);
 }
 
+/* NEURON fills the TABLEs of a thread-safe file in the text's order. A later one still holds zeros then, or
+ * not, depending on what the script has done before. */
+static void refuse_later_tables(nm_lowering *self, const nm_function *function, const nm_reach *inside)
+{
+    const nm_list *functions = &self->module->functions;
+    for (int k = function->id + 1; self->module->vectorized && k < functions->count; k++) {
+        const nm_function *later = functions->items[k];
+        if (later->table && inside->calls[k])
+            nm_fail(self->context, NMODL_UNSUPPORTED, function->table->at,
+                    "NEURON fills this TABLE while the one of %s still holds zeros; move %s above %s", later->name,
+                    later->name, function->name);
+    }
+}
+
 static bool can_be_filled_once(nm_lowering *self, const nm_function *function)
 {
     const nmodl_module *module = self->module;
     nm_reach inside = nm_reach_begin(module, self->context);
     nm_reach_function(&inside, function);
     nm_spend(self->context, module->symbols.count, function->at);
+    refuse_later_tables(self, function, &inside);
     for (int k = 0; k < function->table->depends.count; k++)
         if (varies(self, function->table->depends.items[k], &inside))
             return false;

@@ -139,6 +139,7 @@ typedef struct {
     bool exact;            /* nocmodl's operations in nocmodl's order, with the C library's functions */
     bool initial;          /* also emit the entries of initialisation */
     bool second_order;     /* NEURON's secondorder is not 0 */
+    bool defers;           /* the caller runs states_rest, so that iterations can begin in vector lanes */
 } nmodl_request;
 
 /* Entries. Each is `CR_FUNCTION void PREFIX<name>(cr_instance *self)` unless it shows otherwise. */
@@ -161,6 +162,8 @@ typedef enum {
     NMODL_OPAQUE_WRITE,      /* opaque_write, the same; with NULL arrays it only counts */
     NMODL_DIFFUSION,         /* diffusion(self, double *out): for each of nmodl_info.diffusing, the diffusion
                                 constant times the cross-section, and then the volume per length */
+    NMODL_STATES_REST,       /* states_rest: right after the same mechanism's states, for the instances that
+                                those have deferred. It finds them itself. */
     NMODL_ENTRY_COUNT
 } nmodl_entry;
 
@@ -175,7 +178,7 @@ typedef struct {
 typedef enum {
     NMODL_NOWHERE,  /* the code does not need it */
     NMODL_COLUMN,   /* CR_COLUMN(self, offset + element). A global that all instances write alike is here too:
-                       each starts with a copy, and any one's is handed back. */
+                       each starts with a copy, and the last one's is handed back. */
     NMODL_CONSTANT, /* self->constants[offset + element]: a folded field, or a global that no entry writes */
     NMODL_SHARED    /* self->shared[offset + element]: a global that an entry writes */
 } nmodl_storage;

@@ -1,7 +1,7 @@
 /* Where each variable lives.
  *
  * A field that nothing writes is a constant if all instances agree on it. A global that the code writes is
- *   scratch  if no entry reads it before writing it: it has no place;
+ *   scratch  if no entry reads it before writing it: it is stored only for the hand-back;
  *   uniform  if all instances write the same, and none reads what another has just written: each instance
  *            gets a copy, so that tiles need not keep pace with each other;
  *   carried  otherwise: there is one, and instances run in NEURON's order. */
@@ -79,6 +79,12 @@ static bool stays_in_place(const nm_program *program, int index)
     return aliased || symbol->length > NM_MAX_CELLS || symbol->flags & NM_RANDOM;
 }
 
+/* Of a scratch variable: the interpreter can see it, and the last step of a run gives it a value. */
+static bool is_handed_back(const nm_program *program, int index)
+{
+    return program->variables[index].kept_only && program->module->info.variables[index].scope == NMODL_GLOBAL;
+}
+
 static nmodl_storage global_storage(const nm_program *program, int index, unsigned prepared)
 {
     const nm_variable *variable = &program->variables[index];
@@ -91,7 +97,7 @@ static nmodl_storage global_storage(const nm_program *program, int index, unsign
         return variable->use.per_instance ? NMODL_COLUMN : NMODL_CONSTANT;
     }
     if (!(variable->access & NM_EXPOSED) && !variable->in_place && !is_carried(program, index))
-        return prepared & NM_EXPOSED ? NMODL_COLUMN : NMODL_NOWHERE;
+        return prepared & NM_EXPOSED || is_handed_back(program, index) ? NMODL_COLUMN : NMODL_NOWHERE;
     return program->code.carries_globals ? NMODL_SHARED : NMODL_COLUMN;
 }
 

@@ -19,7 +19,8 @@ enum {
 typedef struct {
     nm_node *body;         /* NULL if the entry is absent */
     unsigned char *access; /* per variable */
-    bool ordered;
+    bool ordered; /* for a reason other than printing */
+    bool prints;
     bool sets_voltage, writes_ion;
     bool *calls; /* by lowered id */
     struct nm_trace *trace; /* NULL if it is written as it stands */
@@ -45,6 +46,8 @@ typedef struct nm_program {
     nm_list verbatims;       /* nm_verbatim in lowered code */
     nm_list copies;          /* the SY_COPY symbols */
     nm_symbol *node_voltage; /* SY_INPUT */
+    nm_symbol *deferred;     /* SY_COPY, which only a trace sets */
+    const char *deferred_place;
     nm_entry entries[NMODL_ENTRY_COUNT];
     int table_size, table_base; /* in the constants */
     int *first_cell;            /* by symbol id, and one more */

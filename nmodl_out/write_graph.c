@@ -143,6 +143,8 @@ static const char *spell_value(const printer *self, const nm_value *value)
     switch (value->kind) {
     case ND_NUMBER:
         return nm_spell_number(context, value->number);
+    case ND_NEWTON:
+        return self->texts[in[0]->id];
     case ND_CALL:
         return spell_call(self, value);
     case ND_TABLE:
