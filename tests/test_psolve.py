@@ -326,7 +326,6 @@ def test_a_hoc_script_under_nrniv_gets_equal_spike_times(tmp_path):
 
 
 def call_many_times():
-    import corerun
     from bridge import scenarios
     from bridge.parts import Net, h, pc
 
@@ -342,10 +341,10 @@ def call_many_times():
     net = Net(None)
     scenarios.add_event_state(net)
     net.record.clear()
-    corerun.enable(strict=True)  # NEURON's own side of the hand-over leaks
+    offload()
     net.start()
     sizes = []
-    for count in (100, 1000):
+    for count in (4000, 1000):  # the first lot fills malloc's caches
         for _ in range(count):
             pc.psolve(h.t + 0.1)
         sizes.append(bytes_in_use())
@@ -353,4 +352,4 @@ def call_many_times():
 
 
 def test_a_thousand_calls_leak_nothing():
-    assert call(call_many_times, device=CPU, mods=MODS, expect_engine=False) < 8000
+    assert call(call_many_times, device=CPU, mods=MODS) < 16 * 1000  # less than the smallest block a call

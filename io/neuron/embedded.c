@@ -77,14 +77,22 @@ static cr_status run_files(cr_run *run, cr_error *err)
     return status;
 }
 
+/* Frees the lists that NEURON has made for its callbacks. In direct mode it would keep some, and leak them. */
+static void release_hand_over(void)
+{
+    *nrn.hand_over_is_direct = false;
+    if (*nrn.hand_over)
+        nrn.end_hand_over();
+    *nrn.hand_over_is_direct = true;
+}
+
 static cr_status run_with(const char *arguments, cr_error *err)
 {
     cr_run run = {0};
     cr_flags_init(&run.flags);
     cr_status status = cr_session_parse_flags(&run.flags, arguments, err);
     bool live = !run.flags.skip_write_model;
-    if (*nrn.hand_over)
-        nrn.end_hand_over(); /* frees the lists that NEURON has made for its callbacks */
+    release_hand_over();
     if (status == CR_OK)
         status = cr_session_exchange(&run.exchange, err);
     if (status == CR_OK)

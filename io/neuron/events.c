@@ -336,3 +336,9 @@ void cr_neuron_cancel_exchange(void)
             nrn.dequeue(nrn.queue(cr_neuron_thread(k)), item);
     }
 }
+
+void cr_neuron_flush_exchange(void)
+{
+    if (cr_neuron_exchange_is_scheduled()) /* or else NEURON has no buffers for it */
+        nrn.exchange_spikes(cr_neuron_thread(0));
+}

@@ -106,7 +106,7 @@ static void offer_continuerun(void)
     if (active && err.status != CR_OK)
         fall_back(&err);
     else if (active)
-        done = try_engine(cr_schedule_continuerun(*nrn.argument(1), *nrn.dt, nrn.pointer_argument(2)));
+        done = try_engine(cr_schedule_continuerun(*nrn.argument(1), *nrn.dt, cr_neuron_pointer_argument(2)));
     nrn.return_number(done);
 }
 

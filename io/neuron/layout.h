@@ -128,6 +128,12 @@ typedef struct {
 
 /* ---- References to data ---- */
 
+/* What a handle's `row_owner` leads to. */
+typedef struct {
+    nrn_class class_;
+    int owners;
+} nrn_shared_count;
+
 /* With `row` NULL, `place` is a plain address. Otherwise it is where a column's address is kept. */
 typedef struct {
     const size_t *row;

@@ -150,6 +150,15 @@ cr_status cr_neuron_bind(cr_error *err)
     return CR_OK;
 }
 
+double *cr_neuron_pointer_argument(int position)
+{
+    nrn_slot copy;
+    nrn.handle_argument(&copy, (size_t)position);
+    if (copy.row_owner) /* never the last owner: the argument is one */
+        ((nrn_shared_count *)copy.row_owner)->owners--;
+    return NRN_ADDRESS(copy);
+}
+
 /* A built-in function that is in none of hoc's tables. */
 static nrn_symbol unlisted_function(nrn_proc *proc)
 {

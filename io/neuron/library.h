@@ -48,6 +48,7 @@
     X(transfers, void *, "nrnthread_v_transfer_") \
     X(transfers_between_ranks, void *, "nrnmpi_v_transfer_") \
     X(hand_over, void *, "cellgroups_") \
+    X(hand_over_is_direct, bool, "corenrn_direct") \
     X(rank, int, "nrnmpi_myid") \
     X(rank_count, int, "nrnmpi_numprocs") \
     X(aborts_ranks_on_error, int, "nrn_mpiabort_on_error_") \
@@ -57,7 +58,7 @@
     X(fail, void, (const char *, const char *), "_Z13hoc_execerrorPKcS0_") \
     X(is_number_argument, int, (int), "_Z17hoc_is_double_argi") \
     X(argument, double *, (int), "_Z10hoc_getargi") \
-    X(pointer_argument, double *, (int), "_Z11hoc_pgetargi") \
+    X(handle_argument, void, (nrn_slot *, size_t), "_ZN6neuron2oc6detail18hoc_get_arg_helperINS_9container19generic_data_handleEE4implEm") \
     X(has_argument, int, (int), "_Z5ifargi") \
     X(fadvance, void, (void), "_Z8fadvancev") \
     X(return_number, void, (double), "_Z12hoc_retpushxd") \
@@ -173,6 +174,9 @@ nrn_symbol *cr_neuron_look_up(const char *name);    /* a hoc name at top level, 
 nrn_template *cr_neuron_template(const char *name); /* of a built-in class */
 cr_status cr_neuron_mismatch(cr_error *err,
                              const char *what); /* reports a layout that is not as we know it */
+
+/* Where an argument of the running hoc function points. */
+double *cr_neuron_pointer_argument(int position);
 
 /* Calls a function that expects to be called from hoc without arguments. */
 void cr_neuron_call(nrn_plain_function *function);

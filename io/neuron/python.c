@@ -58,7 +58,7 @@ static cr_status write_dataset(void *directory, cr_error *err)
     const cr_exchange *exchange;
     CR_TRY(cr_session_exchange(&exchange, err));
     if (exchange)
-        nrn.exchange_spikes(cr_neuron_thread(0));
+        cr_neuron_flush_exchange();
     cr_snapshot *snapshot = NULL;
     cr_status status = cr_exchange_agree(exchange, read_for_dataset(&snapshot, err), err);
     if (status == CR_OK)

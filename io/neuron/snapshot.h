@@ -53,4 +53,7 @@ cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err);
 bool cr_neuron_exchange_is_scheduled(void);
 void cr_neuron_cancel_exchange(void);
 
+/* Collective. Sends the spikes for other ranks that NEURON's own steps have left waiting. */
+void cr_neuron_flush_exchange(void);
+
 #endif

@@ -173,8 +173,8 @@ static cr_status run(hand_over *self, cr_error *err)
 
 cr_status cr_stretch_run(cr_stretch *stretch, cr_error *err)
 {
-    if (stretch->exchange) /* NEURON's own steps may have left spikes for other ranks */
-        nrn.exchange_spikes(cr_neuron_thread(0));
+    if (stretch->exchange)
+        cr_neuron_flush_exchange();
     struct sigaction ours = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART}, theirs;
     interrupted = 0;
     sigaction(SIGINT, NULL, &theirs);
