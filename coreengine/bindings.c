@@ -150,6 +150,14 @@ static cr_status find_variables(const cr_model *model, const cr_mechanism *mecha
         else if (variable->scope != NMODL_FUNCTION_TABLE)
             global = cr_model_find_global(model, variable->name);
         length = global ? global->length : length;
+        if (variable->scope == NMODL_GLOBAL) {
+            char field[256];
+            snprintf(field, sizeof field, "_global_%s", variable->name);
+            binding->columns[v] = cr_mechanism_find_column(mechanism, field, NULL);
+            binding->uses[v].per_instance = binding->columns[v] >= 0;
+            if (binding->uses[v].per_instance)
+                cr_mechanism_find_column(mechanism, field, &length);
+        }
         if (length != variable->length)
             return cr_error_set(err, CR_ERR_INPUT, "%s has %d elements in its MOD text and %d in its data",
                                 variable->name, variable->length, length);
@@ -236,7 +244,7 @@ static bool same_uses(const cr_binding *a, const cr_binding *b)
         nmodl_use x = a->uses[v];
         nmodl_use y = b->uses[v];
         if (x.uniform != y.uniform || x.observed != y.observed || x.driven != y.driven ||
-            x.setting != y.setting)
+            x.setting != y.setting || x.per_instance != y.per_instance)
             return false;
     }
     return true;
@@ -257,7 +265,8 @@ static cr_status emit(int32_t m, cr_binding_mode mode, cr_binding *earlier, cr_b
                              .uses = binding->uses,
                              .exact = mode.exact,
                              .initial = mode.initial,
-                             .second_order = mode.second_order};
+                             .second_order = mode.second_order,
+                             .defers = true};
     nmodl_error cause;
     nmodl_status status = nmodl_emit(binding->module, &request, &binding->code, &cause);
     return status == NMODL_OK ? CR_OK : cr_translation_failure(status, &cause, err);

@@ -138,7 +138,11 @@ static cr_status upload_plan(cr_engine *engine, cr_error *err)
     CR_TRY(cr_buffer_mirror(backend, &buffers[CR_SHARED_OFFSETS], plan->shared_offsets,
                             (size_t)engine->model->mechanism_count * sizeof(int32_t), err));
     CR_TRY(cr_buffer_mirror(backend, &buffers[CR_SENDERS], plan->senders,
-                            (size_t)engine->model->source_count * sizeof(cr_sender), err));
+                            (size_t)plan->sender_count * sizeof(cr_sender), err));
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_ROUTING_RULES], plan->rules,
+                            (size_t)engine->model->projection_count * sizeof(cr_routing_rule), err));
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_PORTS], plan->ports,
+                            (size_t)plan->port_count * sizeof(cr_port), err));
     return cr_buffer_mirror(backend, &buffers[CR_ROUTES], plan->routes,
                             (size_t)plan->route_count * sizeof(cr_route), err);
 }
@@ -220,6 +224,8 @@ static cr_status upload_settings(cr_engine *engine, cr_arena *scratch, cr_error 
     cr_buffer *buffers = engine->buffers;
     cr_world *world = &engine->world;
     world->dt = model->dt;
+    world->source_count = model->source_count;
+    world->weight_count = cr_weight_count(model);
     world->secondorder = model->secondorder;
     world->bin_queue = model->bin_queue;
     world->random_index = model->random_index;
@@ -271,6 +277,7 @@ static cr_status upload_state(cr_engine *engine, cr_arena *scratch, cr_error *er
     CR_TRY(upload_settings(engine, scratch, err));
     CR_TRY(cr_engine_write_control(engine, err));
     CR_TRY(cr_engine_bind(engine, err));
+    CR_TRY(cr_rules_load(engine, scratch, err));
     return cr_chores_prepare(engine, scratch, err);
 }
 
@@ -281,6 +288,8 @@ static void count_model(cr_engine *engine)
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         stats->segments += model->mechanisms[m].kind == CR_CAPACITANCE ? model->mechanisms[m].count : 0;
     }
+    for (int32_t s = 0; s < model->source_count; s++)
+        stats->gids += model->sources[s].gid >= 0 && model->sources[s].kind != CR_SOURCE_EXTERNAL;
     stats->cells = engine->plan.first_scalar_unit;
     stats->tiles = engine->plan.tile_count;
     stats->window = engine->plan.window;

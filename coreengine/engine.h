@@ -54,6 +54,7 @@ typedef struct {
     int64_t spikes; /* reported since the last load */
     int64_t events; /* routed since the last load */
     int64_t cells, segments, tiles;
+    int64_t gids;   /* of this rank's sources; `cells` counts stimulators too */
     int32_t window; /* steps between two routings */
     int32_t kernels;
     int32_t compilations; /* by the last load; 0 if the cache had everything */

@@ -18,6 +18,8 @@ typedef enum {
     CR_SHARED_OFFSETS,
     CR_SENDERS,
     CR_ROUTES,
+    CR_ROUTING_RULES,
+    CR_PORTS,
     CR_TRACES,
     CR_TIMELINES,
     CR_CLOCKS,
@@ -109,6 +111,12 @@ cr_status cr_values_store(const cr_engine *engine, const double *values, const d
 cr_status cr_pending_load(cr_engine *engine, double *values, cr_arena *scratch, cr_error *err);
 cr_status cr_pending_store(cr_engine *engine, const double *values, cr_model *model, cr_arena *scratch,
                            cr_error *err);
+
+/* rules.c: the spikes in flight through projections, likewise. */
+
+cr_status cr_rules_load(cr_engine *engine, cr_arena *scratch, cr_error *err);
+cr_status cr_rules_store(const cr_plan *plan, const cr_flight *flights, uint32_t count, cr_model *model,
+                         cr_error *err);
 
 /* chores.c: what runs once per load or collect. */
 

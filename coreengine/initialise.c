@@ -17,6 +17,7 @@ static void rewind_model(cr_model *model, double v)
         if (model->events[e].kind == CR_EVENT_SPIKE)
             model->events[inputs++] = model->events[e];
     model->event_count = inputs;
+    model->volley_count = 0;
     for (int32_t s = 0; s < model->sampler_count; s++)
         model->samplers[s].cursor = 0;
     for (int32_t p = 0; p < model->play_count; p++) {

@@ -20,6 +20,8 @@ cr_status cr_engine_bind(cr_engine *engine, cr_error *err)
     world->shared_offsets = buffers[CR_SHARED_OFFSETS].address;
     world->senders = buffers[CR_SENDERS].address;
     world->routes = buffers[CR_ROUTES].address;
+    world->rules = buffers[CR_ROUTING_RULES].address;
+    world->ports = buffers[CR_PORTS].address;
     world->traces = buffers[CR_TRACES].address;
     world->timelines = buffers[CR_TIMELINES].address;
     world->clocks = buffers[CR_CLOCKS].address;
@@ -149,7 +151,7 @@ cr_status cr_engine_flush(cr_engine *engine, cr_launch *halted, cr_error *err)
     }
 }
 
-cr_status cr_engine_inject(cr_engine *engine, const cr_flight *flights, size_t count, cr_error *err)
+static cr_status add_flights(cr_engine *engine, const cr_flight *flights, size_t count, cr_error *err)
 {
     if (!count)
         return CR_OK;
@@ -162,4 +164,31 @@ cr_status cr_engine_inject(cr_engine *engine, const cr_flight *flights, size_t c
                                   count * sizeof *flights, err));
     *flying += (uint32_t)count;
     return cr_engine_write_control(engine, err);
+}
+
+/* A source's spike also sets off through each of its projections. */
+static int32_t first_follower(const cr_engine *engine, cr_flight flight)
+{
+    return flight.source < engine->model->source_count ? engine->plan.senders[flight.source].next : 0;
+}
+
+cr_status cr_engine_inject(cr_engine *engine, const cr_flight *flights, size_t count, cr_error *err)
+{
+    CR_TRY(add_flights(engine, flights, count, err));
+    if (!engine->model->projection_count)
+        return CR_OK;
+    const cr_sender *senders = engine->plan.senders;
+    size_t total = 0;
+    for (size_t k = 0; k < count; k++)
+        for (int32_t ruled = first_follower(engine, flights[k]); ruled; ruled = senders[ruled].next)
+            total++;
+    cr_flight *followers = calloc(total + 1, sizeof *followers), *next = followers;
+    if (!followers)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", total);
+    for (size_t k = 0; k < count; k++)
+        for (int32_t ruled = first_follower(engine, flights[k]); ruled; ruled = senders[ruled].next)
+            *next++ = (cr_flight){flights[k].time, ruled, 0};
+    cr_status status = add_flights(engine, followers, total, err);
+    free(followers);
+    return status;
 }

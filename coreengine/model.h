@@ -47,6 +47,7 @@ enum { CR_CAPACITANCE_CM, CR_CAPACITANCE_CURRENT, CR_CAPACITANCE_COLUMNS };
  * the text does not use are left alone. State that NEURON keeps elsewhere is held as fields too:
  *
  *   a RANDOM variable   length 4: id1, id2, id3, position (4 * seq + which)
+ *   _global_NAME        in place of the GLOBAL with that hoc name, which no code may write
  *   _watch              one column per WATCH condition, in the text's order: a cr_watch_state
  *   _watch_flag         the same length: the flag that the condition sends
  *   _diffusion          length 3, for LONGITUDINAL_DIFFUSION: the place of the parent instance's node among
@@ -189,6 +190,11 @@ typedef struct cr_model {
     cr_sampler *samplers;
     cr_trace *traces;
     cr_transfer *transfer_sources, *transfer_targets;
+    /* Connections by rule, and the spikes on their way through them: see projection.h. */
+    int32_t projection_count, volley_count;
+    int32_t stored_projection_count; /* others, which have become connections */
+    struct cr_projection *projections;
+    struct cr_volley *volleys;
 } cr_model;
 
 cr_status cr_model_create(cr_model **out, cr_error *err); /* empty, with dt 0.025 */
@@ -206,6 +212,15 @@ int32_t cr_mechanism_find_column(const cr_mechanism *mechanism, const char *fiel
 /* Adds a global or replaces its values; `name` and `values` are copied. */
 cr_status cr_model_set_global(cr_model *model, const char *name, const double *values, int32_t length,
                               cr_error *err);
+
+double
+cr_projections_size(const cr_model *model); /* the connections that its projections make, on all ranks */
+
+/* Turns projections into connections, which follow the model's own by projection, then source, then delay;
+ * and their volleys into events. Unless `all`, only those that the engine cannot route by rule: with state
+ * for each connection, or with delays of about a step. Only `model` itself and its arena change, not the
+ * arrays that it had, so it may be a shallow copy. */
+cr_status cr_projections_store(cr_model *model, bool all, cr_error *err);
 
 /* Where a valid reference's value lies; NULL for CR_REF_NONE. */
 double *cr_model_locate(const cr_model *model, cr_ref ref);

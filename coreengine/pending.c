@@ -289,13 +289,18 @@ static void index_instances(harvest *h, cr_arena *scratch)
     }
 }
 
+static int32_t stored_routes_left(const cr_engine *engine, cr_flight flight)
+{
+    bool stored = flight.source >= 0 && flight.source < engine->model->source_count;
+    return stored ? engine->plan.senders[flight.source].end_route - flight.next_route : 0;
+}
+
 static void harvest_flights(harvest *h, const cr_flight *flights, uint32_t count)
 {
     const cr_plan *plan = &h->engine->plan;
     for (uint32_t k = 0; k < count; k++) {
-        for (int32_t r = flights[k].next_route;
-             flights[k].source >= 0 && r < plan->senders[flights[k].source].end_route; r++) {
-            const cr_route *route = &plan->routes[r];
+        for (int32_t r = 0; r < stored_routes_left(h->engine, flights[k]); r++) {
+            const cr_route *route = &plan->routes[flights[k].next_route + r];
             cr_event event = {.kind = CR_EVENT_CONNECTION,
                               .index =
                                   cr_connection_of_weight(&h->engine->model->connections, route->weights),
@@ -324,9 +329,8 @@ static cr_status store_events(cr_engine *engine, const double *values, cr_model 
     const cr_flight *flights = view;
     size_t most = kept_count;
     for (uint32_t k = 0; k < flight_count; k++)
-        most += flights[k].source < 0
-                    ? 0
-                    : (size_t)(plan->senders[flights[k].source].end_route - flights[k].next_route);
+        most += (size_t)stored_routes_left(engine, flights[k]);
+    CR_TRY(cr_rules_store(plan, flights, flight_count, model, err));
     harvest h = {engine,
                  values,
                  queues,

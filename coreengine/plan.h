@@ -69,7 +69,10 @@ typedef struct {
 
     cr_sender *senders;
     cr_route *routes;
-    int32_t route_count;
+    int32_t route_count, sender_count;
+    cr_routing_rule *rules; /* per projection */
+    cr_port *ports;
+    int64_t port_count;
 } cr_plan;
 
 /* `transfers` is copied. Release the plan whatever the result. */
@@ -81,6 +84,9 @@ void cr_plan_release(cr_plan *plan);
 cr_status cr_plan_group(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
 cr_status cr_plan_lay_out(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
 cr_status cr_plan_route(const cr_model *model, cr_plan *plan, cr_error *err);
+cr_status cr_plan_rules(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
+
+int32_t cr_rules_window(const cr_model *model, int32_t window); /* shortened as the projections require */
 
 /* For how many steps a connection lets its two ends run apart; 0 if they must share a queue. */
 int32_t cr_window_of(const cr_model *model, double delay, bool from_process);

@@ -142,24 +142,53 @@ static void assign_slots(cr_builder *b, const int32_t *nodes, int32_t count)
         next[b->stretches[s].class_index] = 0;
 }
 
-static void add_eliminations(cr_builder *b, const int32_t *nodes, int32_t count)
+static bool solves_in_rows(const cr_plan *plan)
+{
+    return !plan->request.lanes && !plan->request.rows;
+}
+
+/* Gives each cut its place in the table, in `places`, and returns the length without the roots. No node of a
+ * row may be the parent of another, so rows have gaps. */
+static int32_t place_cuts(const cr_builder *b, int32_t count, int32_t *places)
+{
+    const cr_cut *cuts = b->schedule.cuts;
+    int32_t cut_count = count - b->schedule.root_count;
+    int32_t length = 0;
+    for (int32_t k = 0; k < count; k++) {
+        bool new_row = k == cut_count;
+        for (int32_t back = 1; k < cut_count && back <= length % CR_ROW; back++)
+            new_row |= cuts[k - back].parent == cuts[k].node;
+        if (new_row && solves_in_rows(b->plan))
+            length = (length + CR_ROW - 1) / CR_ROW * CR_ROW;
+        places[k] = length++;
+    }
+    return length - b->schedule.root_count;
+}
+
+static void set_slot(const cr_plan *plan, void *table, size_t index, int32_t slot)
+{
+    if (plan->wide)
+        ((int32_t *)table)[index] = slot;
+    else
+        ((uint16_t *)table)[index] = (uint16_t)slot;
+}
+
+static void add_eliminations(cr_builder *b, const int32_t *nodes, int32_t count, const int32_t *places,
+                             int32_t length)
 {
     cr_plan *plan = b->plan;
     size_t width = plan->request.lanes ? 4 : 2;
-    void *table = cr_builder_table(b, &b->tile.eliminations, width * (size_t)count, plan->wide ? 4 : 2);
+    size_t size = width * (size_t)(length + b->schedule.root_count);
+    void *table = cr_builder_table(b, &b->tile.eliminations, size, plan->wide ? 4 : 2);
+    for (size_t k = 0; table && solves_in_rows(plan) && k < size; k++)
+        set_slot(plan, table, k, b->tile.node_count - 1 - (int32_t)(k % 2)); /* gaps work on padding */
     for (int32_t k = 0; table && k < count; k++) {
         cr_cut cut = b->schedule.cuts[k];
         const int32_t ends[] = {cut.node, cut.parent, cut.child};
-        for (size_t e = 0; e < width && e < 3; e++) {
-            int32_t slot = plan->node_slot[nodes[ends[e]]];
-            if (plan->wide)
-                ((int32_t *)table)[width * (size_t)k + e] = slot;
-            else
-                ((uint16_t *)table)[width * (size_t)k + e] = (uint16_t)slot;
-        }
-        bool reversed = cut.parent != cut.node && b->parents[cut.parent] == cut.node;
-        if (reversed)
-            plan->edge_slot[nodes[cut.parent]] = plan->node_slot[nodes[cut.node]];
+        for (size_t e = 0; e < width && e < 3; e++)
+            set_slot(plan, table, width * (size_t)places[k] + e, plan->node_slot[nodes[ends[e]]]);
+        if (solves_in_rows(plan) && cut.parent != cut.node)
+            plan->edge_slot[nodes[b->parents[cut.parent] == cut.node ? cut.parent : cut.node]] = places[k];
     }
 }
 
@@ -170,17 +199,24 @@ void cr_build_nodes(cr_builder *b)
     cr_tile *tile = &b->tile;
     schedule(b, nodes, count);
     assign_slots(b, nodes, count);
+    int32_t *places = b->schedule.work;
+    int32_t length = place_cuts(b, count, places);
+    b->schedule.rounds[b->schedule.round_count] = length;
+    tile->node_count += solves_in_rows(b->plan) && count ? CR_VECTOR : 0;
     tile->round_count = b->schedule.round_count;
     tile->root_count = b->schedule.root_count;
     int32_t *rounds = cr_builder_table(b, &tile->rounds, (size_t)tile->round_count + 1, sizeof *rounds);
     if (rounds)
         memcpy(rounds, b->schedule.rounds, ((size_t)tile->round_count + 1) * sizeof *rounds);
-    add_eliminations(b, nodes, count);
+    add_eliminations(b, nodes, count, places, length);
 
-    int32_t *rows[] = {&tile->v, &tile->cm, &tile->scale, &tile->conductance, &tile->area, &tile->i_cap};
+    int32_t *rows[] = {&tile->v, &tile->cm, &tile->scale, &tile->area, &tile->i_cap};
     for (size_t k = 0; k < sizeof rows / sizeof *rows; k++)
         *rows[k] = cr_builder_values(b, tile->node_count);
+    tile->conductance = cr_builder_values(b, solves_in_rows(b->plan) ? length : tile->node_count);
     tile->diam = b->model->nodes.diam ? cr_builder_values(b, tile->node_count) : tile->area;
     tile->i_membrane = b->model->nodes.i_membrane ? cr_builder_values(b, tile->node_count) : tile->i_cap;
-    tile->stage_size = b->plan->request.lanes ? tile->node_count : 0;
+    tile->stage_size = solves_in_rows(b->plan)  ? 2 * (tile->node_count + length)
+                       : b->plan->request.lanes ? tile->node_count
+                                                : 0;
 }

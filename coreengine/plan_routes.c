@@ -27,8 +27,9 @@ cr_status cr_plan_route(const cr_model *model, cr_plan *plan, cr_error *err)
             senders[all->source[c]].end_route++;
     for (int32_t s = 0; s < model->source_count; s++) {
         int32_t count = senders[s].end_route;
-        senders[s] = (cr_sender){plan->route_count, plan->route_count,
-                                 model->sources[s].gid >= 0 || model->sources[s].recorded};
+        senders[s] = (cr_sender){.first_route = plan->route_count,
+                                 .end_route = plan->route_count,
+                                 .reported = model->sources[s].gid >= 0 || model->sources[s].recorded};
         plan->route_count += count;
     }
     cr_route *routes = plan->routes = CR_NEW(&plan->arena, cr_route, plan->route_count);

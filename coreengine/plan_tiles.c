@@ -338,8 +338,8 @@ static cr_status make_room(cr_builder *b, cr_error *err)
     for (int32_t tile = 0; tile < plan->tile_count; tile++)
         nodes = larger(nodes, cr_bucket_size(plan->nodes, tile));
     int64_t stretches = nodes < b->classes.count ? nodes : b->classes.count;
-    int64_t slots = nodes + (b->pad - 1) * stretches;
-    if (slots > INT32_MAX / 8)
+    int64_t slots = nodes + (b->pad - 1) * stretches + b->pad;
+    if (slots > INT32_MAX / 16)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "%lld nodes are too many to be coupled within a step",
                             (long long)nodes);
     plan->wide = slots > MOST_NARROW_NODES;

@@ -28,6 +28,7 @@ static const struct {
              {"before_breakpoint", NMODL_BEFORE_BREAKPOINT, true},
              {"currents", NMODL_CURRENTS, true},
              {"states", NMODL_STATES, true},
+             {"states_rest", NMODL_STATES_REST, true},
              {"after_solve", NMODL_AFTER_SOLVE, true},
              {"before_step", NMODL_BEFORE_STEP, true}};
 
@@ -91,6 +92,7 @@ static void write_switches(const writer *w)
                     {"MOVES_EVENTS", moves},
                     {"FIRES", fires},
                     {"WATCHES", watches},
+                    {"RULES", w->model->projection_count > 0},
                     {"MOST_IONS", ions},
                     {"RESIDENT_TILES", w->shape.resident_tiles},
                     {"LARGE_TILES", w->shape.large_tiles},
@@ -274,6 +276,8 @@ static void write_lists(const writer *w)
                 fprintf(out, "    cr_ion_start(c, %d, %d);\n", m, binding->constants);
             if (has_loop(w, binding, loops[k].entry))
                 fprintf(out, "    run%d_%s(c);\n", m, loops[k].name);
+            if (loops[k].entry == NMODL_STATES && has_entry(binding, NMODL_STATES_REST))
+                fprintf(out, "    run%d_states_rest(c);\n", m);
         }
         fputs("}\n", out);
     }
@@ -312,7 +316,7 @@ static void write_receivers(const writer *w)
         if (all->of[m].info->watch_count)
             fprintf(out, "        if (!cr_event_stands(&self, event, %d))\n            return;\n",
                     cr_binding_column(&all->of[m], "_watch"));
-        fprintf(out, "        m%d_receive(&self, weights, event->flag);\n    }\n", m);
+        fprintf(out, "        m%d_receive(&self, weights, cr_flag_of(event));\n    }\n", m);
     }
     fputs("}\n", out);
 }

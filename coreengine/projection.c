@@ -60,30 +60,90 @@ cr_status cr_rule_draw_degrees(const cr_rule *rule, double probability, int32_t 
     return CR_OK;
 }
 
-typedef struct {
-    int64_t connections, weights;
-} tally;
-
-/* Counts this rank's connections and, unless `into` is NULL, writes them. */
-static void visit(const cr_projection *p, cr_connections *into, tally *so_far)
+double cr_projections_size(const cr_model *model)
 {
-    for (int32_t source = 0; source < p->source_count && so_far->weights < INT32_MAX; source++)
-        for (int32_t k = 0; k < p->degrees[source]; k++) {
-            cr_contact contact = cr_rule_contact(&p->rule, source, k, p->degrees[source]);
-            int64_t target = contact.target - p->first_target;
-            if (target < 0 || target >= p->target_count)
-                continue;
-            int64_t at = so_far->connections++, weight = so_far->weights;
-            so_far->weights += p->weight_counts[contact.synapse];
-            if (!into)
-                continue;
-            into->source[at] = p->sources[source];
-            into->mechanism[at] = p->mechanisms[contact.synapse];
-            into->instance[at] = p->instances[target * p->rule.synapse_count + contact.synapse];
-            into->delay[at] = contact.delay;
-            into->weights[weight] = contact.weight;
-            into->first_weight[at + 1] = (int32_t)so_far->weights;
+    double size = 0;
+    for (int32_t p = 0; p < model->projection_count; p++)
+        for (int32_t source = 0; source < model->projections[p].source_count; source++)
+            size += model->projections[p].degrees[source];
+    return size;
+}
+
+/* A window is at least a step long, and an artificial cell and the bin queue can each take half of one. */
+static bool is_routable(const cr_model *model, const cr_projection *projection)
+{
+    return !projection->keeps_weights && projection->rule.delay >= 2.1 * model->dt;
+}
+
+/* Runs twice: it counts, and then writes into the enlarged arrays. */
+typedef struct {
+    cr_model *model;
+    bool all, writing;
+    int64_t connections, weights, events;
+    int32_t *first_connection; /* per source of the projection in hand */
+} storer;
+
+static bool is_local(const cr_projection *p, cr_contact contact)
+{
+    return contact.target >= p->first_target && contact.target - p->first_target < p->target_count;
+}
+
+static void store_source(storer *s, const cr_projection *p, int32_t source)
+{
+    const cr_connections *into = &s->model->connections;
+    s->first_connection[source] = (int32_t)s->connections;
+    for (int32_t k = 0; k < p->degrees[source]; k++) {
+        cr_contact contact = cr_rule_contact(&p->rule, source, k, p->degrees[source]);
+        if (!is_local(p, contact))
+            continue;
+        int64_t at = s->connections++, weight = s->weights, target = contact.target - p->first_target;
+        s->weights += p->weight_counts[contact.synapse];
+        if (!s->writing)
+            continue;
+        into->source[at] = p->sources[source];
+        into->mechanism[at] = p->mechanisms[contact.synapse];
+        into->instance[at] = p->instances[target * p->rule.synapse_count + contact.synapse];
+        into->delay[at] = contact.delay;
+        into->weights[weight] = contact.weight;
+        into->first_weight[at + 1] = (int32_t)s->weights;
+    }
+}
+
+static void store_volley(storer *s, const cr_projection *p, const cr_volley *volley)
+{
+    int32_t connection = s->first_connection[volley->source], degree = p->degrees[volley->source];
+    for (int32_t k = 0; k < degree; k++) {
+        cr_contact contact = cr_rule_contact(&p->rule, volley->source, k, degree);
+        if (!is_local(p, contact))
+            continue;
+        if (k >= volley->next && s->writing)
+            s->model->events[s->events] = (cr_event){.kind = CR_EVENT_CONNECTION,
+                                                     .index = connection,
+                                                     .time = volley->time + contact.delay,
+                                                     .sent = volley->time};
+        s->events += k >= volley->next;
+        connection += s->writing;
+    }
+}
+
+static void store_each(storer *s, const cr_model *before)
+{
+    s->connections = before->connections.count;
+    s->weights = s->connections ? before->connections.first_weight[s->connections] : 0;
+    s->events = before->event_count;
+    for (int32_t index = 0; index < before->projection_count; index++) {
+        const cr_projection *p = &before->projections[index];
+        if (!s->all && is_routable(before, p))
+            continue;
+        for (int32_t source = 0; source < p->source_count; source++) {
+            if (s->weights >= INT32_MAX)
+                return;
+            store_source(s, p, source);
         }
+        for (int32_t v = 0; v < before->volley_count; v++)
+            if (before->volleys[v].projection == index)
+                store_volley(s, p, &before->volleys[v]);
+    }
 }
 
 static void *enlarge(cr_arena *arena, const void *items, int64_t count, int64_t new_count, size_t size)
@@ -92,30 +152,75 @@ static void *enlarge(cr_arena *arena, const void *items, int64_t count, int64_t 
     return larger && items && count ? memcpy(larger, items, (size_t)count * size) : larger;
 }
 
-cr_status cr_projections_store(cr_model *model, const cr_projection *projections, int32_t count,
-                               cr_error *err)
+static void make_room(const storer *s, const cr_model *before)
 {
-    const cr_connections *old = &model->connections;
-    tally before = {old->count, old->count ? old->first_weight[old->count] : 0}, after = before;
-    for (int32_t p = 0; p < count; p++)
-        visit(&projections[p], NULL, &after);
-    if (after.connections == before.connections)
+    const cr_connections *old = &before->connections;
+    cr_arena *arena = &s->model->arena;
+    int64_t count = s->connections, weights = old->count ? old->first_weight[old->count] : 0;
+    s->model->connections = (cr_connections){
+        .count = (int32_t)count,
+        .source = enlarge(arena, old->source, old->count, count, sizeof(int32_t)),
+        .mechanism = enlarge(arena, old->mechanism, old->count, count, sizeof(int32_t)),
+        .instance = enlarge(arena, old->instance, old->count, count, sizeof(int32_t)),
+        .delay = enlarge(arena, old->delay, old->count, count, sizeof(double)),
+        .first_weight = enlarge(arena, old->first_weight, old->count + 1, count + 1, sizeof(int32_t)),
+        .weights = enlarge(arena, old->weights, weights, s->weights, sizeof(double))};
+    s->model->events = enlarge(arena, before->events, before->event_count, s->events, sizeof(cr_event));
+    s->model->event_count = (int32_t)s->events;
+    s->model->projections = CR_NEW(arena, cr_projection, before->projection_count);
+    s->model->volleys = CR_NEW(arena, cr_volley, before->volley_count);
+    s->model->projection_count = s->model->volley_count = 0;
+}
+
+static void keep_the_rest(const storer *s, const cr_model *before)
+{
+    cr_model *model = s->model;
+    for (int32_t index = 0; !s->all && index < before->projection_count; index++) {
+        if (!is_routable(before, &before->projections[index]))
+            continue;
+        for (int32_t v = 0; v < before->volley_count; v++)
+            if (before->volleys[v].projection == index) {
+                model->volleys[model->volley_count] = before->volleys[v];
+                model->volleys[model->volley_count++].projection = model->projection_count;
+            }
+        model->projections[model->projection_count++] = before->projections[index];
+    }
+    model->stored_projection_count += before->projection_count - model->projection_count;
+}
+
+cr_status cr_projections_store(cr_model *model, bool all, cr_error *err)
+{
+    static const char purpose[] = "storing the connections of the projections";
+    const cr_model before = *model;
+    int32_t most_sources = 0;
+    for (int32_t p = 0; p < model->projection_count; p++)
+        if ((all || !is_routable(model, &model->projections[p])) &&
+            model->projections[p].source_count > most_sources)
+            most_sources = model->projections[p].source_count;
+    if (!most_sources)
         return CR_OK;
-    if (after.weights >= INT32_MAX)
-        return cr_error_set(err, CR_ERR_MEMORY, "the projections need over 2^31 stored weights on one rank");
-    cr_arena *arena = &model->arena;
-    cr_connections all = {
-        .count = (int32_t)after.connections,
-        .source = enlarge(arena, old->source, old->count, after.connections, sizeof(int32_t)),
-        .mechanism = enlarge(arena, old->mechanism, old->count, after.connections, sizeof(int32_t)),
-        .instance = enlarge(arena, old->instance, old->count, after.connections, sizeof(int32_t)),
-        .delay = enlarge(arena, old->delay, old->count, after.connections, sizeof(double)),
-        .first_weight =
-            enlarge(arena, old->first_weight, old->count + 1, after.connections + 1, sizeof(int32_t)),
-        .weights = enlarge(arena, old->weights, before.weights, after.weights, sizeof(double))};
-    CR_TRY(cr_arena_check(arena, "the connections of the projections", err));
-    for (int32_t p = 0; p < count; p++)
-        visit(&projections[p], &all, &before);
-    model->connections = all;
+    storer s = {.model = model, .all = all, .first_connection = CR_NEW(&model->arena, int32_t, most_sources)};
+    CR_TRY(cr_arena_check(&model->arena, purpose, err));
+    store_each(&s, &before);
+    if (s.weights >= INT32_MAX || s.events >= INT32_MAX)
+        return cr_error_set(err, CR_ERR_MEMORY, "%s needs over 2^31 of them on one rank", purpose);
+    make_room(&s, &before);
+    CR_TRY(cr_arena_check(&model->arena, purpose, err));
+    s.writing = true;
+    store_each(&s, &before);
+    keep_the_rest(&s, &before);
+    return CR_OK;
+}
+
+/* Projections come only from a checked network, so this looks at what can change afterwards. */
+cr_status cr_projections_validate(const cr_model *model, cr_error *err)
+{
+    for (int32_t p = 0; p < model->projection_count; p++)
+        if (!is_routable(model, &model->projections[p]))
+            return cr_error_set(
+                err, CR_ERR_UNSUPPORTED,
+                "projection %u cannot be routed by rule in steps of %g ms; list its connections "
+                "with `corerun convert`",
+                model->projections[p].rule.projection, model->dt);
     return CR_OK;
 }

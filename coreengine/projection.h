@@ -12,7 +12,14 @@ typedef struct cr_projection {
     int32_t *sources, *degrees;          /* per source: its index in the model, and its number of targets */
     int32_t *mechanisms, *weight_counts; /* per synapse */
     int32_t *instances;                  /* [(target - first_target) * synapse_count + synapse] */
+    bool keeps_weights;                  /* a synapse keeps state for each connection */
 } cr_projection;
+
+/* A spike whose connections in a projection, from the `next` on, have yet to deliver. */
+typedef struct cr_volley {
+    double time;
+    int32_t projection, source, next;
+} cr_volley;
 
 /* A rule whose weights and delays are yet to be set. `recurrent` says that sources and targets are one
  * population, in which no cell connects to itself. */
@@ -22,8 +29,6 @@ cr_rule cr_rule_make(uint32_t seed, int32_t projection, int32_t targets, bool re
 cr_status cr_rule_draw_degrees(const cr_rule *rule, double probability, int32_t source_count,
                                int32_t *degrees, cr_error *err);
 
-/* Appends the connections of `count` projections to the model's, by projection, then source, then delay. */
-cr_status cr_projections_store(cr_model *model, const cr_projection *projections, int32_t count,
-                               cr_error *err);
+cr_status cr_projections_validate(const cr_model *model, cr_error *err); /* a part of cr_model_validate */
 
 #endif

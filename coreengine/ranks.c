@@ -210,6 +210,7 @@ static cr_status own_interval(const cr_model *model, const bool *is_process, int
         window = window ? window : 1;
         *interval = window < *interval ? window : *interval;
     }
+    *interval = cr_rules_window(model, *interval);
     return CR_OK;
 }
 
@@ -299,7 +300,8 @@ cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena
         const wire_spike *spikes = items_of(ranks, r, sizeof *spikes, &sent);
         for (size_t k = 0; k < sent && r != own_rank(ranks); k++) {
             int32_t source = look_up(ranks->externals, ranks->external_count, spikes[k].gid);
-            if (source >= 0 && plan->senders[source].first_route < plan->senders[source].end_route)
+            if (source >= 0 && (plan->senders[source].first_route < plan->senders[source].end_route ||
+                                plan->senders[source].next))
                 (*flights)[(*count)++] =
                     (cr_flight){spikes[k].time, source, plan->senders[source].first_route};
         }

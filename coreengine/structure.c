@@ -1,5 +1,7 @@
 #include "coreengine/structure.h"
 
+#include "coreengine/projection.h"
+
 enum { CHUNK = 510 };
 
 /* Gathers small items, since each addition to a digest costs a block of the cipher. */
@@ -81,6 +83,17 @@ static void add_observers(summary *s, const cr_model *model)
         add_ref(s, model->transfer_targets[k].ref);
 }
 
+static void add_projection(summary *s, const cr_projection *projection)
+{
+    int64_t synapses = projection->rule.synapse_count;
+    add(s, projection->first_target);
+    add_array(s, &projection->rule, 1, sizeof projection->rule);
+    add_array(s, projection->sources, projection->source_count, sizeof(int32_t));
+    add_array(s, projection->degrees, projection->source_count, sizeof(int32_t));
+    add_array(s, projection->mechanisms, synapses, sizeof(int32_t));
+    add_array(s, projection->instances, synapses * projection->target_count, sizeof(int32_t));
+}
+
 cr_digest cr_structure_of(const cr_model *model, const cr_bindings *bindings,
                           const cr_transfer_map *transfers)
 {
@@ -111,6 +124,8 @@ cr_digest cr_structure_of(const cr_model *model, const cr_bindings *bindings,
     add_array(&s, all->delay, all->count, sizeof(double));
     add_array(&s, all->count ? all->first_weight : NULL, (int64_t)all->count + 1, sizeof(int32_t));
     add_array(&s, transfers->target_slot, model->transfer_target_count, sizeof(int32_t));
+    for (int32_t p = 0; p < model->projection_count; p++)
+        add_projection(&s, &model->projections[p]);
     add_observers(&s, model);
     drain(&s);
     return s.digest;

@@ -1,6 +1,8 @@
 /* Checks that a model is safe to index and makes sense, before the engine trusts it. */
 #include "coreengine/model.h"
 
+#include "coreengine/projection.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -288,6 +290,7 @@ cr_status cr_model_validate(const cr_model *model, cr_error *err)
     CR_TRY(check_connections(model, err));
     CR_TRY(check_sources(model, err));
     CR_TRY(check_events(model, err));
+    CR_TRY(cr_projections_validate(model, err));
     CR_TRY(check_timelines(model, err));
     CR_TRY(check_traces(model, err));
     CR_TRY(check_transfers(model, model->transfer_sources, model->transfer_source_count, err));

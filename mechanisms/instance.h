@@ -12,6 +12,8 @@ typedef struct {
     double *data; /* this instance's entry in column 0 */
     int64_t stride;
     const double *constants;
+    const double
+        *tables; /* the same numbers, in memory where a GPU's threads can read different ones at once */
     double *shared;
     double *ion[CR_MAX_IONS]; /* the ions of this instance's node, in USEION order */
     int64_t ion_stride[CR_MAX_IONS];

@@ -13,6 +13,7 @@
 #endif
 
 #define CR_NEVER 1e308
+#define CR_USUALLY(condition) __builtin_expect(!!(condition), 1)
 
 enum { CR_STALLED = 1, CR_POSTED = 2 };
 

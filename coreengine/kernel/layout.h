@@ -18,6 +18,9 @@
 /* On the CPU, runs are padded to this many doubles, so that vector loops have no remainder. */
 enum { CR_VECTOR = 8 };
 
+/* The nodes that one CPU thread eliminates at once. */
+enum { CR_ROW = 4 };
+
 /* One double: an offset into the values or, if negative, the voltage of the tile's node -1 - place. */
 typedef int64_t cr_place;
 #define CR_PLACE_TIME (-((int64_t)1 << 40))
@@ -119,9 +122,35 @@ typedef struct {
     int32_t queue, instance, weights, mechanism;
 } cr_route;
 
+/* The senders after the model's sources each stand for one `member` of a projection's source population. */
 typedef struct {
     int32_t first_route, end_route, reported;
+    int32_t next; /* the next such sender that fires with this source, or 0 */
+    int32_t rule, member;
 } cr_sender;
+
+/* See rule.h. */
+typedef struct {
+    uint32_t seed, projection;
+    uint32_t shuffle_key, side; /* side * side covers the candidates */
+    uint32_t candidates;        /* the target population, less the source itself if it is one of them */
+    uint32_t skips_self, synapse_count, unused;
+    double weight, weight_span, delay, delay_span; /* the least value, and the range above it */
+} cr_rule;
+
+/* A synapse that a projection can reach. */
+typedef struct {
+    int32_t queue, instance, mechanism;
+} cr_port;
+
+typedef struct {
+    cr_rule rule;
+    int64_t first_port;
+    int32_t first_target, target_count; /* those on this rank */
+    int32_t first_sender;
+} cr_routing_rule;
+
+enum { CR_WEIGHT_IN_FLAG = -2 }; /* the `weights` of an event that a rule made */
 
 /* A spike. In flight, its routes from `next_route` on have not become events yet. */
 typedef struct {
@@ -133,7 +162,7 @@ typedef struct {
 /* The events that one spike causes in this window. */
 typedef struct {
     double time;
-    int32_t first_event, first_route;
+    int32_t first_event, first_route, sender;
 } cr_burst;
 
 typedef enum { CR_TIMELINE_SAMPLE, CR_TIMELINE_ASSIGN, CR_TIMELINE_INTERPOLATE } cr_timeline_kind;
@@ -187,6 +216,8 @@ typedef struct {
     const int32_t *shared_offsets; /* per mechanism, into the values */
     const cr_sender *senders;
     const cr_route *routes;
+    const cr_routing_rule *rules;
+    const cr_port *ports;
     const cr_trace_rows *traces;
     cr_timeline *timelines;
     cr_clock *clocks;
@@ -198,6 +229,7 @@ typedef struct {
     char *allocations;
     uint64_t allocation_capacity;
     uint32_t kept_capacity, transient_capacity, flight_capacity, log_capacity;
+    int32_t source_count, weight_count;
     int32_t transfer_count, chain_limit, secondorder, bin_queue;
     uint32_t random_index, unused;
     double dt;

@@ -43,6 +43,7 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
     frame.first.data = c->values + range->data;
     frame.first.stride = range->stride;
     frame.first.constants = CR_CONSTANTS(c) + type.constants;
+    frame.first.tables = world->constants + type.constants;
     frame.first.shared = world->values + world->shared_offsets[type.mechanism];
     CR_EACH_ION (k, type) {
         const cr_range *ion = cr_range_of(c, type.ions[k]);
@@ -72,6 +73,7 @@ CR_FUNCTION void cr_select(const cr_frame *frame, int64_t index, int64_t node, c
     self->data = frame->first.data + index;
     self->stride = frame->first.stride;
     self->constants = frame->first.constants;
+    self->tables = frame->first.tables;
     self->shared = frame->first.shared;
     CR_EACH_ION (k, frame->type) {
         self->ion[k] = frame->first.ion[k] + node;
@@ -224,7 +226,8 @@ CR_FUNCTION void cr_sum_sites(cr_context *c, const cr_frame *frame)
 
 /* Events. */
 
-/* The values of cr_watch_state, and one that lasts only until the event of a triggered condition is served. */
+/* The values of cr_watch_state, and one that lasts only until the event of a triggered condition is served.
+ */
 enum { CR_CONDITION_ARMED = 1, CR_CONDITION_TRIGGERED, CR_CONDITION_QUEUED };
 
 /* Tests one WATCH condition, whose state and flag lie in the given columns. */
@@ -271,6 +274,11 @@ CR_FUNCTION double *cr_select_connection(cr_instance *self, int k)
     return cr_connection_weights(self, k);
 }
 
+CR_FUNCTION double cr_flag_of(const cr_due *event)
+{
+    return CR_RULES && event->weights == CR_WEIGHT_IN_FLAG ? 0 : event->flag;
+}
+
 /* Selects an event's target, and returns the weights that go with it. */
 CR_FUNCTION double *cr_select_target(const cr_frame *frame, const cr_due *event, cr_instance *self)
 {
@@ -278,6 +286,10 @@ CR_FUNCTION double *cr_select_target(const cr_frame *frame, const cr_due *event,
     cr_select(frame, event->instance, cr_node_of(frame, event->instance), self);
     if (!(world->bin_queue && event->kind == CR_DUE_CONNECTION))
         self->t = event->time;
+    if (CR_RULES && event->weights == CR_WEIGHT_IN_FLAG) {
+        self->weights = -1;
+        return (double *)&event->flag; /* which this mechanism only reads */
+    }
     self->weights = event->weights;
     if (event->flag == 1 && cr_movable_column(self->mechanism) >= 0)
         CR_COLUMN(self, cr_movable_column(self->mechanism)) = 0;

@@ -12,7 +12,7 @@ CR_FUNCTION cr_due *cr_event_at(const cr_world *world, int32_t handle)
 
 CR_FUNCTION bool cr_precedes(const cr_due *a, const cr_due *b)
 {
-    if (a->time != b->time)
+    if (CR_USUALLY(a->time != b->time))
         return a->time < b->time;
     if (a->sent != b->sent)
         return a->sent < b->sent;

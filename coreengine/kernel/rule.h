@@ -9,18 +9,11 @@
 #ifndef CR_RULE_H
 #define CR_RULE_H
 
+#include "coreengine/kernel/layout.h"
 #include "mechanisms/random.h"
 
 enum { CR_DRAW_CONNECTION, CR_DRAW_DEGREE, CR_DRAW_KEY };
 enum { CR_SHUFFLE_ROUNDS = 6, CR_SHUFFLE_PHILOX_ROUNDS = 7, CR_SHUFFLE_LEAST_SIDE = 8 };
-
-typedef struct {
-    uint32_t seed, projection;
-    uint32_t shuffle_key, side; /* side * side covers the candidates */
-    uint32_t candidates;        /* the target population, less the source itself if it is one of them */
-    uint32_t skips_self, synapse_count, unused;
-    double weight, weight_span, delay, delay_span; /* the least value, and the range above it */
-} cr_rule;
 
 typedef struct {
     int32_t target, synapse;

@@ -8,9 +8,9 @@
  * Nothing is subtracted, so the result is good to a few ulp however stiff the cable, and no axial currents
  * have to be summed beforehand.
  *
- * One CPU thread eliminates leaves, several cells interleaved to hide the latency of the division. Lanes
- * contract the tree: a round also eliminates nodes within chains, which joins their two neighbours, and no
- * two nodes of a round have a neighbour in common. A tree then takes a logarithmic number of rounds. */
+ * One CPU thread eliminates leaves, a row of four to a division, with cells interleaved to hide its latency.
+ * Lanes contract the tree: a round also eliminates nodes within chains, which joins their two neighbours, and
+ * no two nodes of a round have a neighbour in common. A tree then takes a logarithmic number of rounds. */
 #ifndef CR_SOLVE_H
 #define CR_SOLVE_H
 
@@ -69,12 +69,17 @@ CR_STAGE void cr_add_capacitance(cr_context *c)
         }
         if (CR_ROWS) {
             d[n] = slope;
+            continue;
+        }
+        double shunt = slope * scale[n];
+        double source = cr_fma(slope, v[n], rhs[n]) * scale[n];
+        if (CR_LANES) {
+            stage[n] = conductance[n];
+            d[n] = shunt;
+            rhs[n] = source;
         } else {
-            double row_scale = scale[n];
-            if (CR_LANES)
-                stage[n] = conductance[n];
-            d[n] = slope * row_scale;
-            rhs[n] = cr_fma(slope, v[n], rhs[n]) * row_scale;
+            stage[2 * n] = shunt;
+            stage[2 * n + 1] = source;
         }
     }
     cr_barrier(c);
@@ -127,7 +132,7 @@ CR_STAGE void cr_solve(cr_context *c)
     }
 }
 
-#else
+#elif CR_LANES
 
 CR_FUNCTION void cr_solve_roots(cr_context *c, const cr_elimination *roots)
 {
@@ -138,8 +143,6 @@ CR_FUNCTION void cr_solve_roots(cr_context *c, const cr_elimination *roots)
     }
     cr_barrier(c);
 }
-
-#if CR_LANES
 
 /* Within an ulp, for a normal number: the hardware's 23 bits and one step of third order. */
 CR_FUNCTION double cr_reciprocal(double x)
@@ -210,34 +213,54 @@ CR_STAGE void cr_solve(cr_context *c)
 
 #else
 
+typedef double cr_pair __attribute__((vector_size(16), may_alias));
+typedef double cr_row __attribute__((vector_size(8 * CR_ROW), may_alias));
+
+/* The stage holds each node's shunt and source side by side, and then two numbers per elimination: afterwards
+ * the node's voltage is the offset plus the share of its parent's. */
+CR_FUNCTION void cr_eliminate_row(const cr_elimination *row, cr_pair *nodes, const cr_row *conductance,
+                                  cr_row *share, cr_row *offset)
+{
+    cr_pair a = nodes[row[0].node];
+    cr_pair b = nodes[row[1].node];
+    cr_pair c = nodes[row[2].node];
+    cr_pair d = nodes[row[3].node];
+    cr_row shunt = {a[0], b[0], c[0], d[0]};
+    cr_row source = {a[1], b[1], c[1], d[1]};
+    cr_row inverse = 1 / (shunt + *conductance);
+    cr_row to_parent = *conductance * inverse;
+    *share = to_parent;
+    *offset = source * inverse;
+    nodes[row[0].parent] += to_parent[0] * a;
+    nodes[row[1].parent] += to_parent[1] * b;
+    nodes[row[2].parent] += to_parent[2] * c;
+    nodes[row[3].parent] += to_parent[3] * d;
+}
+
 /* Leaves the new voltage in rhs. */
 CR_STAGE void cr_solve(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
     const double *g = c->values + c->tile->conductance;
-    double *d = c->d;
-    double *rhs = c->rhs;
     int64_t count = CR_HEADER(c, int32_t, c->tile->rounds)[c->tile->round_count];
-    for (int64_t k = 0; k < count; k++) {
-        int64_t i = list[k].node;
-        int64_t parent = list[k].parent;
-        double shunt = d[i];
-        double source = rhs[i];
-        double inverse = 1 / (shunt + g[i]);
-        double to_parent = g[i] * inverse;
-        d[parent] = cr_fma(to_parent, shunt, d[parent]);
-        rhs[parent] = cr_fma(to_parent, source, rhs[parent]);
-        d[i] = to_parent;
-        rhs[i] = source * inverse;
+    cr_pair *nodes = (cr_pair *)c->stage;
+    double *share = c->stage + 2 * (int64_t)c->tile->node_count;
+    double *offset = share + count;
+    double *rhs = c->rhs;
+    for (int64_t k = 0; k < count; k += CR_ROW)
+        cr_eliminate_row(list + k, nodes, (const cr_row *)(g + k), (cr_row *)(share + k),
+                         (cr_row *)(offset + k));
+    for (int64_t k = count; k < count + c->tile->root_count; k++) {
+        int32_t root = list[k].node;
+        rhs[root] = nodes[root][1] / nodes[root][0];
+        cr_check_root(c, root);
     }
-    cr_solve_roots(c, list + count);
-    for (int64_t k = count - 1; k >= 0; k--) {
-        int64_t i = list[k].node;
-        rhs[i] = cr_fma(d[i], rhs[list[k].parent], rhs[i]);
+    for (int64_t k = count - CR_ROW; k >= 0; k -= CR_ROW) {
+        _Pragma("GCC unroll 4") for (int64_t j = k + CR_ROW - 1; j >= k; j--) rhs[list[j].node] =
+            cr_fma(share[j], rhs[list[j].parent], offset[j]);
     }
 }
 
-#endif
 #endif
 
 #endif
