@@ -136,8 +136,12 @@ static cr_status check_ranks_agree(job *j, cr_error *err)
 cr_status cr_dataset_write_with(const cr_model *model, const cr_dataset_extras *extras, const char *directory,
                                 const cr_exchange *exchange, cr_error *err)
 {
-    job j = {model, extras, directory, exchange, .token = cr_unique_number()};
-    cr_status status = cr_model_validate(model, err);
+    cr_model listed = *model; /* a file has tables of connections, or templates and rules, but not both */
+    listed.arena = (cr_arena){0};
+    job j = {&listed, extras, directory, exchange, .token = cr_unique_number()};
+    cr_status status = cr_projections_store(&listed, true, err);
+    if (status == CR_OK)
+        status = cr_model_validate(&listed, err);
     if (status == CR_OK)
         status = cr_make_directory(directory, err);
     status = cr_exchange_agree(exchange, status, err);
@@ -148,6 +152,7 @@ cr_status cr_dataset_write_with(const cr_model *model, const cr_dataset_extras *
     if (status == CR_OK)
         status = cr_exchange_agree(exchange, cr_rank(exchange) == 0 ? write_index(&j, err) : CR_OK, err);
     cr_arena_release(&j.arena);
+    cr_arena_release(&listed.arena);
     return status;
 }
 
@@ -338,6 +343,11 @@ cr_status cr_dataset_read(const char *directory, const cr_exchange *exchange, cr
     }
     if (cr_h5_ok(&index))
         index.status = join_pieces(&s, directory, out, err);
+    for (int32_t k = 0; *out && !s.initialised && k < (*out)->event_count; k++)
+        if ((*out)->events[k].kind != CR_EVENT_SPIKE)
+            cr_h5_fail(&index, "attribute initialised",
+                       "is 0, so there can be no events, and all parts that "
+                       "listen to a gid must have the same inputs for it");
     for (int32_t k = 0; k < s.piece_count; k++)
         cr_model_destroy(s.pieces[k]);
     cr_status status = cr_exchange_agree(exchange, cr_h5_close(&index), err);

@@ -347,6 +347,7 @@ cr_status cr_flags_apply(const cr_flags *flags, cr_model *model, cr_error *err)
     if (flags->seed >= 0)
         model->random_index = (uint32_t)flags->seed;
     model->bin_queue |= flags->bin_queue;
+    CR_TRY(cr_projections_store(model, false, err)); /* a delay may now be too short */
     return isnan(flags->celsius) ? CR_OK : cr_model_set_global(model, "celsius", &flags->celsius, 1, err);
 }
 

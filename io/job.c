@@ -63,7 +63,7 @@ static cr_status simulate(cr_simulation *sim, int64_t end, cr_error *err)
     do {
         int64_t next = sim->step + every - (sim->step - sim->clock.step) % every;
         CR_TRY(cr_simulation_advance(sim, next < end ? next : end, err));
-        if (flags->checkpoint)
+        if (flags->checkpoint && sim->step < end)
             CR_TRY(cr_checkpoint_write(sim, flags->checkpoint, err));
     } while (sim->step < end && !sim->stopped);
     return CR_OK;
@@ -79,6 +79,18 @@ static cr_status write_outputs(cr_simulation *sim, cr_error *err)
     return cr_exchange_agree(sim->exchange, status, err);
 }
 
+/* The last checkpoint notes whether the outputs were written, and keeps the results if they could not be. */
+static cr_status deliver(cr_simulation *sim, cr_error *err)
+{
+    cr_error later;
+    cr_status status = write_outputs(sim, err);
+    if (!sim->flags->checkpoint || sim->stopped)
+        return status;
+    sim->delivered = status == CR_OK;
+    cr_status saved = cr_checkpoint_write(sim, sim->flags->checkpoint, sim->delivered ? err : &later);
+    return sim->delivered ? saved : status;
+}
+
 /* The spikes of a failed run may be worth days, but must not pass for a result or replace one. */
 static void rescue_spikes(cr_simulation *sim, cr_status cause, cr_error *err)
 {
@@ -92,11 +104,18 @@ static void rescue_spikes(cr_simulation *sim, cr_status cause, cr_error *err)
 static cr_status summarise(const cr_simulation *sim, cr_error *err)
 {
     const cr_flags *flags = sim->flags;
-    cr_summary summary = {cr_engine_statistics(sim->engine), sim->options,
-                          (double)(sim->step - sim->first_step) * sim->clock.dt, sim->read_seconds,
-                          sim->write_seconds};
+    cr_summary summary = {cr_engine_statistics(sim->engine),
+                          sim->options,
+                          (double)(sim->step - sim->first_step) * sim->clock.dt,
+                          sim->read_seconds,
+                          sim->write_seconds,
+                          sim->initialise_seconds};
     summary.engine.steps = sim->step - sim->first_step;
     CR_TRY(cr_summary_print(&summary, flags->verbose >= 2 ? stderr : NULL, err));
+    int32_t ruled = sim->model->projection_count, stored = sim->model->stored_projection_count;
+    if (ruled + stored > 0 && flags->verbose >= 2 && cr_rank(sim->exchange) == 0)
+        fprintf(stderr, "corerun: projections: %d routed by rule, %d stored%s\n", ruled, stored,
+                stored ? " (for state in each connection, or delays of about a step)" : "");
     if (sim->stopped && cr_rank(sim->exchange) == 0)
         fprintf(stderr, "corerun: stopped by a signal at %g ms%s%s\n", summary.engine.t,
                 flags->checkpoint ? "; go on with --restore " : "",
@@ -119,7 +138,7 @@ static cr_status run(cr_simulation *sim, int64_t end, cr_error *err)
         return status;
     }
     sim->stopped &= sim->step < end;
-    CR_TRY(write_outputs(sim, err));
+    CR_TRY(deliver(sim, err));
     CR_TRY(print_cell(sim, err));
     return summarise(sim, err);
 }

@@ -140,6 +140,7 @@ static cr_status make_projection(const builder *b, int32_t index, cr_projection 
     for (size_t s = 0; s < synapses; s++) {
         cr_ref synapse = pathway->synapses[s];
         out->mechanisms[s] = synapse.owner;
+        out->keeps_weights |= b->templates.facts[synapse.owner].keeps_weights;
         out->weight_counts[s] = b->templates.facts[synapse.owner].weight_count;
         for (int32_t k = 0; k < targets->count; k++)
             out->instances[(size_t)k * synapses + s] = cr_copies_ref(&b->copies, synapse, k).index;
@@ -162,7 +163,9 @@ static cr_status build(builder *b, const cr_model *templates, int rank, int rank
     CR_TRY(cr_arena_check(&model->arena, purpose, err));
     for (int32_t p = 0; p < network->pathway_count; p++)
         CR_TRY(make_projection(b, p, &projections[p], err));
-    return cr_projections_store(model, projections, network->pathway_count, err);
+    model->projections = projections;
+    model->projection_count = network->pathway_count;
+    return cr_projections_store(model, false, err);
 }
 
 cr_status cr_network_expand(const cr_network *network, const cr_model *templates, int rank, int ranks,

@@ -55,6 +55,7 @@ static cr_status learn_facts(const finder *f, int32_t m, cr_error *err)
     CR_TRY(cr_mod_parse(mechanism, &module, err));
     const nmodl_info *info = nmodl_module_info(module);
     facts->weight_count = info->weight_count;
+    facts->keeps_weights = info->keeps_weights || info->weight_count > 1;
     facts->streams = CR_NEW(&f->found->arena, int32_t, info->variable_count);
     for (int v = 0; facts->streams && v < info->variable_count; v++) {
         int32_t length = 0, column = cr_mechanism_find_column(mechanism, info->variables[v].name, &length);
@@ -206,13 +207,16 @@ static cr_status check_all(const finder *f, cr_error *err)
     for (int32_t m = 0; m < f->model->mechanism_count; m++)
         CR_TRY(learn_facts(f, m, err));
     for (int32_t p = 0; p < network->population_count; p++) {
-        if (check_population(f, p, err) != CR_OK || check_streams(f, f->found->block[p], err) != CR_OK)
+        if (check_population(f, p, err) != CR_OK)
             return cr_error_prefix(err, "population %d", p);
         cells += network->populations[p].count;
     }
     if (cells < 1 || cells >= INT32_MAX)
         return cr_error_set(err, CR_ERR_INPUT, "a network cannot have %lld cells", (long long)cells);
     CR_TRY(check_nothing_is_left(f, err));
+    for (int32_t p = 0; p < network->population_count; p++)
+        if (check_streams(f, f->found->block[p], err) != CR_OK)
+            return cr_error_prefix(err, "population %d", p);
     for (int32_t p = 0; p < network->pathway_count; p++)
         if (check_pathway(f, &network->pathways[p], err) != CR_OK)
             return cr_error_prefix(err, "projection %d", p);

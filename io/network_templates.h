@@ -7,6 +7,7 @@
 
 typedef struct {
     int32_t weight_count; /* 0 without a NET_RECEIVE */
+    bool keeps_weights;   /* needs its connections stored */
     int32_t stream_count;
     int32_t *streams; /* the first column of each RANDOM variable */
 } cr_mechanism_facts;

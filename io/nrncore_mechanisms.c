@@ -110,6 +110,13 @@ static void read_streams(cr_nrncore_set *set, const cr_nrncore_type *type, const
             set_stream(m, type->column_count + 4 * v, i, words);
 }
 
+/* An ion's style notes which of its concentrations some mechanism there writes. */
+static bool allows_writes(double style, unsigned writes)
+{
+    unsigned needed = (writes & NMODL_INNER ? 0x80 : 0) | (writes & NMODL_OUTER ? 0x100 : 0);
+    return ((unsigned)(int32_t)style & needed) == needed;
+}
+
 /* The data says which value of an ion each slot holds, so a text with other ions can be told. */
 static void check_ions(cr_nrncore_set *set, const cr_nrncore_type *type, const cr_mechanism *m,
                        const int32_t *slots)
@@ -122,11 +129,13 @@ static void check_ions(cr_nrncore_set *set, const cr_nrncore_type *type, const c
         snprintf(name, sizeof name, "%s_ion", info->ions[info->slots[s].index].name);
         int32_t found = cr_model_find_mechanism(set->model, name);
         const cr_mechanism *ion = found < 0 ? NULL : &set->model->mechanisms[found];
-        bool fits = ion;
-        for (int32_t i = 0; fits && ion->node && !set->table->is_old && i < m->count; i++) {
+        bool fits = ion && ion->kind == CR_ION;
+        for (int32_t i = 0; fits && ion->data && !set->table->is_old && i < m->count; i++) {
             int32_t value = slots[(size_t)i * (size_t)type->slot_count + (size_t)s];
             fits = value >= 0 && value / CR_ION_STYLE < ion->count &&
-                   ion->node[value / CR_ION_STYLE] == m->node[i];
+                   ion->node[value / CR_ION_STYLE] == m->node[i] &&
+                   allows_writes(*value_of(ion, CR_ION_STYLE, value / CR_ION_STYLE),
+                                 info->ions[info->slots[s].index].writes);
         }
         if (!fits)
             set->file.status = cr_nrncore_misfit(type, set->file.err, "the data does not use %s there", name);

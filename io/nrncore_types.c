@@ -135,7 +135,7 @@ cr_status cr_nrncore_misfit(const cr_nrncore_type *type, cr_error *err, const ch
                            type->name);
 }
 
-static cr_status check_fields(const cr_nrncore_table *table, const cr_nrncore_type *type, cr_error *err)
+static cr_status check_fields(const cr_nrncore_type *type, cr_error *err)
 {
     const nmodl_info *info = type->info;
     int64_t columns = 0;
@@ -145,9 +145,8 @@ static cr_status check_fields(const cr_nrncore_table *table, const cr_nrncore_ty
             return cr_nrncore_misfit(type, err, "%s has %d elements, and its field in the data %d",
                                      info->variables[f].name, info->variables[f].length, type->lengths[f]);
     }
-    (void)table;
-    int64_t unnamed = type->column_count - columns - (info->weight_count > 0);
-    if (unnamed < 0 || unnamed > 2)
+    columns += info->trailing_field_count;
+    if (columns != type->column_count)
         return cr_nrncore_misfit(type, err, "it has %lld values an instance, and the data %d",
                                  (long long)columns, type->column_count);
     return CR_OK;
@@ -177,6 +176,11 @@ static cr_status check_globals(cr_nrncore_table *table, const cr_nrncore_type *t
         if (global && global->length != v->length)
             return cr_nrncore_misfit(type, err, "%s has %d elements, and %d in globals.dat", v->name,
                                      v->length, global->length);
+        const char *suffix =
+            strlen(v->name) > strlen(type->name) ? v->name + strlen(v->name) - strlen(type->name) : NULL;
+        if (!global && type->path && v->scope == NMODL_GLOBAL && suffix && suffix[-1] == '_' &&
+            strcmp(suffix, type->name) == 0)
+            return cr_nrncore_misfit(type, err, "globals.dat has no %s", v->name);
         /* NEURON 8.2 takes the TABLE out of hh when it is built with CoreNEURON. */
         if (!global && !type->path && v->scope == NMODL_GLOBAL && strncmp(v->name, "usetable_", 9) == 0)
             CR_TRY(cr_model_set_global(table->settings, v->name, &(double){0}, 1, err));
@@ -201,7 +205,7 @@ cr_status cr_nrncore_type_match(cr_nrncore_table *table, int32_t number, cr_erro
     const cr_mechanism mechanism = {.name = type->name, .mod_text = type->text, .mod_path = type->path};
     CR_TRY(cr_mod_parse(&mechanism, &type->module, err));
     type->info = nmodl_module_info(type->module);
-    CR_TRY(check_fields(table, type, err));
+    CR_TRY(check_fields(type, err));
     CR_TRY(check_slots(table, type, err));
     return check_globals(table, type, err);
 }

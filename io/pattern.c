@@ -26,7 +26,8 @@ static bool names_gids(const char *word)
 
 typedef struct {
     cr_spike_list *list;
-    bool gid_first, counted;
+    bool gid_first, counted, named; /* a header named the columns */
+    bool has_words;                 /* outside comments */
 } parser;
 
 static cr_status read_header(parser *p, char *line, cr_error *err)
@@ -38,8 +39,11 @@ static cr_status read_header(parser *p, char *line, cr_error *err)
     char *words[3] = {0};
     for (int k = 0; k < 3; k++)
         words[k] = cr_text_word(&line, " \t,;\"'#%/");
-    if (words[1] && (!words[2] || words[2][0] == '(' || words[2][0] == '['))
-        p->gid_first = names_gids(words[0]) && !names_gids(words[1]);
+    if (words[1] && (!words[2] || words[2][0] == '(' || words[2][0] == '[') &&
+        names_gids(words[0]) != names_gids(words[1])) {
+        p->gid_first = names_gids(words[0]);
+        p->named = true;
+    }
     return CR_OK;
 }
 
@@ -61,6 +65,7 @@ static cr_status read_line(parser *p, char *line, cr_error *err)
         p->counted = true;
         return CR_OK;
     }
+    p->has_words |= count > 0;
     if (!p->list->count && numeric < 2 && !number_first)
         return read_header(p, shown, err);
     if (!count)
@@ -91,7 +96,7 @@ cr_status cr_pattern_read(cr_arena *arena, const char *path, cr_spike_list *list
     for (char *line; (line = cr_lines_next(&lines));)
         if (read_line(&p, line, err) != CR_OK)
             return cr_error_prefix(err, "%s, line %lld", path, (long long)lines.number);
-    if (!list->count && !p.counted && lines.number > 3)
+    if (!list->count && !p.counted && !p.named && p.has_words)
         return cr_error_set(err, CR_ERR_INPUT, "%s: no line has a time and a gid", path);
     qsort(list->items, list->count, sizeof *list->items, cr_spike_order);
     return CR_OK;
@@ -117,9 +122,25 @@ static cr_status find_inputs(const cr_model *model, const cr_exchange *exchange,
     return cr_arena_check(scratch, "the pattern", err);
 }
 
-static cr_status queue(cr_model *model, cr_spike_list list, double from, const cr_gid_map *inputs,
-                       cr_error *err)
+static void drop_inputs(cr_model *model, const cr_gid_map *inputs)
 {
+    int32_t kept = 0;
+    for (int32_t k = 0; k < model->event_count; k++) {
+        cr_event e = model->events[k];
+        bool is_spike = e.kind == CR_EVENT_SPIKE;
+        int32_t source = is_spike                        ? e.index
+                         : e.kind == CR_EVENT_CONNECTION ? model->connections.source[e.index]
+                                                         : -1;
+        if (source < 0 || (is_spike ? e.time : e.sent) < model->t ||
+            cr_gid_map_find(inputs, model->sources[source].gid) < 0)
+            model->events[kept++] = e;
+    }
+    model->event_count = kept;
+}
+
+static cr_status queue(cr_model *model, cr_spike_list list, const cr_gid_map *inputs, cr_error *err)
+{
+    double from = model->t;
     int64_t total = model->event_count;
     for (size_t k = 0; k < list.count; k++)
         total += list.items[k].time >= from && cr_gid_map_find(inputs, (int32_t)list.items[k].gid) >= 0;
@@ -139,14 +160,16 @@ static cr_status queue(cr_model *model, cr_spike_list list, double from, const c
     return CR_OK;
 }
 
-cr_status cr_pattern_add(cr_model *model, cr_spike_list list, double from, const cr_exchange *exchange,
+cr_status cr_pattern_add(cr_model *model, cr_spike_list list, bool replaces, const cr_exchange *exchange,
                          cr_error *err)
 {
     cr_arena scratch = {0};
     cr_gid_map inputs = {0};
     cr_status status = find_inputs(model, exchange, &scratch, &inputs, err);
+    if (status == CR_OK && replaces)
+        drop_inputs(model, &inputs);
     if (status == CR_OK)
-        status = queue(model, list, from, &inputs, err);
+        status = queue(model, list, &inputs, err);
     cr_arena_release(&scratch);
     return cr_exchange_agree(exchange, status, err);
 }

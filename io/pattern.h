@@ -20,9 +20,9 @@ int cr_spike_order(const void *left, const void *right); /* of cr_timed_gid: by 
 /* Reads lines of time and gid into the arena, and sorts them. */
 cr_status cr_pattern_read(cr_arena *arena, const char *path, cr_spike_list *list, cr_error *err);
 
-/* Collective. Queues the spikes from time `from` on whose gids belong to no cell of any rank, as CoreNEURON's
- * PatternStim does. */
-cr_status cr_pattern_add(cr_model *model, cr_spike_list list, double from, const cr_exchange *exchange,
+/* Collective. Queues the spikes from the model's time on whose gids belong to no cell of any rank, as
+ * CoreNEURON's PatternStim does. If it `replaces`, such spikes that are already queued are dropped. */
+cr_status cr_pattern_add(cr_model *model, cr_spike_list list, bool replaces, const cr_exchange *exchange,
                          cr_error *err);
 
 #endif

@@ -4,6 +4,7 @@
 #include "io/staged.h"
 
 #include <math.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -60,133 +61,129 @@ void cr_progress_end(cr_progress *progress)
     progress->drawn = false;
 }
 
-/* Up to STEPS the ranks' figures are added, and from there on the largest counts. */
-enum {
-    CELLS,
-    SEGMENTS,
-    TILES,
-    SPIKES,
-    EVENTS,
-    COMPILATIONS,
-    PEAK,
-    HOST,
-    DEVICE,
-    STEPS,
-    TIME,
-    WINDOW,
-    KERNELS,
-    READ,
-    PLAN,
-    COMPILE,
-    UPLOAD,
-    RUN,
-    EXCHANGE,
-    COLLECT,
-    WRITE,
-    FIGURE_COUNT
-};
+enum { FIGURE_COUNT = 23 };
 
-static const char *const figure_names[FIGURE_COUNT] = {"cells",
-                                                       "segments",
-                                                       "tiles",
-                                                       "spikes",
-                                                       "events",
-                                                       "compilations",
-                                                       "peak_bytes",
-                                                       "host_bytes",
-                                                       "device_bytes",
-                                                       "steps",
-                                                       "t",
-                                                       "window",
-                                                       "kernels",
-                                                       "read_seconds",
-                                                       "plan_seconds",
-                                                       "compile_seconds",
-                                                       "upload_seconds",
-                                                       "run_seconds",
-                                                       "exchange_seconds",
-                                                       "collect_seconds",
-                                                       "write_seconds"};
+typedef struct {
+    const char *name;
+    double value;
+    bool added; /* over the ranks; otherwise the largest counts */
+} figure;
 
-static cr_status add_up(const cr_summary *summary, double *figures, cr_error *err)
+typedef struct {
+    figure items[FIGURE_COUNT];
+} figures;
+
+static figures figures_of(const cr_summary *summary)
 {
     const cr_engine_stats *e = &summary->engine;
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
-    const double mine[FIGURE_COUNT] = {(double)e->cells,
-                                       (double)e->segments,
-                                       (double)e->tiles,
-                                       (double)e->spikes,
-                                       (double)e->events,
-                                       e->compilations,
-                                       1024 * (double)usage.ru_maxrss,
-                                       (double)e->host_bytes,
-                                       (double)e->device_bytes,
-                                       (double)e->steps,
-                                       e->t,
-                                       e->window,
-                                       e->kernels,
-                                       summary->read_seconds,
-                                       e->plan_seconds,
-                                       e->compile_seconds,
-                                       e->upload_seconds,
-                                       e->run_seconds,
-                                       e->exchange_seconds,
-                                       e->collect_seconds,
-                                       summary->write_seconds};
+    return (figures){{
+        {"cells", (double)e->cells, true},
+        {"gids", (double)e->gids, true},
+        {"segments", (double)e->segments, true},
+        {"tiles", (double)e->tiles, true},
+        {"spikes", (double)e->spikes, true},
+        {"events", (double)e->events, true},
+        {"compilations", e->compilations, true},
+        {"peak_bytes", 1024 * (double)usage.ru_maxrss, true},
+        {"host_bytes", (double)e->host_bytes, true},
+        {"device_bytes", (double)e->device_bytes, true},
+        {"steps", (double)e->steps, false},
+        {"t", e->t, false},
+        {"window", e->window, false},
+        {"kernels", e->kernels, false},
+        {"read_seconds", summary->read_seconds, false},
+        {"initialise_seconds", summary->initialise_seconds, false},
+        {"plan_seconds", e->plan_seconds, false},
+        {"compile_seconds", e->compile_seconds, false},
+        {"upload_seconds", e->upload_seconds, false},
+        {"run_seconds", e->run_seconds, false},
+        {"exchange_seconds", e->exchange_seconds, false},
+        {"collect_seconds", e->collect_seconds, false},
+        {"write_seconds", summary->write_seconds, false},
+    }};
+}
+
+static cr_status add_up(const cr_summary *summary, figures *total, cr_error *err)
+{
+    double mine[FIGURE_COUNT];
+    *total = figures_of(summary);
+    for (int k = 0; k < FIGURE_COUNT; k++)
+        mine[k] = total->items[k].value;
     cr_arena arena = {0};
     void *all = NULL;
     size_t count = 0;
     cr_status status =
         cr_gather(summary->options.exchange, &arena, mine, FIGURE_COUNT, sizeof *mine, &all, &count, err);
     for (size_t k = 0; status == CR_OK && k < count; k++) {
-        double *figure = &figures[k % FIGURE_COUNT], value = ((const double *)all)[k];
-        *figure = k < FIGURE_COUNT           ? value
-                  : k % FIGURE_COUNT < STEPS ? *figure + value
-                                             : fmax(*figure, value);
+        figure *f = &total->items[k % FIGURE_COUNT];
+        double value = ((const double *)all)[k];
+        f->value = k < FIGURE_COUNT ? value : f->added ? f->value + value : fmax(f->value, value);
     }
     cr_arena_release(&arena);
     return status;
 }
 
-static void print_figures(const cr_summary *summary, const double *f, FILE *out)
+static double get(const figures *all, const char *name)
+{
+    for (int k = 0; k < FIGURE_COUNT; k++)
+        if (strcmp(all->items[k].name, name) == 0)
+            return all->items[k].value;
+    return NAN;
+}
+
+static void print_times(const figures *f, bool has_ranks, FILE *out)
+{
+    fprintf(out, "  time    read %.3f s", get(f, "read_seconds"));
+    if (get(f, "initialise_seconds") > 0)
+        fprintf(out, ", initialise %.3f s", get(f, "initialise_seconds"));
+    fprintf(out, ", plan %.3f s, compile %.3f s, run %.3f s",
+            get(f, "plan_seconds") + get(f, "upload_seconds"), get(f, "compile_seconds"),
+            get(f, "run_seconds"));
+    if (has_ranks)
+        fprintf(out, ", exchange %.3f s", get(f, "exchange_seconds"));
+    fprintf(out, ", write %.3f s\n", get(f, "collect_seconds") + get(f, "write_seconds"));
+}
+
+static void print_figures(const cr_summary *summary, const figures *f, FILE *out)
 {
     static const char *const devices[] = {"CPU", "GPU", "emulated GPU"};
     const cr_engine_options *options = &summary->options;
-    fprintf(out, "corerun: %.6g ms of %.0f cells (%.0f segments) on the %s", summary->simulated, f[CELLS],
-            f[SEGMENTS], devices[options->device]);
+    fprintf(out, "corerun: %.6g ms of %.0f segments on the %s", summary->simulated, get(f, "segments"),
+            devices[options->device]);
     if (options->device == CR_DEVICE_CPU && options->threads > 1)
         fprintf(out, ", %d threads", options->threads);
     if (cr_rank_count(options->exchange) > 1)
         fprintf(out, ", %d ranks", cr_rank_count(options->exchange));
-    fprintf(out, "\n  spikes  %.0f", f[SPIKES]);
-    if (f[CELLS] > 0 && summary->simulated > 0)
-        fprintf(out, " (%.3g Hz a cell)", 1e3 * f[SPIKES] / f[CELLS] / summary->simulated);
-    fprintf(out, "\n  time    read %.3f s, plan %.3f s, compile %.3f s, run %.3f s", f[READ],
-            f[PLAN] + f[UPLOAD], f[COMPILE], f[RUN]);
-    if (options->exchange)
-        fprintf(out, ", exchange %.3f s", f[EXCHANGE]);
-    fprintf(out, ", write %.3f s\n  memory  host %.0f MB", f[COLLECT] + f[WRITE], f[PEAK] / 1e6);
+    fprintf(out, "\n  spikes  %.0f", get(f, "spikes"));
+    if (get(f, "gids") > 0 && summary->simulated > 0)
+        fprintf(out, " (%.3g Hz from each of %.0f gids)",
+                1e3 * get(f, "spikes") / get(f, "gids") / summary->simulated, get(f, "gids"));
+    fputc('\n', out);
+    print_times(f, options->exchange, out);
+    fprintf(out, "  memory  host %.0f MB", get(f, "peak_bytes") / 1e6);
     if (options->device == CR_DEVICE_GPU)
-        fprintf(out, ", GPU %.0f MB", f[DEVICE] / 1e6);
+        fprintf(out, ", GPU %.0f MB", get(f, "device_bytes") / 1e6);
     fputc('\n', out);
 }
 
 cr_status cr_summary_print(const cr_summary *summary, FILE *out, cr_error *err)
 {
-    double figures[FIGURE_COUNT] = {0};
-    CR_TRY(add_up(summary, figures, err));
+    figures total;
+    CR_TRY(add_up(summary, &total, err));
     if (out && cr_rank(summary->options.exchange) == 0)
-        print_figures(summary, figures, out);
+        print_figures(summary, &total, out);
     return CR_OK;
 }
 
-static cr_status save_figures(const double *figures, const char *path, cr_error *err)
+static cr_status save_figures(const figures *total, const char *path, cr_error *err)
 {
     cr_staged file;
     CR_TRY(cr_staged_open(&file, path, err));
     for (int k = 0; k < FIGURE_COUNT; k++)
-        fprintf(file.stream, "%s\"%s\": %.17g", k ? ",\n " : "{", figure_names[k], figures[k]);
+        fprintf(file.stream, "%s\"%s\": %.17g", k ? ",\n " : "{", total->items[k].name,
+                total->items[k].value);
     fputs("}\n", file.stream);
     return cr_staged_end(&file, CR_OK, err);
 }
@@ -194,8 +191,7 @@ static cr_status save_figures(const double *figures, const char *path, cr_error 
 cr_status cr_summary_save(const cr_summary *summary, const char *path, cr_error *err)
 {
     const cr_exchange *exchange = summary->options.exchange;
-    double figures[FIGURE_COUNT] = {0};
-    CR_TRY(add_up(summary, figures, err));
-    return cr_exchange_agree(exchange, cr_rank(exchange) == 0 ? save_figures(figures, path, err) : CR_OK,
-                             err);
+    figures total;
+    CR_TRY(add_up(summary, &total, err));
+    return cr_exchange_agree(exchange, cr_rank(exchange) == 0 ? save_figures(&total, path, err) : CR_OK, err);
 }

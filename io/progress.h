@@ -23,6 +23,7 @@ typedef struct {
     cr_engine_options options;
     double simulated;                   /* ms */
     double read_seconds, write_seconds; /* getting the model in, and the results out */
+    double initialise_seconds;          /* with its compilation */
 } cr_summary;
 
 /* These add up the ranks of options.exchange, so they are collective. Rank 0 prints to `out`, unless that is

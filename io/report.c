@@ -186,7 +186,7 @@ void cr_report_save(cr_report *r, cr_h5 *index)
     cr_h5_set_string(index, group, "file", strrchr(r->journal.path.text, '/') + 1);
     cr_h5_set_integer(index, group, "signature", signature(r));
     cr_h5_set_integer(index, group, "first_step", r->first_step);
-    cr_h5_set_integer(index, group, "frames", r->data.rows);
+    cr_h5_set_integer(index, group, "frames", r->frames);
     cr_h5_set_integer(index, group, "checksum", (int64_t)r->journal.checksum);
 }
 

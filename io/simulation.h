@@ -25,8 +25,10 @@ struct cr_simulation {
     cr_report *reports;
     int report_count;
     int64_t stretch; /* the most steps between two flushes */
-    double read_seconds, write_seconds;
+    double read_seconds, initialise_seconds, write_seconds;
     bool failed;
+    bool carries_results; /* the outputs begin with those of the restored checkpoint */
+    bool delivered;       /* the run has reached its end and written its outputs */
 
     cr_progress progress;
     const volatile sig_atomic_t *signal; /* may be NULL; an advance stops early once it is not 0 */

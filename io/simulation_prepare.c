@@ -37,17 +37,20 @@ static cr_status check_requests(cr_simulation *sim, bool outputs, cr_spike_list 
     return cr_spike_log_open(&sim->spikes, outputs ? flags->outpath : NULL, err);
 }
 
-static cr_status adjust_model(cr_simulation *sim, const cr_dataset_facts *facts, cr_error *err)
+static cr_status adjust_model(cr_simulation *sim, const cr_dataset_facts *facts, bool outputs, cr_error *err)
 {
     const cr_flags *flags = sim->flags;
     cr_model *model = sim->model;
     CR_TRY(cr_flags_apply(flags, model, err));
+    if (flags->checkpoint && cr_projections_size(model) / cr_rank_count(sim->exchange) >= INT32_MAX)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "a checkpoint lists every connection, and the projections make too many");
     sim->clock = (cr_clock){model->t, model->dt, model->step};
     if (flags->restore && !facts->is_checkpoint)
         return cr_error_set(err, CR_ERR_INPUT, "%s is a dataset, not a checkpoint; run it with -d",
                             flags->restore);
     if (flags->restore)
-        CR_TRY(cr_checkpoint_restore(sim, flags->restore, err));
+        CR_TRY(cr_checkpoint_restore(sim, flags->restore, outputs ? flags->outpath : NULL, err));
     sim->reports = CR_NEW(&sim->arena, cr_report, sim->outputs.report_count);
     CR_TRY(cr_arena_check(&sim->arena, "the reports", err));
     while (sim->report_count < sim->outputs.report_count) {
@@ -67,6 +70,7 @@ static cr_status skip_forward(cr_simulation *sim, cr_error *err)
 {
     cr_model *model = sim->model;
     const cr_clock before = {model->t, model->dt, model->step};
+    CR_TRY(agree(sim, cr_projections_store(model, true, err), err));
     model->t = -1e9;
     model->dt = 0.1 * sim->flags->forward_skip;
     if (cr_engine_load(sim->engine, model, err) != CR_OK ||
@@ -87,24 +91,24 @@ static cr_status start(cr_simulation *sim, bool initialised, cr_error *err)
     if (!initialised || (!isnan(flags->voltage) && !keep_voltages)) {
         const cr_observer observer = {&sim->spikes, .spikes = keep_spikes};
         double v = keep_voltages ? NAN : isnan(flags->voltage) ? -65 : flags->voltage;
+        double began = cr_wall_seconds();
         CR_TRY(cr_engine_initialise(sim->engine, model, v, &observer, err));
+        sim->initialise_seconds = cr_wall_seconds() - began;
         sim->clock = (cr_clock){model->t, model->dt, model->step};
     }
     return flags->forward_skip > 0 ? skip_forward(sim, err) : CR_OK;
 }
 
-/* A checkpoint already holds what is left of the pattern that its run was given. */
+/* A checkpoint already holds what is left of the pattern that its run was given; another replaces that. */
 static cr_status add_pattern(cr_simulation *sim, cr_spike_list pattern, cr_error *err)
 {
     int64_t checksum =
         (int64_t)(cr_checksum(0, pattern.items, pattern.count * sizeof *pattern.items / 4) | 1);
     if (sim->pattern == checksum)
         return CR_OK;
-    if (sim->pattern)
-        return cr_error_set(err, CR_ERR_INPUT, "%s is not the --pattern whose spikes the checkpoint holds",
-                            sim->flags->pattern);
+    bool replaces = sim->pattern != 0;
     sim->pattern = checksum;
-    return cr_pattern_add(sim->model, pattern, sim->model->t, sim->exchange, err);
+    return cr_pattern_add(sim->model, pattern, replaces, sim->exchange, err);
 }
 
 static cr_status arrange_reports(cr_simulation *sim, cr_error *err)
@@ -140,7 +144,7 @@ cr_status cr_simulation_prepare(cr_simulation *sim, const cr_flags *flags, const
     double began = cr_wall_seconds();
     CR_TRY(cr_source_read(flags->restore ? flags->restore : flags->datpath, flags, exchange, &sim->model,
                           &facts, err));
-    CR_TRY(agree(sim, adjust_model(sim, &facts, err), err));
+    CR_TRY(agree(sim, adjust_model(sim, &facts, outputs, err), err));
     sim->read_seconds = cr_wall_seconds() - began;
     if (!flags->restore)
         CR_TRY(start(sim, facts.initialised, err));
@@ -160,7 +164,7 @@ static cr_status open_report(cr_simulation *sim, cr_report *report, cr_error *er
                          (int)(report - sim->reports)));
     CR_TRY(
         cr_report_open(report, flags->outpath, &sim->outputs, flags->checkpoint ? journal.text : NULL, err));
-    return flags->restore ? cr_checkpoint_resume_report(sim, report, err) : CR_OK;
+    return sim->carries_results ? cr_checkpoint_resume_report(sim, report, err) : CR_OK;
 }
 
 cr_status cr_simulation_open_reports(cr_simulation *sim, cr_error *err)

@@ -2,6 +2,7 @@
 
 #include "io/copies.h"
 #include "io/mod_text.h"
+#include "io/sweep_globals.h"
 
 #include <stdlib.h>
 
@@ -199,11 +200,9 @@ static const char *find_entangled(const cr_model *model)
     return NULL;
 }
 
-cr_status cr_sweep_run(cr_engine *engine, const cr_model *model, const cr_sweep *sweep,
-                       cr_sweep_result *result, cr_error *err)
+static cr_status run_groups(cr_engine *engine, const cr_model *model, const cr_sweep *sweep,
+                            cr_sweep_result *result, cr_error *err)
 {
-    *result = (cr_sweep_result){.traces = result->traces};
-    CR_TRY(cr_model_validate(model, err));
     result->entangled = find_entangled(model);
     runner r = {.engine = engine,
                 .model = model,
@@ -224,5 +223,20 @@ cr_status cr_sweep_run(cr_engine *engine, const cr_model *model, const cr_sweep 
         status = run_group(&r, order + first, end - first, err);
     }
     free(order);
+    return status;
+}
+
+cr_status cr_sweep_run(cr_engine *engine, const cr_model *model, const cr_sweep *sweep,
+                       cr_sweep_result *result, cr_error *err)
+{
+    *result = (cr_sweep_result){.traces = result->traces};
+    CR_TRY(cr_model_validate(model, err));
+    cr_model own_model = *model;
+    cr_sweep own_sweep = *sweep;
+    own_model.arena = (cr_arena){0};
+    cr_status status = cr_sweep_localise_globals(&own_model, &own_sweep, err);
+    if (status == CR_OK)
+        status = run_groups(engine, &own_model, &own_sweep, result, err);
+    cr_arena_release(&own_model.arena);
     return status;
 }

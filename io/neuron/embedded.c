@@ -77,7 +77,8 @@ static cr_status run_files(cr_run *run, cr_error *err)
     return status;
 }
 
-/* Frees the lists that NEURON has made for its callbacks. In direct mode it would keep some, and leak them. */
+/* Frees the lists that NEURON has made for its callbacks. In direct mode it would keep some, and leak them.
+ */
 static void release_hand_over(void)
 {
     *nrn.hand_over_is_direct = false;

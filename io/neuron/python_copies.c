@@ -10,7 +10,7 @@
 /* hoc's corerun_address(&x), since Python cannot see where a _ref_ points. An address fits a double. */
 static void return_address(void)
 {
-    nrn.return_number((double)(uintptr_t)nrn.pointer_argument(1));
+    nrn.return_number((double)(uintptr_t)cr_neuron_pointer_argument(1));
 }
 
 static cr_status read_model(void *snapshot, cr_error *err)

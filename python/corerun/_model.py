@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def read_vary(vary: Vary, count: int | None = None) -> list[Varied]:
         count = len(values) if count is None else count
         if len(values) != count:
             raise ValueError(f"{label} has {len(values)} values, but {count} are needed")
-        refs = list(refs) if isinstance(refs, tuple | list | Iterator) else [refs]
+        refs = list(refs) if isinstance(refs, tuple | list | GeneratorType) else [refs]
         if not refs:
             raise ValueError(f"{label} names no variable")
         entries.append(Varied(label, refs, values))
