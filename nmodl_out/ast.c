@@ -68,7 +68,8 @@ nm_node *nm_measure(nm_context *context, nm_node *node)
     }
     if (node->depth > NM_MAX_DEPTH)
         nm_fail(context, NMODL_UNSUPPORTED, node->at,
-                "more than %d operators or branches in a row; split it into several statements", NM_MAX_DEPTH);
+                "more than %d operators or branches in a row; split it into several statements",
+                NM_MAX_DEPTH);
     return node;
 }
 

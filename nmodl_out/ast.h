@@ -129,14 +129,14 @@ typedef enum {
     ND_WATCH,       /* condition `number`, which holds when a is positive, sends the flag `value` */
 
     /* What lowering adds. */
-    ND_SELECT,    /* a ? b : c, without side effects */
-    ND_SHIFTED,   /* a + 0.001, the voltage of the first of the two evaluations of a current */
-    ND_SLOPE,     /* (a - b) / 0.001 */
-    ND_TABLE,     /* the table entry at `number` + a * `value`; a is whole, or NULL. `prepare` assigns them. */
-    ND_CHECK,     /* if (a) the fault `text`; `number` is 1 if the fault would also show as NaN */
-    ND_NEWTON,    /* changes the variables `items` until the statement a leaves zeros in the array `symbol`;
-                     `number` is 1 if the Jacobian's diagonal is safe to divide by */
-    ND_SIMEQ      /* solves for the variables `items`, with the augmented matrix in the array `symbol` */
+    ND_SELECT,  /* a ? b : c, without side effects */
+    ND_SHIFTED, /* a + 0.001, the voltage of the first of the two evaluations of a current */
+    ND_SLOPE,   /* (a - b) / 0.001 */
+    ND_TABLE,   /* the table entry at `number` + a * `value`; a is whole, or NULL. `prepare` assigns them. */
+    ND_CHECK,   /* if (a) the fault `text`; `number` is 1 if the fault would also show as NaN */
+    ND_NEWTON,  /* changes the variables `items` until the statement a leaves zeros in the array `symbol`;
+                   `number` is 1 if the Jacobian's diagonal is safe to divide by */
+    ND_SIMEQ    /* solves for the variables `items`, with the augmented matrix in the array `symbol` */
 } nm_node_kind;
 
 struct nm_node {
@@ -214,27 +214,27 @@ struct nmodl_module {
     nmodl_info info;
     nmodl_pointer *pointer_info; /* info.pointers */
     nm_symbol *buckets[NM_BUCKETS];
-    nm_list symbols;   /* all of them, by id */
-    nm_list declared;  /* in order of declaration */
-    nm_list variables; /* the symbol of each of info.variables */
+    nm_list symbols;       /* all of them, by id */
+    nm_list declared;      /* in order of declaration */
+    nm_list variables;     /* the symbol of each of info.variables */
     nm_list variable_info; /* nmodl_variable */
     nm_list pointers, randoms, file_locals;
-    nm_list currents;     /* nm_symbol, in the order in which they are summed */
-    nm_list ions;         /* nm_ion */
-    nm_list conductances; /* nm_conductance */
-    nm_list functions;    /* nm_function, in the text's order */
-    nm_list verbatims;    /* nm_verbatim, in the text's order, file-level ones too */
-    nm_list watches;      /* ND_WATCH nodes */
-    nm_list step_solves;  /* the ND_SOLVE nodes of BREAKPOINT */
+    nm_list currents;       /* nm_symbol, in the order in which they are summed */
+    nm_list ions;           /* nm_ion */
+    nm_list conductances;   /* nm_conductance */
+    nm_list functions;      /* nm_function, in the text's order */
+    nm_list verbatims;      /* nm_verbatim, in the text's order, file-level ones too */
+    nm_list watches;        /* ND_WATCH nodes */
+    nm_list step_solves;    /* the ND_SOLVE nodes of BREAKPOINT */
     nm_list kinetic_extras; /* ND_COMPARTMENT and ND_DIFFUSION nodes */
-    nm_list diffusions;   /* for each of info.diffusing, a node with the two statements as a and b */
+    nm_list diffusions;     /* for each of info.diffusing, a node with the two statements as a and b */
     nm_function *receive, *receive_initial;
     nm_symbol *v, *t, *dt;
     nm_symbol *usetable, *celsius, *scop_stream, *watch, *watch_flag; /* NULL unless needed */
     bool declared_threadsafe;
-    bool vectorized; /* nocmodl's word for code that it finds thread safe; a few meanings depend on it */
-    bool has_opaque_io;       /* VERBATIM code defines bbcore_read and bbcore_write */
-    nm_verbatim opaque_io;    /* what those two read, write and call */
+    bool vectorized;    /* nocmodl's word for code that it finds thread safe; a few meanings depend on it */
+    bool has_opaque_io; /* VERBATIM code defines bbcore_read and bbcore_write */
+    nm_verbatim opaque_io;   /* what those two read, write and call */
     void *verbatim_analysis; /* verbatim*.c's own */
 };
 
@@ -269,7 +269,8 @@ const nm_builtin *nm_builtin_named(const char *name);
 const nm_builtin *nm_builtin_of(const nm_node *call); /* NULL if the text defines it, or nobody does */
 
 /* ast.c */
-nm_symbol *nm_lookup(const nmodl_module *module, const char *name, size_t length); /* at file scope; or NULL */
+nm_symbol *nm_lookup(const nmodl_module *module, const char *name,
+                     size_t length); /* at file scope; or NULL */
 nm_symbol *nm_intern(nmodl_module *module, const char *name, size_t length, nm_position at);
 nm_symbol *nm_new_symbol(nmodl_module *module, const char *name, nm_symbol_kind kind, nm_position at);
 nm_node *nm_new_node(nm_context *context, nm_node_kind kind, nm_position at, nm_node *a, nm_node *b);
@@ -284,8 +285,8 @@ typedef struct {
     const nmodl_module *module;
     nm_context *context;
     bool *reads, *writes, *calls;
-    nm_list foreign; /* nm_verbatim */
-    nm_list pending; /* nm_function */
+    nm_list foreign;   /* nm_verbatim */
+    nm_list pending;   /* nm_function */
     bool undeclared;   /* a name that only C code can know */
     unsigned builtins; /* a bit for each nm_builtin_kind */
 } nm_reach;
@@ -306,6 +307,6 @@ nm_symbol *nm_add_variable(nmodl_module *module, const char *name, nmodl_scope s
 /* The passes of nmodl_parse, in order. */
 void nm_parse_file(nmodl_module *module, const char *text, size_t length, bool read_includes);
 void nm_bind_names(nmodl_module *module); /* gives every symbol its kind, and fills module->variables */
-void nm_describe(nmodl_module *module); /* fills module->info */
+void nm_describe(nmodl_module *module);   /* fills module->info */
 
 #endif

@@ -156,8 +156,8 @@ _Noreturn void nm_fail(nm_context *context, nmodl_status status, nm_position at,
     size_t size = sizeof context->error.message;
     if (at.source) {
         int caret, column = excerpt(at, shown, &caret);
-        (void)snprintf(message, size, "%.300s:%d:%d: %s\n    %s\n    %*s^", at.source->path, nm_line_number(at),
-                       column, cause, shown, caret, "");
+        (void)snprintf(message, size, "%.300s:%d:%d: %s\n    %s\n    %*s^", at.source->path,
+                       nm_line_number(at), column, cause, shown, caret, "");
     } else {
         (void)snprintf(message, size, "%.300s: %s", context->path, cause);
     }

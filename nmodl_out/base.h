@@ -9,20 +9,20 @@
 
 /* Limits, all far above what published files need. */
 enum {
-    NM_MAX_TEXT = 4 << 20,      /* bytes of one file, and of all its INCLUDEs together */
-    NM_MAX_NAME = 200,          /* characters */
+    NM_MAX_TEXT = 4 << 20, /* bytes of one file, and of all its INCLUDEs together */
+    NM_MAX_NAME = 200,     /* characters */
     NM_MAX_NAMES = 20000,
     NM_MAX_INCLUDES = 64,
-    NM_MAX_NESTING = 100,       /* of brackets and blocks */
-    NM_MAX_DEPTH = 1000,        /* operators or ELSE IFs in a row; also through calls */
-    NM_MAX_LENGTH = 1000000,    /* elements of an array, intervals of a TABLE */
+    NM_MAX_NESTING = 100,        /* of brackets and blocks */
+    NM_MAX_DEPTH = 1000,         /* operators or ELSE IFs in a row; also through calls */
+    NM_MAX_LENGTH = 1000000,     /* elements of an array, intervals of a TABLE */
     NM_MAX_LOCAL_LENGTH = 20000, /* elements of an array on the stack */
-    NM_MAX_VALUES = 20000000,   /* elements of all variables and TABLEs together */
-    NM_MAX_UNKNOWNS = 1000,     /* of a KINETIC block */
-    NM_MAX_DENSE = 128,         /* unknowns of derivimplicit, LINEAR or NONLINEAR */
-    NM_MAX_IONS = 12,           /* as CR_MAX_IONS */
-    NM_MAX_WORK = 20000000,     /* steps of one pass, with loops unrolled and calls followed */
-    NM_MAX_MEMORY = 512 << 20   /* bytes of one arena */
+    NM_MAX_VALUES = 20000000,    /* elements of all variables and TABLEs together */
+    NM_MAX_UNKNOWNS = 1000,      /* of a KINETIC block */
+    NM_MAX_DENSE = 128,          /* unknowns of derivimplicit, LINEAR or NONLINEAR */
+    NM_MAX_IONS = 12,            /* as CR_MAX_IONS */
+    NM_MAX_WORK = 20000000,      /* steps of one pass, with loops unrolled and calls followed */
+    NM_MAX_MEMORY = 512 << 20    /* bytes of one arena */
 };
 
 typedef struct {

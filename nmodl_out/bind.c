@@ -15,7 +15,8 @@ static nm_symbol *intern(nmodl_module *module, const char *name)
     return nm_intern(module, name, strlen(name), (nm_position){0});
 }
 
-static nmodl_variable *add_variable(nmodl_module *module, nm_symbol *symbol, nmodl_scope scope, const char *name)
+static nmodl_variable *add_variable(nmodl_module *module, nm_symbol *symbol, nmodl_scope scope,
+                                    const char *name)
 {
     nmodl_variable *variable = NM_NEW(&module->context, nmodl_variable, 1);
     *variable = (nmodl_variable){.name = name, .scope = scope, .length = symbol->length ? symbol->length : 1};
@@ -231,7 +232,8 @@ static void add_hidden_variables(nmodl_module *module)
         const char *name = nm_format(&module->context, "table_%s_%s", function->name, module->info.name);
         function->result = nm_new_symbol(module, function->name, SY_VARIABLE, function->at);
         function->result->value = -1.0;
-        add_variable(module, function->result, NMODL_FUNCTION_TABLE, name)->argument_count = function->parameters.count;
+        add_variable(module, function->result, NMODL_FUNCTION_TABLE, name)->argument_count =
+            function->parameters.count;
     }
 }
 

@@ -67,7 +67,8 @@ nm_node *nm_add(nm_lowering *self, nm_node *block, nm_node *statement)
 void nm_assign(nm_lowering *self, nm_node *block, nm_node *target, nm_node *value)
 {
     if (target->kind == ND_NUMBER)
-        nm_fail(self->context, NMODL_INVALID, self->at, "this would assign a constant; declare it in ASSIGNED");
+        nm_fail(self->context, NMODL_INVALID, self->at,
+                "this would assign a constant; declare it in ASSIGNED");
     nm_add(self, block, nm_operation(self, ND_ASSIGN, target, value));
 }
 

@@ -88,10 +88,10 @@ static const nm_builtin builtins[] = {
 
 /* SCoP's forcing functions and quadratures. */
 static const char *const refused[] = {
-    "threshold", "force",    "deflate",    "expfit",   "derivs",      "spline",    "hyperbol", "revhyperbol",
-    "sigmoid",   "harmonic", "squarewave", "sawtooth", "revsawtooth", "ramp",      "pulse",    "perpulse",
-    "step",      "perstep",  "boundary",   "romberg",  "legendre",    "stepforce", "schedule", "revsigmoid",
-    "invert",    "prterr",   "nrn_random_play"};
+    "threshold",   "force",    "deflate",    "expfit",     "derivs",   "spline",         "hyperbol",
+    "revhyperbol", "sigmoid",  "harmonic",   "squarewave", "sawtooth", "revsawtooth",    "ramp",
+    "pulse",       "perpulse", "step",       "perstep",    "boundary", "romberg",        "legendre",
+    "stepforce",   "schedule", "revsigmoid", "invert",     "prterr",   "nrn_random_play"};
 
 static const nm_builtin refusal = {"", BI_REFUSED, 0, ANY, NULL, 0};
 

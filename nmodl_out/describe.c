@@ -46,11 +46,11 @@ static void describe_pointers(nmodl_module *module, const nm_reach *reach)
     for (int k = 0; k < module->pointers.count; k++) {
         const nm_symbol *symbol = module->pointers.items[k];
         bool used = reach->reads[symbol->id] || reach->writes[symbol->id];
-        pointers[k] = (nmodl_pointer){
-            .name = symbol->name,
-            .opaque = pointers[k].opaque || (symbol->flags & NM_BBCOREPOINTER && !used),
-            .read = reach->reads[symbol->id],
-            .written = reach->writes[symbol->id]};
+        pointers[k] =
+            (nmodl_pointer){.name = symbol->name,
+                            .opaque = pointers[k].opaque || (symbol->flags & NM_BBCOREPOINTER && !used),
+                            .read = reach->reads[symbol->id],
+                            .written = reach->writes[symbol->id]};
     }
     module->info.pointers = pointers;
     module->info.pointer_count = module->pointers.count;
@@ -66,7 +66,8 @@ static const nm_node *compartment_before(const nmodl_module *module, int end, co
     return NULL;
 }
 
-/* Adds a node for each element, with the statement as `a`, its COMPARTMENT as `b` and the element's number. */
+/* Adds a node for each element, with the statement as `a`, its COMPARTMENT as `b` and the element's number.
+ */
 static void add_diffusing(nmodl_module *module, int statement, nm_symbol *state)
 {
     nm_node *diffusion = module->kinetic_extras.items[statement];
@@ -97,8 +98,8 @@ static void describe_diffusion(nmodl_module *module)
         const nm_node *node = module->diffusions.items[k];
         const nm_symbol *state = node->symbol;
         bool is_concentration = state->ion_column == NM_INNER || state->ion_column == NM_OUTER;
-        diffusing[k] =
-            (nmodl_diffusing){state->index, node->number, is_concentration ? state->ion : -1, state->ion_column};
+        diffusing[k] = (nmodl_diffusing){state->index, node->number, is_concentration ? state->ion : -1,
+                                         state->ion_column};
     }
     module->info.diffusing = diffusing;
     module->info.diffusing_count = module->diffusions.count;
@@ -250,9 +251,9 @@ static bool solves_without_threads(const nmodl_module *module, const nm_node *no
     const nm_function *block = node->kind == ND_SOLVE ? node->symbol->function : NULL;
     if (!block)
         return false;
-    bool explicit_step = node->text && nm_find(&module->step_solves, node) >= 0 &&
-                         (strcmp(node->text, "runge") == 0 ||
-                          (strcmp(node->text, "euler") == 0 && block->kind == FN_KINETIC));
+    bool explicit_step =
+        node->text && nm_find(&module->step_solves, node) >= 0 &&
+        (strcmp(node->text, "runge") == 0 || (strcmp(node->text, "euler") == 0 && block->kind == FN_KINETIC));
     return explicit_step || block->kind == FN_LINEAR || block->kind == FN_NONLINEAR;
 }
 
@@ -268,14 +269,15 @@ static bool is_vectorized(const nmodl_module *module)
     for (int k = 0; k < module->variables.count; k++)
         assigns_global |= (((const nm_symbol *)module->variables.items[k])->flags &
                            (NM_GLOBAL | NM_TARGET | NM_PROTECTED)) == (NM_GLOBAL | NM_TARGET);
-    if (module->info.kind == NMODL_NOTHING || (module->info.kind == NMODL_ARTIFICIAL && module->file_locals.count))
+    if (module->info.kind == NMODL_NOTHING ||
+        (module->info.kind == NMODL_ARTIFICIAL && module->file_locals.count))
         return false;
     for (int k = 0; k < module->functions.count; k++) {
         const nm_function *function = module->functions.items[k];
         safe &= function == module->receive || !nm_calls_builtin(function->body, BI_DISCONTINUITY);
     }
-    return safe && (module->declared_threadsafe ||
-                    (!assigns_global && !nm_file_calls(module, BI_SCOP) && !nm_file_calls(module, BI_IGNORED)));
+    return safe && (module->declared_threadsafe || (!assigns_global && !nm_file_calls(module, BI_SCOP) &&
+                                                    !nm_file_calls(module, BI_IGNORED)));
 }
 
 static bool has_block(const nmodl_module *module, nm_function_kind kind)
@@ -331,5 +333,6 @@ void nm_describe(nmodl_module *module)
     info->slot_count = list_slots(module, slots);
     info->slots = slots;
     module->vectorized = is_vectorized(module);
-    info->trailing_field_count = module->vectorized + has_block(module, FN_BREAKPOINT) + (module->receive != NULL);
+    info->trailing_field_count =
+        module->vectorized + has_block(module, FN_BREAKPOINT) + (module->receive != NULL);
 }

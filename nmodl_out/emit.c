@@ -72,7 +72,8 @@ static void write_copy(nm_writer *writer, int variable, bool loads, bool prepari
         nm_format(writer->context, "%s%s", nm_spell_symbol(writer, symbol), symbol->length ? "[k]" : "");
     if (symbol->length)
         nm_line(writer, "for (int k = 0; k < %d; k++)", symbol->length);
-    nm_line(writer, "%s%s = %s;", symbol->length ? "    " : "", loads ? member : place, loads ? place : member);
+    nm_line(writer, "%s%s = %s;", symbol->length ? "    " : "", loads ? member : place,
+            loads ? place : member);
 }
 
 /* Of what filling a TABLE writes, only globals that nothing else writes are kept. */
@@ -92,7 +93,8 @@ static void write_loads(nm_writer *writer, nmodl_entry entry)
     for (int k = 0; k < program->copies.count; k++) {
         const nm_symbol *copy = program->copies.items[k];
         bool is_own = copy->flags & NM_TEMPORARY;
-        nm_line(writer, "%s = %s%s;", nm_spell_symbol(writer, copy), is_own ? "0.0" : "self->", is_own ? "" : copy->name);
+        nm_line(writer, "%s = %s%s;", nm_spell_symbol(writer, copy), is_own ? "0.0" : "self->",
+                is_own ? "" : copy->name);
     }
     for (int k = 0; k < writer->module->variables.count; k++) {
         unsigned access = program->entries[entry].access[k];
@@ -156,10 +158,11 @@ static void write_entry(nm_writer *writer, nmodl_entry which)
         nm_write_hoisted(writer, which);
     writer->indent--;
     nm_line(writer, "}\n");
-    program->code.entries[which] = (nmodl_entry_info){.present = true,
-                                                      .pure = entry->trace && !entry->ordered,
-                                                      .ordered = (entry->ordered || entry->prints) && which != NMODL_PREPARE,
-                                                      .writes_v = entry->sets_voltage};
+    program->code.entries[which] =
+        (nmodl_entry_info){.present = true,
+                           .pure = entry->trace && !entry->ordered,
+                           .ordered = (entry->ordered || entry->prints) && which != NMODL_PREPARE,
+                           .writes_v = entry->sets_voltage};
 }
 
 static void write_includes(nm_writer *writer)
@@ -238,7 +241,8 @@ static void translate(nm_program *program, nmodl_code *out)
     memcpy(out->places, program->code.places, bytes);
 }
 
-nmodl_status nmodl_emit(const nmodl_module *module, const nmodl_request *request, nmodl_code *out, nmodl_error *err)
+nmodl_status nmodl_emit(const nmodl_module *module, const nmodl_request *request, nmodl_code *out,
+                        nmodl_error *err)
 {
     nm_context context = {.path = module->context.path};
     nm_program program = {.context = &context, .module = module, .request = request};

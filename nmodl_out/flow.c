@@ -16,10 +16,10 @@ typedef struct {
     nm_entry *entry;
     int cell_count;
     unsigned char *cells;
-    nm_list spare;  /* copies of `cells` that are free again */
-    bool *active;   /* by lowered id: the routines being followed */
-    bool *uniform;  /* per variable: starts equal in all instances, and nothing but the text changes it */
-    bool diverges;  /* instances may differ in whether they get here */
+    nm_list spare; /* copies of `cells` that are free again */
+    bool *active;  /* by lowered id: the routines being followed */
+    bool *uniform; /* per variable: starts equal in all instances, and nothing but the text changes it */
+    bool diverges; /* instances may differ in whether they get here */
     bool recurses;
     int depth;
     routine_state *routine;
@@ -189,7 +189,8 @@ static void follow_verbatim(flow *self, const nm_verbatim *code)
     self->entry->prints |= code->ordered;
 }
 
-static bool follow_branches(flow *self, const nm_node *condition, const nm_node *then, const nm_node *otherwise)
+static bool follow_branches(flow *self, const nm_node *condition, const nm_node *then,
+                            const nm_node *otherwise)
 {
     bool outer = self->diverges, differs = follow(self, condition);
     unsigned char *other = snapshot(self);
@@ -204,7 +205,8 @@ static bool follow_branches(flow *self, const nm_node *condition, const nm_node 
 }
 
 /* Goes round until nothing more is learnt. */
-static void follow_loop(flow *self, const nm_node *condition, const nm_node *body, bool differs, bool at_least_once)
+static void follow_loop(flow *self, const nm_node *condition, const nm_node *body, bool differs,
+                        bool at_least_once)
 {
     bool outer = self->diverges;
     self->diverges |= differs;

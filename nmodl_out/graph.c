@@ -77,12 +77,16 @@ bool nm_is_literal(const nm_value *value, double number)
 nm_value *nm_load(nm_graph *graph, const char *spelling, nm_rank rank, bool steady, bool smooth)
 {
     return add_value(
-        graph, &(nm_value){.kind = ND_VARIABLE, .spelling = spelling, .rank = rank, .steady = steady, .smooth = smooth});
+        graph,
+        &(nm_value){
+            .kind = ND_VARIABLE, .spelling = spelling, .rank = rank, .steady = steady, .smooth = smooth});
 }
 
 nm_value *nm_unknown(nm_graph *graph, nm_value *guess)
 {
-    return add_value(graph, &(nm_value){.kind = ND_NEWTON, .count = 1, .in = {guess}, .rank = NM_PER_STEP, .smooth = true});
+    return add_value(
+        graph,
+        &(nm_value){.kind = ND_NEWTON, .count = 1, .in = {guess}, .rank = NM_PER_STEP, .smooth = true});
 }
 
 /* Whether it is k * x or k / x, with k steady and x smooth. */
@@ -150,7 +154,10 @@ nm_value *nm_arithmetic(nm_graph *graph, nm_node_kind kind, nm_value *a, nm_valu
 {
     if (a->kind == ND_NUMBER && b->kind == ND_NUMBER) {
         double x = a->number, y = b->number;
-        return nm_literal(graph, kind == ND_ADD ? x + y : kind == ND_SUBTRACT ? x - y : kind == ND_MULTIPLY ? x * y : x / y);
+        return nm_literal(graph, kind == ND_ADD        ? x + y
+                                 : kind == ND_SUBTRACT ? x - y
+                                 : kind == ND_MULTIPLY ? x * y
+                                                       : x / y);
     }
     if (kind == ND_MULTIPLY)
         return product(graph, a, b);
@@ -210,7 +217,8 @@ nm_value *nm_choice(nm_graph *graph, nm_value *condition, nm_value *then, nm_val
     if (condition->kind == ND_NUMBER)
         return condition->number != 0.0 ? then : otherwise;
     if (!condition->choices)
-        return selection(graph, operation(graph, ND_NOT_EQUAL, condition, nm_literal(graph, 0.0)), then, otherwise);
+        return selection(graph, operation(graph, ND_NOT_EQUAL, condition, nm_literal(graph, 0.0)), then,
+                         otherwise);
     nm_value *if_so = nm_choice(graph, condition->in[1], then, otherwise);
     return selection(graph, condition->in[0], if_so, nm_choice(graph, condition->in[2], then, otherwise));
 }
@@ -221,7 +229,8 @@ static nm_value *whole_power(nm_graph *graph, nm_value *base, int exponent)
         return quotient(graph, nm_literal(graph, 1.0), whole_power(graph, base, -exponent));
     if (exponent < 2)
         return exponent ? base : nm_literal(graph, 1.0);
-    nm_value *root = whole_power(graph, base, exponent / 2), *square = nm_arithmetic(graph, ND_MULTIPLY, root, root);
+    nm_value *root = whole_power(graph, base, exponent / 2),
+             *square = nm_arithmetic(graph, ND_MULTIPLY, root, root);
     return exponent % 2 ? nm_arithmetic(graph, ND_MULTIPLY, square, base) : square;
 }
 
@@ -246,7 +255,10 @@ nm_value *nm_applied(nm_graph *graph, const nm_builtin *function, int count, nm_
         return cheaper;
     if (strcmp(function->name, "trunc") == 0 && in[0]->kind == ND_NUMBER)
         return nm_literal(graph, trunc(in[0]->number));
-    nm_value call = {.kind = ND_CALL, .count = count, .detail = function, .cost = function->cost ? function->cost : CALL_COST};
+    nm_value call = {.kind = ND_CALL,
+                     .count = count,
+                     .detail = function,
+                     .cost = function->cost ? function->cost : CALL_COST};
     for (int k = 0; k < count; k++)
         call.in[k] = in[k];
     return intern(graph, call);
@@ -254,5 +266,8 @@ nm_value *nm_applied(nm_graph *graph, const nm_builtin *function, int count, nm_
 
 nm_value *nm_looked_up(nm_graph *graph, const nm_node *table, nm_value *row)
 {
-    return intern(graph, (nm_value){.kind = ND_TABLE, .count = row != NULL, .in = {row}, .detail = table, .cost = DIVISION_COST});
+    return intern(
+        graph,
+        (nm_value){
+            .kind = ND_TABLE, .count = row != NULL, .in = {row}, .detail = table, .cost = DIVISION_COST});
 }

@@ -50,7 +50,8 @@ typedef struct nm_trace {
 
 /* graph.c */
 nm_value *nm_literal(nm_graph *graph, double number);
-nm_value *nm_load(nm_graph *graph, const char *spelling, nm_rank rank, bool steady, bool smooth); /* a new one */
+nm_value *nm_load(nm_graph *graph, const char *spelling, nm_rank rank, bool steady,
+                  bool smooth);                         /* a new one */
 nm_value *nm_unknown(nm_graph *graph, nm_value *guess); /* the same number, as a new value to derive by */
 nm_value *nm_negated(nm_graph *graph, nm_value *a);
 nm_value *nm_arithmetic(nm_graph *graph, nm_node_kind kind, nm_value *a, nm_value *b);

@@ -7,7 +7,8 @@
 #include <sys/stat.h>
 
 static const char keywords[] =
-    " AFTER ARTIFICIAL_CELL ASSIGNED BBCOREPOINTER BEFORE BREAKPOINT BY CHARGE COMPARTMENT CONDUCTANCE CONSERVE"
+    " AFTER ARTIFICIAL_CELL ASSIGNED BBCOREPOINTER BEFORE BREAKPOINT BY CHARGE COMPARTMENT CONDUCTANCE "
+    "CONSERVE"
     " CONSTANT CONSTRUCTOR DEFINE DEPEND DERIVATIVE DESTRUCTOR DISCRETE ELECTRODE_CURRENT ELSE EQUATION"
     " EXTERNAL FOR_NETCONS FROM FUNCTION FUNCTION_TABLE GLOBAL IF INCLUDE INDEPENDENT INITIAL INT KINETIC LAG"
     " LINEAR LOCAL LONGITUDINAL_DIFFUSION METHOD MUTEXLOCK MUTEXUNLOCK NET_RECEIVE NEURON NONLINEAR"
@@ -71,8 +72,8 @@ static const char *find_include(nm_parser *parser, const char *name, struct stat
     if (name[0] == '/')
         return is_file(name, facts) ? name : NULL;
     for (int up = 0; up < 2; up++) {
-        const char *path =
-            nm_format(parser->context, "%.*s%s%s", slash ? (int)(slash - from) + 1 : 0, from, up ? "../" : "", name);
+        const char *path = nm_format(parser->context, "%.*s%s%s", slash ? (int)(slash - from) + 1 : 0, from,
+                                     up ? "../" : "", name);
         if (is_file(path, facts))
             return path;
     }
@@ -99,7 +100,8 @@ void nm_open_include(nm_parser *parser)
     const char *name = nm_copy(context, parser->token.text, parser->token.length);
     const char *path = find_include(parser, name, &facts);
     if (!path)
-        nm_fail(context, NMODL_INVALID, at, "this file was not found; put it beside the one that includes it");
+        nm_fail(context, NMODL_INVALID, at,
+                "this file was not found; put it beside the one that includes it");
     parser->included_bytes += (size_t)facts.st_size;
     if (parser->included_bytes > NM_MAX_TEXT)
         nm_fail(context, NMODL_UNSUPPORTED, at, "the included files exceed %d MB", NM_MAX_TEXT >> 20);
@@ -178,7 +180,8 @@ static void lex_number(nm_parser *parser)
     }
     token->length = (size_t)(end - token->text);
     if (token->length > NM_MAX_NAME)
-        nm_fail(parser->context, NMODL_UNSUPPORTED, token->at, "a number of more than %d digits", NM_MAX_NAME);
+        nm_fail(parser->context, NMODL_UNSUPPORTED, token->at, "a number of more than %d digits",
+                NM_MAX_NAME);
     token->value = nm_read_number(token->text, token->length);
     move_to(parser, end);
 }

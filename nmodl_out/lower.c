@@ -17,7 +17,8 @@ bool nm_constant_value(const nm_node *node, double *value)
     bool is_arithmetic = node->kind == ND_NEGATE || (node->kind >= ND_TRUNCATE && node->kind <= ND_DIVIDE);
     if (node->kind == ND_NUMBER)
         a = node->value;
-    else if (!is_arithmetic || !nm_constant_value(node->a, &a) || (node->b && !nm_constant_value(node->b, &b)))
+    else if (!is_arithmetic || !nm_constant_value(node->a, &a) ||
+             (node->b && !nm_constant_value(node->b, &b)))
         return false;
     *value = node->kind == ND_NEGATE     ? -a
              : node->kind == ND_TRUNCATE ? trunc(a)
@@ -34,8 +35,9 @@ int nm_known_element(const nm_node *variable)
     double index;
     if (!variable->a)
         return 0;
-    return nm_constant_value(variable->a, &index) && index >= 0 && index < variable->symbol->length ? (int)index
-                                                                                                   : -1;
+    return nm_constant_value(variable->a, &index) && index >= 0 && index < variable->symbol->length
+               ? (int)index
+               : -1;
 }
 
 static void descend(nm_lowering *self, nm_position at)
@@ -139,8 +141,9 @@ static void lower_if(nm_lowering *self, const nm_node *node, nm_node *block)
 
 static _Noreturn void refuse_loop(nm_lowering *self, const nm_node *loop)
 {
-    nm_fail(self->context, NMODL_UNSUPPORTED, loop->at,
-            "a loop over reactions or equations must be FROM one constant TO another; use DEFINE or CONSTANT");
+    nm_fail(
+        self->context, NMODL_UNSUPPORTED, loop->at,
+        "a loop over reactions or equations must be FROM one constant TO another; use DEFINE or CONSTANT");
 }
 
 static void lower_from(nm_lowering *self, const nm_node *node, nm_node *block)
@@ -156,7 +159,8 @@ static void lower_from(nm_lowering *self, const nm_node *node, nm_node *block)
     bool needed = has_equations(node->d);
     if (needed && !(trips <= NM_MAX_UNKNOWNS))
         refuse_loop(self, node);
-    bool wanted = trips <= MOST_TRIPS && trips * self->copies <= MOST_COPIES && !nm_contains(node->d, ND_VERBATIM);
+    bool wanted =
+        trips <= MOST_TRIPS && trips * self->copies <= MOST_COPIES && !nm_contains(node->d, ND_VERBATIM);
     if (!needed && !wanted) {
         nm_node *loop = nm_add(self, block, nm_operation(self, ND_FROM, from, to));
         loop->symbol = node->symbol;
@@ -185,8 +189,8 @@ static void lower_watch(nm_lowering *self, const nm_node *node, nm_node *block)
     nm_add_if(self, block, nm_operation(self, ND_NOT, cleared, NULL), clear, NULL);
     if (module->v->kind == SY_COPY)
         nm_assign(self, block, nm_read(self, module->v), nm_read(self, self->program->node_voltage));
-    nm_node *holds =
-        nm_operation(self, ND_GREATER_EQUAL, nm_lower_expression(self, node->a), nm_number(self, -WATCH_TOLERANCE));
+    nm_node *holds = nm_operation(self, ND_GREATER_EQUAL, nm_lower_expression(self, node->a),
+                                  nm_number(self, -WATCH_TOLERANCE));
     nm_assign(self, block, nm_element(self, module->watch, node->number),
               nm_select(self, holds, nm_number(self, WATCH_TRIGGERED), nm_number(self, WATCH_ARMED)));
     nm_assign(self, block, nm_element(self, module->watch_flag, node->number), nm_number(self, node->value));
@@ -195,7 +199,8 @@ static void lower_watch(nm_lowering *self, const nm_node *node, nm_node *block)
 static void lower_for_netcons(nm_lowering *self, const nm_node *node, nm_node *block)
 {
     if (self->in_connections)
-        nm_fail(self->context, NMODL_UNSUPPORTED, node->at, "one FOR_NETCONS inside another is not supported");
+        nm_fail(self->context, NMODL_UNSUPPORTED, node->at,
+                "one FOR_NETCONS inside another is not supported");
     self->in_connections = true;
     nm_add(self, block, nm_operation(self, ND_FOR_NETCONS, lower_block(self, node->a), NULL));
     self->in_connections = false;
@@ -259,7 +264,8 @@ static void lower_statement(nm_lowering *self, const nm_node *node, nm_node *blo
         nm_fail(self->context, NMODL_UNSUPPORTED, node->at, "%s", node->text);
     default:
         if (!self->solver)
-            nm_fail(self->context, NMODL_INVALID, node->at, "this block can only be run by a SOLVE statement");
+            nm_fail(self->context, NMODL_INVALID, node->at,
+                    "this block can only be run by a SOLVE statement");
         self->solver->lower(self, self->solver, node, block);
     }
     self->depth--;
@@ -296,7 +302,8 @@ const nm_function *nm_lower_routine(nm_lowering *self, const nm_function *functi
     nm_function *routine = *lowered = nm_make_routine(self, function, name);
     descend(self, function->at);
     if (function->kind == FN_DISCRETE)
-        nm_fail(self->context, NMODL_UNSUPPORTED, function->at, "DISCRETE is not supported; SOLVE a PROCEDURE");
+        nm_fail(self->context, NMODL_UNSUPPORTED, function->at,
+                "DISCRETE is not supported; SOLVE a PROCEDURE");
     else if (function->kind == FN_FUNCTION_TABLE)
         nm_lower_function_table(self, function, routine);
     else if (function->table)

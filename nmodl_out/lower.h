@@ -90,7 +90,8 @@ nm_node *nm_lower_cnexp(nm_lowering *self, const nm_function *block);
 /* lower_algebra.c */
 void nm_lower_linear(nm_lowering *self, const nm_function *system, nm_node *block);
 void nm_lower_nonlinear(nm_lowering *self, const nm_function *system, nm_node *block);
-void nm_lower_implicit(nm_lowering *self, const nm_function *system, const nm_unknowns *states, nm_node *block);
+void nm_lower_implicit(nm_lowering *self, const nm_function *system, const nm_unknowns *states,
+                       nm_node *block);
 nm_node *nm_lower_derivatives(nm_lowering *self, const nm_function *system);
 const nm_function *nm_derivative_form(nm_lowering *self, const nm_function *system);
 

@@ -93,7 +93,8 @@ const nm_function *nm_derivative_form(nm_lowering *self, const nm_function *syst
     return *form;
 }
 
-static nm_node *add_system(nm_lowering *self, nm_node_kind kind, const equations *set, nm_node *body, nm_node *block)
+static nm_node *add_system(nm_lowering *self, nm_node_kind kind, const equations *set, nm_node *body,
+                           nm_node *block)
 {
     if (set->solver.equations != set->unknowns.elements.count)
         refuse_count(self, set);
@@ -113,7 +114,8 @@ void nm_lower_nonlinear(nm_lowering *self, const nm_function *system, nm_node *b
 }
 
 /* Backward Euler: x' - (x - x_before) / dt = 0. */
-void nm_lower_implicit(nm_lowering *self, const nm_function *system, const nm_unknowns *states, nm_node *block)
+void nm_lower_implicit(nm_lowering *self, const nm_function *system, const nm_unknowns *states,
+                       nm_node *block)
 {
     equations set = {.solver = {lower_residual, 0}, .system = system};
     nm_list all = states_of_equations(self, &set);
@@ -125,7 +127,8 @@ void nm_lower_implicit(nm_lowering *self, const nm_function *system, const nm_un
 
     nm_node *body = nm_block(self);
     nm_add(self, body,
-           is_mixed ? nm_lower_body(self, system, &set.solver) : nm_call(self, nm_derivative_form(self, system), NULL));
+           is_mixed ? nm_lower_body(self, system, &set.solver)
+                    : nm_call(self, nm_derivative_form(self, system), NULL));
     for (int k = 0; k < states->elements.count; k++) {
         nm_node *state = states->elements.items[k];
         nm_node *change = nm_operation(self, ND_SUBTRACT, state, nm_hold(self, block, "before", state));
@@ -149,7 +152,8 @@ static nm_node *coefficient(nm_lowering *self, nm_node *term, const nm_node *unk
     bool is_factor = term->kind == ND_NEGATE || term->kind == ND_MULTIPLY ||
                      (term->kind == ND_DIVIDE && !nm_mentions(term->b, unknown->symbol));
     if (!is_factor)
-        nm_fail(self->context, NMODL_INVALID, unknown->at, "in a LINEAR block a STATE can only be a factor of a term");
+        nm_fail(self->context, NMODL_INVALID, unknown->at,
+                "in a LINEAR block a STATE can only be a factor of a term");
     return nm_operation(self, term->kind, coefficient(self, term->a, unknown),
                         term->b ? coefficient(self, term->b, unknown) : NULL);
 }
@@ -175,7 +179,8 @@ static void add_terms(nm_lowering *self, equations *set, int row, nm_node *side,
               adds == (column < n) ? ND_ADD : ND_SUBTRACT, side);
 }
 
-static void lower_linear_equation(nm_lowering *self, nm_solver *solver, const nm_node *equation, nm_node *block)
+static void lower_linear_equation(nm_lowering *self, nm_solver *solver, const nm_node *equation,
+                                  nm_node *block)
 {
     equations *set = (equations *)solver;
     int row = row_of(self, set, equation);

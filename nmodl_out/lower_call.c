@@ -7,9 +7,12 @@ static void require_count(nm_lowering *self, const nm_node *call, int least, int
 {
     int count = call->items.count;
     if (count < least || count > most)
-        nm_fail(self->context, NMODL_INVALID, call->at, "%s takes %s%d argument%s, not %d", call->symbol->name,
-                least == most ? "" : count < least ? "at least " : "at most ", count < least ? least : most,
-                (count < least ? least : most) == 1 ? "" : "s", count);
+        nm_fail(self->context, NMODL_INVALID, call->at, "%s takes %s%d argument%s, not %d",
+                call->symbol->name,
+                least == most   ? ""
+                : count < least ? "at least "
+                                : "at most ",
+                count < least ? least : most, (count < least ? least : most) == 1 ? "" : "s", count);
 }
 
 static nm_node *add_arguments(nm_lowering *self, nm_node *lowered, const nm_node *call, int first)
@@ -60,8 +63,8 @@ static nm_node *lower_draw(nm_lowering *self, const nm_node *call, const nm_buil
     if (seeks && count == 3) { /* the block, and the word within it */
         void **given = lowered->items.items;
         nm_node *block = nm_operation(self, ND_TRUNCATE, given[1], NULL);
-        lowered->items.items[1] =
-            nm_operation(self, ND_ADD, nm_operation(self, ND_MULTIPLY, nm_number(self, 4.0), block), given[2]);
+        lowered->items.items[1] = nm_operation(
+            self, ND_ADD, nm_operation(self, ND_MULTIPLY, nm_number(self, 4.0), block), given[2]);
         lowered->items.count--;
     }
     if (shared || seeks || count == builtin->most)
@@ -107,7 +110,8 @@ static nm_node *lower_builtin(nm_lowering *self, const nm_node *call, const nm_b
         return lower_draw(self, call, builtin);
     case BI_REFUSED:
         nm_fail(self->context, NMODL_UNSUPPORTED, call->at,
-                "SCoP's function %s is not supported; write it as a FUNCTION of another name", call->symbol->name);
+                "SCoP's function %s is not supported; write it as a FUNCTION of another name",
+                call->symbol->name);
     default:
         break;
     }
@@ -124,7 +128,8 @@ nm_node *nm_lower_call(nm_lowering *self, const nm_node *call)
     }
     if (function)
         require_count(self, call, function->parameters.count, function->parameters.count);
-    return add_arguments(self, nm_call(self, function ? nm_lower_routine(self, function) : NULL, NULL), call, 0);
+    return add_arguments(self, nm_call(self, function ? nm_lower_routine(self, function) : NULL, NULL), call,
+                         0);
 }
 
 static void lower_send(nm_lowering *self, const nm_node *call, const nm_builtin *builtin, nm_node *block)
@@ -149,7 +154,8 @@ static void lower_discontinuity(nm_lowering *self, const nm_node *call, nm_node 
     if (self->function == self->module->receive)
         nm_add(self, block, jump);
     else
-        nm_add_if(self, block, nm_operation(self, ND_NOT, nm_read(self, self->no_discontinuity), NULL), jump, NULL);
+        nm_add_if(self, block, nm_operation(self, ND_NOT, nm_read(self, self->no_discontinuity), NULL), jump,
+                  NULL);
 }
 
 void nm_lower_call_statement(nm_lowering *self, const nm_node *call, nm_node *block)

@@ -8,8 +8,8 @@
 
 /* NULL stands for zero. */
 typedef struct {
-    nm_node *slope;     /* the derivative by the state */
-    nm_node *a, *b;     /* meaningless once `curved` */
+    nm_node *slope; /* the derivative by the state */
+    nm_node *a, *b; /* meaningless once `curved` */
 } parts;
 
 typedef struct {
@@ -94,7 +94,8 @@ static nm_node *advanced(nm_lowering *self, nm_node *state, nm_node *rate)
     if (!by.curved) {
         parts core = exact ? whole : split(&by, without_factors(rate, state->symbol));
         nm_node *negated = nm_operation(self, ND_NEGATE, or_zero(self, core.b), NULL);
-        gap = nm_operation(self, ND_SUBTRACT, nm_operation(self, ND_DIVIDE, negated, or_zero(self, core.a)), state);
+        gap = nm_operation(self, ND_SUBTRACT, nm_operation(self, ND_DIVIDE, negated, or_zero(self, core.a)),
+                           state);
     }
     nm_node *share = nm_operation(self, ND_SUBTRACT, nm_number(self, 1.0), decay);
     return nm_operation(self, ND_ADD, state, nm_operation(self, ND_MULTIPLY, share, gap));
@@ -106,7 +107,8 @@ static void lower_ode(nm_lowering *self, nm_solver *solver, const nm_node *ode, 
     nm_node target = *ode->a;
     target.symbol = ode->a->symbol->state;
     if (!(target.symbol->flags & NM_STATE))
-        nm_fail(self->context, NMODL_INVALID, ode->at, "%s has a derivative; declare it in STATE", target.symbol->name);
+        nm_fail(self->context, NMODL_INVALID, ode->at, "%s has a derivative; declare it in STATE",
+                target.symbol->name);
     nm_node *state = nm_lower_target(self, &target);
     nm_assign(self, block, state, advanced(self, state, nm_lower_expression(self, ode->b)));
 }

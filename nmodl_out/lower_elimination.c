@@ -26,8 +26,9 @@ static int next_pivot(const elimination *work)
 {
     int best = -1;
     for (int row = 0; row < work->n; row++)
-        if (!work->done[row] && (best < 0 || work->entries[row] < work->entries[best] ||
-                                 (work->entries[row] == work->entries[best] && work->stamp[row] > work->stamp[best])))
+        if (!work->done[row] &&
+            (best < 0 || work->entries[row] < work->entries[best] ||
+             (work->entries[row] == work->entries[best] && work->stamp[row] > work->stamp[best])))
             best = row;
     return best;
 }
@@ -75,7 +76,8 @@ static void clear_column(const elimination *work, int k, nm_node **rhs, nm_node 
     nm_lowering *self = work->lowering;
     int pivot = work->order[k];
     nm_node *diagonal = *entry(work, pivot, pivot), *size = nm_call_builtin(self, "fabs", 1, &diagonal);
-    nm_add_check(self, block, nm_operation(self, ND_LESS_EQUAL, size, nm_number(self, SINGULAR)), "CR_FAULT_SINGULAR");
+    nm_add_check(self, block, nm_operation(self, ND_LESS_EQUAL, size, nm_number(self, SINGULAR)),
+                 "CR_FAULT_SINGULAR");
     ((nm_node *)block->items.items[block->items.count - 1])->number = 1;
     if (!self->program->request->exact)
         nm_assign(self, block, diagonal, nm_operation(self, ND_DIVIDE, nm_number(self, 1.0), diagonal));

@@ -101,7 +101,8 @@ static nm_node *current_value(nm_lowering *self, nm_symbol *current, const nm_no
         if (((const nm_symbol *)scope->names.items[k])->name == current->name)
             return nm_read(self, scope->names.items[k]);
     if (current->kind == SY_UNDECLARED || current->length)
-        nm_fail(self->context, NMODL_INVALID, current->at, "the current %s must be a scalar in ASSIGNED", current->name);
+        nm_fail(self->context, NMODL_INVALID, current->at, "the current %s must be a scalar in ASSIGNED",
+                current->name);
     return nm_read(self, current);
 }
 
@@ -226,7 +227,8 @@ static void lower_before_after(nm_lowering *self, const nm_function *function)
         several = true;
         if (self->module->info.kind == NMODL_POINT) {
             nm_node *scaled = nm_operation(self, ND_MULTIPLY, store->b->b, nm_number(self, 100.0));
-            store->b->b = nm_operation(self, ND_DIVIDE, scaled, nm_read(self, nm_make_symbol(self, "area", SY_INPUT)));
+            store->b->b =
+                nm_operation(self, ND_DIVIDE, scaled, nm_read(self, nm_make_symbol(self, "area", SY_INPUT)));
         }
     }
     if (several)
@@ -269,7 +271,8 @@ static void lower_watches(nm_lowering *self)
         const nm_node *watch = self->module->watches.items[k];
         nm_node *test = nm_block(self);
         nm_assign(self, test, named(self, "excess"), nm_lower_expression(self, watch->a));
-        nm_add_if(self, block, nm_operation(self, ND_EQUAL, named(self, "condition"), nm_number(self, k)), test, NULL);
+        nm_add_if(self, block, nm_operation(self, ND_EQUAL, named(self, "condition"), nm_number(self, k)),
+                  test, NULL);
     }
 }
 
@@ -306,7 +309,8 @@ static void lower_located(nm_lowering *self)
         lower_states(self);
     for (int k = 0; k < module->functions.count; k++) {
         const nm_function *function = module->functions.items[k];
-        if (function->kind == FN_BEFORE_AFTER && (nm_is_step(function->entry) || self->program->request->initial))
+        if (function->kind == FN_BEFORE_AFTER &&
+            (nm_is_step(function->entry) || self->program->request->initial))
             lower_before_after(self, function);
     }
     if (module->diffusions.count)

@@ -33,7 +33,8 @@ static void add_conserved_state(nm_lowering *self, scheme *of, const nm_node *co
 {
     for (int k = 0; k < conserve->a->items.count; k++) {
         nm_symbol *state = symbol_of(conserve->a->items.items[k]);
-        if (nm_is_solved_for(of->block, state) && !state->length && nm_find(&of->unknowns.states, state) < 0) {
+        if (nm_is_solved_for(of->block, state) && !state->length &&
+            nm_find(&of->unknowns.states, state) < 0) {
             nm_add_unknown(self, &of->unknowns, state);
             return;
         }
@@ -88,8 +89,9 @@ static int unknown_of(nm_lowering *self, const scheme *of, const nm_node *term)
         return -1;
     int element = nm_known_element(nm_lower_expression(self, term->a));
     if (element < 0)
-        nm_fail(self->context, NMODL_UNSUPPORTED, term->a->at,
-                "the index of a STATE in a reaction must be a constant or a FROM counter, and within the array");
+        nm_fail(
+            self->context, NMODL_UNSUPPORTED, term->a->at,
+            "the index of a STATE in a reaction must be a constant or a FROM counter, and within the array");
     return nm_first_unknown(&of->unknowns, symbol_of(term)) + element;
 }
 
@@ -119,12 +121,14 @@ static nm_node *matrix_entry(nm_lowering *self, scheme *of, int row, int column)
 {
     nm_node **entry = &of->matrix[row * of->unknowns.elements.count + column];
     if (!*entry)
-        *entry = nm_read(self, nm_temporary(self, of->scope, nm_format(self->context, "a%d_%d", row, column), 0));
+        *entry =
+            nm_read(self, nm_temporary(self, of->scope, nm_format(self->context, "a%d_%d", row, column), 0));
     return *entry;
 }
 
 /* rate * reactants, with one factor of `omitted` left out. */
-static nm_node *mass_action(nm_lowering *self, const nm_node *rate, const nm_node *side, const nm_node *omitted)
+static nm_node *mass_action(nm_lowering *self, const nm_node *rate, const nm_node *side,
+                            const nm_node *omitted)
 {
     if (!rate)
         return nm_number(self, 0.0);
@@ -139,7 +143,8 @@ static nm_node *mass_action(nm_lowering *self, const nm_node *rate, const nm_nod
     return flux;
 }
 
-/* Adds `value` times each term's count to the rows of a side: to `column`, or with -1 to the right-hand side. */
+/* Adds `value` times each term's count to the rows of a side: to `column`, or with -1 to the right-hand side.
+ */
 static void spread(nm_lowering *self, scheme *of, const nm_node *side, int column, nm_node_kind kind,
                    nm_node *value, nm_node *block)
 {
@@ -153,7 +158,8 @@ static void spread(nm_lowering *self, scheme *of, const nm_node *side, int colum
     }
 }
 
-static void differentiate(nm_lowering *self, scheme *of, const nm_node *reaction, bool forward, nm_node *block)
+static void differentiate(nm_lowering *self, scheme *of, const nm_node *reaction, bool forward,
+                          nm_node *block)
 {
     const nm_node *side = forward ? reaction->a : reaction->b;
     for (int k = 0; side && k < side->items.count; k++) {
@@ -161,7 +167,8 @@ static void differentiate(nm_lowering *self, scheme *of, const nm_node *reaction
         int column = unknown_of(self, of, term);
         if (column < 0)
             continue;
-        nm_node *slope = nm_hold(self, block, "slope", mass_action(self, forward ? reaction->c : reaction->d, side, term));
+        nm_node *slope =
+            nm_hold(self, block, "slope", mass_action(self, forward ? reaction->c : reaction->d, side, term));
         spread(self, of, reaction->a, column, forward ? ND_ADD : ND_SUBTRACT, slope, block);
         spread(self, of, reaction->b, column, forward ? ND_SUBTRACT : ND_ADD, slope, block);
     }
@@ -175,10 +182,13 @@ static void lower_conserve(nm_lowering *self, scheme *of, const nm_node *conserv
         const nm_node *term = conserve->a->items.items[k];
         int column = unknown_of(self, of, term);
         if (column < 0)
-            nm_fail(self->context, NMODL_INVALID, term->at, "CONSERVE can only name STATEs that are solved for");
+            nm_fail(self->context, NMODL_INVALID, term->at,
+                    "CONSERVE can only name STATEs that are solved for");
         nm_node *volume = volume_of(self, of, column);
-        nm_node *amount = scaled(self, scaled(self, of->unknowns.elements.items[column], volume), count_of(self, term));
-        nm_assign(self, block, matrix_entry(self, of, row, column), scaled(self, nm_number(self, term->number), volume));
+        nm_node *amount =
+            scaled(self, scaled(self, of->unknowns.elements.items[column], volume), count_of(self, term));
+        nm_assign(self, block, matrix_entry(self, of, row, column),
+                  scaled(self, nm_number(self, term->number), volume));
         nm_update(self, block, of->rhs[row], ND_SUBTRACT, amount);
     }
 }
@@ -188,7 +198,8 @@ static void lower_flux(nm_lowering *self, scheme *of, const nm_node *flux, nm_no
     nm_node *backward = nm_read(self, of->block->b_flux);
     int row = unknown_of(self, of, flux->a->items.items[0]);
     if (row < 0 || (of->wanted == MATRIX && row < of->conserved.count))
-        nm_fail(self->context, NMODL_INVALID, flux->at, "a flux needs a STATE that is solved for and not conserved");
+        nm_fail(self->context, NMODL_INVALID, flux->at,
+                "a flux needs a STATE that is solved for and not conserved");
     nm_assign(self, block, nm_read(self, of->block->f_flux), nm_number(self, 0.0));
     nm_assign(self, block, backward, nm_number(self, 0.0));
     nm_assign(self, block, backward, nm_lower_expression(self, flux->c));
@@ -238,7 +249,8 @@ static void add_reactions(nm_lowering *self, scheme *of, nm_node *block)
     nm_node *body = nm_add(self, block, nm_lower_body(self, of->block, &of->solver));
     int hoisted = of->block->body->names.count;
     if (hoisted)
-        body->names = (nm_list){body->names.items + hoisted, body->names.count - hoisted, body->names.count - hoisted};
+        body->names =
+            (nm_list){body->names.items + hoisted, body->names.count - hoisted, body->names.count - hoisted};
 }
 
 nm_node *nm_lower_kinetic_derivatives(nm_lowering *self, const nm_function *kinetic)
@@ -264,8 +276,9 @@ static nm_node *newton_pass(nm_lowering *self, scheme *of)
     int n = of->unknowns.elements.count;
     nm_node *block = of->scope = open_scheme(self, of, MATRIX);
     of->matrix = NM_NEW(self->context, nm_node *, n * n);
-    nm_node *rate = nm_hold(self, block, "rate",
-                            nm_operation(self, ND_DIVIDE, nm_number(self, 1.0), nm_read(self, self->module->dt)));
+    nm_node *rate =
+        nm_hold(self, block, "rate",
+                nm_operation(self, ND_DIVIDE, nm_number(self, 1.0), nm_read(self, self->module->dt)));
     for (int k = 0; k < n; k++) {
         of->rhs[k] = nm_read(self, nm_temporary(self, block, nm_format(self->context, "b%d", k), 0));
         nm_node *diagonal = matrix_entry(self, of, k, k);
@@ -296,8 +309,9 @@ static void repeat_passes(nm_lowering *self, scheme *of, nm_node *block)
         nm_update(self, pass, error, ND_ADD, nm_call_builtin(self, "fabs", 1, &of->rhs[k]));
     }
     nm_update(self, pass, passes, ND_ADD, nm_number(self, 1.0));
-    nm_node *goes_on = nm_operation(self, ND_AND, nm_operation(self, ND_GREATER, error, nm_number(self, CONVERGED)),
-                                    nm_operation(self, ND_LESS_EQUAL, passes, most));
+    nm_node *goes_on =
+        nm_operation(self, ND_AND, nm_operation(self, ND_GREATER, error, nm_number(self, CONVERGED)),
+                     nm_operation(self, ND_LESS_EQUAL, passes, most));
     nm_add(self, block, nm_operation(self, ND_WHILE, goes_on, pass))->number = 1;
     nm_add_check(self, block, nm_operation(self, ND_GREATER, passes, most), "CR_FAULT_NO_CONVERGENCE");
 }
@@ -320,7 +334,8 @@ static nm_node *implicit_step(nm_lowering *self, scheme *of, bool single)
     add_reactions(self, of, nm_add(self, block, open_scheme(self, of, FLUXES_ONLY)));
     for (int k = 0; k < n; k++) {
         nm_node *change = nm_operation(self, ND_SUBTRACT, of->unknowns.elements.items[k], of->before[k]);
-        nm_assign(self, block, of->before[k], nm_operation(self, ND_DIVIDE, change, nm_read(self, self->module->dt)));
+        nm_assign(self, block, of->before[k],
+                  nm_operation(self, ND_DIVIDE, change, nm_read(self, self->module->dt)));
     }
     return block;
 }
@@ -339,8 +354,8 @@ static void approach_steady_state(nm_lowering *self, scheme *of, nm_node *block)
         nm_add_if(self, attempt, nm_operation(self, ND_LESS, state, nm_number(self, NEGATIVE)), reset, NULL);
     }
     nm_update(self, attempt, tries, ND_ADD, one);
-    nm_node *goes_on =
-        nm_operation(self, ND_AND, negative, nm_operation(self, ND_LESS, tries, nm_number(self, STEADY_TRIES)));
+    nm_node *goes_on = nm_operation(self, ND_AND, negative,
+                                    nm_operation(self, ND_LESS, tries, nm_number(self, STEADY_TRIES)));
     nm_add(self, block, nm_operation(self, ND_WHILE, goes_on, attempt))->number = 1;
     nm_add_check(self, block, negative, "CR_FAULT_NO_CONVERGENCE");
 }

@@ -11,7 +11,9 @@ static bool uses(const nm_node *solve, const char *method)
 static _Noreturn void refuse_method(nm_lowering *self, const nm_node *solve, const char *choices)
 {
     nm_fail(self->context, NMODL_INVALID, solve->at, "%s cannot be solved %s%s; use %s", solve->symbol->name,
-            !solve->text ? "without a method" : solve->number ? "by STEADYSTATE " : "by ",
+            !solve->text    ? "without a method"
+            : solve->number ? "by STEADYSTATE "
+                            : "by ",
             solve->text ? solve->text : "", choices);
 }
 
@@ -33,8 +35,9 @@ bool nm_halves_step(nm_lowering *self)
     for (int k = 0; k < solves.count; k++) {
         const nm_node *solve = solves.items[k];
         const nm_function *system = solve->symbol->function;
-        if (system && (system->kind == FN_KINETIC ||
-                       (system->kind == FN_DERIVATIVE && !(uses(solve, "cnexp") && nm_takes_cnexp(self, system)))))
+        if (system &&
+            (system->kind == FN_KINETIC ||
+             (system->kind == FN_DERIVATIVE && !(uses(solve, "cnexp") && nm_takes_cnexp(self, system)))))
             return true;
     }
     return false;
@@ -65,7 +68,8 @@ static nm_unknowns differential_unknowns(nm_lowering *self, const nm_function *s
             nm_add_unknown(self, &unknowns, state);
     }
     if (!odes.count)
-        nm_fail(self->context, NMODL_INVALID, system->at, "this DERIVATIVE block has no differential equation");
+        nm_fail(self->context, NMODL_INVALID, system->at,
+                "this DERIVATIVE block has no differential equation");
     return unknowns;
 }
 
@@ -113,7 +117,8 @@ static void add_runge_step(nm_lowering *self, const nm_unknowns *unknowns, nm_no
     nm_add(self, block, evaluate);
     for (int k = 0; k < n; k++) {
         nm_node *state = unknowns->elements.items[k];
-        nm_assign(self, block, state, nm_operation(self, ND_ADD, end[k], times(self, over(self, h, 6.0), state)));
+        nm_assign(self, block, state,
+                  nm_operation(self, ND_ADD, end[k], times(self, over(self, h, 6.0), state)));
     }
     nm_update(self, block, t, ND_SUBTRACT, h);
 }
@@ -130,7 +135,8 @@ static void lower_explicit(nm_lowering *self, const nm_node *solve, const nm_fun
     bool is_kinetic = system->kind == FN_KINETIC;
     if (solve->number)
         refuse_method(self, solve, is_kinetic ? "sparse" : "derivimplicit");
-    nm_unknowns unknowns = is_kinetic ? nm_kinetic_unknowns(self, system) : differential_unknowns(self, system, true);
+    nm_unknowns unknowns =
+        is_kinetic ? nm_kinetic_unknowns(self, system) : differential_unknowns(self, system, true);
     nm_node *evaluate = nm_call(self, nm_derivative_form(self, system), NULL);
     if (uses(solve, "runge")) {
         add_runge_step(self, &unknowns, evaluate, block);
@@ -148,7 +154,8 @@ static void lower_explicit(nm_lowering *self, const nm_node *solve, const nm_fun
 static void lower_implicit(nm_lowering *self, const nm_node *solve, const nm_function *system, nm_node *block)
 {
     bool is_kinetic = system->kind == FN_KINETIC, steady = solve->number;
-    nm_unknowns unknowns = is_kinetic ? nm_kinetic_unknowns(self, system) : differential_unknowns(self, system, false);
+    nm_unknowns unknowns =
+        is_kinetic ? nm_kinetic_unknowns(self, system) : differential_unknowns(self, system, false);
     nm_node *dt = nm_read(self, self->module->dt);
     nm_node *saved = steady ? nm_hold(self, block, "dt", dt) : NULL;
     if (steady)
@@ -162,7 +169,8 @@ static void lower_implicit(nm_lowering *self, const nm_node *solve, const nm_fun
     finish_step(self, &unknowns, block);
 }
 
-static void lower_differential(nm_lowering *self, const nm_node *solve, const nm_function *system, nm_node *block)
+static void lower_differential(nm_lowering *self, const nm_node *solve, const nm_function *system,
+                               nm_node *block)
 {
     bool is_kinetic = system->kind == FN_KINETIC;
     if (uses(solve, "euler") || uses(solve, "runge") || (!solve->text && !is_kinetic))
@@ -178,9 +186,11 @@ static void lower_differential(nm_lowering *self, const nm_node *solve, const nm
 void nm_lower_solve(nm_lowering *self, const nm_node *statement, nm_node *outer)
 {
     const nm_function *system = statement->symbol->function;
-    if (!system || system->kind == FN_FUNCTION || system->kind == FN_FUNCTION_TABLE || system->parameters.count)
-        nm_fail(self->context, NMODL_INVALID, statement->at,
-                "SOLVE needs a DERIVATIVE, KINETIC, LINEAR or NONLINEAR block, or a PROCEDURE without arguments");
+    if (!system || system->kind == FN_FUNCTION || system->kind == FN_FUNCTION_TABLE ||
+        system->parameters.count)
+        nm_fail(
+            self->context, NMODL_INVALID, statement->at,
+            "SOLVE needs a DERIVATIVE, KINETIC, LINEAR or NONLINEAR block, or a PROCEDURE without arguments");
     if (system == self->function)
         nm_fail(self->context, NMODL_INVALID, statement->at, "a block cannot SOLVE itself");
     self->at = statement->at;

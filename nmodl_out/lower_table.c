@@ -37,7 +37,8 @@ static void compute(nm_lowering *self, const lookup *of, nm_node *argument, nm_n
 
 static nm_node *add_loop(nm_lowering *self, nm_node *block, int last)
 {
-    nm_node *loop = nm_add(self, block, nm_operation(self, ND_FROM, nm_number(self, 0), nm_number(self, last)));
+    nm_node *loop =
+        nm_add(self, block, nm_operation(self, ND_FROM, nm_number(self, 0), nm_number(self, last)));
     loop->symbol = nm_make_symbol(self, "row", SY_LOCAL);
     loop->symbol->flags |= NM_COUNTER;
     loop->c = nm_number(self, 1);
@@ -48,7 +49,8 @@ static nm_node *add_loop(nm_lowering *self, nm_node *block, int last)
 static nm_node *spacing(nm_lowering *self, const nm_table *table, nm_node *least, nm_node *block)
 {
     nm_node *span = nm_operation(self, ND_SUBTRACT, nm_lower_expression(self, table->to), least);
-    return nm_hold(self, block, "spacing", nm_operation(self, ND_DIVIDE, span, nm_number(self, table->intervals)));
+    return nm_hold(self, block, "spacing",
+                   nm_operation(self, ND_DIVIDE, span, nm_number(self, table->intervals)));
 }
 
 static void fill(nm_lowering *self, const lookup *of)
@@ -59,7 +61,8 @@ static void fill(nm_lowering *self, const lookup *of)
     nm_node *x = nm_hold(self, block, "x", nm_lower_expression(self, of->table->from));
     nm_node *dx = spacing(self, of->table, x, block);
     nm_assign(self, block, table_entry(self, of, LEAST, NULL), x);
-    nm_assign(self, block, table_entry(self, of, SCALE, NULL), nm_operation(self, ND_DIVIDE, nm_number(self, 1), dx));
+    nm_assign(self, block, table_entry(self, of, SCALE, NULL),
+              nm_operation(self, ND_DIVIDE, nm_number(self, 1), dx));
 
     nm_node *points = add_loop(self, block, of->table->intervals);
     nm_node *rises = add_loop(self, block, of->table->intervals - 1);
@@ -67,7 +70,8 @@ static void fill(nm_lowering *self, const lookup *of)
     compute(self, of, x, points->d);
     for (int k = 0; k < of->values.count; k++) {
         int column = POINTS + 2 * k;
-        nm_assign(self, points->d, table_entry(self, of, column, nm_read(self, points->symbol)), of->values.items[k]);
+        nm_assign(self, points->d, table_entry(self, of, column, nm_read(self, points->symbol)),
+                  of->values.items[k]);
         nm_assign(self, rises->d, table_entry(self, of, column + 1, row),
                   nm_operation(self, ND_SUBTRACT, table_entry(self, of, column, next),
                                table_entry(self, of, column, row)));
@@ -76,10 +80,11 @@ static void fill(nm_lowering *self, const lookup *of)
 }
 
 /* Returns the row, and leaves the way to the next in *fraction. */
-static nm_node *locate(nm_lowering *self, const lookup *of, nm_node *least, nm_node *scale, nm_node **fraction,
-                       nm_node *block)
+static nm_node *locate(nm_lowering *self, const lookup *of, nm_node *least, nm_node *scale,
+                       nm_node **fraction, nm_node *block)
 {
-    nm_node *place = nm_operation(self, ND_MULTIPLY, scale, nm_operation(self, ND_SUBTRACT, of->argument, least));
+    nm_node *place =
+        nm_operation(self, ND_MULTIPLY, scale, nm_operation(self, ND_SUBTRACT, of->argument, least));
     nm_node *bounds[] = {place, nm_number(self, of->table->intervals)};
     place = nm_hold(self, block, "place", nm_call_builtin(self, "_table_clamp", 2, bounds));
     nm_node *row = nm_hold(self, block, "row", nm_call_builtin(self, "_table_row", 1, &place));
@@ -96,15 +101,15 @@ static void look_up(nm_lowering *self, lookup *of, nm_node *block)
 {
     long size = POINTS + 2L * of->values.count * (of->table->intervals + 1);
     if (size > NM_MAX_VALUES - self->program->table_size)
-        nm_fail(self->context, NMODL_UNSUPPORTED, of->table->at, "the TABLEs have more than %d entries together",
-                NM_MAX_VALUES);
+        nm_fail(self->context, NMODL_UNSUPPORTED, of->table->at,
+                "the TABLEs have more than %d entries together", NM_MAX_VALUES);
     of->offset = self->program->table_size;
     self->program->table_size += (int)size;
     fill(self, of);
 
     nm_node *fraction;
-    nm_node *row =
-        locate(self, of, table_entry(self, of, LEAST, NULL), table_entry(self, of, SCALE, NULL), &fraction, block);
+    nm_node *row = locate(self, of, table_entry(self, of, LEAST, NULL), table_entry(self, of, SCALE, NULL),
+                          &fraction, block);
     for (int k = 0; k < of->values.count; k++)
         nm_assign(self, block, of->values.items[k],
                   interpolate(self, table_entry(self, of, POINTS + 2 * k, row), fraction,
@@ -115,8 +120,10 @@ static void compute_on_the_spot(nm_lowering *self, const lookup *of, nm_node *bl
 {
     nm_node *least = nm_hold(self, block, "least", nm_lower_expression(self, of->table->from));
     nm_node *dx = spacing(self, of->table, least, block), *fraction;
-    nm_node *row = locate(self, of, least, nm_operation(self, ND_DIVIDE, nm_number(self, 1), dx), &fraction, block);
-    nm_node *x = nm_hold(self, block, "x", nm_call_builtin(self, "_table_point", 3, (nm_node *[]){least, dx, row}));
+    nm_node *row =
+        locate(self, of, least, nm_operation(self, ND_DIVIDE, nm_number(self, 1), dx), &fraction, block);
+    nm_node *x =
+        nm_hold(self, block, "x", nm_call_builtin(self, "_table_point", 3, (nm_node *[]){least, dx, row}));
     nm_list below = {0};
     compute(self, of, x, block);
     for (int k = 0; k < of->values.count; k++)
@@ -155,8 +162,8 @@ static void refuse_later_tables(nm_lowering *self, const nm_function *function, 
         const nm_function *later = functions->items[k];
         if (later->table && inside->calls[k])
             nm_fail(self->context, NMODL_UNSUPPORTED, function->table->at,
-                    "NEURON fills this TABLE while the one of %s still holds zeros; move %s above %s", later->name,
-                    later->name, function->name);
+                    "NEURON fills this TABLE while the one of %s still holds zeros; move %s above %s",
+                    later->name, later->name, function->name);
     }
 }
 
@@ -197,14 +204,16 @@ void nm_lower_table(nm_lowering *self, const nm_function *function, nm_function 
 {
     nm_symbol *usetable = self->module->usetable;
     if (usetable->kind != SY_VARIABLE || usetable->length)
-        nm_fail(self->context, NMODL_INVALID, usetable->at, "usetable is the switch of the TABLEs; rename this");
+        nm_fail(self->context, NMODL_INVALID, usetable->at,
+                "usetable is the switch of the TABLEs; rename this");
     const nmodl_use *use = &self->program->variables[usetable->index].use;
     nmodl_setting setting = use->driven || self->changes.writes[usetable->id] ? NMODL_UNKNOWN : use->setting;
     if (setting == NMODL_ZERO) {
         routine->body = nm_lower_body(self, function, NULL);
         return;
     }
-    nm_function *direct = nm_make_routine(self, function, nm_format(self->context, "direct_%s", function->name));
+    nm_function *direct =
+        nm_make_routine(self, function, nm_format(self->context, "direct_%s", function->name));
     direct->body = nm_lower_body(self, function, NULL);
     self->at = function->table->at;
     lookup of = {.table = function->table, .direct = direct};
@@ -235,7 +244,9 @@ void nm_lower_function_table(nm_lowering *self, const nm_function *function, nm_
     nm_node *arguments = nm_operation(self, ND_VARIABLE, NULL, NULL);
     arguments->symbol = nm_temporary(self, routine->body, "arguments", parameters->count);
     for (int k = 0; k < parameters->count; k++)
-        nm_assign(self, routine->body, nm_element(self, arguments->symbol, k), nm_read(self, parameters->items[k]));
+        nm_assign(self, routine->body, nm_element(self, arguments->symbol, k),
+                  nm_read(self, parameters->items[k]));
     nm_node *given[] = {nm_read(self, function->result), nm_number(self, parameters->count), arguments};
-    nm_assign(self, routine->body, nm_read(self, routine->result), nm_call_builtin(self, "_function_table", 3, given));
+    nm_assign(self, routine->body, nm_read(self, routine->result),
+              nm_call_builtin(self, "_function_table", 3, given));
 }

@@ -17,10 +17,10 @@ typedef struct {
 typedef enum { NMODL_DENSITY, NMODL_POINT, NMODL_ARTIFICIAL, NMODL_NOTHING } nmodl_kind;
 
 typedef enum {
-    NMODL_FIELD,       /* one per instance, under `name`; see cr_field for RANDOM, _watch and _watch_flag */
-    NMODL_GLOBAL,      /* `name` is the hoc name: "celsius", "usetable_hh", "tadj_kv" */
-    NMODL_FILE_LOCAL,  /* `name` is "NAME:MECHANISM" */
-    NMODL_ADDRESS,     /* a column in which VERBATIM code keeps an address: starts as zero, is not handed back */
+    NMODL_FIELD,      /* one per instance, under `name`; see cr_field for RANDOM, _watch and _watch_flag */
+    NMODL_GLOBAL,     /* `name` is the hoc name: "celsius", "usetable_hh", "tadj_kv" */
+    NMODL_FILE_LOCAL, /* `name` is "NAME:MECHANISM" */
+    NMODL_ADDRESS, /* a column in which VERBATIM code keeps an address: starts as zero, is not handed back */
     NMODL_SCOP_STREAM, /* a field like a RANDOM variable, which the engine seeds if the model lacks it */
     /* `name` is "table_NAME_MECHANISM". Its length is known only to the model, so its place holds the offset
      * in cr_instance.shared of: the number of arguments; for each, n and then n ascending values; the
@@ -32,8 +32,8 @@ typedef enum {
 typedef struct {
     const char *name;
     nmodl_scope scope;
-    int length;     /* 1 for a scalar */
-    double initial; /* the text's default, rounded as nocmodl rounds it */
+    int length;         /* 1 for a scalar */
+    double initial;     /* the text's default, rounded as nocmodl rounds it */
     int argument_count; /* of a FUNCTION_TABLE */
     bool is_random;
     bool is_external; /* another mechanism's GLOBAL: observed there, and driven here if that one writes it */
@@ -98,12 +98,12 @@ typedef struct {
     const nmodl_diffusing *diffusing;
     int variable_count, neuron_field_count, ion_count, pointer_count, slot_count, diffusing_count;
     int trailing_field_count; /* how many of v, _g and _tsav nocmodl adds */
-    int weight_count; /* arguments of NET_RECEIVE; 0 without one */
+    int weight_count;         /* arguments of NET_RECEIVE; 0 without one */
     int watch_count;
     int most_sends; /* net_send, net_move and net_event calls that one entry can make; -1 if unbounded */
     bool electrode, uses_diam, uses_area;
     bool sends_self, moves_self, fires, visits_connections; /* net_send, net_move, net_event, FOR_NETCONS */
-    bool keeps_weights; /* may write a weight, or read one in a self event */
+    bool keeps_weights;    /* may write a weight, or read one in a self event */
     bool runs_verbatim;    /* C of the file's own is reached, beyond a bare return */
     const char *host_only; /* why it cannot run on a GPU, or NULL */
     const nmodl_holder *holders;
@@ -127,8 +127,8 @@ typedef enum { NMODL_UNKNOWN, NMODL_ZERO, NMODL_NONZERO } nmodl_setting;
 typedef struct {
     bool
         uniform; /* a field: equal in all instances at the start, so it may be folded if no entry writes it */
-    bool observed; /* read from outside during the run: its place must be current after every entry */
-    bool driven;   /* written from outside during the run: never folded, and nothing is hoisted from it */
+    bool observed;     /* read from outside during the run: its place must be current after every entry */
+    bool driven;       /* written from outside during the run: never folded, and nothing is hoisted from it */
     bool per_instance; /* a global that is given for each instance, and so needs a column */
     nmodl_setting setting; /* of a variable that is_switch, for the whole run */
 } nmodl_use;

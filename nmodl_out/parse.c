@@ -187,7 +187,8 @@ static int ion_column(nm_parser *parser, const char *ion, const char *name, nm_p
 {
     static const char *const affixes[][2] = {{"e", ""}, {"", "i"}, {"", "o"}, {"i", ""}};
     for (int column = NM_CURRENT; column >= NM_EREV; column--) {
-        const char *wanted = nm_format(parser->context, "%s%s%s", affixes[column][0], ion, affixes[column][1]);
+        const char *wanted =
+            nm_format(parser->context, "%s%s%s", affixes[column][0], ion, affixes[column][1]);
         if (strcmp(name, wanted) == 0)
             return column;
     }
@@ -219,9 +220,11 @@ static void use_ion(nm_parser *parser)
     ion->name = nm_expect_name(parser)->name;
     for (int k = 0; k < ions->count; k++)
         if (((const nm_ion *)ions->items[k])->name == ion->name)
-            nm_fail(parser->context, NMODL_INVALID, at, "%s has two USEION statements; merge them", ion->name);
+            nm_fail(parser->context, NMODL_INVALID, at, "%s has two USEION statements; merge them",
+                    ion->name);
     if (ions->count == NM_MAX_IONS)
-        nm_fail(parser->context, NMODL_UNSUPPORTED, at, "more than %d ions; split the mechanism", NM_MAX_IONS);
+        nm_fail(parser->context, NMODL_UNSUPPORTED, at, "more than %d ions; split the mechanism",
+                NM_MAX_IONS);
     if (nm_accept(parser, "READ"))
         ion_names(parser, ion->name, NM_ION_READ, &ion->reads);
     if (nm_accept(parser, "WRITE"))
@@ -398,9 +401,9 @@ static const code_block code_blocks[] = {{"FUNCTION", FN_FUNCTION, routine_head}
 static const struct {
     const char *keyword;
     void (*line)(nm_parser *parser);
-} declaration_blocks[] = {{"NEURON", neuron_line}, {"PARAMETER", parameter}, {"ASSIGNED", assigned},
-                          {"STATE", state},        {"CONSTANT", constant},   {"UNITS", unit_line},
-                          {"INDEPENDENT", independent}};
+} declaration_blocks[] = {
+    {"NEURON", neuron_line}, {"PARAMETER", parameter}, {"ASSIGNED", assigned},      {"STATE", state},
+    {"CONSTANT", constant},  {"UNITS", unit_line},     {"INDEPENDENT", independent}};
 
 static void code(nm_parser *parser, const code_block *block)
 {

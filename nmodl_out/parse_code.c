@@ -96,7 +96,8 @@ nm_verbatim *nm_parse_verbatim(nm_parser *parser)
 {
     nm_verbatim *block = NM_NEW(parser->context, nm_verbatim, 1);
     block->text = nm_copy(parser->context, parser->token.text, parser->token.length);
-    block->at = (nm_position){parser->token.at.source, (int)(parser->token.text - parser->token.at.source->text)};
+    block->at =
+        (nm_position){parser->token.at.source, (int)(parser->token.text - parser->token.at.source->text)};
     block->scope = parser->scope;
     block->function = parser->function;
     if (!parser->module->declared_threadsafe)
@@ -196,7 +197,8 @@ static nm_node *table_statement(nm_parser *parser, nm_position at)
 {
     nm_function *function = parser->function;
     bool is_function = function->kind == FN_FUNCTION;
-    if ((!is_function && function->kind != FN_PROCEDURE) || function->parameters.count != 1 || function->table)
+    if ((!is_function && function->kind != FN_PROCEDURE) || function->parameters.count != 1 ||
+        function->table)
         nm_fail(parser->context, NMODL_INVALID, at,
                 "a TABLE belongs in a FUNCTION or PROCEDURE with exactly one argument, and only once");
     nm_table *table = NM_NEW(parser->context, nm_table, 1);
@@ -204,7 +206,8 @@ static nm_node *table_statement(nm_parser *parser, nm_position at)
     if (parser->token.kind == TK_NAME)
         table_names(parser, &table->names);
     if (is_function != (table->names.count == 0))
-        nm_fail(parser->context, NMODL_INVALID, at, "a TABLE lists names in a PROCEDURE, and none in a FUNCTION");
+        nm_fail(parser->context, NMODL_INVALID, at,
+                "a TABLE lists names in a PROCEDURE, and none in a FUNCTION");
     if (nm_accept(parser, "DEPEND"))
         table_names(parser, &table->depends);
     nm_expect(parser, "FROM");

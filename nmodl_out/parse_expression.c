@@ -12,11 +12,18 @@ typedef struct {
 enum { LOOSEST = 0, SUM = 4, TIGHTEST = 5 };
 
 /* nocmodl's grammar has all comparisons on one level, but it is the C compiler that groups its output. */
-static const binary_operator operators[] = {
-    {"||", ND_OR, LOOSEST}, {"&&", ND_AND, 1},         {"==", ND_EQUAL, 2},   {"!=", ND_NOT_EQUAL, 2},
-    {"<", ND_LESS, 3},      {"<=", ND_LESS_EQUAL, 3},  {">", ND_GREATER, 3},  {">=", ND_GREATER_EQUAL, 3},
-    {"+", ND_ADD, SUM},     {"-", ND_SUBTRACT, SUM},   {"*", ND_MULTIPLY, TIGHTEST},
-    {"/", ND_DIVIDE, TIGHTEST}};
+static const binary_operator operators[] = {{"||", ND_OR, LOOSEST},
+                                            {"&&", ND_AND, 1},
+                                            {"==", ND_EQUAL, 2},
+                                            {"!=", ND_NOT_EQUAL, 2},
+                                            {"<", ND_LESS, 3},
+                                            {"<=", ND_LESS_EQUAL, 3},
+                                            {">", ND_GREATER, 3},
+                                            {">=", ND_GREATER_EQUAL, 3},
+                                            {"+", ND_ADD, SUM},
+                                            {"-", ND_SUBTRACT, SUM},
+                                            {"*", ND_MULTIPLY, TIGHTEST},
+                                            {"/", ND_DIVIDE, TIGHTEST}};
 
 static nm_node *unary(nm_parser *parser);
 

@@ -30,7 +30,7 @@ typedef struct {
     nmodl_module *module;
     nm_context *context;
     nm_token token;
-    nm_position cursor;                    /* just after the token */
+    nm_position cursor;                   /* just after the token */
     nm_position resumes[NM_MAX_INCLUDES]; /* where the including files go on */
     int include_depth, include_count;
     size_t included_bytes;

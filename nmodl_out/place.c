@@ -34,8 +34,8 @@ static void summarise(nm_program *program, int index)
         variable->steady &= !(access & NM_WRITTEN) || is_initialising(entry);
         always_rewritten |= nm_is_step(entry) && access & NM_COMPLETE;
     }
-    variable->kept_only =
-        always_rewritten && !(variable->access & NM_EXPOSED) && !variable->use.observed && !variable->use.driven;
+    variable->kept_only = always_rewritten && !(variable->access & NM_EXPOSED) && !variable->use.observed &&
+                          !variable->use.driven;
 }
 
 static bool is_carried(const nm_program *program, int index)
@@ -82,7 +82,8 @@ static bool stays_in_place(const nm_program *program, int index)
 /* Of a scratch variable: the interpreter can see it, and the last step of a run gives it a value. */
 static bool is_handed_back(const nm_program *program, int index)
 {
-    return program->variables[index].kept_only && program->module->info.variables[index].scope == NMODL_GLOBAL;
+    return program->variables[index].kept_only &&
+           program->module->info.variables[index].scope == NMODL_GLOBAL;
 }
 
 static nmodl_storage global_storage(const nm_program *program, int index, unsigned prepared)
@@ -161,9 +162,12 @@ void nm_place_variables(nm_program *program)
 const char *nm_spell_place(const nm_program *program, int variable, const char *element, bool preparing)
 {
     const nmodl_place *place = &program->code.places[variable];
-    const char *index = nm_format(program->context, "%d%s%s", place->offset, element ? " + " : "", element ? element : "");
+    const char *index =
+        nm_format(program->context, "%d%s%s", place->offset, element ? " + " : "", element ? element : "");
     if (place->storage == NMODL_COLUMN)
         return nm_format(program->context, "CR_COLUMN(self, %s)", index);
-    const char *array = place->storage == NMODL_SHARED ? "self->shared" : preparing ? "constants" : "self->constants";
+    const char *array = place->storage == NMODL_SHARED ? "self->shared"
+                        : preparing                    ? "constants"
+                                                       : "self->constants";
     return nm_format(program->context, "%s[%s]", array, index);
 }

@@ -1,6 +1,6 @@
 /* One emission. The module is lowered to assignments, branches, loops and calls (lower*.c); their data flow
- * (flow.c) decides where each variable lives (place.c). The entries of a step are then, where possible, traced
- * into a graph of values without branches (graph.h), and everything else is written as it stands. */
+ * (flow.c) decides where each variable lives (place.c). The entries of a step are then, where possible,
+ * traced into a graph of values without branches (graph.h), and everything else is written as it stands. */
 #ifndef NMODL_PROGRAM_H
 #define NMODL_PROGRAM_H
 
@@ -19,10 +19,10 @@ enum {
 typedef struct {
     nm_node *body;         /* NULL if the entry is absent */
     unsigned char *access; /* per variable */
-    bool ordered; /* for a reason other than printing */
+    bool ordered;          /* for a reason other than printing */
     bool prints;
     bool sets_voltage, writes_ion;
-    bool *calls; /* by lowered id */
+    bool *calls;            /* by lowered id */
     struct nm_trace *trace; /* NULL if it is written as it stands */
 } nm_entry;
 

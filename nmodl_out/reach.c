@@ -43,7 +43,8 @@ static void note_builtin(nm_reach *reach, const nm_node *call)
         return;
     reach->builtins |= 1U << builtin->kind;
     const nm_node *first = call->items.count ? call->items.items[0] : NULL;
-    if ((builtin->kind == BI_DISCONTINUITY || builtin->kind == BI_RANDOM) && first && first->kind == ND_VARIABLE)
+    if ((builtin->kind == BI_DISCONTINUITY || builtin->kind == BI_RANDOM) && first &&
+        first->kind == ND_VARIABLE)
         reach->writes[first->symbol->id] = true;
     if (builtin->kind == BI_AT_TIME)
         reach->reads[reach->module->t->id] = true;
@@ -122,7 +123,8 @@ void nm_reach_steps(nm_reach *reach)
         return;
     for (int k = 0; k < module->functions.count; k++) {
         const nm_function *function = module->functions.items[k];
-        if (function->kind == FN_BREAKPOINT || (function->kind == FN_BEFORE_AFTER && !is_initialising(function)))
+        if (function->kind == FN_BREAKPOINT ||
+            (function->kind == FN_BEFORE_AFTER && !is_initialising(function)))
             nm_reach_function(reach, function);
     }
     for (int k = 0; k < module->step_solves.count; k++)

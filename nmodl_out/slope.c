@@ -68,11 +68,13 @@ static nm_value *chain_rule(nm_graph *graph, nm_value *value, nm_value *const *o
         return nm_arithmetic(graph, ND_ADD, first, times(graph, of[1], in[0]));
     }
     case ND_DIVIDE:
-        return nm_arithmetic(graph, ND_DIVIDE, nm_arithmetic(graph, ND_SUBTRACT, of[0], times(graph, of[1], value)), in[1]);
+        return nm_arithmetic(graph, ND_DIVIDE,
+                             nm_arithmetic(graph, ND_SUBTRACT, of[0], times(graph, of[1], value)), in[1]);
     case ND_SELECT:
         return nm_choice(graph, nm_comparison(graph, in[0]->kind, in[0]->in[0], in[0]->in[1]), of[1], of[2]);
     case ND_CALL: {
-        nm_value *outer = value->count == 1 || nm_is_literal(of[1], 0.0) ? outer_derivative(graph, value) : NULL;
+        nm_value *outer =
+            value->count == 1 || nm_is_literal(of[1], 0.0) ? outer_derivative(graph, value) : NULL;
         return outer ? times(graph, of[0], outer) : NULL;
     }
     default:
@@ -84,7 +86,8 @@ static bool is_linear(const nm_value *value, const bool *depends)
 {
     if (value->kind == ND_MULTIPLY || value->kind == ND_DIVIDE)
         return !depends[1] || (value->kind == ND_MULTIPLY && !depends[0]);
-    return value->kind == ND_NEGATE || value->kind == ND_ADD || value->kind == ND_SUBTRACT || value->kind == ND_SELECT;
+    return value->kind == ND_NEGATE || value->kind == ND_ADD || value->kind == ND_SUBTRACT ||
+           value->kind == ND_SELECT;
 }
 
 static nm_value *derive(nm_graph *graph, nm_value *value, const nm_value *load, bool only_linear)
@@ -107,7 +110,8 @@ static nm_value *derive(nm_graph *graph, nm_value *value, const nm_value *load, 
         }
         if (!any)
             continue;
-        if ((only_linear && !is_linear(next, depends)) || !(derivatives[k] = chain_rule(graph, next, of_inputs)))
+        if ((only_linear && !is_linear(next, depends)) ||
+            !(derivatives[k] = chain_rule(graph, next, of_inputs)))
             return NULL;
     }
     return derivatives[span - 1];

@@ -1,7 +1,7 @@
 /* Runs the entries of a step on values of the graph instead of numbers. Calls are followed, and both sides of
- * a branch are taken and joined. What has no such form (a printf, a third pass of an iteration) can be deferred
- * in `states`, if only some instances come to it: they are left as they were, for states_rest to run as the
- * text stands. Otherwise the whole entry is written as it stands. */
+ * a branch are taken and joined. What has no such form (a printf, a third pass of an iteration) can be
+ * deferred in `states`, if only some instances come to it: they are left as they were, for states_rest to run
+ * as the text stands. Otherwise the whole entry is written as it stands. */
 #include "nmodl_out/trace.h"
 
 #include <string.h>
@@ -21,7 +21,8 @@ static const char *spell_cell(const nm_tracer *self, int cell)
     nm_context *context = self->program->context;
     int element = cell - self->program->first_cell[symbol->id];
     if (symbol->kind == SY_VARIABLE)
-        return nm_spell_place(self->program, symbol->index, element ? nm_format(context, "%d", element) : NULL, false);
+        return nm_spell_place(self->program, symbol->index,
+                              element ? nm_format(context, "%d", element) : NULL, false);
     if (symbol->kind == SY_ION)
         return nm_spell_ion(context, symbol);
     return symbol->kind == SY_OUTPUT ? symbol->name : nm_format(context, "self->%s", symbol->name);
@@ -54,7 +55,8 @@ static nm_value *first_value(nm_tracer *self, int cell)
     else if (symbol->kind == SY_ION || symbol == voltage || symbol == module->t)
         load = nm_load(self->graph, spell_cell(self, cell), NM_PER_STEP, false, symbol != module->t);
     else if (symbol->kind == SY_INPUT || symbol == module->dt)
-        load = nm_load(self->graph, spell_cell(self, cell), symbol == module->dt ? NM_PER_RUN : NM_PER_INSTANCE, true, false);
+        load = nm_load(self->graph, spell_cell(self, cell),
+                       symbol == module->dt ? NM_PER_RUN : NM_PER_INSTANCE, true, false);
     else
         return nm_literal(self->graph, 0.0);
     load->name = symbol->name;
@@ -94,7 +96,8 @@ nm_value **nm_copy_cells(nm_tracer *self)
 {
     size_t bytes = (size_t)self->cell_count * sizeof(nm_value *);
     self->steps += self->cell_count / 32;
-    void *copy = self->spare.count ? self->spare.items[--self->spare.count] : nm_alloc(self->program->context, bytes);
+    void *copy =
+        self->spare.count ? self->spare.items[--self->spare.count] : nm_alloc(self->program->context, bytes);
     return memcpy(copy, self->cells, bytes);
 }
 
@@ -139,7 +142,8 @@ static nm_value *trace_side(nm_tracer *self, const nm_node *side)
 }
 
 /* Either side may be NULL; the value of a missing one is 0. */
-static nm_value *trace_branches(nm_tracer *self, nm_value *condition, const nm_node *then, const nm_node *otherwise)
+static nm_value *trace_branches(nm_tracer *self, nm_value *condition, const nm_node *then,
+                                const nm_node *otherwise)
 {
     if (condition->kind == ND_NUMBER)
         return nm_run(self, condition->number != 0.0 ? then : otherwise);
@@ -186,7 +190,8 @@ static nm_value *trace_call(nm_tracer *self, const nm_node *call)
     if (callee->result)
         self->cells[first_cell[callee->result->id]] = NULL;
     nm_run(self, callee->body);
-    return callee->result ? nm_cell_value(self, first_cell[callee->result->id]) : nm_literal(self->graph, 0.0);
+    return callee->result ? nm_cell_value(self, first_cell[callee->result->id])
+                          : nm_literal(self->graph, 0.0);
 }
 
 static void forget_locals(nm_tracer *self, const nm_node *block)
@@ -225,7 +230,8 @@ static void trace_loop(nm_tracer *self, const nm_node *loop)
             return;
         nm_run(self, counts ? loop->d : loop->b);
         if (counts)
-            self->cells[counter] = nm_arithmetic(self->graph, ND_ADD, self->cells[counter], nm_run(self, loop->c));
+            self->cells[counter] =
+                nm_arithmetic(self->graph, ND_ADD, self->cells[counter], nm_run(self, loop->c));
     }
     give_up(self);
 }
@@ -245,7 +251,8 @@ static nm_value *trace_slope(nm_tracer *self, const nm_node *node)
     int k = self->next_slope++;
     if (k < self->slopes.count && self->slopes.items[k] && self->currents.items[k] == at_v)
         return self->slopes.items[k];
-    return nm_arithmetic(graph, ND_DIVIDE, nm_arithmetic(graph, ND_SUBTRACT, above, at_v), nm_literal(graph, 0.001));
+    return nm_arithmetic(graph, ND_DIVIDE, nm_arithmetic(graph, ND_SUBTRACT, above, at_v),
+                         nm_literal(graph, 0.001));
 }
 
 static void trace_statement(nm_tracer *self, const nm_node *node)
@@ -295,7 +302,8 @@ static nm_value *trace_operation(nm_tracer *self, const nm_node *node)
     nm_value *b = nm_run(self, node->b);
     if (node->kind == ND_SELECT)
         return nm_choice(graph, a, b, nm_run(self, node->c));
-    return node->kind <= ND_DIVIDE ? nm_arithmetic(graph, node->kind, a, b) : nm_comparison(graph, node->kind, a, b);
+    return node->kind <= ND_DIVIDE ? nm_arithmetic(graph, node->kind, a, b)
+                                   : nm_comparison(graph, node->kind, a, b);
 }
 
 static nm_value *trace_node(nm_tracer *self, const nm_node *node)
@@ -312,7 +320,8 @@ static nm_value *trace_node(nm_tracer *self, const nm_node *node)
         return trace_logic(self, node);
     if (node->kind == ND_SLOPE)
         return trace_slope(self, node);
-    if (node->kind < ND_BLOCK || node->kind == ND_SELECT || node->kind == ND_SHIFTED || node->kind == ND_TABLE)
+    if (node->kind < ND_BLOCK || node->kind == ND_SELECT || node->kind == ND_SHIFTED ||
+        node->kind == ND_TABLE)
         return trace_operation(self, node);
     trace_statement(self, node);
     return nm_literal(self->graph, 0.0);
@@ -370,7 +379,8 @@ static nm_value *run_deferring(nm_tracer *self, const nm_entry *entry)
     self->deferred = -1;
     if (nm_is_literal(deferred, 0.0))
         return NULL;
-    self->failed |= deferred->kind == ND_NUMBER || self->graph->values.count - first_value_id > MOST_VALUES_TWICE;
+    self->failed |=
+        deferred->kind == ND_NUMBER || self->graph->values.count - first_value_id > MOST_VALUES_TWICE;
     return self->failed ? NULL : deferred;
 }
 
@@ -392,7 +402,8 @@ static void trace_entry(nm_tracer *self, nmodl_entry which)
         note_store(self, result, cell, deferred);
     if (deferred) {
         program->entries[NMODL_STATES_REST] = *entry;
-        program->deferred_place = nm_format(program->context, "CR_COLUMN(self, %d)", program->code.column_count++);
+        program->deferred_place =
+            nm_format(program->context, "CR_COLUMN(self, %d)", program->code.column_count++);
         add_store(self, &result->stores, program->deferred_place, deferred);
     }
     entry->trace = result;
@@ -406,12 +417,12 @@ void nm_trace_entries(nm_program *program)
     program->graph = NM_NEW(context, nm_graph, 1);
     program->graph->context = context;
     nm_tracer self = {.program = program,
-                   .graph = program->graph,
-                   .deferred = -1,
-                   .cell_count = cell_count,
-                   .owners = NM_NEW(context, const nm_symbol *, cell_count),
-                   .loads = NM_NEW(context, nm_value *, cell_count),
-                   .cells = NM_NEW(context, nm_value *, cell_count)};
+                      .graph = program->graph,
+                      .deferred = -1,
+                      .cell_count = cell_count,
+                      .owners = NM_NEW(context, const nm_symbol *, cell_count),
+                      .loads = NM_NEW(context, nm_value *, cell_count),
+                      .cells = NM_NEW(context, nm_value *, cell_count)};
     for (int k = 0; k < program->symbols.count; k++)
         for (int cell = program->first_cell[k]; cell < program->first_cell[k + 1]; cell++)
             self.owners[cell] = program->symbols.items[k];

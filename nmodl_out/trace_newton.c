@@ -1,10 +1,11 @@
-/* derivimplicit in the graph, with the Jacobian derived at translation time. One step of Newton's method solves
- * linear equations. Others get three, and an instance that then fails scopmath's stopping test is deferred. */
+/* derivimplicit in the graph, with the Jacobian derived at translation time. One step of Newton's method
+ * solves linear equations. Others get three, and an instance that then fails scopmath's stopping test is
+ * deferred. */
 #include "nmodl_out/trace.h"
 
 enum { MOST_UNKNOWNS = 16, STEPS = 3 };
 
-static const double CONVERGED = 1e-6; /* the relative change of an unknown */
+static const double CONVERGED = 1e-6;  /* the relative change of an unknown */
 static const double NEGLIGIBLE = 1e-8; /* an unknown, or a residual */
 
 typedef struct {
@@ -20,12 +21,14 @@ typedef struct {
 static void evaluate(nm_tracer *self, const nm_node *newton, newton_step *step)
 {
     for (int j = 0; j < step->n; j++)
-        self->cells[step->cells[j]] = step->unknowns[j] = nm_unknown(self->graph, nm_cell_value(self, step->cells[j]));
+        self->cells[step->cells[j]] = step->unknowns[j] =
+            nm_unknown(self->graph, nm_cell_value(self, step->cells[j]));
     nm_run(self, newton->a);
     nm_value **once = nm_copy_cells(self);
     nm_run(self, newton->a);
     for (int cell = 0; cell < self->cell_count; cell++)
-        self->failed |= self->owners[cell]->kind != SY_LOCAL && cell != self->deferred && once[cell] != self->cells[cell];
+        self->failed |=
+            self->owners[cell]->kind != SY_LOCAL && cell != self->deferred && once[cell] != self->cells[cell];
     nm_drop_cells(self, once);
     for (int i = 0; i < step->n; i++) {
         self->failed |= self->cells[step->cells[i]] != step->unknowns[i];
@@ -54,8 +57,9 @@ static void eliminate(nm_graph *graph, newton_step *step, int pivot, int row)
     nm_value *factor = nm_arithmetic(graph, ND_DIVIDE, step->rows[row][pivot], step->rows[pivot][pivot]);
     for (int j = pivot + 1; j <= step->n; j++)
         if (!nm_is_literal(step->rows[pivot][j], 0.0))
-            step->rows[row][j] = nm_arithmetic(graph, ND_SUBTRACT, step->rows[row][j],
-                                               nm_arithmetic(graph, ND_MULTIPLY, factor, step->rows[pivot][j]));
+            step->rows[row][j] =
+                nm_arithmetic(graph, ND_SUBTRACT, step->rows[row][j],
+                              nm_arithmetic(graph, ND_MULTIPLY, factor, step->rows[pivot][j]));
 }
 
 /* Gauss-Jordan elimination. The diagonal holds 1 / dt, so there is no need to choose pivots. */
@@ -68,7 +72,8 @@ static void take_step(nm_tracer *self, newton_step *step)
                 eliminate(graph, step, pivot, row);
     for (int j = 0; j < step->n; j++) {
         step->changes[j] = nm_arithmetic(graph, ND_DIVIDE, step->rows[j][step->n], step->rows[j][j]);
-        nm_set_cell(self, step->cells[j], nm_arithmetic(graph, ND_SUBTRACT, step->unknowns[j], step->changes[j]));
+        nm_set_cell(self, step->cells[j],
+                    nm_arithmetic(graph, ND_SUBTRACT, step->unknowns[j], step->changes[j]));
     }
 }
 
@@ -92,7 +97,8 @@ static void require_convergence(nm_tracer *self, newton_step *step)
 
 void nm_run_newton(nm_tracer *self, const nm_node *newton)
 {
-    newton_step step = {.n = newton->items.count, .first_residual = self->program->first_cell[newton->symbol->id]};
+    newton_step step = {.n = newton->items.count,
+                        .first_residual = self->program->first_cell[newton->symbol->id]};
     self->failed |= !newton->number || step.n > MOST_UNKNOWNS;
     for (int j = 0; j < step.n && !self->failed; j++)
         self->failed |= (step.cells[j] = nm_cell_of(self, newton->items.items[j])) < 0;

@@ -77,7 +77,8 @@ const char *nm_spell_symbol(nm_writer *writer, const nm_symbol *symbol)
     case SY_LOCAL:
         return nm_spell_local(context, symbol);
     case SY_WEIGHT:
-        return nm_format(context, "%s[%d]", symbol->flags & NM_CONNECTION ? "_fnargs" : "_args", symbol->index);
+        return nm_format(context, "%s[%d]", symbol->flags & NM_CONNECTION ? "_fnargs" : "_args",
+                         symbol->index);
     case SY_POINTER:
         return nm_format(context, "(*cr_pointer(self, %d))", symbol->index);
     case SY_ION:
@@ -94,10 +95,11 @@ static const char *spell_undeclared(nm_writer *writer, const nm_node *node)
     const char *spelling = nm_verbatim_spell_name(writer, node->symbol);
     if (!spelling && node->kind == ND_CALL)
         nm_fail(writer->context, NMODL_UNSUPPORTED, node->at,
-                "the function %s is not defined in this file; copy its FUNCTION block here", node->symbol->name);
-    if (!spelling)
-        nm_fail(writer->context, NMODL_INVALID, node->at, "%s is not declared; add it to PARAMETER or ASSIGNED",
+                "the function %s is not defined in this file; copy its FUNCTION block here",
                 node->symbol->name);
+    if (!spelling)
+        nm_fail(writer->context, NMODL_INVALID, node->at,
+                "%s is not declared; add it to PARAMETER or ASSIGNED", node->symbol->name);
     return spelling;
 }
 
@@ -108,7 +110,8 @@ static void require_scope(const nm_writer *writer, const nm_node *variable)
     bool has_weights = kind == FN_NET_RECEIVE || kind == FN_RECEIVE_INITIAL;
     if (symbol->kind == SY_LOCAL ? !writer->in_scope[symbol->id] : symbol->kind == SY_WEIGHT && !has_weights)
         nm_fail(writer->context, NMODL_INVALID, variable->at,
-                "this is computed outside its block, where %s is not known; declare that in ASSIGNED", symbol->name);
+                "this is computed outside its block, where %s is not known; declare that in ASSIGNED",
+                symbol->name);
     if (symbol->kind == SY_POINTER && writer->module->info.pointers[symbol->index].opaque)
         nm_fail(writer->context, NMODL_UNSUPPORTED, variable->at,
                 "the value behind the BBCOREPOINTER %s is not handed over; declare it POINTER", symbol->name);
@@ -141,15 +144,18 @@ const char *nm_spell_table(const nm_program *program, const nm_node *table, cons
 static const char *spell_stream(nm_writer *writer, const nm_symbol *stream)
 {
     if (writer->program->variables[stream->index].in_place)
-        return nm_format(writer->context, "CR_STREAM(self, %d)", writer->program->code.places[stream->index].offset);
-    return nm_format(writer->context, "cr_stream_at(%s, 1, self->random_index)", nm_spell_symbol(writer, stream));
+        return nm_format(writer->context, "CR_STREAM(self, %d)",
+                         writer->program->code.places[stream->index].offset);
+    return nm_format(writer->context, "cr_stream_at(%s, 1, self->random_index)",
+                     nm_spell_symbol(writer, stream));
 }
 
 static const char *spell_pointing(nm_writer *writer, const nm_node *call)
 {
     if (writer->module->info.pointers[call->symbol->index].opaque)
         nm_fail(writer->context, NMODL_UNSUPPORTED, call->at,
-                "%s holds an address of VERBATIM code; test _p_%s there", call->symbol->name, call->symbol->name);
+                "%s holds an address of VERBATIM code; test _p_%s there", call->symbol->name,
+                call->symbol->name);
     return nm_format(writer->context, "(double)cr_pointing(self, %d)", call->symbol->index);
 }
 
@@ -162,16 +168,19 @@ static void put_call(nm_writer *writer, nm_text *text, const nm_node *call)
     nm_builtin_kind kind = builtin ? builtin->kind : BI_MATH;
     bool draws = kind == BI_RANDOM || kind == BI_SCOP;
     if (kind == BI_PRINTF || kind == BI_POINTING) {
-        nm_append(context, text, "%s", kind == BI_PRINTF ? nm_spell_printf(writer, call) : spell_pointing(writer, call));
+        nm_append(context, text, "%s",
+                  kind == BI_PRINTF ? nm_spell_printf(writer, call) : spell_pointing(writer, call));
         return;
     }
     if (!builtin) {
-        bool receives = call->callee && (call->callee->kind == FN_NET_RECEIVE || call->callee->kind == FN_RECEIVE_INITIAL);
+        bool receives = call->callee &&
+                        (call->callee->kind == FN_NET_RECEIVE || call->callee->kind == FN_RECEIVE_INITIAL);
         nm_append(context, text, "%s(self, _m%s",
                   call->callee ? nm_spell_routine(writer, call->callee) : spell_undeclared(writer, call),
                   receives ? ", weights" : "");
     } else {
-        const char *first = draws ? spell_stream(writer, ((const nm_node *)call->items.items[0])->symbol) : "self";
+        const char *first =
+            draws ? spell_stream(writer, ((const nm_node *)call->items.items[0])->symbol) : "self";
         nm_append(context, text, "%s(%s", builtin->c_name, kind == BI_MATH ? "" : first);
     }
     for (int k = draws; k < call->items.count; k++) {
@@ -192,7 +201,10 @@ static int level_of(const nm_node *node)
         return operators[node->kind].level;
     if (node->kind == ND_NEGATE || node->kind == ND_NOT || (node->kind == ND_NUMBER && signbit(node->value)))
         return UNARY;
-    return node->kind == ND_SELECT ? CHOICE : node->kind == ND_SHIFTED ? SUM : node->kind == ND_SLOPE ? PRODUCT : PRIMARY;
+    return node->kind == ND_SELECT    ? CHOICE
+           : node->kind == ND_SHIFTED ? SUM
+           : node->kind == ND_SLOPE   ? PRODUCT
+                                      : PRIMARY;
 }
 
 /* In C a truth value is an int. */
@@ -213,8 +225,8 @@ static void put_variable(nm_writer *writer, nm_text *text, const nm_node *node)
         nm_append(writer->context, text, "%s%s", symbol->flags & NM_COUNTER ? "(double)" : "", spelling);
 }
 
-static void put_between(nm_writer *writer, nm_text *text, const char *before, const nm_node *node, int least_level,
-                        const char *after)
+static void put_between(nm_writer *writer, nm_text *text, const char *before, const nm_node *node,
+                        int least_level, const char *after)
 {
     nm_append(writer->context, text, "%s", before);
     put_number(writer, text, node, least_level);

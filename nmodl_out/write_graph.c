@@ -8,10 +8,10 @@ enum { WORTH_A_COLUMN = 8, LONGEST_INLINE = 60 }; /* a cost, and characters */
 typedef struct {
     nm_writer *writer;
     const nm_graph *graph;
-    nm_rank rank;        /* of the code being written: what is hoisted to a lower one is loaded */
-    int *uses;           /* by id */
-    const char **texts;  /* by id, once written */
-    bool *compound;      /* by id: its text needs brackets as an operand */
+    nm_rank rank;       /* of the code being written: what is hoisted to a lower one is loaded */
+    int *uses;          /* by id */
+    const char **texts; /* by id, once written */
+    bool *compound;     /* by id: its text needs brackets as an operand */
 } printer;
 
 static bool is_comparison(const nm_value *value)
@@ -71,7 +71,8 @@ static void hoist(nm_program *program, nm_value *value)
         store->target = nm_format(context, "constants[%d]", program->code.constant_count++);
         value->spelling = nm_format(context, "self->%s", store->target);
     } else {
-        store->target = value->spelling = nm_format(context, "CR_COLUMN(self, %d)", program->code.column_count++);
+        store->target = value->spelling =
+            nm_format(context, "CR_COLUMN(self, %d)", program->code.column_count++);
     }
     store->value = value;
     nm_push(context, &program->graph->hoisted[value->rank], store);
@@ -128,7 +129,8 @@ static const char *spell_call(const printer *self, const nm_value *call)
     nm_text text = {0};
     nm_append(self->writer->context, &text, "%s(", ((const nm_builtin *)call->detail)->c_name);
     for (int k = 0; k < call->count; k++)
-        nm_append(self->writer->context, &text, "%s%s", self->texts[call->in[k]->id], k + 1 < call->count ? ", " : ")");
+        nm_append(self->writer->context, &text, "%s%s", self->texts[call->in[k]->id],
+                  k + 1 < call->count ? ", " : ")");
     return text.data;
 }
 
@@ -148,14 +150,17 @@ static const char *spell_value(const printer *self, const nm_value *value)
     case ND_CALL:
         return spell_call(self, value);
     case ND_TABLE:
-        return nm_format(context, "self->%s",
-                         nm_spell_table(self->writer->program, value->detail, value->count ? operand(self, in[0]) : NULL));
+        return nm_format(
+            context, "self->%s",
+            nm_spell_table(self->writer->program, value->detail, value->count ? operand(self, in[0]) : NULL));
     case ND_NEGATE:
         return nm_format(context, "-%s", operand(self, in[0]));
     case ND_SELECT:
-        return nm_format(context, "cr_pick(%s, %s, %s)", self->texts[in[0]->id], self->texts[in[1]->id], self->texts[in[2]->id]);
+        return nm_format(context, "cr_pick(%s, %s, %s)", self->texts[in[0]->id], self->texts[in[1]->id],
+                         self->texts[in[2]->id]);
     default:
-        return nm_format(context, "%s %s %s", operand(self, in[0]), nm_spell_operator(value->kind), operand(self, in[1]));
+        return nm_format(context, "%s %s %s", operand(self, in[0]), nm_spell_operator(value->kind),
+                         operand(self, in[1]));
     }
 }
 
@@ -163,14 +168,17 @@ static const char *spell_value(const printer *self, const nm_value *value)
 static void write_value(printer *self, const nm_value *value)
 {
     const char *text = spell_value(self, value);
-    bool is_arithmetic = !is_loaded(value, self->rank) && value->kind >= ND_NEGATE && value->kind <= ND_DIVIDE;
-    bool is_short = is_arithmetic && !value->name && self->uses[value->id] == 1 && strlen(text) <= LONGEST_INLINE;
+    bool is_arithmetic =
+        !is_loaded(value, self->rank) && value->kind >= ND_NEGATE && value->kind <= ND_DIVIDE;
+    bool is_short =
+        is_arithmetic && !value->name && self->uses[value->id] == 1 && strlen(text) <= LONGEST_INLINE;
     if (is_short || value->kind == ND_NUMBER || is_comparison(value)) {
         self->texts[value->id] = text;
         self->compound[value->id] = value->kind == ND_NUMBER ? text[0] == '-' : fused_input(value) < 0;
         return;
     }
-    self->texts[value->id] = nm_format(self->writer->context, "%s_%d", value->name ? value->name : "", value->id);
+    self->texts[value->id] =
+        nm_format(self->writer->context, "%s_%d", value->name ? value->name : "", value->id);
     nm_line(self->writer, "const double %s = %s;", self->texts[value->id], text);
 }
 
@@ -228,7 +236,9 @@ static void write_code(nm_writer *writer, nm_rank rank, const nm_list *stores, c
 
 static nm_rank rank_of(nmodl_entry entry)
 {
-    return entry == NMODL_PREPARE ? NM_PER_RUN : entry == NMODL_PREPARE_INSTANCE ? NM_PER_INSTANCE : NM_LITERAL;
+    return entry == NMODL_PREPARE            ? NM_PER_RUN
+           : entry == NMODL_PREPARE_INSTANCE ? NM_PER_INSTANCE
+                                             : NM_LITERAL;
 }
 
 bool nm_hoists(const nm_program *program, nmodl_entry entry)

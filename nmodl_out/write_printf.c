@@ -81,8 +81,9 @@ const char *nm_spell_printf(nm_writer *writer, const nm_node *call)
             source = put_character(context, &format, source);
             continue;
         }
-        const char *after =
-            next < call->items.count ? put_conversion(writer, &format, &arguments, source, call->items.items[next]) : NULL;
+        const char *after = next < call->items.count
+                                ? put_conversion(writer, &format, &arguments, source, call->items.items[next])
+                                : NULL;
         if (!after)
             nm_append(context, &format, "%%%%");
         next += after != NULL;

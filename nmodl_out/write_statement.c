@@ -6,7 +6,8 @@ void nm_line(nm_writer *writer, const char *format, ...)
     enum { DEEPEST = 24 };
     va_list arguments;
     if (*format)
-        nm_append(writer->context, &writer->text, "%*s", 4 * (writer->indent < DEEPEST ? writer->indent : DEEPEST), "");
+        nm_append(writer->context, &writer->text, "%*s",
+                  4 * (writer->indent < DEEPEST ? writer->indent : DEEPEST), "");
     va_start(arguments, format);
     nm_append_list(writer->context, &writer->text, format, arguments);
     va_end(arguments);
@@ -15,8 +16,8 @@ void nm_line(nm_writer *writer, const char *format, ...)
 
 static bool returns_nothing(const nm_function *routine)
 {
-    return routine->kind == FN_INITIAL || routine->kind == FN_NET_RECEIVE || routine->kind == FN_RECEIVE_INITIAL ||
-           routine->kind == FN_BEFORE_AFTER;
+    return routine->kind == FN_INITIAL || routine->kind == FN_NET_RECEIVE ||
+           routine->kind == FN_RECEIVE_INITIAL || routine->kind == FN_BEFORE_AFTER;
 }
 
 static void write_statement(nm_writer *writer, const nm_node *node);
@@ -57,10 +58,11 @@ static const char *spell_whole(nm_writer *writer, const nm_node *node)
 
 static void write_from(nm_writer *writer, const nm_node *node)
 {
-    const char *counter = nm_spell_local(writer->context, node->symbol), *first = spell_whole(writer, node->a);
+    const char *counter = nm_spell_local(writer->context, node->symbol),
+               *first = spell_whole(writer, node->a);
     writer->in_scope[node->symbol->id] = true;
-    nm_line(writer, "for (int %s = %s; %s <= %s; %s += %s) {", counter, first, counter, spell_whole(writer, node->b),
-            counter, spell_whole(writer, node->c));
+    nm_line(writer, "for (int %s = %s; %s <= %s; %s += %s) {", counter, first, counter,
+            spell_whole(writer, node->b), counter, spell_whole(writer, node->c));
     write_inside(writer, node->d);
     nm_line(writer, "}");
     writer->in_scope[node->symbol->id] = false;
@@ -112,7 +114,8 @@ static void write_system(nm_writer *writer, const nm_node *system)
     write_statement(writer, system->a);
     copy_unknowns(writer, system, true);
     writer->indent--;
-    nm_line(writer, "} while (cr_newton_next(self, &_newton, %d, _x, %s, _jacobian, _order, _spare));", n, array);
+    nm_line(writer, "} while (cr_newton_next(self, &_newton, %d, _x, %s, _jacobian, _order, _spare));", n,
+            array);
 }
 
 static void write_connections(nm_writer *writer, const nm_node *node)
@@ -174,11 +177,13 @@ static void write_statement(nm_writer *writer, const nm_node *node)
         break;
     case ND_RETURN:
         if (!writer->function)
-            nm_fail(writer->context, NMODL_UNSUPPORTED, node->at, "a return from within this block is not supported");
+            nm_fail(writer->context, NMODL_UNSUPPORTED, node->at,
+                    "a return from within this block is not supported");
         nm_line(writer, "%s", returns_nothing(writer->function) ? "return;" : "return 0;");
         break;
     default:
-        nm_line(writer, "%s%s;", node->builtin && node->builtin->kind <= BI_PRINTF ? "(void)" : "", nm_spell(writer, node));
+        nm_line(writer, "%s%s;", node->builtin && node->builtin->kind <= BI_PRINTF ? "(void)" : "",
+                nm_spell(writer, node));
     }
 }
 
@@ -204,7 +209,8 @@ void nm_write_statements(nm_writer *writer, const nm_node *block)
         writer->in_scope[local->id] = true;
         if (local->length > NM_MAX_LOCAL_LENGTH)
             nm_fail(writer->context, NMODL_UNSUPPORTED, local->at,
-                    "a LOCAL array can have %d elements; declare %s in ASSIGNED", NM_MAX_LOCAL_LENGTH, local->name);
+                    "a LOCAL array can have %d elements; declare %s in ASSIGNED", NM_MAX_LOCAL_LENGTH,
+                    local->name);
         if (is_redeclared(names, k))
             continue;
         if (local->length)
@@ -224,13 +230,16 @@ static const char *spell_head(nm_writer *writer, const nm_function *routine)
     nm_text head = {0};
     nm_append(context, &head, "%s %s %s(cr_instance *self, %sframe *_m",
               writer->program->recursive[routine->id] ? "CR_OUTLINED" : "CR_FUNCTION",
-              routine->result ? "double" : returns_nothing(routine) ? "void" : "int", nm_spell_routine(writer, routine),
-              writer->prefix);
+              routine->result            ? "double"
+              : returns_nothing(routine) ? "void"
+                                         : "int",
+              nm_spell_routine(writer, routine), writer->prefix);
     if (routine->kind == FN_NET_RECEIVE || routine->kind == FN_RECEIVE_INITIAL)
         nm_append(context, &head, ", double *_args");
     for (int k = 0; k < routine->parameters.count; k++) {
         const nm_symbol *parameter = routine->parameters.items[k];
-        if (is_redeclared(&routine->parameters, k) || (routine->result && routine->result->name == parameter->name))
+        if (is_redeclared(&routine->parameters, k) ||
+            (routine->result && routine->result->name == parameter->name))
             nm_fail(context, NMODL_INVALID, parameter->at, "the name %s is used twice here", parameter->name);
         nm_append(context, &head, ", double %s", nm_spell_local(context, parameter));
     }

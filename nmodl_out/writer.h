@@ -15,7 +15,7 @@ typedef struct {
     nm_text text;
     int indent;
     struct nm_program *program;
-    bool *in_scope; /* by symbol id: the LOCALs that the C code has declared */
+    bool *in_scope;              /* by symbol id: the LOCALs that the C code has declared */
     const nm_function *function; /* being written; NULL in an entry */
 } nm_writer;
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from nmodl_rig import Rig, assert_agrees, part, run
-from support import CPU, ROOT, assert_same, call, simulate
+from support import CPU, ROOT, assert_same, simulate
 
 OUR_TEXTS = sorted((ROOT / "mechanisms" / "builtin").glob("*.mod"))
 

@@ -9,7 +9,7 @@ from support import CPU
 def explicit(h, pc):
     rig = Rig(h, pc)
     h.celsius = 30
-    densities = "gate by_euler by_procedure by_cvode_names language from_table carried".split()
+    densities = ["gate", "by_euler", "by_procedure", "by_cvode_names", "language", "from_table", "carried"]
     for name in densities:
         rig.density(name)
     rig.final("gate", "tadj", lambda: [h.tadj_gate])

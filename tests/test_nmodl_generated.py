@@ -1,5 +1,5 @@
-"""Mechanisms made at random from a seed, against NEURON. Their equations come in many equivalent shapes, since
-the last bit depends on how nocmodl takes each apart."""
+"""Mechanisms made at random from a seed, against NEURON. Their equations come in many equivalent shapes,
+since the last bit depends on how nocmodl takes each apart."""
 
 import random
 

@@ -26,14 +26,22 @@ static cr_model *make_forest(void)
     assert_int_equal(cr_model_create(&model, &err), CR_OK);
     cr_arena *arena = &model->arena;
     cr_nodes *nodes = &model->nodes;
-    *nodes = (cr_nodes){.count = NODES, .parent = CR_NEW(arena, int32_t, NODES), .a = CR_NEW(arena, double, NODES),
-                        .b = CR_NEW(arena, double, NODES), .area = CR_NEW(arena, double, NODES), .v = CR_NEW(arena, double, NODES)};
+    *nodes = (cr_nodes){.count = NODES,
+                        .parent = CR_NEW(arena, int32_t, NODES),
+                        .a = CR_NEW(arena, double, NODES),
+                        .b = CR_NEW(arena, double, NODES),
+                        .area = CR_NEW(arena, double, NODES),
+                        .v = CR_NEW(arena, double, NODES)};
     model->mechanism_count = 1;
     model->mechanisms = CR_NEW(arena, cr_mechanism, 1);
     cr_mechanism *capacitance = model->mechanisms;
-    *capacitance = (cr_mechanism){.name = "capacitance", .kind = CR_CAPACITANCE, .count = NODES,
-                                  .node = CR_NEW(arena, int32_t, NODES), .field_count = 2,
-                                  .fields = cr_arena_copy(arena, fields, 2, sizeof *fields), .column_count = 2,
+    *capacitance = (cr_mechanism){.name = "capacitance",
+                                  .kind = CR_CAPACITANCE,
+                                  .count = NODES,
+                                  .node = CR_NEW(arena, int32_t, NODES),
+                                  .field_count = 2,
+                                  .fields = cr_arena_copy(arena, fields, 2, sizeof *fields),
+                                  .column_count = 2,
                                   .data = CR_NEW(arena, double, 2 * NODES)};
     uint32_t seed = 1;
     for (int32_t n = 0; n < NODES; n++) {

@@ -1,0 +1,1 @@
+"""The model and the helpers that the tests of the command share."""

@@ -1,0 +1,245 @@
+"""The layer: corerun.enable() and python -m corerun, on scripts that know nothing of either."""
+
+import warnings
+
+import pytest
+
+from support import CPU, assert_same, call, python
+from test_psolve import MODS, REAL_DEVICES, SCENARIOS, check, outcomes
+
+# NEURON refuses to hand these to CoreNEURON, or aborts.
+ALL = (*SCENARIOS, "sources_without_gids", "pointers_outside_the_cells")
+
+
+@pytest.mark.parametrize("real_device", REAL_DEVICES)
+@pytest.mark.parametrize("route", ["continuerun", "psolve"])
+@pytest.mark.parametrize("name", ALL)
+def test_scenario_agrees_with_neuron(name, route, real_device):
+    check(outcomes(ALL, route, real_device)[name])
+
+
+def test_a_callback_every_millisecond_keeps_the_plan():
+    (account,) = check(outcomes(ALL, "continuerun", CPU)["callbacks"])
+    assert account["hand_overs"] >= 20 and account["plans"] <= 1
+    assert account["steps"] + account["neuron_steps"] == 800
+
+
+def try_fall_backs():
+    """For each: NEURON's result, the layer's, its warnings, and the error under `strict`."""
+    from neuron import coreneuron, h
+
+    import corerun
+    from bridge.parts import Net, cvode, pc, reset
+
+    def variable_step(net):
+        cvode.active(1)
+
+    def extracellular(net):
+        net.dendrites[0].insert("extracellular")
+
+    def linear_mechanism(net):
+        parts = net.hold([h.Matrix(1, 1, 2), h.Matrix(1, 1, 2), h.Vector(1), h.Vector([0.1])])
+        net.hold(h.LinearMechanism(*parts, 0.5, sec=net.somas[0]))
+
+    def own_advance(net):
+        h("proc advance() { fadvance()  IClamp[0].amp += 1e-4 }")
+
+    h("begintemplate Pen\npublic plot, flush\nproc plot() {\n}\nproc flush() {\n}\nendtemplate Pen")
+    h.stdrun_quiet = 1
+
+    def graph(net):
+        h.graphList[1].append(h.Pen())
+
+    def untranslatable(net):
+        net.hold(h.Logbook(net.somas[0](0.5)))
+
+    def own_loop(tstop):
+        while h.t < tstop:
+            h.fadvance()
+
+    def with_coreneuron_set(tstop):
+        with coreneuron(enable=bool(enabled)):
+            pc.psolve(tstop)
+
+    def attempt(add, advance):
+        net = Net(None)
+        add(net)
+        net.start()
+        try:
+            advance(5)
+            advance(10)
+            return net.results()
+        except RuntimeError as error:
+            return str(error)
+        finally:
+            h("proc advance() {\n fadvance()\n}")
+            h.graphList[1].remove_all()
+            reset()
+
+    cases = {
+        "CVode": (variable_step, h.continuerun),
+        "extracellular": (extracellular, with_coreneuron_set),
+        "LinearMechanism": (linear_mechanism, h.continuerun),
+        "advance()": (own_advance, h.continuerun),
+        "graphs": (graph, h.continuerun),
+        "Logbook": (untranslatable, h.continuerun),
+        "fadvance() loop": (lambda net: None, own_loop),
+    }
+    seen = {}
+    for name, case in cases.items():
+        enabled = False
+        want = attempt(*case)
+        enabled = True
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            corerun.enable()
+            got = attempt(*case)
+        last = corerun.last_run()
+        corerun.enable(strict=True)
+        seen[name] = [want, got, last, [str(warning.message) for warning in caught], attempt(*case)]
+        corerun.disable()
+    return seen
+
+
+@pytest.fixture(scope="module")
+def fall_backs():
+    return call(try_fall_backs, device=CPU, mods=MODS, expect_engine=False)
+
+
+REASONS = ["CVode", "extracellular", "LinearMechanism", "advance()", "graphs", "Logbook", "fadvance() loop"]
+
+
+@pytest.mark.parametrize("reason", REASONS)
+def test_what_the_engine_cannot_run_stays_in_neuron_with_one_warning(fall_backs, reason):
+    want, got, last_run, messages, _ = fall_backs[reason]
+    assert_same(want, got, exact=True)
+    assert last_run is None
+    assert len(messages) == 1 and reason in messages[0]
+
+
+@pytest.mark.parametrize("reason", REASONS)
+def test_strict_makes_that_an_error(fall_backs, reason):
+    error = fall_backs[reason][-1]
+    assert isinstance(error, str) and reason in error
+
+
+def switch_on_and_off():
+    from neuron import h
+
+    import corerun
+
+    corerun.enable(strict=True)  # before stdrun.hoc is loaded
+    seen = {"before": corerun.last_run()}
+    from bridge.parts import Net
+
+    net, saved = Net(None), h.run
+    h.tstop, h.steps_per_ms = 5.02, 10
+
+    def run(name):
+        saved()
+        seen[name] = [h.t, corerun.last_run() and corerun.last_run()["steps"], list(net.times)]
+
+    run("on")
+    corerun.disable()
+    run("off")
+    corerun.enable(strict=True)
+    run("on again")
+    try:
+        corerun.enable(gpu=True)
+    except corerun.Error as error:
+        seen["gpu"] = str(error)
+    return seen
+
+
+def test_run_follows_enable_and_disable():
+    seen = call(switch_on_and_off, device=CPU, expect_engine=False, env={"CUDA_VISIBLE_DEVICES": ""})
+    t, steps, spikes = seen["off"]
+    assert seen["before"] is None and steps is None and spikes
+    assert seen["on"] == seen["on again"] == [t, 204, spikes]
+    assert "no GPU" in seen["gpu"]
+
+
+def interrupt_often(advance):
+    from bridge.parts import Net, h
+
+    net = Net(advance)
+    net.start()
+    for _ in range(1000):
+        advance(h.t + h.dt)
+    return net.results()
+
+
+def run_interrupted():
+    from bridge import parts
+
+    return parts.run_both_ways([interrupt_often], "continuerun")["interrupt_often"]
+
+
+def test_runs_too_short_to_pay_go_back_to_neuron():
+    want, got = call(run_interrupted, device=CPU, expect_engine=False)
+    assert_same(want, got)
+    assert [(account["steps"], account["neuron_steps"]) for account in got["accounts"][::999]] == [
+        (1, 0),
+        (0, 1),
+    ]
+    assert len(got["warnings"]) == 1 and "too often" in got["warnings"][0]
+
+
+PYTHON_SCRIPT = """
+import sys
+assert "neuron" not in sys.modules and __name__ == "__main__"
+from bridge.parts import Net, corerun, h
+net = Net(None)
+net.start()
+h.continuerun(10)
+if sys.argv[1:] == ["--cheat"] and corerun.last_run():
+    net.clamps[1].amp = 0
+h.continuerun(30)
+print("spikes", len(net.times), "steps", corerun.last_run() and corerun.last_run()["steps"])
+"""
+
+HOC_SCRIPT = """
+{load_file("nrngui.hoc")}
+begintemplate Runner
+    public go
+    external run
+    proc go() { run() }
+endtemplate Runner
+create soma
+objref clamp, counter, runner, voltages
+soma { L = 20  diam = 20  insert hh  clamp = new IClamp(0.5)  counter = new APCount(0.5) }
+{clamp.dur = 1e9  clamp.amp = 0.2  tstop = 40  voltages = new Vector()  voltages.record(&soma.v(0.5), 0.1)}
+{runner = new Runner()  runner.go()  printf("spikes %d\\n", counter.n)}
+quit()
+"""
+
+
+@pytest.fixture
+def scripts(tmp_path):
+    (tmp_path / "model.py").write_text(PYTHON_SCRIPT)
+    (tmp_path / "model.hoc").write_text(HOC_SCRIPT)
+    return lambda *words: python("-m", "corerun", *words, cwd=tmp_path, device=CPU, check=False)
+
+
+def test_the_command_runs_a_python_script_on_the_engine(scripts):
+    done = scripts("--strict", "model.py")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.endswith("steps 800\n")
+
+
+def test_verify_confirms_a_hoc_script(scripts):
+    done = scripts("--verify", "model.hoc")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "spikes 4\n" in done.stdout and "same results" in done.stdout
+    assert "speed-up" in done.stdout and "1 of 1 runs" in done.stdout
+
+
+def test_verify_reports_the_first_difference(scripts):
+    done = scripts("--verify", "model.py", "--cheat")
+    assert done.returncode == 1
+    assert "DIFFERENT: in run 2, near t = 10.025 ms" in done.stdout
+
+
+def test_the_command_names_a_missing_script(scripts):
+    done = scripts("absent.py")
+    assert done.returncode == 2 and "absent.py: no such file" in done.stderr

@@ -1,0 +1,174 @@
+"""SONATA reports, read with libsonata and compared with NEURON's Vector.record."""
+
+import json
+import struct
+
+import libsonata
+import numpy as np
+import pytest
+
+from standalone import network
+from standalone.helpers import contents, neuron, refusal, simulate, written
+from support import corerun
+from support.mpi import needs_mpi
+
+GIDS = range(network.CELLS)
+SOMA = 1  # the middle of its three compartments
+
+
+def compartments(gid):
+    return range(4 + 2 * (gid % 2))
+
+
+def report(path, population="All"):
+    return libsonata.ElementReportReader(path)[population]
+
+
+def assert_frames(path, columns, steps=slice(0, 2400), population="All"):
+    """`columns` has a node, an element and NEURON's values at every step."""
+    frames = report(path, population).get()
+    assert frames.ids.tolist() == [[node, element] for node, element, _ in columns]
+    np.testing.assert_allclose(frames.times, 0.025 * np.arange(2401)[steps], atol=1e-9)
+    want = np.array([values for _, _, values in columns]).T[steps]
+    np.testing.assert_allclose(frames.data, want, rtol=1e-6, atol=1e-7 * abs(want).max())
+
+
+def lfp(gid, electrode):
+    traces = written().traces
+    return sum(
+        network.lfp_weights(gid, k)[electrode] * np.array(traces[f"i {gid} {k}"]) for k in compartments(gid)
+    )
+
+
+def write_weights(path):
+    rows = [[gid, k, *network.lfp_weights(gid, k)] for gid in (4, 1, 2) for k in compartments(gid)]
+    path.write_text("\r\n".join(["gid,compartment,near,far", *(",".join(map(repr, row)) for row in rows)]))
+    return path
+
+
+def every_report(folder):
+    asked = ["v", "v,all,dt=0.1,gids=1-2+5,name=cable", "m_hh,dt=0.5,start=10.025,stop=30", "ko", "ina"]
+    asked += [
+        "shell_pool[1]",
+        "Tiring.g",
+        "i_membrane_,all",
+        f"lfp,weights={write_weights(folder / 'weights')}",
+    ]
+    return [word for spec in asked for word in ("--report", spec)]
+
+
+def test_reports_hold_what_neuron_records(device, tmp_path):
+    simulate(written().dataset, tmp_path, *every_report(tmp_path), device=device)
+    traces = written().traces
+    assert_frames(tmp_path / "v.h5", [(gid, SOMA, traces[f"v {gid} {SOMA}"]) for gid in GIDS])
+    assert (report(tmp_path / "v.h5").data_units, report(tmp_path / "v.h5").time_units) == ("mV", "ms")
+    cable = [(gid, k, traces[f"v {gid} {k}"]) for gid in (1, 2, 5) for k in compartments(gid)]
+    assert_frames(tmp_path / "cable.h5", cable, slice(0, 2400, 4))
+    assert_frames(tmp_path / "m_hh.h5", [(g, SOMA, traces[f"m_hh {g}"]) for g in GIDS], slice(401, 1200, 20))
+    for name in ("ko", "ina", "shell_pool[1]"):
+        assert_frames(tmp_path / f"{name}.h5", [(gid, SOMA, traces[f"{name} {gid}"]) for gid in GIDS])
+    assert_frames(tmp_path / "Tiring.g.h5", [(gid, 3 + gid % 2, traces[f"Tiring.g {gid}"]) for gid in GIDS])
+    currents = [(gid, k, traces[f"i {gid} {k}"]) for gid in GIDS for k in compartments(gid)]
+    assert_frames(tmp_path / "i_membrane_.h5", currents)
+    assert_frames(tmp_path / "lfp.h5", [(gid, e, lfp(gid, e)) for gid in (1, 2, 4) for e in (0, 1)])
+
+
+@needs_mpi
+def test_reports_do_not_depend_on_ranks_or_tiles(tmp_path):
+    simulate(written().dataset, tmp_path / "one", *every_report(tmp_path))
+    simulate(written().dataset, tmp_path / "four", *every_report(tmp_path), "--tile-nodes", 1, ranks=4)
+    for path in (tmp_path / "one").glob("*.h5"):
+        assert contents(tmp_path / "four" / path.name) == contents(path)
+
+
+def test_an_artificial_cell_is_reported_under_its_gid(tmp_path):
+    spikes = simulate(written().dataset, tmp_path, "--report", "IntFire1.m")
+    frames = report(tmp_path / "IntFire1.m.h5").get()
+    assert frames.ids.tolist() == [[network.COUNTER, 0]]
+    arrival = min(t + 1.1 + 0.03 * gid for gid, t in spikes if gid in GIDS)
+    first = frames.data[:, 0].nonzero()[0][0]
+    assert abs(frames.times[first] - arrival) < 0.04 and frames.data[first, 0] == np.float32(0.4)
+
+
+def write_conf(path, reports, populations="1\nAll 0\nout.h5\n"):
+    data = f"{len(reports)}\n".encode()
+    for name, kind, variables, sections, places, gids, scaling in reports:
+        line = f"{name} target {kind} {variables} mV SONATA {sections} {places} 0.1 0 1000 {len(gids)} 8 {scaling}\n"
+        data += line.encode() + struct.pack(f"{len(gids)}i", *gids) + b"\n"
+    path.write_bytes(data + populations.encode())
+    return path
+
+
+def test_coreneurons_report_conf_with_its_section_mapping(tmp_path):
+    neuron(mapped=tmp_path / "mapped")
+    corerun("convert", tmp_path / "mapped", tmp_path / "dataset", "--mod", network.MODS)
+    reports = [
+        ("soma.h5", "compartment", "v", "Soma", "Center", [3, 2, 10], "None"),
+        ("dend", "compartment", "v", "Dend", "All", [3], "None"),
+        ("gate", "compartment", "hh.m", "Soma", "Center", [2], "None"),
+        ("total", "summation", "i_membrane,Tiring.g", "Soma", "Center", [3], "None"),
+        ("each", "summation", "i_membrane", "All", "All", [2], "Area"),
+        ("synapse", "synapse", "Tiring.g", "All", "All", [3], "None"),
+        ("field", "lfp", "lfp", "All", "All", [2, 3], "None"),
+    ]
+    conf = write_conf(tmp_path / "report.conf", reports, "2\ncortex 2\nfirst 0\nspikes.h5\n")
+    corerun("-d", tmp_path / "dataset", "-e", 60, "-o", tmp_path, "--report-conf", conf)
+    traces = {name: np.array(values) for name, values in written().traces.items()}
+    want = {
+        "soma": [(gid - 2, 10, traces[f"v {gid} {SOMA}"]) for gid in (2, 3)],
+        "dend": [(1, 11, traces[f"v 3 {k}"]) for k in (3, 4, 5)],
+        "gate": [(0, 10, traces["m_hh 2"])],
+        "total": [(1, 10, traces["Tiring.g 3"] + sum(traces[f"i 3 {k}"] for k in compartments(3)))],
+        "each": [(0, 10 + k // 3, traces[f"i 2 {k}"]) for k in compartments(2)],
+        "synapse": [(1, 11, traces["Tiring.g 3"])],
+        "field": [(gid - 2, e, lfp(gid, e)) for gid in (2, 3) for e in (0, 1)],
+    }
+    for name, columns in want.items():
+        assert_frames(tmp_path / f"{name}.h5", columns, slice(0, 2400, 4), "cortex")
+    spikes = libsonata.SpikeReader(tmp_path / "spikes.h5")
+    assert {node for node, _ in spikes["first"].get()} == {0, 1}
+    assert {node for node, _ in spikes["cortex"].get()} == {0, 1, 2, 3, network.COUNTER - 2}
+    corerun("compare", tmp_path / "spikes.h5", tmp_path / "out.dat")
+
+
+@pytest.mark.parametrize(
+    "spec, expected",
+    [
+        ("q_hh", "hh has no range variable for q_hh"),
+        ("cai", "none of the chosen cells has cai"),
+        ("v,gids=99", "none of the chosen cells"),
+        ("shell_pool", "has 2 elements"),
+        ("v,dt=0.03", "not a multiple of the time step"),
+        ("v,every=2", "'every' is not"),
+        ("v,axon", "no section mapping"),
+        ("v,name=out", "out.h5 is taken"),
+        ("v,name=../v", "cannot be the name of a file"),
+        ("lfp", "give weights=FILE"),
+    ],
+)
+def test_a_report_that_cannot_be_made_is_refused(spec, expected, tmp_path):
+    assert expected in refusal("-d", written().dataset, "-o", tmp_path, "--report", spec)
+
+
+def test_bad_files_of_reports_are_refused(tmp_path):
+    run = ["-d", written().dataset, "-o", tmp_path]
+    conf = write_conf(tmp_path / "conf", [("a", "compartment_set", "v", "All", "All", [1], "None")])
+    assert "conf: report 1: reports of type compartment_set" in refusal(*run, "--report-conf", conf)
+    conf.write_bytes(conf.read_bytes().replace(b"compartment_set", b"compartment").replace(b" 1 8", b" 99 8"))
+    assert "does not hold '99' gids" in refusal(*run, "--report-conf", conf)
+    for text, expected in [
+        ("0 0 1 2\n0 1 1\n", "line 2: has 1 weights"),
+        ("0 4 1\n", "there is no number 4"),
+    ]:
+        conf.write_text(text)
+        assert expected in refusal(*run, "--report", f"lfp,weights={conf}")
+
+
+def test_memory_does_not_grow_with_the_length_of_a_report(tmp_path):
+    peaks = []
+    for tstop in (4000, 16000):
+        flags = ["--report", "v,all", "--summary", tmp_path / "summary.json"]
+        corerun("-d", written().dataset, "-e", tstop, "-o", tmp_path, *flags)
+        peaks.append(json.loads((tmp_path / "summary.json").read_text())["peak_bytes"])
+    assert peaks[1] - peaks[0] < (tmp_path / "v.h5").stat().st_size / 4
+    (tmp_path / "v.h5").unlink()
