@@ -127,6 +127,9 @@ static void place(nm_program *program, int index)
         variable->in_place = false;
         return;
     }
+    const nm_symbol *symbol = program->module->variables.items[index];
+    variable->in_place |= /* a copy would cost more than the few elements that are read */
+        storage == NMODL_CONSTANT && symbol->length && !variable->foreign && !(prepared & NM_WRITTEN);
     int *count = storage == NMODL_COLUMN     ? &code->column_count
                  : storage == NMODL_CONSTANT ? &code->constant_count
                                              : &code->shared_count;

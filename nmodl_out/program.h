@@ -80,8 +80,8 @@ const char *nm_spell_operator(nm_node_kind kind);
 const char *nm_spell_ion(nm_context *context, const nm_symbol *symbol);
 const char *nm_spell_member(nm_context *context, const nm_symbol *symbol); /* of the frame */
 const char *nm_spell_local(nm_context *context, const nm_symbol *symbol);
-const char *nm_spell_table_entry(nm_writer *writer, const nm_node *table); /* without `self->` */
-const char *nm_spell_table(const nm_program *program, const nm_node *table, const char *row);
+const char *nm_spell_table_entry(nm_writer *writer, const nm_node *table, bool filling);
+const char *nm_spell_table(const nm_program *program, const nm_node *table, const char *row, bool filling);
 
 /* write_printf.c */
 const char *nm_spell_printf(nm_writer *writer, const nm_node *call);

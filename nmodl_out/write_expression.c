@@ -129,16 +129,21 @@ const char *nm_spell_element(nm_writer *writer, const nm_node *variable)
     const char *index = element >= 0 ? nm_format(writer->context, "%d", element)
                                      : nm_format(writer->context, "cr_index(self, %s, %d)",
                                                  nm_spell(writer, variable->a), symbol->length);
-    if (symbol->kind == SY_VARIABLE && writer->program->variables[symbol->index].in_place)
+    if (symbol->kind == SY_VARIABLE && writer->program->variables[symbol->index].in_place) {
+        const nmodl_place *place = &writer->program->code.places[symbol->index];
+        if (place->storage == NMODL_CONSTANT && element < 0)
+            return nm_format(writer->context, "self->tables[%d + %s]", place->offset, index);
         return nm_spell_place(writer->program, symbol->index, index, false);
+    }
     return nm_format(writer->context, "%s[%s]", nm_spell_symbol(writer, symbol), index);
 }
 
-const char *nm_spell_table(const nm_program *program, const nm_node *table, const char *row)
+const char *nm_spell_table(const nm_program *program, const nm_node *table, const char *row, bool filling)
 {
     int first = program->table_base + table->number;
-    return row ? nm_format(program->context, "constants[%d + %d * (int)%s]", first, (int)table->value, row)
-               : nm_format(program->context, "constants[%d]", first);
+    const char *array = filling ? "constants" : row ? "self->tables" : "self->constants";
+    return row ? nm_format(program->context, "%s[%d + %d * (int)%s]", array, first, (int)table->value, row)
+               : nm_format(program->context, "%s[%d]", array, first);
 }
 
 static const char *spell_stream(nm_writer *writer, const nm_symbol *stream)
@@ -275,7 +280,7 @@ static void put_bare(nm_writer *writer, nm_text *text, const nm_node *node)
         put_number(writer, text, node->c, EITHER);
         break;
     case ND_TABLE:
-        nm_append(context, text, "self->%s", nm_spell_table_entry(writer, node));
+        nm_append(context, text, "%s", nm_spell_table_entry(writer, node, false));
         break;
     default:
         put_binary(writer, text, node);
@@ -291,12 +296,12 @@ static void put(nm_writer *writer, nm_text *text, const nm_node *node, int least
     nm_append(writer->context, text, "%s", bracketed ? ")" : "");
 }
 
-const char *nm_spell_table_entry(nm_writer *writer, const nm_node *table)
+const char *nm_spell_table_entry(nm_writer *writer, const nm_node *table, bool filling)
 {
     nm_text row = {0};
     if (table->a)
         put(writer, &row, table->a, PRIMARY);
-    return nm_spell_table(writer->program, table, row.data);
+    return nm_spell_table(writer->program, table, row.data, filling);
 }
 
 const char *nm_spell(nm_writer *writer, const nm_node *node)

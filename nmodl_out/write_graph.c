@@ -150,9 +150,8 @@ static const char *spell_value(const printer *self, const nm_value *value)
     case ND_CALL:
         return spell_call(self, value);
     case ND_TABLE:
-        return nm_format(
-            context, "self->%s",
-            nm_spell_table(self->writer->program, value->detail, value->count ? operand(self, in[0]) : NULL));
+        return nm_spell_table(self->writer->program, value->detail,
+                              value->count ? operand(self, in[0]) : NULL, false);
     case ND_NEGATE:
         return nm_format(context, "-%s", operand(self, in[0]));
     case ND_SELECT:

@@ -72,7 +72,7 @@ static void write_assignment(nm_writer *writer, const nm_node *node)
 {
     const char *value = nm_spell(writer, node->b);
     if (node->a->kind == ND_TABLE) {
-        nm_line(writer, "%s = %s;", nm_spell_table_entry(writer, node->a), value);
+        nm_line(writer, "%s = %s;", nm_spell_table_entry(writer, node->a, true), value);
         return;
     }
     const nm_symbol *symbol = node->a->symbol;

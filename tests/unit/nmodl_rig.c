@@ -77,6 +77,7 @@ rig *rig_open(const char *text, unsigned options)
     self->self = (cr_instance){.data = self->storage[NMODL_COLUMN],
                                .stride = 1,
                                .constants = self->storage[NMODL_CONSTANT],
+                               .tables = self->storage[NMODL_CONSTANT],
                                .shared = self->storage[NMODL_SHARED],
                                .dt = 0.025,
                                .keep = 1,
