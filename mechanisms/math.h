@@ -46,6 +46,22 @@ CR_FUNCTION double cr_pick(bool condition, double a, double b)
 #endif
 }
 
+/* The GPU's own division takes twice the instructions and a branch, to serve subnormal numbers. This one is
+ * good to 80 bits before it rounds. Infinities and zeros turn the refinement into NaN, and need none. */
+CR_FUNCTION double cr_divide(double a, double b)
+{
+#if CR_ON_GPU
+    double guess;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(b));
+    double inverse = fma(fma(-b, guess, 1.), guess, guess);
+    double rough = a * inverse;
+    double quotient = fma(fma(-b, rough, a), inverse, rough);
+    return quotient == quotient ? quotient : a * guess;
+#else
+    return a / b;
+#endif
+}
+
 #define cr_fabs fabs
 #define cr_sqrt sqrt
 #define cr_floor floor
