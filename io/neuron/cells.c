@@ -141,18 +141,6 @@ static void list_fields(const cr_snapshot *snapshot, const cr_neuron_type *type,
         add_field(mechanism, "_diffusion", 3);
 }
 
-/* NEURON has one generator for all instances, which cannot be shared out. Each gets a stream of its own,
- * seeded from that generator, so that set_seed has its effect and no two runs repeat each other. */
-static void seed_scop_stream(int32_t count, double *data)
-{
-    double seed = floor(nrn.scop_random() * UINT32_MAX);
-    for (size_t i = 0; i < (size_t)count; i++) {
-        data[i] = (double)i;
-        data[(size_t)count + i] = *nrn.rank;
-        data[2 * (size_t)count + i] = seed;
-    }
-}
-
 static cr_status read_diameters(cr_snapshot *snapshot, const cr_live_mechanism *live,
                                 const cr_mechanism *mechanism, cr_error *err)
 {
@@ -183,7 +171,7 @@ static cr_status read_other_state(cr_snapshot *snapshot, const cr_live_mechanism
     for (int v = 0; v < type->info->variable_count; v++) {
         const nmodl_variable *variable = &type->info->variables[v];
         if (has_scop_stream(snapshot, variable))
-            seed_scop_stream(mechanism->count, cr_columns_of(mechanism, variable->name));
+            cr_seed_scop_stream(live, mechanism->count, cr_columns_of(mechanism, variable->name));
         else if (variable->is_random && variable->scope == NMODL_FIELD)
             cr_read_stream(live, mechanism->count, type->variable_slots[v],
                            cr_columns_of(mechanism, variable->name));

@@ -105,21 +105,34 @@ void cr_elf_symbols_close(cr_elf_symbols *table)
 }
 
 /* A source file's static symbols follow an entry that names it. */
-bool cr_elf_symbols_narrow(cr_elf_symbols *table, const void *address)
+static bool keep_file(cr_elf_symbols *table, size_t first)
 {
-    size_t first = find_address(table, address), end = first;
-    if (first == table->count || ELF64_ST_BIND(table->symbols[first].st_info) != STB_LOCAL)
-        return false;
-    while (first > 0 && ELF64_ST_TYPE(table->symbols[first].st_info) != STT_FILE)
-        first--;
-    if (first == 0)
-        return false;
+    size_t end = first + 1;
     while (end < table->count && ELF64_ST_TYPE(table->symbols[end].st_info) != STT_FILE &&
            ELF64_ST_BIND(table->symbols[end].st_info) == STB_LOCAL)
         end++;
     table->symbols += first;
     table->count = end - first;
     return true;
+}
+
+bool cr_elf_symbols_narrow_to_file(cr_elf_symbols *table, const char *name)
+{
+    for (size_t k = 0; k < table->count; k++)
+        if (ELF64_ST_TYPE(table->symbols[k].st_info) == STT_FILE &&
+            strcmp(table->names + table->symbols[k].st_name, name) == 0)
+            return keep_file(table, k);
+    return false;
+}
+
+bool cr_elf_symbols_narrow(cr_elf_symbols *table, const void *address)
+{
+    size_t first = find_address(table, address);
+    if (first == table->count || ELF64_ST_BIND(table->symbols[first].st_info) != STB_LOCAL)
+        return false;
+    while (first > 0 && ELF64_ST_TYPE(table->symbols[first].st_info) != STT_FILE)
+        first--;
+    return first > 0 && keep_file(table, first);
 }
 
 void *cr_elf_symbols_static(const cr_elf_symbols *table, const char *name, size_t *bytes)

@@ -9,25 +9,20 @@
 /* A script that calls fadvance this often after t = 0, and before any run, has a loop of its own. */
 enum { OWN_LOOP_STEPS = 100 };
 
+/* Finding out that a model is still refused would cost more than a run this short. */
+enum { SHORT_RUN_STEPS = 256 };
+
+/* NEURON's functions and methods that the layer stands in for. */
+enum { PSOLVE, SOLVE, FINITIALIZE, FADVANCE, BATCH_RUN, LOAD_FILE, HOOK_COUNT };
+
 static struct {
     bool enabled;
     cr_layer_settings settings;
-    double (*psolve)(void *context); /* NEURON's own */
-    nrn_plain_function *finitialize;
+    nrn_proc own[HOOK_COUNT]; /* NEURON's */
     nrn_switch_function *coreneuron_enabled;
-    bool has_run;      /* since the last finitialize */
-    int64_t own_steps; /* likewise */
+    bool has_run, refused; /* since the last finitialize */
+    int64_t own_steps;     /* likewise */
 } layer;
-
-static nrn_proc *function_named(const char *name)
-{
-    return nrn.look_up(name, *nrn.built_in_symbols)->proc;
-}
-
-static nrn_proc *psolve_method(void)
-{
-    return nrn.look_up("psolve", cr_neuron_template("ParallelContext")->members)->proc;
-}
 
 static void fall_back(cr_error *err)
 {
@@ -63,6 +58,8 @@ static bool ranks_step_together(void)
 /* False if the rest of the run is NEURON's. */
 static bool try_engine(cr_schedule schedule)
 {
+    if (layer.refused && cr_schedule_peek(schedule, *nrn.t, *nrn.dt, SHORT_RUN_STEPS) < SHORT_RUN_STEPS)
+        return false;
     cr_error err = {0};
     cr_run run = {.schedule = schedule, .may_yield = !layer.settings.strict};
     cr_status status = read_flags(&run.flags, layer.settings.gpu, &err);
@@ -70,9 +67,11 @@ static bool try_engine(cr_schedule schedule)
         status = cr_session_exchange(&run.exchange, &err);
     if (status != CR_OK)
         cr_session_fail(&err);
+    layer.refused = false;
     if (cr_run_execute(&run, &err) == CR_OK)
         return true;
     fall_back(&err);
+    layer.refused = cr_check_features(&(cr_error){0}) == CR_OK && !run.exchange; /* those are quick to find */
     if (schedule.kind == CR_GROUPS_UNTIL)
         cr_run_in_neuron(&run, run.schedule.left);
     return run.schedule.stopped;
@@ -116,39 +115,104 @@ static void end_continuerun(void)
     nrn.return_number(0);
 }
 
+/* Scripts divide by ParallelContext.step_time() to report their load balance. */
+static void add_step_time(nrn_parallel_context *context, double seconds)
+{
+    double before = context->board->step_seconds;
+    context->board->step_seconds += seconds;
+    if (nrn.step_seconds(context) != context->board->step_seconds)
+        context->board->step_seconds = before;
+}
+
 static double offer_psolve(void *context)
 {
     bool active = begin_run();
     double tstop = *nrn.argument(1);
     bool valid = tstop >= *nrn.t && tstop <= 1e9; /* or else NEURON complains */
     if (!active || !valid || !try_engine(cr_schedule_psolve(*nrn.t, tstop, *nrn.dt, *nrn.transfers)))
-        layer.psolve(context);
+        layer.own[PSOLVE].method(context);
+    else if (cr_session_last_run())
+        add_step_time(context, cr_session_last_run()->seconds);
     observe(true);
     return layer.coreneuron_enabled ? layer.coreneuron_enabled() : 0;
 }
 
-/* stdrun.hoc may be loaded at any time, but a run begins with this. */
+static void install_continuerun(void)
+{
+    cr_error err = {0};
+    if (layer.enabled && cr_stdrun_install(offer_continuerun, end_continuerun, &err) != CR_OK)
+        fall_back(&err);
+}
+
+/* stdrun.hoc may be loaded at any time, and in other ways than this, but a run begins with finitialize. */
+static void watch_load_file(void)
+{
+    layer.own[LOAD_FILE].function();
+    install_continuerun();
+}
+
 static void watch_finitialize(void)
 {
-    layer.has_run = false;
+    layer.has_run = layer.refused = false;
     layer.own_steps = 0;
-    cr_error err = {0};
-    if (cr_stdrun_install(offer_continuerun, end_continuerun, &err) != CR_OK)
+    cr_run_stop_yielding();
+    install_continuerun();
+    layer.own[FINITIALIZE].function();
+}
+
+/* For ways of running that never reach the engine. */
+static void pass_by(const char *what)
+{
+    cr_error err;
+    cr_error_format(&err, CR_ERR_UNSUPPORTED,
+                    "the script %s; only run(), continuerun() and psolve() reach corerun", what);
+    if (*nrn.uses_cvode)
+        cr_check_features(&err);
+    if (!layer.settings.passive)
         fall_back(&err);
-    layer.finitialize();
 }
 
 static void watch_fadvance(void)
 {
-    if (!layer.has_run && !layer.settings.passive && *nrn.t >= 0 && ++layer.own_steps == OWN_LOOP_STEPS) {
-        cr_error err;
-        cr_error_format(
-            &err, CR_ERR_UNSUPPORTED,
-            "the script has its own fadvance() loop; only run(), continuerun() and psolve() reach "
-            "corerun");
-        fall_back(&err);
+    if (!layer.has_run && *nrn.t >= 0 && ++layer.own_steps == OWN_LOOP_STEPS)
+        pass_by(cr_stdrun_has_foreign_continuerun()
+                    ? "has replaced continuerun() with its own fadvance() loop"
+                    : "has its own fadvance() loop");
+    layer.own[FADVANCE].function();
+}
+
+static void watch_batch_run(void)
+{
+    pass_by("calls batch_run()");
+    layer.own[BATCH_RUN].function();
+}
+
+static double watch_solve(void *cvode)
+{
+    if (!layer.has_run)
+        pass_by("calls CVode.solve()");
+    return layer.own[SOLVE].method(cvode);
+}
+
+static void set_hooks(bool on)
+{
+    static const struct {
+        const char *class_name, *name;
+        nrn_proc ours;
+    } hooks[HOOK_COUNT] = {[PSOLVE] = {"ParallelContext", "psolve", {.method = offer_psolve}},
+                           [SOLVE] = {"CVode", "solve", {.method = watch_solve}},
+                           [FINITIALIZE] = {NULL, "finitialize", {.function = watch_finitialize}},
+                           [FADVANCE] = {NULL, "fadvance", {.function = watch_fadvance}},
+                           [BATCH_RUN] = {NULL, "batch_run", {.function = watch_batch_run}},
+                           [LOAD_FILE] = {NULL, "load_file", {.function = watch_load_file}}};
+    for (int k = 0; k < HOOK_COUNT; k++) {
+        const char *class_name = hooks[k].class_name;
+        nrn_symbols *names = class_name ? cr_neuron_template(class_name)->members : *nrn.built_in_symbols;
+        nrn_proc *proc = nrn.look_up(hooks[k].name, names)->proc;
+        if (on)
+            layer.own[k] = *proc;
+        proc->function = on ? hooks[k].ours.function : layer.own[k].function;
     }
-    nrn.fadvance();
 }
 
 cr_status cr_layer_enable(const cr_layer_settings *settings, cr_error *err)
@@ -163,15 +227,13 @@ cr_status cr_layer_enable(const cr_layer_settings *settings, cr_error *err)
         CR_TRY(cr_session_engine(&options, &engine, err));
     CR_TRY(cr_stdrun_install(offer_continuerun, end_continuerun, err));
     layer.settings = *settings;
+    layer.refused = false;
+    cr_run_stop_yielding();
     if (layer.enabled)
         return CR_OK;
     layer.enabled = true;
-    layer.psolve = psolve_method()->method;
-    layer.finitialize = function_named("finitialize")->function;
+    set_hooks(true);
     layer.coreneuron_enabled = *nrn.coreneuron_enabled;
-    psolve_method()->method = offer_psolve;
-    function_named("finitialize")->function = watch_finitialize;
-    function_named("fadvance")->function = watch_fadvance;
     *nrn.coreneuron_enabled = NULL; /* what falls back goes to NEURON, not to CoreNEURON */
     return CR_OK;
 }
@@ -181,9 +243,7 @@ void cr_layer_disable(void)
     if (!layer.enabled)
         return;
     layer.enabled = false;
-    psolve_method()->method = layer.psolve;
-    function_named("finitialize")->function = layer.finitialize;
-    function_named("fadvance")->function = nrn.fadvance;
+    set_hooks(false);
     *nrn.coreneuron_enabled = layer.coreneuron_enabled;
     cr_stdrun_remove();
     cr_session_release_engine();

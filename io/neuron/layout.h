@@ -409,6 +409,15 @@ typedef struct {
     nrn_array *plays, *records; /* those in force since the last initialisation */
 } nrn_network;
 
+typedef struct {
+    nrn_class class_;
+    struct {
+        nrn_class class_;
+        int counters[3];
+        double wait_seconds, step_seconds;
+    } * board;
+} nrn_parallel_context;
+
 /* ---- Vector.record and Vector.play ---- */
 
 typedef struct {

@@ -79,7 +79,9 @@ static void find_statics(void)
     nrn.step_callbacks = cr_elf_symbols_static(&all, "extra_scatterlist", NULL);
     nrn.random_plays = cr_elf_symbols_static(&all, "random_play_list_", NULL);
     nrn.extra_equation_list = cr_elf_symbols_static(&all, "nonvint_block_list", NULL);
-    cr_elf_symbols transfer = all;
+    cr_elf_symbols scop = all, transfer = all;
+    if (cr_elf_symbols_narrow_to_file(&scop, "scoprand.cpp"))
+        nrn.scop_state = cr_elf_symbols_static(&scop, "value", NULL);
     if (cr_elf_symbols_narrow(&transfer, cr_elf_symbols_static(&all, "sgid2targets_", NULL))) {
         nrn.transfer_targets = cr_elf_symbols_static(&transfer, "targets_", NULL);
         nrn.transfer_target_ids = cr_elf_symbols_static(&transfer, "sgid2targets_", NULL);

@@ -59,6 +59,7 @@
     X(is_number_argument, int, (int), "_Z17hoc_is_double_argi") \
     X(argument, double *, (int), "_Z10hoc_getargi") \
     X(handle_argument, void, (nrn_slot *, size_t), "_ZN6neuron2oc6detail18hoc_get_arg_helperINS_9container19generic_data_handleEE4implEm") \
+    X(object_argument, nrn_object **, (int), "_Z13hoc_objgetargi") \
     X(has_argument, int, (int), "_Z5ifargi") \
     X(fadvance, void, (void), "_Z8fadvancev") \
     X(return_number, void, (double), "_Z12hoc_retpushxd") \
@@ -116,6 +117,7 @@
     X(pattern_of, nrn_pattern *, (nrn_slot *), "_Z24nrn_patternstim_info_refPN6neuron9container19generic_data_handleE") \
     X(exchange_spikes, void, (nrn_thread *), "_Z18nrn_spike_exchangeP9NrnThread") \
     X(schedule_exchange, void, (void), "_Z23nrn_spike_exchange_initv") \
+    X(step_seconds, double, (nrn_parallel_context *), "_ZN3BBS10integ_timeEv") \
     X(subworld, void, (int *, int *, int *, int *, int *), "nrn2core_subworld_info") \
     X(end_hand_over, void, (void), "part2_clean") \
     X(print_cell_state, void, (int, const char *), "_Z15nrn_prcellstateiPKc")
@@ -161,6 +163,7 @@ typedef struct {
     nrn_array *transfer_targets, *transfer_target_ids, *transfer_nodes, *transfer_source_ids;
     nrn_transfer_fields *transfer_fields;
     bool *transfers_are_set_up;
+    uint32_t *scop_state;
 } cr_neuron;
 
 /* A process has one NEURON. Valid once cr_neuron_bind has succeeded. */

@@ -38,6 +38,11 @@ static void weigh(const cr_stretch *stretch)
     }
 }
 
+void cr_run_stop_yielding(void)
+{
+    ledger.steps_to_yield = 0;
+}
+
 static double step_size(const cr_run *run)
 {
     return isnan(run->flags.dt) ? *nrn.dt : run->flags.dt;

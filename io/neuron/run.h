@@ -17,6 +17,9 @@ typedef struct {
  * Ctrl-C the signal is raised again, for Python or hoc. */
 cr_status cr_run_execute(cr_run *run, cr_error *err);
 
+/* The next run begins on the engine, however the last ones went. */
+void cr_run_stop_yielding(void);
+
 /* Lets NEURON take up to `most` of the schedule's steps, and returns how many it took. */
 int64_t cr_run_in_neuron(cr_run *run, int64_t most);
 

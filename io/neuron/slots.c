@@ -1,6 +1,8 @@
 /* State that NEURON keeps behind an instance's slots: RANDOM streams, WATCH conditions and POINTERs. */
 #include "io/neuron/snapshot_parts.h"
 
+#include <math.h>
+
 void cr_read_stream(const cr_live_mechanism *live, int32_t count, int slot, double *data)
 {
     size_t stride = (size_t)count;
@@ -24,17 +26,50 @@ static void write_stream(const cr_live_mechanism *live, size_t count, int slot, 
     }
 }
 
+/* NEURON has one scop_random generator for all instances, which cannot be shared out. Each gets a stream of
+ * its own, seeded with that generator's next number, so that set_seed has its effect. The generator moves on
+ * only after a run that has drawn, so that any other run, NEURON's too, finds it undisturbed. */
+void cr_seed_scop_stream(const cr_live_mechanism *live, int32_t count, double *data)
+{
+    uint32_t state = nrn.scop_state ? *nrn.scop_state : 0;
+    double seed = floor(nrn.scop_random() * UINT32_MAX);
+    if (nrn.scop_state)
+        *nrn.scop_state = state;
+    for (size_t i = 0; i < (size_t)count; i++) {
+        data[i] = (double)i;
+        data[(size_t)count + i] =
+            (uint32_t)*nrn.rank * (uint32_t)*nrn.type_count + (uint32_t)live->type->number;
+        data[2 * (size_t)count + i] = seed;
+    }
+}
+
+static bool has_drawn(size_t count, const double *data)
+{
+    for (size_t i = 0; i < count; i++)
+        if (data[3 * count + i] > 0)
+            return true;
+    return false;
+}
+
 void cr_write_streams(const cr_snapshot *snapshot)
 {
+    bool drew_from_scop = false;
     for (int32_t m = 0; m < snapshot->model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
         const cr_live_mechanism *live = &snapshot->mechanisms[m];
         const nmodl_info *info = live->type->info;
-        for (int v = 0; info && v < info->variable_count; v++)
-            if (info->variables[v].is_random && info->variables[v].scope == NMODL_FIELD)
-                write_stream(live, (size_t)mechanism->count, live->type->variable_slots[v],
-                             cr_columns_of(mechanism, info->variables[v].name));
+        size_t count = (size_t)mechanism->count;
+        for (int v = 0; info && v < info->variable_count; v++) {
+            const nmodl_variable *variable = &info->variables[v];
+            if (variable->scope == NMODL_SCOP_STREAM)
+                drew_from_scop |= has_drawn(count, cr_columns_of(mechanism, variable->name));
+            else if (variable->is_random && variable->scope == NMODL_FIELD)
+                write_stream(live, count, live->type->variable_slots[v],
+                             cr_columns_of(mechanism, variable->name));
+        }
     }
+    if (drew_from_scop)
+        nrn.scop_random();
 }
 
 /* The first WATCH slot lists the active conditions; one slot per condition follows. */

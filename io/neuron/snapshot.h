@@ -19,6 +19,9 @@ typedef struct {
     bool exchanges;     /* NEURON exchanges spikes between its threads or ranks at intervals */
 } cr_left_events;
 
+/* Refuses the parts of NEURON that the engine does not have, such as CVode. Reading begins with this. */
+cr_status cr_check_features(cr_error *err);
+
 /* Reads the model for a run that ends by `until`, or refuses it, naming what is in the way. With `until`
  * INFINITY the model is to be run elsewhere: it has no records, and cannot be written back. */
 cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err);

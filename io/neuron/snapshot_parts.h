@@ -56,7 +56,6 @@ struct cr_snapshot {
 typedef enum { CR_ACCESS_READ, CR_ACCESS_WRITE } cr_access;
 
 /* In the order of reading. */
-cr_status cr_check_features(cr_error *err);
 cr_status cr_read_cells(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_index_addresses(cr_snapshot *snapshot, cr_error *err);
@@ -71,6 +70,7 @@ cr_status cr_read_scalars(cr_snapshot *snapshot, cr_error *err);
 
 /* Parts of cr_read_cells: they fill the columns at `data`. */
 void cr_read_stream(const cr_live_mechanism *live, int32_t count, int slot, double *data);
+void cr_seed_scop_stream(const cr_live_mechanism *live, int32_t count, double *data);
 void cr_read_watches(const cr_live_mechanism *live, int32_t count, double *data);
 cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism, int type, double *data,
                             cr_error *err);

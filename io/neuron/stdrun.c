@@ -10,11 +10,13 @@
 static const char *const procedures[] = {"advance", "step", "Plot", "continuerun"};
 enum { CONTINUERUN = 3, PROCEDURE_COUNT };
 
-static const char replacement[] = "() {local k, graphs, began\n"
+static const char replacement[] = "() {local k, j, graphs, began\n"
                                   "    began = startsw()\n"
                                   "    stoprun = 0\n"
                                   "    graphs = 0\n"
-                                  "    for k = 0, 3 graphs += graphList[k].count()\n"
+                                  "    for k = 0, 3 for j = 0, graphList[k].count() - 1 {\n"
+                                  "        graphs += corerun_plots(graphList[k].object(j))\n"
+                                  "    }\n"
                                   "    if (corerun_offer($1, &nstep_steprun, graphs)) {\n"
                                   "        flushPlot()\n"
                                   "        realtime = startsw() - began\n"
@@ -105,6 +107,13 @@ static bool is_loaded(void)
     return true;
 }
 
+/* Without a display a Graph is an empty shell, whose methods do nothing. */
+static void plots(void)
+{
+    const nrn_object *graph = *nrn.object_argument(1);
+    nrn.return_number(graph->template_ != cr_neuron_template("Graph") || graph->self);
+}
+
 cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, cr_error *err)
 {
     if (!prepared) {
@@ -113,6 +122,7 @@ cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, 
         CR_TRY(read_bodies(err));
         nrn.register_function(offer, "corerun_offer", cr_neuron_look_up("fadvance")->type);
         nrn.register_function(end, "corerun_end", cr_neuron_look_up("fadvance")->type);
+        nrn.register_function(plots, "corerun_plots", cr_neuron_look_up("fadvance")->type);
         for (int k = 0; k < PROCEDURE_COUNT; k++)
             define(COPY, procedures[k], bodies[k]);
         define("corerun_", "continuerun", replacement);
@@ -123,9 +133,14 @@ cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, 
     return CR_OK;
 }
 
+bool cr_stdrun_has_foreign_continuerun(void)
+{
+    return prepared && !has_code_of("continuerun", "corerun_", "continuerun");
+}
+
 void cr_stdrun_remove(void)
 {
-    if (prepared && has_code_of("continuerun", "corerun_", "continuerun"))
+    if (prepared && !cr_stdrun_has_foreign_continuerun())
         define("", "continuerun", bodies[CONTINUERUN]);
 }
 

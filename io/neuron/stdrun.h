@@ -10,6 +10,7 @@
  * `end` is called after it either way. */
 cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, cr_error *err);
 void cr_stdrun_remove(void);
+bool cr_stdrun_has_foreign_continuerun(void);
 
 /* The name of a procedure that continuerun calls at every step and that the script has replaced, or NULL. */
 const char *cr_stdrun_replaced_procedure(void);

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from ._library import Error
-from ._script import HOC_SUFFIXES, run_script
+from ._script import HOC_SUFFIXES, hoc_inputs, run_script
 from ._verify import verify
 
 
@@ -17,12 +17,34 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--exact", action="store_true", help="keep NEURON's arithmetic to the last bit")
     parser.add_argument("--strict", action="store_true", help="fail instead of leaving a run to NEURON")
     parser.add_argument("--verify", action="store_true", help="run in NEURON too, and compare the results")
+    parser.add_argument("--mpi", action="store_true", help="start MPI, as nrniv -mpi does")
+    parser.add_argument(
+        "-c",
+        action="append",
+        default=[],
+        dest="statements",
+        metavar="HOC",
+        help="run this first, as nrniv does",
+    )
     parser.add_argument("script", help="a Python or hoc file")
-    parser.add_argument("rest", nargs=argparse.REMAINDER, help="the script's arguments, or more hoc files")
+    parser.add_argument(
+        "rest", nargs=argparse.REMAINDER, help="the script's arguments, or more hoc files and -c"
+    )
     args = parser.parse_args()
     is_hoc = Path(args.script).suffix.lower() in HOC_SUFFIXES
-    for path in [args.script, *args.rest] if is_hoc else [args.script]:
-        if not Path(path).is_file():
+    if args.statements and not is_hoc:
+        parser.error("-c goes with a hoc file")
+    if args.threads is not None and args.threads < 1:
+        parser.error("--threads must be at least 1")
+    if args.exact and args.gpu:
+        parser.error("--exact runs on the CPU only")
+    if args.verify and args.mpi:
+        parser.error("--verify runs on one rank; leave out --mpi")
+    args.words = [word for text in args.statements for word in ("-c", text)] + [args.script, *args.rest]
+    if is_hoc and args.words[-1] == "-c":
+        parser.error("-c needs a statement")
+    for is_statement, path in hoc_inputs(args.words) if is_hoc else [(False, args.script)]:
+        if not is_statement and not Path(path).is_file():
             parser.error(f"{path}: no such file")
     return args
 
@@ -32,10 +54,12 @@ def main() -> int:
     flags = ["--exact"] * args.exact + [f"--threads {args.threads}"] * (args.threads is not None)
     if flags:
         os.environ["CORERUN_ARGS"] = " ".join([os.environ.get("CORERUN_ARGS", ""), *flags])
+    if args.mpi:
+        os.environ["NEURON_INIT_MPI"] = "1"
     if args.verify:
-        return verify([args.script, *args.rest], args.gpu, args.strict)
+        return verify(args.words, args.gpu, args.strict)
     try:
-        run_script([args.script, *args.rest], args.gpu, args.strict)
+        run_script(args.words, args.gpu, args.strict)
     except Error as error:
         print(f"corerun: {error}", file=sys.stderr)
         return 1

@@ -5,11 +5,12 @@ import importlib.machinery
 import importlib.util
 import runpy
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 
 from ._layer import enable
+from ._library import Error
 
 HOC_SUFFIXES = {".hoc", ".ses", ".oc", ".nrn"}
 
@@ -40,16 +41,33 @@ class _AfterImportOfNeuron(importlib.abc.MetaPathFinder):
         return spec
 
 
-def run_script(words: list[str], gpu: bool, strict: bool) -> None:
-    """`words` is a Python script and its arguments, or hoc files."""
-    sys.argv = words
-    if Path(words[0]).suffix.lower() in HOC_SUFFIXES:
-        enable(gpu, strict)
-        from neuron import h
+def hoc_inputs(words: list[str]) -> Iterator[tuple[bool, str]]:
+    """Each file or -c statement, and whether it is a statement."""
+    remaining = iter(words)
+    for word in remaining:
+        yield (True, next(remaining, "")) if word == "-c" else (False, word)
 
-        for path in words:
-            h.xopen(path)
+
+def _run_hoc(words: list[str], gpu: bool, strict: bool) -> None:
+    sys.argv = sys.argv[:1]
+    enable(gpu, strict)
+    from neuron import h
+
+    for is_statement, text in hoc_inputs(words):
+        try:
+            done = h(text) if is_statement else h.xopen(text)
+        except RuntimeError:  # hoc has printed the error, with its place in the file
+            done = False
+        if not done:
+            raise Error(f"hoc stopped at an error in {text}")
+
+
+def run_script(words: list[str], gpu: bool, strict: bool) -> None:
+    """`words` is a Python script and its arguments, or hoc files and -c statements."""
+    if words[0] == "-c" or Path(words[0]).suffix.lower() in HOC_SUFFIXES:
+        _run_hoc(words, gpu, strict)
         return
+    sys.argv = words
     if "neuron" in sys.modules:
         enable(gpu, strict)
     else:
