@@ -1,7 +1,7 @@
 /* corerun's C API: open a model, run it, read its spikes. See docs/c-api.md.
  *
- * A call that can fail returns a status and, unless that is CR_OK, writes a message into `err`. No call ends
- * the process. Strings are borrowed for the length of the call. Times are in ms. */
+ * A call that can fail returns a status and, unless that is CR_OK, writes a message into `err`, which may be
+ * NULL. No call ends the process. Strings are borrowed for the length of the call. Times are in ms. */
 #ifndef CORERUN_H
 #define CORERUN_H
 
@@ -29,7 +29,8 @@ void cr_simulation_destroy(cr_simulation *simulation); /* accepts NULL */
 cr_status cr_simulation_run(cr_simulation *simulation, double tstop, cr_error *err);
 double cr_simulation_time(const cr_simulation *simulation);
 
-/* The spikes so far, in order of time and gid. `times` and `gids` are the caller's, with room for `count`. */
+/* The spikes so far, in order of time and gid. `times` and `gids` are the caller's, with room for `count`, or
+ * NULL. */
 int64_t cr_simulation_spike_count(const cr_simulation *simulation);
 cr_status cr_simulation_read_spikes(const cr_simulation *simulation, int64_t first, size_t count,
                                     double *times, int32_t *gids, cr_error *err);

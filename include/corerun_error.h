@@ -3,7 +3,7 @@
 #define CORERUN_ERROR_H
 
 typedef enum {
-    CR_OK,
+    CR_OK,              /* the values never change, but later versions may add more */
     CR_ERR_INPUT,       /* the model, a file or an option is wrong */
     CR_ERR_IO,          /* the operating system refused a read or a write */
     CR_ERR_MEMORY,      /* too little host or device memory */

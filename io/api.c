@@ -12,10 +12,17 @@ const char *cr_version(void)
     return CORERUN_VERSION;
 }
 
+/* Lasts until the calling function returns. */
+#define OR_SCRATCH(err) ((err) ? (err) : &(cr_error){0})
+
+static cr_status require(const void *argument, const char *name, cr_error *err)
+{
+    return argument ? CR_OK : cr_error_set(err, CR_ERR_INPUT, "the argument `%s` is NULL", name);
+}
+
 static cr_status read_flags(cr_flags *flags, const char *directory, const char *text, cr_error *err)
 {
-    if (!directory)
-        return cr_error_set(err, CR_ERR_INPUT, "the directory is NULL");
+    CR_TRY(require(directory, "directory", err));
     cr_flags_init(flags);
     CR_TRY(cr_flags_parse_string(flags, text, err));
     static const char *const commands_own[] = {
@@ -34,6 +41,8 @@ static cr_status read_flags(cr_flags *flags, const char *directory, const char *
 
 cr_status cr_simulation_open(const char *directory, const char *flags, cr_simulation **out, cr_error *err)
 {
+    err = OR_SCRATCH(err);
+    CR_TRY(require((const void *)out, "out", err));
     cr_simulation *sim = calloc(1, sizeof *sim);
     *out = NULL;
     if (!sim)
@@ -59,6 +68,7 @@ void cr_simulation_destroy(cr_simulation *simulation)
 
 static cr_status check_usable(const cr_simulation *simulation, cr_error *err)
 {
+    CR_TRY(require(simulation, "simulation", err));
     return simulation->failed
                ? cr_error_set(err, CR_ERR_SIMULATION, "an earlier run of this simulation failed")
                : CR_OK;
@@ -68,6 +78,7 @@ cr_status cr_simulation_run(cr_simulation *simulation, double tstop, cr_error *e
 {
     int64_t end = 0;
     cr_error ignored;
+    err = OR_SCRATCH(err);
     CR_TRY(check_usable(simulation, err));
     CR_TRY(cr_simulation_step_at(simulation, tstop, &end, err));
     cr_status status = cr_simulation_advance(simulation, end, err);
@@ -78,18 +89,20 @@ cr_status cr_simulation_run(cr_simulation *simulation, double tstop, cr_error *e
 
 double cr_simulation_time(const cr_simulation *simulation)
 {
-    return cr_engine_statistics(simulation->engine).t;
+    return simulation ? cr_engine_statistics(simulation->engine).t : NAN;
 }
 
 int64_t cr_simulation_spike_count(const cr_simulation *simulation)
 {
-    return simulation->spikes.count;
+    return simulation ? simulation->spikes.count : 0;
 }
 
 cr_status cr_simulation_read_spikes(const cr_simulation *simulation, int64_t first, size_t count,
                                     double *times, int32_t *gids, cr_error *err)
 {
     enum { BATCH = 1024 };
+    err = OR_SCRATCH(err);
+    CR_TRY(require(simulation, "simulation", err));
     int64_t total = simulation->spikes.count;
     if (first < 0 || first > total || count > (uint64_t)(total - first))
         return cr_error_set(err, CR_ERR_INPUT,
@@ -100,8 +113,10 @@ cr_status cr_simulation_read_spikes(const cr_simulation *simulation, int64_t fir
         size_t batch = count - done < BATCH ? count - done : BATCH;
         CR_TRY(cr_spike_log_read(&simulation->spikes, first + (int64_t)done, batch, spikes, err));
         for (size_t k = 0; k < batch; k++) {
-            times[done + k] = spikes[k].time;
-            gids[done + k] = (int32_t)spikes[k].gid;
+            if (times)
+                times[done + k] = spikes[k].time;
+            if (gids)
+                gids[done + k] = (int32_t)spikes[k].gid;
         }
     }
     return CR_OK;
@@ -109,12 +124,17 @@ cr_status cr_simulation_read_spikes(const cr_simulation *simulation, int64_t fir
 
 cr_status cr_simulation_save_spikes(const cr_simulation *simulation, const char *directory, cr_error *err)
 {
-    return cr_simulation_write_spikes(simulation, directory ? directory : "", "", err);
+    err = OR_SCRATCH(err);
+    CR_TRY(require(simulation, "simulation", err));
+    CR_TRY(require(directory, "directory", err));
+    return cr_simulation_write_spikes(simulation, directory, "", err);
 }
 
 cr_status cr_simulation_save_checkpoint(cr_simulation *simulation, const char *directory, cr_error *err)
 {
+    err = OR_SCRATCH(err);
     CR_TRY(check_usable(simulation, err));
-    CR_TRY(cr_checkpoint_prepare(directory ? directory : "", err));
+    CR_TRY(require(directory, "directory", err));
+    CR_TRY(cr_checkpoint_prepare(directory, err));
     return cr_checkpoint_write(simulation, directory, err);
 }

@@ -63,7 +63,7 @@ static void write_results(cr_h5 *index, void *context)
 
 cr_status cr_checkpoint_write(cr_simulation *sim, const char *directory, cr_error *err)
 {
-    const cr_dataset_extras extras = {true, write_results, sim};
+    const cr_dataset_extras extras = {.initialised = true, .write_results = write_results, .context = sim};
     CR_TRY(cr_exchange_agree(sim->exchange, cr_engine_collect(sim->engine, sim->model, err), err));
     double began = cr_wall_seconds();
     CR_TRY(cr_dataset_write_with(sim->model, &extras, directory, sim->exchange, err));
@@ -100,9 +100,8 @@ cr_status cr_checkpoint_resume_report(cr_simulation *sim, cr_report *report, cr_
     CR_TRY(cr_h5_close(&index));
     bool begun = !(report->spec->start >= sim->model->t);
     if (!resumed && begun)
-        fprintf(stderr,
-                "corerun: the checkpoint has no frames of report %s as it is now asked for, so it "
-                "begins at %g ms\n",
+        cr_warn(NULL,
+                "the checkpoint has no frames of report %s as it is now asked for, so it begins at %g ms",
                 report->spec->name, sim->model->t);
     return CR_OK;
 }

@@ -19,4 +19,7 @@ static inline int cr_rank_count(const cr_exchange *exchange)
 cr_status cr_gather(const cr_exchange *exchange, cr_arena *arena, const void *mine, size_t count, size_t size,
                     void **all, size_t *total, cr_error *err);
 
+/* A line on stderr, from rank 0. */
+void cr_warn(const cr_exchange *exchange, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
 #endif

@@ -3,6 +3,8 @@
 #include "io/describe.h"
 #include "io/source.h"
 
+#include <math.h>
+
 static void describe_format(const cr_dataset_facts *facts)
 {
     if (facts->part_count)
@@ -10,7 +12,12 @@ static void describe_format(const cr_dataset_facts *facts)
                facts->part_count, facts->part_count == 1 ? "" : "s");
     else
         printf("format        nrncore_write");
-    printf(", %s\n", facts->initialised ? "initialised" : "initialised when it is run");
+    if (facts->initialised)
+        printf(", initialised\n");
+    else if (isnan(facts->v_init))
+        printf(", initialised at its stored voltages when it is run\n");
+    else
+        printf(", initialised at %g mV when it is run\n", facts->v_init);
 }
 
 /* A model that this machine or these flags cannot run is still described. */

@@ -5,8 +5,8 @@
 #include "io/collective.h"
 #include "io/dataset_part.h"
 #include "io/join.h"
-#include "io/mod_text.h"
 #include "io/network.h"
+#include "io/pages.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -73,6 +73,9 @@ static cr_status write_index(const job *j, cr_error *err)
     cr_h5_set_string(&index, ".", "format", "corerun");
     cr_h5_set_integer(&index, ".", "version", VERSION);
     cr_h5_set_integer(&index, ".", "initialised", j->extras->initialised);
+    const double *v_init = j->extras->v_init;
+    if (!j->extras->initialised && !(v_init && isnan(*v_init)))
+        cr_h5_set_real(&index, ".", "v_init", v_init ? *v_init : CR_DEFAULT_V_INIT);
     cr_h5_set_real(&index, ".", "t", model->t);
     cr_h5_set_real(&index, ".", "dt", model->dt);
     cr_h5_set_integer(&index, ".", "step", model->step);
@@ -186,7 +189,10 @@ cr_status cr_dataset_inspect(const char *directory, cr_dataset_facts *facts, cr_
     cr_dataset_open(&index, directory, err);
     *facts = (cr_dataset_facts){.initialised = cr_h5_integer(&index, ".", "initialised", 0, 1),
                                 .is_checkpoint = cr_h5_has(&index, "results"),
-                                .part_count = 1};
+                                .part_count = 1,
+                                .v_init = NAN};
+    if (cr_h5_has_attribute(&index, ".", "v_init"))
+        facts->v_init = cr_h5_real(&index, ".", "v_init");
     if (cr_h5_has(&index, "parts"))
         cr_h5_get_strings(&index, &index.arena, "parts", &facts->part_count);
     if (!facts->part_count)
@@ -252,7 +258,7 @@ static void read_piece(share *s, cr_h5 *part, double start, double cost)
     if (!cr_h5_ok(part))
         return;
     for (int32_t m = 0; !s->initialised && m < piece->mechanism_count && cr_h5_ok(part); m++)
-        part->status = cr_mod_complete_fields(&piece->arena, &piece->mechanisms[m], part->err);
+        part->status = cr_mechanism_complete(&piece->arena, &piece->mechanisms[m], part->err);
     if (cr_h5_ok(part))
         part->status = cr_model_validate(piece, part->err);
     if (!cr_h5_ok(part))

@@ -15,11 +15,14 @@ cr_status cr_dataset_write(const cr_model *model, const char *directory, const c
 /* Reads and validates this rank's share, however many ranks wrote the dataset. The caller owns *out. */
 cr_status cr_dataset_read(const char *directory, const cr_exchange *exchange, cr_model **out, cr_error *err);
 
+#define CR_DEFAULT_V_INIT (-65.0) /* mV, as in CoreNEURON */
+
 /* What a dataset holds besides the model. */
 typedef struct {
     bool initialised;
     void (*write_results)(cr_h5 *index, void *context); /* of a checkpoint, on rank 0; may be NULL */
     void *context;
+    const double *v_init; /* as in cr_dataset_facts; NULL for the default */
 } cr_dataset_extras;
 
 cr_status cr_dataset_write_with(const cr_model *model, const cr_dataset_extras *extras, const char *directory,
@@ -28,6 +31,7 @@ cr_status cr_dataset_write_with(const cr_model *model, const cr_dataset_extras *
 typedef struct {
     bool initialised, is_checkpoint;
     int32_t part_count;
+    double v_init; /* mV, for a model that is not initialised; NaN for the stored voltages */
 } cr_dataset_facts;
 
 /* The rest are not collective. */

@@ -10,6 +10,8 @@ typedef struct {
     const char **items;
 } cr_words;
 
+enum { CR_STORED_VOLTAGES = 1000 }; /* as a value of --voltage */
+
 /* A number that was not given is NaN or -1, and a path NULL, unless a default is shown. */
 typedef struct {
     cr_arena arena;     /* owns the strings */

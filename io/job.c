@@ -4,6 +4,7 @@
 #include "io/checkpoint.h"
 #include "io/collective.h"
 #include "io/describe.h"
+#include "io/pages.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -116,6 +117,9 @@ static cr_status summarise(const cr_simulation *sim, cr_error *err)
     if (ruled + stored > 0 && flags->verbose >= 2 && cr_rank(sim->exchange) == 0)
         fprintf(stderr, "corerun: projections: %d routed by rule, %d stored%s\n", ruled, stored,
                 stored ? " (for state in each connection, or delays of about a step)" : "");
+    if (flags->restore && !sim->carries_results && flags->verbose >= 2 && cr_rank(sim->exchange) == 0)
+        fprintf(stderr, "corerun: the outputs begin at %g ms, where those of the restored run end\n",
+                summary.engine.t - summary.simulated);
     if (sim->stopped && cr_rank(sim->exchange) == 0)
         fprintf(stderr, "corerun: stopped by a signal at %g ms%s%s\n", summary.engine.t,
                 flags->checkpoint ? "; go on with --restore " : "",
@@ -128,6 +132,8 @@ static cr_status run(cr_simulation *sim, int64_t end, cr_error *err)
     const cr_flags *flags = sim->flags;
     CR_TRY(cr_simulation_open_reports(sim, err));
     CR_TRY(print_cell(sim, err));
+    if (!flags->checkpoint && flags->prcellgid < 0)
+        cr_model_discard_values(sim->model);
     sim->signal = &caught;
     sim->progress =
         cr_progress_begin(sim->model->t, flags->tstop, flags->verbose >= 2 && cr_rank(sim->exchange) == 0);

@@ -2,6 +2,7 @@
 
 #include "io/gid_map.h"
 #include "io/mod_text.h"
+#include "io/pages.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,10 +33,11 @@ static cr_status add(int32_t *sum, int32_t count, cr_error *err)
     return CR_OK;
 }
 
-static void copy(void *to, size_t at, const void *from, size_t count, size_t size)
+/* `from` is not read again, so the model is never in memory twice. */
+static void move(void *to, size_t at, const void *from, size_t count, size_t size)
 {
     if (from && count)
-        memcpy((char *)to + at * size, from, count * size);
+        cr_pages_move((char *)to + at * size, from, count * size);
 }
 
 static cr_ref moved(const piece *p, cr_ref ref)
@@ -89,7 +91,7 @@ static cr_status join_nodes(joiner *j)
             if (values[k] && !*columns[k])
                 *columns[k] = CR_NEW(arena, double, all->count);
             CR_TRY(cr_arena_check(arena, purpose, j->err));
-            copy(*columns[k], (size_t)p->node, values[k], (size_t)n->count, sizeof(double));
+            move(*columns[k], (size_t)p->node, values[k], (size_t)n->count, sizeof(double));
         }
         for (int32_t k = 0; k < n->count; k++)
             all->parent[p->node + k] = n->parent[k] < 0 ? -1 : p->node + n->parent[k];
@@ -181,12 +183,12 @@ static void copy_instances(const joiner *j, const piece *p, int32_t index)
     for (size_t k = 0; all->node && k < count; k++)
         all->node[first + k] = p->node + m->node[k];
     for (size_t c = 0; c < (size_t)m->column_count; c++)
-        copy(all->data, c * total + first, m->data + c * count, count, sizeof(double));
+        move(all->data, c * total + first, m->data + c * count, count, sizeof(double));
     for (size_t k = 0; k < (size_t)m->pointer_count * count; k++)
         all->pointers[k / count * total + first + k % count] = moved(p, m->pointers[k]);
-    copy(all->opaque_ints, (size_t)all->opaque_int_count, m->opaque_ints, (size_t)m->opaque_int_count,
+    move(all->opaque_ints, (size_t)all->opaque_int_count, m->opaque_ints, (size_t)m->opaque_int_count,
          sizeof(int32_t));
-    copy(all->opaque_doubles, (size_t)all->opaque_double_count, m->opaque_doubles,
+    move(all->opaque_doubles, (size_t)all->opaque_double_count, m->opaque_doubles,
          (size_t)m->opaque_double_count, sizeof(double));
     all->opaque_int_count += m->opaque_int_count;
     all->opaque_double_count += m->opaque_double_count;
@@ -255,7 +257,7 @@ static cr_status join_connections(joiner *j, int32_t weights)
             all->first_weight[at + 1] = p->weight + c->first_weight[k + 1];
         }
         if (c->count)
-            copy(all->weights, (size_t)p->weight, c->weights, (size_t)c->first_weight[c->count],
+            move(all->weights, (size_t)p->weight, c->weights, (size_t)c->first_weight[c->count],
                  sizeof(double));
     }
     return CR_OK;
@@ -371,7 +373,7 @@ static cr_status join_events(joiner *j)
     CR_TRY(add(&whole->event_count, deliveries < INT32_MAX ? (int32_t)deliveries : INT32_MAX, j->err));
     whole->events = CR_NEW(&whole->arena, cr_event, whole->event_count);
     CR_TRY(cr_arena_check(&whole->arena, purpose, j->err));
-    copy(whole->events, 0, events, count, sizeof *events);
+    move(whole->events, 0, events, count, sizeof *events);
     fan_out(j, inputs, first_input, whole->events + count);
     return CR_OK;
 }
@@ -387,7 +389,7 @@ static cr_status join_the_rest(joiner *j)
     CR_TRY(cr_arena_check(arena, purpose, j->err));
     for (const piece *p = j->pieces; p < j->end; p++) {
         const cr_model *m = p->model;
-        copy(whole->scalars, (size_t)p->scalar, m->scalars, (size_t)m->scalar_count, sizeof(double));
+        move(whole->scalars, (size_t)p->scalar, m->scalars, (size_t)m->scalar_count, sizeof(double));
         for (int32_t k = 0; k < m->play_count; k++, play++) {
             *play = m->plays[k];
             play->target = moved(p, play->target);

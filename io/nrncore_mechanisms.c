@@ -1,6 +1,6 @@
 #include "io/nrncore_set.h"
 
-#include "io/mod_text.h"
+#include "io/pages.h"
 
 #include <string.h>
 
@@ -199,13 +199,15 @@ void cr_nrncore_read_instances(cr_nrncore_set *set, int32_t mechanism)
     const double *rows =
         cr_dat_array(file, &scratch, "data", (int64_t)m->count * type->column_count, sizeof *rows);
     m->data = cr_dat_alloc(file, &set->model->arena, (int64_t)m->count * m->column_count, sizeof *m->data);
+    /* No code reads the fields that nocmodl adds at the end, so their pages are left untouched. */
+    int32_t named = type->column_count - (type->info ? type->info->trailing_field_count : 0);
     for (int32_t i = 0; rows && m->data && i < m->count; i++)
-        for (int32_t c = 0; c < type->column_count; c++)
-            *value_of(m, c, i) = *rows++;
+        for (int32_t c = 0; c < named; c++)
+            *value_of(m, c, i) = rows[(size_t)i * (size_t)type->column_count + (size_t)c];
     if (type->slot_count && m->data)
         read_slots(set, type, m, &scratch);
     if (cr_dat_ok(file))
-        file->status = cr_mod_complete_fields(&set->model->arena, m, file->err);
+        file->status = cr_mechanism_complete(&set->model->arena, m, file->err);
     file->subject = NULL;
     cr_arena_release(&scratch);
 }

@@ -104,7 +104,7 @@ cr_status cr_pattern_read(cr_arena *arena, const char *path, cr_spike_list *list
 
 /* Maps the gids that no rank owns to their sources. */
 static cr_status find_inputs(const cr_model *model, const cr_exchange *exchange, cr_arena *scratch,
-                             cr_gid_map *inputs, cr_error *err)
+                             cr_gid_map *owned, cr_gid_map *inputs, cr_error *err)
 {
     int32_t *mine = CR_NEW(scratch, int32_t, model->source_count);
     size_t count = 0;
@@ -113,13 +113,33 @@ static cr_status find_inputs(const cr_model *model, const cr_exchange *exchange,
             mine[count++] = model->sources[s].gid;
     void *all = NULL;
     CR_TRY(cr_gather(exchange, scratch, mine, count, sizeof *mine, &all, &count, err));
-    cr_gid_map owned = {0};
     for (size_t k = 0; k < count; k++)
-        cr_gid_map_add(&owned, scratch, ((const int32_t *)all)[k], 0);
+        cr_gid_map_add(owned, scratch, ((const int32_t *)all)[k], 0);
     for (int32_t s = 0; s < model->source_count; s++)
-        if (model->sources[s].gid >= 0 && cr_gid_map_find(&owned, model->sources[s].gid) < 0)
+        if (model->sources[s].gid >= 0 && cr_gid_map_find(owned, model->sources[s].gid) < 0)
             cr_gid_map_add(inputs, scratch, model->sources[s].gid, s);
-    return cr_arena_check(scratch, "the pattern", err);
+    return cr_exchange_agree(exchange, cr_arena_check(scratch, "the pattern", err), err);
+}
+
+static cr_status warn_of_unused(cr_spike_list list, const cr_gid_map *owned, const cr_gid_map *inputs,
+                                const cr_exchange *exchange, cr_arena *scratch, cr_error *err)
+{
+    size_t of_cells = 0, ranks = 0;
+    bool heard = false;
+    void *all = NULL;
+    for (size_t k = 0; k < list.count; k++) {
+        of_cells += cr_gid_map_find(owned, (int32_t)list.items[k].gid) >= 0;
+        heard |= cr_gid_map_find(inputs, (int32_t)list.items[k].gid) >= 0;
+    }
+    CR_TRY(cr_gather(exchange, scratch, &heard, 1, sizeof heard, &all, &ranks, err));
+    if (of_cells)
+        cr_warn(exchange,
+                "%zu of the pattern's %zu spikes have gids of the model's own cells, and are left out, as by "
+                "PatternStim",
+                of_cells, list.count);
+    else if (list.count && !memchr(all, true, ranks))
+        cr_warn(exchange, "no connection listens to any gid of the pattern");
+    return CR_OK;
 }
 
 static void drop_inputs(cr_model *model, const cr_gid_map *inputs)
@@ -164,8 +184,10 @@ cr_status cr_pattern_add(cr_model *model, cr_spike_list list, bool replaces, con
                          cr_error *err)
 {
     cr_arena scratch = {0};
-    cr_gid_map inputs = {0};
-    cr_status status = find_inputs(model, exchange, &scratch, &inputs, err);
+    cr_gid_map owned = {0}, inputs = {0};
+    cr_status status = find_inputs(model, exchange, &scratch, &owned, &inputs, err);
+    if (status == CR_OK)
+        status = warn_of_unused(list, &owned, &inputs, exchange, &scratch, err);
     if (status == CR_OK && replaces)
         drop_inputs(model, &inputs);
     if (status == CR_OK)

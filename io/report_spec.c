@@ -194,6 +194,23 @@ static cr_status conf_gids(conf *c, const char *word, cr_report_spec *report, cr
     return CR_OK;
 }
 
+/* Before 9.0, a number stood for the sections and the compartments, and the scaling could be left out. */
+static cr_status modernise(char **word, int count, cr_error *err)
+{
+    static char *const sections[] = {"all",  "cell", "soma", "axon", "dend",
+                                     "apic", "soma", "axon", "dend", "apic"};
+    int64_t target = 0;
+    if (!cr_text_to_integer(word[6], 0, 9, &target))
+        return cr_error_set(err, CR_ERR_INPUT, "has %d words, but with named sections it must have 14",
+                            count);
+    word[13] = count == 13 ? word[12] : "area";
+    for (int k = 12; k > 7; k--)
+        word[k] = word[k - 1];
+    word[6] = sections[target];
+    word[7] = target >= 1 && target <= 5 ? "center" : "all";
+    return CR_OK;
+}
+
 /* name target type variables unit format sections compartments dt start stop gids buffer scaling */
 static cr_status conf_report(conf *c, cr_report_spec *report, cr_error *err)
 {
@@ -203,8 +220,10 @@ static cr_status conf_report(conf *c, cr_report_spec *report, cr_error *err)
     int count = 0;
     while (count < 15 && (word[count] = cr_text_word(&line, " \t\r")))
         count++;
-    if (count != 14)
-        return cr_error_set(err, CR_ERR_INPUT, "has %d words, but CoreNEURON 9.0's reports have 14", count);
+    if (count < 12 || count > 14)
+        return cr_error_set(err, CR_ERR_INPUT, "has %d words, but CoreNEURON's reports have 12 to 14", count);
+    if (count < 14)
+        CR_TRY(modernise(word, count, err));
     *report = (cr_report_spec){word[0], word[4], .placed = true};
     CR_TRY(conf_type(word, report, err));
     report->variables.items = CR_NEW(c->arena, const char *, strlen(word[3]));

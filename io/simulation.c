@@ -69,7 +69,9 @@ cr_status cr_simulation_step_at(const cr_simulation *sim, double tstop, int64_t 
 {
     const cr_clock *clock = &sim->clock;
     double now = clock->t + (double)(sim->step - clock->step) * clock->dt;
-    if (!(tstop > now - clock->dt / 2))
+    if (isnan(tstop))
+        return cr_error_set(err, CR_ERR_INPUT, "the time to stop at is NaN");
+    if (tstop <= now - clock->dt / 2)
         return cr_error_set(err, CR_ERR_INPUT, "the time to stop at, %g ms, is before the model's, %g ms",
                             tstop, now);
     if (!((tstop - clock->t) / clock->dt < 1e17))

@@ -3,6 +3,7 @@
 
 #include "io/checkpoint.h"
 #include "io/collective.h"
+#include "io/pages.h"
 #include "io/source.h"
 
 #include <inttypes.h>
@@ -83,16 +84,15 @@ static cr_status skip_forward(cr_simulation *sim, cr_error *err)
     return CR_OK;
 }
 
-static cr_status start(cr_simulation *sim, bool initialised, cr_error *err)
+static cr_status start(cr_simulation *sim, const cr_dataset_facts *facts, cr_error *err)
 {
     const cr_flags *flags = sim->flags;
     cr_model *model = sim->model;
-    bool keep_voltages = flags->voltage == 1000;
-    if (!initialised || (!isnan(flags->voltage) && !keep_voltages)) {
+    if (!facts->initialised) {
         const cr_observer observer = {&sim->spikes, .spikes = keep_spikes};
-        double v = keep_voltages ? NAN : isnan(flags->voltage) ? -65 : flags->voltage;
         double began = cr_wall_seconds();
-        CR_TRY(cr_engine_initialise(sim->engine, model, v, &observer, err));
+        CR_TRY(cr_engine_initialise(sim->engine, model, facts->v_init, &observer, err));
+        cr_model_trim(model);
         sim->initialise_seconds = cr_wall_seconds() - began;
         sim->clock = (cr_clock){model->t, model->dt, model->step};
     }
@@ -144,10 +144,12 @@ cr_status cr_simulation_prepare(cr_simulation *sim, const cr_flags *flags, const
     double began = cr_wall_seconds();
     CR_TRY(cr_source_read(flags->restore ? flags->restore : flags->datpath, flags, exchange, &sim->model,
                           &facts, err));
+    if (!flags->restore)
+        cr_source_settle_start(flags, sim->model, exchange, &facts);
     CR_TRY(agree(sim, adjust_model(sim, &facts, outputs, err), err));
     sim->read_seconds = cr_wall_seconds() - began;
     if (!flags->restore)
-        CR_TRY(start(sim, facts.initialised, err));
+        CR_TRY(start(sim, &facts, err));
     if (flags->pattern)
         CR_TRY(add_pattern(sim, pattern, err));
     sim->step = sim->first_step = sim->model->step;

@@ -1,8 +1,11 @@
 #include "io/source.h"
 
+#include "io/collective.h"
 #include "io/nrncore.h"
+#include "io/pages.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,7 +13,7 @@ static cr_status recognise(const char *directory, const cr_flags *flags, cr_data
                            cr_error *err)
 {
     cr_path path;
-    *facts = (cr_dataset_facts){0};
+    *facts = (cr_dataset_facts){.v_init = CR_DEFAULT_V_INIT};
     CR_TRY(cr_path_build(&path, err, "%s/", directory));
     if (access(path.text, X_OK) != 0)
         return cr_error_set(err, CR_ERR_IO, "%s: %s", directory, strerror(errno));
@@ -39,7 +42,45 @@ cr_status cr_source_read(const char *directory, const cr_flags *flags, const cr_
 {
     *out = NULL;
     CR_TRY(cr_exchange_agree(exchange, recognise(directory, flags, facts, err), err));
-    if (facts->part_count)
-        return cr_dataset_read(directory, exchange, out, err);
-    return cr_nrncore_read(directory, flags->filesdat, flags->mod, exchange, out, err);
+    CR_TRY(facts->part_count ? cr_dataset_read(directory, exchange, out, err)
+                             : cr_nrncore_read(directory, flags->filesdat, flags->mod, exchange, out, err));
+    cr_model_trim(*out);
+    return CR_OK;
+}
+
+static void warn_of_stale_state(const cr_flags *flags, const cr_model *model, const cr_exchange *exchange)
+{
+    const cr_global *celsius = cr_model_find_global(model, "celsius");
+    bool other_celsius = celsius && !isnan(flags->celsius) && flags->celsius != celsius->values[0];
+    bool other_seed = flags->seed >= 0 && (uint32_t)flags->seed != model->random_index;
+    if (other_celsius || other_seed)
+        cr_warn(exchange,
+                "the model was initialised before --%s changed it, and goes on from that state; run it with "
+                "--voltage MV to initialise it again",
+                other_celsius ? "celsius" : "seed");
+}
+
+static void warn_of_other_voltages(const cr_model *model, const cr_exchange *exchange)
+{
+    int32_t n = 0;
+    while (n < model->nodes.count && model->nodes.v[n] == CR_DEFAULT_V_INIT)
+        n++;
+    if (n < model->nodes.count)
+        cr_warn(exchange,
+                "the files have a voltage of %g mV, but the model is initialised at %g mV, as in CoreNEURON; "
+                "--voltage 1000 keeps theirs",
+                model->nodes.v[n], CR_DEFAULT_V_INIT);
+}
+
+void cr_source_settle_start(const cr_flags *flags, const cr_model *model, const cr_exchange *exchange,
+                            cr_dataset_facts *facts)
+{
+    if (!isnan(flags->voltage)) {
+        facts->v_init = flags->voltage == CR_STORED_VOLTAGES ? NAN : flags->voltage;
+        facts->initialised &= flags->voltage == CR_STORED_VOLTAGES;
+    } else if (facts->initialised) {
+        warn_of_stale_state(flags, model, exchange);
+    } else if (!facts->part_count) {
+        warn_of_other_voltages(model, exchange);
+    }
 }

@@ -10,4 +10,9 @@
 cr_status cr_source_read(const char *directory, const cr_flags *flags, const cr_exchange *exchange,
                          cr_model **out, cr_dataset_facts *facts, cr_error *err);
 
+/* Puts --voltage into `facts`, and warns if the run may not start as its user thinks. Call it before the
+ * flags are applied to the model. */
+void cr_source_settle_start(const cr_flags *flags, const cr_model *model, const cr_exchange *exchange,
+                            cr_dataset_facts *facts);
+
 #endif

@@ -75,9 +75,9 @@ def test_a_bad_command_line_is_named(words, expected):
 
 def test_help_lists_every_flag_of_coreneurons_and_the_docs_do_too():
     names = """tstop dt celsius voltage seed forwardskip mindelay datpath filesdat pattern restore report-conf
-        read-config outpath checkpoint prcellgid dt_io verbose model-stats write-config report-buffer-size version
-        gpu num-gpus cell-permute nwarp cuda-interface threading mpi mpi-lib skip-mpi-finalize multisend ms-phases
-        ms-subintervals spkcompress binqueue spikebuf"""
+        read-config outpath checkpoint prcellgid dt_io verbose model-stats write-config report-buffer-size
+        version gpu num-gpus cell-permute nwarp cuda-interface threading mpi mpi-lib skip-mpi-finalize
+        multisend ms-phases ms-subintervals spkcompress binqueue spikebuf"""
     listed = set(re.findall(r"--([\w-]+)", corerun("--help").stdout))
     documented = set(re.findall(r"--([\w-]+)", (ROOT / "docs" / "command-line.md").read_text()))
     assert set(names.split()) <= listed <= documented

@@ -1,4 +1,4 @@
-"""A small network with one of everything that a file must carry. It runs in NEURON 8.2 and 9, on any ranks."""
+"""A small network with one of everything that a file must carry. For NEURON 8.2 and 9, on any ranks."""
 
 import math
 from pathlib import Path

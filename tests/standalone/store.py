@@ -1,5 +1,5 @@
-"""Made the files in stored/. They stand for what users keep, so they are never made again; a later format gets
-files of its own. From tests/:  python -m standalone.store DIR [PYTHON_WITH_NEURON_8.2]"""
+"""Made the files in stored/. They stand for what users keep, so they are never made again; a later format
+gets files of its own. From tests/:  python -m standalone.store DIR [PYTHON_WITH_NEURON_8.2]"""
 
 import json
 import os
