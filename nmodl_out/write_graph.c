@@ -35,6 +35,12 @@ static int fused_input(const nm_value *value)
     return -1;
 }
 
+/* Only a smooth quotient may lose its last bit. */
+static bool divides_quickly(const nm_value *value)
+{
+    return value->kind == ND_DIVIDE && value->smooth;
+}
+
 /* What the value's own C expression names. Returns how many. */
 static int operands_of(const nm_value *value, const nm_value *operands[NM_MAX_INPUTS])
 {
@@ -142,6 +148,8 @@ static const char *spell_value(const printer *self, const nm_value *value)
         return value->spelling;
     if (fused_input(value) >= 0)
         return spell_fused(self, value);
+    if (divides_quickly(value))
+        return nm_format(context, "cr_divide(%s, %s)", self->texts[in[0]->id], self->texts[in[1]->id]);
     switch (value->kind) {
     case ND_NUMBER:
         return nm_spell_number(context, value->number);
@@ -173,7 +181,8 @@ static void write_value(printer *self, const nm_value *value)
         is_arithmetic && !value->name && self->uses[value->id] == 1 && strlen(text) <= LONGEST_INLINE;
     if (is_short || value->kind == ND_NUMBER || is_comparison(value)) {
         self->texts[value->id] = text;
-        self->compound[value->id] = value->kind == ND_NUMBER ? text[0] == '-' : fused_input(value) < 0;
+        self->compound[value->id] =
+            value->kind == ND_NUMBER ? text[0] == '-' : fused_input(value) < 0 && !divides_quickly(value);
         return;
     }
     self->texts[value->id] =
