@@ -105,6 +105,8 @@ static cr_status load(const char *source, cr_host_module *module, bool *compiled
     cr_path dump;
     CR_TRY(cr_host_compiler_find(&what.compiler, err));
     what.compiler.lenient = strstr(source, "#include \"mechanisms/verbatim") != NULL; /* users' own C */
+    /* An initialisation runs once, and lanes are emulated only to check the GPU's logic. */
+    what.compiler.hasty = strstr(source, "#define CR_INITIAL 1\n") || strstr(source, "#define CR_LANES 1\n");
     CR_TRY(cr_dump_folder(&dump, err));
     cr_blob code;
     if (dump.text[0]) { /* loaded from there, where a profiler finds its symbols */

@@ -35,6 +35,7 @@ static const char our_options[] =
     "-Werror=implicit-function-declaration -shared -Wl,-z,defs -Wl,-Bsymbolic";
 
 static const char lenient_options[] = "-fno-strict-aliasing -fwrapv";
+static const char hasty_options[] = "-Og -DCR_HASTY";
 
 enum { MAX_ARGUMENTS = 96 };
 
@@ -64,7 +65,7 @@ cr_status cr_host_compiler_find(cr_host_compiler *out, cr_error *err)
 {
     const char *chosen = cr_environment("CORERUN_CC");
     out->options = "";
-    out->lenient = false;
+    out->lenient = out->hasty = false;
     if (!chosen) {
         if (locate("cc", 2, &out->program) || locate("gcc", 3, &out->program) ||
             locate("clang", 5, &out->program))
@@ -112,6 +113,7 @@ void cr_host_compiler_identify(const cr_host_compiler *compiler, cr_digest *dige
     cr_digest_add_text(digest, compiler->program.text);
     cr_digest_add_text(digest, our_options);
     cr_digest_add_text(digest, compiler->lenient ? lenient_options : "");
+    cr_digest_add_text(digest, compiler->hasty ? hasty_options : "");
     cr_digest_add_text(digest, compiler->options);
 #ifdef __GLIBC__
     cr_digest_add_text(digest, gnu_get_libc_version());
@@ -172,7 +174,8 @@ static const char *report_options(const cr_host_compiler *compiler)
 
 static bool make_command(const cr_host_compiler *compiler, const char *folder, bool report, command *out)
 {
-    if (!cr_path_format(&out->options, "%s %s %s %s", our_options, compiler->lenient ? lenient_options : "",
+    if (!cr_path_format(&out->options, "%s %s %s %s %s", our_options,
+                        compiler->lenient ? lenient_options : "", compiler->hasty ? hasty_options : "",
                         report ? report_options(compiler) : "", compiler->options) ||
         !cr_path_format(&out->source, "%s/kernel.c", folder) ||
         !cr_path_format(&out->output, "%s/kernel.so", folder) ||

@@ -17,7 +17,11 @@ typedef unsigned long long uint64_t;
 #endif
 #else
 #define CR_ON_GPU 0
+#ifdef CR_HASTY
+#define CR_FUNCTION static inline __attribute__((unused))
+#else
 #define CR_FUNCTION static inline __attribute__((always_inline, unused))
+#endif
 #define CR_OUTLINED static __attribute__((noinline, unused))
 #include <math.h>
 #include <stdbool.h>
