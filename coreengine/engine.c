@@ -224,6 +224,7 @@ static cr_status upload_settings(cr_engine *engine, cr_arena *scratch, cr_error 
     cr_buffer *buffers = engine->buffers;
     cr_world *world = &engine->world;
     world->dt = model->dt;
+    world->capacitive_factor = .001 * ((model->secondorder ? 2. : 1.) / model->dt);
     world->source_count = model->source_count;
     world->weight_count = cr_weight_count(model);
     world->secondorder = model->secondorder;
@@ -352,8 +353,6 @@ static cr_status store(cr_engine *engine, cr_model *model, cr_arena *scratch, cr
                           (size_t)engine->bindings.constant_count * sizeof(double), scratch, &constants,
                           err));
     CR_TRY(cr_pending_store(engine, values, model, scratch, err));
-    model->t = engine->t;
-    model->step = engine->step;
     return cr_values_store(engine, values, constants, model, err);
 }
 

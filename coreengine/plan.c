@@ -96,7 +96,7 @@ cr_place cr_place_of(const cr_model *model, const cr_bindings *bindings, const c
     case CR_REF_SCALAR:
         return plan->scalars + ref.index;
     case CR_REF_VOLTAGE:
-        return -1 - (cr_place)plan->node_slot[ref.index];
+        return -1 - (cr_place)plan->node_slot[plan->stand_in[ref.index]];
     default:
         break;
     }
@@ -166,6 +166,7 @@ cr_status cr_plan_make(const cr_model *model, const cr_bindings *bindings, cr_pl
         if (__builtin_add_overflow(plan->first_column[k], model->traces[k].width, &plan->first_column[k + 1]))
             return cr_error_set(err, CR_ERR_UNSUPPORTED, "more than 2^31 variables are recorded");
     CR_TRY(check_receivers(model, bindings, err));
+    CR_TRY(cr_plan_drop_ends(model, bindings, plan, err));
     CR_TRY(cr_plan_group(model, bindings, plan, err));
     CR_TRY(cr_plan_lay_out(model, bindings, plan, err));
     plan->splits_steps = transfers_cross_tiles(model, plan);

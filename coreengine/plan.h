@@ -46,7 +46,8 @@ typedef struct {
     int32_t *unit_leader; /* per unit: the unit whose one queue it has to share, or -1 */
     int32_t tile_count, window;
 
-    cr_buckets nodes;
+    int32_t *stand_in;        /* per node: itself, or the neighbour of a free end that is left out */
+    cr_buckets nodes;         /* those kept */
     int32_t *node_slot;       /* per node: its index in the tile */
     int32_t *edge_slot;       /* per node: where the solver keeps the conductance to the node's parent */
     cr_placement *placements; /* per mechanism */
@@ -81,6 +82,7 @@ cr_status cr_plan_make(const cr_model *model, const cr_bindings *bindings, cr_pl
 void cr_plan_release(cr_plan *plan);
 
 /* The stages of cr_plan_make. */
+cr_status cr_plan_drop_ends(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
 cr_status cr_plan_group(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
 cr_status cr_plan_lay_out(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
 cr_status cr_plan_route(const cr_model *model, cr_plan *plan, cr_error *err);
@@ -124,6 +126,11 @@ static inline const cr_tile *cr_plan_tile(const cr_plan *plan, int32_t tile)
 static inline const cr_range *cr_plan_range(const cr_plan *plan, int32_t tile, int32_t mechanism)
 {
     return (const cr_range *)(cr_plan_tile(plan, tile) + 1) + mechanism;
+}
+
+static inline bool cr_is_kept(const cr_plan *plan, int32_t node)
+{
+    return node >= 0 && plan->stand_in[node] == node;
 }
 
 /* Whether some entry of a mechanism goes through cr_range.listed. */

@@ -4,9 +4,9 @@
  * net_event with next to no delay. Units joined by short delays should, as long as the tile stays small. The
  * rest are packed by likeness, so that a tile's mechanisms have long runs. */
 #include "coreengine/plan.h"
+#include "coreengine/plan_pack.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -82,7 +82,7 @@ static void weigh_units(grouping *g)
     for (int32_t u = 0; u < g->plan->unit_count; u++)
         g->leader[u] = u;
     for (int32_t n = 0; n < g->model->nodes.count; n++)
-        g->cost[g->plan->cell[n]] += NODE_COST;
+        g->cost[g->plan->cell[n]] += cr_is_kept(g->plan, n) ? NODE_COST : 0;
     for (int32_t m = 0; m < g->model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &g->model->mechanisms[m];
         for (int32_t i = 0;
@@ -233,59 +233,37 @@ static void join_what_should(grouping *g, uint32_t windows, int64_t tile_cost)
     }
 }
 
-typedef struct {
-    uint64_t key;
-    int32_t index;
-} keyed;
-
-static int by_key(const void *left, const void *right)
-{
-    const keyed *a = left;
-    const keyed *b = right;
-    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->index - b->index;
-}
-
-/* Lists the groups so that those with the same mechanisms are neighbours. */
-static int32_t list_by_likeness(grouping *g, keyed *groups)
-{
-    for (int32_t m = 0; m < g->model->mechanism_count; m++)
-        for (int32_t i = 0; g->bindings->of[m].module && i < g->model->mechanisms[m].count; i++)
-            groups[find(g->leader, cr_unit_of_instance(g->model, g->plan, m, i))].key |= (uint64_t)1
-                                                                                         << m % 64;
-    int32_t count = 0;
-    for (int32_t u = 0; u < g->plan->unit_count; u++)
-        if (g->leader[u] == u)
-            groups[count++] = (keyed){groups[u].key, u};
-    qsort(groups, (size_t)count, sizeof *groups, by_key);
-    return count;
-}
-
-/* Tiles are numbered from the costliest down, which is the best order to start them in. */
-static void pack(grouping *g, int64_t tile_cost)
+/* Groups with the same mechanisms are alike. */
+static void pack(grouping *g, int64_t target)
 {
     cr_plan *plan = g->plan;
-    keyed *groups = CR_NEW(g->scratch, keyed, plan->unit_count);
-    keyed *tiles = CR_NEW(g->scratch, keyed, plan->unit_count);
-    int32_t *rank = CR_NEW(g->scratch, int32_t, plan->unit_count);
-    if (!groups || !tiles || !rank)
+    cr_parcel *groups = CR_NEW(g->scratch, cr_parcel, plan->unit_count);
+    if (!groups)
         return;
-    int32_t group_count = list_by_likeness(g, groups);
-    int32_t tile = 0;
-    for (int32_t k = 0; k < group_count; k++) {
-        int64_t cost = g->cost[groups[k].index];
-        tile += cost && tiles[tile].key && (int64_t)tiles[tile].key + cost > tile_cost;
-        tiles[tile].key += (uint64_t)cost;
-        plan->unit_tile[groups[k].index] = tile;
+    for (int32_t m = 0; m < g->model->mechanism_count; m++) {
+        uint64_t bit = (uint64_t)1 << m % 64;
+        for (int32_t i = 0; g->bindings->of[m].module && i < g->model->mechanisms[m].count; i++)
+            groups[find(g->leader, cr_unit_of_instance(g->model, plan, m, i))].likeness |= bit;
     }
-    plan->tile_count = tile + 1;
-    for (int32_t k = 0; k < plan->tile_count; k++)
-        tiles[k] = (keyed){~tiles[k].key, k};
-    qsort(tiles, (size_t)plan->tile_count, sizeof *tiles, by_key);
-    for (int32_t k = 0; k < plan->tile_count; k++)
-        rank[tiles[k].index] = k;
-    for (int32_t u = 0; u < plan->unit_count; u++) /* a leader precedes its group */
-        plan->unit_tile[u] =
-            g->leader[u] == u ? rank[plan->unit_tile[u]] : plan->unit_tile[find(g->leader, u)];
+    int32_t count = 0;
+    for (int32_t u = 0; u < plan->unit_count; u++)
+        if (g->leader[u] == u)
+            groups[count++] = (cr_parcel){groups[u].likeness, g->cost[u], u};
+    plan->tile_count = cr_pack(g->scratch, groups, count, target, plan->unit_tile);
+    for (int32_t u = 0; u < plan->unit_count; u++)
+        plan->unit_tile[u] = plan->unit_tile[find(g->leader, u)];
+}
+
+/* The cost that makes the tiles a whole number of rounds of the device. */
+static int64_t even_share(const grouping *g, int64_t tile_cost)
+{
+    int64_t total = 0;
+    for (int32_t u = 0; u < g->plan->unit_count; u++)
+        total += g->cost[u];
+    int64_t at_once = g->plan->request.least_tiles;
+    int64_t tiles = (total / (at_once * tile_cost) + 1) * at_once;
+    int64_t share = (total + total / 128) / tiles + 1;    /* rounding must not add a round of a few tiles */
+    return share < tile_cost / 8 ? tile_cost / 8 : share; /* below that, a tile's overhead prevails */
 }
 
 static int32_t shortest_window(const grouping *g)
@@ -316,16 +294,10 @@ static cr_status group(grouping *g, cr_error *err)
     CR_TRY(cr_arena_check(g->scratch, "the plan", err));
 
     weigh_units(g);
-    int64_t share = 0;
-    for (int32_t u = 0; u < plan->unit_count; u++)
-        share += g->cost[u];
-    share = (share + plan->request.least_tiles - 1) / plan->request.least_tiles;
     int64_t tile_cost = (int64_t)plan->request.tile_cost * NODE_COST;
-    int64_t least_cost = tile_cost / 8; /* below this, a tile's overhead outweighs the parallelism */
-    share = share < least_cost ? least_cost : share;
-
+    int64_t share = even_share(g, tile_cost);
     join_what_should(g, join_what_must(g, written_scalars), tile_cost);
-    pack(g, share < tile_cost ? share : tile_cost);
+    pack(g, share);
     CR_TRY(cr_arena_check(g->scratch, "the plan", err));
     plan->window = shortest_window(g);
     return CR_OK;

@@ -108,7 +108,7 @@ static void schedule(cr_builder *b, const int32_t *nodes, int32_t count)
     for (int32_t k = 0; k < count; k++) {
         int32_t parent = b->model->nodes.parent[nodes[k]];
         plan->node_slot[nodes[k]] = k;
-        b->parents[k] = parent < 0 ? -1 : plan->node_slot[parent];
+        b->parents[k] = cr_is_kept(plan, parent) ? plan->node_slot[parent] : -1;
     }
     if (plan->request.rows)
         cr_schedule_backwards(b->parents, count, &b->schedule);
@@ -205,6 +205,9 @@ void cr_build_nodes(cr_builder *b)
     tile->node_count += solves_in_rows(b->plan) && count ? CR_VECTOR : 0;
     tile->round_count = b->schedule.round_count;
     tile->root_count = b->schedule.root_count;
+    for (int32_t round = 0; round < tile->round_count; round++)
+        if (b->schedule.rounds[round + 1] - b->schedule.rounds[round] > CR_WARP_LANES)
+            tile->wide_rounds = round + 1;
     int32_t *rounds = cr_builder_table(b, &tile->rounds, (size_t)tile->round_count + 1, sizeof *rounds);
     if (rounds)
         memcpy(rounds, b->schedule.rounds, ((size_t)tile->round_count + 1) * sizeof *rounds);

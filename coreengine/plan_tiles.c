@@ -77,7 +77,9 @@ static void assign_queues(cr_builder *b)
     int64_t wanted = cr_bucket_size(b->timelines, b->index);
     for (int32_t m = 0; m < model->mechanism_count; m++)
         wanted += plan->placements[m].queue ? b->ranges[m].count : 0;
-    int64_t most = plan->request.lanes ? LANE_QUEUES : MOST_THREAD_QUEUES;
+    int64_t most = getenv("X_QUEUES")    ? atoi(getenv("X_QUEUES"))
+                   : plan->request.lanes ? LANE_QUEUES
+                                         : MOST_THREAD_QUEUES;
     wanted = plan->request.lanes ? wanted : round_up(wanted, RECEIVERS_PER_QUEUE) / RECEIVERS_PER_QUEUE;
     b->tile.first_queue = plan->queue_count;
     b->tile.queue_count = (int32_t)(wanted < most ? wanted : most);
@@ -184,7 +186,7 @@ static void build_tile(cr_builder *b)
     int32_t mechanism_count = b->model->mechanism_count;
     int32_t start = 0;
     plan->tile_tables[b->index] = (int64_t)plan->table_words;
-    b->tile = (cr_tile){.values = plan->value_count};
+    b->tile = (cr_tile){.values = plan->value_count, .tables = plan->tile_tables[b->index]};
     b->value_count = 0;
     memset(b->ranges, 0, (size_t)mechanism_count * sizeof *b->ranges);
     cr_builder_table(b, &start, 1, sizeof(cr_tile) + (size_t)mechanism_count * sizeof(cr_range));
@@ -292,7 +294,7 @@ static cr_status sort_model(cr_builder *b, cr_error *err)
     b->process_sources = CR_NEW(&b->scratch, int32_t *, model->mechanism_count);
     CR_TRY(cr_arena_check(&b->scratch, "the plan", err));
     for (int32_t n = 0; n < model->nodes.count; n++)
-        b->keys[n] = plan->unit_tile[plan->cell[n]];
+        b->keys[n] = cr_is_kept(plan, n) ? plan->unit_tile[plan->cell[n]] : -1;
     sort_by_tile(b, &plan->arena, model->nodes.count, &plan->nodes);
     for (int32_t m = 0; m < model->mechanism_count; m++)
         sort_mechanism(b, m);

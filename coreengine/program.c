@@ -102,7 +102,13 @@ static void write_switches(const writer *w)
                     {"CONSTANT_COUNT", constant_memory ? constants + 1 : 1}};
     for (size_t k = 0; k < sizeof switches / sizeof *switches; k++)
         fprintf(w->out, "#define CR_%s %d\n", switches[k].name, switches[k].value);
-    fputs("#include \"coreengine/kernel/diffusion.h\"\n#include \"coreengine/kernel/ions.h\"\n"
+    for (const char *d = getenv("X_DEFS"); d && *d; d++) {
+        if (*d == '+')
+            fputs("\n#define ", w->out);
+        else
+            fputc(*d == ':' ? ' ' : *d, w->out);
+    }
+    fputs("\n#include \"coreengine/kernel/diffusion.h\"\n#include \"coreengine/kernel/ions.h\"\n"
           "#include \"coreengine/kernel/loops.h\"\n",
           w->out);
 }
@@ -188,7 +194,7 @@ static void write_loop(const writer *w, int32_t m, int index)
     const char *name = loops[index].name;
     FILE *out = w->out;
     fprintf(out,
-            "\nCR_FUNCTION void run%d_%s_at(const cr_frame *frame, int64_t index, int64_t node)\n{\n"
+            "\nCR_FUNCTION void run%d_%s_at(const cr_frame *frame, cr_offset index, cr_offset node)\n{\n"
             "    cr_instance self;\n    cr_select(frame, index, node, &self);\n",
             m, name);
     write_visit_body(w, m, entry, name);

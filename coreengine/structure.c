@@ -110,6 +110,7 @@ cr_digest cr_structure_of(const cr_model *model, const cr_bindings *bindings,
                               model->nodes.diam != NULL,
                               model->nodes.i_membrane != NULL,
                               bindings->mode.initial,
+                              bindings->mode.second_order,
                               transfers->slot_count,
                               transfers->first_own,
                               transfers->crosses_ranks};

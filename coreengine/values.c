@@ -123,7 +123,7 @@ static void load_nodes(const cr_engine *engine, int32_t index, double *values)
         if (plan->request.rows) {
             own[tile->scale + slot] = nodes->a[n];
             own[tile->conductance + slot] = nodes->b[n];
-        } else if (nodes->parent[n] < 0 || nodes->b[n] == 0) {
+        } else if (!cr_is_kept(plan, nodes->parent[n]) || nodes->b[n] == 0) {
             own[tile->scale + slot] = 1;
         } else {
             double conductance = -nodes->a[n] * own[tile->scale + plan->node_slot[nodes->parent[n]]];
@@ -359,5 +359,9 @@ cr_status cr_values_store(const cr_engine *engine, const double *values, const d
     num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
     for (int32_t tile = 0; tile < plan->tile_count; tile++)
         store_tile(engine, tile, values, model);
+    for (int32_t n = 0; engine->step > model->step && n < model->nodes.count; n++)
+        model->nodes.v[n] = model->nodes.v[plan->stand_in[n]];
+    model->t = engine->t;
+    model->step = engine->step;
     return CR_OK;
 }

@@ -10,13 +10,12 @@ enum { CR_EREV, CR_INNER, CR_OUTER, CR_CURRENT, CR_DIDV, CR_STYLE };
 
 typedef struct {
     double *data; /* this instance's entry in column 0 */
-    int64_t stride;
+    cr_offset stride;
     const double *constants;
-    const double
-        *tables; /* the same numbers, in memory where a GPU's threads can read different ones at once */
+    const double *tables; /* the same numbers, where a GPU's threads can read different ones at once */
     double *shared;
     double *ion[CR_MAX_IONS]; /* the ions of this instance's node, in USEION order */
-    int64_t ion_stride[CR_MAX_IONS];
+    cr_offset ion_stride[CR_MAX_IONS];
     double v; /* the node's; 0 for an artificial cell */
     double t; /* in NET_RECEIVE, the event's */
     double dt;

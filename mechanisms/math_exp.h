@@ -2,6 +2,34 @@
 #ifndef CR_MATH_EXP_H
 #define CR_MATH_EXP_H
 
+#define CR_EXP_AT_LIMIT 0x1.d945df4f8ec8ep+1009
+
+#if CR_ON_GPU
+
+/* An instruction can hold a number of 21 bits, and any other takes two more to load. 315 times the series has
+ * such coefficients up to the seventh; the rest are fitted, for an error of 8e-17. */
+X_MATH double cr_exp(double x)
+{
+    double rounded = fma(x, 0x1.71547p+0, 0x1.8p52); /* k lies in its low bits */
+    double k = rounded - 0x1.8p52;
+    double r = fma(k, 0x1.05c610ca86c39p-29, fma(k, -0x1.62e43p-1, x));
+    double tail = fma(0x1.09465p-17, r, 0x1.6cadep-14);
+    tail = fma(tail, r, 0x1.c71c5p-11);
+    tail = fma(tail, r, 0x1.ffffep-8);
+    tail = fma(tail, r, 315. / 5040);
+    tail = fma(tail, r, 315. / 720);
+    tail = fma(tail, r, 315. / 120);
+    tail = fma(tail, r, 315. / 24);
+    tail = fma(tail, r, 315. / 6);
+    tail = fma(tail, r, 315. / 2);
+    double scale = __hiloint2double((int)((uint32_t)__double2loint(rounded) + 1023 << 20), 0);
+    double y = fma(fma(tail, r * (1. / 315), 1.), r, 1.) * scale;
+    y = x > CR_EXP_LIMIT ? CR_EXP_AT_LIMIT : y;
+    return x < -CR_EXP_LIMIT ? 0. : y;
+}
+
+#else
+
 /* The high part has 40 bits, so its product with any k is exact even without FMA. */
 #define CR_LN2_HIGH 0x1.62e42fefa4000p-1
 #define CR_LN2_LOW (-0x1.8432a1b0e2634p-43)
@@ -23,20 +51,9 @@ CR_FUNCTION cr_exp_parts cr_exp_split(double x)
     return parts;
 }
 
-/* (e^r - 1 - r) / r^2, interpolated at the Chebyshev points of that range. */
+/* (e^r - 1 - r) / r^2, interpolated at the Chebyshev points of that range; two chains of half the length. */
 CR_FUNCTION double cr_exp_tail(double r)
 {
-#if CR_ON_GPU /* other warps hide the latency, so the fewest operations win */
-    double p = cr_fma(0x1.af38a9b0ec855p-26, r, 0x1.289185613a3d6p-22);
-    p = cr_fma(p, r, 0x1.71de0dae63bb3p-19);
-    p = cr_fma(p, r, 0x1.a019b90d2ae7ap-16);
-    p = cr_fma(p, r, 0x1.a01a01a7c41d5p-13);
-    p = cr_fma(p, r, 0x1.6c16c1788bd90p-10);
-    p = cr_fma(p, r, 0x1.11111111109b3p-7);
-    p = cr_fma(p, r, 0x1.5555555553d63p-5);
-    p = cr_fma(p, r, 0x1.5555555555556p-3);
-    return cr_fma(p, r, 0x1.0000000000001p-1);
-#else /* two chains of half the length */
     double r2 = r * r;
     double even = cr_fma(0x1.289185613a3d6p-22, r2, 0x1.a019b90d2ae7ap-16);
     double odd = cr_fma(0x1.af38a9b0ec855p-26, r2, 0x1.71de0dae63bb3p-19);
@@ -47,29 +64,12 @@ CR_FUNCTION double cr_exp_tail(double r)
     even = cr_fma(even, r2, 0x1.0000000000001p-1);
     odd = cr_fma(odd, r2, 0x1.5555555555556p-3);
     return cr_fma(odd, r, even);
-#endif
 }
 
 CR_FUNCTION double cr_exp_reduced(double r)
 {
     return cr_fma(cr_fma(cr_exp_tail(r), r, 1.0), r, 1.0);
 }
-
-#if CR_ON_GPU
-
-/* The range test and the scaling use the integer units, which are otherwise idle. */
-CR_FUNCTION double cr_exp(double x)
-{
-    cr_exp_parts parts = cr_exp_split(x);
-    double p = cr_exp_reduced(parts.r);
-    uint32_t exponent = (uint32_t)(__double2loint(parts.rounded) - 1023) << 20;
-    double y = __hiloint2double((int)((uint32_t)__double2hiint(p) + exponent), __double2loint(p));
-    if ((__double2hiint(x) & 0x7fffffff) >= 0x4085e000 /* 700 */ && x != -CR_EXP_LIMIT)
-        y = x > 0.0 ? 0x1.d945df4f8ec8ep+1009 /* e^700 */ : x < 0.0 ? 0.0 : x;
-    return y;
-}
-
-#else
 
 typedef union {
     double value;
@@ -107,7 +107,7 @@ CR_FUNCTION double cr_exp(double x)
 {
     cr_exp_parts parts = cr_exp_split(x);
     double y = cr_exp_reduced(parts.r) * cr_power_of_two(parts.rounded);
-    y = x > CR_EXP_LIMIT ? 0x1.d945df4f8ec8ep+1009 /* e^700 */ : y;
+    y = x > CR_EXP_LIMIT ? CR_EXP_AT_LIMIT : y;
     return x < -CR_EXP_LIMIT ? 0.0 : y;
 }
 

@@ -12,6 +12,7 @@ typedef int int32_t;
 typedef unsigned int uint32_t;
 typedef long long int64_t;
 typedef unsigned long long uint64_t;
+typedef int32_t cr_offset; /* within a tile: one instruction turns it into an address */
 #ifndef NULL
 #define NULL 0
 #endif
@@ -27,6 +28,7 @@ typedef unsigned long long uint64_t;
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+typedef int64_t cr_offset; /* which the vectoriser knows not to wrap */
 #endif
 
 #endif

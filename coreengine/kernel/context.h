@@ -24,23 +24,26 @@ typedef struct cr_context {
     const cr_tile *tile; /* the start of the header */
     const int32_t *tables;
     double *values;
+    double *workspace;
     double *v, *rhs, *d;
     double *stage;     /* point currents on their way to the nodes; then the solver's conductances */
     double *electrode; /* currents, then conductances, that i_membrane_ leaves out */
     double *due;       /* per queue, the time of its first event */
     double t;
     double horizon; /* of the delivery under way */
-    int32_t tile_index;
+    int32_t tile_index, lane;
     int32_t serving; /* the queue that this lane is delivering, or -1 */
+    bool resident; /* the workspace is shared memory, and begins with copies of the header and the voltages */
     int keep;
     int signals; /* CR_STALLED and CR_POSTED, until the lanes next agree */
 } cr_context;
 
 #if CR_ON_GPU
+extern __shared__ double cr_shared[];
 __constant__ cr_world cr_device_world;
 __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
 #define CR_WORLD(c) (&cr_device_world)
-#define CR_LANE(c) ((int32_t)threadIdx.x)
+#define CR_LANE(c) ((c)->lane)
 #define CR_LANE_COUNT(c) ((int32_t)blockDim.x)
 #define CR_STAGE CR_FUNCTION
 #define CR_ADD(target, amount) atomicAdd(target, amount)
@@ -50,7 +53,7 @@ __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
 #define CR_PEEK(source) (*(volatile uint32_t *)(source))
 #else
 #define CR_WORLD(c) ((c)->world)
-#define CR_LANE(c) (CR_LANES ? (c)->fibre->lane : 0)
+#define CR_LANE(c) (CR_LANES ? (c)->lane : 0)
 #define CR_LANE_COUNT(c) (CR_LANES ? (c)->fibre->lanes : 1)
 #define CR_STAGE CR_OUTLINED /* small functions compile faster */
 #define CR_ADD(target, amount) __atomic_fetch_add(target, amount, __ATOMIC_RELAXED)
@@ -66,22 +69,26 @@ __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
 #define CR_CONSTANTS(c) (CR_WORLD(c)->constants)
 #endif
 
-/* Shares 0 .. count - 1 out among the lanes. */
+/* Shares a range out among the lanes, or among those of the first warp if it is at most CR_WARP_LANES long.
+ * The emulated warp is one lane. */
 #if CR_ON_GPU
-#define CR_EACH(c, k, count)                                                                                 \
-    _Pragma("unroll 1") for (int32_t k = CR_LANE(c); k < (count); k += CR_LANE_COUNT(c))
+#define CR_ROLLED _Pragma("unroll 1")
+#define CR_WARP CR_WARP_LANES
+#define CR_EACH_IN_WARP(c, k, first, end) if (int32_t k = (first) + CR_LANE(c); k < (end))
+#define cr_warp_barrier() __syncwarp()
 #else
-#define CR_EACH(c, k, count) for (int32_t k = CR_LANE(c); k < (count); k += CR_LANE_COUNT(c))
+#define CR_ROLLED
+#define CR_WARP 1
+#define CR_EACH_IN_WARP(c, k, first, end) for (int32_t k = (first); k < (end); k++)
+#define cr_warp_barrier() ((void)0)
 #endif
+#define CR_EACH_FROM(c, k, first, end)                                                                       \
+    CR_ROLLED for (int32_t k = (first) + CR_LANE(c), k##_end = (end); k < k##_end; k += CR_LANE_COUNT(c))
+#define CR_EACH(c, k, count) CR_EACH_FROM (c, k, 0, count)
 
 /* Visits first + k for k below a padded count, in any order. The lane that gets an index is the same in every
  * such loop, so they need no barrier between them. The number of lanes is a power of two. */
 #if CR_LANES
-#if CR_ON_GPU
-#define CR_ROLLED _Pragma("unroll 1")
-#else
-#define CR_ROLLED
-#endif
 #define CR_EACH_OWNED(c, k, first, count)                                                                    \
     CR_ROLLED for (int32_t k = (CR_LANE(c) - (first)) & (CR_LANE_COUNT(c) - 1); k < (count);                 \
                    k += CR_LANE_COUNT(c))
@@ -108,6 +115,77 @@ CR_FUNCTION void cr_barrier(const cr_context *c)
     cr_vote(c, 0);
 #endif
 }
+
+/* Keeps a GPU's compiler from summing a pointer's parts again, in 64 bits, at every use. */
+CR_FUNCTION double *cr_settled(double *global)
+{
+#if CR_ON_GPU
+    asm("" : "+l"(global));
+    __builtin_assume(__isGlobal(global));
+#endif
+    return global;
+}
+
+/* Derives the rest of the context from the header. A GPU does so again for each phase, which is cheaper than
+ * holding it in registers that would be spilled. The workspace is as large as cr_workspace_size says. */
+CR_FUNCTION void cr_find_bearings(cr_context *c)
+{
+    const cr_tile *tile = c->tile;
+    int32_t node_count = tile->node_count;
+#if CR_ON_GPU
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(c->lane));
+#else
+    c->lane = c->fibre->lane;
+#endif
+    c->tables = CR_WORLD(c)->tables + tile->tables;
+    c->values = cr_settled(CR_WORLD(c)->values + tile->values);
+    c->v = c->resident ? c->workspace + (uint32_t)tile->header_words / 2 : c->values + tile->v;
+    c->rhs = c->resident ? c->v + node_count : c->workspace;
+    c->d = c->rhs + node_count;
+    c->electrode = c->d + node_count;
+    c->stage = c->electrode + (CR_I_MEMBRANE ? 2 * node_count : 0);
+    c->due = c->stage + tile->stage_size;
+}
+
+CR_FUNCTION void cr_refresh(cr_context *c)
+{
+    if (CR_ON_GPU)
+        cr_find_bearings(c);
+}
+
+/* What a step seldom does is an outlined function, whose code and registers stay out of the way. On a GPU it
+ * gets no pointer to the context, which would force that into memory, but makes its own from a few arguments
+ * and returns its signals. */
+#if CR_ON_GPU
+#define CR_CALLER const cr_launch *launch, const cr_tile *tile, double *workspace, double t
+#define CR_CALL(c) (c)->launch, (c)->tile, (c)->workspace, (c)->t
+#define CR_RESUME(c)                                                                                         \
+    cr_context own = cr_resumed(launch, tile, workspace, t);                                                 \
+    cr_context *c = &own
+
+CR_FUNCTION cr_context cr_resumed(CR_CALLER)
+{
+    cr_context c = {};
+    c.launch = launch;
+    c.tile = tile;
+    c.workspace = workspace;
+    c.resident = !CR_LARGE_TILES || (const void *)tile == workspace;
+    c.t = t;
+    c.tile_index = launch->first_tile + (int32_t)blockIdx.x;
+    c.serving = -1;
+    c.keep = 1;
+    if (!CR_LARGE_TILES) {
+        c.workspace = cr_shared;
+        c.tile = (const cr_tile *)cr_shared;
+    }
+    cr_find_bearings(&c);
+    return c;
+}
+#else
+#define CR_CALLER cr_context *c
+#define CR_CALL(c) (c)
+#define CR_RESUME(c) ((void)0)
+#endif
 
 #define CR_TABLE(c, type, offset) ((const type *)((c)->tables + (offset)))
 #define CR_HEADER(c, type, offset) ((const type *)((const int32_t *)(c)->tile + (offset)))

@@ -4,16 +4,15 @@
 
 #include "coreengine/kernel/step.h"
 
-/* Enough for entries that need no workspace. */
-CR_FUNCTION void cr_enter(cr_context *c, int32_t tile)
+/* The workspace may be NULL for entries that need none. */
+CR_FUNCTION void cr_enter(cr_context *c, int32_t tile, double *workspace)
 {
     const cr_world *world = CR_WORLD(c);
     c->tile_index = tile;
-    c->tables = world->tables + world->tile_tables[tile];
-    c->tile = (const cr_tile *)c->tables;
-    c->values = world->values + c->tile->values;
-    c->v = c->values + c->tile->v;
-    c->rhs = c->d = c->stage = c->electrode = c->due = NULL;
+    c->tile = (const cr_tile *)(world->tables + world->tile_tables[tile]);
+    c->workspace = workspace;
+    c->resident = false;
+    cr_find_bearings(c);
     c->t = world->clocks[tile].t;
     c->horizon = -CR_NEVER;
     c->serving = -1;
@@ -21,30 +20,22 @@ CR_FUNCTION void cr_enter(cr_context *c, int32_t tile)
     c->signals = 0;
 }
 
-/* The workspace is as large as cr_workspace_size says. If it is `resident` in shared memory, it begins with
- * copies of the header and the voltages. */
 CR_FUNCTION void cr_run_tile(cr_context *c, int32_t tile, double *workspace, bool resident)
 {
     if (cr_is_stopped(CR_WORLD(c), c->launch))
         return;
-    cr_enter(c, tile);
-    int32_t node_count = c->tile->node_count;
+    cr_enter(c, tile, workspace);
     if (resident) {
         int32_t header_size = c->tile->header_words / 2;
         CR_EACH (c, k, header_size)
             memcpy(workspace + k, (const double *)c->tables + k, sizeof(double));
-        CR_EACH (c, n, node_count)
+        CR_EACH (c, n, c->tile->node_count)
             workspace[header_size + n] = c->v[n];
         c->tile = (const cr_tile *)workspace;
-        c->v = workspace + header_size;
-        workspace = c->v + node_count;
+        c->resident = true;
         cr_barrier(c);
+        cr_find_bearings(c);
     }
-    c->rhs = workspace;
-    c->d = c->rhs + node_count;
-    c->electrode = c->d + node_count;
-    c->stage = c->electrode + (CR_I_MEMBRANE ? 2 * node_count : 0);
-    c->due = c->stage + c->tile->stage_size;
     if (c->launch->job == CR_JOB_ADVANCE)
         cr_advance(c);
 #if CR_INITIAL
@@ -55,7 +46,8 @@ CR_FUNCTION void cr_run_tile(cr_context *c, int32_t tile, double *workspace, boo
 #endif
     if (resident) {
         cr_barrier(c);
-        CR_EACH (c, n, node_count)
+        cr_find_bearings(c);
+        CR_EACH (c, n, c->tile->node_count)
             c->values[c->tile->v + n] = c->v[n];
     }
 }
@@ -64,7 +56,7 @@ CR_FUNCTION void cr_visit_tile(cr_context *c, int32_t tile)
 {
     if (cr_is_stopped(CR_WORLD(c), c->launch))
         return;
-    cr_enter(c, tile);
+    cr_enter(c, tile, NULL);
     if (c->launch->job == CR_JOB_PEEK)
         cr_peek(c);
     else
@@ -77,7 +69,7 @@ CR_FUNCTION void cr_visit_instances(cr_context *c)
     int at[2] = {0, 0}; /* doubles, ints */
     for (int32_t k = 0; k < launch->instance_count; k++) {
         cr_located located = launch->instances[k];
-        cr_enter(c, located.tile);
+        cr_enter(c, located.tile, NULL);
         cr_visit_one(c, located.instance, located.node, at);
     }
     CR_WORLD(c)->control->opaque_doubles = at[0];
@@ -98,7 +90,6 @@ CR_FUNCTION void cr_visit_instances(cr_context *c)
 #if CR_RESIDENT_TILES
 CR_KERNEL __launch_bounds__(CR_MOST_LANES, CR_LEAST_BLOCKS) cr_resident_tiles(CR_ARGUMENT cr_launch launch)
 {
-    extern __shared__ double cr_shared[];
     cr_context c;
     c.launch = &launch;
     cr_run_tile(&c, launch.first_tile + blockIdx.x, cr_shared, true);

@@ -9,7 +9,7 @@ enum { CR_STYLE_SET_AT_START = 0x04, CR_STYLE_NERNST_AT_START = 0x20, CR_STYLE_N
 /* An ion's constants. */
 enum { CR_NERNST_FACTOR, CR_FIRST_INNER, CR_FIRST_OUTER }; /* RT / zF in mV, or 0 for no valence; mM; mM */
 
-CR_FUNCTION void cr_apply_nernst(double *ion, int64_t stride, double factor, int style_bit)
+CR_FUNCTION void cr_apply_nernst(double *ion, cr_offset stride, double factor, int style_bit)
 {
     double inner = ion[CR_INNER * stride];
     double outer = ion[CR_OUTER * stride];
@@ -26,7 +26,7 @@ CR_FUNCTION void cr_ion_begin_step(cr_context *c, int32_t mechanism, int32_t con
 {
     const cr_range *range = cr_range_of(c, mechanism);
     double *ion = c->values + range->data;
-    int64_t stride = range->stride;
+    cr_offset stride = range->stride;
     if (live || c->keep) {
         CR_EACH_OWNED (c, k, range->first_node, stride)
             ion[CR_CURRENT * stride + k] = ion[CR_DIDV * stride + k] = 0;
@@ -43,7 +43,7 @@ CR_FUNCTION void cr_ion_centre(cr_context *c, int32_t mechanism, const double *c
 {
     const cr_range *range = cr_range_of(c, mechanism);
     double *ion = c->values + range->data;
-    int64_t stride = range->stride;
+    cr_offset stride = range->stride;
     change += range->first_node;
     CR_EACH_OWNED (c, k, range->first_node, stride)
         ion[CR_CURRENT * stride + k] += ion[CR_DIDV * stride + k] * change[k];
@@ -53,7 +53,7 @@ CR_FUNCTION void cr_ion_start(cr_context *c, int32_t mechanism, int32_t constant
 {
     const cr_range *range = cr_range_of(c, mechanism);
     const double *given = CR_CONSTANTS(c) + constants;
-    int64_t stride = range->stride;
+    cr_offset stride = range->stride;
     cr_barrier(c);
     CR_EACH (c, k, stride) {
         double *ion = c->values + range->data + k;

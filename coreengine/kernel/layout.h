@@ -18,6 +18,8 @@
 /* On the CPU, runs are padded to this many doubles, so that vector loops have no remainder. */
 enum { CR_VECTOR = 8 };
 
+enum { CR_WARP_LANES = 32 };
+
 /* The nodes that one CPU thread eliminates at once. */
 enum { CR_ROW = 4 };
 
@@ -70,7 +72,7 @@ typedef struct {
 } cr_link;
 
 typedef struct {
-    int64_t values;
+    int64_t values, tables;
     int32_t header_words;
     int32_t node_count;                /* with padding */
     int32_t v, area, diam, i_membrane; /* values, per node */
@@ -87,8 +89,9 @@ typedef struct {
     int32_t exports, export_count;     /* cr_link */
     int32_t imports, import_count;     /* cr_link */
     int32_t first_queue, queue_count;
-    int32_t stage_size; /* doubles of workspace for point currents and the solver in turn */
-    int32_t unused;
+    int32_t unused[2];
+    int32_t stage_size;  /* doubles of workspace for point currents and the solver in turn */
+    int32_t wide_rounds; /* those before the last that fit a warp */
 } cr_tile;
 
 /* Simultaneous events are taken in the order of `sent`, then of this, then of `order`. */
@@ -233,6 +236,7 @@ typedef struct {
     int32_t transfer_count, chain_limit, secondorder, bin_queue;
     uint32_t random_index, unused;
     double dt;
+    double capacitive_factor; /* turns uF/cm2 into S/cm2 */
 } cr_world;
 
 typedef enum {

@@ -31,7 +31,7 @@ typedef struct {
     double *v, *rhs, *d, *stage, *electrode;
     const double *area, *diam;
     const int32_t *nodes;
-    int64_t node_count;
+    cr_offset node_count;
 } cr_frame;
 
 CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
@@ -40,14 +40,14 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
     const cr_range *range = cr_range_of(c, type.mechanism);
     cr_frame frame;
     frame.type = type;
-    frame.first.data = c->values + range->data;
+    frame.first.data = cr_settled(c->values + range->data);
     frame.first.stride = range->stride;
     frame.first.constants = CR_CONSTANTS(c) + type.constants;
     frame.first.tables = world->constants + type.constants;
     frame.first.shared = world->values + world->shared_offsets[type.mechanism];
     CR_EACH_ION (k, type) {
         const cr_range *ion = cr_range_of(c, type.ions[k]);
-        frame.first.ion[k] = c->values + (ion->data - ion->first_node);
+        frame.first.ion[k] = cr_settled(c->values + (ion->data - ion->first_node));
         frame.first.ion_stride[k] = ion->stride;
     }
     frame.first.t = c->t;
@@ -67,16 +67,16 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
     return frame;
 }
 
-CR_FUNCTION void cr_select(const cr_frame *frame, int64_t index, int64_t node, cr_instance *self)
+CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset node, cr_instance *self)
 {
     bool has_node = frame->type.has_node;
-    self->data = frame->first.data + index;
+    self->data = cr_settled(frame->first.data + index);
     self->stride = frame->first.stride;
     self->constants = frame->first.constants;
     self->tables = frame->first.tables;
     self->shared = frame->first.shared;
     CR_EACH_ION (k, frame->type) {
-        self->ion[k] = frame->first.ion[k] + node;
+        self->ion[k] = cr_settled(frame->first.ion[k] + node);
         self->ion_stride[k] = frame->first.ion_stride[k];
     }
     self->v = has_node ? frame->v[node] : 0;
@@ -93,7 +93,7 @@ CR_FUNCTION void cr_select(const cr_frame *frame, int64_t index, int64_t node, c
     self->weights = -1;
 }
 
-CR_FUNCTION int32_t cr_node_of(const cr_frame *frame, int64_t index)
+CR_FUNCTION int32_t cr_node_of(const cr_frame *frame, cr_offset index)
 {
     return frame->type.has_node ? frame->nodes[index] : -1;
 }
@@ -144,7 +144,7 @@ CR_FUNCTION bool cr_sums(const cr_frame *frame, int k)
     return cr_carries(frame, k) && ((frame->type.live >> k & 1) || frame->first.keep);
 }
 
-CR_FUNCTION void cr_add_to_matrix(const cr_frame *frame, int64_t node, double i, double didv)
+CR_FUNCTION void cr_add_to_matrix(const cr_frame *frame, cr_offset node, double i, double didv)
 {
     frame->rhs[node] += frame->type.electrode ? i : -i;
     frame->d[node] += frame->type.electrode ? -didv : didv;
@@ -154,14 +154,14 @@ CR_FUNCTION void cr_add_to_matrix(const cr_frame *frame, int64_t node, double i,
     }
 }
 
-CR_FUNCTION void cr_add_to_ion(const cr_frame *frame, int k, int64_t node, double i, double didv)
+CR_FUNCTION void cr_add_to_ion(const cr_frame *frame, int k, cr_offset node, double i, double didv)
 {
     frame->first.ion[k][CR_CURRENT * frame->first.ion_stride[k] + node] += i;
     frame->first.ion[k][CR_DIDV * frame->first.ion_stride[k] + node] += didv;
 }
 
 /* For one lane at a time per node. A point process's nA become mA/cm2, rounded as nocmodl does. */
-CR_FUNCTION void cr_add_currents(const cr_frame *frame, int64_t node, const cr_currents *out)
+CR_FUNCTION void cr_add_currents(const cr_frame *frame, cr_offset node, const cr_currents *out)
 {
     bool is_point = frame->type.is_point;
     double area = frame->area[node];
@@ -176,9 +176,9 @@ CR_FUNCTION void cr_add_currents(const cr_frame *frame, int64_t node, const cr_c
 
 /* Point processes share nodes, so their currents are first set aside, two rows for the total and two for each
  * ion, and then summed site by site in a fixed order. */
-CR_FUNCTION void cr_stage_currents(const cr_frame *frame, int64_t index, const cr_currents *out)
+CR_FUNCTION void cr_stage_currents(const cr_frame *frame, cr_offset index, const cr_currents *out)
 {
-    int64_t stride = frame->first.stride;
+    cr_offset stride = frame->first.stride;
     frame->stage[index] = out->i;
     frame->stage[stride + index] = out->didv;
     CR_EACH_ION (k, frame->type) {
@@ -196,7 +196,8 @@ CR_FUNCTION void cr_sum_rows(const cr_frame *frame, int row, const cr_site *site
     const double *second = first + frame->first.stride;
     double i = 0;
     double didv = 0;
-    for (int32_t k = site[0].first, end = site[1].first; k < end; k++) {
+    CR_ROLLED for (int32_t k = site[0].first, end = site[1].first; k < end; k++)
+    {
         i += first[k];
         didv += second[k];
     }

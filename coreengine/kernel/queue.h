@@ -10,10 +10,8 @@ CR_FUNCTION cr_due *cr_event_at(const cr_world *world, int32_t handle)
     return handle > 0 ? world->kept + handle : world->transient + (-1 - handle);
 }
 
-CR_FUNCTION bool cr_precedes(const cr_due *a, const cr_due *b)
+CR_OUTLINED bool cr_wins_tie(const cr_due *a, const cr_due *b)
 {
-    if (CR_USUALLY(a->time != b->time))
-        return a->time < b->time;
     if (a->sent != b->sent)
         return a->sent < b->sent;
     if (a->kind != b->kind)
@@ -21,6 +19,11 @@ CR_FUNCTION bool cr_precedes(const cr_due *a, const cr_due *b)
     if (a->order != b->order)
         return a->order < b->order;
     return a->mechanism != b->mechanism ? a->mechanism < b->mechanism : a->instance < b->instance;
+}
+
+CR_FUNCTION bool cr_precedes(const cr_due *a, const cr_due *b)
+{
+    return CR_USUALLY(a->time != b->time) ? a->time < b->time : cr_wins_tie(a, b);
 }
 
 /* Joins two heaps and returns the root, whose `sibling` and `previous` mean nothing. */
@@ -43,7 +46,7 @@ CR_FUNCTION int32_t cr_meld(const cr_world *world, int32_t a, int32_t b)
 }
 
 /* Joins a list of heaps, linked by `sibling`: in pairs, then from the last pair back. */
-CR_FUNCTION int32_t cr_meld_list(const cr_world *world, int32_t list)
+CR_OUTLINED int32_t cr_meld_list(const cr_world *world, int32_t list)
 {
     int32_t pairs = 0;
     while (list) {
@@ -104,7 +107,8 @@ CR_FUNCTION int32_t cr_fresh_event(const cr_world *world)
 /* Makes sure that the queue has `count` spare events. */
 CR_FUNCTION bool cr_queue_reserve(const cr_world *world, cr_queue *queue, int32_t count)
 {
-    while (queue->spare_count < count) {
+    CR_ROLLED while (queue->spare_count < count)
+    {
         int32_t handle = cr_fresh_event(world);
         if (!handle)
             return false;

@@ -36,12 +36,6 @@ typedef struct CR_ALIGNED(8) {
 #endif
 } cr_elimination;
 
-/* Converts a capacitance in uF/cm2 to S/cm2. */
-CR_FUNCTION double cr_capacitive_factor(const cr_world *world)
-{
-    return .001 * ((world->secondorder ? 2. : 1.) / world->dt);
-}
-
 CR_FUNCTION void cr_check_root(cr_context *c, int32_t node)
 {
     if (!(fabs(c->rhs[node]) < CR_NEVER))
@@ -51,15 +45,15 @@ CR_FUNCTION void cr_check_root(cr_context *c, int32_t node)
 CR_STAGE void cr_add_capacitance(cr_context *c)
 {
     const cr_tile *tile = c->tile;
-    const double *cm = c->values + tile->cm;
-    const double *scale = c->values + tile->scale;
-    const double *conductance = c->values + tile->conductance;
+    const double *cm = cr_settled(c->values + tile->cm);
+    const double *scale = cr_settled(c->values + tile->scale);
+    const double *conductance = cr_settled(c->values + tile->conductance);
     const double *v = c->v;
     double *d = c->d;
     double *rhs = c->rhs;
     double *stage = c->stage;
     double *electrode = c->electrode;
-    double factor = cr_capacitive_factor(CR_WORLD(c));
+    double factor = CR_WORLD(c)->capacitive_factor;
     int64_t count = tile->node_count;
     CR_EACH_OWNED (c, n, 0, count) {
         double slope = CR_ROWS ? d[n] + factor * cm[n] : cr_fma(factor, cm[n], d[n]);
@@ -134,16 +128,6 @@ CR_STAGE void cr_solve(cr_context *c)
 
 #elif CR_LANES
 
-CR_FUNCTION void cr_solve_roots(cr_context *c, const cr_elimination *roots)
-{
-    CR_EACH (c, k, c->tile->root_count) {
-        int32_t root = roots[k].node;
-        c->rhs[root] /= c->d[root];
-        cr_check_root(c, root);
-    }
-    cr_barrier(c);
-}
-
 /* Within an ulp, for a normal number: the hardware's 23 bits and one step of third order. */
 CR_FUNCTION double cr_reciprocal(double x)
 {
@@ -184,29 +168,63 @@ CR_FUNCTION void cr_eliminate(cr_elimination entry, double *d, double *rhs, doub
     rhs[entry.node] = source * inverse;
 }
 
+CR_FUNCTION void cr_substitute(cr_elimination entry, const double *d, double *rhs, const double *g)
+{
+    int32_t i = entry.node;
+    rhs[i] = cr_fma(d[i], rhs[entry.parent], cr_fma(g[i], rhs[entry.child], rhs[i]));
+}
+
+/* The last rounds, from `first` on, have at most an entry per lane of a warp. One warp does them, and the
+ * roots, and the way back, with no barrier for the block. */
+CR_FUNCTION void cr_solve_centres(cr_context *c, const cr_elimination *list, const int32_t *first,
+                                  const int32_t *end)
+{
+    const int32_t *round = first;
+    CR_ROLLED for (; round < end; round++)
+    {
+        CR_EACH_IN_WARP (c, k, round[0], round[1])
+            cr_eliminate(list[k], c->d, c->rhs, c->stage);
+        cr_warp_barrier();
+    }
+    CR_ROLLED for (int32_t k = CR_LANE(c); k < c->tile->root_count; k += CR_WARP)
+    {
+        int32_t root = list[*end + k].node;
+        c->rhs[root] = cr_divide(c->rhs[root], c->d[root]);
+        cr_check_root(c, root);
+    }
+    CR_ROLLED for (; round > first; round--)
+    {
+        cr_warp_barrier();
+        CR_EACH_IN_WARP (c, k, round[-1], round[0])
+            cr_substitute(list[k], c->d, c->rhs, c->stage);
+    }
+}
+
 /* Leaves the new voltage in rhs. */
 CR_STAGE void cr_solve(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
     const int32_t *rounds = CR_HEADER(c, int32_t, c->tile->rounds);
-    int32_t round_count = c->tile->round_count;
-    double *d = c->d;
-    double *rhs = c->rhs;
-    double *g = c->stage;
-    for (int32_t round = 0; round < round_count; round++) {
-        int32_t first = rounds[round];
-        CR_EACH (c, k, rounds[round + 1] - first)
-            cr_eliminate(list[first + k], d, rhs, g);
+    const int32_t *narrow = rounds + c->tile->wide_rounds;
+    CR_ROLLED for (const int32_t *round = rounds; round < narrow; round++)
+    {
+        CR_EACH_FROM (c, k, round[0], round[1])
+            cr_eliminate(list[k], c->d, c->rhs, c->stage);
         cr_barrier(c);
     }
-    cr_solve_roots(c, list + rounds[round_count]);
-    for (int32_t round = round_count - 1; round >= 0; round--) {
-        int32_t first = rounds[round];
-        CR_EACH (c, k, rounds[round + 1] - first) {
-            cr_elimination entry = list[first + k];
-            int32_t i = entry.node;
-            rhs[i] = cr_fma(d[i], rhs[entry.parent], cr_fma(g[i], rhs[entry.child], rhs[i]));
+    if (c->tile->root_count > CR_WARP && !c->tile->round_count) { /* point cells */
+        CR_EACH (c, n, c->tile->root_count) {
+            c->rhs[n] = cr_divide(c->rhs[n], c->d[n]);
+            cr_check_root(c, n);
         }
+    } else if (CR_LANE(c) < CR_WARP) {
+        cr_solve_centres(c, list, narrow, rounds + c->tile->round_count);
+    }
+    cr_barrier(c);
+    CR_ROLLED for (const int32_t *round = narrow; round > rounds; round--)
+    {
+        CR_EACH_FROM (c, k, round[-1], round[0])
+            cr_substitute(list[k], c->d, c->rhs, c->stage);
         cr_barrier(c);
     }
 }

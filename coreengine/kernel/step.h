@@ -16,21 +16,32 @@ CR_FUNCTION bool cr_agree(cr_context *c)
     if (cr_vote(c, c->signals & CR_STALLED))
         return false;
     c->signals = 0;
+    cr_refresh(c);
     cr_open_inboxes(c);
     return true;
 }
 
+CR_OUTLINED int cr_cross_upwards(CR_CALLER, int32_t detector)
+{
+    CR_RESUME(c);
+    if (cr_fire(c, CR_TABLE(c, cr_detector, c->tile->detectors)[detector].source, c->t + 1e-10))
+        c->values[c->tile->above + detector] = 1;
+    return c->signals;
+}
+
 CR_STAGE void cr_detect(cr_context *c)
 {
-    const cr_tile *tile = c->tile;
-    const cr_detector *detectors = CR_TABLE(c, cr_detector, tile->detectors);
-    const double *thresholds = c->values + tile->thresholds;
-    double *above = c->values + tile->above;
-    CR_EACH (c, k, tile->detector_count) {
-        bool was_above = above[k] != 0;
-        bool is_above = *cr_address(c, detectors[k].place) > thresholds[k];
-        if (is_above != was_above && (was_above || cr_fire(c, detectors[k].source, c->t + 1e-10)))
-            above[k] = is_above;
+    CR_EACH (c, k, c->tile->detector_count) {
+        double *above = c->values + c->tile->above + k;
+        cr_place place = CR_TABLE(c, cr_detector, c->tile->detectors)[k].place;
+        bool was_above = *above != 0;
+        if (CR_USUALLY((*cr_address(c, place) > c->values[c->tile->thresholds + k]) == was_above))
+            continue;
+        if (was_above)
+            *above = 0;
+        else
+            c->signals |= cr_cross_upwards(CR_CALL(c), k);
+        cr_refresh(c);
     }
 }
 
@@ -82,22 +93,30 @@ CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
     return !(c->signals & CR_STALLED);
 }
 
-CR_STAGE void cr_deliver(cr_context *c, double horizon)
+CR_OUTLINED int cr_serve_queue(CR_CALLER, int32_t k, double horizon)
 {
+    CR_RESUME(c);
     const cr_world *world = CR_WORLD(c);
     c->horizon = horizon;
+    c->serving = c->tile->first_queue + k;
+    cr_queue *queue = world->queues + c->serving;
+    double due = horizon;
+    while (due <= horizon && cr_take_event(c, queue))
+        due = queue->root ? cr_event_at(world, queue->root)->time : CR_NEVER;
+    if (due > horizon)
+        queue->chain = 0;
+    c->due[k] = due;
+    c->serving = -1;
+    return c->signals;
+}
+
+CR_STAGE void cr_deliver(cr_context *c, double horizon)
+{
     CR_EACH (c, k, c->tile->queue_count) {
-        if (c->due[k] > horizon)
-            continue;
-        c->serving = c->tile->first_queue + k;
-        cr_queue *queue = world->queues + c->serving;
-        double due = horizon;
-        while (due <= horizon && cr_take_event(c, queue))
-            due = queue->root ? cr_event_at(world, queue->root)->time : CR_NEVER;
-        if (due > horizon)
-            queue->chain = 0;
-        c->due[k] = due;
-        c->serving = -1;
+        if (c->due[k] <= horizon) {
+            c->signals |= cr_serve_queue(CR_CALL(c), k, horizon);
+            cr_refresh(c);
+        }
     }
 }
 
@@ -135,7 +154,7 @@ CR_STAGE void cr_update_voltages(cr_context *c)
     const double *electrode = c->electrode;
     double *i_cap = c->values + tile->i_cap;
     double *i_membrane = c->values + tile->i_membrane;
-    double factor = cr_capacitive_factor(CR_WORLD(c));
+    double factor = CR_WORLD(c)->capacitive_factor;
     CR_EACH_OWNED (c, n, 0, count) {
         double change = CR_ROWS ? rhs[n] : rhs[n] - v[n];
         double first_order = CR_ROWS ? v[n] + change : rhs[n];
@@ -163,6 +182,7 @@ CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
         cr_apply_plays(c);
     cr_all_before_breakpoint(c);
     cr_all_currents(c);
+    cr_refresh(c);
     cr_add_capacitance(c);
     cr_solve(c);
     cr_update_voltages(c);
@@ -190,8 +210,8 @@ CR_STAGE void cr_record(cr_context *c, int64_t step)
             row = step / rows.every - c->launch->first_step / rows.every;
         }
         double sum = -0.; /* which leaves a single term as it is */
-        for (int32_t j = probe.first_term; j < probe.first_term + probe.term_count; j++)
-            sum += weights[j] * cr_read(c, terms[j]);
+        CR_ROLLED for (int32_t j = probe.first_term; j < probe.first_term + probe.term_count; j++) sum +=
+            weights[j] * cr_read(c, terms[j]);
         world->samples[rows.first + row * rows.width + probe.column] = sum;
     }
     cr_barrier(c);
@@ -227,6 +247,7 @@ CR_FUNCTION void cr_advance(cr_context *c)
     cr_clear_matrix(c);
     cr_open_inboxes(c);
     for (; left > 0; left--) {
+        cr_refresh(c);
         c->keep = step == c->launch->keep_step;
         if (CR_INITIAL ? phase != CR_FINISH : phase == CR_WATCH && !CR_WATCHES) {
             /* An initialisation only delivers events. */
@@ -249,7 +270,9 @@ CR_FUNCTION void cr_advance(cr_context *c)
         step += phase == CR_FINISH;
         phase = phase == CR_FINISH ? CR_DETECT : phase + 1;
     }
+    cr_refresh(c);
     if (CR_LANE(c) == 0) {
+        clock = CR_WORLD(c)->clocks + c->tile_index;
         clock->position = CR_PHASES * step + phase;
         clock->t = c->t;
     }
