@@ -17,11 +17,18 @@ typedef struct {
     cr_spread nodes, sources, connections, weights, scalars, *mechanisms;
 } cr_copies;
 
-/* Makes counts[b] copies of each block of a valid model or, with `blocks` NULL, counts[0] of all of it.
- * Nothing may join two blocks. Sources lose their gids, and transfers get new ids from `first_id` on. The
- * result does not refer to the original. Call cr_copies_release even if this fails. */
+/* Makes counts[b] copies of each block of a valid model. Nothing may join two blocks. Sources lose their
+ * gids, and transfers get new ids from `first_id` on. The result does not refer to the original. Call
+ * cr_copies_release even if this fails. */
 cr_status cr_copies_make(const cr_model *original, const cr_blocks *blocks, const int32_t *counts,
                          int64_t first_id, cr_copies *out, cr_error *err);
+
+/* Likewise `count` copies of the whole model. The mechanisms' data, which is most of it, goes into `storage`:
+ * `count` times cr_copies_data_size doubles, borrowed. */
+cr_status cr_copies_repeat(const cr_model *original, int32_t count, double *storage, cr_copies *out,
+                           cr_error *err);
+size_t cr_copies_data_size(const cr_model *original);
+
 void cr_copies_release(cr_copies *copies); /* with its model, unless that has been set to NULL */
 
 static inline int32_t cr_spread_at(const cr_spread *spread, int32_t item, int32_t copy)

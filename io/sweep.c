@@ -1,167 +1,31 @@
+/* Divides a sweep into batches. Setting one up can take the host longer than running it takes a GPU, so there
+ * several threads set up while one runs. */
 #include "io/sweep.h"
 
-#include "io/copies.h"
 #include "io/mod_text.h"
 #include "io/sweep_globals.h"
+#include "io/sweep_worker.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_WORKERS = 4, MEMORY_PER_WORKER = 8 /* times batch_bytes: a worker needs about three */ };
 
 typedef struct {
-    cr_engine *engine;
-    const cr_model *model;
-    const cr_sweep *sweep;
-    cr_sweep_result *result;
-    size_t spike_capacity;
-    int32_t most; /* copies in a batch */
+    cr_sweep_batch *batches;
+    int32_t count;
+    atomic_int next;
+} agenda;
 
-    /* The batch under way. It is filled up to `size` with its last copy, so that batches share a plan. */
-    const int32_t *members;
-    int32_t count, size;
-    int64_t samples;
-} runner;
-
-static int32_t member(const runner *r, int32_t k)
-{
-    return r->members[k < r->count ? k : r->count - 1];
-}
-
-static cr_status take_spikes(void *context, const cr_spike *spikes, size_t count, cr_error *err)
-{
-    runner *r = context;
-    cr_sweep_result *result = r->result;
-    if (count > r->spike_capacity - result->spike_count) {
-        size_t capacity = 2 * (result->spike_count + count);
-        cr_sweep_spike *larger = realloc(result->spikes, capacity * sizeof *larger);
-        if (!larger)
-            return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for %zu spikes", capacity);
-        result->spikes = larger;
-        r->spike_capacity = capacity;
-    }
-    int32_t sources = r->model->source_count;
-    for (const cr_spike *spike = spikes; spike < spikes + count; spike++)
-        if (spike->source / sources < r->count)
-            result->spikes[result->spike_count++] =
-                (cr_sweep_spike){spike->time, r->model->sources[spike->source % sources].gid,
-                                 r->members[spike->source / sources]};
-    return CR_OK;
-}
-
-static double *row_of(const runner *r, int32_t column)
-{
-    size_t records = (size_t)r->sweep->record_count;
-    size_t row = (size_t)r->members[(size_t)column / records] * records + (size_t)column % records;
-    return r->result->traces + row * (size_t)(r->sweep->steps + 1);
-}
-
-static cr_status take_samples(void *context, int32_t trace, const double *times, const double *values,
-                              size_t rows, cr_error *err)
-{
-    (void)trace, (void)times, (void)err;
-    runner *r = context;
-    size_t width = (size_t)r->size * (size_t)r->sweep->record_count;
-    for (int32_t column = 0; column < r->count * r->sweep->record_count; column++) {
-        double *samples = row_of(r, column) + r->samples;
-        for (size_t row = 0; row < rows; row++)
-            samples[row] = values[row * width + (size_t)column];
-    }
-    r->samples += (int64_t)rows;
-    return CR_OK;
-}
-
-static bool is_interrupted(void *context, double t)
-{
-    const runner *r = context;
-    (void)t;
-    if (!r->result->interrupted && r->sweep->is_interrupted && r->sweep->is_interrupted())
-        r->result->interrupted = true;
-    return r->result->interrupted;
-}
-
-static void set_values(const runner *r, const cr_copies *copies)
-{
-    cr_model *batch = copies->model;
-    for (int32_t v = 0; v < r->sweep->variation_count; v++) {
-        const cr_variation *variation = &r->sweep->variations[v];
-        if (variation->global >= 0)
-            batch->globals[variation->global].values[variation->element] = variation->values[member(r, 0)];
-        for (int32_t k = 0; variation->global < 0 && k < r->size; k++)
-            *cr_model_locate(batch, cr_copies_ref(copies, variation->ref, k)) =
-                variation->values[member(r, k)];
-    }
-    for (int32_t s = 0; s < batch->source_count; s++) {
-        const cr_source *original = &r->model->sources[s % r->model->source_count];
-        batch->sources[s].recorded =
-            original->kind != CR_SOURCE_EXTERNAL && (original->recorded || original->gid >= 0);
-        batch->sources[s].halts = false;
-    }
-}
-
-static cr_status add_trace(const runner *r, const cr_copies *copies, cr_error *err)
-{
-    cr_model *batch = copies->model;
-    int32_t records = r->sweep->record_count, width = r->size * records;
-    batch->traces = CR_NEW(&batch->arena, cr_trace, 1);
-    cr_ref *refs = CR_NEW(&batch->arena, cr_ref, width);
-    CR_TRY(cr_arena_check(&batch->arena, "the traces of a sweep", err));
-    for (int32_t column = 0; column < width; column++)
-        refs[column] = cr_copies_ref(copies, r->sweep->records[column % records], column / records);
-    batch->traces[0] = (cr_trace){.every = 1, .width = width, .refs = refs};
-    batch->trace_count = width > 0;
-    return CR_OK;
-}
-
-static cr_status simulate(runner *r, const cr_copies *copies, cr_error *err)
-{
-    cr_model *batch = copies->model;
-    cr_observer observer = {.context = r, .spikes = take_spikes, .progress = is_interrupted};
-    set_values(r, copies);
-    CR_TRY(add_trace(r, copies, err));
-    CR_TRY(cr_engine_initialise(r->engine, batch, r->sweep->v, &observer, err));
-    r->result->compilations += cr_engine_statistics(r->engine).compilations;
-    for (int32_t column = 0; column < r->count * r->sweep->record_count; column++)
-        *row_of(r, column) = *cr_model_locate(batch, batch->traces[0].refs[column]);
-    r->samples = 1;
-    observer.samples = take_samples;
-    CR_TRY(cr_engine_load(r->engine, batch, err));
-    r->result->compilations += cr_engine_statistics(r->engine).compilations;
-    return cr_engine_advance(r->engine, r->sweep->steps, &observer, err);
-}
-
-static cr_status run_batch(runner *r, cr_error *err)
-{
-    cr_copies copies;
-    cr_status status = cr_copies_make(r->model, NULL, &r->size, 0, &copies, err);
-    if (status == CR_OK)
-        status = simulate(r, &copies, err);
-    cr_copies_release(&copies);
-    return status;
-}
-
-/* Runs copies that agree on all globals, in batches of one size; smaller ones if memory runs out. */
-static cr_status run_group(runner *r, const int32_t *members, int32_t count, cr_error *err)
-{
-    r->size = 0;
-    while (count > 0 && !is_interrupted(r, 0)) {
-        if (r->size == 0)
-            r->size = (count - 1) / ((count - 1) / r->most + 1) + 1;
-        r->members = members;
-        r->count = count < r->size ? count : r->size;
-        size_t spikes_before = r->result->spike_count;
-        cr_status status = run_batch(r, err);
-        if (status == CR_ERR_MEMORY && r->size > 1) {
-            r->result->spike_count = spikes_before;
-            r->most = r->size / 2;
-            r->size = 0;
-        } else if (status != CR_OK) {
-            return status;
-        } else {
-            r->result->batches++;
-            members += r->count;
-            count -= r->count;
-        }
-    }
-    return CR_OK;
-}
+typedef struct {
+    cr_sweep_worker worker;
+    agenda *agenda;
+    pthread_t thread;
+    cr_status status;
+    cr_error error;
+} colleague;
 
 static int compare_globals(const cr_sweep *sweep, int32_t one, int32_t other)
 {
@@ -200,33 +64,136 @@ static const char *find_entangled(const cr_model *model)
     return NULL;
 }
 
-static cr_status run_groups(cr_engine *engine, const cr_model *model, const cr_sweep *sweep,
-                            cr_sweep_result *result, cr_error *err)
+/* Each group of copies that agree on all globals goes into batches of one size. */
+static void divide(const cr_sweep *sweep, int32_t most, int32_t *order, agenda *out)
 {
-    result->entangled = find_entangled(model);
-    runner r = {.engine = engine,
-                .model = model,
-                .sweep = sweep,
-                .result = result,
-                .most = result->entangled ? 1 : batch_limit(model, sweep)};
-    int32_t count = sweep->copy_count, *order = calloc((size_t)count + 1, sizeof *order);
-    if (!order)
-        return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for a sweep of %d copies", count);
+    int32_t count = sweep->copy_count;
     for (int32_t k = 0; k < count; k++)
         order[k] = k;
     qsort_r(order, (size_t)count, sizeof *order, by_globals, (void *)sweep);
-
-    cr_status status = CR_OK;
-    for (int32_t first = 0, end = 0; first < count && status == CR_OK; first = end) {
+    for (int32_t first = 0, end = 0; first < count; first = end) {
         for (end++; end < count && compare_globals(sweep, order[first], order[end]) == 0;)
             end++;
-        status = run_group(&r, order + first, end - first, err);
+        int32_t size = (end - first - 1) / ((end - first - 1) / most + 1) + 1;
+        for (int64_t at = first; at < end; at += size)
+            out->batches[out->count++] =
+                (cr_sweep_batch){order + at, end - at < size ? (int32_t)(end - at) : size, size};
     }
-    free(order);
+}
+
+static void take_batches(colleague *self, int32_t index)
+{
+    for (; index < self->agenda->count && self->status == CR_OK; index = self->agenda->next++)
+        self->status = cr_sweep_worker_run(&self->worker, self->agenda->batches[index], &self->error);
+    if (self->status != CR_OK)
+        *self->worker.stopping = true;
+}
+
+/* The leader runs the first batch, and gives the same warnings. */
+static void stay_silent(const char *message)
+{
+    (void)message;
+}
+
+/* One that cannot have its engines leaves the work to the others. */
+static void *assist(void *context)
+{
+    colleague *self = context;
+    cr_sweep_engines *engines = &self->worker.engines;
+    cr_engine_options options = engines->options;
+    options.warn = stay_silent;
+    if (cr_sweep_engines_create(&options, engines, &self->error) == CR_OK)
+        take_batches(self, self->agenda->next++);
+    cr_sweep_engines_destroy(engines);
+    return NULL;
+}
+
+static int worker_count(const cr_sweep_engines *engines, const cr_sweep *sweep, int32_t batches)
+{
+    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    double affordable = fmin(MOST_WORKERS, memory / MEMORY_PER_WORKER / (double)sweep->batch_bytes);
+    return engines->options.device == CR_DEVICE_CPU ? 1 : (int)fmax(1, fmin(affordable, batches));
+}
+
+static cr_status add_result(cr_sweep_result *sum, const cr_sweep_result *part, cr_error *err)
+{
+    size_t count = sum->spike_count + part->spike_count;
+    cr_sweep_spike *spikes = realloc(sum->spikes, (count + 1) * sizeof *spikes);
+    if (!spikes)
+        return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for %zu spikes", count);
+    if (part->spike_count)
+        memcpy(spikes + sum->spike_count, part->spikes, part->spike_count * sizeof *spikes);
+    sum->spikes = spikes;
+    sum->spike_count = count;
+    sum->batches += part->batches;
+    sum->compilations += part->compilations;
+    sum->interrupted |= part->interrupted;
+    return CR_OK;
+}
+
+static cr_status work_through(agenda *batches, cr_sweep_worker each, cr_sweep_result *result, cr_error *err)
+{
+    atomic_bool stopping = false;
+    pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    each.stopping = &stopping;
+    each.turn = &turn;
+    colleague team[MOST_WORKERS];
+    for (int k = 0; k < MOST_WORKERS; k++)
+        team[k] = (colleague){.worker = each, .agenda = batches};
+    team[0].worker.leads = true;
+    batches->next = 1;
+    int wanted = worker_count(&each.engines, each.sweep, batches->count), size = 1;
+    while (size < wanted && pthread_create(&team[size].thread, NULL, assist, &team[size]) == 0)
+        size++;
+    take_batches(team, 0);
+    for (int k = 1; k < size; k++)
+        while (pthread_tryjoin_np(team[k].thread, NULL) != 0)
+            cr_sweep_worker_wait(&team[0].worker);
+
+    cr_status status = CR_OK;
+    for (colleague *one = team; one < team + size; one++) {
+        free(one->worker.storage);
+        if (status == CR_OK && one->status != CR_OK)
+            status = cr_error_set(err, one->status, "%s", one->error.message);
+        if (status == CR_OK)
+            status = add_result(result, &one->worker.result, err);
+        free(one->worker.result.spikes);
+    }
     return status;
 }
 
-cr_status cr_sweep_run(cr_engine *engine, const cr_model *model, const cr_sweep *sweep,
+static cr_status run_copies(cr_sweep_engines engines, const cr_model *model, const cr_sweep *sweep,
+                            cr_sweep_result *result, cr_error *err)
+{
+    cr_arena scratch = {0};
+    int32_t *order = CR_NEW(&scratch, int32_t, sweep->copy_count);
+    agenda batches = {.batches = CR_NEW(&scratch, cr_sweep_batch, sweep->copy_count)};
+    cr_status status = cr_arena_check(&scratch, "the copies of a sweep", err);
+    if (status == CR_OK) {
+        result->entangled = find_entangled(model);
+        divide(sweep, result->entangled ? 1 : batch_limit(model, sweep), order, &batches);
+        cr_sweep_worker each = {model, sweep, engines, .result.traces = result->traces};
+        status = work_through(&batches, each, result, err);
+    }
+    cr_arena_release(&scratch);
+    return status;
+}
+
+cr_status cr_sweep_engines_create(const cr_engine_options *options, cr_sweep_engines *out, cr_error *err)
+{
+    *out = (cr_sweep_engines){.options = *options};
+    CR_TRY(cr_engine_create(options, &out->initialiser, err));
+    return cr_engine_create(options, &out->runner, err);
+}
+
+void cr_sweep_engines_destroy(cr_sweep_engines *engines)
+{
+    cr_engine_destroy(engines->initialiser);
+    cr_engine_destroy(engines->runner);
+    *engines = (cr_sweep_engines){0};
+}
+
+cr_status cr_sweep_run(cr_sweep_engines engines, const cr_model *model, const cr_sweep *sweep,
                        cr_sweep_result *result, cr_error *err)
 {
     *result = (cr_sweep_result){.traces = result->traces};
@@ -236,7 +203,7 @@ cr_status cr_sweep_run(cr_engine *engine, const cr_model *model, const cr_sweep 
     own_model.arena = (cr_arena){0};
     cr_status status = cr_sweep_localise_globals(&own_model, &own_sweep, err);
     if (status == CR_OK)
-        status = run_groups(engine, &own_model, &own_sweep, result, err);
+        status = run_copies(engines, &own_model, &own_sweep, result, err);
     cr_arena_release(&own_model.arena);
     return status;
 }

@@ -35,9 +35,19 @@ typedef struct {
         *entangled; /* the name, in `model`, of a mechanism that kept the copies from running together */
 } cr_sweep_result;
 
-/* The caller sets result->traces, and frees result->spikes even if this fails. `engine` has no exchange, and
- * must be loaded again before any other use. */
-cr_status cr_sweep_run(cr_engine *engine, const cr_model *model, const cr_sweep *sweep,
+/* Initialising and running need different plans. With an engine for each, both plans serve the next batch,
+ * and the next sweep of that shape. Neither has an exchange. */
+typedef struct {
+    cr_engine *initialiser, *runner;
+    cr_engine_options options;
+} cr_sweep_engines;
+
+/* Destroy them even if this fails. */
+cr_status cr_sweep_engines_create(const cr_engine_options *options, cr_sweep_engines *out, cr_error *err);
+void cr_sweep_engines_destroy(cr_sweep_engines *engines);
+
+/* The caller sets result->traces, and frees result->spikes even if this fails. */
+cr_status cr_sweep_run(cr_sweep_engines engines, const cr_model *model, const cr_sweep *sweep,
                        cr_sweep_result *result, cr_error *err);
 
 #endif

@@ -1,6 +1,7 @@
 """Each copy of a sweep is what a run of NEURON alone gives with that value."""
 
 import os
+import signal
 
 import pytest
 
@@ -154,8 +155,34 @@ def test_copies_run_together(model, device):
     assert check(model, device) == 1
 
 
-def test_a_large_sweep_runs_in_batches():
-    assert 1 < check(branched_cell, CPU, v_init=-72, batch_bytes=10000) < 5
+def test_a_large_sweep_runs_in_batches(device):
+    assert 1 < check(branched_cell, device, v_init=-72, batch_bytes=10000) < 5
+
+
+def interrupted_sweep():
+    from neuron import h
+
+    import corerun
+    from corerun import sweeps
+
+    vary, _, _keep = branched_cell(h, h.ParallelContext())
+    sweeps.BATCH_BYTES = dict.fromkeys(sweeps.BATCH_BYTES, 10000)
+    gpu = os.environ["CORERUN_TEST_DEVICE"] == "gpu"
+    before = corerun.sweep(TSTOP, vary, gpu=gpu)
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.5)
+    with pytest.raises(KeyboardInterrupt):
+        corerun.sweep(1e9, vary, gpu=gpu)
+    return [
+        [copy.spike_times.tolist() for copy in run] for run in (before, corerun.sweep(TSTOP, vary, gpu=gpu))
+    ]
+
+
+def test_ctrl_c_ends_a_sweep(device):
+    before, after = call(
+        interrupted_sweep, device=device, expect_engine=False, mods=[MODS, BENCH / "mod" / "gaps"]
+    )
+    assert any(before) and before == after
 
 
 @pytest.mark.parametrize(("model", "batches"), [(with_globals, 2), (with_a_carried_global, 3)])

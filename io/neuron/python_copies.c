@@ -75,7 +75,21 @@ cr_status corerun_python_list_contacts(const cr_network *network, int32_t pathwa
     return CR_OK;
 }
 
-static cr_status prepare(cr_model *model, bool gpu, cr_engine **engine, cr_error *err)
+/* Apart from psolve's engine, so that neither displaces the other's plan. */
+static cr_sweep_engines kept;
+
+static cr_status create_engines(const cr_engine_options *options, cr_error *err)
+{
+    const cr_engine_options *last = &kept.options;
+    if (kept.runner && options->device == last->device && options->threads == last->threads &&
+        options->exact == last->exact && options->tile_nodes == last->tile_nodes &&
+        options->event_capacity == last->event_capacity)
+        return CR_OK;
+    cr_sweep_engines_destroy(&kept);
+    return cr_sweep_engines_create(options, &kept, err);
+}
+
+static cr_status prepare(cr_model *model, bool gpu, cr_error *err)
 {
     cr_flags flags;
     cr_flags_init(&flags);
@@ -86,22 +100,23 @@ static cr_status prepare(cr_model *model, bool gpu, cr_engine **engine, cr_error
         status = cr_flags_apply(&flags, model, err);
     cr_engine_options options = cr_session_options(&flags, NULL);
     cr_flags_release(&flags);
-    return status == CR_OK ? cr_session_engine(&options, engine, err) : status;
+    return status == CR_OK ? create_engines(&options, err) : status;
 }
 
 /* Sets sweep->steps. The caller frees the result's traces and spikes, even after a failure. */
 cr_status corerun_python_sweep(const cr_snapshot *snapshot, cr_sweep *sweep, double tstop, int gpu,
                                cr_sweep_result *result, cr_error *err)
 {
-    cr_engine *engine = NULL;
-    CR_TRY(prepare(snapshot->model, gpu, &engine, err));
+    CR_TRY(prepare(snapshot->model, gpu, err));
     sweep->steps = cr_steps_until(0, tstop, snapshot->model->dt);
     double samples = (double)sweep->copy_count * sweep->record_count * (double)(sweep->steps + 1);
     result->traces = samples < 0x1p56 ? malloc((size_t)samples * sizeof(double) + 1) : NULL;
     if (!result->traces)
         return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for the traces: %.3g GB needed",
                             samples * 8e-9);
-    cr_status status = cr_sweep_run(engine, snapshot->model, sweep, result, err);
+    cr_status status = cr_sweep_run(kept, snapshot->model, sweep, result, err);
+    if (status != CR_OK || result->batches > 1) /* a large sweep gives its memory back */
+        cr_sweep_engines_destroy(&kept);
     if (status == CR_OK && result->entangled && sweep->copy_count > 1 && !result->interrupted) {
         char message[256];
         snprintf(message, sizeof message,
