@@ -1,10 +1,13 @@
 """The layer: corerun.enable() and python -m corerun, on scripts that know nothing of either."""
 
+import ctypes
+import os
 import warnings
 
 import pytest
 
 from support import CPU, assert_same, call, python
+from support.mpi import call_on_ranks, needs_mpi
 from test_psolve import MODS, REAL_DEVICES, SCENARIOS, check, outcomes
 
 # NEURON refuses to hand these to CoreNEURON, or aborts.
@@ -57,6 +60,9 @@ def try_fall_backs():
         while h.t < tstop:
             h.fadvance()
 
+    def in_a_batch(tstop):
+        h.batch_run(tstop, 1, "batch.txt")
+
     def with_coreneuron_set(tstop):
         with coreneuron(enable=bool(enabled)):
             pc.psolve(tstop)
@@ -78,6 +84,8 @@ def try_fall_backs():
 
     cases = {
         "CVode": (variable_step, h.continuerun),
+        "variable step": (variable_step, cvode.solve),
+        "batch_run": (lambda net: None, in_a_batch),
         "extracellular": (extracellular, with_coreneuron_set),
         "LinearMechanism": (linear_mechanism, h.continuerun),
         "advance()": (own_advance, h.continuerun),
@@ -106,7 +114,17 @@ def fall_backs():
     return call(try_fall_backs, device=CPU, mods=MODS, expect_engine=False)
 
 
-REASONS = ["CVode", "extracellular", "LinearMechanism", "advance()", "graphs", "Logbook", "fadvance() loop"]
+REASONS = [
+    "CVode",
+    "variable step",
+    "batch_run",
+    "extracellular",
+    "LinearMechanism",
+    "advance()",
+    "graphs",
+    "Logbook",
+    "fadvance() loop",
+]
 
 
 @pytest.mark.parametrize("reason", REASONS)
@@ -157,6 +175,121 @@ def test_run_follows_enable_and_disable():
     assert seen["before"] is None and steps is None and spikes
     assert seen["on"] == seen["on again"] == [t, 204, spikes]
     assert "no GPU" in seen["gpu"]
+
+
+def run_in_odd_ways():
+    from neuron import h
+
+    import corerun
+
+    corerun.enable(strict=True)
+    soma = h.Section()
+    soma.insert("hh")
+    h.finitialize(-65)
+    h.load_file("stdrun.hoc")
+    h.graphList[0].append(h.Graph())  # without a display, nothing is plotted
+    h.continuerun(1)
+    seen = {"steps": corerun.last_run()["steps"]}
+    pc = h.ParallelContext()
+    pc.set_maxstep(10)
+    pc.psolve(2)
+    return seen | {"step_time": pc.step_time(), "seconds": corerun.last_run()["total_seconds"]}
+
+
+@pytest.fixture(scope="module")
+def odd_ways():
+    return call(run_in_odd_ways, device=CPU, expect_engine=False)
+
+
+def test_a_late_stdrun_and_an_invisible_graph_are_no_obstacle(odd_ways):
+    assert odd_ways["steps"] == 40
+
+
+def test_step_time_counts_the_engines_runs(odd_ways):
+    assert odd_ways["step_time"] == pytest.approx(odd_ways["seconds"])
+
+
+def meet_an_unknown_neuron(change):
+    """Alters NEURON's memory for the time of enable(), as another version or build would have it."""
+    from neuron import h
+
+    import corerun
+    from bridge.parts import Net
+
+    neuron = ctypes.CDLL("libnrniv.so", os.RTLD_NOLOAD)
+    if change == "version":
+        version_of = getattr(neuron, "_Z11nrn_versioni")  # noqa: B009
+        version_of.restype = ctypes.c_void_p
+        byte = ctypes.c_char.from_address(version_of(0) + 2)
+    else:
+        thread_id = 48
+        byte = ctypes.c_char.from_address(ctypes.c_void_p.in_dll(neuron, "nrn_threads").value + thread_id)
+    kept, byte.value = byte.value, b"7"
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        corerun.enable()
+    with pytest.raises(corerun.Error) as error:
+        corerun.enable(strict=True)
+    byte.value = kept
+    net = Net(None)
+    net.start()
+    h.continuerun(10)
+    return [str(warning.message) for warning in caught], str(error.value), len(net.times), corerun.last_run()
+
+
+@pytest.mark.parametrize(("change", "reason"), [("version", "NEURON 9.7."), ("layout", "lays out threads")])
+def test_an_unknown_neuron_keeps_its_runs(change, reason):
+    messages, error, spikes, last_run = call(meet_an_unknown_neuron, change, device=CPU, expect_engine=False)
+    assert len(messages) == 1 and reason in messages[0] and reason in error
+    assert spikes and last_run is None
+
+
+def run_on_ranks(h, pc):
+    """A ring across the ranks: in NEURON, on the engine, and with an obstacle on the last rank alone."""
+    import corerun
+    from bridge.parts import Net, cvode
+
+    net = Net(None, gids=False)
+    pc.set_gid2node(pc.id(), pc.id())
+    pc.cell(pc.id(), net.detectors[2])
+    link = pc.gid_connect((pc.id() + 1) % pc.nhost(), net.synapses[0])
+    link.weight[0], link.delay, net.clamps[2].amp = 0.01, 1.5, 0.2 + 0.1 * pc.id()
+    net.watch("every 0.1", net.somas[0](0.5)._ref_v, 0.1)
+
+    def attempt(advance):
+        net.start()
+        net.times.resize(0)
+        net.gids.resize(0)
+        if pc.id() == 0:
+            cvode.event(7, lambda: setattr(link, "delay", 2))
+        advance(12)
+        advance(25)
+        link.delay = 1.5
+        return net.results() | {"steps": corerun.last_run() and corerun.last_run()["steps"]}
+
+    seen = {}
+    for name, advance in {"psolve": pc.psolve, "continuerun": h.continuerun}.items():
+        corerun.disable()
+        want = attempt(advance)
+        corerun.enable(strict=True)
+        seen[name] = [want, attempt(advance)]
+    corerun.enable()
+    if pc.id() == pc.nhost() - 1:
+        h("proc advance() { fadvance()  stoprun = 0 }")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        seen["obstacle"] = [want, attempt(h.continuerun)]
+    return seen | {"warnings": [str(warning.message) for warning in caught]}
+
+
+@needs_mpi
+def test_ranks_run_together_and_fall_back_together():
+    ranks = call_on_ranks(2, run_on_ranks)
+    for seen in ranks:
+        for name, steps in {"psolve": 520, "continuerun": 520, "obstacle": None}.items():
+            assert_same(*seen[name])
+            assert seen[name][1]["steps"] == steps
+    assert not ranks[0]["warnings"] and "advance()" in ranks[1]["warnings"][0]
 
 
 def interrupt_often(advance):
@@ -238,6 +371,13 @@ def test_verify_reports_the_first_difference(scripts):
     done = scripts("--verify", "model.py", "--cheat")
     assert done.returncode == 1
     assert "DIFFERENT: in run 2, near t = 10.025 ms" in done.stdout
+
+
+def test_the_command_takes_hoc_statements_and_reports_hoc_errors(scripts):
+    done = scripts("-c", "{print 6 * 7}", "model.hoc")
+    assert done.returncode == 0 and done.stdout.split() == ["42", "spikes", "4"]
+    done = scripts("-c", "create =", "model.hoc")
+    assert done.returncode == 1 and "hoc stopped at an error in create =" in done.stderr
 
 
 def test_the_command_names_a_missing_script(scripts):

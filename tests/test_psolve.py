@@ -3,13 +3,28 @@
 import ctypes
 import functools
 import os
+import re
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
-from support import CPU, EMULATED, GPU, assert_same, call, corerun, offload, python, read_spikes, run
+from support import (
+    CPU,
+    EMULATED,
+    GPU,
+    assert_same,
+    call,
+    corerun,
+    environment,
+    offload,
+    python,
+    read_spikes,
+    run,
+)
 
 MODS = Path(__file__).parent / "bridge"
 SCENARIOS = [
@@ -27,6 +42,8 @@ SCENARIOS = [
     "callbacks",
     "spike_callbacks",
     "plays_into_statements",
+    "plays_into_netcons",
+    "saved_and_restored",
     "stopped_by_a_callback",
     "gap_junctions",
 ]
@@ -178,6 +195,13 @@ def try_refusals():
     def played_global(net):
         net.hold(h.Vector([6.3, 7])).play(h._ref_celsius, net.hold(h.Vector([0, 10])), True)
 
+    def old_stimulus(name, *arguments):
+        def add(net):
+            getattr(h, name)(1, *[0.5] * (name == "fclamp"), sec=net.somas[0])
+            getattr(h, name)(0, *arguments, sec=net.somas[0])
+
+        return add
+
     def reaction(net):
         from neuron import rxd
 
@@ -197,6 +221,7 @@ def try_refusals():
                 error = str(raised)
         pc.psolve(10)
         result = net.results()
+        h("{fstim(0)  fsyn(0)  fclamp(0, 0.5)}", sec=net.somas[0])
         reset()
         return error, result
 
@@ -209,6 +234,9 @@ def try_refusals():
         "GLOBAL": (played_global, {}),
         "--checkpoint": (nothing, {"save_path": "saved"}),
         "no GPU": (nothing, {"gpu": True}),
+        "fstim": (old_stimulus("fstim", 0.5, 1, 8, 0.1), {}),
+        "fsyn": (old_stimulus("fsyn", 0.5, 1, 2, 0.01, 0), {}),
+        "fclamp": (old_stimulus("fclamp", 20, -40), {}),
         "RxD": (reaction, {}),
     }
     seen = {}
@@ -223,7 +251,9 @@ def refusals():
     return call(try_refusals, device=CPU, env={"CUDA_VISIBLE_DEVICES": ""})
 
 
-@pytest.mark.parametrize("name", ["Random.play", "built", "GLOBAL", "--checkpoint", "no GPU", "RxD"])
+@pytest.mark.parametrize(
+    "name", ["Random.play", "built", "GLOBAL", "--checkpoint", "no GPU", "fstim", "fsyn", "fclamp", "RxD"]
+)
 def test_a_refusal_names_the_cause_and_leaves_neuron_as_it_was(refusals, name):
     error, undisturbed = refusals[name]
     assert "corerun:" in error and name in error
@@ -267,6 +297,31 @@ def test_ctrl_c_stops_the_run_and_hands_back_what_was_done():
     assert 1 < seen["stopped"] < 1e9
     assert seen["samples"] == round(seen["stopped"] / 0.025) + 61
     assert seen["got"] == seen["want"]
+
+
+def test_a_terminal_shows_a_progress_bar():
+    script = """
+from neuron import coreneuron
+from bridge.parts import Net, pc
+net = Net(None)
+net.record.clear()
+net.start()
+coreneuron.enable = True
+pc.psolve(1e9)
+"""
+    ours, theirs = os.openpty()
+    command = [sys.executable, "-c", script]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=theirs, env=environment(CPU)) as process:
+        os.close(theirs)
+        try:
+            shown = b""
+            while shown.count(b" left") < 2:
+                shown += os.read(ours, 4096)
+        finally:
+            process.kill()
+            os.close(ours)
+    times = re.findall(rb"\r\[[#.]{30}\] +0%  t = (\S+) of 1e\+09 ms", shown)
+    assert 0 < float(times[0]) < float(times[1])
 
 
 def save_in_mid_run(directory):
@@ -322,7 +377,7 @@ def test_a_hoc_script_under_nrniv_gets_equal_spike_times(tmp_path):
     rows = [line.split() for line in done.stdout.splitlines()]
     want, got = ([row[1] for row in rows if row[:1] == [side]] for side in ("neuron", "corerun"))
     assert len(want) == 4 and got == want
-    assert "segment-steps" in done.stderr
+    assert "corerun: 40 ms of 1 segments" in done.stderr
 
 
 def call_many_times():

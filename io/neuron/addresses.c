@@ -86,16 +86,27 @@ static int compare_address(const void *key, const void *item)
     return ((uintptr_t)key >= candidate->end) - ((uintptr_t)key < candidate->begin);
 }
 
-/* Each NetCon's weights lie apart. Few models refer to any, so they are indexed at the first need. */
-static const int32_t *find_weight(cr_snapshot *snapshot, const double *address)
+static void index_address(cr_snapshot *snapshot, const double *address, int32_t value)
 {
-    const cr_connections *connections = &snapshot->model->connections;
-    if (!snapshot->weight_of_address.count)
-        for (int32_t c = 0; c < connections->count; c++)
-            for (int w = 0; w < snapshot->netcons[c]->weight_count; w++)
-                cr_map_put(&snapshot->weight_of_address, &snapshot->arena,
-                           (uintptr_t)&snapshot->netcons[c]->weights[w], connections->first_weight[c] + w);
-    return cr_map_find(&snapshot->weight_of_address, (uintptr_t)address);
+    cr_map_put(&snapshot->network_addresses, &snapshot->arena, (uintptr_t)address, value);
+}
+
+/* The index of a weight, or FIXED for a delay or a threshold. Each NetCon lies apart. Few models refer to
+ * any, so they are indexed at the first need. */
+static const int32_t *find_in_network(cr_snapshot *snapshot, const double *address)
+{
+    const cr_model *model = snapshot->model;
+    if (!snapshot->network_addresses.count) {
+        for (int32_t c = 0; c < model->connections.count; c++) {
+            const nrn_netcon *netcon = snapshot->netcons[c];
+            index_address(snapshot, &netcon->delay, FIXED);
+            for (int w = 0; w < netcon->weight_count; w++)
+                index_address(snapshot, &netcon->weights[w], model->connections.first_weight[c] + w);
+        }
+        for (int32_t s = 0; s < model->source_count; s++)
+            index_address(snapshot, &snapshot->presyns[s]->threshold, FIXED);
+    }
+    return cr_map_find(&snapshot->network_addresses, (uintptr_t)address);
 }
 
 static cr_ref look_up(cr_snapshot *snapshot, const double *address)
@@ -106,11 +117,11 @@ static cr_ref look_up(cr_snapshot *snapshot, const double *address)
         size_t offset = ((uintptr_t)address - found->begin) / sizeof *address, length = (size_t)found->length;
         return (cr_ref){found->owner, found->column + (int32_t)(offset % length), (int32_t)(offset / length)};
     }
-    const int32_t *index = cr_map_find(&snapshot->scalar_of_address, (uintptr_t)address);
+    const int32_t *index = find_in_network(snapshot, address);
     if (index)
-        return (cr_ref){CR_REF_SCALAR, 0, *index};
-    index = find_weight(snapshot, address);
-    return index ? (cr_ref){CR_REF_WEIGHT, 0, *index} : (cr_ref){.owner = CR_REF_NONE};
+        return *index == FIXED ? (cr_ref){.owner = FIXED} : (cr_ref){CR_REF_WEIGHT, 0, *index};
+    index = cr_map_find(&snapshot->scalar_of_address, (uintptr_t)address);
+    return index ? (cr_ref){CR_REF_SCALAR, 0, *index} : (cr_ref){.owner = CR_REF_NONE};
 }
 
 cr_ref cr_snapshot_find(cr_snapshot *snapshot, const double *address)

@@ -63,6 +63,12 @@ static const char *unsupported_feature(void)
         return "a callback at every step (CVode.extra_scatter_gather)";
     if (cr_neuron_template("StateTransitionEvent")->count > 0)
         return "StateTransitionEvent";
+    if (nrn.fstim_count && *nrn.fstim_count)
+        return "fstim (the forerunner of IClamp)";
+    if (nrn.fsyn_count && *nrn.fsyn_count)
+        return "fsyn (the forerunner of AlphaSynapse)";
+    if (nrn.fclamp_count && *nrn.fclamp_count)
+        return "fclamp (the forerunner of SEClamp)";
     if (*nrn.uses_self_queue)
         return "the self queue (the second argument of CVode.queue_mode)";
     if (*nrn.adjusts_states)
@@ -75,9 +81,10 @@ cr_status cr_check_features(cr_error *err)
     const char *feature = unsupported_feature();
     if (feature)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "the model uses %s, which corerun cannot run", feature);
-    if (!nrn.random_plays || !nrn.step_callbacks)
-        cr_session_warn("libnrniv.so has been stripped, so corerun cannot notice Random.play or "
-                        "CVode.extra_scatter_gather, and would ignore them");
+    if (!nrn.random_plays || !nrn.step_callbacks || !nrn.fstim_count || !nrn.fsyn_count || !nrn.fclamp_count)
+        cr_session_warn(
+            "libnrniv.so has been stripped, so corerun cannot notice Random.play, fstim, fsyn, fclamp or "
+            "CVode.extra_scatter_gather, and would ignore them");
     if (!(*nrn.dt > 0))
         return cr_error_set(err, CR_ERR_INPUT, "dt is %g; it must be above 0", *nrn.dt);
     return CR_OK;

@@ -55,8 +55,8 @@ static bool ranks_step_together(void)
     return *nrn.rank_count > 1 && (*nrn.transfers_between_ranks || cr_neuron_exchange_is_scheduled());
 }
 
-/* False if the rest of the run is NEURON's. */
-static bool try_engine(cr_schedule schedule)
+/* False if the rest of the run is NEURON's. `obstacle` is this rank's reason, if any, not to begin. */
+static bool try_engine(cr_schedule schedule, const cr_error *obstacle)
 {
     if (layer.refused && cr_schedule_peek(schedule, *nrn.t, *nrn.dt, SHORT_RUN_STEPS) < SHORT_RUN_STEPS)
         return false;
@@ -68,6 +68,11 @@ static bool try_engine(cr_schedule schedule)
     if (status != CR_OK)
         cr_session_fail(&err);
     layer.refused = false;
+    err = *obstacle;
+    if (cr_exchange_agree(run.exchange, err.status, &err) != CR_OK) {
+        fall_back(&err);
+        return false;
+    }
     if (cr_run_execute(&run, &err) == CR_OK)
         return true;
     fall_back(&err);
@@ -101,12 +106,8 @@ static void offer_continuerun(void)
                         replaced);
     else if (*nrn.argument(3) > 0)
         cr_error_format(&err, CR_ERR_UNSUPPORTED, "graphs are to be plotted during the run");
-    bool done = false;
-    if (active && err.status != CR_OK)
-        fall_back(&err);
-    else if (active)
-        done = try_engine(cr_schedule_continuerun(*nrn.argument(1), *nrn.dt, cr_neuron_pointer_argument(2)));
-    nrn.return_number(done);
+    cr_schedule schedule = cr_schedule_continuerun(*nrn.argument(1), *nrn.dt, cr_neuron_pointer_argument(2));
+    nrn.return_number(active && try_engine(schedule, &err));
 }
 
 static void end_continuerun(void)
@@ -129,7 +130,8 @@ static double offer_psolve(void *context)
     bool active = begin_run();
     double tstop = *nrn.argument(1);
     bool valid = tstop >= *nrn.t && tstop <= 1e9; /* or else NEURON complains */
-    if (!active || !valid || !try_engine(cr_schedule_psolve(*nrn.t, tstop, *nrn.dt, *nrn.transfers)))
+    cr_schedule schedule = cr_schedule_psolve(*nrn.t, tstop, *nrn.dt, *nrn.transfers);
+    if (!active || !valid || !try_engine(schedule, &(cr_error){0}))
         layer.own[PSOLVE].method(context);
     else if (cr_session_last_run())
         add_step_time(context, cr_session_last_run()->seconds);

@@ -71,6 +71,11 @@ static cr_status find_exports(cr_error *err)
     return CR_OK;
 }
 
+static void *static_of_file(cr_elf_symbols table, const char *file, const char *name)
+{
+    return cr_elf_symbols_narrow_to_file(&table, file) ? cr_elf_symbols_static(&table, name, NULL) : NULL;
+}
+
 static void find_statics(void)
 {
     cr_elf_symbols all;
@@ -79,9 +84,11 @@ static void find_statics(void)
     nrn.step_callbacks = cr_elf_symbols_static(&all, "extra_scatterlist", NULL);
     nrn.random_plays = cr_elf_symbols_static(&all, "random_play_list_", NULL);
     nrn.extra_equation_list = cr_elf_symbols_static(&all, "nonvint_block_list", NULL);
-    cr_elf_symbols scop = all, transfer = all;
-    if (cr_elf_symbols_narrow_to_file(&scop, "scoprand.cpp"))
-        nrn.scop_state = cr_elf_symbols_static(&scop, "value", NULL);
+    nrn.scop_state = static_of_file(all, "scoprand.cpp", "value");
+    nrn.fstim_count = static_of_file(all, "fstim.cpp", "maxstim");
+    nrn.fsyn_count = static_of_file(all, "synapse.cpp", "maxstim");
+    nrn.fclamp_count = static_of_file(all, "clamp.cpp", "maxlevel");
+    cr_elf_symbols transfer = all;
     if (cr_elf_symbols_narrow(&transfer, cr_elf_symbols_static(&all, "sgid2targets_", NULL))) {
         nrn.transfer_targets = cr_elf_symbols_static(&transfer, "targets_", NULL);
         nrn.transfer_target_ids = cr_elf_symbols_static(&transfer, "sgid2targets_", NULL);

@@ -164,6 +164,7 @@ typedef struct {
     nrn_transfer_fields *transfer_fields;
     bool *transfers_are_set_up;
     uint32_t *scop_state;
+    int *fstim_count, *fsyn_count, *fclamp_count;
 } cr_neuron;
 
 /* A process has one NEURON. Valid once cr_neuron_bind has succeeded. */

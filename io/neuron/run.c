@@ -17,7 +17,8 @@ enum {
 
 /* Costs, in the time that NEURON takes to step one instance. They are counted, not measured, so that a script
  * always divides its steps between NEURON and the engine in the same way. */
-enum { HAND_OVER_COST = 10000, HAND_OVER_COST_PER_ITEM = 4, TOLERATED_LOSS = 5000000, YIELDED_STEPS = 4096 };
+enum { STEP_COST = 100, HAND_OVER_COST = 10000, HAND_OVER_COST_PER_ITEM = 4, TOLERATED_LOSS = 5000000 };
+enum { YIELDED_STEPS = 4096 };
 
 static struct {
     int64_t loss;           /* against NEURON, over the latest stretches */
@@ -26,8 +27,8 @@ static struct {
 
 static void weigh(const cr_stretch *stretch)
 {
-    double loss = (double)ledger.loss + HAND_OVER_COST +
-                  (double)stretch->size * (double)(HAND_OVER_COST_PER_ITEM - stretch->steps);
+    double loss = (double)(ledger.loss + HAND_OVER_COST + HAND_OVER_COST_PER_ITEM * stretch->copied -
+                           STEP_COST * stretch->steps - stretch->stepped);
     bool losing = loss > (double)ledger.loss;
     ledger.loss = (int64_t)fmax(0, fmin(loss, TOLERATED_LOSS));
     if (losing && ledger.loss == TOLERATED_LOSS) {

@@ -33,7 +33,7 @@ struct cr_snapshot {
     cr_list globals; /* of double *, per global of the model: where it goes back to, or NULL */
 
     cr_list ranges; /* addresses.c */
-    cr_map weight_of_address, scalar_of_address;
+    cr_map network_addresses, scalar_of_address;
     cr_list scalars;
 
     nrn_presyn **presyns; /* per source */

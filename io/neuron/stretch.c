@@ -79,10 +79,21 @@ static cr_status read_model(hand_over *self, cr_error *err)
     for (int32_t s = 0; s < model->source_count; s++)
         model->sources[s].halts = !stretch->exchange && model->sources[s].kind == CR_SOURCE_DETECTOR &&
                                   cr_snapshot_calls_back(self->snapshot, s);
-    stretch->size = model->connections.count;
-    for (int32_t m = 0; m < model->mechanism_count; m++)
-        stretch->size += model->mechanisms[m].count;
     return cr_flags_apply(stretch->flags, model, err);
+}
+
+static void count_work(cr_stretch *stretch, const cr_model *model, int64_t events)
+{
+    enum { VALUES_PER_ITEM = 32 }; /* plain arrays are that much cheaper to copy */
+    stretch->stepped = events;
+    stretch->copied = (int64_t)model->connections.count + model->event_count;
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &model->mechanisms[m];
+        stretch->stepped += mechanism->kind == CR_ARTIFICIAL ? 0 : mechanism->count * stretch->steps;
+        stretch->copied += mechanism->count + mechanism->opaque_double_count / VALUES_PER_ITEM;
+    }
+    for (int32_t k = 0; k < model->play_count; k++)
+        stretch->copied += model->plays[k].count / VALUES_PER_ITEM;
 }
 
 static void add_to_account(cr_run_account *account, cr_engine_stats now)
@@ -163,6 +174,7 @@ static cr_status run(hand_over *self, cr_error *err)
     } while (valid < stretch->steps);
     stretch->spike_waits = stretch->steps < wanted;
     stretch->needs_neuron = stretch->steps < stretch->most_steps && stretch->steps < limits[1];
+    count_work(stretch, self->model, stretch->steps ? cr_engine_statistics(self->engine).events : 0);
     if (stretch->steps == 0)
         return CR_OK;
     CR_TRY(write_model(self, err));

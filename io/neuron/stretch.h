@@ -12,13 +12,14 @@ typedef struct {
     double dt;
     int64_t most_steps;
 
-    /* The outcome, which but for the last two is the same on all ranks. */
+    /* The outcome, which but for the last three is the same on all ranks. */
     int64_t steps;
     bool needs_neuron;  /* the next step has an event or a callback within it */
     bool spike_waits;   /* and that is the callback of a spike */
     bool interrupted;   /* by Ctrl-C */
     bool callbacks_due; /* the last step has dequeued a cvode.event */
-    int64_t size;       /* of the model, in instances and connections */
+    int64_t stepped;    /* the instances and events that NEURON would have spent time on, over all steps */
+    int64_t copied;     /* the instances, connections and pending events that were handed over */
 } cr_stretch;
 
 /* Collective over the exchange. After a failure NEURON is as it was. */

@@ -189,7 +189,8 @@ static void add_step_play(cr_snapshot *snapshot, cr_live_item live, nrn_step_pla
     if (!source->statement && first < end)
         play.target = refer(snapshot, &source->tape, CR_ACCESS_WRITE);
     if (play.target.owner == CR_REF_NONE) {
-        cr_leave_event(snapshot, live.item, "a Vector.play into a statement, a GLOBAL or the geometry");
+        cr_leave_event(snapshot, live.item,
+                       "a Vector.play into a statement, a GLOBAL, a delay, a threshold or the geometry");
         return;
     }
     play.times = due_times(snapshot, live.item->time, source->times ? values_of(source->times) + first : NULL,
@@ -213,7 +214,8 @@ static cr_status add_continuous_play(cr_snapshot *snapshot, nrn_continuous_play 
                     .cursor = source->cursor};
     if (source->statement || play.target.owner == CR_REF_NONE)
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                            "%s plays continuously into a statement, a GLOBAL or the geometry, which corerun "
+                            "%s plays continuously into a statement, a GLOBAL, a delay, a threshold or the "
+                            "geometry, which corerun "
                             "cannot do",
                             name_of(&source->tape));
     if (size_of(source->tape.values) < count || (size_t)source->cursor >= count)

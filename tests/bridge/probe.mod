@@ -4,6 +4,8 @@ PARAMETER { gain = 1 use_spare = 0 }
 ASSIGNED { input output spare latest }
 STATE { total }
 BREAKPOINT { SOLVE add }
+INITIAL { total = scop_random() }
+PROCEDURE seed(value) { set_seed(value) }
 PROCEDURE add() {
     total = total + gain * dt * input
     if (use_spare) { total = total + spare }

@@ -236,12 +236,36 @@ def plays_into_statements(advance):
     h("played = 0")
     net.hold(h.Vector([1, 2, 3])).play("played = played + $1 * t", 4.4, sec=net.somas[0])
     probe = net.hold(h.Probe(net.somas[0](0.5)))
+    probe.seed(5)
     probe._ref_input = probe._ref_spare = net.somas[0](0.5)._ref_v
     probe._ref_output = net.clamps[0]._ref_amp
     net.hold(h.Vector([-0.001, 0.0005, -0.0002])).play(h._ref_gain_Probe, 5.1)
     net.start()
     advance(20)
     return net.results(played=[h.played])
+
+
+def plays_into_netcons(advance):
+    net = Net(advance)
+    net.hold(h.Vector([2.3, 6, 9])).play(net.links[0]._ref_delay, 7)
+    net.hold(h.Vector([10, 100, -30])).play(net.detectors[1]._ref_threshold, 11)
+    net.start()
+    advance(35)
+    return net.results()
+
+
+def saved_and_restored(advance):
+    net = Net(advance)
+    net.watch("every 0.5", net.somas[1](0.5)._ref_v, 0.5)
+    net.start()
+    advance(4)  # spikes are on their way
+    state = h.SaveState()
+    state.save()
+    advance(15)
+    net.start()
+    state.restore()
+    advance(20)
+    return net.results()
 
 
 def stopped_by_a_callback(advance):
@@ -275,6 +299,7 @@ def pointers_outside_the_cells(advance):
     h.gain_Probe = 1
     sums = h.Vector(2)
     probe = net.hold(h.Probe(net.somas[0](0.5)))
+    probe.seed(5)
     probe._ref_input, probe._ref_output = h._ref_drive, sums._ref_x[1]
     net.hold(h.Vector([0.5, 2, -1])).play(h._ref_drive, 3)
     net.watch("sum", sums._ref_x[1])
@@ -283,26 +308,7 @@ def pointers_outside_the_cells(advance):
     handed_back = [*sums, h.drive, h.latest_Probe]
     probe._ref_input = net.somas[1](0.5)._ref_v
     advance(12)
-    return net.results(handed_back=handed_back)
-
-
-# NEURON itself refuses to hand the last ones to CoreNEURON, or aborts.
-EVERY_ROUTE = [
-    stop_and_go,
-    stop_and_go_in_threads,
-    stop_and_go_in_bins,
-    changes_between_calls,
-    structure_changed,
-    second_order_and_membrane_current,
-    odd_netcons,
-    pattern_stim,
-    plays_and_samples,
-    statics_of_mechanisms,
-    longitudinal_diffusion,
-    callbacks,
-    spike_callbacks,
-    plays_into_statements,
-    stopped_by_a_callback,
-    gap_junctions,
-]
-LAYER_ONLY = [sources_without_gids, pointers_outside_the_cells]
+    results = net.results(handed_back=handed_back)
+    net.start()
+    results["record"]["drawn by the next INITIAL"] = [probe.total]
+    return results
