@@ -179,6 +179,7 @@ typedef struct {
     nm_list names, depends; /* nm_symbol */
     nm_node *from, *to;
     int intervals;
+    nm_symbol *filled; /* NMODL_FILLED_TABLE */
 } nm_table;
 
 /* Any block of statements. */
@@ -231,6 +232,7 @@ struct nmodl_module {
     nm_function *receive, *receive_initial;
     nm_symbol *v, *t, *dt;
     nm_symbol *usetable, *celsius, *scop_stream, *watch, *watch_flag; /* NULL unless needed */
+    unsigned text_hash;
     bool declared_threadsafe;
     bool vectorized;    /* nocmodl's word for code that it finds thread safe; a few meanings depend on it */
     bool has_opaque_io; /* VERBATIM code defines bbcore_read and bbcore_write */

@@ -219,6 +219,44 @@ static void imply_names(nmodl_module *module)
     }
 }
 
+static const char *const *names_of(nm_context *context, const nm_list *symbols)
+{
+    const char **names = NM_NEW(context, const char *, symbols->count);
+    for (int k = 0; k < symbols->count; k++)
+        names[k] = ((const nm_symbol *)symbols->items[k])->name;
+    return names;
+}
+
+static void add_filled_table(nmodl_module *module, const nm_function *function)
+{
+    nm_context *context = &module->context;
+    nm_table *table = function->table;
+    nm_list values = table->names;
+    if (function->result)
+        nm_push(context, &values, function->result);
+    int *lengths = NM_NEW(context, int, values.count);
+    long size = 2 + table->depends.count;
+    for (int k = 0; k < values.count; k++) {
+        lengths[k] = ((const nm_symbol *)values.items[k])->length;
+        size += (lengths[k] ? lengths[k] : 1) * (table->intervals + 1L);
+    }
+    if (size > NM_MAX_VALUES)
+        nm_fail(context, NMODL_UNSUPPORTED, table->at, "this TABLE has more than %d entries", NM_MAX_VALUES);
+    nmodl_table *described = NM_NEW(context, nmodl_table, 1);
+    *described = (nmodl_table){.function = function->name,
+                               .depends = names_of(context, &table->depends),
+                               .names = names_of(context, &values),
+                               .lengths = lengths,
+                               .intervals = table->intervals,
+                               .depend_count = table->depends.count,
+                               .name_count = values.count};
+    table->filled = nm_new_symbol(module, function->name, SY_VARIABLE, table->at);
+    table->filled->length = (int)size;
+    const char *name =
+        nm_format(context, "TABLE_%s_%08x:%s", function->name, module->text_hash, module->info.name);
+    add_variable(module, table->filled, NMODL_FILLED_TABLE, name)->table = described;
+}
+
 static void add_hidden_variables(nmodl_module *module)
 {
     if (module->watches.count) {
@@ -227,6 +265,8 @@ static void add_hidden_variables(nmodl_module *module)
     }
     for (int k = 0; k < module->functions.count; k++) {
         nm_function *function = module->functions.items[k];
+        if (function->table)
+            add_filled_table(module, function);
         if (function->kind != FN_FUNCTION_TABLE)
             continue;
         const char *name = nm_format(&module->context, "table_%s_%s", function->name, module->info.name);

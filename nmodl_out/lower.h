@@ -29,9 +29,9 @@ struct nm_lowering {
     int copies;         /* of the present statement, by unrolling */
     int depth;
     bool in_connections;
-    nm_function **derivative_forms; /* by id */
-    nm_node *table_building;        /* the block that fills the TABLEs */
-    nm_reach changes;               /* of all entries that are emitted */
+    nm_function **derivative_forms;         /* by id */
+    nm_node *table_copying, *table_filling; /* the two halves of `prepare` */
+    nm_reach changes;                       /* of all entries that are emitted */
     nm_reach initial_changes;
     nm_symbol *no_discontinuity, *watches_cleared;
 };

@@ -340,14 +340,15 @@ static void lower_entries(nm_lowering *self)
 
 static void prepare_tables(nm_lowering *self)
 {
-    if (!self->table_building->items.count)
+    if (!self->table_copying->items.count)
         return;
+    nm_add(self, self->table_copying, self->table_filling);
     nm_symbol *usetable = self->module->usetable;
     nm_node *block = begin_entry(self, NMODL_PREPARE);
     if (self->program->variables[usetable->index].use.driven || self->changes.writes[usetable->id])
-        nm_add(self, block, self->table_building);
+        nm_add(self, block, self->table_copying);
     else
-        nm_add_if(self, block, nm_read(self, usetable), self->table_building, NULL);
+        nm_add_if(self, block, nm_read(self, usetable), self->table_copying, NULL);
 }
 
 static nm_symbol *add_copy(nm_lowering *self, nm_symbol *symbol)
@@ -384,7 +385,8 @@ void nm_lower(nm_program *program)
     add_copy(&self, module->dt);
     self.no_discontinuity = add_copy(&self, nm_make_symbol(&self, "_no_discontinuity", SY_COPY));
     self.watches_cleared = add_copy(&self, nm_make_symbol(&self, "_watches_cleared", SY_COPY));
-    self.table_building = nm_block(&self);
+    self.table_copying = nm_block(&self);
+    self.table_filling = nm_block(&self);
     if (module->info.kind != NMODL_NOTHING)
         lower_entries(&self);
     prepare_tables(&self);

@@ -1,6 +1,7 @@
 /* TABLE and FUNCTION_TABLE.
  *
- * `prepare` fills a TABLE from the first instance, as NEURON does. In the constants it lies as
+ * `prepare` takes the TABLE that NEURON has, even if a value outside its DEPENDs has changed since. Failing
+ * that it fills one from the first instance, as NEURON does. In the constants it lies as
  *
  *     least argument, 1 / spacing, then for each point and each name: value, next point's value - value
  *
@@ -11,6 +12,7 @@
 enum { LEAST, SCALE, POINTS };
 
 typedef struct {
+    const nm_function *function;
     const nm_table *table;
     const nm_function *direct; /* computes the values */
     nm_list values;            /* ND_VARIABLE nodes */
@@ -53,9 +55,9 @@ static nm_node *spacing(nm_lowering *self, const nm_table *table, nm_node *least
                    nm_operation(self, ND_DIVIDE, span, nm_number(self, table->intervals)));
 }
 
-static void fill(nm_lowering *self, const lookup *of)
+static nm_node *computed_points(nm_lowering *self, const lookup *of)
 {
-    nm_node *block = nm_add(self, self->table_building, nm_block(self));
+    nm_node *block = nm_block(self);
     if (of->direct->result)
         nm_push(self->context, &block->names, of->direct->result);
     nm_node *x = nm_hold(self, block, "x", nm_lower_expression(self, of->table->from));
@@ -63,20 +65,72 @@ static void fill(nm_lowering *self, const lookup *of)
     nm_assign(self, block, table_entry(self, of, LEAST, NULL), x);
     nm_assign(self, block, table_entry(self, of, SCALE, NULL),
               nm_operation(self, ND_DIVIDE, nm_number(self, 1), dx));
-
     nm_node *points = add_loop(self, block, of->table->intervals);
+    compute(self, of, x, points->d);
+    for (int k = 0; k < of->values.count; k++)
+        nm_assign(self, points->d, table_entry(self, of, POINTS + 2 * k, nm_read(self, points->symbol)),
+                  of->values.items[k]);
+    nm_update(self, points->d, x, ND_ADD, dx);
+    return block;
+}
+
+static nm_node *copied_points(nm_lowering *self, const lookup *of)
+{
+    const nm_table *table = of->table;
+    nm_node *block = nm_block(self);
+    for (int k = LEAST; k <= SCALE; k++)
+        nm_assign(self, block, table_entry(self, of, k, NULL), nm_element(self, table->filled, k));
+    nm_node *points = add_loop(self, block, table->intervals), *row = nm_read(self, points->symbol);
+    for (int k = 0; k < of->values.count; k++) {
+        int first = POINTS + table->depends.count + k * (table->intervals + 1);
+        nm_node *value = nm_element(self, table->filled, first);
+        value->a = nm_operation(self, ND_ADD, value->a, row);
+        nm_assign(self, points->d, table_entry(self, of, POINTS + 2 * k, row), value);
+    }
+    return block;
+}
+
+static nm_node *filled_table_holds(nm_lowering *self, const nm_table *table)
+{
+    nm_node *holds =
+        nm_operation(self, ND_NOT_EQUAL, nm_element(self, table->filled, SCALE), nm_number(self, 0));
+    for (int k = 0; k < table->depends.count; k++) {
+        nm_symbol *depend = table->depends.items[k];
+        if (depend->kind != SY_UNDECLARED && !depend->length)
+            holds = nm_operation(self, ND_AND, holds,
+                                 nm_operation(self, ND_EQUAL, nm_element(self, table->filled, POINTS + k),
+                                              nm_read(self, depend)));
+    }
+    return holds;
+}
+
+static nm_node *with_rises(nm_lowering *self, const lookup *of, nm_node *block)
+{
     nm_node *rises = add_loop(self, block, of->table->intervals - 1);
     nm_node *row = nm_read(self, rises->symbol), *next = nm_operation(self, ND_ADD, row, nm_number(self, 1));
-    compute(self, of, x, points->d);
-    for (int k = 0; k < of->values.count; k++) {
-        int column = POINTS + 2 * k;
-        nm_assign(self, points->d, table_entry(self, of, column, nm_read(self, points->symbol)),
-                  of->values.items[k]);
+    for (int column = POINTS; column < POINTS + 2 * of->values.count; column += 2)
         nm_assign(self, rises->d, table_entry(self, of, column + 1, row),
                   nm_operation(self, ND_SUBTRACT, table_entry(self, of, column, next),
                                table_entry(self, of, column, row)));
+    return block;
+}
+
+/* NEURON fills the TABLEs of a thread-safe file in the text's order, so one that calls a later one sees that
+ * as it was before, perhaps all zeros. In other files a TABLE is brought up to date when it is called. */
+static void fill(nm_lowering *self, const lookup *of)
+{
+    nm_add(self, self->table_copying, with_rises(self, of, copied_points(self, of)));
+    nm_node *stale = nm_operation(self, ND_NOT, filled_table_holds(self, of->table), NULL);
+    nm_node *refill = nm_operation(self, ND_IF, stale, with_rises(self, of, computed_points(self, of)));
+    refill->number = of->function->id;
+    nm_list *refills = &self->table_filling->items;
+    nm_push(self->context, refills, refill);
+    for (int k = refills->count - 1; self->module->vectorized && k > 0 &&
+                                     ((const nm_node *)refills->items[k - 1])->number > refill->number;
+         k--) {
+        refills->items[k] = refills->items[k - 1];
+        refills->items[k - 1] = refill;
     }
-    nm_update(self, points->d, x, ND_ADD, dx);
 }
 
 /* Returns the row, and leaves the way to the next in *fraction. */
@@ -153,8 +207,7 @@ static bool varies(const nm_lowering *self, const nm_symbol *symbol, const nm_re
            (self->changes.writes[symbol->id] && !inside->writes[symbol->id]);
 }
 
-/* NEURON fills the TABLEs of a thread-safe file in the text's order. A later one still holds zeros then, or
- * not, depending on what the script has done before. */
+/* What a later TABLE holds when NEURON fills this one again cannot be computed on the spot. */
 static void refuse_later_tables(nm_lowering *self, const nm_function *function, const nm_reach *inside)
 {
     const nm_list *functions = &self->module->functions;
@@ -162,25 +215,23 @@ static void refuse_later_tables(nm_lowering *self, const nm_function *function, 
         const nm_function *later = functions->items[k];
         if (later->table && inside->calls[k])
             nm_fail(self->context, NMODL_UNSUPPORTED, function->table->at,
-                    "NEURON fills this TABLE while the one of %s still holds zeros; move %s above %s",
+                    "NEURON fills this TABLE before the one of %s, which it needs; move %s above %s",
                     later->name, later->name, function->name);
     }
 }
 
-static bool can_be_filled_once(nm_lowering *self, const nm_function *function)
+/* The TABLEs of a file that is not thread safe are first filled during INITIAL, and others before it. */
+static bool can_be_filled_once(nm_lowering *self, const nm_function *function, const nm_reach *inside)
 {
     const nmodl_module *module = self->module;
-    nm_reach inside = nm_reach_begin(module, self->context);
-    nm_reach_function(&inside, function);
     nm_spend(self->context, module->symbols.count, function->at);
-    refuse_later_tables(self, function, &inside);
     for (int k = 0; k < function->table->depends.count; k++)
-        if (varies(self, function->table->depends.items[k], &inside))
+        if (varies(self, function->table->depends.items[k], inside))
             return false;
     for (int k = 0; k < module->variables.count; k++) {
         int id = ((const nm_symbol *)module->variables.items[k])->id;
-        bool comes_later = self->initial_changes.writes[id] && !inside.writes[id];
-        if (inside.reads[id] && (comes_later || self->program->variables[k].use.per_instance))
+        bool comes_later = !module->vectorized && self->initial_changes.writes[id] && !inside->writes[id];
+        if (inside->reads[id] && (comes_later || self->program->variables[k].use.per_instance))
             return false;
     }
     return true;
@@ -216,15 +267,19 @@ void nm_lower_table(nm_lowering *self, const nm_function *function, nm_function 
         nm_make_routine(self, function, nm_format(self->context, "direct_%s", function->name));
     direct->body = nm_lower_body(self, function, NULL);
     self->at = function->table->at;
-    lookup of = {.table = function->table, .direct = direct};
+    lookup of = {.function = function, .table = function->table, .direct = direct};
     of.argument = nm_read(self, function->parameters.items[0]);
     list_values(self, function, &of);
 
     nm_node *tabled = nm_block(self), *computed = nm_block(self);
-    if (can_be_filled_once(self, function))
+    nm_reach inside = nm_reach_begin(self->module, self->context);
+    nm_reach_function(&inside, function);
+    if (can_be_filled_once(self, function, &inside)) {
         look_up(self, &of, tabled);
-    else
+    } else {
+        refuse_later_tables(self, function, &inside);
         compute_on_the_spot(self, &of, tabled);
+    }
     routine->body = tabled;
     if (setting == NMODL_UNKNOWN) {
         compute(self, &of, of.argument, computed);

@@ -26,15 +26,27 @@ typedef enum {
      * in cr_instance.shared of: the number of arguments; for each, n and then n ascending values; the
      * function's values with the last argument running fastest. A constant function has 0 arguments. The
      * offset is -1 if the model has no data. */
-    NMODL_FUNCTION_TABLE
+    NMODL_FUNCTION_TABLE,
+    /* A TABLE as NEURON last filled it, which holds until a DEPEND changes: the least argument, 1 / spacing,
+     * the value of each DEPEND then, and for each name and element its intervals + 1 values. All zeros if the
+     * model has none. `name` is "TABLE_FUNCTION_HASH:MECHANISM", so that an edited text does not find it. */
+    NMODL_FILLED_TABLE
 } nmodl_scope;
+
+typedef struct {
+    const char *function;
+    const char *const *depends, *const *names; /* as in the text; a FUNCTION's one name is its own */
+    const int *lengths;                        /* of each name; 0 for a scalar */
+    int intervals, depend_count, name_count;
+} nmodl_table;
 
 typedef struct {
     const char *name;
     nmodl_scope scope;
-    int length;         /* 1 for a scalar */
-    double initial;     /* the text's default, rounded as nocmodl rounds it */
-    int argument_count; /* of a FUNCTION_TABLE */
+    int length;               /* 1 for a scalar */
+    double initial;           /* the text's default, rounded as nocmodl rounds it */
+    int argument_count;       /* of a FUNCTION_TABLE */
+    const nmodl_table *table; /* of NMODL_FILLED_TABLE */
     bool is_random;
     bool is_external; /* another mechanism's GLOBAL: observed there, and driven here if that one writes it */
     bool is_switch;   /* the code is much faster if nmodl_use.setting tells whether it is zero */

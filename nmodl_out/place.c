@@ -15,7 +15,7 @@ bool nm_is_step(nmodl_entry entry)
 bool nm_is_global(const nmodl_module *module, int variable)
 {
     nmodl_scope scope = module->info.variables[variable].scope;
-    return scope == NMODL_GLOBAL || scope == NMODL_FILE_LOCAL || scope == NMODL_FUNCTION_TABLE;
+    return scope != NMODL_FIELD && scope != NMODL_ADDRESS && scope != NMODL_SCOP_STREAM;
 }
 
 static bool is_initialising(nmodl_entry entry)
@@ -71,7 +71,7 @@ static bool stays_in_place(const nm_program *program, int index)
     const nmodl_module *module = program->module;
     const nm_symbol *symbol = module->variables.items[index];
     const nm_variable *variable = &program->variables[index];
-    if (module->info.variables[index].scope == NMODL_ADDRESS)
+    if (module->info.variables[index].scope == NMODL_ADDRESS || module->info.variables[index].table)
         return true;
     if (variable->foreign && symbol->length)
         return false;
@@ -90,6 +90,8 @@ static nmodl_storage global_storage(const nm_program *program, int index, unsign
 {
     const nm_variable *variable = &program->variables[index];
     bool from_outside = variable->use.observed || variable->use.driven;
+    if (program->module->info.variables[index].table) /* a GPU has little room for constants */
+        return prepared ? NMODL_SHARED : NMODL_NOWHERE;
     if (!(variable->access & NM_WRITTEN)) {
         if (variable->use.driven || (variable->in_place && prepared & NM_WRITTEN))
             return NMODL_SHARED;

@@ -9,7 +9,16 @@ from support import CPU
 def explicit(h, pc):
     rig = Rig(h, pc)
     h.celsius = 30
-    densities = ["gate", "by_euler", "by_procedure", "by_cvode_names", "language", "from_table", "carried"]
+    densities = [
+        "gate",
+        "by_euler",
+        "by_procedure",
+        "by_cvode_names",
+        "language",
+        "from_table",
+        "carried",
+        "tables_in_order",
+    ]
     for name in densities:
         rig.density(name)
     rig.final("gate", "tadj", lambda: [h.tadj_gate])

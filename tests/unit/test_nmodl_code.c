@@ -148,6 +148,30 @@ static void a_table_interpolates_and_clamps(void **state)
     }
 }
 
+static void neurons_table_holds_until_a_depend_changes(void **state)
+{
+    (void)state;
+    rig *it = rig_open(
+        "NEURON { SUFFIX a } PARAMETER { scale = 1 shift = 0 } ASSIGNED { y } BREAKPOINT { y = f(v) }\n"
+        "FUNCTION f(x) { TABLE DEPEND scale FROM 0 TO 2 WITH 2 f = scale * x + shift }",
+        0);
+    const nmodl_variable *filled = &it->info->variables[it->info->variable_count - 1];
+    const double by_neuron[] = {0.0, 0.5, 1.0, 10.0, 20.0, 40.0};
+    assert_int_equal(filled->scope, NMODL_FILLED_TABLE);
+    assert_int_equal(filled->length, 6);
+    memcpy(rig_value(it, filled->name), by_neuron, sizeof by_neuron);
+    *rig_value(it, "shift_a") = 100.0;
+    it->self.v = 3.0;
+    rig_prepare(it);
+    rig_advance(it);
+    assert_near(*rig_value(it, "y"), 30.0, 0.0);
+    *rig_value(it, "scale_a") = 2.0;
+    rig_prepare(it);
+    rig_advance(it);
+    assert_near(*rig_value(it, "y"), 104.0, 0.0);
+    rig_close(it);
+}
+
 static void an_index_cannot_leave_its_array(void **state)
 {
     (void)state;
@@ -301,6 +325,7 @@ int main(void)
         cmocka_unit_test(an_unfinished_iteration_is_deferred_whole),
         cmocka_unit_test(algebraic_systems_are_solved_or_fail),
         cmocka_unit_test(a_table_interpolates_and_clamps),
+        cmocka_unit_test(neurons_table_holds_until_a_depend_changes),
         cmocka_unit_test(an_index_cannot_leave_its_array),
         cmocka_unit_test(units_and_awkward_names_translate),
         cmocka_unit_test(events_keep_nocmodls_sums_and_watch_rules),

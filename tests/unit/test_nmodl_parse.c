@@ -129,7 +129,7 @@ static void faults_are_named(void **state)
          "use sparse"},
         {"STATE { a b } INITIAL { SOLVE s } LINEAR s { ~ a + b = 1 }", NMODL_INVALID, "as many equations"},
         {"STATE { a b } INITIAL { SOLVE s } LINEAR s { ~ a * b = 1 ~ a = 2 }", NMODL_INVALID, "one STATE"},
-        {"ASSIGNED { x } INITIAL { x = f(1) } FUNCTION f(u) { TABLE FROM 0 TO 1 WITH 4 f = g(u) }\n"
+        {"ASSIGNED { x } INITIAL { x = f(1) } FUNCTION f(u) { TABLE DEPEND x FROM 0 TO 1 WITH 4 f = g(u) }\n"
          "FUNCTION g(u) { TABLE FROM 0 TO 1 WITH 4 g = u }",
          NMODL_UNSUPPORTED, "move g above f"}};
     for (size_t k = 0; k < sizeof cases / sizeof *cases; k++)
