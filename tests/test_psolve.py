@@ -195,12 +195,8 @@ def try_refusals():
     def played_global(net):
         net.hold(h.Vector([6.3, 7])).play(h._ref_celsius, net.hold(h.Vector([0, 10])), True)
 
-    def old_stimulus(name, *arguments):
-        def add(net):
-            getattr(h, name)(1, *[0.5] * (name == "fclamp"), sec=net.somas[0])
-            getattr(h, name)(0, *arguments, sec=net.somas[0])
-
-        return add
+    def in_hoc(statements):
+        return lambda net: h(f"{{{statements}}}", sec=net.somas[0])
 
     def reaction(net):
         from neuron import rxd
@@ -234,9 +230,9 @@ def try_refusals():
         "GLOBAL": (played_global, {}),
         "--checkpoint": (nothing, {"save_path": "saved"}),
         "no GPU": (nothing, {"gpu": True}),
-        "fstim": (old_stimulus("fstim", 0.5, 1, 8, 0.1), {}),
-        "fsyn": (old_stimulus("fsyn", 0.5, 1, 2, 0.01, 0), {}),
-        "fclamp": (old_stimulus("fclamp", 20, -40), {}),
+        "fstim": (in_hoc("fstim(1)  fstim(0, 0.5, 1, 8, 0.1)"), {}),
+        "fsyn": (in_hoc("fsyn(1)  fsyn(0, 0.5, 1, 2, 0.01, 0)"), {}),
+        "fclamp": (in_hoc("fclamp(1, 0.5)"), {}),
         "RxD": (reaction, {}),
     }
     seen = {}

@@ -153,3 +153,19 @@ void *cr_elf_symbols_static(const cr_elf_symbols *table, const char *name, size_
         *bytes = size;
     return address;
 }
+
+/* Its mangled name is _ZZ, the function's with its parameters, E, and its own. */
+void *cr_elf_symbols_static_in(const cr_elf_symbols *table, const char *function, const char *name)
+{
+    char head[320], tail[320];
+    size_t head_length = (size_t)snprintf(head, sizeof head, "_ZZL%zu%s", strlen(function), function);
+    size_t tail_length = (size_t)snprintf(tail, sizeof tail, "E%zu%s", strlen(name), name);
+    for (size_t k = 0; k < table->count && head_length < sizeof head && tail_length < sizeof tail; k++) {
+        const char *found = table->names + table->symbols[k].st_name;
+        size_t length = strlen(found);
+        if (length > head_length + tail_length && strncmp(found, head, head_length) == 0 &&
+            strcmp(found + length - tail_length, tail) == 0)
+            return (void *)(table->base + table->symbols[k].st_value);
+    }
+    return NULL;
+}

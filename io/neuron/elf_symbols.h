@@ -29,4 +29,7 @@ bool cr_elf_symbols_narrow_to_file(cr_elf_symbols *table, const char *name); /* 
  * compiler has split the variable up, and 0 if there is none. */
 void *cr_elf_symbols_static(const cr_elf_symbols *table, const char *name, size_t *bytes);
 
+/* The address of a static variable inside a static function, or NULL. */
+void *cr_elf_symbols_static_in(const cr_elf_symbols *table, const char *function, const char *name);
+
 #endif

@@ -1,4 +1,4 @@
-/* What a mechanism's instances share: GLOBALs, file-level LOCALs and the data of FUNCTION_TABLEs. */
+/* What a mechanism's instances share: GLOBALs, file-level LOCALs, TABLEs and the data of FUNCTION_TABLEs. */
 #include "io/neuron/snapshot_parts.h"
 
 #include <malloc.h>
@@ -10,14 +10,15 @@ typedef struct {
     cr_map seen; /* addresses; several mechanisms may name one GLOBAL */
 } reader;
 
-/* `home` is where the values go back to, or NULL. */
-static void add(reader *self, const char *name, const double *values, size_t length, double *home)
+/* `home` is where the values go back to, or NULL. Returns the model's copy. */
+static double *add(reader *self, const char *name, const double *values, size_t length, double *home)
 {
     cr_arena *arena = &self->snapshot->model->arena;
     double *copy =
         values ? cr_arena_copy(arena, values, length, sizeof *values) : CR_NEW(arena, double, length);
     CR_APPEND(&self->globals, arena, cr_global, {name, (int32_t)length, copy});
     CR_APPEND(&self->snapshot->globals, &self->snapshot->arena, double *, home);
+    return copy;
 }
 
 /* Every thread has computed the same values, if they are more than scratch; take the first. */
@@ -57,10 +58,33 @@ static void add_table(reader *self, const cr_neuron_shared *shared)
     add(self, shared->name, data.items, data.count, NULL);
 }
 
+static void add_filled_table(reader *self, const cr_neuron_shared *shared)
+{
+    const cr_neuron_table *held = shared->address;
+    const nmodl_table *table = shared->table;
+    if (*held->scale == 0)
+        return;
+    double *next = add(self, shared->name, NULL, (size_t)shared->length, NULL);
+    if (!next)
+        return;
+    *next++ = *held->least;
+    *next++ = *held->scale;
+    for (int k = 0; k < table->depend_count; k++)
+        *next++ = *held->depends[k];
+    size_t points = (size_t)table->intervals + 1;
+    for (int k = 0; k < table->name_count; k++)
+        for (int element = 0; element == 0 || element < table->lengths[k]; element++, next += points)
+            memcpy(next, held->columns[k][element], points * sizeof *next);
+}
+
 static void add_shared(reader *self, const cr_neuron_type *type, const cr_neuron_shared *shared)
 {
     if (shared->scope == NMODL_FUNCTION_TABLE) {
         add_table(self, shared);
+        return;
+    }
+    if (shared->scope == NMODL_FILLED_TABLE) {
+        add_filled_table(self, shared);
         return;
     }
     double *address = shared->address;

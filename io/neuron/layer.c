@@ -176,10 +176,14 @@ static void pass_by(const char *what)
 
 static void watch_fadvance(void)
 {
-    if (!layer.has_run && *nrn.t >= 0 && ++layer.own_steps == OWN_LOOP_STEPS)
-        pass_by(cr_stdrun_has_foreign_continuerun()
-                    ? "has replaced continuerun() with its own fadvance() loop"
-                    : "has its own fadvance() loop");
+    if (!layer.has_run && *nrn.t >= 0) {
+        if (++layer.own_steps == 1 && cr_stdrun_has_foreign_continuerun()) {
+            layer.has_run = true;
+            pass_by("has replaced continuerun() with its own fadvance() loop");
+        } else if (layer.own_steps == OWN_LOOP_STEPS) {
+            pass_by("has its own fadvance() loop");
+        }
+    }
     layer.own[FADVANCE].function();
 }
 

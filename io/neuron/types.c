@@ -110,6 +110,8 @@ static void add_local(cr_neuron_type *type, const nmodl_variable *variable, cons
     snprintf(name, sizeof name, "_z%.*s", (int)strcspn(variable->name, ":"), variable->name);
     cr_neuron_shared local = {.name = variable->name, .scope = NMODL_FILE_LOCAL, .length = variable->length};
     local.address = cr_elf_symbols_static(statics, name, &bytes);
+    if (bytes == 0) /* a CONSTANT that the text assigns to keeps its own name */
+        local.address = cr_elf_symbols_static(statics, name + strlen("_z"), &bytes);
     if (bytes != 0 && bytes != (size_t)variable->length * sizeof(double))
         return;
     local.thread_offset = !local.address && type->locals_slot >= 0 ? *thread_offset : -1;
@@ -138,6 +140,44 @@ static cr_status add_table(cr_neuron_type *type, const nmodl_variable *variable,
     return CR_OK;
 }
 
+static void *find_prefixed(const cr_elf_symbols *statics, const char *prefix, const char *name)
+{
+    char full_name[256];
+    snprintf(full_name, sizeof full_name, "%s%s", prefix, name);
+    return cr_elf_symbols_static(statics, full_name, NULL);
+}
+
+/* NEURON refills a TABLE only when a DEPEND changes, so what it holds may no longer follow from the text. If
+ * it cannot be found, the engine fills a fresh one. */
+static void add_filled_table(cr_neuron_type *type, const nmodl_variable *variable,
+                             const cr_elf_symbols *statics)
+{
+    const nmodl_table *table = variable->table;
+    cr_neuron_table found = {find_prefixed(statics, "_tmin_", table->function),
+                             find_prefixed(statics, "_mfac_", table->function),
+                             CR_NEW(&arena, const double *, table->depend_count),
+                             CR_NEW(&arena, double *const *, table->name_count)};
+    bool whole = found.least && found.scale && !arena.refused;
+    for (int k = 0; whole && k < table->depend_count; k++) {
+        char function[256], name[256];
+        snprintf(function, sizeof function, "_check_%s", table->function);
+        snprintf(name, sizeof name, "_sav_%s", table->depends[k]);
+        found.depends[k] = cr_elf_symbols_static_in(statics, function, name);
+        whole = found.depends[k];
+    }
+    for (int k = 0; whole && k < table->name_count; k++) {
+        found.columns[k] = (double *const *)find_prefixed(statics, "_t_", table->names[k]);
+        whole = found.columns[k];
+    }
+    if (whole)
+        type->shared[type->shared_count++] =
+            (cr_neuron_shared){.name = variable->name,
+                               .scope = NMODL_FILLED_TABLE,
+                               .length = variable->length,
+                               .address = cr_arena_copy(&arena, &found, 1, sizeof found),
+                               .table = table};
+}
+
 static cr_status find_statics(cr_neuron_type *type, cr_error *err)
 {
     const nrn_type *registered = cr_neuron_type_at(type->number);
@@ -156,6 +196,8 @@ static cr_status find_statics(cr_neuron_type *type, cr_error *err)
             add_local(type, variable, &statics, &thread_offset);
         else if (variable->scope == NMODL_FUNCTION_TABLE)
             status = add_table(type, variable, &statics, err);
+        else if (variable->scope == NMODL_FILLED_TABLE)
+            add_filled_table(type, variable, &statics);
     }
     cr_elf_symbols_close(&statics);
     return status;
@@ -177,7 +219,8 @@ static cr_status find_shared(cr_neuron_type *type, cr_error *err)
         nmodl_scope scope = info->variables[v].scope;
         if (scope == NMODL_GLOBAL)
             add_global(type, info->variables[v].name);
-        has_statics |= scope == NMODL_FILE_LOCAL || scope == NMODL_FUNCTION_TABLE;
+        has_statics |=
+            scope == NMODL_FILE_LOCAL || scope == NMODL_FUNCTION_TABLE || scope == NMODL_FILLED_TABLE;
     }
     return has_statics ? find_statics(type, err) : CR_OK;
 }

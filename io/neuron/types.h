@@ -7,6 +7,13 @@
 #include "io/neuron/library.h"
 #include "nmodl_out/nmodl.h"
 
+/* Where NEURON keeps a TABLE. */
+typedef struct {
+    const double *least, *scale; /* the scale is 0 until the table has been filled */
+    const double **depends;      /* as they were then */
+    double *const **columns;     /* per name, and then per element */
+} cr_neuron_table;
+
 /* A variable that the instances share, and where NEURON keeps it. */
 typedef struct {
     const char *name;
@@ -16,6 +23,7 @@ typedef struct {
     int thread_offset;  /* if `address` is NULL: of a LOCAL in the thread's own block, or -1 if it is always 0
                          */
     int argument_count; /* of a FUNCTION_TABLE */
+    const nmodl_table *table; /* of a TABLE, whose `address` is that of a cr_neuron_table */
 } cr_neuron_shared;
 
 typedef struct {

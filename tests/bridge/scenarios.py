@@ -6,7 +6,7 @@ from bridge.parts import Net, cvode, pc
 
 
 def add_event_state(net):
-    """WATCHes, movable and weighted self events, RANDOM streams, and a spike that NEURON queues as one item."""
+    """WATCHes, movable and weighted self events, RANDOM streams, and a spike queued as one item."""
     flips = [net.hold(h.Flip(soma(0.5))) for soma in net.somas]
     relay, noise = net.hold(h.Relay()), net.hold(h.NetStim())
     noise.start, noise.interval, noise.number, noise.noise = 0, 4, 1e9, 1
@@ -179,8 +179,10 @@ def statics_of_mechanisms(advance):
     h.table_level_carried(2.5)
     h.seed_carried = h.seed_threaded = 1.25
     net.start()
-    h.seed_carried = h.seed_threaded = 7  # too late for the LOCALs
+    h.seed_carried = h.seed_threaded = 7  # too late for the LOCALs and the TABLE
     advance(15)
+    h.celsius = 8  # which brings the TABLE up to date
+    advance(20)
     return net.results()
 
 
