@@ -256,7 +256,7 @@ static cr_status parse_flag(cr_flags *flags, int count, const char *const *words
     if (!value)
         return cr_error_set(err, CR_ERR_INPUT, "--%s needs a value", f->name);
     if (f->type == LIST && !(flags->given & bit_of(f)))
-        *(cr_words *)((char *)flags + f->offset) = (cr_words){0};
+        ((cr_words *)((char *)flags + f->offset))->count = 0;
     flags->given |= bit_of(f);
     CR_TRY(store(flags, f, value, err));
     return f->offset == offsetof(cr_flags, read_config) ? read_config(flags, err) : CR_OK;

@@ -6,6 +6,7 @@
 #include "io/mpi/mpi_exchange.h"
 #include "io/text.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,21 +17,16 @@ static int print_help(bool asked)
 {
     FILE *out = asked ? stdout : stderr;
     fputs("usage: corerun -d DIR -e TSTOP -o OUT [FLAGS]      run a model\n"
-          "       corerun info DIR                            describe a model "
-          "and its plan\n"
-          "       corerun convert SOURCE TARGET [--mod DIR]   write a model as "
-          "an HDF5 dataset\n"
-          "       corerun compare A B                         compare two spike "
-          "files\n"
-          "       corerun check MOD...                        say whether MOD "
-          "files can run\n\n",
+          "       corerun info DIR                            describe a model and its plan\n"
+          "       corerun convert SOURCE TARGET [--mod DIR]   write a model as an HDF5 dataset\n"
+          "       corerun compare A B                         compare two spike files\n"
+          "       corerun check MOD...                        say whether MOD files can run\n\n",
           out);
     cr_flags_print_help(out);
     return asked ? EXIT_DONE : EXIT_ERROR;
 }
 
-/* Messages quote files that may be anyone's, so a terminal must not obey them.
- */
+/* Messages quote files that may be anyone's, so a terminal must not obey them. */
 static int fail(const cr_error *err)
 {
     char plain[sizeof err->message] = "";
@@ -42,8 +38,7 @@ static int fail(const cr_error *err)
     return EXIT_ERROR;
 }
 
-/* Without --mpi every rank would run the whole model and write the same files.
- */
+/* Without --mpi every rank would run the whole model and write the same files. */
 static void warn_of_launcher(void)
 {
     static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"};
@@ -109,6 +104,9 @@ int main(int argc, char **argv)
     cr_error err;
     int result = EXIT_DONE;
     signal(SIGXFSZ, SIG_IGN);
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 1 << 20); /* or glibc raises it, and keeps the memory that loading has freed */
+#endif
     cr_flags_init(&flags);
     if (cr_flags_parse(&flags, argc - 1, (const char *const *)argv + 1, &err) != CR_OK)
         result = fail(&err);

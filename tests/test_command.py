@@ -42,6 +42,26 @@ def test_a_voltage_initialises_a_dataset_again_and_1000_does_not(tmp_path):
     assert_spikes(simulate(written().nrncore, tmp_path, *MOD, "-v1000"), written().spikes)
 
 
+def test_a_start_that_may_surprise_gets_a_warning(tmp_path):
+    def warnings(source, *flags):
+        return corerun("-d", source, "-e", 1, "-o", tmp_path, "--verbose", 0, *flags).stderr
+
+    assert "before --celsius changed it" in warnings(written().dataset, "-l", 20)
+    assert "before --seed changed it" in warnings(written().dataset, "-s", 3)
+    assert not warnings(written().dataset, "-l", 6.3, "-s", 0) + warnings(
+        written().dataset, "-l", 9, "-v", -65
+    )
+    neuron(nrncore=tmp_path / "low", voltage=-70)
+    assert "voltage of -70 mV, but the model is initialised at -65" in warnings(tmp_path / "low", *MOD)
+    assert not warnings(tmp_path / "low", *MOD, "-v", 1000) + warnings(written().nrncore, *MOD)
+    for text, expected in [
+        ("0.5 3\n0.5 900\n", "1 of the pattern's 2 spikes"),
+        ("0.5 77\n", "no connection"),
+    ]:
+        (tmp_path / "pattern").write_text(text)
+        assert expected in warnings(written().dataset, "-p", tmp_path / "pattern")
+
+
 def test_flags_that_only_tuned_coreneuron_change_nothing(tmp_path):
     flags = "-R 2 -W 64 --cuda-interface --multisend --ms-phases 1 --ms-subintervals 2 --spkcompress 32 -b 10"
     flags += " --mindelay 0.5 -i 0.2 --report-buffer-size 8 --show --skip-mpi-finalize -n 1 -c --verbose 0"

@@ -54,6 +54,25 @@ def test_the_h5py_example_of_the_docs_is_the_model_it_describes(tmp_path):
     assert_spikes(simulate(write_example(tmp_path), tmp_path), want)
 
 
+def test_a_dataset_that_is_not_initialised_starts_at_v_init_or_else_its_own_voltages(tmp_path):
+    def first_voltages(source, *flags):
+        simulate(source, tmp_path, "--report", "v", *flags, tstop=0.1)
+        with h5py.File(tmp_path / "v.h5") as file:
+            return list(file["report/All/data"][0])
+
+    source = write_example(tmp_path)
+    with h5py.File(source / "model.h5", "r+") as file:
+        del file["nodes/v"]
+        file["nodes/v"] = [-70.0, -60.0]
+    corerun("convert", source, tmp_path / "same")
+    corerun("convert", source, tmp_path / "set", "-v", -72)
+    assert first_voltages(source) == first_voltages(tmp_path / "same") == [-70, -60]
+    assert first_voltages(tmp_path / "set") == [-72, -72]
+    assert first_voltages(tmp_path / "set", "-v", -61) == [-61, -61]
+    assert first_voltages(tmp_path / "set", "-v", 1000) == [-70, -60]
+    assert "initialised already" in refusal("convert", written().dataset, tmp_path / "set", "-v", -72)
+
+
 def test_other_types_and_compression_read_the_same(tmp_path):
     source = write_example(tmp_path)
     corerun("convert", source, tmp_path / "plain")

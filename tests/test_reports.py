@@ -131,6 +131,19 @@ def test_coreneurons_report_conf_with_its_section_mapping(tmp_path):
     corerun("compare", tmp_path / "spikes.h5", tmp_path / "out.dat")
 
 
+@pytest.mark.parametrize("scaling", ["", " area"], ids=["12 words", "13 words"])
+def test_the_report_conf_of_earlier_coreneurons(scaling, tmp_path):
+    data = b"2\n"
+    for name, target in [("every", 0), ("soma", 2)]:
+        data += f"{name} Mosaic compartment v mV SONATA {target} 0.1 0 60 1 8{scaling}\n".encode()
+        data += struct.pack("i", 3) + b"\n"
+    (tmp_path / "conf").write_bytes(data + b"All\n")
+    simulate(written().dataset, tmp_path, "--report-conf", tmp_path / "conf")
+    columns = [(3, k, written().traces[f"v 3 {k}"]) for k in compartments(3)]
+    assert_frames(tmp_path / "every.h5", columns, slice(0, 2400, 4))
+    assert_frames(tmp_path / "soma.h5", [columns[SOMA]], slice(0, 2400, 4))
+
+
 @pytest.mark.parametrize(
     "spec, expected",
     [
