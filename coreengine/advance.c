@@ -120,6 +120,38 @@ static cr_status inject_inputs(cr_engine *engine, double until, cr_arena *scratc
     return cr_engine_inject(engine, flights, count, err);
 }
 
+static int by_time(const void *left, const void *right)
+{
+    const cr_spike *a = left;
+    const cr_spike *b = right;
+    if (a->time != b->time)
+        return a->time < b->time ? -1 : 1;
+    return a->gid != b->gid ? (a->gid > b->gid) - (a->gid < b->gid) : a->source - b->source;
+}
+
+/* Spikes stamped `until` or later wait, since earlier ones may still come. */
+static cr_status report_spikes(run *r, double until, cr_error *err)
+{
+    if (!r->spike_count)
+        return CR_OK;
+    qsort(r->spikes, r->spike_count, sizeof *r->spikes, by_time);
+    size_t count = r->spike_count;
+    while (count && r->spikes[count - 1].time >= until)
+        count--;
+    r->engine->stats.spikes += (int64_t)count;
+    if (count && r->observer->spikes)
+        CR_TRY(r->observer->spikes(r->observer->context, r->spikes, count, err));
+    r->spike_count -= count;
+    memmove(r->spikes, r->spikes + count, r->spike_count * sizeof *r->spikes);
+    return CR_OK;
+}
+
+/* Whether a batch's spikes are sorted and reported while the device runs the next. */
+static bool reports_late(const run *r)
+{
+    return !r->engine->backend->shares_memory && !r->engine->plan.halts && !r->engine->ranks.exchange;
+}
+
 static cr_status run_steps(run *r, int64_t steps, cr_arena *scratch, cr_error *err)
 {
     cr_engine *engine = r->engine;
@@ -130,6 +162,8 @@ static cr_status run_steps(run *r, int64_t steps, cr_arena *scratch, cr_error *e
         CR_TRY(queue_detectors(r, err));
     while (engine->step < end)
         CR_TRY(queue_window(r, engine->plan.halts ? 1 : least(engine->plan.window, end - engine->step), err));
+    if (reports_late(r))
+        CR_TRY(report_spikes(r, r->batch_t, err));
     cr_launch halted;
     CR_TRY(cr_engine_flush(engine, &halted, err));
     if (halted.serial) {
@@ -138,15 +172,6 @@ static cr_status run_steps(run *r, int64_t steps, cr_arena *scratch, cr_error *e
         engine->parity = halted.parity;
     }
     return CR_OK;
-}
-
-static int by_time(const void *left, const void *right)
-{
-    const cr_spike *a = left;
-    const cr_spike *b = right;
-    if (a->time != b->time)
-        return a->time < b->time ? -1 : 1;
-    return a->gid != b->gid ? (a->gid > b->gid) - (a->gid < b->gid) : a->source - b->source;
 }
 
 /* Appends the device's new spikes to the run's. */
@@ -199,23 +224,6 @@ static cr_status exchange_spikes(run *r, size_t first, bool wait, cr_arena *scra
     return CR_OK;
 }
 
-/* Spikes stamped after the present time wait, since earlier ones may still come. */
-static cr_status report_spikes(run *r, cr_error *err)
-{
-    if (!r->spike_count)
-        return CR_OK;
-    qsort(r->spikes, r->spike_count, sizeof *r->spikes, by_time);
-    size_t count = r->spike_count;
-    while (r->engine->step < r->end && count && r->spikes[count - 1].time >= r->engine->t)
-        count--;
-    r->engine->stats.spikes += (int64_t)count;
-    if (count && r->observer->spikes)
-        CR_TRY(r->observer->spikes(r->observer->context, r->spikes, count, err));
-    r->spike_count -= count;
-    memmove(r->spikes, r->spikes + count, r->spike_count * sizeof *r->spikes);
-    return CR_OK;
-}
-
 static cr_status report_trace(run *r, int32_t index, cr_arena *scratch, cr_error *err)
 {
     cr_engine *engine = r->engine;
@@ -251,7 +259,8 @@ static cr_status finish_batch(run *r, bool wait, cr_arena *scratch, cr_error *er
         CR_TRY(exchange_spikes(r, held, wait, scratch, err));
     else if (r->stopping)
         r->end = least(r->end, engine->step + 1);
-    CR_TRY(report_spikes(r, err));
+    if (engine->step >= r->end || !reports_late(r))
+        CR_TRY(report_spikes(r, engine->step < r->end ? engine->t : INFINITY, err));
     for (int32_t k = 0; observer->samples && k < engine->model->trace_count; k++)
         CR_TRY(report_trace(r, k, scratch, err));
     return CR_OK;

@@ -324,12 +324,13 @@ cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **
         return status;
     }
     int cores = omp_get_num_procs();
-    gpu->base.request = (cr_plan_request){.lanes = true,
-                                          .tile_cost = TILE_NODES,
-                                          .least_tiles = gpu->limits.sm_count * TILES_PER_SM,
-                                          .threads = options->exchange          ? 1
-                                                     : cores < PLANNING_THREADS ? cores
-                                                                                : PLANNING_THREADS};
+    gpu->base.request =
+        (cr_plan_request){.lanes = true,
+                          .tile_cost = tuned("X_NODES", TILE_NODES),
+                          .least_tiles = gpu->limits.sm_count * tuned("X_TILES", TILES_PER_SM),
+                          .threads = options->exchange          ? 1
+                                     : cores < PLANNING_THREADS ? cores
+                                                                : PLANNING_THREADS};
     gpu->base.shared_per_block = gpu->limits.shared_per_block;
     gpu->base.shared_in_all = (int64_t)gpu->limits.shared_per_sm * gpu->limits.sm_count;
     *out = &gpu->base;

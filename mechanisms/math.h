@@ -9,9 +9,6 @@
 
 #include "mechanisms/portable.h"
 
-#ifndef X_MATH
-#define X_MATH CR_FUNCTION
-#endif
 #ifndef CR_EXACT
 #define CR_EXACT 0
 #endif

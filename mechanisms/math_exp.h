@@ -8,7 +8,7 @@
 
 /* An instruction can hold a number of 21 bits, and any other takes two more to load. 315 times the series has
  * such coefficients up to the seventh; the rest are fitted, for an error of 8e-17. */
-X_MATH double cr_exp(double x)
+CR_FUNCTION double cr_exp(double x)
 {
     double rounded = fma(x, 0x1.71547p+0, 0x1.8p52); /* k lies in its low bits */
     double k = rounded - 0x1.8p52;

@@ -4,6 +4,7 @@
 
 #ifdef __CUDACC_RTC__
 #define CR_ON_GPU 1
+#define CR_ALIGNED(bytes) __align__(bytes) /* for wide loads */
 #define CR_FUNCTION static __device__ __forceinline__
 #define CR_OUTLINED static __device__ __noinline__
 typedef unsigned char uint8_t;
@@ -18,6 +19,7 @@ typedef int32_t cr_offset; /* within a tile: one instruction turns it into an ad
 #endif
 #else
 #define CR_ON_GPU 0
+#define CR_ALIGNED(bytes)
 #ifdef CR_HASTY
 #define CR_FUNCTION static inline __attribute__((unused))
 #else

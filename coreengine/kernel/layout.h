@@ -100,15 +100,17 @@ typedef enum { CR_DUE_FIRE, CR_DUE_CONNECTION, CR_DUE_SELF, CR_DUE_WATCH, CR_DUE
 /* An event, and a node of a pairing heap. Events are named by a handle: 0 for none, k for kept[k], and -k for
  * transient[k - 1]. Kept events return to their queue's free list; transient ones are all due within the
  * present window, and their pool starts afresh with the next. */
-typedef struct {
-    double time, sent;
+typedef struct CR_ALIGNED(16) {
+    double time;
+    int32_t child, sibling; /* `sibling` also links inboxes and free lists */
+    double sent;
+    uint32_t order;
+    uint16_t kind, mechanism;
+    /* The heap needs no more than those 32 bytes, a GPU's unit of memory traffic. */
     double flag;      /* for CR_DUE_FIRE, the spike's time */
     int32_t instance; /* in its tile; the source for CR_DUE_FIRE; the timeline for CR_DUE_TIMELINE */
     int32_t weights;  /* the first one, or -1 */
-    uint32_t order;
-    uint16_t kind, mechanism;
-    int32_t child, sibling, previous; /* `sibling` also links inboxes and free lists */
-    int32_t unused;
+    int32_t previous, unused[3];
 } cr_due;
 
 /* One lane at a time serves a queue. Others reach it through the inbox. */

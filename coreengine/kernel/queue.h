@@ -68,6 +68,27 @@ CR_OUTLINED int32_t cr_meld_list(const cr_world *world, int32_t list)
     return root;
 }
 
+CR_FUNCTION int32_t cr_meld_children(const cr_world *world, int32_t eldest)
+{
+    return eldest && cr_event_at(world, eldest)->sibling ? cr_meld_list(world, eldest) : eldest;
+}
+
+/* Makes a heap a chain in which each event has one child. All lanes sort at once, rather than a few in each
+ * step while the rest wait. */
+CR_FUNCTION int32_t cr_sorted(const cr_world *world, int32_t root)
+{
+    for (int32_t at = root; at;) {
+        cr_due *event = cr_event_at(world, at);
+        int32_t next = event->child = cr_meld_children(world, event->child);
+        if (next)
+            cr_event_at(world, next)->sibling = 0;
+        if (next && CR_MOVES_EVENTS)
+            cr_event_at(world, next)->previous = at;
+        at = next;
+    }
+    return root;
+}
+
 /* Takes any event out of its queue. Only kernels with CR_MOVES_EVENTS keep the links for it. */
 CR_FUNCTION void cr_queue_remove(const cr_world *world, cr_queue *queue, int32_t handle)
 {
@@ -147,7 +168,7 @@ CR_STAGE void cr_open_inboxes(cr_context *c)
         cr_queue *queue = world->queues + c->tile->first_queue + k;
         int32_t root = queue->root;
         if (queue->inbox) {
-            root = cr_meld(world, root, cr_meld_list(world, queue->inbox));
+            root = cr_meld(world, root, cr_sorted(world, cr_meld_list(world, queue->inbox)));
             queue->inbox = 0;
             queue->root = root;
         }

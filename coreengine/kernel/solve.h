@@ -22,12 +22,6 @@ typedef int32_t cr_slot;
 typedef uint16_t cr_slot;
 #endif
 
-#if CR_ON_GPU
-#define CR_ALIGNED(bytes) __align__(bytes)
-#else
-#define CR_ALIGNED(bytes)
-#endif
-
 /* A node without a child names itself as one. */
 typedef struct CR_ALIGNED(8) {
     cr_slot node, parent;

@@ -71,7 +71,7 @@ CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
         cr_stall(c, CR_FULL_KEPT);
         return false;
     }
-    queue->root = cr_meld_list(world, event.child);
+    queue->root = cr_meld_children(world, event.child);
     bool again = false;
     if (CR_FIRES && event.kind == CR_DUE_FIRE) {
         again = !cr_fire(c, event.instance, event.flag);
