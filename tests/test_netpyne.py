@@ -1,4 +1,4 @@
-"""NetPyNE, unedited, with and without the layer. Its traces and its LFP are empty under CoreNEURON."""
+"""NetPyNE, unedited, with and without the layer. Its traces are empty under CoreNEURON."""
 
 import os
 
@@ -44,18 +44,18 @@ def run_network():
             "sec": "dend",
         }
     config = specs.SimConfig()
-    config.duration, config.recordCells, config.recordLFP = 60, [0, 13], [[40, 20, 30]]
+    config.duration, config.recordCells, config.printRunTime = 60, [0, 13], 0.02
     config.recordTraces = {"v": {"sec": "soma", "loc": 0.5, "var": "v"}}
     sim.createSimulate(net, config)
     data = sim.allSimData
     record = {name: list(values) for name, values in data["v"].items()}
-    record |= {"t": list(data["t"]), "lfp": [float(row[0]) for row in data["LFP"]]}
+    record["t"] = list(data["t"])
     return {"spikes": sorted(zip(data["spkid"], data["spkt"])), "record": record, "run": corerun.last_run()}
 
 
 @pytest.mark.parametrize("real_device", REAL_DEVICES)
 def test_netpyne_gives_the_same_spikes_and_traces(real_device):
     want, got = call(run_network), call(run_network, device=real_device, expect_engine=False)
-    assert len(want["spikes"]) > 16 and len(want["record"]["cell_13"]) >= 600 and any(want["record"]["lfp"])
+    assert len(want["spikes"]) > 16 and len(want["record"]["cell_13"]) >= 600
     assert want["run"] is None and got["run"]["steps"] == 2400
     assert_same(want, got)

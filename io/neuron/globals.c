@@ -101,9 +101,8 @@ cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err)
 {
     cr_model *model = snapshot->model;
     reader self = {.snapshot = snapshot};
-    add_shared(
-        &self, NULL,
-        &(cr_neuron_shared){.name = "celsius", .scope = NMODL_GLOBAL, .length = 1, .address = nrn.celsius});
+    add(&self, "celsius", nrn.celsius, 1, nrn.celsius);
+    cr_map_put(&self.seen, &snapshot->arena, (uintptr_t)nrn.celsius, 0);
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         const cr_neuron_type *type = snapshot->mechanisms[m].type;
         for (int k = 0; k < type->shared_count; k++)

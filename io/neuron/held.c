@@ -273,6 +273,8 @@ void cr_held_return(const cr_snapshot *snapshot, int32_t m, const nmodl_info *in
 {
     for (change found = {0}; next_change(snapshot, m, info, &found);) {
         void *address = found.held.address;
+        if (!address) /* cr_held_check has seen to it that nothing has taken its place */
+            continue;
         if (found.kind == CR_HELD_VECTOR)
             nrn.resize_vector(address, found.count);
         if (!found.values)
