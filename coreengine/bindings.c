@@ -93,9 +93,6 @@ static cr_status parse(const cr_mechanism *mechanism, bool read_includes, cr_bin
     if (mechanism->pointer_count != info->pointer_count)
         return cr_error_set(err, CR_ERR_INPUT, "its MOD text has %d POINTERs, its data %d",
                             info->pointer_count, mechanism->pointer_count);
-    if (info->ion_count > CR_MAX_IONS || (info->ion_count && kind == NMODL_ARTIFICIAL))
-        return cr_error_set(err, CR_ERR_UNSUPPORTED, "it uses more than %d ions",
-                            kind == NMODL_ARTIFICIAL ? 0 : CR_MAX_IONS);
     return CR_OK;
 }
 

@@ -1,12 +1,8 @@
-/* Models of one compartment with one instance of a mechanism: to check that its code compiles, and to find
- * out what its INITIAL block makes of its file-level LOCALs. */
-#include "coreengine/compiler.h"
+/* A model of one compartment and one instance of a mechanism, to find out what its INITIAL block makes of its
+ * file-level LOCALs. */
 #include "coreengine/engine_state.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-enum { CHECKED_CAPABILITY = 80, CHECKED_LANES = 256 };
+#include <math.h>
 
 static cr_mechanism lone_instance(cr_arena *arena, const char *name, cr_mechanism_kind kind, int32_t columns)
 {
@@ -152,89 +148,4 @@ cr_status cr_engine_recompute_locals(cr_engine *engine, cr_error *err)
             return cr_error_prefix(err, "computing the file-level LOCALs of %s", info->name);
     }
     return CR_OK;
-}
-
-static cr_status make_specimen(const nmodl_info *info, const char *text, const char *path, cr_model *model,
-                               cr_error *err)
-{
-    static const cr_field geometry = {"_diffusion", 3};
-    cr_arena *arena = &model->arena;
-    CR_TRY(add_compartment(model, info->ion_count, err));
-    for (int k = 0; k < info->ion_count; k++) {
-        char name[256];
-        snprintf(name, sizeof name, "%s_ion", info->ions[k].name);
-        model->mechanisms[k] = lone_instance(arena, name, CR_ION, CR_ION_COLUMNS);
-    }
-    cr_mechanism *mechanism = &model->mechanisms[info->ion_count];
-    cr_mechanism_kind kind = info->kind == NMODL_DENSITY ? CR_DENSITY
-                             : info->kind == NMODL_POINT ? CR_POINT
-                                                         : CR_ARTIFICIAL;
-    *mechanism = lone_instance(arena, info->name, kind, geometry.length);
-    mechanism->mod_text = text;
-    mechanism->mod_path = path;
-    mechanism->field_count = 1;
-    mechanism->fields = cr_arena_copy(arena, &geometry, 1, sizeof geometry);
-    mechanism->pointer_count = info->pointer_count;
-    mechanism->pointers = CR_NEW(arena, cr_ref, info->pointer_count);
-    CR_TRY(cr_arena_check(arena, "a mechanism", err));
-    for (int p = 0; p < info->pointer_count; p++)
-        mechanism->pointers[p].owner = CR_REF_NONE;
-    return CR_OK;
-}
-
-static cr_status compile_source(const char *source, bool on_gpu, cr_error *err)
-{
-    bool compiled = false;
-    void *image = NULL;
-    size_t bytes = 0;
-    cr_host_module *module = NULL;
-    cr_status status = on_gpu ? cr_cuda_compile(source, CHECKED_CAPABILITY, &image, &bytes, &compiled, err)
-                              : cr_host_module_load(source, &module, &compiled, err);
-    cr_host_module_unload(module);
-    free(image);
-    return status;
-}
-
-static cr_status compile_specimen(const cr_model *model, cr_device device, bool initial, cr_error *err)
-{
-    cr_binding_mode mode = {.initial = initial,
-                            .allow_verbatim = true,
-                            .on_gpu = device == CR_DEVICE_GPU,
-                            .read_includes = model->mechanisms[model->mechanism_count - 1].mod_path != NULL};
-    cr_program_shape shape = {.lanes = device != CR_DEVICE_CPU,
-                              .resident_tiles = true,
-                              .most_lanes = CHECKED_LANES,
-                              .least_blocks = 1};
-    cr_bindings none = {0};
-    cr_bindings bindings;
-    char *source = NULL;
-    cr_status status = cr_bindings_make(model, mode, &none, &bindings, err);
-    if (status == CR_OK)
-        status = cr_program_write(model, &bindings, shape, &source, err);
-    if (status == CR_OK)
-        status = compile_source(source, mode.on_gpu, err);
-    free(source);
-    cr_bindings_release(&bindings);
-    return status;
-}
-
-cr_status cr_mechanism_check(const char *mod_text, const char *mod_path, cr_device device, cr_error *err)
-{
-    nmodl_module *module = NULL;
-    nmodl_error cause;
-    nmodl_status parsed =
-        nmodl_parse(mod_text, strlen(mod_text), mod_path, mod_path != NULL, &module, &cause);
-    if (parsed != NMODL_OK)
-        return cr_translation_failure(parsed, &cause, err);
-    const nmodl_info *info = nmodl_module_info(module);
-    cr_model *model = NULL;
-    cr_status status = cr_model_create(&model, err);
-    if (status == CR_OK && info->kind != NMODL_NOTHING) {
-        status = make_specimen(info, mod_text, mod_path, model, err);
-        for (int initial = 0; initial < 2 && status == CR_OK; initial++)
-            status = compile_specimen(model, device, initial, err);
-    }
-    cr_model_destroy(model);
-    nmodl_module_destroy(module);
-    return status;
 }

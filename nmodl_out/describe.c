@@ -15,6 +15,9 @@ static unsigned ion_bits(const nm_list *names)
 
 static void describe_ions(nmodl_module *module)
 {
+    if (module->ions.count && module->info.kind == NMODL_ARTIFICIAL)
+        nm_fail(&module->context, NMODL_INVALID, (nm_position){0},
+                "an ARTIFICIAL_CELL has no ions; make it a POINT_PROCESS");
     nmodl_ion *ions = NM_NEW(&module->context, nmodl_ion, module->ions.count);
     for (int k = 0; k < module->ions.count; k++) {
         const nm_ion *ion = module->ions.items[k];

@@ -29,6 +29,11 @@ static const struct {
     [NMODL_STATES_REST] = {"states_rest", ""},
     [NMODL_DIFFUSION] = {"diffusion", ", double *out"}};
 
+const char *nmodl_entry_name(nmodl_entry entry)
+{
+    return signatures[entry].name;
+}
+
 static bool is_plain(const nm_entry *entry)
 {
     return entry->body && !entry->trace;

@@ -179,6 +179,8 @@ typedef enum {
     NMODL_ENTRY_COUNT
 } nmodl_entry;
 
+const char *nmodl_entry_name(nmodl_entry entry); /* without the prefix */
+
 typedef struct {
     bool present;
     bool pure;    /* touches only the instance's columns and ions, cannot fail, and ends on any input: it may
