@@ -138,11 +138,12 @@ const char *nm_spell_element(nm_writer *writer, const nm_node *variable)
     return nm_format(writer->context, "%s[%s]", nm_spell_symbol(writer, symbol), index);
 }
 
+/* All columns have the same index, so a compiler that emulates gathers takes it apart only once. */
 const char *nm_spell_table(const nm_program *program, const nm_node *table, const char *row, bool filling)
 {
     int first = program->table_base + table->number;
     const char *array = filling ? "constants" : row ? "self->tables" : "self->constants";
-    return row ? nm_format(program->context, "%s[%d + %d * (int)%s]", array, first, (int)table->value, row)
+    return row ? nm_format(program->context, "(%s + %d)[%d * (int)%s]", array, first, (int)table->value, row)
                : nm_format(program->context, "%s[%d]", array, first);
 }
 
