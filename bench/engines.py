@@ -133,19 +133,21 @@ def trial(workload: Workload) -> Workload:
     return Workload(workload.kind, workload.cells, workload.tstop / 10)
 
 
-def coreneuron(workload: Workload, threads: int) -> Result:
-    """The best of the stock and a native build, with either order of nodes. Its own solver time counts."""
+def coreneuron(workload: Workload, threads: int, rebuilt: bool) -> Result:
+    """The wheel's, or with its mechanisms `rebuilt` for this processor; the better of its orders of nodes."""
+    library = coreneuron_library(workload.kind, mechanisms.NATIVE if rebuilt else "")
 
-    def measure(load: Workload, flags: str, permute: int) -> Result:
+    def measure(load: Workload, permute: int) -> Result:
         options = ["--offload", "--threads", threads, "--permute", permute, "--verbose", 2]
-        library = coreneuron_library(load.kind, flags)
         got, output = script("workloads.py", load, *options, CORENEURONLIB=library, OMP_NUM_THREADS=threads)
         seconds = float(re.findall(r"Solver Time : (\S+)", output)[-1])
-        setting = f"{threads_text(threads)}, {flags or 'stock'}, cell_permute {permute}"
-        return Result("CoreNEURON", setting, load, got["segments"], seconds, got["spikes"], got["raster"])
+        name, setting = (
+            "CoreNEURON" + " rebuilt" * rebuilt,
+            f"{threads_text(threads)}, cell_permute {permute}",
+        )
+        return Result(name, setting, load, got["segments"], seconds, got["spikes"], got["raster"])
 
-    settings = [(flags, permute) for flags in ("", mechanisms.NATIVE) for permute in (0, 1)]
-    return measure(workload, *min(settings, key=lambda setting: measure(trial(workload), *setting).seconds))
+    return measure(workload, min((0, 1), key=lambda permute: measure(trial(workload), permute).seconds))
 
 
 def arbor(workload: Workload, threads: int, gpu: bool) -> Result | None:

@@ -9,7 +9,13 @@ from pathlib import Path
 
 from engines import Result
 
-COLOURS = {"corerun": "#0072b2", "NEURON": "#999999", "CoreNEURON": "#e69f00", "Arbor": "#009e73"}
+COLOURS = {
+    "corerun": "#0072b2",
+    "NEURON": "#999999",
+    "CoreNEURON": "#e69f00",
+    "CoreNEURON rebuilt": "#d55e00",
+    "Arbor": "#009e73",
+}
 
 
 def machine(gpu: bool) -> str:

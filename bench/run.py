@@ -28,7 +28,7 @@ ON_GPU = [
     *["ring:256", "ring:4096", "ring:32768", "active:4096", "points:262144", "tight:4096", "gaps:4096"],
     "cortex:2048",
 ]
-PEERS = ("neuron", "coreneuron", "arbor")
+PEERS = ("neuron", "coreneuron", "rebuilt", "arbor")
 PEER_CELLS = {"points": 4096, "cortex": 16, "channels": 16}  # a thread; 256 for the rest
 
 
@@ -76,7 +76,8 @@ class Benchmark:
         threads, chosen = self.args.peer_threads or self.args.threads, self.args.peers
         results = [
             engines.neuron(workload, threads) if "neuron" in chosen else None,
-            engines.coreneuron(workload, threads) if "coreneuron" in chosen else None,
+            engines.coreneuron(workload, threads, False) if "coreneuron" in chosen else None,
+            engines.coreneuron(workload, threads, True) if "rebuilt" in chosen else None,
             engines.arbor(workload, threads, self.args.gpu) if "arbor" in chosen else None,
         ]
         return [self.add(result) for result in results if result]

@@ -3,12 +3,13 @@
  * A window reaches from just after one step's detectors to just after a later step's. Spikes are routed
  * before each, and with gap junctions between tiles it is cut once more in every step. */
 #include "coreengine/engine_state.h"
+#include "coreengine/spikes.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const double batch_seconds = 0.05;
+static const double batch_seconds = 0.01;
 static const double longest_batch_seconds = 0.4;
 static const double slowest_values_per_second = 2e8; /* the guess for the first batch */
 enum { MOST_BATCH_LAUNCHES = 768 };
@@ -120,21 +121,13 @@ static cr_status inject_inputs(cr_engine *engine, double until, cr_arena *scratc
     return cr_engine_inject(engine, flights, count, err);
 }
 
-static int by_time(const void *left, const void *right)
-{
-    const cr_spike *a = left;
-    const cr_spike *b = right;
-    if (a->time != b->time)
-        return a->time < b->time ? -1 : 1;
-    return a->gid != b->gid ? (a->gid > b->gid) - (a->gid < b->gid) : a->source - b->source;
-}
-
 /* Spikes stamped `until` or later wait, since earlier ones may still come. */
 static cr_status report_spikes(run *r, double until, cr_error *err)
 {
     if (!r->spike_count)
         return CR_OK;
-    qsort(r->spikes, r->spike_count, sizeof *r->spikes, by_time);
+    if (!cr_spikes_sort(r->spikes, r->spike_count))
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory to sort %zu spikes", r->spike_count);
     size_t count = r->spike_count;
     while (count && r->spikes[count - 1].time >= until)
         count--;

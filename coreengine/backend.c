@@ -77,7 +77,10 @@ cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, 
         group->first_tile = index;
         group->tile_count++;
         group->workspace = workspace > group->workspace ? workspace : group->workspace;
-        group->most_nodes = tile->node_count > group->most_nodes ? tile->node_count : group->most_nodes;
+        for (int32_t m = -1; m < model->mechanism_count; m++) {
+            int32_t items = m < 0 ? tile->node_count : cr_plan_range(plan, index, m)->count;
+            group->most_items = items > group->most_items ? items : group->most_items;
+        }
     }
     return groups;
 }

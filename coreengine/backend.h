@@ -9,9 +9,9 @@
 /* Consecutive tiles that one launch runs. */
 typedef struct {
     int32_t first_tile, tile_count;
-    int32_t most_nodes;
-    int64_t workspace; /* doubles per tile */
-    bool resident;     /* in shared memory */
+    int32_t most_items; /* in a tile: nodes, or instances of one mechanism */
+    int64_t workspace;  /* doubles per tile */
+    bool resident;      /* in shared memory */
 } cr_tile_group;
 
 enum { CR_MOST_GROUPS = 16 };
@@ -26,6 +26,7 @@ typedef struct cr_backend cr_backend;
 /* Launches are queued in order, and a read waits for them. */
 struct cr_backend {
     cr_plan_request request;
+    bool is_gpu;
     bool shares_memory;       /* with the host */
     int64_t shared_per_block; /* bytes; 0 if no tile can be resident */
     int64_t shared_in_all;    /* bytes */
@@ -36,8 +37,6 @@ struct cr_backend {
     cr_status (*write)(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err);
     cr_status (*read)(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err);
     cr_status (*copy)(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err);
-    /* Fills in the launch bounds. May be NULL. */
-    void (*shape)(cr_backend *self, const cr_tile_groups *groups, cr_program_shape *shape);
     /* With `source` NULL it keeps the program that it has. */
     cr_status (*load)(cr_backend *self, const char *source, const cr_tile_groups *groups, bool *compiled,
                       cr_error *err);

@@ -8,11 +8,12 @@
 #include <omp.h>
 #include <stdlib.h>
 
+/* A kernel may take 128 registers a thread: spills cost more than the occupancy that they would buy. Tiles
+ * are sized so that shared memory holds as many blocks of two warps as those registers do. */
 enum {
-    WARP = 32,
-    MOST_LANES = 512,
-    TILE_NODES = 600,
-    TILES_PER_SM = 8,
+    USUAL_LANES = 2 * CR_WARP_LANES,
+    MOST_REGISTERS = 128, /* which follows from the launch bounds in kernel/entry.h */
+    SHARED_PER_NODE = 48, /* bytes, with a share of the header and the stage */
     PLANNING_THREADS = 8,
     CHORE_LANES = 128,
     ROUTING_LANES = 256,
@@ -105,19 +106,6 @@ static cr_status copy_bytes(cr_backend *self, void *to, const void *from, size_t
                  err);
 }
 
-static int tuned(const char *name, int otherwise)
-{
-    return getenv(name) ? atoi(getenv(name)) : otherwise;
-}
-
-static void shape_program(cr_backend *self, const cr_tile_groups *groups, cr_program_shape *shape)
-{
-    (void)self;
-    (void)groups;
-    shape->most_lanes = tuned("X_MOST", MOST_LANES);
-    shape->least_blocks = tuned("X_BLOCKS", 1);
-}
-
 static int find_kernels(cuda *gpu)
 {
     const cr_cuda_driver *driver = &gpu->driver;
@@ -145,20 +133,22 @@ static cr_status load_module(cuda *gpu, const char *source, bool *compiled, cr_e
     return leave(gpu, result ? result : find_kernels(gpu), "loading the kernels", err);
 }
 
-/* The widest block that has nodes for its lanes and costs no tile its place on the device. */
+/* The narrowest block that keeps the most lanes at work on an SM. */
 static int choose_lanes(const cuda *gpu, const cr_tile_group *group, tile_launch *launch)
 {
     int wanted = (group->tile_count + gpu->limits.sm_count - 1) / gpu->limits.sm_count;
+    int best = -1;
     int result = 0;
-    for (int lanes = tuned("X_LANES", WARP); lanes <= launch->needs.most_threads && !result; lanes *= 2) {
+    for (int lanes = CR_WARP_LANES; lanes <= launch->needs.most_threads && !result; lanes *= 2) {
         int blocks = 0;
         result = gpu->driver.OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, launch->function, lanes,
                                                                        (size_t)launch->needs.shared_bytes);
-        bool first = !launch->occupancy.threads;
-        wanted = first && blocks < wanted ? blocks : wanted;
-        if (!first && (blocks < wanted || lanes > group->most_nodes || tuned("X_LANES", 0)))
+        int at_work = (blocks < wanted ? blocks : wanted) * lanes;
+        if (at_work > best)
+            launch->occupancy = cr_occupancy_at(&gpu->limits, &launch->needs, lanes);
+        best = at_work > best ? at_work : best;
+        if (2 * lanes > group->most_items)
             break;
-        launch->occupancy = cr_occupancy_at(&gpu->limits, &launch->needs, lanes);
     }
     return result;
 }
@@ -312,7 +302,6 @@ cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **
                              .write = write_bytes,
                              .read = read_bytes,
                              .copy = copy_bytes,
-                             .shape = shape_program,
                              .load = load,
                              .bind = bind,
                              .launch = launch_job,
@@ -324,13 +313,15 @@ cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **
         return status;
     }
     int cores = omp_get_num_procs();
+    int blocks = gpu->limits.registers_per_sm / (MOST_REGISTERS * USUAL_LANES);
     gpu->base.request =
         (cr_plan_request){.lanes = true,
-                          .tile_cost = tuned("X_NODES", TILE_NODES),
-                          .least_tiles = gpu->limits.sm_count * tuned("X_TILES", TILES_PER_SM),
+                          .tile_cost = cr_occupancy_shared_budget(&gpu->limits, blocks) / SHARED_PER_NODE,
+                          .least_tiles = gpu->limits.sm_count * blocks,
                           .threads = options->exchange          ? 1
                                      : cores < PLANNING_THREADS ? cores
                                                                 : PLANNING_THREADS};
+    gpu->base.is_gpu = true;
     gpu->base.shared_per_block = gpu->limits.shared_per_block;
     gpu->base.shared_in_all = (int64_t)gpu->limits.shared_per_sm * gpu->limits.sm_count;
     *out = &gpu->base;

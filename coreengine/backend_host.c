@@ -6,6 +6,7 @@
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #ifdef __SSE2__
 #include <xmmintrin.h>
 #endif
@@ -17,6 +18,7 @@ enum {
     TILES_PER_THREAD = 4,
     MOST_THREADS = 1024,
     CACHE_LINE = 64,
+    HUGE_PAGE = 2 << 20,
     WORTH_THREADS = 4096 /* flights or events in a window */
 };
 
@@ -42,6 +44,11 @@ static cr_status allocate(cr_backend *self, size_t bytes, void **address, cr_err
     if (!*address)
         return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory: %.1f MB needed beyond %.1f MB",
                             (double)bytes / 1e6, (double)self->bytes / 1e6);
+#ifdef MADV_HUGEPAGE
+    size_t skipped = -(uintptr_t)*address % HUGE_PAGE;
+    if (bytes > skipped + HUGE_PAGE) /* fewer page faults, and fewer TLB misses for events */
+        madvise((char *)*address + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
     return CR_OK;
 }
 

@@ -83,7 +83,8 @@ static cr_status find_globals(cr_engine *engine, cr_error *err)
         CR_TRY(cr_arena_check(&engine->loaded, "the globals", err));
         for (int32_t v = 0; v < info->variable_count; v++) {
             const nmodl_variable *variable = &info->variables[v];
-            bool is_global = variable->scope == NMODL_GLOBAL || variable->scope == NMODL_FILE_LOCAL;
+            bool is_global = variable->scope == NMODL_GLOBAL || variable->scope == NMODL_FILE_LOCAL ||
+                             variable->scope == NMODL_FILLED_TABLE;
             const cr_global *global = is_global ? cr_model_find_global(engine->model, variable->name) : NULL;
             values[v] = global ? global->values : NULL;
             bool draws = variable->scope == NMODL_SCOP_STREAM &&
@@ -179,14 +180,12 @@ static cr_status compile(cr_engine *engine, cr_error *err)
                               .wide = engine->plan.wide,
                               .i_membrane = model->nodes.i_membrane != NULL};
     /* On the CPU these cost nothing, and one program then serves more models. */
-    shape.timelines = !backend->shape || model->play_count || model->sampler_count;
-    shape.transfers = !backend->shape || model->transfer_source_count || model->transfer_target_count;
-    for (int g = 0; backend->shape && g < engine->groups.count; g++) {
+    shape.timelines = !backend->is_gpu || model->play_count || model->sampler_count;
+    shape.transfers = !backend->is_gpu || model->transfer_source_count || model->transfer_target_count;
+    for (int g = 0; backend->is_gpu && g < engine->groups.count; g++) {
         shape.resident_tiles |= engine->groups.of[g].resident;
         shape.large_tiles |= !engine->groups.of[g].resident;
     }
-    if (backend->shape)
-        backend->shape(backend, &engine->groups, &shape);
     char *source = NULL;
     CR_TRY(cr_program_write(model, &engine->bindings, shape, &source, err));
     bool loaded = engine->source && strcmp(source, engine->source) == 0;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    LANE_QUEUES = 64,         /* per tile, so that lanes deliver side by side */
+    LANE_QUEUES = 128,        /* per tile, so that lanes deliver side by side */
     RECEIVERS_PER_QUEUE = 32, /* on the CPU, which scans all queues twice a step but wants short heaps */
     MOST_THREAD_QUEUES = 16,
     MOST_NARROW_NODES = 65536, /* that 16 bits can number */
@@ -77,9 +77,7 @@ static void assign_queues(cr_builder *b)
     int64_t wanted = cr_bucket_size(b->timelines, b->index);
     for (int32_t m = 0; m < model->mechanism_count; m++)
         wanted += plan->placements[m].queue ? b->ranges[m].count : 0;
-    int64_t most = getenv("X_QUEUES")    ? atoi(getenv("X_QUEUES"))
-                   : plan->request.lanes ? LANE_QUEUES
-                                         : MOST_THREAD_QUEUES;
+    int64_t most = plan->request.lanes ? LANE_QUEUES : MOST_THREAD_QUEUES;
     wanted = plan->request.lanes ? wanted : round_up(wanted, RECEIVERS_PER_QUEUE) / RECEIVERS_PER_QUEUE;
     b->tile.first_queue = plan->queue_count;
     b->tile.queue_count = (int32_t)(wanted < most ? wanted : most);

@@ -96,19 +96,11 @@ static void write_switches(const writer *w)
                     {"MOST_IONS", ions},
                     {"RESIDENT_TILES", w->shape.resident_tiles},
                     {"LARGE_TILES", w->shape.large_tiles},
-                    {"MOST_LANES", w->shape.most_lanes},
-                    {"LEAST_BLOCKS", w->shape.least_blocks},
                     {"CONSTANT_MEMORY", constant_memory},
                     {"CONSTANT_COUNT", constant_memory ? constants + 1 : 1}};
     for (size_t k = 0; k < sizeof switches / sizeof *switches; k++)
         fprintf(w->out, "#define CR_%s %d\n", switches[k].name, switches[k].value);
-    for (const char *d = getenv("X_DEFS"); d && *d; d++) {
-        if (*d == '+')
-            fputs("\n#define ", w->out);
-        else
-            fputc(*d == ':' ? ' ' : *d, w->out);
-    }
-    fputs("\n#include \"coreengine/kernel/diffusion.h\"\n#include \"coreengine/kernel/ions.h\"\n"
+    fputs("#include \"coreengine/kernel/diffusion.h\"\n#include \"coreengine/kernel/ions.h\"\n"
           "#include \"coreengine/kernel/loops.h\"\n",
           w->out);
 }

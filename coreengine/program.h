@@ -8,7 +8,6 @@
 typedef struct {
     bool lanes, wide, i_membrane, timelines, transfers;
     bool resident_tiles, large_tiles; /* which GPU kernels are needed */
-    int most_lanes, least_blocks;     /* their launch bounds */
 } cr_program_shape;
 
 enum { CR_MOST_DEVICE_CONSTANTS = 7000 }; /* that fit a GPU's 64 KB of constant memory */

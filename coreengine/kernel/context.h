@@ -73,25 +73,28 @@ __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
  * The emulated warp is one lane. */
 #if CR_ON_GPU
 #define CR_ROLLED _Pragma("unroll 1")
+#define CR_UNROLLED _Pragma("unroll")
 #define CR_WARP CR_WARP_LANES
 #define CR_EACH_IN_WARP(c, k, first, end) if (int32_t k = (first) + CR_LANE(c); k < (end))
 #define cr_warp_barrier() __syncwarp()
 #else
 #define CR_ROLLED
+#define CR_UNROLLED _Pragma("GCC unroll 16")
 #define CR_WARP 1
 #define CR_EACH_IN_WARP(c, k, first, end) for (int32_t k = (first); k < (end); k++)
 #define cr_warp_barrier() ((void)0)
 #endif
 #define CR_EACH_FROM(c, k, first, end)                                                                       \
-    CR_ROLLED for (int32_t k = (first) + CR_LANE(c), k##_end = (end); k < k##_end; k += CR_LANE_COUNT(c))
+    CR_ROLLED                                                                                                \
+    for (int32_t k = (first) + CR_LANE(c), k##_end = (end); k < k##_end; k += CR_LANE_COUNT(c))
 #define CR_EACH(c, k, count) CR_EACH_FROM (c, k, 0, count)
 
 /* Visits first + k for k below a padded count, in any order. The lane that gets an index is the same in every
  * such loop, so they need no barrier between them. The number of lanes is a power of two. */
 #if CR_LANES
 #define CR_EACH_OWNED(c, k, first, count)                                                                    \
-    CR_ROLLED for (int32_t k = (CR_LANE(c) - (first)) & (CR_LANE_COUNT(c) - 1); k < (count);                 \
-                   k += CR_LANE_COUNT(c))
+    CR_ROLLED                                                                                                \
+    for (int32_t k = (CR_LANE(c) - (first)) & (CR_LANE_COUNT(c) - 1); k < (count); k += CR_LANE_COUNT(c))
 #else
 #define CR_EACH_OWNED(c, k, first, count)                                                                    \
     _Pragma("omp simd") for (int64_t k = 0; k < (int64_t)((uint32_t)(count) / CR_VECTOR) * CR_VECTOR; k++)

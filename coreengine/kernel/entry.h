@@ -78,6 +78,7 @@ CR_FUNCTION void cr_visit_instances(cr_context *c)
 
 #if CR_ON_GPU
 
+#define CR_MOST_LANES 512
 #define CR_KERNEL extern "C" __global__ void
 
 /* Lets a kernel point to its argument without making a copy of it. */
@@ -88,7 +89,7 @@ CR_FUNCTION void cr_visit_instances(cr_context *c)
 #endif
 
 #if CR_RESIDENT_TILES
-CR_KERNEL __launch_bounds__(CR_MOST_LANES, CR_LEAST_BLOCKS) cr_resident_tiles(CR_ARGUMENT cr_launch launch)
+CR_KERNEL __launch_bounds__(CR_MOST_LANES, 1) cr_resident_tiles(CR_ARGUMENT cr_launch launch)
 {
     cr_context c;
     c.launch = &launch;
@@ -97,7 +98,7 @@ CR_KERNEL __launch_bounds__(CR_MOST_LANES, CR_LEAST_BLOCKS) cr_resident_tiles(CR
 #endif
 
 #if CR_LARGE_TILES
-CR_KERNEL __launch_bounds__(512) cr_large_tiles(CR_ARGUMENT cr_launch launch)
+CR_KERNEL __launch_bounds__(CR_MOST_LANES, 1) cr_large_tiles(CR_ARGUMENT cr_launch launch)
 {
     cr_context c;
     c.launch = &launch;

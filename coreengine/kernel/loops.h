@@ -6,14 +6,11 @@
 #include "coreengine/kernel/route.h"
 #include "coreengine/kernel/services.h"
 
-#if CR_ON_GPU
-#define CR_UNROLLED _Pragma("unroll")
-#else
-#define CR_UNROLLED _Pragma("GCC unroll 16")
-#endif
-
 /* With a constant bound, so that the arrays that it indexes end up in registers. */
-#define CR_EACH_ION(k, type) CR_UNROLLED for (int k = 0; k < CR_MOST_IONS; k++) if (k < (type).ion_count)
+#define CR_EACH_ION(k, type)                                                                                 \
+    CR_UNROLLED                                                                                              \
+    for (int k = 0; k < CR_MOST_IONS; k++)                                                                   \
+        if (k < (type).ion_count)
 
 /* What is known of a mechanism when it is compiled. Masks have a bit for each of its ions. */
 typedef struct {
@@ -196,8 +193,8 @@ CR_FUNCTION void cr_sum_rows(const cr_frame *frame, int row, const cr_site *site
     const double *second = first + frame->first.stride;
     double i = 0;
     double didv = 0;
-    CR_ROLLED for (int32_t k = site[0].first, end = site[1].first; k < end; k++)
-    {
+    CR_ROLLED
+    for (int32_t k = site[0].first, end = site[1].first; k < end; k++) {
         i += first[k];
         didv += second[k];
     }

@@ -36,40 +36,66 @@ CR_FUNCTION void cr_check_root(cr_context *c, int32_t node)
         cr_report(c, CR_FAULT_NAN_VOLTAGE, -1, -1, node, c->t);
 }
 
+typedef struct {
+    double *d, *rhs, *stage, *electrode;
+    const double *v;
+    double factor;
+    cr_offset count;
+} cr_matrix;
+
+CR_FUNCTION void cr_complete_row(cr_matrix m, cr_offset n, double cm, double scale, double conductance)
+{
+    double slope = CR_ROWS ? m.d[n] + m.factor * cm : cr_fma(m.factor, cm, m.d[n]);
+    if (CR_I_MEMBRANE) {
+        m.electrode[n] -= m.rhs[n];
+        m.electrode[m.count + n] = slope - m.electrode[m.count + n];
+    }
+    double shunt = slope * scale;
+    double source = cr_fma(slope, m.v[n], m.rhs[n]) * scale;
+    if (CR_ROWS) {
+        m.d[n] = slope;
+    } else if (CR_LANES) {
+        m.stage[n] = conductance;
+        m.d[n] = shunt;
+        m.rhs[n] = source;
+    } else {
+        m.stage[2 * n] = shunt;
+        m.stage[2 * n + 1] = source;
+    }
+}
+
 CR_STAGE void cr_add_capacitance(cr_context *c)
 {
     const cr_tile *tile = c->tile;
     const double *cm = cr_settled(c->values + tile->cm);
     const double *scale = cr_settled(c->values + tile->scale);
+    const cr_matrix m = {
+        c->d, c->rhs, c->stage, c->electrode, c->v, CR_WORLD(c)->capacitive_factor, tile->node_count};
+#if CR_LANES
+    enum { AT_ONCE = 4 }; /* nodes whose loads a lane has under way */
     const double *conductance = cr_settled(c->values + tile->conductance);
-    const double *v = c->v;
-    double *d = c->d;
-    double *rhs = c->rhs;
-    double *stage = c->stage;
-    double *electrode = c->electrode;
-    double factor = CR_WORLD(c)->capacitive_factor;
-    int64_t count = tile->node_count;
-    CR_EACH_OWNED (c, n, 0, count) {
-        double slope = CR_ROWS ? d[n] + factor * cm[n] : cr_fma(factor, cm[n], d[n]);
-        if (CR_I_MEMBRANE) {
-            electrode[n] -= rhs[n];
-            electrode[count + n] = slope - electrode[count + n];
+    CR_ROLLED
+    for (cr_offset first = CR_LANE(c); first < m.count; first += AT_ONCE * CR_LANE_COUNT(c)) {
+        double loaded[AT_ONCE][3];
+        CR_UNROLLED
+        for (int k = 0; k < AT_ONCE; k++) {
+            cr_offset n = first + k * CR_LANE_COUNT(c);
+            n = n < m.count ? n : first;
+            loaded[k][0] = cm[n];
+            loaded[k][1] = scale[n];
+            loaded[k][2] = conductance[n];
         }
-        if (CR_ROWS) {
-            d[n] = slope;
-            continue;
-        }
-        double shunt = slope * scale[n];
-        double source = cr_fma(slope, v[n], rhs[n]) * scale[n];
-        if (CR_LANES) {
-            stage[n] = conductance[n];
-            d[n] = shunt;
-            rhs[n] = source;
-        } else {
-            stage[2 * n] = shunt;
-            stage[2 * n + 1] = source;
+        CR_UNROLLED
+        for (int k = 0; k < AT_ONCE; k++) {
+            cr_offset n = first + k * CR_LANE_COUNT(c);
+            if (n < m.count)
+                cr_complete_row(m, n, loaded[k][0], loaded[k][1], loaded[k][2]);
         }
     }
+#else
+    CR_EACH_OWNED (c, n, 0, m.count)
+        cr_complete_row(m, n, cm[n], scale[n], 0);
+#endif
     cr_barrier(c);
 }
 
@@ -174,20 +200,20 @@ CR_FUNCTION void cr_solve_centres(cr_context *c, const cr_elimination *list, con
                                   const int32_t *end)
 {
     const int32_t *round = first;
-    CR_ROLLED for (; round < end; round++)
-    {
+    CR_ROLLED
+    for (; round < end; round++) {
         CR_EACH_IN_WARP (c, k, round[0], round[1])
             cr_eliminate(list[k], c->d, c->rhs, c->stage);
         cr_warp_barrier();
     }
-    CR_ROLLED for (int32_t k = CR_LANE(c); k < c->tile->root_count; k += CR_WARP)
-    {
+    CR_ROLLED
+    for (int32_t k = CR_LANE(c); k < c->tile->root_count; k += CR_WARP) {
         int32_t root = list[*end + k].node;
         c->rhs[root] = cr_divide(c->rhs[root], c->d[root]);
         cr_check_root(c, root);
     }
-    CR_ROLLED for (; round > first; round--)
-    {
+    CR_ROLLED
+    for (; round > first; round--) {
         cr_warp_barrier();
         CR_EACH_IN_WARP (c, k, round[-1], round[0])
             cr_substitute(list[k], c->d, c->rhs, c->stage);
@@ -200,8 +226,8 @@ CR_STAGE void cr_solve(cr_context *c)
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
     const int32_t *rounds = CR_HEADER(c, int32_t, c->tile->rounds);
     const int32_t *narrow = rounds + c->tile->wide_rounds;
-    CR_ROLLED for (const int32_t *round = rounds; round < narrow; round++)
-    {
+    CR_ROLLED
+    for (const int32_t *round = rounds; round < narrow; round++) {
         CR_EACH_FROM (c, k, round[0], round[1])
             cr_eliminate(list[k], c->d, c->rhs, c->stage);
         cr_barrier(c);
@@ -215,8 +241,8 @@ CR_STAGE void cr_solve(cr_context *c)
         cr_solve_centres(c, list, narrow, rounds + c->tile->round_count);
     }
     cr_barrier(c);
-    CR_ROLLED for (const int32_t *round = narrow; round > rounds; round--)
-    {
+    CR_ROLLED
+    for (const int32_t *round = narrow; round > rounds; round--) {
         CR_EACH_FROM (c, k, round[-1], round[0])
             cr_substitute(list[k], c->d, c->rhs, c->stage);
         cr_barrier(c);
