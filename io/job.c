@@ -73,7 +73,8 @@ static cr_status simulate(cr_simulation *sim, int64_t end, cr_error *err)
 static cr_status write_outputs(cr_simulation *sim, cr_error *err)
 {
     double began = cr_wall_seconds();
-    cr_status status = cr_simulation_write_spikes(sim, sim->flags->outpath, "", err);
+    cr_status status = sim->loan ? cr_engine_collect(sim->engine, sim->model, err)
+                                 : cr_simulation_write_spikes(sim, sim->flags->outpath, "", err);
     for (int r = 0; status == CR_OK && r < sim->report_count; r++)
         status = cr_report_finish(&sim->reports[r], sim->step, err);
     sim->write_seconds += cr_wall_seconds() - began;
@@ -112,6 +113,8 @@ static cr_status summarise(const cr_simulation *sim, cr_error *err)
                           sim->write_seconds,
                           sim->initialise_seconds};
     summary.engine.steps = sim->step - sim->first_step;
+    if (sim->loan)
+        sim->loan->summary = summary;
     CR_TRY(cr_summary_print(&summary, flags->verbose >= 2 ? stderr : NULL, err));
     int32_t ruled = sim->model->projection_count, stored = sim->model->stored_projection_count;
     if (ruled + stored > 0 && flags->verbose >= 2 && cr_rank(sim->exchange) == 0)
@@ -132,7 +135,7 @@ static cr_status run(cr_simulation *sim, int64_t end, cr_error *err)
     const cr_flags *flags = sim->flags;
     CR_TRY(cr_simulation_open_reports(sim, err));
     CR_TRY(print_cell(sim, err));
-    if (!flags->checkpoint && flags->prcellgid < 0)
+    if (!flags->checkpoint && flags->prcellgid < 0 && !sim->loan)
         cr_model_discard_values(sim->model);
     sim->signal = &caught;
     sim->progress =
@@ -157,7 +160,10 @@ static cr_status prepare_and_run(cr_simulation *sim, const cr_flags *flags, cons
     if (flags->write_config)
         CR_TRY(cr_exchange_agree(exchange, leads ? write_config(flags, err) : CR_OK, err));
     CR_TRY(cr_simulation_prepare(sim, flags, exchange, true, err));
-    CR_TRY(cr_simulation_step_at(sim, flags->tstop, &end, err));
+    if (sim->loan)
+        end = sim->step + sim->loan->steps;
+    else
+        CR_TRY(cr_simulation_step_at(sim, flags->tstop, &end, err));
     if (leads && (flags->model_stats || flags->verbose >= 3)) {
         if (cr_rank_count(exchange) > 1)
             printf("The share of rank 0, of %d:\n", cr_rank_count(exchange));
@@ -174,7 +180,13 @@ static cr_status prepare_and_run(cr_simulation *sim, const cr_flags *flags, cons
 
 cr_status cr_job_run(const cr_flags *flags, const cr_exchange *exchange, bool *interrupted, cr_error *err)
 {
-    cr_simulation sim = {0};
+    return cr_job_run_lent(flags, exchange, NULL, interrupted, err);
+}
+
+cr_status cr_job_run_lent(const cr_flags *flags, const cr_exchange *exchange, cr_loan *loan,
+                          bool *interrupted, cr_error *err)
+{
+    cr_simulation sim = {.loan = loan};
     cr_status status = prepare_and_run(&sim, flags, exchange, err);
     if (interrupted)
         *interrupted = sim.stopped;

@@ -1,6 +1,7 @@
 #include "io/nrncore_sections.h"
 
 #include "io/cells.h"
+#include "io/collective.h"
 #include "io/gid_map.h"
 #include "io/nrncore_file.h"
 #include "io/report_spec.h"
@@ -43,6 +44,17 @@ static struct cr_section_list *read_list(cr_dat *file, cr_arena *arena)
     return cr_dat_ok(file) ? list : NULL;
 }
 
+/* CoreNEURON runs such a model, and reports the wrong nodes. */
+static void note_misplaced(cr_sections *sections, int32_t node, int32_t gid)
+{
+    if (!sections->misplaced)
+        cr_warn(NULL,
+                "the section mapping is ignored, since it gives gid %d the node %d, which is not that "
+                "cell's; call nrnbbcore_register_mapping after finitialize",
+                gid, node);
+    sections->misplaced = true;
+}
+
 /* NEURON writes the cells of all a rank's threads into the file of the first. */
 static void read_cells(cr_dat *file, cr_sections *sections, const cr_model *piece, int32_t first_node)
 {
@@ -70,8 +82,7 @@ static void read_cells(cr_dat *file, cr_sections *sections, const cr_model *piec
             for (int32_t k = 0; k < list->count; k++)
                 if (list->node[k] < 0 || list->node[k] >= piece->nodes.count ||
                     cells.cell[list->node[k]] != cell)
-                    cr_dat_fail(file, "a list's segments", "node %d is not one of gid %d", list->node[k],
-                                gid);
+                    note_misplaced(sections, list->node[k], gid);
                 else
                     list->node[k] += first_node;
             list->next = sections->lists;
@@ -140,7 +151,8 @@ static cr_status attach(const cr_sections *sections, cr_model *model, cr_arena *
 cr_status cr_sections_attach(const cr_sections *sections, cr_model *model, cr_error *err)
 {
     cr_arena scratch = {0};
-    cr_status status = sections->lists ? attach(sections, model, &scratch, err) : CR_OK;
+    cr_status status =
+        sections->lists && !sections->misplaced ? attach(sections, model, &scratch, err) : CR_OK;
     cr_arena_release(&scratch);
     return status;
 }

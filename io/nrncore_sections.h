@@ -9,6 +9,7 @@ typedef struct {
     cr_arena arena;
     struct cr_section_list *lists;
     int32_t electrodes; /* the most that any list has */
+    bool misplaced;     /* a list names a node of another cell */
 } cr_sections;
 
 /* Adds what the set's file, if it has one, says of the cells in `piece`, whose nodes will begin at

@@ -13,21 +13,26 @@ void cr_simulation_release(cr_simulation *sim)
         cr_report_release(&sim->reports[r]);
     cr_spike_log_close(&sim->spikes);
     cr_engine_destroy(sim->engine);
-    cr_model_destroy(sim->model);
+    cr_model_destroy(sim->loan ? NULL : sim->model);
     cr_arena_release(&sim->arena);
     cr_flags_release(&sim->own_flags);
 }
 
 static cr_status on_spikes(void *context, const cr_spike *spikes, size_t count, cr_error *err)
 {
-    return cr_spike_log_add(&((cr_simulation *)context)->spikes, spikes, count, err);
+    cr_simulation *sim = context;
+    if (sim->loan)
+        return sim->loan->observer.spikes(sim->loan->observer.context, spikes, count, err);
+    return cr_spike_log_add(&sim->spikes, spikes, count, err);
 }
 
 static cr_status on_samples(void *context, int32_t trace, const double *times, const double *values,
                             size_t rows, cr_error *err)
 {
-    (void)times, (void)err;
     cr_simulation *sim = context;
+    if (trace < sim->lent_traces)
+        return sim->loan->observer.samples(sim->loan->observer.context, trace, times, values, rows, err);
+    trace -= sim->lent_traces;
     for (cr_report *r = sim->reports; r < sim->reports + sim->report_count; r++)
         if (r->trace.width && trace-- == 0)
             cr_report_take_rows(r, values, rows);

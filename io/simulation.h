@@ -9,7 +9,19 @@
 
 #include <signal.h>
 
+/* An initialised model that runs in place of the one that the flags name. Its owner takes the spikes and the
+ * samples of the traces that it has, and gets it back collected. */
+typedef struct {
+    cr_model *model;
+    cr_observer observer;
+    int64_t steps;
+    double end;         /* the time after them */
+    cr_summary summary; /* set by the job */
+} cr_loan;
+
 struct cr_simulation {
+    cr_loan *loan;       /* borrowed; usually NULL */
+    int32_t lent_traces; /* they precede those of the reports */
     const cr_flags *flags;
     const cr_exchange *exchange;
     cr_arena arena;

@@ -120,14 +120,43 @@ static cr_status arrange_reports(cr_simulation *sim, cr_error *err)
         values_a_step += (double)r->width / (double)r->every;
     }
     sim->stretch = sim->report_count ? (int64_t)fmin(ceil(FRAME_VALUES / values_a_step), 1e15) : INT64_MAX;
-    model->traces = CR_NEW(&model->arena, cr_trace, sim->report_count);
+    const cr_trace *lent = model->traces;
+    sim->lent_traces = model->trace_count;
+    model->traces = CR_NEW(&model->arena, cr_trace, sim->lent_traces + sim->report_count);
     cr_status status = cr_arena_check(&model->arena, "the reports", err);
+    for (int32_t k = 0; status == CR_OK && k < sim->lent_traces; k++)
+        model->traces[k] = lent[k];
     for (cr_report *r = sim->reports; status == CR_OK && r < sim->reports + sim->report_count; r++) {
         status = cr_report_reserve(r, sim->stretch, err);
         if (r->trace.width)
             model->traces[model->trace_count++] = r->trace;
     }
     return agree(sim, status, err);
+}
+
+static cr_status obtain_model(cr_simulation *sim, cr_dataset_facts *facts, cr_error *err)
+{
+    const cr_flags *flags = sim->flags;
+    if (sim->loan) {
+        sim->model = sim->loan->model;
+        *facts = (cr_dataset_facts){.initialised = true};
+        return CR_OK;
+    }
+    CR_TRY(cr_source_read(flags->restore ? flags->restore : flags->datpath, flags, sim->exchange, &sim->model,
+                          facts, err));
+    if (!flags->restore)
+        cr_source_settle_start(flags, sim->model, sim->exchange, facts);
+    return CR_OK;
+}
+
+/* A lent model gets the pattern anew in each run, so it takes only this run's part. */
+static cr_spike_list part_for_loan(const cr_loan *loan, cr_spike_list pattern)
+{
+    while (pattern.count && pattern.items[pattern.count - 1].time > loan->end)
+        pattern.count--;
+    for (; pattern.count && loan->model->t > 0 && pattern.items->time <= loan->model->t; pattern.count--)
+        pattern.items++;
+    return pattern;
 }
 
 cr_status cr_simulation_prepare(cr_simulation *sim, const cr_flags *flags, const cr_exchange *exchange,
@@ -142,16 +171,13 @@ cr_status cr_simulation_prepare(cr_simulation *sim, const cr_flags *flags, const
     cr_dataset_facts facts;
     CR_TRY(agree(sim, check_requests(sim, outputs, &pattern, err), err));
     double began = cr_wall_seconds();
-    CR_TRY(cr_source_read(flags->restore ? flags->restore : flags->datpath, flags, exchange, &sim->model,
-                          &facts, err));
-    if (!flags->restore)
-        cr_source_settle_start(flags, sim->model, exchange, &facts);
+    CR_TRY(obtain_model(sim, &facts, err));
     CR_TRY(agree(sim, adjust_model(sim, &facts, outputs, err), err));
     sim->read_seconds = cr_wall_seconds() - began;
     if (!flags->restore)
         CR_TRY(start(sim, &facts, err));
     if (flags->pattern)
-        CR_TRY(add_pattern(sim, pattern, err));
+        CR_TRY(add_pattern(sim, sim->loan ? part_for_loan(sim->loan, pattern) : pattern, err));
     sim->step = sim->first_step = sim->model->step;
     CR_TRY(arrange_reports(sim, err));
     return cr_engine_load(sim->engine, sim->model, err);
