@@ -128,8 +128,8 @@ CR_FUNCTION int32_t cr_fresh_event(const cr_world *world)
 /* Makes sure that the queue has `count` spare events. */
 CR_FUNCTION bool cr_queue_reserve(const cr_world *world, cr_queue *queue, int32_t count)
 {
-    CR_ROLLED while (queue->spare_count < count)
-    {
+    CR_ROLLED
+    while (queue->spare_count < count) {
         int32_t handle = cr_fresh_event(world);
         if (!handle)
             return false;
@@ -161,8 +161,9 @@ CR_FUNCTION void cr_enqueue(cr_context *c, int32_t queue, int32_t handle)
 }
 
 /* Moves what was posted to the tile into its heaps, and notes when each queue is next due. */
-CR_STAGE void cr_open_inboxes(cr_context *c)
+CR_OUTLINED void cr_open_inboxes(CR_CALLER)
 {
+    CR_RESUME(c);
     const cr_world *world = CR_WORLD(c);
     CR_EACH (c, k, c->tile->queue_count) {
         cr_queue *queue = world->queues + c->tile->first_queue + k;
@@ -174,7 +175,6 @@ CR_STAGE void cr_open_inboxes(cr_context *c)
         }
         c->due[k] = root ? cr_event_at(world, root)->time : CR_NEVER;
     }
-    cr_barrier(c);
 }
 
 #endif

@@ -16,8 +16,8 @@ CR_FUNCTION bool cr_agree(cr_context *c)
     if (cr_vote(c, c->signals & CR_STALLED))
         return false;
     c->signals = 0;
-    cr_refresh(c);
-    cr_open_inboxes(c);
+    cr_open_inboxes(CR_CALL(c));
+    cr_barrier(c);
     return true;
 }
 
@@ -210,8 +210,9 @@ CR_STAGE void cr_record(cr_context *c, int64_t step)
             row = step / rows.every - c->launch->first_step / rows.every;
         }
         double sum = -0.; /* which leaves a single term as it is */
-        CR_ROLLED for (int32_t j = probe.first_term; j < probe.first_term + probe.term_count; j++) sum +=
-            weights[j] * cr_read(c, terms[j]);
+        CR_ROLLED
+        for (int32_t j = probe.first_term; j < probe.first_term + probe.term_count; j++)
+            sum += weights[j] * cr_read(c, terms[j]);
         world->samples[rows.first + row * rows.width + probe.column] = sum;
     }
     cr_barrier(c);
@@ -237,44 +238,60 @@ CR_FUNCTION void cr_step_states(cr_context *c, int64_t step)
         cr_record(c, step);
 }
 
+/* False if the phase is left unfinished. An initialisation only delivers events. */
+CR_FUNCTION bool cr_run_phase(cr_context *c, int32_t phase, int64_t step)
+{
+    double half = .5 * CR_WORLD(c)->dt;
+    if (CR_INITIAL ? phase != CR_FINISH : phase == CR_WATCH && !CR_WATCHES)
+        return true;
+    cr_refresh(c);
+    if (phase == CR_VOLTAGES || phase == CR_STATES) {
+        c->t += half;
+        if (phase == CR_VOLTAGES)
+            cr_step_voltages(c, step);
+        else
+            cr_step_states(c, step);
+        return true;
+    }
+    if (phase == CR_DETECT)
+        cr_detect(c);
+    else if (phase == CR_WATCH)
+        cr_all_watch(c);
+    else
+        cr_deliver(c, phase == CR_DELIVER ? c->t + half : c->t);
+    return cr_agree(c);
+}
+
 CR_FUNCTION void cr_advance(cr_context *c)
 {
-    cr_clock *clock = CR_WORLD(c)->clocks + c->tile_index;
-    double half = .5 * CR_WORLD(c)->dt;
-    int64_t step = clock->position / CR_PHASES;
-    int32_t phase = (int32_t)(clock->position % CR_PHASES);
-    int32_t left = (int32_t)(c->launch->until - clock->position);
+    int64_t position = CR_WORLD(c)->clocks[c->tile_index].position;
+    int64_t step = position / CR_PHASES;
+    int32_t next = (int32_t)(position % CR_PHASES);
+    int32_t end = (int32_t)(c->launch->until - CR_PHASES * step); /* like `next`, from the step's start */
     cr_clear_matrix(c);
-    cr_open_inboxes(c);
-    for (; left > 0; left--) {
-        cr_refresh(c);
+    cr_open_inboxes(CR_CALL(c));
+    cr_barrier(c);
+    while (next < end) {
         c->keep = step == c->launch->keep_step;
-        if (CR_INITIAL ? phase != CR_FINISH : phase == CR_WATCH && !CR_WATCHES) {
-            /* An initialisation only delivers events. */
-        } else if (!CR_INITIAL && phase == CR_VOLTAGES) {
-            c->t += half;
-            cr_step_voltages(c, step);
-        } else if (!CR_INITIAL && phase == CR_STATES) {
-            c->t += half;
-            cr_step_states(c, step);
-        } else {
-            if (phase == CR_DETECT)
-                cr_detect(c);
-            else if (phase == CR_WATCH)
-                cr_all_watch(c);
+        CR_UNROLLED
+        for (int32_t phase = 0; phase < CR_PHASES; phase++) {
+            if (next != phase || next == end)
+                continue;
+            if (cr_run_phase(c, phase, step))
+                next++;
             else
-                cr_deliver(c, phase == CR_DELIVER ? c->t + half : c->t);
-            if (!cr_agree(c))
-                break;
+                end = next;
         }
-        step += phase == CR_FINISH;
-        phase = phase == CR_FINISH ? CR_DETECT : phase + 1;
+        if (next == CR_PHASES) {
+            step++;
+            next = 0;
+            end -= CR_PHASES;
+        }
     }
     cr_refresh(c);
     if (CR_LANE(c) == 0) {
-        clock = CR_WORLD(c)->clocks + c->tile_index;
-        clock->position = CR_PHASES * step + phase;
-        clock->t = c->t;
+        cr_clock clock = {CR_PHASES * step + next, c->t};
+        CR_WORLD(c)->clocks[c->tile_index] = clock;
     }
 }
 
