@@ -6,7 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHUNK_BYTES = 64 << 10, SHOWN_COLUMNS = 160, NUMBER_BYTES = 512 };
+enum { SHOWN_COLUMNS = 160, NUMBER_BYTES = 512 };
+
+/* AddressSanitizer sees an overrun only if each piece is an allocation of its own. */
+#if defined(__SANITIZE_ADDRESS__) || defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+enum { CHUNK_BYTES = 1 };
+#else
+enum { CHUNK_BYTES = 64 << 10 };
+#endif
 
 struct nm_chunk {
     struct nm_chunk *next;
