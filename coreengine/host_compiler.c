@@ -37,6 +37,9 @@ static const char our_options[] =
 static const char lenient_options[] = "-fno-strict-aliasing -fwrapv";
 static const char hasty_options[] = "-Og -DCR_HASTY";
 
+/* On x86, GCC otherwise leaves each inlined exp as one serial chain. It can run out of registers this way. */
+static const char scheduling_options[] = "-fschedule-insns -fsched-pressure";
+
 enum { MAX_ARGUMENTS = 96 };
 
 static bool is_program(const char *path)
@@ -113,7 +116,7 @@ void cr_host_compiler_identify(const cr_host_compiler *compiler, cr_digest *dige
     cr_digest_add_text(digest, compiler->program.text);
     cr_digest_add_text(digest, our_options);
     cr_digest_add_text(digest, compiler->lenient ? lenient_options : "");
-    cr_digest_add_text(digest, compiler->hasty ? hasty_options : "");
+    cr_digest_add_text(digest, compiler->hasty ? hasty_options : scheduling_options);
     cr_digest_add_text(digest, compiler->options);
 #ifdef __GLIBC__
     cr_digest_add_text(digest, gnu_get_libc_version());
@@ -164,18 +167,23 @@ typedef struct {
     char *arguments[MAX_ARGUMENTS];
 } command;
 
-static const char *report_options(const cr_host_compiler *compiler)
+static bool is_clang(const cr_host_compiler *compiler)
 {
     cr_path real;
-    bool clang = realpath(compiler->program.text, real.text) && strstr(strrchr(real.text, '/'), "clang");
-    return clang ? "-g -Rpass=loop-vectorize -Rpass-missed=loop-vectorize"
-                 : "-g -fopt-info-vec-optimized-missed";
+    return realpath(compiler->program.text, real.text) && strstr(strrchr(real.text, '/'), "clang");
 }
 
-static bool make_command(const cr_host_compiler *compiler, const char *folder, bool report, command *out)
+static const char *report_options(const cr_host_compiler *compiler)
+{
+    return is_clang(compiler) ? "-g -Rpass=loop-vectorize -Rpass-missed=loop-vectorize"
+                              : "-g -fopt-info-vec-optimized-missed";
+}
+
+static bool make_command(const cr_host_compiler *compiler, const char *tuning, const char *folder,
+                         bool report, command *out)
 {
     if (!cr_path_format(&out->options, "%s %s %s %s %s", our_options,
-                        compiler->lenient ? lenient_options : "", compiler->hasty ? hasty_options : "",
+                        compiler->lenient ? lenient_options : "", tuning,
                         report ? report_options(compiler) : "", compiler->options) ||
         !cr_path_format(&out->source, "%s/kernel.c", folder) ||
         !cr_path_format(&out->output, "%s/kernel.so", folder) ||
@@ -269,8 +277,8 @@ static cr_status explain(const command *what, const char *folder, int status, cr
     return CR_ERR_COMPILE;
 }
 
-cr_status cr_host_compiler_run(const cr_host_compiler *compiler, const char *folder, bool report,
-                               cr_blob *out, cr_error *err)
+static cr_status run(const cr_host_compiler *compiler, const char *tuning, const char *folder, bool report,
+                     cr_blob *out, cr_error *err)
 {
     *out = (cr_blob){0};
     command what;
@@ -278,7 +286,8 @@ cr_status cr_host_compiler_run(const cr_host_compiler *compiler, const char *fol
     char **environment = make_environment(compiler->program.text, what.temporary.text);
     if (!environment)
         return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory to start the compiler");
-    int failure = make_command(compiler, folder, report, &what) ? start(&what, environment, &child) : -1;
+    int failure =
+        make_command(compiler, tuning, folder, report, &what) ? start(&what, environment, &child) : -1;
     failure = failure < 0 ? errno : failure;
     free((void *)environment);
     if (failure)
@@ -291,4 +300,16 @@ cr_status cr_host_compiler_run(const cr_host_compiler *compiler, const char *fol
     free(out->bytes);
     *out = (cr_blob){0};
     return explain(&what, folder, status, err);
+}
+
+cr_status cr_host_compiler_run(const cr_host_compiler *compiler, const char *folder, bool report,
+                               cr_blob *out, cr_error *err)
+{
+    if (compiler->hasty || is_clang(compiler))
+        return run(compiler, compiler->hasty ? hasty_options : "", folder, report, out, err);
+    cr_status status = run(compiler, scheduling_options, folder, report, out, err);
+    bool blames_scheduling =
+        status != CR_OK && (strstr(err->message, "spill") || strstr(err->message, "sched") ||
+                            strstr(err->message, "internal compiler error"));
+    return blames_scheduling ? run(compiler, "", folder, report, out, err) : status;
 }

@@ -25,7 +25,7 @@ const char *cr_version(void); /* such as "0.1.0" */
 cr_status cr_simulation_open(const char *directory, const char *flags, cr_simulation **out, cr_error *err);
 void cr_simulation_destroy(cr_simulation *simulation); /* accepts NULL */
 
-/* Goes on to `tstop`. If the model fails on the way, the spikes up to there can still be read. */
+/* Goes on to `tstop`. If the model fails on the way, the spikes up to shortly before can still be read. */
 cr_status cr_simulation_run(cr_simulation *simulation, double tstop, cr_error *err);
 double cr_simulation_time(const cr_simulation *simulation);
 

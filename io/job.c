@@ -99,8 +99,8 @@ static void rescue_spikes(cr_simulation *sim, cr_status cause, cr_error *err)
     cr_error other, reason = *err;
     cr_spike_log_flush(&sim->spikes, sim->exchange, &other);
     if (sim->spikes.count && cr_simulation_write_spikes(sim, sim->flags->outpath, ".failed", &other) == CR_OK)
-        cr_error_format(err, cause, "%s\nThe spikes up to there are in %s/out.failed.dat", reason.message,
-                        sim->flags->outpath);
+        cr_error_format(err, cause, "%s\nThe spikes up to %g ms are in %s/out.failed.dat", reason.message,
+                        sim->reached, sim->flags->outpath);
 }
 
 static cr_status summarise(const cr_simulation *sim, cr_error *err)

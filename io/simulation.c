@@ -42,6 +42,7 @@ static cr_status on_samples(void *context, int32_t trace, const double *times, c
 static bool on_progress(void *context, double t)
 {
     cr_simulation *sim = context;
+    sim->reached = t;
     cr_progress_update(&sim->progress, t);
     return (sim->signal && *sim->signal) ||
            sim->spikes.recent.count > (size_t)(MOST_WAITING_SPIKES / cr_rank_count(sim->exchange));

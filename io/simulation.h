@@ -30,6 +30,7 @@ struct cr_simulation {
     cr_engine_options options;
     cr_clock clock; /* from where the first run started, so that a restored one counts steps as that did */
     int64_t step, first_step;
+    double reached;  /* ms; the end of the last batch of steps that the engine completed */
     int64_t pattern; /* a checksum of --pattern's spikes, or 0 */
     uint64_t token;  /* in the names of this run's journals */
     cr_output_spec outputs;

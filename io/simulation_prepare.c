@@ -179,6 +179,7 @@ cr_status cr_simulation_prepare(cr_simulation *sim, const cr_flags *flags, const
     if (flags->pattern)
         CR_TRY(add_pattern(sim, sim->loan ? part_for_loan(sim->loan, pattern) : pattern, err));
     sim->step = sim->first_step = sim->model->step;
+    sim->reached = sim->model->t;
     CR_TRY(arrange_reports(sim, err));
     return cr_engine_load(sim->engine, sim->model, err);
 }

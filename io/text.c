@@ -23,8 +23,11 @@ bool cr_text_to_integer(const char *word, int64_t least, int64_t most, int64_t *
 {
     char *end = NULL;
     errno = 0;
-    *out = strtoll(word, &end, 10);
-    return end != word && *end == '\0' && errno == 0 && *out >= least && *out <= most;
+    int64_t value = strtoll(word, &end, 10);
+    bool valid = end != word && *end == '\0' && errno == 0 && value >= least && value <= most;
+    if (valid)
+        *out = value;
+    return valid;
 }
 
 char *cr_text_format(cr_arena *arena, const char *format, ...)

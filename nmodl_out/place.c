@@ -138,7 +138,9 @@ static void place(nm_program *program, int index)
     bool written = variable->access & NM_WRITTEN || variable->use.driven ||
                    (is_global && storage == NMODL_CONSTANT && prepared & NM_WRITTEN);
     bool is_address = program->module->info.variables[index].scope == NMODL_ADDRESS;
-    code->places[index] = (nmodl_place){storage, *count, !is_address, written && !is_address};
+    bool is_scratch = is_global && variable->access & NM_WRITTEN && !variable->in_place &&
+                      !((variable->access | prepared) & NM_EXPOSED) && !is_carried(program, index);
+    code->places[index] = (nmodl_place){storage, *count, !is_address && !is_scratch, written && !is_address};
     *count += program->module->info.variables[index].length;
     if (storage == NMODL_SHARED)
         for (nmodl_entry entry = NMODL_PREPARE_INSTANCE; entry < NMODL_ENTRY_COUNT; entry++)

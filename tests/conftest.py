@@ -8,8 +8,13 @@ import pytest
 
 import support
 
+# These test what lies around the kernels, and most of their time would go into optimising them.
+HASTY_FILES = """api checkpoint command dataset dataset_faults install layer library mpi netpyne network nrncore
+    psolve reports sweep"""
+
 
 def pytest_addoption(parser):
+    parser.addoption("--optimised", action="store_true", help="compile every test's kernels as a user's are")
     parser.addoption("--gpu", action="store_true", help="run only the tests on a real GPU, and require one")
 
 
@@ -37,6 +42,15 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not has_gpu():
         pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def compiler(request):
+    with pytest.MonkeyPatch.context() as patch:
+        hasty = request.path.stem.removeprefix("test_") in HASTY_FILES.split()
+        if hasty and not request.config.getoption("--optimised"):
+            patch.setenv("CORERUN_CC", support.HASTY_COMPILER)
+        yield
 
 
 @pytest.fixture(

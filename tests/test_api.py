@@ -16,7 +16,7 @@ def build(source, folder):
 def test_every_call_and_its_misuse(tmp_path):
     failing = write_example(tmp_path)
     with h5py.File(failing / "model.h5", "r+") as file:
-        file["weights/value"][0] = float("inf")
+        file["weights/value"][0], file["connections/delay"][()] = float("inf"), 30
     program = build(ROOT / "tests" / "standalone" / "api.c", tmp_path)
     version = run(program, written().dataset, failing, cwd=tmp_path).stdout
     assert corerun("--version").stdout == f"corerun {version}"

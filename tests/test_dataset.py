@@ -1,5 +1,6 @@
 """The HDF5 dataset: what it keeps, how ranks share it, and that old ones still run."""
 
+import itertools
 import json
 import shutil
 
@@ -9,7 +10,7 @@ import pytest
 
 from standalone import network
 from standalone.helpers import STORED, assert_spikes, contents, refusal, simulate, write_example, written
-from support import COMMAND, call, corerun
+from support import COMMAND, HASTY_COMPILER, call, corerun
 from support.mpi import call_on_ranks, mpirun, needs_mpi
 
 
@@ -28,6 +29,13 @@ def test_a_dataset_from_the_middle_of_a_run_keeps_state_and_pending_events(devic
 
 def test_exact_arithmetic_gives_neurons_times_to_the_last_bit(tmp_path):
     assert simulate(written().dataset, tmp_path, "--exact") == written().spikes
+
+
+def test_the_compilers_optimisation_changes_no_bit(tmp_path):
+    for name, compiler in [("hasty", HASTY_COMPILER), ("optimised", None)]:
+        flags = ["-d", written().dataset, "-e", 60, "-o", tmp_path / name, "--checkpoint", tmp_path / name]
+        corerun(*flags, env={"CORERUN_CC": compiler})
+    assert contents(tmp_path / "hasty" / "model.h5") == contents(tmp_path / "optimised" / "model.h5")
 
 
 def the_documented_pair():
@@ -97,7 +105,7 @@ def test_converting_a_dataset_changes_nothing(tmp_path):
 def test_blocks_keep_together_what_a_pointer_joins():
     with h5py.File(written().dataset / "model.h5") as file:
         starts, gids = file["sources/blocks"][()], file["sources/gid"][()]
-    blocks = [sorted(gid for gid in gids[a:b] if gid >= 0) for a, b in zip(starts, starts[1:])]
+    blocks = [sorted(gid for gid in gids[a:b] if gid >= 0) for a, b in itertools.pairwise(starts)]
     assert sorted(blocks) == [[0, 1], [2], [3], [4], [5], [network.COUNTER]]
 
 

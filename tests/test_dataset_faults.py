@@ -1,5 +1,6 @@
 """A dataset is data: whatever is wrong with it gives an error that names the file and the field."""
 
+import json
 import os
 import resource
 import shutil
@@ -9,8 +10,17 @@ import h5py
 import numpy as np
 import pytest
 
-from standalone.helpers import STORED, contents, refusal, simulate, snapshot, write_example, written
-from support import COMMAND, corerun, environment
+from standalone.helpers import (
+    STORED,
+    assert_spikes,
+    contents,
+    refusal,
+    simulate,
+    snapshot,
+    write_example,
+    written,
+)
+from support import COMMAND, corerun, environment, read_spikes
 
 
 def put(name, value, **options):
@@ -205,13 +215,27 @@ def test_names_never_reach_generated_source_or_a_shell(tmp_path):
         put(f"mechanisms/4/fields/{hostile}", 1.0),
         put("mechanisms/4/field_names", ["tau", "e", hostile]),
     )
-    env = {"CORERUN_DUMP": tmp_path / "dump", "CORERUN_CACHE": tmp_path / "cache"}
+    env = {"CORERUN_DUMP": tmp_path / "dump"}
     done = corerun("-d", source, "-o", folder, env=env, cwd=tmp_path)
     assert "kept_as_text" in done.stdout
     sources = [path.read_text() for path in (tmp_path / "dump").rglob("*.c")]
     assert sources and not any("INJECTED" in text for text in sources)
     assert not list(tmp_path.rglob("INJECTED"))
-    assert os.stat(tmp_path / "cache").st_mode & 0o077 == 0
+
+
+def test_the_cache_is_private_and_a_damaged_entry_is_rebuilt(tmp_path):
+    run = ["-d", written().dataset, "-e", 60, "-o", tmp_path, "--summary", tmp_path / "summary.json"]
+
+    def compilations():
+        corerun(*run, env={"CORERUN_CACHE": tmp_path / "cache"})
+        assert_spikes(read_spikes(tmp_path / "out.h5"), written().spikes)
+        return json.loads((tmp_path / "summary.json").read_text())["compilations"]
+
+    assert [compilations(), compilations()] == [1, 0]
+    (entry,) = (tmp_path / "cache").glob("*/kernel-*")
+    assert (entry.stat().st_mode | entry.parent.stat().st_mode) & 0o077 == 0
+    entry.write_bytes(entry.read_bytes()[:-100] + bytes(100))
+    assert [compilations(), compilations()] == [1, 0]
 
 
 def test_an_include_in_a_dataset_is_not_followed(tmp_path):

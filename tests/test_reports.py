@@ -93,7 +93,8 @@ def test_an_artificial_cell_is_reported_under_its_gid(tmp_path):
 def write_conf(path, reports, populations="1\nAll 0\nout.h5\n"):
     data = f"{len(reports)}\n".encode()
     for name, kind, variables, sections, places, gids, scaling in reports:
-        line = f"{name} target {kind} {variables} mV SONATA {sections} {places} 0.1 0 1000 {len(gids)} 8 {scaling}\n"
+        line = f"{name} target {kind} {variables} mV SONATA {sections} {places} "
+        line += f"0.1 0 1000 {len(gids)} 8 {scaling}\n"
         data += line.encode() + struct.pack(f"{len(gids)}i", *gids) + b"\n"
     path.write_bytes(data + populations.encode())
     return path

@@ -1,5 +1,5 @@
 /* A libFuzzer target for the readers of datasets, of nrncore_write directories and of the text files of a
- * run; docs/formats.md says how to run it. An input is a list of changes to the files in the working
+ * run; docs/development.md says how to run it. An input is a list of changes to the files in the working
  * directory. It must give a model or a message, and a model must survive being cut into blocks and read back.
  */
 #include "io/dataset.h"

@@ -43,6 +43,7 @@ static void fail_while_running(const char *dataset)
     cr_simulation *simulation = NULL;
     int32_t gid = -1;
     EXPECT(cr_simulation_open(dataset, NULL, &simulation, NULL) == CR_OK);
+    EXPECT(cr_simulation_run(simulation, 25, NULL) == CR_OK);
     EXPECT(cr_simulation_run(simulation, 60, &err) == CR_ERR_SIMULATION && strstr(err.message, "NaN"));
     EXPECT(cr_simulation_read_spikes(simulation, 0, 1, NULL, &gid, NULL) == CR_OK && gid == 0);
     EXPECT(cr_simulation_run(simulation, 60, NULL) == CR_ERR_SIMULATION);

@@ -13,7 +13,19 @@ from .child import engine_ran, offload
 from .equivalence import assert_same, compare, difference, simulate
 from .mods import compile_mods
 from .paths import BENCH, BUILD, CASES, COMMAND, LIBRARY, ROOT
-from .process import CPU, EMULATED, GPU, Device, call, corerun, environment, python, read_spikes, run
+from .process import (
+    CPU,
+    EMULATED,
+    GPU,
+    HASTY_COMPILER,
+    Device,
+    call,
+    corerun,
+    environment,
+    python,
+    read_spikes,
+    run,
+)
 
 __all__ = [
     "BENCH",
@@ -23,6 +35,7 @@ __all__ = [
     "CPU",
     "EMULATED",
     "GPU",
+    "HASTY_COMPILER",
     "LIBRARY",
     "ROOT",
     "Device",

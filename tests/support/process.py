@@ -27,10 +27,14 @@ class Device:
 
 CPU, EMULATED, GPU = Device("cpu"), Device("emulated", ("--emulate-gpu",)), Device("gpu", ("--gpu",))
 
+# A fifth of the time to compile, for tests of what lies around the kernels.
+HASTY_COMPILER = f"{os.environ.get('CORERUN_CC', 'cc')} -Og -DCR_HASTY"
+
 
 def environment(device=None, flags=(), mods=(), env=None):
     """`mods` is a source of compile_mods or a list of them. `env` is added last; a value of None removes."""
-    result = dict(os.environ, CORENEURONLIB=str(LIBRARY), PYTHONDONTWRITEBYTECODE="1")
+    result = dict(os.environ, CORENEURONLIB=str(LIBRARY))
+    result.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile NEURON's Python again
     result["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{result['PATH']}"
     folders = [ROOT / "python", ROOT / "tests", BENCH, *filter(None, [result.get("PYTHONPATH")])]
     result["PYTHONPATH"] = os.pathsep.join(map(str, folders))

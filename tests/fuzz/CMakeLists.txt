@@ -1,0 +1,5 @@
+foreach(name fuzz_nmodl fuzz_readers)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE corerun_core)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
