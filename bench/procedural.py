@@ -1,7 +1,7 @@
 """Times a network of point hh cells whose connections are made by rule. Prints one JSON line.
 
-Each cell fires at about 10 Hz from its own Poisson source, and has `--degree` targets with delays of 1 to 5 ms.
-The recurrent input adds up to the same small conductance at any size.
+Each cell fires at about 10 Hz from its own Poisson source, and has `--degree` targets with delays of 1 to
+5 ms. The recurrent input adds up to the same small conductance at any size.
 
     python bench/procedural.py [--gpu] [--threads N] [--cells N] [--degree N] [--tstop MS]
 """

@@ -41,6 +41,8 @@ class Network:
         self.add_synapses(seed)
         if self.random.random() < 0.3:
             self.add_gaps()
+        elif not varied:
+            self.add_idle_gaps()
         pc.nthread(self.threads)
         for k in range(3):
             self.watch(f"v{k}", self.pick(self.segments)._ref_v)
@@ -183,6 +185,12 @@ class Network:
             self.pc.target_var(half, half._ref_vpeer, k ^ 1)
             self.points.append(half)
         self.pc.setup_transfer()
+
+    def add_idle_gaps(self):
+        for _ in range(2):
+            half = self.h.BenchGap(self.pick(self.segments))
+            half.g, half.vpeer = self.uniform(1e-5, 1e-4), self.uniform(-70, -60)
+            self.points.append(half)
 
     def between(self, stop):
         """Changes something, and sometimes leaves the next stretch to NEURON."""

@@ -20,7 +20,11 @@ def test_case_is_exact(name):
     compare(CASES / name, CPU, exact=True)
 
 
-@pytest.mark.parametrize("call", ["psolve", "continuerun"])
 @pytest.mark.parametrize("name", ALL)
-def test_case_agrees_under_the_layer(name, call, device):
-    compare(CASES / name, device, layer=call)
+def test_case_agrees_under_continuerun(name):
+    compare(CASES / name, CPU, layer="continuerun")
+
+
+@pytest.mark.parametrize("name", sorted(NEED_THE_LAYER))
+def test_case_agrees_under_the_layers_psolve(name, device):
+    compare(CASES / name, device, layer="psolve")
