@@ -178,7 +178,7 @@ def test_run_follows_enable_and_disable():
 
 
 def run_in_odd_ways():
-    from neuron import h
+    from neuron import coreneuron, h
 
     import corerun
 
@@ -190,10 +190,17 @@ def run_in_odd_ways():
     h.graphList[0].append(h.Graph())  # without a display, nothing is plotted
     h.continuerun(1)
     seen = {"steps": corerun.last_run()["steps"]}
+    h("proc init() {local k\n finitialize(-65)\n for k = 1, 200 fadvance()\n t = 0\n}")
+    h.tstop = 1.5
+    h.run()
+    seen["steps after settling"] = corerun.last_run()["steps"]
     pc = h.ParallelContext()
     pc.set_maxstep(10)
     pc.psolve(2)
-    return seen | {"step_time": pc.step_time(), "seconds": corerun.last_run()["total_seconds"]}
+    seen |= {"step_time": pc.step_time(), "seconds": corerun.last_run()["total_seconds"]}
+    with coreneuron(enable=True, verbose=0, save_path="saved"):
+        pc.psolve(3)
+    return seen | {"t": h.t, "saved": os.listdir("saved")}
 
 
 @pytest.fixture(scope="module")
@@ -205,8 +212,16 @@ def test_a_late_stdrun_and_an_invisible_graph_are_no_obstacle(odd_ways):
     assert odd_ways["steps"] == 40
 
 
+def test_steps_in_init_are_not_a_loop_of_the_scripts_own(odd_ways):
+    assert odd_ways["steps after settling"] == 60
+
+
 def test_step_time_counts_the_engines_runs(odd_ways):
     assert odd_ways["step_time"] == pytest.approx(odd_ways["seconds"])
+
+
+def test_a_checkpoint_that_coreneuron_would_write_is_written(odd_ways):
+    assert odd_ways["t"] == pytest.approx(3) and "model.h5" in odd_ways["saved"]
 
 
 def meet_an_unknown_neuron(change):

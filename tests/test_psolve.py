@@ -228,7 +228,7 @@ def try_refusals():
         "Random.play": (random_play, {}),
         "built": (channel_builder, {}),
         "GLOBAL": (played_global, {}),
-        "--checkpoint": (nothing, {"save_path": "saved"}),
+        "--restore": (nothing, {"restore_path": "saved"}),
         "no GPU": (nothing, {"gpu": True}),
         "fstim": (in_hoc("fstim(1)  fstim(0, 0.5, 1, 8, 0.1)"), {}),
         "fsyn": (in_hoc("fsyn(1)  fsyn(0, 0.5, 1, 2, 0.01, 0)"), {}),
@@ -248,7 +248,7 @@ def refusals():
 
 
 @pytest.mark.parametrize(
-    "name", ["Random.play", "built", "GLOBAL", "--checkpoint", "no GPU", "fstim", "fsyn", "fclamp", "RxD"]
+    "name", ["Random.play", "built", "GLOBAL", "--restore", "no GPU", "fstim", "fsyn", "fclamp", "RxD"]
 )
 def test_a_refusal_names_the_cause_and_leaves_neuron_as_it_was(refusals, name):
     error, undisturbed = refusals[name]

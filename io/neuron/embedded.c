@@ -1,5 +1,8 @@
 /* What NEURON looks for in $CORENEURONLIB. */
+#include "io/neuron/embedded.h"
+
 #include "io/job.h"
+#include "io/neuron/lent_job.h"
 #include "io/neuron/library.h"
 #include "io/neuron/run.h"
 #include "io/neuron/snapshot.h"
@@ -47,7 +50,7 @@ static cr_status print_cell_state(const cr_flags *flags, const char *moment, cr_
     return cr_error_set(err, CR_ERR_IO, "cannot write %s: %m", wanted);
 }
 
-static cr_status run_live_model(cr_run *run, cr_error *err)
+static bool schedule_steps(cr_run *run)
 {
     /* --tstop has six digits, so take psolve's own argument. nrncore_run's is a string. */
     bool is_psolve = nrn.has_argument(1) && nrn.is_number_argument(1);
@@ -56,6 +59,21 @@ static cr_status run_live_model(cr_run *run, cr_error *err)
         tstop = *nrn.argument(1);
     run->schedule =
         cr_schedule_psolve(*nrn.t, tstop, isnan(run->flags.dt) ? *nrn.dt : run->flags.dt, *nrn.transfers);
+    return is_psolve;
+}
+
+static cr_status run_as_job(cr_run *run, bool file_mode, cr_error *err)
+{
+    bool is_psolve = schedule_steps(run);
+    CR_TRY(cr_lent_job_run(&run->flags, run->exchange, run->schedule, file_mode && is_psolve, err));
+    if (is_psolve)
+        cr_neuron_cancel_exchange();
+    return CR_OK;
+}
+
+static cr_status run_live_model(cr_run *run, cr_error *err)
+{
+    bool is_psolve = schedule_steps(run);
     CR_TRY(cr_exchange_agree(run->exchange, print_cell_state(&run->flags, "init", err), err));
     CR_TRY(cr_run_execute(run, err));
     char moment[64];
@@ -87,17 +105,32 @@ static void release_hand_over(void)
     *nrn.hand_over_is_direct = true;
 }
 
-static cr_status run_with(const char *arguments, cr_error *err)
+bool cr_embedded_uses_files(const char *arguments)
+{
+    cr_flags flags;
+    cr_error unused;
+    cr_flags_init(&flags);
+    bool uses = cr_flags_parse_string(&flags, arguments, &unused) != CR_OK || flags.skip_write_model ||
+                flags.prcellgid >= 0 || flags.read_config ||
+                cr_flags_check_embedded(&flags, &unused) != CR_OK;
+    cr_flags_release(&flags);
+    return uses;
+}
+
+cr_status cr_embedded_run(const char *arguments, bool file_mode, cr_error *err)
 {
     cr_run run = {0};
     cr_flags_init(&run.flags);
     cr_status status = cr_session_parse_flags(&run.flags, arguments, err);
-    bool live = !run.flags.skip_write_model;
+    bool as_job = !run.flags.skip_write_model && cr_lent_job_is_needed(&run.flags);
+    bool live = !run.flags.skip_write_model && !as_job;
     release_hand_over();
     if (status == CR_OK)
         status = cr_session_exchange(&run.exchange, err);
     if (status == CR_OK)
-        status = live ? cr_flags_check_embedded(&run.flags, err) : run_files(&run, err);
+        status = live     ? cr_flags_check_embedded(&run.flags, err)
+                 : as_job ? run_as_job(&run, file_mode, err)
+                          : run_files(&run, err);
     cr_flags numbers = run.flags;
     cr_flags_release(&run.flags);
     run.flags = numbers;
@@ -117,15 +150,14 @@ static void fail_unbound(const cr_error *err)
 int corenrn_embedded_run(int thread_count, int has_gaps, int uses_mpi, int uses_i_membrane,
                          const char *mpi_library, const char *arguments, int file_mode)
 {
-    (void)thread_count, (void)has_gaps, (void)uses_mpi, (void)uses_i_membrane, (void)mpi_library,
-        (void)file_mode;
+    (void)thread_count, (void)has_gaps, (void)uses_mpi, (void)uses_i_membrane, (void)mpi_library;
     cr_error err = {0};
     if (cr_neuron_bind(&err) != CR_OK) {
         fail_unbound(&err);
         return 1;
     }
     cr_session_set_last_run(NULL);
-    if (run_with(arguments, &err) != CR_OK)
+    if (cr_embedded_run(arguments, file_mode, &err) != CR_OK)
         cr_session_fail(&err);
     return 0;
 }

@@ -1,9 +1,11 @@
 #include "io/neuron/layer.h"
 
+#include "io/neuron/embedded.h"
 #include "io/neuron/run.h"
 #include "io/neuron/snapshot.h"
 #include "io/neuron/stdrun.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 /* A script that calls fadvance this often after t = 0, and before any run, has a loop of its own. */
@@ -101,7 +103,9 @@ static void offer_continuerun(void)
     bool active = begin_run();
     const char *replaced = cr_stdrun_replaced_procedure();
     cr_error err = {0};
-    if (replaced)
+    if (*nrn.uses_cvode)
+        cr_check_features(&err);
+    else if (replaced)
         cr_error_format(&err, CR_ERR_UNSUPPORTED, "the script has its own %s(), which runs between the steps",
                         replaced);
     else if (*nrn.argument(3) > 0)
@@ -125,13 +129,32 @@ static void add_step_time(nrn_parallel_context *context, double seconds)
         context->board->step_seconds = before;
 }
 
+/* A script that asks CoreNEURON for checkpoints or reports gets them, as it would without the layer. */
+static bool run_with_files(double tstop)
+{
+    char arguments[16384];
+    if (!layer.coreneuron_enabled || layer.coreneuron_enabled() != 1)
+        return false;
+    char *given = (*nrn.coreneuron_arguments)(tstop);
+    snprintf(arguments, sizeof arguments, "%s%s", given ? given : "", layer.settings.gpu ? " --gpu" : "");
+    free(given);
+    if (!cr_embedded_uses_files(arguments))
+        return false;
+    cr_error err = {0};
+    if (cr_embedded_run(arguments, (*nrn.coreneuron_file_mode)() == 1, &err) != CR_OK)
+        cr_session_fail(&err);
+    cr_neuron_cancel_exchange();
+    nrn.schedule_exchange();
+    return true;
+}
+
 static double offer_psolve(void *context)
 {
     bool active = begin_run();
     double tstop = *nrn.argument(1);
     bool valid = tstop >= *nrn.t && tstop <= 1e9; /* or else NEURON complains */
     cr_schedule schedule = cr_schedule_psolve(*nrn.t, tstop, *nrn.dt, *nrn.transfers);
-    if (!active || !valid || !try_engine(schedule, &(cr_error){0}))
+    if (!active || !valid || !(run_with_files(tstop) || try_engine(schedule, &(cr_error){0})))
         layer.own[PSOLVE].method(context);
     else if (cr_session_last_run())
         add_step_time(context, cr_session_last_run()->seconds);
@@ -176,7 +199,7 @@ static void pass_by(const char *what)
 
 static void watch_fadvance(void)
 {
-    if (!layer.has_run && *nrn.t >= 0) {
+    if (!layer.has_run && *nrn.t >= 0 && layer.own_steps < OWN_LOOP_STEPS && !cr_stdrun_is_initialising()) {
         if (++layer.own_steps == 1 && cr_stdrun_has_foreign_continuerun()) {
             layer.has_run = true;
             pass_by("has replaced continuerun() with its own fadvance() loop");

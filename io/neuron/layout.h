@@ -74,6 +74,12 @@ typedef struct nrn_symbol {
     struct nrn_symbol *next;
 } nrn_symbol;
 
+/* A call in progress. */
+typedef struct {
+    nrn_symbol *callee;
+    void *rest[6];
+} nrn_frame;
+
 typedef struct {
     int references, index;
     void *self;

@@ -84,6 +84,8 @@ static void find_statics(void)
     nrn.step_callbacks = cr_elf_symbols_static(&all, "extra_scatterlist", NULL);
     nrn.random_plays = cr_elf_symbols_static(&all, "random_play_list_", NULL);
     nrn.extra_equation_list = cr_elf_symbols_static(&all, "nonvint_block_list", NULL);
+    nrn.frames = (nrn_frame **)static_of_file(all, "code.cpp", "frame");
+    nrn.top_frame = (nrn_frame **)static_of_file(all, "code.cpp", "fp");
     nrn.scop_state = static_of_file(all, "scoprand.cpp", "value");
     nrn.fstim_count = static_of_file(all, "fstim.cpp", "maxstim");
     nrn.fsyn_count = static_of_file(all, "synapse.cpp", "maxstim");

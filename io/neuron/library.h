@@ -52,6 +52,8 @@
     X(rank, int, "nrnmpi_myid") \
     X(rank_count, int, "nrnmpi_numprocs") \
     X(aborts_ranks_on_error, int, "nrn_mpiabort_on_error_") \
+    X(coreneuron_arguments, nrn_arguments_function *, "nrnpy_nrncore_arg_p_") \
+    X(coreneuron_file_mode, nrn_switch_function *, "nrnpy_nrncore_file_mode_value_p_") \
     X(coreneuron_enabled, nrn_switch_function *, "nrnpy_nrncore_enable_value_p_")
 
 #define CR_NEURON_FUNCTIONS(X) \
@@ -78,6 +80,7 @@
     X(set_up_solver, void, (void), "_Z18nrn_solver_preparev") \
     X(sort_data, void, (void **), "_Z39nrn_ensure_model_data_are_sorted_opaquev") \
     X(release_sorted, void, (void **), "_ZN6neuron25opaque_model_sorted_tokenD1Ev") \
+    X(check_tables, void, (void *), "_Z22nrn_thread_table_checkRKN6neuron18model_sorted_tokenE") \
     X(has_no_linear_mechanism, int, (void), "_Z20nrndae_list_is_emptyv") \
     X(node_a, double *, (nrn_thread *), "_ZN9NrnThread14node_a_storageEv") \
     X(node_b, double *, (nrn_thread *), "_ZN9NrnThread14node_b_storageEv") \
@@ -140,6 +143,7 @@
 
 typedef void nrn_plain_function(void);
 typedef int nrn_switch_function(void);
+typedef char *nrn_arguments_function(double tstop); /* the caller frees the result */
 typedef void nrn_slots_function(nrn_slot *slots);
 typedef void nrn_receive_function(nrn_point *point, double *weights, double flag);
 typedef int nrn_extra_function(int method, int size, double *first, double *second, int thread);
@@ -163,6 +167,7 @@ typedef struct {
     nrn_array *transfer_targets, *transfer_target_ids, *transfer_nodes, *transfer_source_ids;
     nrn_transfer_fields *transfer_fields;
     bool *transfers_are_set_up;
+    nrn_frame **frames, **top_frame; /* the first frame is not used */
     uint32_t *scop_state;
     int *fstim_count, *fsyn_count, *fclamp_count;
 } cr_neuron;

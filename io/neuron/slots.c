@@ -51,9 +51,9 @@ static bool has_drawn(size_t count, const double *data)
     return false;
 }
 
-void cr_write_streams(const cr_snapshot *snapshot)
+const char *cr_write_streams(const cr_snapshot *snapshot)
 {
-    bool drew_from_scop = false;
+    const char *drew = NULL;
     for (int32_t m = 0; m < snapshot->model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
         const cr_live_mechanism *live = &snapshot->mechanisms[m];
@@ -61,15 +61,17 @@ void cr_write_streams(const cr_snapshot *snapshot)
         size_t count = (size_t)mechanism->count;
         for (int v = 0; info && v < info->variable_count; v++) {
             const nmodl_variable *variable = &info->variables[v];
-            if (variable->scope == NMODL_SCOP_STREAM)
-                drew_from_scop |= has_drawn(count, cr_columns_of(mechanism, variable->name));
-            else if (variable->is_random && variable->scope == NMODL_FIELD)
+            if (variable->scope == NMODL_SCOP_STREAM && !drew &&
+                has_drawn(count, cr_columns_of(mechanism, variable->name)))
+                drew = mechanism->name;
+            if (variable->is_random && variable->scope == NMODL_FIELD)
                 write_stream(live, count, live->type->variable_slots[v],
                              cr_columns_of(mechanism, variable->name));
         }
     }
-    if (drew_from_scop)
+    if (drew)
         nrn.scop_random();
+    return drew;
 }
 
 /* The first WATCH slot lists the active conditions; one slot per condition follows. */

@@ -1,10 +1,23 @@
 #include "io/neuron/snapshot_parts.h"
 
+#include "io/neuron/session.h"
+
 #include <math.h>
 #include <stdlib.h>
 
+static void set_clocks(double t, double dt)
+{
+    *nrn.t = t;
+    for (int k = 0; k < *nrn.thread_count; k++) {
+        nrn_thread *thread = cr_neuron_thread(k);
+        thread->t = t;
+        thread->dt = dt;
+        thread->cj = (*nrn.secondorder ? 2.0 : 1.0) / dt;
+    }
+}
+
 /* What fadvance does before a step. Afterwards each column lists its instances in the order of the nodes. */
-static void bring_up_to_date(void)
+static void bring_up_to_date(bool for_a_step)
 {
     if (*nrn.tree_changed)
         nrn.set_up_topology();
@@ -14,6 +27,11 @@ static void bring_up_to_date(void)
         nrn.set_up_geometry();
     void *token;
     nrn.sort_data(&token);
+    if (for_a_step) { /* refilling a TABLE also overwrites the first instance's values */
+        if (cr_neuron_thread(0)->dt != *nrn.dt)
+            set_clocks(*nrn.t, *nrn.dt);
+        nrn.check_tables(token);
+    }
     nrn.release_sorted(&token);
 }
 
@@ -47,7 +65,7 @@ cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err)
 {
     *out = NULL;
     if (!*nrn.uses_cvode) /* which has to notice the changes itself */
-        bring_up_to_date();
+        bring_up_to_date(isfinite(until));
     CR_TRY(cr_check_features(err));
     cr_snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot)
@@ -107,15 +125,15 @@ void cr_snapshot_discard_results(cr_snapshot *snapshot)
     cr_trim_records(snapshot);
 }
 
-static void set_clocks(double t, double dt)
+static void warn_of_shared_stream(const char *mechanism)
 {
-    *nrn.t = t;
-    for (int k = 0; k < *nrn.thread_count; k++) {
-        nrn_thread *thread = cr_neuron_thread(k);
-        thread->t = t;
-        thread->dt = dt;
-        thread->cj = (*nrn.secondorder ? 2.0 : 1.0) / dt;
-    }
+    char message[512];
+    snprintf(
+        message, sizeof message,
+        "%s draws from NEURON's one shared random stream (scop_random, exprand, normrand). Each instance "
+        "gets a Random123 stream instead, so results agree with NEURON's statistically, not spike for spike.",
+        mechanism);
+    cr_session_warn(message);
 }
 
 cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
@@ -128,11 +146,13 @@ cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
     cr_write_globals(snapshot);
     cr_write_scalars(snapshot);
     cr_write_network(snapshot);
-    cr_write_streams(snapshot);
+    const char *drew = cr_write_streams(snapshot);
     cr_write_watches(snapshot);
     cr_clear_queue(snapshot);
     cr_write_vectors(snapshot);
     cr_write_events(snapshot);
     cr_write_opaque(snapshot);
+    if (drew)
+        warn_of_shared_stream(drew);
     return CR_OK;
 }

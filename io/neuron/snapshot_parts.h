@@ -82,7 +82,8 @@ void cr_write_cells(const cr_snapshot *snapshot);
 void cr_write_globals(const cr_snapshot *snapshot);
 void cr_write_scalars(const cr_snapshot *snapshot);
 void cr_write_network(cr_snapshot *snapshot);
-void cr_write_streams(const cr_snapshot *snapshot);
+const char *
+cr_write_streams(const cr_snapshot *snapshot); /* a mechanism that drew from scop_random, or NULL */
 void cr_write_watches(const cr_snapshot *snapshot);
 void cr_clear_queue(const cr_snapshot *snapshot);
 void cr_write_vectors(const cr_snapshot *snapshot);

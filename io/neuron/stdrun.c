@@ -144,6 +144,17 @@ void cr_stdrun_remove(void)
         define("", "continuerun", bodies[CONTINUERUN]);
 }
 
+bool cr_stdrun_is_initialising(void)
+{
+    const nrn_symbol *init = cr_neuron_look_up("init");
+    if (!init || !nrn.frames || !nrn.top_frame)
+        return false;
+    for (const nrn_frame *frame = *nrn.top_frame; frame > *nrn.frames; frame--)
+        if (frame->callee == init)
+            return true;
+    return false;
+}
+
 const char *cr_stdrun_replaced_procedure(void)
 {
     for (int k = 0; k < CONTINUERUN; k++)
