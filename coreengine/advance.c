@@ -25,6 +25,8 @@ typedef struct {
     double batch_t;
     cr_spike *spikes; /* not yet reported */
     size_t spike_count;
+    cr_flight *log; /* as copied from the device, and not yet among them */
+    size_t log_count, log_room;
 } run;
 
 int64_t cr_steps_until(double t, double tstop, double dt)
@@ -121,9 +123,26 @@ static cr_status inject_inputs(cr_engine *engine, double until, cr_arena *scratc
     return cr_engine_inject(engine, flights, count, err);
 }
 
+/* Appends the copy of the log to the run's spikes. */
+static cr_status name_spikes(run *r, cr_error *err)
+{
+    if (!r->log_count)
+        return CR_OK;
+    cr_spike *spikes = realloc(r->spikes, (r->spike_count + r->log_count) * sizeof *spikes);
+    if (!spikes)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", r->spike_count + r->log_count);
+    r->spikes = spikes;
+    for (const cr_flight *spike = r->log; r->log_count; r->log_count--, spike++)
+        if (spike->source >= 0)
+            spikes[r->spike_count++] =
+                (cr_spike){spike->time, r->engine->model->sources[spike->source].gid, spike->source};
+    return CR_OK;
+}
+
 /* Spikes stamped `until` or later wait, since earlier ones may still come. */
 static cr_status report_spikes(run *r, double until, cr_error *err)
 {
+    CR_TRY(name_spikes(r, err));
     if (!r->spike_count)
         return CR_OK;
     if (!cr_spikes_sort(r->spikes, r->spike_count))
@@ -167,24 +186,20 @@ static cr_status run_steps(run *r, int64_t steps, cr_arena *scratch, cr_error *e
     return CR_OK;
 }
 
-/* Appends the device's new spikes to the run's. */
-static cr_status drain_log(run *r, cr_arena *scratch, cr_error *err)
+static cr_status drain_log(run *r, cr_error *err)
 {
     cr_engine *engine = r->engine;
     size_t count = engine->control.log_count;
     if (!count)
         return CR_OK;
-    void *view = NULL;
-    CR_TRY(cr_buffer_view(engine->backend, &engine->buffers[CR_LOG], count * sizeof(cr_flight), scratch,
-                          &view, err));
-    cr_spike *spikes = realloc(r->spikes, (r->spike_count + count) * sizeof *spikes);
-    if (!spikes)
-        return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", r->spike_count + count);
-    r->spikes = spikes;
-    for (const cr_flight *spike = view; count--; spike++)
-        if (spike->source >= 0)
-            spikes[r->spike_count++] =
-                (cr_spike){spike->time, engine->model->sources[spike->source].gid, spike->source};
+    if (count > r->log_room) {
+        free(r->log);
+        r->log_room = engine->world.log_capacity;
+        if (!(r->log = malloc(r->log_room * sizeof *r->log)))
+            return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", count);
+    }
+    CR_TRY(engine->backend->read(engine->backend, r->log, engine->world.log, count * sizeof *r->log, err));
+    r->log_count = count;
     engine->control.log_count = 0;
     return cr_engine_write_control(engine, err);
 }
@@ -201,11 +216,13 @@ static cr_status receive_spikes(run *r, cr_arena *scratch, cr_error *err)
     return cr_engine_inject(engine, flights, count, err);
 }
 
-/* Sends the spikes from `first` on. Unless `wait`, the others' may arrive during the next batch. */
-static cr_status exchange_spikes(run *r, size_t first, bool wait, cr_arena *scratch, cr_error *err)
+/* Sends the new spikes. Unless `wait`, the others' may arrive during the next batch. */
+static cr_status exchange_spikes(run *r, bool wait, cr_arena *scratch, cr_error *err)
 {
     cr_ranks *ranks = &r->engine->ranks;
     double start = cr_now();
+    size_t first = r->spike_count;
+    CR_TRY(name_spikes(r, err));
     if (ranks->under_way)
         CR_TRY(receive_spikes(r, scratch, err));
     CR_TRY(cr_ranks_send_spikes(ranks, r->spike_count ? r->spikes + first : NULL, r->spike_count - first,
@@ -243,13 +260,12 @@ static cr_status finish_batch(run *r, bool wait, cr_arena *scratch, cr_error *er
 {
     cr_engine *engine = r->engine;
     const cr_observer *observer = r->observer;
-    size_t held = r->spike_count;
-    CR_TRY(drain_log(r, scratch, err));
+    CR_TRY(drain_log(r, err));
     if (observer->progress)
         r->stopping |= observer->progress(observer->context, engine->t);
     /* One more step, known to be the last, leaves every variable up to date. */
     if (engine->ranks.exchange)
-        CR_TRY(exchange_spikes(r, held, wait, scratch, err));
+        CR_TRY(exchange_spikes(r, wait, scratch, err));
     else if (r->stopping)
         r->end = least(r->end, engine->step + 1);
     if (engine->step >= r->end || !reports_late(r))
@@ -318,6 +334,7 @@ cr_status cr_engine_advance(cr_engine *engine, int64_t steps, const cr_observer 
     cr_status status = run_batches(&r, err);
     status = cr_ranks_conclude(&engine->ranks, status, !r.exchanged, err);
     free(r.spikes);
+    free(r.log);
     engine->stats.run_seconds += cr_now() - start;
     engine->stats.steps = engine->step - first;
     if (status != CR_OK)
@@ -335,5 +352,6 @@ cr_status cr_engine_pass_on_spikes(cr_engine *engine, const cr_observer *observe
     cr_status status = so_far == CR_OK ? finish_batch(&r, true, &scratch, err) : so_far;
     cr_arena_release(&scratch);
     free(r.spikes);
+    free(r.log);
     return cr_ranks_conclude(&engine->ranks, status, !r.exchanged, err);
 }
