@@ -7,7 +7,7 @@
 enum {
     LANE_QUEUES = 128,        /* per tile, so that lanes deliver side by side */
     RECEIVERS_PER_QUEUE = 32, /* on the CPU, which scans all queues twice a step but wants short heaps */
-    MOST_THREAD_QUEUES = 16,
+    MOST_THREAD_QUEUES = 64,
     MOST_NARROW_NODES = 65536, /* that 16 bits can number */
 };
 

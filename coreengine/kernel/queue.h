@@ -73,20 +73,48 @@ CR_FUNCTION int32_t cr_meld_children(const cr_world *world, int32_t eldest)
     return eldest && cr_event_at(world, eldest)->sibling ? cr_meld_list(world, eldest) : eldest;
 }
 
-/* Makes a heap a chain in which each event has one child. All lanes sort at once, rather than a few in each
- * step while the rest wait. */
-CR_FUNCTION int32_t cr_sorted(const cr_world *world, int32_t root)
+/* Makes a heap a chain, in which each event has one child, and hangs a chain of `later` events on its end. */
+CR_FUNCTION int32_t cr_chain(const cr_world *world, int32_t root, int32_t later)
 {
     for (int32_t at = root; at;) {
         cr_due *event = cr_event_at(world, at);
-        int32_t next = event->child = cr_meld_children(world, event->child);
-        if (next)
-            cr_event_at(world, next)->sibling = 0;
-        if (next && CR_MOVES_EVENTS)
-            cr_event_at(world, next)->previous = at;
+        int32_t next = cr_meld_children(world, event->child);
+        int32_t child = event->child = next ? next : later;
+        if (child)
+            cr_event_at(world, child)->sibling = 0;
+        if (child && CR_MOVES_EVENTS)
+            cr_event_at(world, child)->previous = at;
         at = next;
     }
     return root;
+}
+
+/* Sorts an inbox into a chain. Lanes then all sort at once, rather than a few in each step while the rest
+ * wait. One thread has longer lists, and first deals them out by the step after `t` in which they fall. */
+CR_FUNCTION int32_t cr_sorted(const cr_world *world, int32_t list, double t)
+{
+#if CR_LANES
+    return cr_chain(world, cr_meld_list(world, list), 0);
+#else
+    int32_t heaps[64];
+    uint64_t used = 0;
+    double per_ms = 1 / world->dt;
+    while (list) {
+        const cr_due *event = cr_event_at(world, list);
+        int32_t next = event->sibling;
+        double steps = (event->time - t) * per_ms;
+        int k = steps > 0 ? steps < 63 ? (int)steps : 63 : 0;
+        heaps[k] = used >> k & 1 ? cr_meld(world, heaps[k], list) : list;
+        used |= (uint64_t)1 << k;
+        list = next;
+    }
+    while (used) {
+        int k = 63 - __builtin_clzll(used);
+        used ^= (uint64_t)1 << k;
+        list = cr_chain(world, heaps[k], list);
+    }
+    return list;
+#endif
 }
 
 /* Takes any event out of its queue. Only kernels with CR_MOVES_EVENTS keep the links for it. */
@@ -169,7 +197,7 @@ CR_OUTLINED void cr_open_inboxes(CR_CALLER)
         cr_queue *queue = world->queues + c->tile->first_queue + k;
         int32_t root = queue->root;
         if (queue->inbox) {
-            root = cr_meld(world, root, cr_sorted(world, cr_meld_list(world, queue->inbox)));
+            root = cr_meld(world, root, cr_sorted(world, queue->inbox, c->t));
             queue->inbox = 0;
             queue->root = root;
         }
