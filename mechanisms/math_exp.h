@@ -2,8 +2,6 @@
 #ifndef CR_MATH_EXP_H
 #define CR_MATH_EXP_H
 
-#define CR_EXP_AT_LIMIT 0x1.d945df4f8ec8ep+1009
-
 #if CR_ON_GPU
 
 /* An instruction can hold a number of 21 bits, and any other takes two more to load. 315 times the series has
@@ -24,7 +22,7 @@ CR_FUNCTION double cr_exp(double x)
     tail = fma(tail, r, 315. / 2);
     double scale = __hiloint2double((int)((uint32_t)__double2loint(rounded) + 1023 << 20), 0);
     double y = fma(fma(tail, r * (1. / 315), 1.), r, 1.) * scale;
-    y = x > CR_EXP_LIMIT ? CR_EXP_AT_LIMIT : y;
+    y = x > CR_EXP_LIMIT ? 0x1.d945df4f8ec8ep+1009 /* e^700 */ : y;
     return x < -CR_EXP_LIMIT ? 0. : y;
 }
 
@@ -105,9 +103,8 @@ CR_FUNCTION double cr_power_of_two(double rounded)
 
 CR_FUNCTION double cr_exp(double x)
 {
-    cr_exp_parts parts = cr_exp_split(x);
+    cr_exp_parts parts = cr_exp_split(cr_at_most(x, CR_EXP_LIMIT));
     double y = cr_exp_reduced(parts.r) * cr_power_of_two(parts.rounded);
-    y = x > CR_EXP_LIMIT ? CR_EXP_AT_LIMIT : y;
     return x < -CR_EXP_LIMIT ? 0.0 : y;
 }
 
