@@ -185,6 +185,8 @@ def run_in_odd_ways():
     corerun.enable(strict=True)
     soma = h.Section()
     soma.insert("hh")
+    clamp = h.IClamp(soma(0.5))
+    clamp.dur = 1
     h.finitialize(-65)
     h.load_file("stdrun.hoc")
     h.graphList[0].append(h.Graph())  # without a display, nothing is plotted
@@ -354,10 +356,11 @@ begintemplate Runner
     proc go() { run() }
 endtemplate Runner
 create soma
-objref clamp, counter, runner, voltages
-soma { L = 20  diam = 20  insert hh  clamp = new IClamp(0.5)  counter = new APCount(0.5) }
+objref clamp, detector, nil, times, runner, voltages
+soma { L = 20  diam = 20  insert hh  clamp = new IClamp(0.5)  detector = new NetCon(&v(0.5), nil) }
+{times = new Vector()  detector.record(times)}
 {clamp.dur = 1e9  clamp.amp = 0.2  tstop = 40  voltages = new Vector()  voltages.record(&soma.v(0.5), 0.1)}
-{runner = new Runner()  runner.go()  printf("spikes %d\\n", counter.n)}
+{runner = new Runner()  runner.go()  printf("spikes %d\\n", times.size())}
 quit()
 """
 

@@ -38,6 +38,7 @@ SCENARIOS = [
     "pattern_stim",
     "plays_and_samples",
     "statics_of_mechanisms",
+    "channel_builder",
     "longitudinal_diffusion",
     "callbacks",
     "spike_callbacks",
@@ -186,11 +187,11 @@ def try_refusals():
         net.hold(h.Random()).play(net.clamps[0]._ref_dur)
         net.keep[-1].uniform(1e8, 1e9)
 
-    channel = h.KSChan(0)
-    channel.name("built")
+    h("begintemplate Made\npublic x\nproc after_step() {\n x += 1\n}\nendtemplate Made")
+    h.make_mechanism("made", "Made")
 
-    def channel_builder(net):
-        net.somas[0].insert("built")
+    def made_in_hoc(net):
+        net.somas[0].insert("made")
 
     def played_global(net):
         net.hold(h.Vector([6.3, 7])).play(h._ref_celsius, net.hold(h.Vector([0, 10])), True)
@@ -226,7 +227,7 @@ def try_refusals():
 
     cases = {
         "Random.play": (random_play, {}),
-        "built": (channel_builder, {}),
+        "made": (made_in_hoc, {}),
         "GLOBAL": (played_global, {}),
         "--restore": (nothing, {"restore_path": "saved"}),
         "no GPU": (nothing, {"gpu": True}),
@@ -248,7 +249,7 @@ def refusals():
 
 
 @pytest.mark.parametrize(
-    "name", ["Random.play", "built", "GLOBAL", "--restore", "no GPU", "fstim", "fsyn", "fclamp", "RxD"]
+    "name", ["Random.play", "made", "GLOBAL", "--restore", "no GPU", "fstim", "fsyn", "fclamp", "RxD"]
 )
 def test_a_refusal_names_the_cause_and_leaves_neuron_as_it_was(refusals, name):
     error, undisturbed = refusals[name]

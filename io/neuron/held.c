@@ -54,13 +54,6 @@ static void read_stream(void *stream, double *state)
     state[CR_HELD_POSITION] = 4.0 * block + word;
 }
 
-/* The name in a class's type information, without the length that begins it. */
-static const char *class_name(nrn_class class_)
-{
-    const char *const *information = ((const char *const *const *)class_)[-1];
-    return information[1] + strspn(information[1], "0123456789");
-}
-
 static void describe(double *state, cr_held_distribution distribution, double first, double second)
 {
     state[CR_HELD_DISTRIBUTION] = distribution;
@@ -71,7 +64,7 @@ static void describe(double *state, cr_held_distribution distribution, double fi
 /* False if it is not one of ours. */
 static bool read_distribution(const nrn_distribution *source, double *state)
 {
-    const char *name = class_name(source->class_);
+    const char *name = cr_neuron_class_name(source->class_);
     if (strcmp(name, "Uniform") == 0) {
         describe(state, CR_HELD_UNIFORM, source->uniform.low, source->uniform.width);
     } else if (strcmp(name, "DiscreteUniform") == 0) {
@@ -98,10 +91,10 @@ static cr_status read_random(holding held, int32_t *kind, double *state, cr_erro
     double (*global_low_index)(void) = (double (*)(void))cr_neuron_symbol("_Z14mcell_lowindexv");
     if (!random->object || random->object->self != random || random->distribution->generator != generator)
         return cr_neuron_mismatch(err, "Random");
-    if (strcmp(class_name(generator->class_), "NrnRandom123") == 0) {
+    if (strcmp(cr_neuron_class_name(generator->class_), "NrnRandom123") == 0) {
         *kind = CR_HELD_RANDOM123;
         read_stream(generator->stream, state);
-    } else if (strcmp(class_name(generator->class_), "MCellRan4") == 0 && global_low_index) {
+    } else if (strcmp(cr_neuron_class_name(generator->class_), "MCellRan4") == 0 && global_low_index) {
         *kind = CR_HELD_MCELLRAN4;
         state[CR_HELD_ID1] = generator->mcell.low ? generator->mcell.low : global_low_index();
         state[CR_HELD_ID2] = generator->mcell.first_high;
@@ -114,7 +107,8 @@ static cr_status read_random(holding held, int32_t *kind, double *state, cr_erro
             err, CR_ERR_UNSUPPORTED,
             "%s draws from %s with the %s distribution; corerun has uniform, discunif, negexp, "
             "poisson, binomial, normal and lognormal",
-            held.mechanism->name, nrn.object_name(random->object), class_name(random->distribution->class_));
+            held.mechanism->name, nrn.object_name(random->object),
+            cr_neuron_class_name(random->distribution->class_));
     return CR_OK;
 }
 

@@ -325,6 +325,68 @@ typedef struct {
     nrn_transfer_field *first;
 } nrn_transfer_fields;
 
+/* ---- The channel builder ---- */
+
+typedef struct {
+    void *words[4];
+} nrn_string;
+
+typedef struct {
+    nrn_class class_;
+    nrn_vector *parameters;
+    double least, most, scale; /* only if it is a table */
+} nrn_rate;
+
+typedef struct {
+    nrn_class class_;
+    nrn_object *object;
+    int index, from, to;
+    void *channel;
+    nrn_rate *functions[2];
+    int kind, ligand, slot, stoichiometry;
+    double *tables[2];
+    int table_intervals;
+} nrn_transition;
+
+typedef struct {
+    nrn_class class_;
+    void *object, *channel;
+    int index, first_state, state_count, power;
+} nrn_gate;
+
+typedef struct {
+    nrn_class class_;
+    double open_fraction;
+    nrn_string name;
+    int index;
+    void *channel, *object;
+} nrn_channel_state;
+
+/* States and transitions of Hodgkin-Huxley gates come before those of kinetic schemes. */
+typedef struct {
+    nrn_class class_;
+    int capacities[3];
+    bool is_point, is_single;
+    int point_type, type;
+    nrn_string names[2];
+    double defaults[2];
+    int relation;
+    void *current;
+    int gate_count, transition_count, first_scheme_transition, first_ligand_transition;
+    int gate_state_count, scheme_state_count, state_count;
+    nrn_channel_state *states;
+    nrn_gate *gates;
+    nrn_transition *transitions;
+    nrn_symbol *ion;
+    int ligand_count;
+    nrn_symbol **ligands;
+    void *unused[8];
+    int offsets[5];
+    double table_least, table_most, table_scale, table_dt;
+    int table_size;
+    bool uses_tables;
+} nrn_channel;
+
 /* ---- Events ---- */
 
 typedef struct {

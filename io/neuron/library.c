@@ -27,6 +27,13 @@ nrn_template *cr_neuron_template(const char *name)
     return nrn.look_up(name, *nrn.built_in_symbols)->template_;
 }
 
+/* The name in a class's type information, without the length that begins it. */
+const char *cr_neuron_class_name(nrn_class class_)
+{
+    const char *const *information = ((const char *const *const *)class_)[-1];
+    return information[1] + strspn(information[1], "0123456789");
+}
+
 cr_status cr_neuron_mismatch(cr_error *err, const char *what)
 {
     return cr_error_set(err, CR_ERR_UNSUPPORTED,
@@ -86,6 +93,7 @@ static void find_statics(void)
     nrn.extra_equation_list = cr_elf_symbols_static(&all, "nonvint_block_list", NULL);
     nrn.frames = (nrn_frame **)static_of_file(all, "code.cpp", "frame");
     nrn.top_frame = (nrn_frame **)static_of_file(all, "code.cpp", "fp");
+    nrn.built_channels = (nrn_array **)static_of_file(all, "kschan.cpp", "channels");
     nrn.scop_state = static_of_file(all, "scoprand.cpp", "value");
     nrn.fstim_count = static_of_file(all, "fstim.cpp", "maxstim");
     nrn.fsyn_count = static_of_file(all, "synapse.cpp", "maxstim");

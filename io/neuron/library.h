@@ -162,7 +162,7 @@ typedef struct {
     } classes;
 
     /* Variables that NEURON does not export; NULL if its library has been stripped. */
-    nrn_array **step_callbacks, **random_plays;
+    nrn_array **step_callbacks, **random_plays, **built_channels;
     nrn_array *extra_equation_list;
     nrn_array *transfer_targets, *transfer_target_ids, *transfer_nodes, *transfer_source_ids;
     nrn_transfer_fields *transfer_fields;
@@ -181,6 +181,7 @@ cr_status cr_neuron_bind(cr_error *err);
 void *cr_neuron_symbol(const char *name);           /* NULL if NEURON does not export it */
 nrn_symbol *cr_neuron_look_up(const char *name);    /* a hoc name at top level, or NULL */
 nrn_template *cr_neuron_template(const char *name); /* of a built-in class */
+const char *cr_neuron_class_name(nrn_class class_);
 cr_status cr_neuron_mismatch(cr_error *err,
                              const char *what); /* reports a layout that is not as we know it */
 

@@ -1,7 +1,8 @@
 #include "io/neuron/types.h"
 
-#include "io/neuron/containers.h"
+#include "io/neuron/channel_builder.h"
 #include "io/neuron/elf_symbols.h"
+#include "io/text.h"
 #include "mechanisms/builtin/builtin.h"
 
 #include <stdio.h>
@@ -229,13 +230,13 @@ static cr_status parse_text(cr_neuron_type *type, cr_error *err)
 {
     /* Our texts for these two have no VERBATIM code. vectors.c fills an APCount's Vector. */
     bool ours = strcmp(type->name, "APCount") == 0 || strcmp(type->name, "VClamp") == 0;
-    type->text = ours ? cr_builtin_mod_text(type->name, 0) : (*nrn.mod_texts)[type->number];
     if (!type->text)
-        return cr_error_set(
-            err, CR_ERR_UNSUPPORTED,
-            "the mechanism %s has no MOD text: it comes from the channel builder, from hoc, or "
-            "from `nrnivmodl -nmodl`",
-            type->name);
+        type->text = ours ? cr_builtin_mod_text(type->name, 0) : (*nrn.mod_texts)[type->number];
+    if (!type->text)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "the mechanism %s has no MOD text: it comes from hoc, or "
+                            "from `nrnivmodl -nmodl`",
+                            type->name);
     const char *path = (*nrn.mod_paths)[type->number];
     nmodl_module *module;
     nmodl_error error;
@@ -259,25 +260,63 @@ static cr_mechanism_kind kind_of(int number)
     return cr_neuron_type_at(number)->is_point ? CR_POINT : CR_DENSITY;
 }
 
-cr_status cr_neuron_type_get(int number, const cr_neuron_type **out, cr_error *err)
+static void adapt_to_builder(cr_neuron_type *type, const cr_built_channel *built)
 {
-    if ((size_t)number < known.count && (*out = CR_ITEM(known, cr_neuron_type *, number)))
-        return CR_OK;
+    for (int k = 0; built->first_state + k < type->field_count; k++)
+        type->fields[built->first_state + k].name =
+            k < built->state_count ? cr_text_format(&arena, CR_BUILT_STATE, k) : NULL;
+    type->shared[type->shared_count++] =
+        (cr_neuron_shared){.name = cr_arena_string(&arena, built->numbers.name),
+                           .scope = NMODL_GLOBAL,
+                           .length = built->numbers.length,
+                           .address = CR_NEW(&arena, double, built->numbers.length)};
+}
+
+/* `built` is NULL unless the type is the channel builder's. */
+static cr_status learn(int number, const cr_built_channel *built, const cr_neuron_type **out, cr_error *err)
+{
     cr_neuron_type type = {.number = number,
-                           .name = cr_neuron_type_at(number)->symbol->name,
+                           .name = cr_arena_string(&arena, cr_neuron_type_at(number)->symbol->name),
+                           .text = built ? cr_arena_string(&arena, built->text) : NULL,
                            .kind = kind_of(number),
                            .self_slot = first_slot(number, NRN_SLOT_SELF),
                            .net_send_slot = first_slot(number, NRN_SLOT_NET_SEND),
                            .watch_slot = first_slot(number, NRN_SLOT_WATCH),
                            .diam_slot = first_slot(number, NRN_SLOT_DIAM)};
+    CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
     if (type.kind != CR_ION && type.kind != CR_CAPACITANCE)
         CR_TRY(parse_text(&type, err));
     CR_TRY(name_fields(&type, err));
     CR_TRY(find_shared(&type, err));
+    if (built)
+        adapt_to_builder(&type, built);
     while (known.count <= (size_t)number && !arena.refused)
         CR_APPEND(&known, &arena, cr_neuron_type *, NULL);
     cr_neuron_type *kept = cr_arena_copy(&arena, &type, 1, sizeof type);
     CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
     *out = CR_ITEM(known, cr_neuron_type *, number) = kept;
     return CR_OK;
+}
+
+/* A script can change a built channel at any time, so it is described afresh. */
+static cr_status update_built(int number, cr_arena *scratch, const cr_neuron_type **type, cr_error *err)
+{
+    cr_built_channel built;
+    CR_TRY(cr_built_channel_describe(number, scratch, &built, err));
+    if (!*type || strcmp((*type)->text, built.text) != 0)
+        CR_TRY(learn(number, &built, type, err));
+    memcpy((*type)->shared[(*type)->shared_count - 1].address, built.numbers.values,
+           (size_t)built.numbers.length * sizeof(double));
+    return CR_OK;
+}
+
+cr_status cr_neuron_type_get(int number, const cr_neuron_type **out, cr_error *err)
+{
+    *out = (size_t)number < known.count ? CR_ITEM(known, cr_neuron_type *, number) : NULL;
+    if (!cr_is_built_channel(number))
+        return *out ? CR_OK : learn(number, NULL, out, err);
+    cr_arena scratch = {0};
+    cr_status status = update_built(number, &scratch, out, err);
+    cr_arena_release(&scratch);
+    return status;
 }

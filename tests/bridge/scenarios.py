@@ -1,5 +1,7 @@
 """Each takes `advance(tstop)` and returns Net.results()."""
 
+import functools
+
 from neuron import h
 
 from bridge.parts import Net, cvode, pc
@@ -183,6 +185,69 @@ def statics_of_mechanisms(advance):
     advance(15)
     h.celsius = 8  # which brings the TABLE up to date
     advance(20)
+    return net.results()
+
+
+def build_channel(name, ion, point=False):
+    channel = h.KSChan(point)
+    channel.name(name)
+    channel.ion(ion)
+    return channel
+
+
+def set_rates(transition, kind, *functions):
+    transition.type(kind)
+    for direction, (form, numbers, *limits) in enumerate(functions):
+        transition.set_f(direction, form, h.Vector(numbers), *limits)
+
+
+@functools.cache
+def built_channels():
+    """Between them, every form of rate, current and transition that the channel builder has."""
+    constant, exponential, linoid, sigmoid, steady, tau, table = range(1, 8)
+    gated = build_channel("gated", "na")
+    for name, power in (("m", 3), ("h", 1), ("slow", 5)):
+        gated.add_hhstate(name).gate().power(power)
+    set_rates(gated.trans(0), 0, (linoid, [1, 0.1, -40]), (exponential, [4, -1 / 18, -65]))
+    set_rates(gated.trans(1), 1, (sigmoid, [1, 0.14, -62]), (table, [8, 3, 1, 0.8], -70, 20))
+    set_rates(gated.trans(2), 1, *[(form, [0.1, -30, -2, 0.4, 3]) for form in (steady, tau)])
+
+    scheme = build_channel("scheme", "k")
+    scheme.iv_type(2)
+    scheme.add_hhstate("n")
+    set_rates(scheme.trans(0), 1, (sigmoid, [1, -0.1, -40]), (constant, [2]))
+    gate = scheme.add_ksstate(None, "C").gate()
+    scheme.add_ksstate(gate, "O").frac(1)
+    scheme.add_ksstate(gate, "bound").frac(0.3)
+    gate.power(2)
+    set_rates(scheme.add_transition(1, 2), 1, (sigmoid, [1, -0.08, -30]), (constant, [1.5]))
+    binding = scheme.add_transition(2, 3)
+    binding.type(3, "nai")
+    binding.stoichiometry(2)
+    for direction, rate in enumerate((0.01, 0.5)):
+        binding.set_f(direction, constant, h.Vector([rate]))
+
+    tabled = build_channel("Tabled", "NonSpecific", point=True)
+    tabled.add_hhstate("q").gate().power(4)
+    set_rates(tabled.trans(0), 0, (exponential, [0.3, 0.03, -40]), (sigmoid, [0.5, 0.1, -50]))
+    tabled.usetable(1, 16, -100, 100)
+    return gated, scheme, tabled
+
+
+def channel_builder(advance):
+    gated = built_channels()[0]
+    net = Net(advance)
+    soma = net.somas[0].insert("gated").insert("scheme")
+    soma.gmax_gated, soma.pmax_scheme = 0.05, 2e-5
+    point = net.hold(h.Tabled(net.somas[1](0.5)))
+    point.gmax, point.e = 0.02, -80
+    net.watch("bound", soma(0.5)._ref_bound_scheme)
+    net.watch("current", point._ref_i)
+    net.start()
+    for stop, rate in ((8, 1), (20, 1.5)):
+        gated.trans(0).parm(0)[0] = rate
+        advance(stop)
+    gated.trans(0).parm(0)[0] = 1
     return net.results()
 
 
