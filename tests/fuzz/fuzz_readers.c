@@ -1,7 +1,7 @@
 /* A libFuzzer target for the readers of datasets, of nrncore_write directories and of the text files of a
  * run; docs/development.md says how to run it. An input is a list of changes to the files in the working
- * directory. It must give a model or a message, and a model must survive being cut into blocks and read back.
- */
+ * directory. It must give a model or a message, and a model must survive being cut into blocks and read back,
+ * and being run. */
 #include "io/dataset.h"
 #include "io/report_columns.h"
 #include "io/source.h"
@@ -129,6 +129,16 @@ static void read_text_files(cr_flags *flags, cr_model *model)
         cr_report_columns(model, &outputs.reports[r], &(cr_trace){0}, &(cr_label *){NULL}, &err);
 }
 
+static void take_steps(cr_model *model)
+{
+    cr_error err;
+    cr_engine *engine = NULL;
+    if (cr_engine_create(&(cr_engine_options){0}, &engine, &err) == CR_OK &&
+        cr_engine_load(engine, model, &err) == CR_OK && cr_engine_advance(engine, 200, NULL, &err) == CR_OK)
+        cr_engine_collect(engine, model, &err);
+    cr_engine_destroy(engine);
+}
+
 static void read_changed_files(bool write_back)
 {
     cr_flags flags;
@@ -142,6 +152,7 @@ static void read_changed_files(bool write_back)
         require(cr_model_validate(model, &err) == CR_OK, &err);
         if (write_back && cr_dataset_write(model, "copy", NULL, &err) == CR_OK)
             require(cr_dataset_read("copy", NULL, &again, &err) == CR_OK, &err);
+        take_steps(model);
     } else {
         require(!model && err.message[0], &err);
     }
