@@ -110,6 +110,12 @@ CR_FUNCTION int cr_bracket(const double *points, int count, double x, double *fr
         return low;
     if (x >= points[high])
         return high;
+    double share = (x - points[low]) / (points[high] - points[low]); /* most tables are evenly spaced */
+    int guess = share >= 0.0 && share < 1.0 ? (int)(share * high) : 0;
+    if (guess < high && points[guess] <= x && x < points[guess + 1]) {
+        low = guess;
+        high = guess + 1;
+    }
     while (high - low > 1) {
         int middle = low + (high - low) / 2;
         if (points[middle] <= x)
