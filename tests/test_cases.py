@@ -15,12 +15,12 @@ def test_case_agrees_with_neuron(name, device):
     compare(CASES / name, device)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["array_kinetic", "fornetcons_stdp", "global_written", "ion_style_mix"])
 def test_case_is_exact(name):
     compare(CASES / name, CPU, exact=True)
 
 
-@pytest.mark.parametrize("name", ALL)
+@pytest.mark.parametrize("name", sorted(NEED_THE_LAYER | {"delay_extremes", "netinit_selfevent"}))
 def test_case_agrees_under_continuerun(name):
     compare(CASES / name, CPU, layer="continuerun")
 

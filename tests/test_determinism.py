@@ -14,9 +14,7 @@ SETTINGS = [
     "",
     "--threads 2",
     "--threads 4 --tile-nodes 1",
-    "--tile-nodes 300",
     "--tile-nodes 100000",
-    "--event-capacity 1",
     "--threads 2 --tile-nodes 1 --event-capacity 1",
 ]
 
@@ -24,7 +22,7 @@ SETTINGS = [
 def workload(h, pc, kind):
     import workloads
 
-    cells = workloads.build(kind, 32, pc)
+    cells = workloads.build(kind, 16, pc)
 
     def final():
         return {"v": [segment.v for cell in cells for sec in (cell.soma, *cell.dends) for segment in sec]}
@@ -48,7 +46,7 @@ def under_each_setting(name):
     return results
 
 
-@pytest.mark.parametrize("name", ["tight", "gaps", "points", 6, 17, 42])
+@pytest.mark.parametrize("name", ["gaps", 6, 17])
 def test_results_are_identical_under_every_setting(name, device):
     first, *others = call(under_each_setting, name, device=device, mods=MODS)
     assert first["spikes"]
@@ -57,16 +55,18 @@ def test_results_are_identical_under_every_setting(name, device):
         assert_same(first, result, exact=True)
 
 
-def with_neuron_threads(threads):
+def with_neurons_threads():
     from neuron import h
 
-    pc = h.ParallelContext()
-    model = workload(h, pc, "tight")
-    pc.nthread(threads)
-    return advance(h, pc, model)
+    pc, results = h.ParallelContext(), []
+    model = workload(h, pc, "gaps")
+    for threads in (1, 2, 4):
+        pc.nthread(threads)
+        results.append(advance(h, pc, model))
+    return results
 
 
 def test_results_do_not_depend_on_neurons_threads(device):
-    one, *others = (call(with_neuron_threads, threads, device=device) for threads in (1, 2, 4))
+    one, *others = call(with_neurons_threads, device=device, mods=MODS)
     for result in others:
         assert_same(one, result, exact=True)

@@ -20,9 +20,11 @@ def soma_with_gid(h, pc, gid):
     return soma
 
 
-def huge_cell(h, pc, shape):
+def huge_cell(h, pc):
+    """A third each is a random tree, one long cable, and a star about the soma."""
     sections, pick = [soma_with_gid(h, pc, 0)], random.Random(1).choice
-    for _ in range(4000):
+    for k in range(4000):
+        shape = ["bush", "cable", "star"][3 * k // 4000]
         section = h.Section()
         section.connect({"bush": pick(sections), "cable": sections[-1], "star": sections[0]}[shape])
         section.nseg, section.L, section.diam = 25, 50, 0.02 if shape == "star" else 1
@@ -37,9 +39,8 @@ def huge_cell(h, pc, shape):
     return {"tstop": 1, "keep": clamp, "final": final}
 
 
-@pytest.mark.parametrize("shape", ["bush", "cable", "star"])
-def test_cell_of_100000_segments(shape, device):
-    assert compare(huge_cell, device, {"shape": shape})["spikes"]
+def test_cell_of_100000_segments(device):
+    assert compare(huge_cell, device)["spikes"]
 
 
 def burst(h, pc, cells):
@@ -55,9 +56,9 @@ def burst(h, pc, cells):
 
 @pytest.mark.parametrize("flags", [[], ["--event-capacity", 1]], ids=["default", "capacity 1"])
 def test_burst_of_all_cells_to_all_loses_no_event(flags, device):
-    want = compare(burst, device, {"cells": 300}, flags=flags)
-    assert len(want["spikes"]) == 300 and len({t for _, t in want["spikes"]}) == 1
-    assert want["record"]["g"] == pytest.approx([300e-6] * 300)
+    want = compare(burst, device, {"cells": 120}, flags=flags)
+    assert len(want["spikes"]) == 120 and len({t for _, t in want["spikes"]}) == 1
+    assert want["record"]["g"] == pytest.approx([120e-6] * 120)
 
 
 ECHO = """

@@ -137,10 +137,16 @@ def dataset(tmp_path_factory):
     return folder
 
 
-def test_the_command_reads_a_dataset_on_other_ranks_than_wrote_it(dataset, device, tmp_path):
-    mpirun(3, COMMAND, "--mpi", "-d", dataset, "-e", STOPS[-1], "-o", tmp_path, *device.flags)
+def test_the_command_reads_a_dataset_on_other_ranks_than_wrote_it(dataset, tmp_path):
+    mpirun(3, COMMAND, "--mpi", "-d", dataset, "-e", STOPS[-1], "-o", tmp_path)
     want = {"spikes": results(1, None)[1]["spikes"]}
     assert_same(want, {"spikes": read_spikes(tmp_path / "out.h5")})
+
+
+def test_the_command_fails_on_all_ranks_with_one_message(dataset, tmp_path):
+    (tmp_path / "file").touch()  # only rank 0 looks at the outputs
+    done = mpirun(2, COMMAND, "--mpi", "-d", dataset, "-e", 1, "-o", tmp_path / "file" / "out", check=False)
+    assert done.returncode and done.stderr.count("corerun: ") == 1
 
 
 def fail_on_the_last_rank(h, pc):

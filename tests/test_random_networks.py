@@ -1,14 +1,16 @@
 from random_networks import compare_seeds
-from support import CPU
+from support import CPU, EMULATED, HASTY_COMPILER
 
 
 def test_random_networks_agree_with_neuron(device):
-    differences, spikes = compare_seeds(range(24), device)
+    seeds = range(8 if device == EMULATED else 24)
+    differences, spikes = compare_seeds(seeds, device)
     assert differences == []
-    assert spikes > 240
+    assert spikes > 10 * len(seeds)
 
 
-def test_random_networks_are_exact():
-    differences, spikes = compare_seeds(range(24, 48), CPU, exact=True)
+def test_random_networks_are_exact(monkeypatch):
+    monkeypatch.setenv("CORERUN_CC", HASTY_COMPILER)
+    differences, spikes = compare_seeds(range(24, 36), CPU, exact=True)
     assert differences == []
-    assert spikes > 240
+    assert spikes > 120

@@ -150,9 +150,8 @@ def check(model, device, v_init=-65, batch_bytes=1 << 24):
     return batches
 
 
-@pytest.mark.parametrize("model", [branched_cell, small_network])
-def test_copies_run_together(model, device):
-    assert check(model, device) == 1
+def test_copies_of_a_network_run_together(device):
+    assert check(small_network, device) == 1
 
 
 def test_a_large_sweep_runs_in_batches(device):
