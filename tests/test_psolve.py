@@ -187,11 +187,16 @@ def try_refusals():
         net.hold(h.Random()).play(net.clamps[0]._ref_dur)
         net.keep[-1].uniform(1e8, 1e9)
 
-    h("begintemplate Made\npublic x\nproc after_step() {\n x += 1\n}\nendtemplate Made")
-    h.make_mechanism("made", "Made")
+    channel = h.KSChan(1)
+    channel.name("Single")
+    channel.add_ksstate(channel.add_ksstate(None, "C").gate(), "O")
+    opening = channel.add_transition(0, 1)
+    for direction in (0, 1):
+        opening.set_f(direction, 1, h.Vector([1]))
+    channel.single(1)
 
-    def made_in_hoc(net):
-        net.somas[0].insert("made")
+    def single_channel(net):
+        net.hold(h.Single(net.somas[0](0.5)))
 
     def played_global(net):
         net.hold(h.Vector([6.3, 7])).play(h._ref_celsius, net.hold(h.Vector([0, 10])), True)
@@ -227,7 +232,7 @@ def try_refusals():
 
     cases = {
         "Random.play": (random_play, {}),
-        "made": (made_in_hoc, {}),
+        "Single": (single_channel, {}),
         "GLOBAL": (played_global, {}),
         "--restore": (nothing, {"restore_path": "saved"}),
         "no GPU": (nothing, {"gpu": True}),
@@ -249,7 +254,7 @@ def refusals():
 
 
 @pytest.mark.parametrize(
-    "name", ["Random.play", "made", "GLOBAL", "--restore", "no GPU", "fstim", "fsyn", "fclamp", "RxD"]
+    "name", ["Random.play", "Single", "GLOBAL", "--restore", "no GPU", "fstim", "fsyn", "fclamp", "RxD"]
 )
 def test_a_refusal_names_the_cause_and_leaves_neuron_as_it_was(refusals, name):
     error, undisturbed = refusals[name]
