@@ -56,6 +56,17 @@ def try_fall_backs():
     def untranslatable(net):
         net.hold(h.Logbook(net.somas[0](0.5)))
 
+    channel = h.KSChan(1)
+    channel.name("Single")
+    channel.add_ksstate(channel.add_ksstate(None, "C").gate(), "O")
+    opening = channel.add_transition(0, 1)
+    for direction in (0, 1):
+        opening.set_f(direction, 1, h.Vector([1]))
+    channel.single(1)
+
+    def single_channel(net):
+        net.hold(h.Single(net.somas[0](0.5))).Nsingle = 0
+
     def own_loop(tstop):
         while h.t < tstop:
             h.fadvance()
@@ -91,6 +102,7 @@ def try_fall_backs():
         "advance()": (own_advance, h.continuerun),
         "graphs": (graph, h.continuerun),
         "Logbook": (untranslatable, h.continuerun),
+        "single channels": (single_channel, h.continuerun),
         "fadvance() loop": (lambda net: None, own_loop),
     }
     seen = {}
@@ -123,6 +135,7 @@ REASONS = [
     "advance()",
     "graphs",
     "Logbook",
+    "single channels",
     "fadvance() loop",
 ]
 

@@ -187,16 +187,8 @@ def try_refusals():
         net.hold(h.Random()).play(net.clamps[0]._ref_dur)
         net.keep[-1].uniform(1e8, 1e9)
 
-    channel = h.KSChan(1)
-    channel.name("Single")
-    channel.add_ksstate(channel.add_ksstate(None, "C").gate(), "O")
-    opening = channel.add_transition(0, 1)
-    for direction in (0, 1):
-        opening.set_f(direction, 1, h.Vector([1]))
-    channel.single(1)
-
-    def single_channel(net):
-        net.hold(h.Single(net.somas[0](0.5)))
+    def untranslatable(net):
+        net.hold(h.Logbook(net.somas[0](0.5)))
 
     def played_global(net):
         net.hold(h.Vector([6.3, 7])).play(h._ref_celsius, net.hold(h.Vector([0, 10])), True)
@@ -232,7 +224,7 @@ def try_refusals():
 
     cases = {
         "Random.play": (random_play, {}),
-        "Single": (single_channel, {}),
+        "Logbook": (untranslatable, {}),
         "GLOBAL": (played_global, {}),
         "--restore": (nothing, {"restore_path": "saved"}),
         "no GPU": (nothing, {"gpu": True}),
@@ -250,11 +242,11 @@ def try_refusals():
 
 @pytest.fixture(scope="module")
 def refusals():
-    return call(try_refusals, device=CPU, env={"CUDA_VISIBLE_DEVICES": ""})
+    return call(try_refusals, device=CPU, mods=MODS, env={"CUDA_VISIBLE_DEVICES": ""})
 
 
 @pytest.mark.parametrize(
-    "name", ["Random.play", "Single", "GLOBAL", "--restore", "no GPU", "fstim", "fsyn", "fclamp", "RxD"]
+    "name", ["Random.play", "Logbook", "GLOBAL", "--restore", "no GPU", "fstim", "fsyn", "fclamp", "RxD"]
 )
 def test_a_refusal_names_the_cause_and_leaves_neuron_as_it_was(refusals, name):
     error, undisturbed = refusals[name]
