@@ -14,6 +14,13 @@
 #include <unistd.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+const char *__lsan_default_suppressions(void);
+
+/* HDF5 leaks when it gives up on damaged metadata. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libhdf5";
+}
 
 typedef struct {
     uint8_t file, kind;
