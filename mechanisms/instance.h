@@ -16,6 +16,8 @@ typedef struct {
     double *shared;
     double *ion[CR_MAX_IONS]; /* the ions of this instance's node, in USEION order */
     cr_offset ion_stride[CR_MAX_IONS];
+    double *common_erev[CR_MAX_IONS]; /* in place of the node's, for the ions in the next mask */
+    uint32_t with_common_erev;
     double v; /* the node's; 0 for an artificial cell */
     double t; /* in NET_RECEIVE, the event's */
     double dt;
@@ -29,7 +31,10 @@ typedef struct {
 } cr_instance;
 
 #define CR_COLUMN(self, column) ((self)->data[(column) * (self)->stride])
-#define CR_ION(self, k, column) ((self)->ion[k][(column) * (self)->ion_stride[k]])
+#define CR_ION(self, k, column)                                                                              \
+    (*((column) == CR_EREV && ((self)->with_common_erev >> (k)&1)                                            \
+           ? (self)->common_erev[k]                                                                          \
+           : (self)->ion[k] + (column) * (self)->ion_stride[k]))
 
 /* What `currents` returns, in the text's own units and signs. The engine scales a point process by its area,
  * reverses an electrode, and adds to the matrix and the ions. Only ions whose current is written are set. */

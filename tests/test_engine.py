@@ -1,4 +1,5 @@
-"""Short cuts of the engine that must not show: free ends left out, and its own exp and division."""
+"""Short cuts of the engine that must not show: free ends left out, one reversal potential for all
+nodes, and its own exp and division."""
 
 import math
 import random
@@ -45,6 +46,27 @@ def fork(h, pc, use):
 @pytest.mark.parametrize("use", ["none", "clamp", "detector", "jolted neighbour", "second order"])
 def test_free_ends_have_neurons_voltages(use, device):
     assert compare(fork, device, {"use": use}, MODS)["spikes"]
+
+
+def potassium(h, pc, change):
+    section = h.Section()
+    section.nseg = 5
+    section.insert("hh")
+    values, times = h.Vector([-77, -50]), h.Vector([0, 2])
+    if change == "played":
+        values.play(section(0.5)._ref_ek, times, True)
+
+    def between(_):
+        if change != "played":
+            (section(0.5) if change == "one segment" else section).ek = -50
+
+    record = {"v": h.Vector().record(section(0.5)._ref_v)}
+    return {"stops": [1, 3], "keep": [section, values, times], "between": between, "record": record}
+
+
+@pytest.mark.parametrize("change", ["all segments", "one segment", "played"])
+def test_reversal_potential_may_change(change, device):
+    assert max(compare(potassium, device, {"change": change})["record"]["v"]) > -64.5
 
 
 def operands():

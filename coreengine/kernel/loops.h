@@ -19,6 +19,7 @@ typedef struct {
     int32_t ion_count, ions[CR_MAX_IONS];
     uint32_t carried; /* it writes the current */
     uint32_t live;    /* something reads that during the run; else it is summed for the hand-back only */
+    uint32_t common;  /* all nodes have the same, fixed reversal potential */
 } cr_type;
 
 /* All that does not change within a loop, gathered so that the compiler can see as much. */
@@ -46,6 +47,7 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
         const cr_range *ion = cr_range_of(c, type.ions[k]);
         frame.first.ion[k] = cr_settled(c->values + (ion->data - ion->first_node));
         frame.first.ion_stride[k] = ion->stride;
+        frame.first.common_erev[k] = cr_settled(c->values + ion->data);
     }
     frame.first.t = c->t;
     frame.first.dt = world->dt;
@@ -75,7 +77,9 @@ CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset nod
     CR_EACH_ION (k, frame->type) {
         self->ion[k] = cr_settled(frame->first.ion[k] + node);
         self->ion_stride[k] = frame->first.ion_stride[k];
+        self->common_erev[k] = frame->first.common_erev[k];
     }
+    self->with_common_erev = frame->type.common;
     self->v = has_node ? frame->v[node] : 0;
     self->area = has_node ? frame->area[node] : 0;
     self->diam = has_node ? frame->diam[node] : 0;
