@@ -100,8 +100,8 @@ void nm_open_include(nm_parser *parser)
     const char *name = nm_copy(context, parser->token.text, parser->token.length);
     const char *path = find_include(parser, name, &facts);
     if (!path)
-        nm_fail(context, NMODL_INVALID, at,
-                "this file was not found; put it beside the one that includes it");
+        nm_fail(context, NMODL_INVALID, at, "%s was not found; put it beside the file that includes it",
+                name);
     parser->included_bytes += (size_t)facts.st_size;
     if (parser->included_bytes > NM_MAX_TEXT)
         nm_fail(context, NMODL_UNSUPPORTED, at, "the included files exceed %d MB", NM_MAX_TEXT >> 20);

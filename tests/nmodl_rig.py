@@ -3,10 +3,11 @@
 import functools
 from pathlib import Path
 
-from support import difference, simulate
+from support import HASTY_COMPILER, difference, simulate
 
 MODS = Path(__file__).parent / "mod"
 PARAMETER, ASSIGNED, STATE = 1, 2, 3
+EXACT = {"flags": ["--exact"], "env": {"CORERUN_CC": HASTY_COMPILER}}  # optimising changes no bit
 
 
 class Rig:
@@ -116,7 +117,7 @@ def read_weights(connection):
 def run(build, folder, device=None, exact=False):
     """The result, or the failure, so that neither is made twice."""
     try:
-        return simulate(build, device, mods=folder, flags=["--exact"] * exact)
+        return simulate(build, device, mods=folder, **(EXACT if exact else {}))
     except AssertionError as failure:
         return failure
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from nmodl_rig import Rig
+from nmodl_rig import EXACT, Rig
 from support import CPU, assert_same, simulate
 
 SEEDS = range(1, 4)
@@ -95,8 +95,8 @@ def generated(h, pc, seeds):
     return rig.model()
 
 
-def run(device=None, flags=()):
-    return simulate(generated, device, {"seeds": list(SEEDS)}, mods=MODS, flags=flags)
+def run(device=None, **settings):
+    return simulate(generated, device, {"seeds": list(SEEDS)}, mods=MODS, **settings)
 
 
 @pytest.fixture(scope="module")
@@ -109,4 +109,4 @@ def test_generated_mechanisms_agree(reference, device):
 
 
 def test_generated_mechanisms_are_exact(reference):
-    assert_same(reference, run(CPU, ["--exact"]), exact=True)
+    assert_same(reference, run(CPU, **EXACT), exact=True)
