@@ -55,7 +55,7 @@ CR_FUNCTION double cr_crout_sum(int n, const double *matrix, const int *order, i
 
 /* Crout's LU decomposition in place, choosing pivots by their share of the row's largest entry. `largest` is
  * room for n. Returns false if the matrix is singular. */
-CR_FUNCTION bool cr_decompose(int n, double *matrix, int *order, double *largest)
+CR_FUNCTION bool cr_crout_decompose(int n, double *matrix, int *order, double *largest)
 {
     for (int i = 0; i < n; i++) {
         order[i] = i;
@@ -84,8 +84,8 @@ CR_FUNCTION bool cr_decompose(int n, double *matrix, int *order, double *largest
 }
 
 /* Solves (decomposed matrix) * change = -residual. */
-CR_FUNCTION void cr_substitute(int n, const double *matrix, const int *order, const double *residual,
-                               double *change)
+CR_FUNCTION void cr_crout_solve(int n, const double *matrix, const int *order, const double *residual,
+                                double *change)
 {
     for (int i = 0; i < n; i++) {
         const double *row = matrix + order[i] * n;
@@ -186,14 +186,14 @@ CR_FUNCTION bool cr_newton_next(cr_instance *self, cr_newton *state, int n, doub
         cr_newton_probe(state, x, stepped || n == 1 ? 0 : state->column + 1);
         return true;
     }
-    if (!stepped && !cr_decompose(n, jacobian, order, spare)) {
+    if (!stepped && !cr_crout_decompose(n, jacobian, order, spare)) {
         cr_fail(self, CR_FAULT_SINGULAR);
         return false;
     }
     if (n == 1)
         spare[0] = -residual[0] / jacobian[0];
     else
-        cr_substitute(n, jacobian, order, residual, spare);
+        cr_crout_solve(n, jacobian, order, residual, spare);
     cr_newton_step(state, n, x, spare);
     return true;
 }
