@@ -47,13 +47,14 @@ static cr_status read_header(parser *p, char *line, cr_error *err)
     return CR_OK;
 }
 
-static cr_status read_line(parser *p, char *line, cr_error *err)
+static cr_status read_line(parser *p, char *line, bool is_first, cr_error *err)
 {
     char shown[60], *cursor = line;
     snprintf(shown, sizeof shown, "%s", line);
     line[strcspn(line, "#%")] = '\0';
     if (strstr(line, "//"))
         *strstr(line, "//") = '\0';
+    bool has_gap = *line == ',' || *line == ';'; /* the first column is empty */
     double numbers[2] = {0};
     int count = 0, numeric = 0;
     bool number_first = false;
@@ -61,12 +62,14 @@ static cr_status read_line(parser *p, char *line, cr_error *err)
         number_first |= count == 0 && strchr("0123456789+.", *word);
         numeric += count < 2 && cr_text_to_double(word, &numbers[count]);
     }
-    if (!p->list->count && count == 1 && numeric && !p->counted && numbers[0] == floor(numbers[0])) {
+    if (!p->list->count && count == 1 && numeric && !has_gap && !p->counted &&
+        numbers[0] == floor(numbers[0])) {
         p->counted = true;
         return CR_OK;
     }
     p->has_words |= count > 0;
-    if (!p->list->count && numeric < 2 && !number_first)
+    /* CoreNEURON skips the first line whatever it says. Later, half a spike must not pass for a header. */
+    if (!p->list->count && numeric < 2 && !number_first && (is_first || !numeric || count > 2))
         return read_header(p, shown, err);
     if (!count)
         return CR_OK;
@@ -94,7 +97,7 @@ cr_status cr_pattern_read(cr_arena *arena, const char *path, cr_spike_list *list
     CR_TRY(cr_arena_check(arena, path, err));
     parser p = {.list = list};
     for (char *line; (line = cr_lines_next(&lines));)
-        if (read_line(&p, line, err) != CR_OK)
+        if (read_line(&p, line, lines.number == 1, err) != CR_OK)
             return cr_error_prefix(err, "%s, line %lld", path, (long long)lines.number);
     if (!list->count && !p.counted && !p.named && p.has_words)
         return cr_error_set(err, CR_ERR_INPUT, "%s: no line has a time and a gid", path);

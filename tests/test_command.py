@@ -153,6 +153,12 @@ def test_a_doubtful_line_of_a_pattern_is_refused(line, tmp_path):
     assert "pattern, line 2: " in refusal("-d", written().dataset, "-o", tmp_path, "-p", tmp_path / "pattern")
 
 
+@pytest.mark.parametrize("line", ["NA,7", ",7"])
+def test_a_damaged_first_spike_does_not_pass_for_a_header(line, tmp_path):
+    (tmp_path / "pattern").write_text(f"time,gid\n{line}\n2,3\n")
+    assert "pattern, line 2: " in refusal("compare", tmp_path / "pattern", tmp_path / "pattern")
+
+
 def test_compare_exits_0_only_for_equal_spikes(tmp_path):
     a, b = tmp_path / "a", tmp_path / "b"
     simulate(written().dataset, a)
