@@ -86,26 +86,66 @@ static int compare_address(const void *key, const void *item)
     return ((uintptr_t)key >= candidate->end) - ((uintptr_t)key < candidate->begin);
 }
 
-static void index_address(cr_snapshot *snapshot, const double *address, int32_t value)
-{
-    cr_map_put(&snapshot->network_addresses, &snapshot->arena, (uintptr_t)address, value);
-}
+typedef void network_visitor(cr_snapshot *snapshot, const double *address, int32_t meaning);
 
-/* The index of a weight, or FIXED for a delay or a threshold. Each NetCon lies apart. Few models refer to
- * any, so they are indexed at the first need. */
-static const int32_t *find_in_network(cr_snapshot *snapshot, const double *address)
+/* The meaning is the index of a weight, or FIXED for a delay or a threshold. */
+static inline void visit_network(cr_snapshot *snapshot, network_visitor *visit)
 {
     const cr_model *model = snapshot->model;
-    if (!snapshot->network_addresses.count) {
-        for (int32_t c = 0; c < model->connections.count; c++) {
-            const nrn_netcon *netcon = snapshot->netcons[c];
-            index_address(snapshot, &netcon->delay, FIXED);
-            for (int w = 0; w < netcon->weight_count; w++)
-                index_address(snapshot, &netcon->weights[w], model->connections.first_weight[c] + w);
-        }
-        for (int32_t s = 0; s < model->source_count; s++)
-            index_address(snapshot, &snapshot->presyns[s]->threshold, FIXED);
+    const int32_t *first = model->connections.first_weight;
+    for (int32_t c = 0; c < model->connections.count; c++) {
+        visit(snapshot, &snapshot->netcons[c]->delay, FIXED);
+        for (int32_t w = first[c]; w < first[c + 1]; w++)
+            visit(snapshot, snapshot->weight_homes[c] + (w - first[c]), w);
     }
+    for (int32_t s = 0; s < model->source_count; s++)
+        visit(snapshot, &snapshot->presyns[s]->threshold, FIXED);
+}
+
+static void index_address(cr_snapshot *snapshot, const double *address, int32_t meaning)
+{
+    cr_map_put(&snapshot->network_addresses, &snapshot->arena, (uintptr_t)address, meaning);
+}
+
+/* A bit for each double of memory, folded. Neighbours share a cache line, as a hash would not let them. */
+static size_t sieve_bit(const cr_snapshot *snapshot, const double *address)
+{
+    return (uintptr_t)address / sizeof *address & snapshot->sieve_mask;
+}
+
+static void add_to_sieve(cr_snapshot *snapshot, const double *address, int32_t meaning)
+{
+    (void)meaning;
+    size_t bit = sieve_bit(snapshot, address);
+    snapshot->network_sieve[bit / 8] |= (uint8_t)(1U << bit % 8);
+}
+
+static bool may_be_in_network(cr_snapshot *snapshot, const double *address)
+{
+    enum {
+        BITS_PER_CONNECTION = 512
+    }; /* more than the doubles that one takes up, so that few fold together */
+    if (!snapshot->network_sieve) {
+        size_t bits = 1 << 16;
+        while (bits < (size_t)snapshot->model->connections.count * BITS_PER_CONNECTION && bits < (size_t)1
+                                                                                                     << 32)
+            bits *= 2;
+        snapshot->sieve_mask = bits - 1;
+        if (!(snapshot->network_sieve = CR_NEW(&snapshot->arena, uint8_t, bits / 8)))
+            return false;
+        visit_network(snapshot, add_to_sieve);
+    }
+    size_t bit = sieve_bit(snapshot, address);
+    return snapshot->network_sieve[bit / 8] >> bit % 8 & 1;
+}
+
+/* Each NetCon lies apart, and an index of them costs more than reading them did. Few models refer to any. */
+static const int32_t *find_in_network(cr_snapshot *snapshot, const double *address)
+{
+    if (!may_be_in_network(snapshot, address))
+        return NULL;
+    if (!snapshot->network_addresses.count)
+        visit_network(snapshot, index_address);
     return cr_map_find(&snapshot->network_addresses, (uintptr_t)address);
 }
 

@@ -12,23 +12,58 @@ static void note_index(cr_snapshot *snapshot, const void *address, int32_t index
         *wanted = index;
 }
 
+/* Only lists it: looking into NetCons, which lie all over memory, is left to read_connections. */
 static cr_status add_connection(cr_snapshot *snapshot, nrn_netcon *netcon, int32_t source, cr_error *err)
 {
     cr_connections *connections = &snapshot->model->connections;
-    int32_t c = connections->count;
-    if (netcon->class_ != nrn.classes.netcon || netcon->weight_count < 1 || c >= snapshot->netcon_capacity)
+    if (connections->count >= snapshot->netcon_capacity)
         return cr_neuron_mismatch(err, "NetCons");
-    if (connections->first_weight[c] > INT32_MAX - netcon->weight_count)
-        return cr_error_set(err, CR_ERR_UNSUPPORTED, "the NetCons have too many weights for one rank");
-    if (!cr_find_point(snapshot, netcon->target, &connections->mechanism[c], &connections->instance[c]))
-        connections->mechanism[c] = connections->instance[c] = -1;
-    connections->source[c] = netcon->active && connections->mechanism[c] >= 0 ? source : -1;
-    connections->delay[c] = netcon->delay;
-    connections->first_weight[c + 1] = connections->first_weight[c] + netcon->weight_count;
+    connections->source[connections->count] = source;
     snapshot->netcons[connections->count++] = netcon;
-    note_index(snapshot, netcon, c);
-    note_index(snapshot, netcon->weights, c);
     return CR_OK;
+}
+
+/* A NetCon leads to its target and that to its properties. Each is asked for well before it is needed. */
+static void prefetch(nrn_netcon *const *next, int32_t left)
+{
+    enum { AHEAD = 6 };
+    if (left <= 3 * AHEAD)
+        return;
+    __builtin_prefetch(next[3 * (ptrdiff_t)AHEAD]);
+    __builtin_prefetch(&next[3 * (ptrdiff_t)AHEAD]->active);
+    __builtin_prefetch(next[2 * (ptrdiff_t)AHEAD]->target);
+    __builtin_prefetch(next[2 * (ptrdiff_t)AHEAD]->weights);
+    if (next[AHEAD]->target)
+        __builtin_prefetch(next[AHEAD]->target->prop);
+}
+
+static cr_status read_connections(cr_snapshot *snapshot, cr_error *err)
+{
+    cr_arena *arena = &snapshot->model->arena;
+    cr_connections *connections = &snapshot->model->connections;
+    cr_list weights = {CR_NEW(arena, double, connections->count), 0, (size_t)connections->count};
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    for (int32_t c = 0; c < connections->count; c++) {
+        prefetch(snapshot->netcons + c, connections->count - c);
+        const nrn_netcon *netcon = snapshot->netcons[c];
+        if (netcon->class_ != nrn.classes.netcon || netcon->weight_count < 1)
+            return cr_neuron_mismatch(err, "NetCons");
+        if (connections->first_weight[c] > INT32_MAX - netcon->weight_count)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED, "the NetCons have too many weights for one rank");
+        if (!cr_find_point(snapshot, netcon->target, &connections->mechanism[c], &connections->instance[c]))
+            connections->mechanism[c] = connections->instance[c] = -1;
+        if (!netcon->active || connections->mechanism[c] < 0)
+            connections->source[c] = -1;
+        connections->delay[c] = netcon->delay;
+        connections->first_weight[c + 1] = connections->first_weight[c] + netcon->weight_count;
+        cr_list_append(&weights, arena, netcon->weights, (size_t)netcon->weight_count, sizeof(double));
+        snapshot->weight_homes[c] = netcon->weights;
+        note_index(snapshot, netcon, c);
+        note_index(snapshot, netcon->weights, c);
+    }
+    connections->weights = weights.items;
+    snapshot->weights_read = cr_arena_copy(&snapshot->arena, weights.items, weights.count, sizeof(double));
+    return cr_snapshot_check_memory(snapshot, err);
 }
 
 /* Sets *source to its index, or to -1 if it can never fire. A detector's variable is resolved later. */
@@ -75,6 +110,7 @@ static cr_status allocate(cr_snapshot *snapshot, size_t presyn_count, cr_error *
     model->sources = CR_NEW(&model->arena, cr_source, presyn_count);
     snapshot->presyns = CR_NEW(&snapshot->arena, nrn_presyn *, presyn_count);
     snapshot->netcons = CR_NEW(&snapshot->arena, nrn_netcon *, count);
+    snapshot->weight_homes = CR_NEW(&snapshot->arena, double *, count);
     connections->source = CR_NEW(&model->arena, int32_t, count);
     connections->mechanism = CR_NEW(&model->arena, int32_t, count);
     connections->instance = CR_NEW(&model->arena, int32_t, count);
@@ -96,17 +132,13 @@ static cr_status add_orphans(cr_snapshot *snapshot, cr_error *err)
     return CR_OK;
 }
 
-static void copy_weights(const cr_snapshot *snapshot, cr_access access)
+static void write_changed_weights(const cr_snapshot *snapshot)
 {
-    double *weight = snapshot->model->connections.weights;
-    for (int32_t c = 0; c < snapshot->model->connections.count; c++) {
-        const nrn_netcon *netcon = snapshot->netcons[c];
-        for (int w = 0; w < netcon->weight_count; w++, weight++)
-            if (access == CR_ACCESS_READ)
-                *weight = netcon->weights[w];
-            else
-                netcon->weights[w] = *weight;
-    }
+    const cr_connections *connections = &snapshot->model->connections;
+    for (int32_t c = 0; c < connections->count; c++)
+        for (int32_t w = connections->first_weight[c]; w < connections->first_weight[c + 1]; w++)
+            if (connections->weights[w] != snapshot->weights_read[w])
+                snapshot->weight_homes[c][w - connections->first_weight[c]] = connections->weights[w];
 }
 
 static cr_status resolve_detectors(cr_snapshot *snapshot, cr_error *err)
@@ -138,10 +170,7 @@ cr_status cr_read_network(cr_snapshot *snapshot, cr_error *err)
             CR_TRY(add_connection(snapshot, NRN_AT(presyn->netcons, nrn_netcon *, j), source, err));
     }
     CR_TRY(add_orphans(snapshot, err));
-    connections->weights =
-        CR_NEW(&snapshot->model->arena, double, connections->first_weight[connections->count]);
-    CR_TRY(cr_snapshot_check_memory(snapshot, err));
-    copy_weights(snapshot, CR_ACCESS_READ);
+    CR_TRY(read_connections(snapshot, err));
     return resolve_detectors(snapshot, err);
 }
 
@@ -160,7 +189,7 @@ static int compare_spikes(const void *left, const void *right)
 void cr_write_network(cr_snapshot *snapshot)
 {
     const cr_model *model = snapshot->model;
-    copy_weights(snapshot, CR_ACCESS_WRITE);
+    write_changed_weights(snapshot);
     for (int32_t s = 0; s < model->source_count; s++)
         if (model->sources[s].kind == CR_SOURCE_DETECTOR)
             snapshot->presyns[s]->condition.above = model->sources[s].above;

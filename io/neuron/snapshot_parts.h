@@ -34,10 +34,14 @@ struct cr_snapshot {
 
     cr_list ranges; /* addresses.c */
     cr_map network_addresses, scalar_of_address;
+    uint8_t *network_sieve;
+    size_t sieve_mask;
     cr_list scalars;
 
-    nrn_presyn **presyns; /* per source */
-    nrn_netcon **netcons; /* per connection */
+    nrn_presyn **presyns;  /* per source */
+    nrn_netcon **netcons;  /* per connection */
+    double **weight_homes; /* likewise */
+    double *weights_read;
     int32_t netcon_capacity;
     cr_map source_of_gid; /* external sources, by gid + 1 */
 
