@@ -41,6 +41,7 @@ SCENARIOS = [
     "channel_builder",
     "longitudinal_diffusion",
     "callbacks",
+    "callbacks_that_change_the_run",
     "spike_callbacks",
     "plays_into_statements",
     "plays_into_netcons",

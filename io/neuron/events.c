@@ -229,7 +229,7 @@ void cr_clear_queue(const cr_snapshot *snapshot)
         nrn.dequeue(nrn.queue(live.thread), live.item);
     }
     for (int k = 0; snapshot->model->bin_queue && k < *nrn.thread_count; k++)
-        nrn.queue(cr_neuron_thread(k))->bins->start = *nrn.t - 0.5 * *nrn.dt;
+        nrn.queue(cr_neuron_thread(k))->bins->start = *nrn.t - 0.5 * snapshot->dt;
 }
 
 static void enqueue_delivery(const cr_snapshot *snapshot, nrn_thread *thread, double time, void *event)

@@ -58,7 +58,24 @@ static void add_table(reader *self, const cr_neuron_shared *shared)
     add(self, shared->name, data.items, data.count, NULL);
 }
 
-static void add_filled_table(reader *self, const cr_neuron_shared *shared)
+/* The present value of a DEPEND, or `saved` if it is one that cannot change. */
+static double present_value(const cr_snapshot *snapshot, const cr_neuron_type *type, const char *name,
+                            double saved)
+{
+    if (strcmp(name, "celsius") == 0)
+        return *nrn.celsius;
+    const cr_mechanism *mechanism = &snapshot->model->mechanisms[snapshot->mechanism_of_type[type->number]];
+    if (cr_mechanism_find_column(mechanism, name, NULL) >= 0)
+        return cr_columns_of(mechanism, name)[0];
+    char hoc_name[512];
+    snprintf(hoc_name, sizeof hoc_name, "%s_%s", name, type->name);
+    for (int k = 0; k < type->shared_count; k++)
+        if (type->shared[k].scope == NMODL_GLOBAL && strcmp(type->shared[k].name, hoc_name) == 0)
+            return *(const double *)type->shared[k].address;
+    return saved;
+}
+
+static void add_filled_table(reader *self, const cr_neuron_type *type, const cr_neuron_shared *shared)
 {
     const cr_neuron_table *held = shared->address;
     const nmodl_table *table = shared->table;
@@ -69,8 +86,10 @@ static void add_filled_table(reader *self, const cr_neuron_shared *shared)
         return;
     *next++ = *held->least;
     *next++ = *held->scale;
+    bool stands = self->snapshot->resumes && cr_neuron_type_at(type->number)->vectorized;
     for (int k = 0; k < table->depend_count; k++)
-        *next++ = *held->depends[k];
+        *next++ = stands ? present_value(self->snapshot, type, table->depends[k], *held->depends[k])
+                         : *held->depends[k];
     size_t points = (size_t)table->intervals + 1;
     for (int k = 0; k < table->name_count; k++)
         for (int element = 0; element == 0 || element < table->lengths[k]; element++, next += points)
@@ -84,7 +103,7 @@ static void add_shared(reader *self, const cr_neuron_type *type, const cr_neuron
         return;
     }
     if (shared->scope == NMODL_FILLED_TABLE) {
-        add_filled_table(self, shared);
+        add_filled_table(self, type, shared);
         return;
     }
     double *address = shared->address;

@@ -44,9 +44,9 @@ void cr_run_stop_yielding(void)
     ledger.steps_to_yield = 0;
 }
 
-static double step_size(const cr_run *run)
+static double step_size(const cr_run *run, bool resumes)
 {
-    return isnan(run->flags.dt) ? *nrn.dt : run->flags.dt;
+    return !isnan(run->flags.dt) ? run->flags.dt : resumes ? cr_neuron_thread(0)->dt : *nrn.dt;
 }
 
 int64_t cr_run_in_neuron(cr_run *run, int64_t most)
@@ -86,16 +86,21 @@ static cr_status run_stretches(cr_run *run, cr_run_account *account, cr_progress
                                cr_error *err)
 {
     bool may_yield = run->may_yield && !run->exchange;
+    bool resumes = false;
     for (int64_t aim = LONGEST_STRETCH; !*interrupted;) {
         if (may_yield) {
             int64_t steps = cr_run_in_neuron(run, ledger.steps_to_yield);
             ledger.steps_to_yield -= steps;
             account->neuron_steps += steps;
         }
-        double t = *nrn.t, dt = step_size(run);
-        cr_stretch stretch = {&run->flags, run->exchange,
-                              progress,    account,
-                              .dt = dt,    .most_steps = cr_schedule_peek(run->schedule, t, dt, aim)};
+        double t = *nrn.t, dt = step_size(run, resumes);
+        cr_stretch stretch = {.flags = &run->flags,
+                              .exchange = run->exchange,
+                              .progress = progress,
+                              .account = account,
+                              .dt = dt,
+                              .most_steps = cr_schedule_peek(run->schedule, t, dt, aim),
+                              .resumes = resumes};
         if (stretch.most_steps == 0)
             break;
         CR_TRY(cr_stretch_run(&stretch, err));
@@ -105,6 +110,9 @@ static cr_status run_stretches(cr_run *run, cr_run_account *account, cr_progress
             weigh(&stretch);
         errno = 0; /* NEURON would report it */
         serve(run, &stretch);
+        resumes = run->schedule.kind == CR_COUNTED_STEPS;
+        if (resumes) /* that loop of NEURON's keeps its own time, whatever a callback does to hoc's */
+            *nrn.t = cr_neuron_thread(0)->t;
         aim = (stretch.steps == aim ? 8 : 2) * stretch.steps + SHORTEST_AIM;
         aim = aim < LONGEST_STRETCH ? aim : LONGEST_STRETCH;
     }
@@ -115,8 +123,8 @@ cr_status cr_run_execute(cr_run *run, cr_error *err)
 {
     const cr_schedule *schedule = &run->schedule;
     double began = cr_wall_seconds(), from = *nrn.t;
-    double to =
-        schedule->kind == CR_COUNTED_STEPS ? from + (double)schedule->left * step_size(run) : schedule->end;
+    double to = schedule->kind == CR_COUNTED_STEPS ? from + (double)schedule->left * step_size(run, false)
+                                                   : schedule->end;
     cr_progress progress =
         cr_progress_begin(from, to, run->flags.verbose >= 2 && cr_rank(run->exchange) == 0);
     cr_run_account account = {.summary.options = cr_session_options(&run->flags, run->exchange)};

@@ -28,7 +28,7 @@ static void bring_up_to_date(bool for_a_step)
     void *token;
     nrn.sort_data(&token);
     if (for_a_step) { /* refilling a TABLE also overwrites the first instance's values */
-        if (cr_neuron_thread(0)->dt != *nrn.dt)
+        if (cr_neuron_thread(0)->dt != *nrn.dt || cr_neuron_thread(0)->t != *nrn.t)
             set_clocks(*nrn.t, *nrn.dt);
         nrn.check_tables(token);
     }
@@ -50,7 +50,7 @@ static cr_status read_parts(cr_snapshot *snapshot, cr_error *err)
     CR_TRY(cr_model_create(&snapshot->model, err));
     cr_model *model = snapshot->model;
     model->t = *nrn.t;
-    model->dt = *nrn.dt;
+    model->dt = snapshot->dt;
     model->secondorder = *nrn.secondorder;
     model->random_index = nrn.random_index();
     model->bin_queue = *nrn.uses_bin_queue;
@@ -61,17 +61,19 @@ static cr_status read_parts(cr_snapshot *snapshot, cr_error *err)
     return CR_OK;
 }
 
-cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err)
+static cr_status read_snapshot(double until, bool resumes, cr_snapshot **out, cr_error *err)
 {
     *out = NULL;
     if (!*nrn.uses_cvode) /* which has to notice the changes itself */
-        bring_up_to_date(isfinite(until));
+        bring_up_to_date(isfinite(until) && !resumes);
     CR_TRY(cr_check_features(err));
     cr_snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory to read NEURON's model");
     snapshot->began = *nrn.t;
     snapshot->until = until;
+    snapshot->dt = resumes ? cr_neuron_thread(0)->dt : *nrn.dt;
+    snapshot->resumes = resumes;
     snapshot->left = (cr_left_events){.within_step = INFINITY, .after_step = INFINITY};
     cr_status status = read_parts(snapshot, err);
     if (status == CR_OK)
@@ -79,6 +81,16 @@ cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err)
     else
         cr_snapshot_destroy(snapshot);
     return status;
+}
+
+cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err)
+{
+    return read_snapshot(until, false, out, err);
+}
+
+cr_status cr_snapshot_resume(double until, cr_snapshot **out, cr_error *err)
+{
+    return read_snapshot(until, true, out, err);
 }
 
 void cr_snapshot_destroy(cr_snapshot *snapshot)
@@ -141,7 +153,7 @@ cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
     CR_TRY(cr_check_opaque(snapshot, err));
     CR_TRY(cr_sort_events(snapshot, err));
     snapshot->written = true;
-    set_clocks(snapshot->model->t, *nrn.dt);
+    set_clocks(snapshot->model->t, snapshot->dt);
     cr_write_cells(snapshot);
     cr_write_globals(snapshot);
     cr_write_scalars(snapshot);

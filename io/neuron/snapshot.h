@@ -26,6 +26,10 @@ cr_status cr_check_features(cr_error *err);
  * INFINITY the model is to be run elsewhere: it has no records, and cannot be written back. */
 cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err);
 
+/* The same, after a callback in a psolve that counts its steps. That loop of NEURON's does not look at dt
+ * again, nor at the DEPENDs of a thread-safe file's TABLEs. */
+cr_status cr_snapshot_resume(double until, cr_snapshot **out, cr_error *err);
+
 /* Unless it has been written, takes back the samples that it put into Vectors. Accepts NULL. */
 void cr_snapshot_destroy(cr_snapshot *snapshot);
 

@@ -23,9 +23,9 @@ typedef struct {
 
 struct cr_snapshot {
     cr_model *model;
-    cr_arena arena; /* for all that follows */
-    double began, until;
-    bool written;
+    cr_arena arena;          /* for all that follows */
+    double began, until, dt; /* NEURON's dt, whatever the run takes */
+    bool resumes, written;
     cr_left_events left;
 
     int32_t *mechanism_of_type; /* -1 if it has no instances */

@@ -72,7 +72,8 @@ static cr_status read_model(hand_over *self, cr_error *err)
     stretch->account->summary.options = options;
     CR_TRY(cr_session_engine(&options, &self->engine, err));
     double began = cr_wall_seconds();
-    CR_TRY(cr_snapshot_read(*nrn.t + (double)(stretch->most_steps + 2) * stretch->dt, &self->snapshot, err));
+    double until = *nrn.t + (double)(stretch->most_steps + 2) * stretch->dt;
+    CR_TRY((stretch->resumes ? cr_snapshot_resume : cr_snapshot_read)(until, &self->snapshot, err));
     stretch->account->summary.read_seconds += cr_wall_seconds() - began;
     cr_model *model = self->model = cr_snapshot_model(self->snapshot);
     self->exchanges = cr_snapshot_left_events(self->snapshot).exchanges;

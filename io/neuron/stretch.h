@@ -11,6 +11,7 @@ typedef struct {
     cr_run_account *account; /* added to */
     double dt;
     int64_t most_steps;
+    bool resumes; /* see cr_snapshot_resume */
 
     /* The outcome, which but for the last three is the same on all ranks. */
     int64_t steps;

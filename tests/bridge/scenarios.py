@@ -281,6 +281,17 @@ def callbacks(advance):
     return net.results(seen=seen)
 
 
+def callbacks_that_change_the_run(advance):
+    """NEURON's continuerun obeys each of these at once, and its psolve only from the next call on."""
+    net = Net(advance)
+    net.start()
+    for when, statement in ((3, "celsius = 12"), (5, "dt = 0.05"), (7, "t += 1")):
+        cvode.event(when, statement)
+    advance(12)
+    advance(20)
+    return net.results()
+
+
 def spike_callbacks(advance):
     net = Net(advance)
     seen = []
