@@ -149,7 +149,7 @@ static bool follow_routine(flow *self, const nm_function *routine)
 static bool follow_call(flow *self, const nm_node *call)
 {
     bool differs = false;
-    for (int k = 0; k < call->items.count; k++)
+    for (int k = call->items.count - 1; k >= 0; k--)
         differs |= follow(self, call->items.items[k]);
     if (call->callee) {
         for (int k = 0; k < call->callee->parameters.count; k++)

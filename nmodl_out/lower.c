@@ -77,6 +77,14 @@ nm_node *nm_lower_target(nm_lowering *self, const nm_node *variable)
     return nm_lower_expression(self, variable);
 }
 
+/* nocmodl writes all numbers as doubles, but C's truth values are ints. */
+static bool is_int(const nm_node *node)
+{
+    if (node->kind == ND_NEGATE || (node->kind >= ND_ADD && node->kind <= ND_DIVIDE))
+        return (!node->b || is_int(node->b)) && is_int(node->a);
+    return node->kind == ND_NOT || (node->kind >= ND_LESS && node->kind <= ND_OR);
+}
+
 nm_node *nm_lower_expression(nm_lowering *self, const nm_node *node)
 {
     nm_node *result;
@@ -94,6 +102,8 @@ nm_node *nm_lower_expression(nm_lowering *self, const nm_node *node)
         nm_node *b = node->b ? nm_lower_expression(self, node->b) : NULL;
         result = node->kind == ND_POWER ? nm_call_builtin(self, "pow", 2, (nm_node *[]){a, b})
                                         : nm_operation(self, node->kind, a, b);
+        if (node->kind == ND_DIVIDE && is_int(node))
+            result = nm_operation(self, ND_TRUNCATE, result, NULL);
         result->bracketed = node->bracketed;
     }
     self->depth--;

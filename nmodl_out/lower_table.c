@@ -220,6 +220,25 @@ static void refuse_later_tables(nm_lowering *self, const nm_function *function, 
     }
 }
 
+/* All instances of a thread-safe file would use the TABLE that suited the first, one step earlier. */
+static void refuse_moving_depends(nm_lowering *self, const nm_table *table, const nm_reach *inside)
+{
+    nm_reach steps = nm_reach_begin(self->module, self->context);
+    nm_reach_steps(&steps);
+    for (int k = 0; self->module->vectorized && k < table->depends.count; k++) {
+        const nm_symbol *depend = table->depends.items[k];
+        bool of_ion =
+            depend->ion >= 0 && (depend->ion_column == NM_INNER || depend->ion_column == NM_CURRENT);
+        if (of_ion || depend == self->module->v || depend->flags & NM_STATE ||
+            (steps.writes[depend->id] && !inside->writes[depend->id]))
+            nm_fail(
+                self->context, NMODL_UNSUPPORTED, table->at,
+                "this TABLE DEPENDs on %s, which NEURON takes from the first instance and the step before; "
+                "set usetable to 0, or remove the TABLE",
+                depend->name);
+    }
+}
+
 /* The TABLEs of a file that is not thread safe are first filled during INITIAL, and others before it. */
 static bool can_be_filled_once(nm_lowering *self, const nm_function *function, const nm_reach *inside)
 {
@@ -278,6 +297,7 @@ void nm_lower_table(nm_lowering *self, const nm_function *function, nm_function 
         look_up(self, &of, tabled);
     } else {
         refuse_later_tables(self, function, &inside);
+        refuse_moving_depends(self, function->table, &inside);
         compute_on_the_spot(self, &of, tabled);
     }
     routine->body = tabled;

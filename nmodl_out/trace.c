@@ -180,7 +180,7 @@ static nm_value *trace_call(nm_tracer *self, const nm_node *call)
     if (callee ? self->program->recursive[callee->id] : !call->builtin || call->builtin->kind != BI_MATH)
         return give_up(self);
     nm_value **in = NM_NEW(self->program->context, nm_value *, call->items.count);
-    for (int k = 0; k < call->items.count; k++)
+    for (int k = call->items.count - 1; k >= 0; k--) /* as gcc orders their side effects in NEURON */
         in[k] = nm_run(self, call->items.items[k]);
     if (!callee)
         return nm_applied(self->graph, call->builtin, call->items.count, in);

@@ -208,6 +208,20 @@ static void units_and_awkward_names_translate(void **state)
     rig_close(it);
 }
 
+/* The values are NEURON's, with its mechanisms compiled by gcc. */
+static void expressions_mean_what_they_do_in_c(void **state)
+{
+    (void)state;
+    rig *it = rig_open("ASSIGNED { half n order } FUNCTION next() { n = n + 1 next = n } FUNCTION less(a, b) "
+                       "{ less = a - b }\n"
+                       "BREAKPOINT { half = (v < 1) / ((v < 2) + (v < 3)) order = less(next(), next()) }",
+                       0);
+    rig_advance(it);
+    assert_near(*rig_value(it, "half"), 0.0, 0.0);
+    assert_near(*rig_value(it, "order"), 1.0, 0.0);
+    rig_close(it);
+}
+
 static void events_keep_nocmodls_sums_and_watch_rules(void **state)
 {
     (void)state;
@@ -328,6 +342,7 @@ int main(void)
         cmocka_unit_test(neurons_table_holds_until_a_depend_changes),
         cmocka_unit_test(an_index_cannot_leave_its_array),
         cmocka_unit_test(units_and_awkward_names_translate),
+        cmocka_unit_test(expressions_mean_what_they_do_in_c),
         cmocka_unit_test(events_keep_nocmodls_sums_and_watch_rules),
         cmocka_unit_test(written_globals_are_told_apart),
         cmocka_unit_test(a_step_does_only_what_it_must),

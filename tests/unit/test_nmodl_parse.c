@@ -131,7 +131,9 @@ static void faults_are_named(void **state)
         {"STATE { a b } INITIAL { SOLVE s } LINEAR s { ~ a * b = 1 ~ a = 2 }", NMODL_INVALID, "one STATE"},
         {"ASSIGNED { x } INITIAL { x = f(1) } FUNCTION f(u) { TABLE DEPEND x FROM 0 TO 1 WITH 4 f = g(u) }\n"
          "FUNCTION g(u) { TABLE FROM 0 TO 1 WITH 4 g = u }",
-         NMODL_UNSUPPORTED, "move g above f"}};
+         NMODL_UNSUPPORTED, "move g above f"},
+        {"ASSIGNED { x } BREAKPOINT { x = f(x) } FUNCTION f(u) { TABLE DEPEND x FROM 0 TO 1 WITH 4 f = x }",
+         NMODL_UNSUPPORTED, "DEPENDs on x"}};
     for (size_t k = 0; k < sizeof cases / sizeof *cases; k++)
         assert_refused(cases[k].text, cases[k].status, cases[k].words);
 }
