@@ -382,6 +382,7 @@ quit()
 def scripts(tmp_path):
     (tmp_path / "model.py").write_text(PYTHON_SCRIPT)
     (tmp_path / "model.hoc").write_text(HOC_SCRIPT)
+    (tmp_path / "modèle 2.HOC").write_text(HOC_SCRIPT, newline="\r\n")
     return lambda *words: python("-m", "corerun", *words, cwd=tmp_path, device=CPU, check=False)
 
 
@@ -405,7 +406,7 @@ def test_verify_reports_the_first_difference(scripts):
 
 
 def test_the_command_takes_hoc_statements_and_reports_hoc_errors(scripts):
-    done = scripts("-c", "{print 6 * 7}", "model.hoc")
+    done = scripts("-c", "{print 6 * 7}", "modèle 2.HOC")
     assert done.returncode == 0 and done.stdout.split() == ["42", "spikes", "4"]
     done = scripts("-c", "create =", "model.hoc")
     assert done.returncode == 1 and "hoc stopped at an error in create =" in done.stderr

@@ -3,8 +3,10 @@
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import os
 import runpy
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -50,12 +52,15 @@ def hoc_inputs(words: list[str]) -> Iterator[tuple[bool, str]]:
 
 def _run_hoc(words: list[str], gpu: bool, strict: bool) -> None:
     sys.argv = sys.argv[:1]
+    warnings.formatwarning = lambda message, *place, **more: f"{message}\n"  # no line of Python is to blame
     enable(gpu, strict)
     from neuron import h
 
     for is_statement, text in hoc_inputs(words):
         try:
-            done = h(text) if is_statement else h.xopen(text)
+            done = (
+                h.execute1(os.fsencode(text)) if is_statement else h.xopen(os.fsencode(text))
+            )  # str must be ASCII
         except RuntimeError:  # hoc has printed the error, with its place in the file
             done = False
         if not done:
