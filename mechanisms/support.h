@@ -41,6 +41,12 @@ CR_FUNCTION double cr_at_time(double when, double t, double dt)
     return cr_pick(x <= t, cr_pick(x > t - dt, 1.0, 0.0), 0.0);
 }
 
+/* e^-x from cr_exp(x), which is 0 below e^-700. */
+CR_FUNCTION double cr_exp_inverse(double power)
+{
+    return cr_divide(1.0, power + 0x1.14f2b0fb9307fp-1010);
+}
+
 /* x / (e^x - 1) */
 CR_FUNCTION double cr_ghk_factor(double x)
 {

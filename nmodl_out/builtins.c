@@ -74,6 +74,7 @@ static const nm_builtin builtins[] = {
 
     /* Lowering calls these. No NMODL name begins with an underscore. */
     {"_at_time", BI_MATH, 3, 3, "cr_at_time", 3},
+    {"_exp_inverse", BI_MATH, 1, 1, "cr_exp_inverse", 9},
     {"_ghk", BI_MATH, 5, 5, "cr_ghk", 60},
     {"_table_clamp", BI_MATH, 2, 2, "cr_table_clamp", 2},
     {"_table_row", BI_MATH, 1, 1, "cr_table_row", 2},

@@ -39,20 +39,32 @@ static void inherit(nm_value *value)
     value->cost = value->cost < MOST_COST ? value->cost : MOST_COST;
 }
 
-static nm_value *intern(nm_graph *graph, nm_value wanted)
+static nm_value **bucket_of(nm_graph *graph, const nm_value *wanted)
 {
-    uint64_t hash = bits_of(wanted.number) + (uint64_t)wanted.kind;
-    for (int k = 0; k < wanted.count; k++)
-        hash = hash * 1000003U + (uint64_t)wanted.in[k]->id;
-    nm_value **bucket = &graph->buckets[(hash * 0x9e3779b97f4a7c15U >> 40) % NM_VALUE_BUCKETS];
-    for (nm_value *value = *bucket; value; value = value->chain) {
-        bool same = value->kind == wanted.kind && value->detail == wanted.detail &&
-                    bits_of(value->number) == bits_of(wanted.number);
+    uint64_t hash = bits_of(wanted->number) + (uint64_t)wanted->kind;
+    for (int k = 0; k < wanted->count; k++)
+        hash = hash * 1000003U + (uint64_t)wanted->in[k]->id;
+    return &graph->buckets[(hash * 0x9e3779b97f4a7c15U >> 40) % NM_VALUE_BUCKETS];
+}
+
+static nm_value *find(nm_graph *graph, const nm_value *wanted)
+{
+    for (nm_value *value = *bucket_of(graph, wanted); value; value = value->chain) {
+        bool same = value->kind == wanted->kind && value->detail == wanted->detail &&
+                    bits_of(value->number) == bits_of(wanted->number);
         for (int k = 0; k < NM_MAX_INPUTS; k++)
-            same &= value->in[k] == wanted.in[k];
+            same &= value->in[k] == wanted->in[k];
         if (same)
             return value;
     }
+    return NULL;
+}
+
+static nm_value *intern(nm_graph *graph, nm_value wanted)
+{
+    nm_value **bucket = bucket_of(graph, &wanted), *known = find(graph, &wanted);
+    if (known)
+        return known;
     inherit(&wanted);
     wanted.chain = *bucket;
     return *bucket = add_value(graph, &wanted);
@@ -261,6 +273,13 @@ nm_value *nm_applied(nm_graph *graph, const nm_builtin *function, int count, nm_
                      .cost = function->cost ? function->cost : CALL_COST};
     for (int k = 0; k < count; k++)
         call.in[k] = in[k];
+    if (strcmp(function->name, "exp") == 0 && in[0]->smooth && !find(graph, &call)) {
+        nm_value mirrored = call; /* rates often come as e^x and e^-x, and a division is cheaper */
+        mirrored.in[0] = nm_negated(graph, in[0]);
+        nm_value *inverse = find(graph, &mirrored);
+        if (inverse && inverse->id >= graph->first_of_entry)
+            return nm_applied(graph, nm_builtin_named("_exp_inverse"), 1, &inverse);
+    }
     return intern(graph, call);
 }
 

@@ -35,6 +35,7 @@ enum { NM_VALUE_BUCKETS = 4096 };
 typedef struct nm_graph {
     nm_context *context;
     nm_list values;
+    int first_of_entry; /* the id at which the entry being traced began */
     nm_value *buckets[NM_VALUE_BUCKETS];
     nm_list hoisted[NM_PER_STEP]; /* nm_store, by rank */
 } nm_graph;

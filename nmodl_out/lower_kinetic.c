@@ -270,8 +270,8 @@ nm_node *nm_lower_kinetic_derivatives(nm_lowering *self, const nm_function *kine
     return block;
 }
 
-/* One step of Newton's method. The changes are left in of->rhs. */
-static nm_node *newton_pass(nm_lowering *self, scheme *of)
+/* One step of Newton's method, `alone` if it is the only one. The changes are left in of->rhs. */
+static nm_node *newton_pass(nm_lowering *self, scheme *of, bool alone)
 {
     int n = of->unknowns.elements.count;
     nm_node *block = of->scope = open_scheme(self, of, MATRIX);
@@ -286,7 +286,8 @@ static nm_node *newton_pass(nm_lowering *self, scheme *of)
             continue;
         nm_node *volume = volume_of(self, of, k);
         nm_node *lag = nm_operation(self, ND_SUBTRACT, of->before[k], of->unknowns.elements.items[k]);
-        nm_assign(self, block, of->rhs[k], scaled(self, scaled(self, rate, lag), volume));
+        nm_assign(self, block, of->rhs[k],
+                  alone ? nm_number(self, 0.0) : scaled(self, scaled(self, rate, lag), volume));
         nm_assign(self, block, diagonal, scaled(self, rate, volume));
     }
     add_reactions(self, of, block);
@@ -301,7 +302,7 @@ static void repeat_passes(nm_lowering *self, scheme *of, nm_node *block)
     nm_node *zero = nm_number(self, 0.0), *most = nm_number(self, MOST_PASSES + 1);
     nm_node *error = nm_hold(self, block, "error", nm_number(self, 1.0));
     nm_node *passes = nm_hold(self, block, "passes", zero);
-    nm_node *pass = newton_pass(self, of);
+    nm_node *pass = newton_pass(self, of, false);
     nm_assign(self, pass, error, zero);
     for (int k = 0; k < of->unknowns.elements.count; k++) {
         nm_node *state = of->unknowns.elements.items[k];
@@ -328,7 +329,7 @@ static nm_node *implicit_step(nm_lowering *self, scheme *of, bool single)
         nm_assign(self, block, of->before[k], state);
     }
     if (single)
-        nm_add(self, block, newton_pass(self, of));
+        nm_add(self, block, newton_pass(self, of, true));
     else
         repeat_passes(self, of, block);
     add_reactions(self, of, nm_add(self, block, open_scheme(self, of, FLUXES_ONLY)));

@@ -36,6 +36,8 @@ static nm_value *outer_derivative(nm_graph *graph, nm_value *call)
     nm_value *x = call->in[0], *one = nm_literal(graph, 1.0);
     if (strcmp(function->name, "exp") == 0)
         return call;
+    if (strcmp(function->name, "_exp_inverse") == 0)
+        return nm_negated(graph, times(graph, call, call));
     if (strcmp(function->name, "log") == 0)
         return nm_arithmetic(graph, ND_DIVIDE, one, x);
     if (strcmp(function->name, "sqrt") == 0)

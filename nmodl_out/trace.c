@@ -389,6 +389,7 @@ static void trace_entry(nm_tracer *self, nmodl_entry which)
     nm_program *program = self->program;
     nm_entry *entry = &program->entries[which];
     nm_value *deferred = NULL;
+    self->graph->first_of_entry = self->graph->values.count;
     if (which == NMODL_CURRENTS)
         run_entry(self, entry->body, true);
     if (which == NMODL_STATES && program->request->defers && !entry->ordered)

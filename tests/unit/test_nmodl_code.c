@@ -319,6 +319,22 @@ static void a_conductance_is_analytic_only_if_the_difference_would_agree(void **
     }
 }
 
+static void opposite_exponentials_share_one_and_keep_neurons_limits(void **state)
+{
+    (void)state;
+    rig *it =
+        rig_open("ASSIGNED { up down } BREAKPOINT { up = exp((v + 1) / 2) down = exp(-(v + 1) / 2) }", 0);
+    assert_null(strstr(strstr(it->code.source, "cr_exp(") + 1, "cr_exp("));
+    static const double exponents[] = {0.0, 1e-9, -3.7, 600.0, -600.0, 5000.0, -5000.0};
+    for (size_t k = 0; k < sizeof exponents / sizeof *exponents; k++) {
+        it->self.v = 2.0 * exponents[k] - 1.0;
+        rig_advance(it);
+        double expected = exp(fmin(-(it->self.v + 1.0) / 2.0, 700.0));
+        assert_near(*rig_value(it, "down"), expected, 5e-16 * expected + 1e-300);
+    }
+    rig_close(it);
+}
+
 /* 0.3 / 0.1 is just below 3, and 0.3 * (1 / 0.1) is not. */
 static void times_keep_the_texts_rounding(void **state)
 {
@@ -347,6 +363,7 @@ int main(void)
         cmocka_unit_test(written_globals_are_told_apart),
         cmocka_unit_test(a_step_does_only_what_it_must),
         cmocka_unit_test(a_conductance_is_analytic_only_if_the_difference_would_agree),
+        cmocka_unit_test(opposite_exponentials_share_one_and_keep_neurons_limits),
         cmocka_unit_test(times_keep_the_texts_rounding)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,7 +30,7 @@ static nm_value *random_value(nm_graph *graph, nm_value *const leaves[3], int de
     nm_value *a = random_value(graph, leaves, depth - 1), *b = random_value(graph, leaves, below(depth));
     nm_value *three = nm_literal(graph, 3.0), *negated = nm_negated(graph, a);
     nm_value *bounded = nm_applied(graph, nm_builtin_named("tanh"), 1, &negated);
-    switch (below(10)) {
+    switch (below(11)) {
     case 0:
         return nm_arithmetic(graph, ND_ADD, a, b);
     case 1:
@@ -51,6 +51,10 @@ static nm_value *random_value(nm_graph *graph, nm_value *const leaves[3], int de
     case 8:
         return nm_applied(graph, nm_builtin_named("pow"), 2,
                           (nm_value *[]){a, nm_literal(graph, below(2) ? -2.0 : 1.3)});
+    case 9: /* the second becomes the inverse of the first */
+        b = nm_applied(graph, nm_builtin_named("exp"), 1, &bounded);
+        negated = nm_negated(graph, bounded);
+        return nm_arithmetic(graph, ND_ADD, b, nm_applied(graph, nm_builtin_named("exp"), 1, &negated));
     default:
         return nm_choice(graph, nm_comparison(graph, ND_LESS, leaves[below(3)], nm_literal(graph, 1.0)), a,
                          b);
@@ -66,7 +70,7 @@ static double apply(const char *name, double x, double y)
     for (size_t k = 0; k < sizeof unary / sizeof *unary; k++)
         if (strcmp(unary[k].name, name) == 0)
             return unary[k].function(x);
-    return pow(x, y);
+    return strcmp(name, "_exp_inverse") == 0 ? 1.0 / x : pow(x, y);
 }
 
 /* The loads are the graph's first three values. */
