@@ -170,7 +170,11 @@ static cr_status parse_number(const flag *f, const char *value, double *out, cr_
 static cr_status store(cr_flags *flags, const flag *f, const char *value, cr_error *err)
 {
     double number = 0;
-    void *place = f->offset ? (char *)flags + f->offset : (void *)&number;
+    union {
+        double number;
+        cr_words words;
+    } ignored = {.words = {0}};
+    void *place = f->offset ? (char *)flags + f->offset : (void *)&ignored;
     switch (f->type) {
     case SWITCH:
         return parse_switch(f, value, place, err);
@@ -178,8 +182,7 @@ static cr_status store(cr_flags *flags, const flag *f, const char *value, cr_err
         return parse_number(f, value, place, err);
     case INTEGER:
         CR_TRY(parse_number(f, value, &number, err));
-        if (f->offset)
-            *(int *)place = (int)number;
+        *(int *)place = (int)number;
         return CR_OK;
     default:
         if (!*value)

@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 enum { EXIT_DONE, EXIT_VERDICT, EXIT_ERROR, EXIT_INTERRUPTED };
 
@@ -35,6 +36,11 @@ static int fail(const cr_error *err)
         plain[k] = (char)((c < ' ' && c != '\n' && c != '\t') || c == 127 ? '?' : c);
     }
     fprintf(stderr, "corerun: %s\n", plain);
+    struct rusage usage;
+    if (err->status == CR_ERR_MEMORY && strstr(plain, "host") && getrusage(RUSAGE_SELF, &usage) == 0)
+        fprintf(stderr,
+                "corerun: the process had used %.0f MB by then; with --mpi, ranks share the model out\n",
+                1024e-6 * (double)usage.ru_maxrss);
     return EXIT_ERROR;
 }
 

@@ -61,7 +61,7 @@ static void put_reals(const writer *w, const char *column, const double *values,
     cr_arena arena = {0};
     size_t rows = (size_t)w->rows;
     double *sorted = cr_h5_alloc(w->h5, &arena, column, (int64_t)rows * width, sizeof *sorted);
-    for (size_t r = 0; sorted && r < rows; r++)
+    for (size_t r = 0; sorted && values && r < rows; r++)
         for (size_t j = 0; j < (size_t)width; j++)
             sorted[r * (size_t)width + j] = values[j * rows + (size_t)order[r]];
     put_column(w, column, CR_H5_F64, width, sorted);
@@ -357,8 +357,10 @@ double cr_part_write(cr_h5 *h5, const cr_model *model)
     writer w = {.h5 = h5, .model = model};
     if (cr_h5_ok(h5))
         h5->status = cr_blocks_find(model, &h5->arena, &w.blocks, h5->err);
+    if (!cr_h5_ok(h5) || !w.blocks.costs)
+        return 0;
     number_weights(&w);
-    if (!cr_h5_ok(h5) || !w.first_weight || !w.blocks.costs)
+    if (!w.first_weight)
         return 0;
     cr_h5_put(h5, "block_cost", CR_H5_F64, (cr_h5_shape){1, {w.blocks.count}}, w.blocks.costs);
     write_globals(&w);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -20,7 +21,7 @@ from standalone.helpers import (
     write_example,
     written,
 )
-from support import COMMAND, corerun, environment, read_spikes
+from support import COMMAND, GPU, corerun, environment, read_spikes
 
 
 def put(name, value, **options):
@@ -168,6 +169,12 @@ def test_too_little_memory_says_how_much_is_needed(tmp_path):
     source = altered(tmp_path, put("scalars/value", 0.0), attribute("scalars", "count", 500_000_000))
     done = limited(resource.RLIMIT_AS, 2 << 30, "-d", source, "-o", tmp_path)
     assert done.returncode == 2 and "scalars/value: not enough host memory: at least 4000.0 MB" in done.stderr
+
+
+@pytest.mark.gpu
+def test_too_little_gpu_memory_says_how_much_is_needed(tmp_path):
+    message = refusal("-d", written().dataset, "-o", tmp_path, "--event-capacity", 2_000_000_000, device=GPU)
+    assert re.search(r"not enough GPU memory: [\d.]+ MB needed .* are free", message)
 
 
 def test_a_missing_compiler_is_named(tmp_path):
