@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHECKED_CAPABILITY = 80 };
+/* For a GPU that it does not know, NVRTC stops at PTX, in a third of the time. Only a file's own C can fail
+ * beyond that. */
+enum { KNOWN_CAPABILITY = 80, FUTURE_CAPABILITY = 1000 };
 
 /* The compiler makes code only for the entries whose addresses are kept. */
 static cr_status write_entries(const nmodl_module *module, bool initial, FILE *out, cr_error *err)
@@ -43,13 +45,13 @@ static cr_status write_source(const nmodl_module *module, char **source, cr_erro
     return status;
 }
 
-static cr_status compile(const char *source, bool on_gpu, cr_error *err)
+static cr_status compile(const char *source, bool on_gpu, int capability, cr_error *err)
 {
     bool compiled = false;
     void *image = NULL;
     size_t bytes = 0;
     cr_host_module *module = NULL;
-    cr_status status = on_gpu ? cr_cuda_compile(source, CHECKED_CAPABILITY, &image, &bytes, &compiled, err)
+    cr_status status = on_gpu ? cr_cuda_compile(source, capability, &image, &bytes, &compiled, err)
                               : cr_host_module_load(source, &module, &compiled, err);
     cr_host_module_unload(module);
     free(image);
@@ -71,7 +73,7 @@ cr_status cr_mechanism_check(const char *mod_text, const char *mod_path, cr_devi
                            ? cr_error_set(err, CR_ERR_UNSUPPORTED, "%s", info->host_only)
                            : write_source(module, &source, err);
     if (status == CR_OK && info->kind != NMODL_NOTHING)
-        status = compile(source, on_gpu, err);
+        status = compile(source, on_gpu, info->runs_verbatim ? KNOWN_CAPABILITY : FUTURE_CAPABILITY, err);
     free(source);
     nmodl_module_destroy(module);
     return status;
