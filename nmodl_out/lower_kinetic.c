@@ -137,7 +137,7 @@ static nm_node *mass_action(nm_lowering *self, const nm_node *rate, const nm_nod
         flux = nm_paste_factor(self, flux, count_of(self, omitted));
     for (int k = 0; k < side->items.count; k++) {
         const nm_node *term = side->items.items[k];
-        for (int power = term == omitted; power < term->number; power++)
+        for (int power = term->number - (term == omitted); power > 0; power--)
             flux = nm_paste_factor(self, flux, nm_lower_expression(self, term->a));
     }
     return flux;

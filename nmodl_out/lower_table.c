@@ -32,7 +32,7 @@ static void compute(nm_lowering *self, const lookup *of, nm_node *argument, nm_n
 {
     nm_node *call = nm_call(self, of->direct, argument);
     if (of->direct->result)
-        nm_assign(self, block, of->values.items[0], call);
+        nm_assign(self, block, nm_read(self, of->direct->result), call);
     else
         nm_add(self, block, call);
 }

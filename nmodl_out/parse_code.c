@@ -251,7 +251,8 @@ static nm_node *reaction(nm_parser *parser, nm_position at)
     }
     if (nm_accept(parser, "-")) {
         nm_expect(parser, ">");
-    } else if (nm_accept(parser, "<") && nm_accept(parser, "<")) {
+    } else if (nm_accept(parser, "<")) {
+        nm_expect(parser, "<");
         const nm_node *term = node->a->items.items[0];
         if (node->a->items.count > 1 || term->number != 1)
             nm_fail(parser->context, NMODL_INVALID, at, "a flux goes into exactly one STATE");

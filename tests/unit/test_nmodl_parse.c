@@ -84,8 +84,7 @@ static void line_ends_and_encodings_do_not_matter(void **state)
     (void)state;
     static const char *const texts[] = {
         "NEURON { SUFFIX a }\nSTATE { x } : note\nCOMMENT\nx\nENDCOMMENT\nBREAKPOINT { x = 2 (mV) * x }\n",
-        "NEURON { SUFFIX a }\r\nSTATE { x } : \xb5m\r\nCOMMENT\r\n\xe9\r\nENDCOMMENT\r\nBREAKPOINT { x = 2*x "
-        "}",
+        "NEURON { SUFFIX a }\r\nSTATE { x } : \xb5m\r\nCOMMENT\r\n\xe9\r\nENDCOMMENT\r\nBREAKPOINT {x=2*x}",
         "\xef\xbb\xbfNEURON\t{ SUFFIX a }\rSTATE { x } ? \xc2\xb5m\rBREAKPOINT { x = 2*x }\r\x1a left over"};
     rig *plain = rig_translate(texts[0], 0);
     for (int k = 1; k < 3; k++) {
