@@ -18,6 +18,7 @@ import cortex
 import mechanisms
 
 GID = 9  # a layer 5 pyramidal cell, the largest kind
+WARM_UP = 1000  # copies: enough to get the kernels of a full batch
 
 
 def main() -> None:
@@ -42,7 +43,7 @@ def main() -> None:
         ([segment._ref_gbar_cx_kdr for segment in cell.sites], draw(0.001, 0.004, args.copies)),
     ]
 
-    corerun.sweep(h.dt, [(refs, values[:4]) for refs, values in vary], gpu=args.gpu)
+    corerun.sweep(h.dt, [(refs, values[:WARM_UP]) for refs, values in vary], gpu=args.gpu)
     start = time.perf_counter()
     copies = corerun.sweep(args.tstop, vary, gpu=args.gpu)
     seconds = time.perf_counter() - start

@@ -3,7 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LEAST_OVERLAPPED = 8 }; /* steps; halving a shorter interval would cost more than it hides */
+/* In steps. */
+enum {
+    LEAST_OVERLAPPED = 8,  /* halving a shorter interval would cost more than it hides */
+    LONGEST_INTERVAL = 400 /* a signal or a failure reaches the other ranks only with an exchange */
+};
 
 typedef struct {
     int32_t failed, stop;
@@ -253,7 +257,8 @@ cr_status cr_ranks_connect(cr_ranks *ranks, const cr_exchange *exchange, const c
     cr_arena scratch = {0};
     cr_status status = match_transfers(ranks, model, &scratch, err);
     if (status == CR_OK && ranks->exchange)
-        status = settle_interval(ranks, model, longest, &scratch, err);
+        status = settle_interval(ranks, model, longest < LONGEST_INTERVAL ? longest : LONGEST_INTERVAL,
+                                 &scratch, err);
     cr_arena_release(&scratch);
     bool expected = status != CR_OK;
     if (status == CR_OK && ranks->disagree)

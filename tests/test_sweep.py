@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support import BENCH, CPU, assert_same, call
+from support import BENCH, CPU, ROOT, assert_same, call, python
 
 TSTOP = 25
 
@@ -222,3 +222,9 @@ def refusals():
 
 def test_mistakes_are_named():
     assert call(refusals, device=CPU, expect_engine=False, mods=[MODS, BENCH / "mod" / "gaps"]) == 2
+
+
+def test_the_example_fits_and_plots(tmp_path):
+    printed = python(ROOT / "examples" / "fit.py", "--generations", 3, cwd=tmp_path).stdout
+    assert "after 3 generations" in printed
+    assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
