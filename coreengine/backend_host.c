@@ -16,6 +16,7 @@ enum {
     EMULATED_TILE_NODES = 600,
     EMULATED_SHARED_BYTES = 48 * 1024,
     TILES_PER_THREAD = 4,
+    SHARES_PER_THREAD = 64, /* small enough that a slow core holds nobody up */
     MOST_THREADS = 1024,
     CACHE_LINE = 64,
     HUGE_PAGE = 2 << 20,
@@ -150,7 +151,8 @@ static bool run_group(host *cpu, const cr_tile_group *group, cr_launch launch)
             in_step &= run_block(cpu, cpu->workers, &launch, tile);
         return in_step;
     }
-#pragma omp parallel for schedule(guided) num_threads(cpu->threads) reduction(& : in_step)
+    int32_t share = 1 + group->tile_count / (SHARES_PER_THREAD * cpu->threads);
+#pragma omp parallel for schedule(dynamic, share) num_threads(cpu->threads) reduction(& : in_step)
     for (int32_t tile = group->first_tile; tile < end; tile++)
         in_step &= run_block(cpu, &cpu->workers[omp_get_thread_num()], &launch, tile);
     return in_step;

@@ -143,9 +143,13 @@ CR_FUNCTION int32_t cr_near_routes_end(const cr_context *c, cr_sender sender, do
 {
     const cr_world *world = CR_WORLD(c);
     int32_t end = sender.first_route;
-    CR_ROLLED while (
-        end < sender.end_route && cr_route_arrival(world, c->launch, end, time) <= c->launch->horizon &&
-        (uint32_t)(world->routes[end].queue - c->tile->first_queue) < (uint32_t)c->tile->queue_count) end++;
+    CR_ROLLED
+    for (; end < sender.end_route; end++) {
+        bool own =
+            (uint32_t)(world->routes[end].queue - c->tile->first_queue) < (uint32_t)c->tile->queue_count;
+        if (!own || cr_route_arrival(world, c->launch, end, time) > c->launch->horizon)
+            break;
+    }
     return end;
 }
 
@@ -183,8 +187,8 @@ CR_FUNCTION bool cr_fire(cr_context *c, int32_t source, double time)
         cr_stall(c, full);
         return false;
     }
-    CR_ROLLED for (int32_t route = sender.first_route; route < near_end; route++, handle--)
-    {
+    CR_ROLLED
+    for (int32_t route = sender.first_route; route < near_end; route++, handle--) {
         cr_route_event(world, c->launch, route, time, handle);
         cr_enqueue(c, world->routes[route].queue, handle);
     }
