@@ -30,9 +30,15 @@ typedef struct CR_ALIGNED(8) {
 #endif
 } cr_elimination;
 
-CR_FUNCTION void cr_check_root(cr_context *c, int32_t node)
+/* Whether anything wants the change of voltage, as well as the new one. */
+CR_FUNCTION bool cr_needs_change(const cr_context *c)
 {
-    if (!(fabs(c->rhs[node]) < CR_NEVER))
+    return CR_ROWS || CR_I_MEMBRANE || CR_READS_I_CAP || CR_WORLD(c)->secondorder || c->keep;
+}
+
+CR_FUNCTION void cr_check_root(cr_context *c, int32_t node, double solution)
+{
+    if (!(fabs(solution) < CR_NEVER))
         cr_report(c, CR_FAULT_NAN_VOLTAGE, -1, -1, node, c->t);
 }
 
@@ -61,6 +67,7 @@ CR_FUNCTION void cr_complete_row(cr_matrix m, cr_offset n, double cm, double sca
     } else {
         m.stage[2 * n] = shunt;
         m.stage[2 * n + 1] = source;
+        m.d[n] = m.rhs[n] = 0; /* while they are in the cache */
     }
 }
 
@@ -138,7 +145,7 @@ CR_STAGE void cr_solve(cr_context *c)
     }
     for (int32_t k = count; k < count + c->tile->root_count; k++) {
         rhs[list[k].node] /= d[list[k].node];
-        cr_check_root(c, list[k].node);
+        cr_check_root(c, list[k].node, rhs[list[k].node]);
     }
     for (int32_t k = count - 1; k >= 0; k--) {
         int32_t i = list[k].node;
@@ -210,7 +217,7 @@ CR_FUNCTION void cr_solve_centres(cr_context *c, const cr_elimination *list, con
     for (int32_t k = CR_LANE(c); k < c->tile->root_count; k += CR_WARP) {
         int32_t root = list[*end + k].node;
         c->rhs[root] = cr_divide(c->rhs[root], c->d[root]);
-        cr_check_root(c, root);
+        cr_check_root(c, root, c->rhs[root]);
     }
     CR_ROLLED
     for (; round > first; round--) {
@@ -235,7 +242,7 @@ CR_STAGE void cr_solve(cr_context *c)
     if (c->tile->root_count > CR_WARP && !c->tile->round_count) { /* point cells */
         CR_EACH (c, n, c->tile->root_count) {
             c->rhs[n] = cr_divide(c->rhs[n], c->d[n]);
-            cr_check_root(c, n);
+            cr_check_root(c, n, c->rhs[n]);
         }
     } else if (CR_LANE(c) < CR_WARP) {
         cr_solve_centres(c, list, narrow, rounds + c->tile->round_count);
@@ -275,7 +282,7 @@ CR_FUNCTION void cr_eliminate_row(const cr_elimination *row, cr_pair *nodes, con
     nodes[row[3].parent] += to_parent[3] * d;
 }
 
-/* Leaves the new voltage in rhs. */
+/* Leaves the new voltage in v, or in rhs if the old one is still needed. */
 CR_STAGE void cr_solve(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
@@ -284,18 +291,19 @@ CR_STAGE void cr_solve(cr_context *c)
     cr_pair *nodes = (cr_pair *)c->stage;
     double *share = c->stage + 2 * (int64_t)c->tile->node_count;
     double *offset = share + count;
-    double *rhs = c->rhs;
+    double *out = cr_needs_change(c) ? c->rhs : c->v;
     for (int64_t k = 0; k < count; k += CR_ROW)
         cr_eliminate_row(list + k, nodes, (const cr_row *)(g + k), (cr_row *)(share + k),
                          (cr_row *)(offset + k));
     for (int64_t k = count; k < count + c->tile->root_count; k++) {
         int32_t root = list[k].node;
-        rhs[root] = nodes[root][1] / nodes[root][0];
-        cr_check_root(c, root);
+        out[root] = nodes[root][1] / nodes[root][0];
+        cr_check_root(c, root, out[root]);
     }
     for (int64_t k = count - CR_ROW; k >= 0; k -= CR_ROW) {
-        _Pragma("GCC unroll 4") for (int64_t j = k + CR_ROW - 1; j >= k; j--) rhs[list[j].node] =
-            cr_fma(share[j], rhs[list[j].parent], offset[j]);
+        CR_UNROLLED
+        for (int64_t j = CR_ROW - 1; j >= 0; j--)
+            out[list[k + j].node] = cr_fma(share[k + j], out[list[k + j].parent], offset[k + j]);
     }
 }
 

@@ -142,7 +142,9 @@ CR_STAGE void cr_update_voltages(cr_context *c)
     double *d = c->d;
     int64_t count = tile->node_count;
     int32_t secondorder = CR_WORLD(c)->secondorder;
-    if (!(CR_ROWS || CR_I_MEMBRANE || CR_READS_I_CAP || secondorder || c->keep)) {
+    if (!cr_needs_change(c)) {
+        if (!CR_LANES) /* one thread has done both on the way */
+            return;
         CR_EACH_OWNED (c, n, 0, count) {
             v[n] = rhs[n];
             rhs[n] = d[n] = 0;
