@@ -26,3 +26,6 @@ foreach(program IN LISTS programs)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
                        ENVIRONMENT CORERUN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/kernel-cache)
 endforeach()
+
+# Open MPI leaks in plug-ins that it has unloaded by then, so no suppression can name them.
+set_property(TEST test_mpi_exchange APPEND PROPERTY ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
