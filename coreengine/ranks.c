@@ -9,6 +9,13 @@ enum {
     LONGEST_INTERVAL = 400 /* a signal or a failure reaches the other ranks only with an exchange */
 };
 
+enum { LOOK_AHEAD = 16 }; /* spikes; the table of a large network misses the cache */
+
+typedef struct {
+    int64_t key;
+    int32_t index;
+} keyed;
+
 typedef struct {
     int32_t failed, stop;
 } header;
@@ -25,15 +32,15 @@ typedef struct {
 
 static int by_key(const void *left, const void *right)
 {
-    const cr_keyed *a = left;
-    const cr_keyed *b = right;
+    const keyed *a = left;
+    const keyed *b = right;
     return (a->key > b->key) - (a->key < b->key);
 }
 
-static int32_t look_up(const cr_keyed *sorted, int32_t count, int64_t key)
+static int32_t look_up(const keyed *sorted, int32_t count, int64_t key)
 {
-    cr_keyed wanted = {key, 0};
-    const cr_keyed *found = count ? bsearch(&wanted, sorted, (size_t)count, sizeof *sorted, by_key) : NULL;
+    keyed wanted = {key, 0};
+    const keyed *found = count ? bsearch(&wanted, sorted, (size_t)count, sizeof *sorted, by_key) : NULL;
     return found ? found->index : -1;
 }
 
@@ -126,7 +133,7 @@ static cr_status match_transfers(cr_ranks *ranks, const cr_model *model, cr_aren
         total += (ranks->sizes[r] - sizeof(header)) / sizeof(wire_transfer);
     if (total > INT32_MAX / 2)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "%zu source_var calls are too many", total);
-    cr_keyed *slots = CR_NEW(scratch, cr_keyed, total);
+    keyed *slots = CR_NEW(scratch, keyed, total);
     ranks->transfer_values = CR_NEW(&ranks->arena, double, total);
     map->target_slot = CR_NEW(&ranks->arena, int32_t, model->transfer_target_count);
     CR_TRY(cr_arena_check(scratch, "gap junctions", err));
@@ -136,7 +143,7 @@ static cr_status match_transfers(cr_ranks *ranks, const cr_model *model, cr_aren
         const wire_transfer *sources = items_of(ranks, r, sizeof *sources, &count);
         map->first_own = r == own_rank(ranks) ? map->slot_count : map->first_own;
         for (size_t k = 0; k < count; k++, map->slot_count++) {
-            slots[map->slot_count] = (cr_keyed){sources[k].id, map->slot_count};
+            slots[map->slot_count] = (keyed){sources[k].id, map->slot_count};
             ranks->transfer_values[map->slot_count] = sources[k].value;
         }
     }
@@ -155,22 +162,42 @@ static cr_status match_transfers(cr_ranks *ranks, const cr_model *model, cr_aren
     return CR_OK;
 }
 
+static size_t home_of(const cr_ranks *ranks, int64_t gid)
+{
+    return (uint64_t)gid * 0x9e3779b97f4a7c15U >> (64 - ranks->external_bits);
+}
+
+/* The gid's entry, or the free one that it would take. */
+static cr_external *find_external(const cr_ranks *ranks, int64_t gid)
+{
+    size_t at = home_of(ranks, gid), mask = ((size_t)1 << ranks->external_bits) - 1;
+    while (ranks->externals[at].gid >= 0 && ranks->externals[at].gid != gid)
+        at = (at + 1) & mask;
+    return &ranks->externals[at];
+}
+
 static cr_status list_externals(cr_ranks *ranks, const cr_model *model, cr_error *err)
 {
-    ranks->externals = CR_NEW(&ranks->arena, cr_keyed, model->source_count);
+    size_t count = 0, size = 2;
+    for (int32_t s = 0; s < model->source_count; s++)
+        count += model->sources[s].kind == CR_SOURCE_EXTERNAL;
+    for (ranks->external_bits = 1; size < 2 * count; size *= 2)
+        ranks->external_bits++;
+    ranks->externals = CR_NEW(&ranks->arena, cr_external, size);
     CR_TRY(cr_arena_check(&ranks->arena, "the sources", err));
+    memset(ranks->externals, -1, size * sizeof *ranks->externals);
     for (int32_t s = 0; s < model->source_count; s++) {
-        if (model->sources[s].halts)
+        const cr_source *source = &model->sources[s];
+        if (source->halts)
             return cr_error_set(err, CR_ERR_UNSUPPORTED,
                                 "a NetCon.record callback cannot stop several ranks");
-        if (model->sources[s].kind == CR_SOURCE_EXTERNAL)
-            ranks->externals[ranks->external_count++] = (cr_keyed){model->sources[s].gid, s};
+        if (source->kind != CR_SOURCE_EXTERNAL || source->gid < 0)
+            continue;
+        cr_external *entry = find_external(ranks, source->gid);
+        if (entry->gid >= 0)
+            return cr_error_set(err, CR_ERR_INPUT, "sources: gid %d is listed twice", source->gid);
+        *entry = (cr_external){source->gid, s};
     }
-    qsort(ranks->externals, (size_t)ranks->external_count, sizeof *ranks->externals, by_key);
-    for (int32_t k = 1; k < ranks->external_count; k++)
-        if (ranks->externals[k].key == ranks->externals[k - 1].key && ranks->externals[k].key >= 0)
-            return cr_error_set(err, CR_ERR_INPUT, "sources: gid %d is listed twice",
-                                (int)ranks->externals[k].key);
     return CR_OK;
 }
 
@@ -189,7 +216,7 @@ static cr_status find_processes(cr_ranks *ranks, const cr_model *model, cr_arena
     for (int r = 0; r < rank_count(ranks); r++) {
         const int32_t *gids = items_of(ranks, r, sizeof *gids, &count);
         for (size_t k = 0; k < count; k++) {
-            int32_t source = look_up(ranks->externals, ranks->external_count, gids[k]);
+            int32_t source = find_external(ranks, gids[k])->source;
             if (source >= 0)
                 is_process[source] = true;
         }
@@ -304,7 +331,9 @@ cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena
         size_t sent = 0;
         const wire_spike *spikes = items_of(ranks, r, sizeof *spikes, &sent);
         for (size_t k = 0; k < sent && r != own_rank(ranks); k++) {
-            int32_t source = look_up(ranks->externals, ranks->external_count, spikes[k].gid);
+            if (k + LOOK_AHEAD < sent)
+                __builtin_prefetch(&ranks->externals[home_of(ranks, spikes[k + LOOK_AHEAD].gid)]);
+            int32_t source = find_external(ranks, spikes[k].gid)->source;
             if (source >= 0 && (plan->senders[source].first_route < plan->senders[source].end_route ||
                                 plan->senders[source].next))
                 (*flights)[(*count)++] =

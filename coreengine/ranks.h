@@ -9,17 +9,16 @@
 #include "coreengine/plan.h"
 
 typedef struct {
-    int64_t key;
-    int32_t index;
-} cr_keyed;
+    int32_t gid, source; /* gid -1: free */
+} cr_external;
 
 typedef struct {
     const cr_exchange *exchange; /* NULL for a single rank */
     cr_arena arena;
     const void **messages;
     size_t *sizes;
-    cr_keyed *externals; /* sources by gid */
-    int32_t external_count;
+    cr_external *externals; /* a hash table, at most half full: every rank looks up every spike */
+    int external_bits;      /* the logarithm of its size */
     cr_transfer_map transfers;
     double *transfer_values; /* a slot each */
     int32_t interval;        /* steps between two exchanges of spikes */
