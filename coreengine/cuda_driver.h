@@ -14,33 +14,18 @@ typedef struct CUctx_st *cr_cu_context;
 typedef struct CUmod_st *cr_cu_module;
 typedef struct CUfunc_st *cr_cu_function;
 typedef struct CUstream_st *cr_cu_stream;
-typedef struct CUevent_st *cr_cu_event;
-typedef struct CUgraph_st *cr_cu_graph;
-typedef struct CUgraphExec_st *cr_cu_graph_exec;
 
 /* Each constant is cuda.h's, without the CR_ (and with CUDA_ for CU_ in results). */
-enum {
-    CR_CU_ERROR_OUT_OF_MEMORY = 2,
-    CR_CU_ERROR_STUB_LIBRARY = 34,
-    CR_CU_ERROR_NO_DEVICE = 100,
-    CR_CU_ERROR_NOT_READY = 600
-};
+enum { CR_CU_ERROR_OUT_OF_MEMORY = 2, CR_CU_ERROR_STUB_LIBRARY = 34, CR_CU_ERROR_NO_DEVICE = 100 };
 
 enum {
     CR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1,
-    CR_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK = 8,
-    CR_CU_DEVICE_ATTRIBUTE_WARP_SIZE = 10,
-    CR_CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK = 12,
-    CR_CU_DEVICE_ATTRIBUTE_CLOCK_RATE = 13,
     CR_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
-    CR_CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT = 17,
-    CR_CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE = 38,
     CR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR = 39,
     CR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
     CR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
     CR_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR = 81,
     CR_CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR = 82,
-    CR_CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH = 95,
     CR_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
     CR_CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR = 106,
     CR_CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK = 111
@@ -51,17 +36,7 @@ enum {
     CR_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES = 1,
     CR_CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES = 3,
     CR_CU_FUNC_ATTRIBUTE_NUM_REGS = 4,
-    CR_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
-    CR_CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT = 9
-};
-
-enum {
-    CR_CU_STREAM_NON_BLOCKING = 1,
-    CR_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL = 1,
-    CR_CU_EVENT_BLOCKING_SYNC = 1,
-    CR_CU_EVENT_DISABLE_TIMING = 2,
-    CR_CU_MEMHOSTALLOC_DEVICEMAP = 2,
-    CR_CU_LIMIT_STACK_SIZE = 0
+    CR_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
 };
 
 typedef struct {
@@ -81,24 +56,13 @@ typedef struct {
     int (*DevicePrimaryCtxRelease)(int device);
     int (*CtxPushCurrent)(cr_cu_context context);
     int (*CtxPopCurrent)(cr_cu_context *context);
-    int (*CtxSynchronize)(void);
-    int (*CtxSetLimit)(int limit, size_t value);
 
     int (*MemGetInfo)(size_t *free_bytes, size_t *total_bytes);
     int (*MemAlloc)(cr_cu_address *address, size_t bytes);
     int (*MemFree)(cr_cu_address address);
-    int (*MemHostAlloc)(void **memory, size_t bytes, unsigned flags);
-    int (*MemHostGetDevicePointer)(cr_cu_address *address, void *memory, unsigned flags);
-    int (*MemFreeHost)(void *memory);
     int (*MemcpyHtoD)(cr_cu_address to, const void *from, size_t bytes);
     int (*MemcpyDtoH)(void *to, cr_cu_address from, size_t bytes);
     int (*MemcpyDtoD)(cr_cu_address to, cr_cu_address from, size_t bytes);
-    int (*MemcpyHtoDAsync)(cr_cu_address to, const void *from, size_t bytes, cr_cu_stream stream);
-    int (*MemcpyDtoHAsync)(void *to, cr_cu_address from, size_t bytes, cr_cu_stream stream);
-    int (*MemcpyDtoDAsync)(cr_cu_address to, cr_cu_address from, size_t bytes, cr_cu_stream stream);
-    int (*MemsetD8)(cr_cu_address to, unsigned char value, size_t count);
-    int (*MemsetD8Async)(cr_cu_address to, unsigned char value, size_t count, cr_cu_stream stream);
-    int (*MemsetD32Async)(cr_cu_address to, unsigned value, size_t count, cr_cu_stream stream);
 
     int (*ModuleLoadData)(cr_cu_module *module, const void *image);
     int (*ModuleUnload)(cr_cu_module module);
@@ -108,34 +72,9 @@ typedef struct {
     int (*FuncSetAttribute)(cr_cu_function function, int attribute, int value);
     int (*OccupancyMaxActiveBlocksPerMultiprocessor)(int *blocks, cr_cu_function function, int threads,
                                                      size_t shared_bytes);
-    int (*OccupancyMaxPotentialBlockSize)(int *blocks_to_fill, int *threads, cr_cu_function function,
-                                          size_t (*shared_for)(int threads), size_t shared_bytes,
-                                          int most_threads);
     int (*LaunchKernel)(cr_cu_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         cr_cu_stream stream, void **arguments, void **extra);
-    int (*LaunchCooperativeKernel)(cr_cu_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                                   unsigned block_x, unsigned block_y, unsigned block_z,
-                                   unsigned shared_bytes, cr_cu_stream stream, void **arguments);
-
-    int (*StreamCreate)(cr_cu_stream *stream, unsigned flags);
-    int (*StreamDestroy)(cr_cu_stream stream);
-    int (*StreamSynchronize)(cr_cu_stream stream);
-    int (*StreamQuery)(cr_cu_stream stream);
-    int (*StreamWaitEvent)(cr_cu_stream stream, cr_cu_event event, unsigned flags);
-    int (*EventCreate)(cr_cu_event *event, unsigned flags);
-    int (*EventDestroy)(cr_cu_event event);
-    int (*EventRecord)(cr_cu_event event, cr_cu_stream stream);
-    int (*EventSynchronize)(cr_cu_event event);
-    int (*EventQuery)(cr_cu_event event);
-    int (*EventElapsedTime)(float *milliseconds, cr_cu_event start, cr_cu_event end);
-
-    int (*StreamBeginCapture)(cr_cu_stream stream, int mode);
-    int (*StreamEndCapture)(cr_cu_stream stream, cr_cu_graph *graph);
-    int (*GraphInstantiateWithFlags)(cr_cu_graph_exec *exec, cr_cu_graph graph, unsigned long long flags);
-    int (*GraphLaunch)(cr_cu_graph_exec exec, cr_cu_stream stream);
-    int (*GraphExecDestroy)(cr_cu_graph_exec exec);
-    int (*GraphDestroy)(cr_cu_graph graph);
 } cr_cuda_driver;
 
 /* Loads and initialises the driver, which then stays for the life of the process. Fails with CR_ERR_DEVICE,
