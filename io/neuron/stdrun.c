@@ -29,11 +29,17 @@ static const char replacement[] = "() {local k, j, graphs, began\n"
 static char bodies[PROCEDURE_COUNT][4096]; /* the installed text, from the parentheses on */
 static bool prepared;
 
-static void define(const char *prefix, const char *name, const char *body)
+/* A procedure keeps its symbol when it is defined again, and looking one up takes longer than a small step.
+ */
+static const nrn_symbol *in_use[PROCEDURE_COUNT], *stock[PROCEDURE_COUNT], *ours;
+
+static const nrn_symbol *define(const char *prefix, const char *name, const char *body)
 {
     char text[sizeof bodies[0] + 64];
     snprintf(text, sizeof text, "proc %.20s%.20s%.4095s", prefix, name, body);
     nrn.execute(text, NULL);
+    snprintf(text, sizeof text, "%.20s%.20s", prefix, name);
+    return cr_neuron_look_up(text);
 }
 
 static void read_body(FILE *file, const char *name, char *body, size_t capacity)
@@ -79,11 +85,8 @@ static bool are_twins(const nrn_proc *a, const void *in_a, const nrn_proc *b, co
     return false;
 }
 
-static bool has_code_of(const char *name, const char *reference_prefix, const char *reference_name)
+static bool has_code_of(const nrn_symbol *symbol, const nrn_symbol *reference)
 {
-    char full_name[64];
-    snprintf(full_name, sizeof full_name, "%s%s", reference_prefix, reference_name);
-    const nrn_symbol *symbol = cr_neuron_look_up(name), *reference = cr_neuron_look_up(full_name);
     if (!symbol || !reference || symbol->type != reference->type ||
         symbol->proc->size != reference->proc->size)
         return false;
@@ -111,7 +114,7 @@ static bool is_loaded(void)
 static void plots(void)
 {
     const nrn_object *graph = *nrn.object_argument(1);
-    nrn.return_number(graph->template_ != cr_neuron_template("Graph") || graph->self);
+    nrn.return_number(graph->self || strcmp(graph->template_->symbol->name, "Graph") != 0);
 }
 
 cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, cr_error *err)
@@ -123,19 +126,21 @@ cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, 
         nrn.register_function(offer, "corerun_offer", cr_neuron_look_up("fadvance")->type);
         nrn.register_function(end, "corerun_end", cr_neuron_look_up("fadvance")->type);
         nrn.register_function(plots, "corerun_plots", cr_neuron_look_up("fadvance")->type);
-        for (int k = 0; k < PROCEDURE_COUNT; k++)
-            define(COPY, procedures[k], bodies[k]);
-        define("corerun_", "continuerun", replacement);
+        for (int k = 0; k < PROCEDURE_COUNT; k++) {
+            in_use[k] = cr_neuron_look_up(procedures[k]);
+            stock[k] = define(COPY, procedures[k], bodies[k]);
+        }
+        ours = define("corerun_", "continuerun", replacement);
         prepared = true;
     }
-    if (has_code_of("continuerun", COPY, "continuerun"))
+    if (has_code_of(in_use[CONTINUERUN], stock[CONTINUERUN]))
         define("", "continuerun", replacement);
     return CR_OK;
 }
 
 bool cr_stdrun_has_foreign_continuerun(void)
 {
-    return prepared && !has_code_of("continuerun", "corerun_", "continuerun");
+    return prepared && !has_code_of(in_use[CONTINUERUN], ours);
 }
 
 void cr_stdrun_remove(void)
@@ -146,11 +151,10 @@ void cr_stdrun_remove(void)
 
 bool cr_stdrun_is_initialising(void)
 {
-    const nrn_symbol *init = cr_neuron_look_up("init");
-    if (!init || !nrn.frames || !nrn.top_frame)
+    if (!nrn.frames || !nrn.top_frame)
         return false;
     for (const nrn_frame *frame = *nrn.top_frame; frame > *nrn.frames; frame--)
-        if (frame->callee == init)
+        if (frame->callee && frame->callee->name && strcmp(frame->callee->name, "init") == 0)
             return true;
     return false;
 }
@@ -158,7 +162,7 @@ bool cr_stdrun_is_initialising(void)
 const char *cr_stdrun_replaced_procedure(void)
 {
     for (int k = 0; k < CONTINUERUN; k++)
-        if (!has_code_of(procedures[k], COPY, procedures[k]))
+        if (!has_code_of(in_use[k], stock[k]))
             return procedures[k];
     return NULL;
 }
