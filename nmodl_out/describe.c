@@ -330,7 +330,7 @@ void nm_describe(nmodl_module *module)
     describe_pointers(module, &reach);
     describe_diffusion(module);
     describe_events(module, &reach);
-    info->uses_diam = reads_name(module, &reach, "diam") || info->diffusing_count;
+    info->uses_diam = reads_name(module, &reach, "diam");
     info->uses_area = reads_name(module, &reach, "area");
     nmodl_slot *slots = NM_NEW(&module->context, nmodl_slot, list_slots(module, NULL));
     info->slot_count = list_slots(module, slots);

@@ -58,6 +58,18 @@ static void fields_and_slots_are_in_neurons_order(void **state)
     rig_close(it);
 }
 
+/* NEURON hands over the diameters only if a file names them. */
+static void diffusion_needs_no_diameter(void **state)
+{
+    (void)state;
+    rig *it = rig_translate("STATE { x } BREAKPOINT { SOLVE k METHOD sparse }\n"
+                            "KINETIC k { COMPARTMENT 2 { x } LONGITUDINAL_DIFFUSION 3 { x } ~ x << (1) }",
+                            0);
+    assert_int_equal(it->info->diffusing_count, 1);
+    assert_false(it->info->uses_diam);
+    rig_close(it);
+}
+
 static void weights_are_kept_only_if_written_or_read_later(void **state)
 {
     (void)state;
@@ -210,6 +222,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fields_and_slots_are_in_neurons_order),
+        cmocka_unit_test(diffusion_needs_no_diameter),
         cmocka_unit_test(weights_are_kept_only_if_written_or_read_later),
         cmocka_unit_test(line_ends_and_encodings_do_not_matter),
         cmocka_unit_test(an_error_shows_its_place),
