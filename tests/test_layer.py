@@ -102,6 +102,7 @@ def try_fall_backs():
         "advance()": (own_advance, h.continuerun),
         "graphs": (graph, h.continuerun),
         "Logbook": (untranslatable, h.continuerun),
+        "bbcore_write": (lambda net: net.hold(h.Brittle(net.somas[0](0.5))), h.continuerun),
         "single channels": (single_channel, h.continuerun),
         "fadvance() loop": (lambda net: None, own_loop),
     }
@@ -135,6 +136,7 @@ REASONS = [
     "advance()",
     "graphs",
     "Logbook",
+    "bbcore_write",
     "single channels",
     "fadvance() loop",
 ]

@@ -119,6 +119,14 @@ def in_neuron(h, pc, vary, record, v_init):
         yield outcome(gids, times, traces)
 
 
+def leave_stale_events(h):
+    """NEURON's queue keeps the events of deleted objects until the next finitialize."""
+    stim, cell = h.NetStim(), h.IntFire1()
+    netcon = h.NetCon(stim, cell)
+    h.finitialize()
+    netcon.event(5)
+
+
 def both_ways(name, v_init, batch_bytes):
     from neuron import h
 
@@ -126,6 +134,7 @@ def both_ways(name, v_init, batch_bytes):
     from corerun import sweeps
 
     pc = h.ParallelContext()
+    leave_stale_events(h)
     vary, record, _keep = globals()[name](h, pc)
     sweeps.BATCH_BYTES = dict.fromkeys(sweeps.BATCH_BYTES, batch_bytes)
     gpu = os.environ["CORERUN_TEST_DEVICE"] == "gpu"

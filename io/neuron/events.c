@@ -29,6 +29,8 @@ static void list_item(nrn_queued *item, int depth)
 
 cr_status cr_list_queue(cr_snapshot *snapshot, cr_error *err)
 {
+    if (snapshot->ignores_queue)
+        return CR_OK;
     visiting.snapshot = snapshot;
     for (int k = 0; k < *nrn.thread_count; k++) {
         visiting.thread = cr_neuron_thread(k);

@@ -7,6 +7,8 @@
 #include "io/text.h"
 #include "nmodl_out/verbatim.h"
 
+#include <setjmp.h>
+#include <signal.h>
 #include <string.h>
 
 /* A text with bbcore_read, marked to be read without it. `info` is NULL if it cannot run that way. */
@@ -65,6 +67,30 @@ static void visit(const cr_live_mechanism *live, const cr_mechanism *mechanism, 
     }
 }
 
+static sigjmp_buf before_abort;
+
+static void escape_abort(int number)
+{
+    (void)number;
+    siglongjmp(before_abort, 1);
+}
+
+/* Many a bbcore_write asserts that its instance has been set up for CoreNEURON, in a model that NEURON runs
+ * well without that. False if it aborted. */
+static bool try_counting(const cr_live_mechanism *live, const cr_mechanism *mechanism,
+                         nrn_opaque_function *write, int *double_count, int *int_count)
+{
+    struct sigaction ours = {.sa_handler = escape_abort}, theirs;
+    volatile bool counted = false;
+    sigaction(SIGABRT, &ours, &theirs);
+    if (sigsetjmp(before_abort, 1) == 0) {
+        visit(live, mechanism, write, double_count, int_count);
+        counted = true;
+    }
+    sigaction(SIGABRT, &theirs, NULL);
+    return counted;
+}
+
 static cr_status serialise(cr_snapshot *snapshot, int32_t m, cr_error *err)
 {
     cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
@@ -74,7 +100,11 @@ static cr_status serialise(cr_snapshot *snapshot, int32_t m, cr_error *err)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s: NEURON has no bbcore_write for it",
                             mechanism->name);
     int doubles, ints;
-    visit(live, mechanism, write, &doubles, &ints);
+    if (!try_counting(live, mechanism, write, &doubles, &ints))
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "%s: its bbcore_write aborted; set up its instances as CoreNEURON needs them, "
+                            "with Random123 streams say",
+                            mechanism->name);
     mechanism->opaque_doubles = CR_NEW(&snapshot->model->arena, double, doubles);
     mechanism->opaque_ints = CR_NEW(&snapshot->model->arena, int32_t, ints);
     CR_TRY(cr_snapshot_check_memory(snapshot, err));

@@ -128,7 +128,7 @@ static cr_status rewind_all(cr_snapshot *snapshot, cr_error *err)
 
 cr_status cr_snapshot_read_rewound(cr_snapshot **out, cr_error *err)
 {
-    CR_TRY(cr_snapshot_read(INFINITY, out, err));
+    CR_TRY(cr_snapshot_read_without_queue(out, err));
     cr_status status = rewind_all(*out, err);
     if (status != CR_OK) {
         cr_snapshot_destroy(*out);

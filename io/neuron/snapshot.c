@@ -61,8 +61,11 @@ static cr_status read_parts(cr_snapshot *snapshot, cr_error *err)
     return CR_OK;
 }
 
-static cr_status read_snapshot(double until, bool resumes, cr_snapshot **out, cr_error *err)
+typedef enum { AS_IT_STANDS, RESUMING, WITHOUT_QUEUE } reading;
+
+static cr_status read_snapshot(double until, reading how, cr_snapshot **out, cr_error *err)
 {
+    bool resumes = how == RESUMING;
     *out = NULL;
     if (!*nrn.uses_cvode) /* which has to notice the changes itself */
         bring_up_to_date(isfinite(until) && !resumes);
@@ -74,6 +77,7 @@ static cr_status read_snapshot(double until, bool resumes, cr_snapshot **out, cr
     snapshot->until = until;
     snapshot->dt = resumes ? cr_neuron_thread(0)->dt : *nrn.dt;
     snapshot->resumes = resumes;
+    snapshot->ignores_queue = how == WITHOUT_QUEUE;
     snapshot->left = (cr_left_events){.within_step = INFINITY, .after_step = INFINITY};
     cr_status status = read_parts(snapshot, err);
     if (status == CR_OK)
@@ -85,12 +89,17 @@ static cr_status read_snapshot(double until, bool resumes, cr_snapshot **out, cr
 
 cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err)
 {
-    return read_snapshot(until, false, out, err);
+    return read_snapshot(until, AS_IT_STANDS, out, err);
 }
 
 cr_status cr_snapshot_resume(double until, cr_snapshot **out, cr_error *err)
 {
-    return read_snapshot(until, true, out, err);
+    return read_snapshot(until, RESUMING, out, err);
+}
+
+cr_status cr_snapshot_read_without_queue(cr_snapshot **out, cr_error *err)
+{
+    return read_snapshot(INFINITY, WITHOUT_QUEUE, out, err);
 }
 
 void cr_snapshot_destroy(cr_snapshot *snapshot)

@@ -26,6 +26,7 @@ struct cr_snapshot {
     cr_arena arena;          /* for all that follows */
     double began, until, dt; /* NEURON's dt, whatever the run takes */
     bool resumes, written;
+    bool ignores_queue;
     cr_left_events left;
 
     int32_t *mechanism_of_type; /* -1 if it has no instances */
@@ -58,6 +59,9 @@ struct cr_snapshot {
 };
 
 typedef enum { CR_ACCESS_READ, CR_ACCESS_WRITE } cr_access;
+
+/* For a model that will be initialised anew. The queue may hold events of objects that have been deleted. */
+cr_status cr_snapshot_read_without_queue(cr_snapshot **out, cr_error *err);
 
 /* In the order of reading. */
 cr_status cr_read_cells(cr_snapshot *snapshot, cr_error *err);
