@@ -2,6 +2,7 @@ import ctypes
 import functools
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -33,6 +34,9 @@ def pytest_configure(config):
         if not has_gpu():
             raise pytest.UsageError("--gpu: no CUDA device was found")
         config.option.markexpr = "gpu"
+    # A shell's background job ignores SIGINT, and so would every process that a test wants to interrupt.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     # Set before xdist starts its workers, so that they share one cache.
     if "CORERUN_CACHE" not in os.environ:
         cache = os.environ["CORERUN_CACHE"] = tempfile.mkdtemp(prefix="corerun-test-cache-")
