@@ -11,7 +11,7 @@ from support.mpi import call_on_ranks, needs_mpi
 from test_psolve import MODS, REAL_DEVICES, SCENARIOS, check, outcomes
 
 # NEURON refuses to hand these to CoreNEURON, or aborts.
-ALL = (*SCENARIOS, "sources_without_gids", "pointers_outside_the_cells")
+ALL = (*SCENARIOS, "sources_without_gids", "pointers_outside_the_cells", "channel_builder")
 
 
 @pytest.mark.parametrize("real_device", REAL_DEVICES)

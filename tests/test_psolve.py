@@ -38,7 +38,6 @@ SCENARIOS = [
     "pattern_stim",
     "plays_and_samples",
     "statics_of_mechanisms",
-    "channel_builder",
     "longitudinal_diffusion",
     "callbacks",
     "callbacks_that_change_the_run",
