@@ -151,6 +151,7 @@ static bool run_group(host *cpu, const cr_tile_group *group, cr_launch launch)
             in_step &= run_block(cpu, cpu->workers, &launch, tile);
         return in_step;
     }
+    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): the analyser does not read OpenMP's clauses */
     int32_t share = 1 + group->tile_count / (SHARES_PER_THREAD * cpu->threads);
 #pragma omp parallel for schedule(dynamic, share) num_threads(cpu->threads) reduction(& : in_step)
     for (int32_t tile = group->first_tile; tile < end; tile++)

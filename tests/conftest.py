@@ -10,8 +10,8 @@ import pytest
 import support
 
 # These test what lies around the kernels, and most of their time would go into optimising them.
-HASTY_FILES = """api checkpoint command dataset dataset_faults extremes install layer library mpi netpyne
-    network nrncore psolve psolve_outputs reports sweep"""
+HASTY_FILES = """api cases checkpoint command dataset dataset_faults extremes install layer library mpi
+    netpyne network nrncore psolve psolve_outputs reports sweep"""
 
 
 def pytest_addoption(parser):

@@ -40,6 +40,7 @@ def environment(device=None, flags=(), mods=(), env=None):
     result["PYTHONPATH"] = os.pathsep.join(map(str, folders))
     result["NEURON_MODULE_OPTIONS"] = "-nogui"
     result["OPENBLAS_NUM_THREADS"] = "1"
+    result.setdefault("OMP_WAIT_POLICY", "passive")  # other tests have a use for the cores
     result["CORERUN_TEST_DEVICE"] = device.name if device else ""
     device_flags = device.flags if device and not device.gpu else ()
     result["CORERUN_ARGS"] = shlex.join(map(str, [*device_flags, *flags]))
