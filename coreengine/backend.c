@@ -80,7 +80,6 @@ cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, 
         for (int32_t m = -1; m < model->mechanism_count; m++) {
             int32_t items = m < 0 ? tile->node_count : cr_plan_range(plan, index, m)->count;
             group->most_items = items > group->most_items ? items : group->most_items;
-            group->instances += m >= 0 && model->mechanisms[m].mod_text ? items : 0;
         }
     }
     return groups;

@@ -10,7 +10,6 @@
 typedef struct {
     int32_t first_tile, tile_count;
     int32_t most_items; /* in a tile: nodes, or instances of one mechanism */
-    int64_t instances;  /* of translated mechanisms, in all its tiles */
     int64_t workspace;  /* doubles per tile */
     bool resident;      /* in shared memory */
 } cr_tile_group;

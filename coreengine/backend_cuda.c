@@ -14,7 +14,6 @@ enum {
     USUAL_LANES = 2 * CR_WARP_LANES,
     MOST_REGISTERS = 128, /* which follows from the launch bounds in kernel/entry.h */
     SHARED_PER_NODE = 48, /* bytes, with a share of the header and the stage */
-    INSTANCES_PER_LANE = 16,
     PLANNING_THREADS = 8,
     CHORE_LANES = 128,
     ROUTING_LANES = 256,
@@ -134,8 +133,7 @@ static cr_status load_module(cuda *gpu, const char *source, bool *compiled, cr_e
     return leave(gpu, result ? result : find_kernels(gpu), "loading the kernels", err);
 }
 
-/* The block that keeps the most lanes at work on an SM. Among equals a narrow one idles less in the solver,
- * but tiles with much else to do prefer a wide one: fewer of them then share the L2 cache. */
+/* The narrowest block that keeps the most lanes at work on an SM. */
 static int choose_lanes(const cuda *gpu, const cr_tile_group *group, tile_launch *launch)
 {
     int wanted = (group->tile_count + gpu->limits.sm_count - 1) / gpu->limits.sm_count;
@@ -146,8 +144,7 @@ static int choose_lanes(const cuda *gpu, const cr_tile_group *group, tile_launch
         result = gpu->driver.OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, launch->function, lanes,
                                                                        (size_t)launch->needs.shared_bytes);
         int at_work = (blocks < wanted ? blocks : wanted) * lanes;
-        bool busy = group->instances >= (int64_t)group->tile_count * lanes * INSTANCES_PER_LANE;
-        if (at_work > best || (at_work == best && busy))
+        if (at_work > best)
             launch->occupancy = cr_occupancy_at(&gpu->limits, &launch->needs, lanes);
         best = at_work > best ? at_work : best;
         if (2 * lanes > group->most_items)
