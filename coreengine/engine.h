@@ -92,6 +92,8 @@ cr_engine_stats cr_engine_statistics(const cr_engine *engine);
 /* Prints the loaded plan: tiles, window, memory, and each kernel's mechanisms and use of the device. */
 void cr_engine_describe(const cr_engine *engine, FILE *out);
 
+double cr_now(void); /* seconds, on a clock that never steps */
+
 /* The steps that psolve takes from t to tstop. */
 int64_t cr_steps_until(double t, double tstop, double dt);
 

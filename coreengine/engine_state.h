@@ -75,7 +75,6 @@ struct cr_engine {
     cr_engine_stats stats;
 };
 
-double cr_now(void); /* seconds */
 void cr_engine_warn(const cr_engine *engine, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* cr_engine_load; or, if `to_initialise` is the same model, the load for its initialisation. */

@@ -65,11 +65,11 @@ cr_status cr_checkpoint_write(cr_simulation *sim, const char *directory, cr_erro
 {
     const cr_dataset_extras extras = {.initialised = true, .write_results = write_results, .context = sim};
     CR_TRY(cr_exchange_agree(sim->exchange, cr_engine_collect(sim->engine, sim->model, err), err));
-    double began = cr_wall_seconds();
+    double began = cr_now();
     CR_TRY(cr_dataset_write_with(sim->model, &extras, directory, sim->exchange, err));
     if (cr_rank(sim->exchange) == 0)
         cr_dataset_sweep(directory, "frames-", sim->token);
-    sim->write_seconds += cr_wall_seconds() - began;
+    sim->write_seconds += cr_now() - began;
     return CR_OK;
 }
 

@@ -72,12 +72,12 @@ static cr_status simulate(cr_simulation *sim, int64_t end, cr_error *err)
 
 static cr_status write_outputs(cr_simulation *sim, cr_error *err)
 {
-    double began = cr_wall_seconds();
+    double began = cr_now();
     cr_status status = sim->loan ? cr_engine_collect(sim->engine, sim->model, err)
                                  : cr_simulation_write_spikes(sim, sim->flags->outpath, "", err);
     for (int r = 0; status == CR_OK && r < sim->report_count; r++)
         status = cr_report_finish(&sim->reports[r], sim->step, err);
-    sim->write_seconds += cr_wall_seconds() - began;
+    sim->write_seconds += cr_now() - began;
     return cr_exchange_agree(sim->exchange, status, err);
 }
 

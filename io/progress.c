@@ -6,19 +6,11 @@
 #include <math.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
-
-double cr_wall_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 cr_progress cr_progress_begin(double from, double to, bool enabled)
 {
-    double now = cr_wall_seconds();
+    double now = cr_now();
     return (cr_progress){from, to, now, now, enabled, isatty(STDERR_FILENO), false};
 }
 
@@ -36,7 +28,7 @@ static void print_duration(double seconds)
 void cr_progress_update(cr_progress *progress, double t)
 {
     enum { WIDTH = 30 };
-    double now = cr_wall_seconds();
+    double now = cr_now();
     double pause = progress->terminal ? (progress->drawn ? 0.2 : 0.5) : 60;
     if (!progress->enabled || now - progress->printed < pause || !(t > progress->from))
         return;

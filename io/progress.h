@@ -6,11 +6,9 @@
 
 typedef struct {
     double from, to;       /* model time, ms */
-    double began, printed; /* cr_wall_seconds */
+    double began, printed; /* cr_now */
     bool enabled, terminal, drawn;
 } cr_progress;
-
-double cr_wall_seconds(void); /* on a clock that never steps */
 
 /* Nothing is shown unless `enabled`, nor in a run's first half second. A terminal gets a bar that is redrawn,
  * anything else a line a minute. */

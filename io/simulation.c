@@ -50,11 +50,11 @@ static bool on_progress(void *context, double t)
 
 cr_status cr_simulation_flush(cr_simulation *sim, cr_error *err)
 {
-    double began = cr_wall_seconds();
+    double began = cr_now();
     CR_TRY(cr_spike_log_flush(&sim->spikes, sim->exchange, err));
     for (int r = 0; r < sim->report_count; r++)
         CR_TRY(cr_report_flush(&sim->reports[r], sim->step, err));
-    sim->write_seconds += cr_wall_seconds() - began;
+    sim->write_seconds += cr_now() - began;
     return CR_OK;
 }
 

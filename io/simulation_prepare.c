@@ -90,10 +90,10 @@ static cr_status start(cr_simulation *sim, const cr_dataset_facts *facts, cr_err
     cr_model *model = sim->model;
     if (!facts->initialised) {
         const cr_observer observer = {&sim->spikes, .spikes = keep_spikes};
-        double began = cr_wall_seconds();
+        double began = cr_now();
         CR_TRY(cr_engine_initialise(sim->engine, model, facts->v_init, &observer, err));
         cr_model_trim(model);
-        sim->initialise_seconds = cr_wall_seconds() - began;
+        sim->initialise_seconds = cr_now() - began;
         sim->clock = (cr_clock){model->t, model->dt, model->step};
     }
     return flags->forward_skip > 0 ? skip_forward(sim, err) : CR_OK;
@@ -170,10 +170,10 @@ cr_status cr_simulation_prepare(cr_simulation *sim, const cr_flags *flags, const
     cr_spike_list pattern = {0};
     cr_dataset_facts facts;
     CR_TRY(agree(sim, check_requests(sim, outputs, &pattern, err), err));
-    double began = cr_wall_seconds();
+    double began = cr_now();
     CR_TRY(obtain_model(sim, &facts, err));
     CR_TRY(agree(sim, adjust_model(sim, &facts, outputs, err), err));
-    sim->read_seconds = cr_wall_seconds() - began;
+    sim->read_seconds = cr_now() - began;
     if (!flags->restore)
         CR_TRY(start(sim, &facts, err));
     if (flags->pattern)

@@ -141,11 +141,3 @@ void cr_write_globals(const cr_snapshot *snapshot)
             memcpy(home, global->values, (size_t)global->length * sizeof *home);
     }
 }
-
-const char *cr_snapshot_find_global(const cr_snapshot *snapshot, const double *address)
-{
-    for (size_t g = 0; address && g < snapshot->globals.count; g++)
-        if (CR_ITEM(snapshot->globals, double *, g) == address)
-            return snapshot->model->globals[g].name;
-    return NULL;
-}

@@ -67,7 +67,7 @@ static cr_status read_model(lender *self, double end, cr_error *err)
 
 static cr_status advance(lender *self, cr_schedule schedule, cr_error *err)
 {
-    double dt = isnan(self->flags.dt) ? *nrn.dt : self->flags.dt, began = cr_wall_seconds();
+    double dt = isnan(self->flags.dt) ? *nrn.dt : self->flags.dt, began = cr_now();
     cr_loan *loan = &self->loan;
     loan->steps = cr_schedule_peek(schedule, *nrn.t, dt, INT64_MAX / 32);
     loan->end = *nrn.t;
@@ -81,7 +81,7 @@ static cr_status advance(lender *self, cr_schedule schedule, cr_error *err)
     loan->model->mechanism_count = self->own_mechanisms;
     CR_TRY(cr_exchange_agree(self->exchange, cr_snapshot_write(self->snapshot, err), err));
     cr_session_set_last_run(
-        &(cr_run_account){loan->summary, .loads = 1, .plans = 1, .seconds = cr_wall_seconds() - began});
+        &(cr_run_account){loan->summary, .loads = 1, .plans = 1, .seconds = cr_now() - began});
     return CR_OK;
 }
 

@@ -122,7 +122,7 @@ static cr_status run_stretches(cr_run *run, cr_run_account *account, cr_progress
 cr_status cr_run_execute(cr_run *run, cr_error *err)
 {
     const cr_schedule *schedule = &run->schedule;
-    double began = cr_wall_seconds(), from = *nrn.t;
+    double began = cr_now(), from = *nrn.t;
     double to = schedule->kind == CR_COUNTED_STEPS ? from + (double)schedule->left * step_size(run, false)
                                                    : schedule->end;
     cr_progress progress =
@@ -134,7 +134,7 @@ cr_status cr_run_execute(cr_run *run, cr_error *err)
     cr_status status = run_stretches(run, &account, &progress, &interrupted, err);
     cr_progress_end(&progress);
     account.summary.simulated = *nrn.t - from;
-    account.seconds = cr_wall_seconds() - began;
+    account.seconds = cr_now() - began;
     if (status == CR_OK)
         cr_session_set_last_run(&account);
     errno = 0;

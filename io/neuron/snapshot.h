@@ -45,9 +45,6 @@ cr_ref cr_snapshot_find(cr_snapshot *snapshot, const double *address);
 /* The mechanism and instance of a hoc object, likewise. */
 cr_ref cr_snapshot_find_point(const cr_snapshot *snapshot, const void *object);
 
-/* The name of the global that lies at `address`, or NULL. */
-const char *cr_snapshot_find_global(const cr_snapshot *snapshot, const double *address);
-
 /* Take what the engine's observer is given, and give it up again if the advance is to be repeated. */
 cr_status cr_snapshot_add_spikes(cr_snapshot *snapshot, const cr_spike *spikes, size_t count, cr_error *err);
 void cr_snapshot_add_samples(cr_snapshot *snapshot, const double *values, size_t rows);

@@ -71,10 +71,10 @@ static cr_status read_model(hand_over *self, cr_error *err)
     cr_engine_options options = cr_session_options(stretch->flags, stretch->exchange);
     stretch->account->summary.options = options;
     CR_TRY(cr_session_engine(&options, &self->engine, err));
-    double began = cr_wall_seconds();
+    double began = cr_now();
     double until = *nrn.t + (double)(stretch->most_steps + 2) * stretch->dt;
     CR_TRY((stretch->resumes ? cr_snapshot_resume : cr_snapshot_read)(until, &self->snapshot, err));
-    stretch->account->summary.read_seconds += cr_wall_seconds() - began;
+    stretch->account->summary.read_seconds += cr_now() - began;
     cr_model *model = self->model = cr_snapshot_model(self->snapshot);
     self->exchanges = cr_snapshot_left_events(self->snapshot).exchanges;
     for (int32_t s = 0; s < model->source_count; s++)
@@ -149,9 +149,9 @@ static cr_status write_model(hand_over *self, cr_error *err)
 {
     const cr_stretch *stretch = self->stretch;
     CR_TRY(cr_exchange_agree(stretch->exchange, cr_engine_collect(self->engine, self->model, err), err));
-    double began = cr_wall_seconds();
+    double began = cr_now();
     cr_status status = cr_snapshot_write(self->snapshot, err);
-    stretch->account->summary.write_seconds += cr_wall_seconds() - began;
+    stretch->account->summary.write_seconds += cr_now() - began;
     return cr_exchange_agree(stretch->exchange, status, err);
 }
 
