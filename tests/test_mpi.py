@@ -1,12 +1,13 @@
 """Several ranks give what one gives, to the last bit, and that is what NEURON gives."""
 
 import functools
+import re
 
 import pytest
 
-from support import BENCH, BUILD, COMMAND, CPU, assert_same, offload, read_spikes
+from support import BENCH, BUILD, COMMAND, CPU, GPU, assert_same, offload, read_spikes
 from support.child import advance
-from support.mpi import call_on_ranks, mpirun, needs_mpi
+from support.mpi import call_on_ranks, mpirun, needs_mpi, rank_command
 
 pytestmark = needs_mpi
 
@@ -147,6 +148,35 @@ def test_the_command_fails_on_all_ranks_with_one_message(dataset, tmp_path):
     (tmp_path / "file").touch()  # only rank 0 looks at the outputs
     done = mpirun(2, COMMAND, "--mpi", "-d", dataset, "-e", 1, "-o", tmp_path / "file" / "out", check=False)
     assert done.returncode and done.stderr.count("corerun: ") == 1
+
+
+@pytest.fixture
+def three_gpus():
+    mock = BUILD / "tests" / "unit" / "mock"
+    if not mock.exists():
+        pytest.skip("needs the unit tests")
+    return {"LD_LIBRARY_PATH": mock}
+
+
+def opened_gpus(output):
+    return [int(gpu) for _, gpu in sorted(re.findall(r"rank (\d) opens GPU (\d)", output))]
+
+
+@pytest.mark.parametrize(("flags", "gpus"), [([], [0, 1, 2, 0]), (["--num-gpus", 2], [0, 1, 0, 1])])
+def test_the_commands_ranks_share_out_the_gpus(dataset, three_gpus, flags, gpus):
+    done = mpirun(4, COMMAND, "--mpi", "--gpu", "-d", dataset, "-e", 1, *flags, env=three_gpus, check=False)
+    assert opened_gpus(done.stdout) == gpus and done.stderr.count("opening the GPU") == 1
+
+
+def open_gpus_in_subworlds(h, pc):
+    pc.mpiabort_on_error(0)
+    with pytest.raises(RuntimeError):
+        in_subworlds(h, pc)
+
+
+def test_subworlds_share_out_the_gpus(three_gpus, tmp_path):
+    command = rank_command(open_gpus_in_subworlds, [], tmp_path)
+    assert opened_gpus(mpirun(4, *command, device=GPU, env=three_gpus, mods=MODS).stdout) == [0, 1, 2, 0]
 
 
 def fail_on_the_last_rank(h, pc):

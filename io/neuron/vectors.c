@@ -54,8 +54,9 @@ static cr_status add_step_record(cr_snapshot *snapshot, nrn_tape *tape, cr_error
     if (tape->class_ == nrn.classes.interval_record || tape->class_ == nrn.classes.listed_record)
         return CR_OK;
     if (tape->class_ != nrn.classes.step_record && tape->class_ != nrn.classes.time_record)
-        return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                            "a Graph plots during the run, which corerun cannot do; record into a Vector");
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, /* a Graph's, which NEURON 9.0 never lets get this far */
+                            "corerun cannot serve NEURON's %s; record into a Vector",
+                            cr_neuron_class_name(tape->class_));
     CR_TRY(check_tape(tape, err));
     cr_ref ref = tape->class_ == nrn.classes.time_record ? (cr_ref){.owner = CR_REF_TIME}
                                                          : refer(snapshot, tape, CR_ACCESS_READ);

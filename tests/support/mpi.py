@@ -39,15 +39,20 @@ h.quit()
 """
 
 
-def mpirun(ranks, *command, **settings):
-    return run("mpirun", "-n", ranks, *command, env=OPEN_MPI, timeout=300, **settings)
+def mpirun(ranks, *command, env=None, **settings):
+    return run("mpirun", "-n", ranks, *command, env=OPEN_MPI | (env or {}), timeout=300, **settings)
+
+
+def rank_command(function, args, folder):
+    """What each rank runs. It leaves its reply in `folder`."""
+    request = json.dumps([inspect.getfile(function), function.__name__, args, folder], default=str)
+    return [sys.executable, "-c", RANK, request]
 
 
 def call_on_ranks(ranks, function, *args, device=None, **settings):
     """Returns what function(h, pc, *args) gives on each rank. Given a device, all must reach our engine."""
     with tempfile.TemporaryDirectory() as folder:
-        request = json.dumps([inspect.getfile(function), function.__name__, args, folder], default=str)
-        mpirun(ranks, sys.executable, "-c", RANK, request, device=device, **settings)
+        mpirun(ranks, *rank_command(function, args, folder), device=device, **settings)
         replies = [json.loads(Path(folder, str(rank)).read_text()) for rank in range(ranks)]
     assert all(ran == bool(device) for _, ran in replies)
     return [value for value, _ in replies]

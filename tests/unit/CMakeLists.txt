@@ -4,10 +4,13 @@ if(NOT CMOCKA_INCLUDE_DIR OR NOT CMOCKA_LIBRARY)
   message(FATAL_ERROR "The unit tests need CMocka: install it, or pass -DCORERUN_TESTS=OFF")
 endif()
 
+add_library(mock_cuda SHARED mock_cuda.c)
+set_target_properties(mock_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY mock)
+
 # Each test_*.c is a program; any other source here is shared by them all.
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
 file(GLOB helpers CONFIGURE_DEPENDS *.c)
-list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
+list(FILTER helpers EXCLUDE REGEX "/(test|mock)_[^/]*$")
 
 add_library(unit_base INTERFACE)
 target_include_directories(unit_base SYSTEM INTERFACE ${CMOCKA_INCLUDE_DIR})
