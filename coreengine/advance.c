@@ -112,13 +112,15 @@ static cr_status inject_inputs(cr_engine *engine, double until, cr_arena *scratc
     int32_t end = engine->next_input;
     while (end < engine->input_count && engine->inputs[end].time <= until)
         end++;
-    cr_flight *flights = CR_NEW(scratch, cr_flight, end - engine->next_input);
+    cr_flight *flights =
+        CR_NEW(scratch, cr_flight, (int64_t)(end - engine->next_input) * engine->replica_count);
     CR_TRY(cr_arena_check(scratch, "the input spikes", err));
     size_t count = 0;
     for (; engine->next_input < end; engine->next_input++) {
         const cr_event *input = &engine->inputs[engine->next_input];
-        flights[count++] =
-            (cr_flight){input->time, input->index, engine->plan.senders[input->index].first_route};
+        for (int32_t replica = 0; replica < engine->replica_count; replica++)
+            flights[count++] = (cr_flight){input->time, replica * engine->model->source_count + input->index,
+                                           engine->plan.senders[input->index].first_route};
     }
     return cr_engine_inject(engine, flights, count, err);
 }
@@ -131,11 +133,12 @@ static cr_status name_spikes(run *r, cr_error *err)
     cr_spike *spikes = realloc(r->spikes, (r->spike_count + r->log_count) * sizeof *spikes);
     if (!spikes)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", r->spike_count + r->log_count);
+    const cr_model *model = r->engine->model;
     r->spikes = spikes;
     for (const cr_flight *spike = r->log; r->log_count; r->log_count--, spike++)
         if (spike->source >= 0)
-            spikes[r->spike_count++] =
-                (cr_spike){spike->time, r->engine->model->sources[spike->source].gid, spike->source};
+            spikes[r->spike_count++] = (cr_spike){
+                spike->time, model->sources[spike->source % model->source_count].gid, spike->source};
     return CR_OK;
 }
 
@@ -244,8 +247,8 @@ static cr_status report_trace(run *r, int32_t index, cr_arena *scratch, cr_error
     double *times = CR_NEW(scratch, double, rows);
     void *values = NULL;
     cr_buffer part = {.address = engine->world.samples + trace.first};
-    CR_TRY(cr_buffer_view(engine->backend, &part, rows * (size_t)trace.width * sizeof(double), scratch,
-                          &values, err));
+    size_t width = (size_t)trace.width * (size_t)engine->replica_count;
+    CR_TRY(cr_buffer_view(engine->backend, &part, rows * width * sizeof(double), scratch, &values, err));
     double t = r->batch_t;
     size_t row = 0;
     for (int64_t step = r->batch_step + 1; step <= engine->step; step++) {
@@ -306,7 +309,8 @@ static int64_t next_batch(const cr_engine *engine, double steps_per_second)
 static cr_status run_batches(run *r, cr_error *err)
 {
     cr_engine *engine = r->engine;
-    double steps_per_second = slowest_values_per_second / (double)(engine->plan.value_count + 1);
+    double steps_per_second =
+        slowest_values_per_second / (double)(engine->plan.value_count * engine->replica_count + 1);
     if (engine->ranks.exchange)
         CR_TRY(run_batch(r, 0, err));
     while (engine->step < r->end) {
@@ -322,6 +326,8 @@ cr_status cr_engine_advance(cr_engine *engine, int64_t steps, const cr_observer 
 {
     if (!engine->model)
         return cr_error_set(err, CR_ERR_INPUT, "the engine has no model: load one first");
+    if (engine->bindings.mode.initial)
+        return cr_error_set(err, CR_ERR_INPUT, "the engine has only initialised the model: load it first");
     const cr_observer nobody = {0};
     int64_t first = engine->step;
     engine->stats.steps = 0;

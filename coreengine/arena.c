@@ -31,6 +31,18 @@ void *cr_arena_copy(cr_arena *arena, const void *items, size_t count, size_t siz
     return copy ? memcpy(copy, items, count * size) : NULL;
 }
 
+void *cr_arena_reserve(cr_arena *arena, void *items, size_t *capacity, size_t count, size_t size)
+{
+    if (items && count <= *capacity)
+        return items;
+    size_t wanted = count > 2 * *capacity ? count : 2 * *capacity;
+    void *longer = cr_arena_alloc(arena, wanted, size);
+    if (longer && items)
+        memcpy(longer, items, *capacity * size);
+    *capacity = longer ? wanted : 0;
+    return longer;
+}
+
 char *cr_arena_string(cr_arena *arena, const char *text)
 {
     return text ? cr_arena_copy(arena, text, strlen(text) + 1, 1) : NULL;

@@ -54,7 +54,8 @@ void cr_buffer_release(cr_backend *backend, cr_buffer *buffer)
 
 /* All blocks of a launch get the largest tile's workspace. Tiles come roughly from the largest down, so they
  * are grouped from the end, and a group is closed when the next tile would cost the rest their occupancy. */
-cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, const cr_plan *plan)
+cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, const cr_plan *plan,
+                              int32_t replicas)
 {
     cr_tile_groups groups = {0};
     cr_tile_group *group = NULL;
@@ -66,16 +67,17 @@ cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, 
         int64_t workspace = cr_workspace_size(model, tile, resident);
         bool wasteful =
             group && backend->request.lanes && groups.count < CR_MOST_GROUPS - 1 &&
-            workspace > 2 * cr_workspace_size(model,
-                                              cr_plan_tile(plan, group->first_tile + group->tile_count / 2),
-                                              resident) &&
+            workspace > 2 * cr_workspace_size(
+                                model,
+                                cr_plan_tile(plan, (group->first_tile + group->tile_count / 2) / replicas),
+                                resident) &&
             workspace * (int64_t)sizeof(double) * group->tile_count > backend->shared_in_all;
         if (!group || resident != group->resident || wasteful) {
             group = &groups.of[groups.count++];
             group->resident = resident;
         }
-        group->first_tile = index;
-        group->tile_count++;
+        group->first_tile = index * replicas;
+        group->tile_count += replicas;
         group->workspace = workspace > group->workspace ? workspace : group->workspace;
         for (int32_t m = -1; m < model->mechanism_count; m++) {
             int32_t items = m < 0 ? tile->node_count : cr_plan_range(plan, index, m)->count;

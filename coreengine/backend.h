@@ -51,7 +51,8 @@ struct cr_backend {
 cr_status cr_host_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);
 cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);
 
-cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, const cr_plan *plan);
+cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, const cr_plan *plan,
+                              int32_t replicas);
 
 /* Memory on the device. A zeroed one is empty. */
 typedef struct {

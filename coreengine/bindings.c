@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NERNST_EVERY_STEP = 0x40 };
-
 cr_status cr_translation_failure(nmodl_status status, const nmodl_error *cause, cr_error *err)
 {
     cr_status kind = status == NMODL_NO_MEMORY     ? CR_ERR_MEMORY
@@ -134,7 +132,16 @@ static bool is_uniform(const cr_mechanism *mechanism, int32_t first, int32_t len
     return true;
 }
 
-static cr_status find_variables(const cr_model *model, const cr_mechanism *mechanism,
+static void fold_field(const cr_mechanism *mechanism, const bool *differing, int32_t first, int32_t length,
+                       const nmodl_use *earlier, nmodl_use *use)
+{
+    bool alike = first < 0 || !cr_any_differ(differing, first, length);
+    use->joint = differing && alike && (!earlier || earlier->joint);
+    use->uniform =
+        alike && (!earlier || earlier->uniform) && (first < 0 || is_uniform(mechanism, first, length));
+}
+
+static cr_status find_variables(const cr_model *model, const cr_mechanism *mechanism, const bool *differing,
                                 const cr_binding *earlier, cr_binding *binding, cr_error *err)
 {
     for (int32_t v = 0; v < binding->info->variable_count; v++) {
@@ -159,9 +166,8 @@ static cr_status find_variables(const cr_model *model, const cr_mechanism *mecha
             return cr_error_set(err, CR_ERR_INPUT, "%s has %d elements in its MOD text and %d in its data",
                                 variable->name, variable->length, length);
         if (variable->scope == NMODL_FIELD)
-            binding->uses[v].uniform =
-                (!earlier || earlier->uses[v].uniform) &&
-                (binding->columns[v] < 0 || is_uniform(mechanism, binding->columns[v], length));
+            fold_field(mechanism, differing, binding->columns[v], length, earlier ? &earlier->uses[v] : NULL,
+                       &binding->uses[v]);
         if (variable->is_switch)
             binding->uses[v].setting =
                 (global ? global->values[0] : variable->initial) != 0 ? NMODL_NONZERO : NMODL_ZERO;
@@ -171,14 +177,18 @@ static cr_status find_variables(const cr_model *model, const cr_mechanism *mecha
 
 static cr_status note_use(const cr_model *model, cr_bindings *all, cr_ref ref, bool driven, cr_error *err)
 {
+    all->joint_weights &= ref.owner != CR_REF_WEIGHT;
     if (ref.owner < 0)
         return CR_OK;
     const cr_mechanism *mechanism = &model->mechanisms[ref.owner];
     cr_binding *binding = &all->of[ref.owner];
     if (mechanism->kind == CR_ION) {
-        binding->live |= ref.column == CR_ION_CURRENT || ref.column == CR_ION_DIDV;
+        bool is_current = ref.column == CR_ION_CURRENT || ref.column == CR_ION_DIDV;
+        binding->live |= is_current;
+        binding->joint &= is_current;
     } else if (mechanism->kind == CR_CAPACITANCE) {
         all->reads_i_cap |= ref.column == CR_CAPACITANCE_CURRENT;
+        all->joint_cm &= ref.column == CR_CAPACITANCE_CURRENT;
     } else {
         int32_t variable = cr_binding_variable_at(binding, ref.column);
         if (variable < 0)
@@ -240,8 +250,8 @@ static bool same_uses(const cr_binding *a, const cr_binding *b)
     for (int32_t v = 0; v < a->info->variable_count; v++) {
         nmodl_use x = a->uses[v];
         nmodl_use y = b->uses[v];
-        if (x.uniform != y.uniform || x.observed != y.observed || x.driven != y.driven ||
-            x.setting != y.setting || x.per_instance != y.per_instance)
+        if (x.uniform != y.uniform || x.joint != y.joint || x.observed != y.observed ||
+            x.driven != y.driven || x.setting != y.setting || x.per_instance != y.per_instance)
             return false;
     }
     return true;
@@ -345,8 +355,8 @@ static void observe_externals(cr_bindings *all, const cr_binding *reader)
                     all->of[m].uses[w].observed |= !all->of[m].info->variables[w].is_external;
 }
 
-static cr_status describe(const cr_model *model, int32_t m, cr_binding *earlier, cr_bindings *all,
-                          cr_error *err)
+static cr_status describe(const cr_model *model, int32_t m, const bool *differing, cr_binding *earlier,
+                          cr_bindings *all, cr_error *err)
 {
     const cr_mechanism *mechanism = &model->mechanisms[m];
     cr_binding *binding = &all->of[m];
@@ -358,32 +368,25 @@ static cr_status describe(const cr_model *model, int32_t m, cr_binding *earlier,
     CR_TRY(cr_arena_check(&all->arena, "a mechanism", err));
     CR_TRY(check_needs(model, all->mode, binding->info, err));
     CR_TRY(find_ions(model, all, binding, err));
-    return find_variables(model, mechanism, earlier, binding, err);
+    return find_variables(model, mechanism, differing, earlier, binding, err);
 }
 
-static void bind_ion(const cr_model *model, const cr_mechanism *ion, cr_binding *binding)
+cr_status cr_bindings_make(const cr_model *model, const cr_differences *differences, cr_binding_mode mode,
+                           cr_bindings *previous, cr_bindings *out, cr_error *err)
 {
-    binding->column_count = CR_ION_COLUMNS;
-    binding->live |= model->secondorder == 2;
-    for (int32_t i = 0; i < ion->count; i++)
-        binding->nernst |=
-            ((int)ion->data[(size_t)CR_ION_STYLE * (size_t)ion->count + (size_t)i] & NERNST_EVERY_STEP) != 0;
-}
-
-cr_status cr_bindings_make(const cr_model *model, cr_binding_mode mode, cr_bindings *previous,
-                           cr_bindings *out, cr_error *err)
-{
-    *out = (cr_bindings){.mode = mode};
+    /* Replicas share what nothing speaks against. */
+    *out = (cr_bindings){.mode = mode, .joint_cm = mode.replicated, .joint_weights = mode.replicated};
     out->of = CR_NEW(&out->arena, cr_binding, model->mechanism_count);
     cr_binding **earlier = CR_NEW(&out->arena, cr_binding *, model->mechanism_count);
     CR_TRY(cr_arena_check(&out->arena, "the mechanisms", err));
     out->count = model->mechanism_count;
     for (int32_t m = 0; m < out->count; m++) {
         const cr_mechanism *mechanism = &model->mechanisms[m];
+        out->of[m].joint = mechanism->kind == CR_ION && mode.replicated;
         if (mechanism->kind == CR_ION || mechanism->kind == CR_CAPACITANCE || !mechanism->count)
             continue;
         earlier[m] = mechanism->mod_text ? find_previous(previous, mechanism->mod_text) : NULL;
-        if (describe(model, m, earlier[m], out, err) != CR_OK)
+        if (describe(model, m, cr_differing_columns(differences, m), earlier[m], out, err) != CR_OK)
             return cr_error_prefix(err, "mechanism %s", mechanism->name);
     }
     CR_TRY(note_uses(model, out, err));
@@ -397,14 +400,13 @@ cr_status cr_bindings_make(const cr_model *model, cr_binding_mode mode, cr_bindi
         const cr_mechanism *mechanism = &model->mechanisms[m];
         cr_binding *binding = &out->of[m];
         bool in_place = same_mode && m < previous->count && earlier[m] == &previous->of[m];
-        if (mechanism->kind == CR_ION)
-            bind_ion(model, mechanism, binding);
         if (binding->module && (emit(m, mode, in_place ? earlier[m] : NULL, binding, err) != CR_OK ||
                                 size_storage(model, mechanism, binding, err) != CR_OK))
             return cr_error_prefix(err, "mechanism %s", mechanism->name);
         binding->constants = out->constant_count;
         out->constant_count += mechanism->kind == CR_ION ? CR_ION_CONSTANTS : binding->code.constant_count;
     }
+    cr_bind_still_values(model, differences, out);
     for (int32_t m = 0; m < out->count && !mode.initial; m++)
         if (out->of[m].module)
             CR_TRY(check_externals(out, &out->of[m], err));

@@ -4,7 +4,7 @@
 
 #define CR_TYPES_ONLY
 
-#include "coreengine/model.h"
+#include "coreengine/replicas.h"
 #include "mechanisms/instance.h"
 #include "nmodl_out/nmodl.h"
 
@@ -25,6 +25,8 @@ typedef struct {
     int32_t shared_count; /* the code's, then the data of FUNCTION_TABLEs */
     bool live;            /* an ion whose current is read during the run */
     bool nernst;          /* an ion with a reversal potential to compute at every step */
+    bool common_erev;     /* an ion whose first entry in a tile can serve all nodes, which saves loads */
+    bool joint;           /* an ion of which replicas share all but the currents */
     bool reads_peers;     /* a POINTER leads to what its other instances write */
     bool scalar;          /* some entry is not pure */
     bool ordered;         /* some entry has to run in NEURON's order */
@@ -32,6 +34,7 @@ typedef struct {
 
 typedef struct {
     bool exact, initial, second_order, allow_verbatim, on_gpu;
+    bool replicated;
     bool read_includes; /* for files that the user names, never for a model's texts */
 } cr_binding_mode;
 
@@ -41,13 +44,17 @@ typedef struct {
     int32_t count, constant_count;
     cr_binding *of; /* per mechanism */
     bool reads_i_cap;
+    bool joint_cm, joint_weights; /* replicas share them */
 } cr_bindings;
 
 /* Takes from `previous`, which may be zeroed, what still holds; a field that has once varied between
- * instances stays unfolded. Release `out` whatever the result. */
-cr_status cr_bindings_make(const cr_model *model, cr_binding_mode mode, cr_bindings *previous,
-                           cr_bindings *out, cr_error *err);
+ * instances stays unfolded, and likewise between replicas. Release `out` whatever the result. */
+cr_status cr_bindings_make(const cr_model *model, const cr_differences *differences, cr_binding_mode mode,
+                           cr_bindings *previous, cr_bindings *out, cr_error *err);
 void cr_bindings_release(cr_bindings *bindings);
+
+/* bindings_still.c, the last stage of that: what the run leaves alone among ions, capacitance and weights. */
+void cr_bind_still_values(const cr_model *model, const cr_differences *differences, cr_bindings *all);
 
 /* The variable that a column of the model belongs to, or -1. */
 int32_t cr_binding_variable_at(const cr_binding *binding, int32_t model_column);

@@ -1,4 +1,4 @@
-/* An engine's life: creation, loading a model, and handing its state back. */
+/* An engine's life: creation, and the stages of loading a model. */
 #include "coreengine/engine_state.h"
 #include "coreengine/structure.h"
 
@@ -9,10 +9,7 @@
 
 enum {
     SAMPLE_BUFFER = 1 << 22, /* doubles; a batch ends before it is full */
-    LONGEST_BATCH = 1 << 14, /* steps */
-    CHAIN_LIMIT = 1000000,   /* events within one delivery, besides CHAIN_PER_ROUTE for each connection */
-    CHAIN_PER_ROUTE = 16,
-    RESERVED_ALLOCATION = 64 /* bytes that an unset POINTER is led to */
+    LONGEST_BATCH = 1 << 14  /* steps */
 };
 
 double cr_now(void)
@@ -103,28 +100,47 @@ static cr_status find_globals(cr_engine *engine, cr_error *err)
     return CR_OK;
 }
 
-static cr_status translate(cr_engine *engine, bool initial, cr_error *err)
+static cr_status check_replicas(const cr_engine *engine, cr_error *err)
+{
+    if (engine->options.exchange)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "replicas cannot span ranks");
+    for (int32_t m = 0; m < engine->bindings.count && engine->replica_count > 1; m++)
+        if (engine->bindings.of[m].code.carries_globals)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "mechanism %s carries a GLOBAL, which replicas cannot share",
+                                engine->model->mechanisms[m].name);
+    return CR_OK;
+}
+
+static cr_status translate(cr_engine *engine, cr_load load, cr_error *err)
 {
     const cr_model *model = engine->model;
-    CR_TRY(cr_model_validate(model, err));
+    bool initial = load.to_initialise != NULL;
+    engine->differences = (cr_differences){0};
+    CR_TRY(load.replicas
+               ? cr_replicas_survey(model, load.replicas, &engine->loaded, &engine->differences, err)
+               : cr_model_validate(model, err));
     cr_binding_mode mode = {.exact = engine->options.exact,
                             .initial = initial,
                             .second_order = model->secondorder != 0,
                             .allow_verbatim = engine->options.allow_verbatim,
-                            .on_gpu = engine->options.device == CR_DEVICE_GPU};
+                            .on_gpu = engine->options.device == CR_DEVICE_GPU,
+                            .replicated = load.replicas != NULL};
     cr_bindings previous = engine->bindings;
-    cr_status status = cr_bindings_make(model, mode, &previous, &engine->bindings, err);
+    cr_status status = cr_bindings_make(model, &engine->differences, mode, &previous, &engine->bindings, err);
     cr_bindings_release(&previous);
     CR_TRY(status);
+    if (load.replicas)
+        CR_TRY(check_replicas(engine, err));
     CR_TRY(find_globals(engine, err));
     return initial ? CR_OK : cr_engine_recompute_locals(engine, err);
 }
 
-static int32_t longest_batch(const cr_model *model)
+static int32_t longest_batch(const cr_model *model, int32_t replicas)
 {
     double per_step = 1;
     for (int32_t k = 0; k < model->trace_count; k++)
-        per_step += (double)model->traces[k].width / model->traces[k].every;
+        per_step += (double)replicas * model->traces[k].width / model->traces[k].every;
     return (int32_t)fmax(1, fmin(LONGEST_BATCH, SAMPLE_BUFFER / per_step));
 }
 
@@ -149,25 +165,39 @@ static cr_status upload_plan(cr_engine *engine, cr_error *err)
                             (size_t)plan->route_count * sizeof(cr_route), err);
 }
 
-static cr_status make_plan(cr_engine *engine, cr_error *err)
+static cr_plan_request request_of(const cr_engine *engine)
 {
-    const cr_model *model = engine->model;
-    cr_digest structure = cr_structure_of(model, &engine->bindings, &engine->ranks.transfers);
-    engine->stats.plan_reused = engine->planned && model->scalar_count <= engine->plan.scalar_capacity &&
-                                memcmp(&structure, &engine->structure, sizeof structure) == 0;
-    if (engine->stats.plan_reused)
-        return CR_OK;
     cr_plan_request request = engine->backend->request;
-    request.rows = engine->options.exact || engine->bindings.mode.initial;
     if (engine->options.tile_nodes > 0) {
         request.tile_cost = engine->options.tile_nodes;
         request.least_tiles = 1;
     }
+    return request;
+}
+
+int32_t cr_engine_copies_per_replica(const cr_engine *engine, const cr_model *model, int32_t count)
+{
+    return cr_plan_copies_per_replica(model, request_of(engine), count);
+}
+
+static cr_status make_plan(cr_engine *engine, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    cr_digest structure = cr_structure_of(model, &engine->bindings, &engine->ranks.transfers);
+    cr_digest_add(&structure, &engine->replica_count, sizeof engine->replica_count);
+    engine->stats.plan_reused = engine->planned && model->scalar_count <= engine->plan.scalar_capacity &&
+                                memcmp(&structure, &engine->structure, sizeof structure) == 0;
+    if (engine->stats.plan_reused)
+        return CR_OK;
+    cr_plan_request request = request_of(engine);
+    request.rows = engine->options.exact || engine->bindings.mode.initial;
+    if (engine->replica_count > 1) /* which are sized to be whole tiles */
+        request.least_tiles = 1;
     engine->planned = false;
     cr_plan_release(&engine->plan);
     CR_TRY(cr_plan_make(model, &engine->bindings, request, &engine->ranks.transfers, &engine->plan, err));
     CR_TRY(upload_plan(engine, err));
-    engine->groups = cr_group_tiles(engine->backend, model, &engine->plan);
+    engine->groups = cr_group_tiles(engine->backend, model, &engine->plan, engine->replica_count);
     engine->structure = structure;
     engine->planned = true;
     return CR_OK;
@@ -202,86 +232,6 @@ static cr_status compile(cr_engine *engine, cr_error *err)
     return status;
 }
 
-/* VERBATIM code keeps streams and copies of vectors there. */
-static size_t allocation_bytes(const cr_engine *engine)
-{
-    enum { BASE = 1 << 20, PER_POINTER = 256, PER_ITEM = 32 };
-    size_t bytes = 0;
-    for (int32_t m = 0; m < engine->model->mechanism_count; m++) {
-        const cr_mechanism *mechanism = &engine->model->mechanisms[m];
-        if (engine->bindings.of[m].module && engine->bindings.of[m].info->runs_verbatim)
-            bytes +=
-                BASE + (size_t)mechanism->count * (size_t)(mechanism->pointer_count + 1) * PER_POINTER +
-                ((size_t)mechanism->opaque_int_count + (size_t)mechanism->opaque_double_count) * PER_ITEM;
-    }
-    return RESERVED_ALLOCATION + bytes;
-}
-
-static cr_status upload_settings(cr_engine *engine, cr_arena *scratch, cr_error *err)
-{
-    const cr_model *model = engine->model;
-    cr_backend *backend = engine->backend;
-    cr_buffer *buffers = engine->buffers;
-    cr_world *world = &engine->world;
-    world->dt = model->dt;
-    world->capacitive_factor = .001 * ((model->secondorder ? 2. : 1.) / model->dt);
-    world->source_count = model->source_count;
-    world->weight_count = cr_weight_count(model);
-    world->secondorder = model->secondorder;
-    world->bin_queue = model->bin_queue;
-    world->random_index = model->random_index;
-    world->transfer_count = engine->ranks.transfers.slot_count;
-    world->chain_limit = (int32_t)fmin(1e9, CHAIN_LIMIT + (double)CHAIN_PER_ROUTE * engine->plan.route_count);
-    world->allocation_capacity = allocation_bytes(engine);
-
-    cr_trace_rows *rows = engine->trace_rows = CR_NEW(&engine->loaded, cr_trace_rows, model->trace_count);
-    cr_clock *clocks = CR_NEW(scratch, cr_clock, engine->plan.tile_count);
-    void *zeros = cr_arena_alloc(scratch, world->allocation_capacity, 1);
-    CR_TRY(cr_arena_check(&engine->loaded, "the recordings", err));
-    CR_TRY(cr_arena_check(scratch, "the tiles", err));
-    int64_t samples = 0;
-    for (int32_t k = 0; k < model->trace_count; k++) {
-        rows[k] = (cr_trace_rows){samples, model->traces[k].every, model->traces[k].width};
-        samples += ((int64_t)engine->batch_limit / rows[k].every + 1) * rows[k].width;
-    }
-    for (int32_t tile = 0; tile < engine->plan.tile_count; tile++)
-        clocks[tile] = (cr_clock){CR_PHASES * model->step, model->t};
-    CR_TRY(
-        cr_buffer_fill(backend, &buffers[CR_TRACES], rows, (size_t)model->trace_count * sizeof *rows, err));
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_CLOCKS], clocks,
-                          (size_t)engine->plan.tile_count * sizeof *clocks, err));
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_ALLOCATIONS], zeros, world->allocation_capacity, err));
-    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_SAMPLES], (size_t)samples * sizeof(double), 0, err));
-    return cr_buffer_reserve(backend, &buffers[CR_TRANSFERS],
-                             2 * (size_t)world->transfer_count * sizeof(double), 0, err);
-}
-
-static cr_status upload_state(cr_engine *engine, cr_arena *scratch, cr_error *err)
-{
-    cr_backend *backend = engine->backend;
-    cr_buffer *buffers = engine->buffers;
-    size_t bytes = (size_t)engine->plan.value_count * sizeof(double);
-    size_t constant_count = (size_t)engine->bindings.constant_count;
-    engine->control = (cr_control){.allocated = RESERVED_ALLOCATION};
-    engine->queued.count = 0;
-    engine->parity = 0;
-    engine->event_room = (size_t)engine->model->event_count;
-    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_VALUES], bytes, 0, err));
-    double *values = backend->shares_memory ? buffers[CR_VALUES].address : cr_arena_alloc(scratch, bytes, 1);
-    double *constants = CR_NEW(scratch, double, constant_count);
-    CR_TRY(cr_arena_check(scratch, "the model's state", err));
-    cr_values_load(engine, values, constants);
-    CR_TRY(cr_pending_load(engine, values, scratch, err));
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_VALUES], values, bytes, err));
-    CR_TRY(
-        cr_buffer_fill(backend, &buffers[CR_CONSTANTS], constants, constant_count * sizeof *constants, err));
-    CR_TRY(upload_settings(engine, scratch, err));
-    CR_TRY(cr_engine_write_control(engine, err));
-    CR_TRY(cr_engine_bind(engine, err));
-    CR_TRY(cr_rules_load(engine, scratch, err));
-    return cr_chores_prepare(engine, scratch, err);
-}
-
 static void count_model(cr_engine *engine)
 {
     const cr_model *model = engine->model;
@@ -291,15 +241,16 @@ static void count_model(cr_engine *engine)
     }
     for (int32_t s = 0; s < model->source_count; s++)
         stats->gids += model->sources[s].gid >= 0 && model->sources[s].kind != CR_SOURCE_EXTERNAL;
-    stats->cells = engine->plan.first_scalar_unit;
-    stats->tiles = engine->plan.tile_count;
+    stats->segments *= engine->replica_count;
+    stats->cells = (int64_t)engine->plan.first_scalar_unit * engine->replica_count;
+    stats->tiles = (int64_t)engine->plan.tile_count * engine->replica_count;
     stats->window = engine->plan.window;
     stats->kernels = engine->groups.count;
     if (engine->ranks.exchange && engine->ranks.interval < stats->window)
         stats->window = engine->ranks.interval;
 }
 
-static cr_status plan_and_upload(cr_engine *engine, double start, cr_error *err)
+static cr_status plan_and_upload(cr_engine *engine, cr_load load, double start, cr_error *err)
 {
     cr_engine_stats *stats = &engine->stats;
     CR_TRY(make_plan(engine, err));
@@ -309,29 +260,27 @@ static cr_status plan_and_upload(cr_engine *engine, double start, cr_error *err)
     CR_TRY(compile(engine, err));
     double compiled = cr_now();
     stats->compile_seconds = compiled - planned;
-    cr_arena scratch = {0};
-    cr_status status = upload_state(engine, &scratch, err);
-    cr_arena_release(&scratch);
+    cr_status status = cr_engine_upload(engine, load, err);
     stats->upload_seconds = cr_now() - compiled;
     return status;
 }
 
-cr_status cr_engine_prepare(cr_engine *engine, const cr_model *model, cr_model *to_initialise, cr_error *err)
+cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err)
 {
+    const cr_model *model = load.model;
     double start = cr_now();
     cr_arena_release(&engine->loaded);
     engine->stats = (cr_engine_stats){0};
     engine->model = model;
+    engine->replica_count = load.replicas ? load.replicas->count : 1;
+    cr_status status = translate(engine, load, err);
     engine->step = model->step;
     engine->t = model->t;
-    cr_status status = translate(engine, to_initialise != NULL, err);
-    engine->batch_limit = status == CR_OK ? longest_batch(model) : 1;
+    engine->batch_limit = status == CR_OK ? longest_batch(model, engine->replica_count) : 1;
     status =
         cr_ranks_connect(&engine->ranks, engine->options.exchange, model, engine->batch_limit, status, err);
-    if (status == CR_OK && to_initialise)
-        cr_engine_preset(engine, to_initialise);
     if (status == CR_OK)
-        status = cr_exchange_agree(engine->ranks.exchange, plan_and_upload(engine, start, err), err);
+        status = cr_exchange_agree(engine->ranks.exchange, plan_and_upload(engine, load, start, err), err);
     if (status != CR_OK)
         engine->model = NULL;
     return status;
@@ -339,33 +288,13 @@ cr_status cr_engine_prepare(cr_engine *engine, const cr_model *model, cr_model *
 
 cr_status cr_engine_load(cr_engine *engine, const cr_model *model, cr_error *err)
 {
-    return cr_engine_prepare(engine, model, NULL, err);
+    return cr_engine_prepare(engine, (cr_load){.model = model}, err);
 }
 
-static cr_status store(cr_engine *engine, cr_model *model, cr_arena *scratch, cr_error *err)
+cr_status cr_engine_load_replicas(cr_engine *engine, const cr_model *model, const cr_replicas *replicas,
+                                  cr_error *err)
 {
-    void *values = NULL;
-    void *constants = NULL;
-    CR_TRY(cr_chores_store_opaque(engine, model, scratch, err));
-    CR_TRY(cr_buffer_view(engine->backend, &engine->buffers[CR_VALUES],
-                          (size_t)engine->plan.value_count * sizeof(double), scratch, &values, err));
-    CR_TRY(cr_buffer_view(engine->backend, &engine->buffers[CR_CONSTANTS],
-                          (size_t)engine->bindings.constant_count * sizeof(double), scratch, &constants,
-                          err));
-    CR_TRY(cr_pending_store(engine, values, model, scratch, err));
-    return cr_values_store(engine, values, constants, model, err);
-}
-
-cr_status cr_engine_collect(cr_engine *engine, cr_model *model, cr_error *err)
-{
-    if (!engine->model || model != engine->model)
-        return cr_error_set(err, CR_ERR_INPUT, "the engine does not hold this model");
-    double start = cr_now();
-    cr_arena scratch = {0};
-    cr_status status = store(engine, model, &scratch, err);
-    cr_arena_release(&scratch);
-    engine->stats.collect_seconds += cr_now() - start;
-    return status;
+    return cr_engine_prepare(engine, (cr_load){.model = model, .replicas = replicas}, err);
 }
 
 cr_engine_stats cr_engine_statistics(const cr_engine *engine)

@@ -7,7 +7,7 @@
 #define CR_ENGINE_H
 
 #include "coreengine/exchange.h"
-#include "coreengine/model.h"
+#include "coreengine/replicas.h"
 
 #include <stdio.h>
 
@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     double time;
     int32_t gid;    /* -1 if the source has none */
-    int32_t source; /* index into the model's sources */
+    int32_t source; /* index into the model's sources, after those of earlier replicas */
 } cr_spike;
 
 /* Called on the caller's thread between batches of steps. Any member may be NULL. A failure ends the run. */
@@ -41,7 +41,8 @@ typedef struct {
     void *context;
     /* This rank's spikes, in order of time, gid and source, within and across the calls of one advance. */
     cr_status (*spikes)(void *context, const cr_spike *spikes, size_t count, cr_error *err);
-    /* The next rows of a trace: values[row * width + column], taken at times[row]. */
+    /* The next rows of a trace: values[row * width + column], taken at times[row]. A row has the
+     * columns of each replica in turn. */
     cr_status (*samples)(void *context, int32_t trace, const double *times, const double *values, size_t rows,
                          cr_error *err);
     /* Called several times a second. True ends the advance early, on all ranks at the same step. */
@@ -86,6 +87,26 @@ cr_status cr_engine_collect(cr_engine *engine, cr_model *model, cr_error *err);
  * observer. Load the model afterwards. */
 cr_status cr_engine_initialise(cr_engine *engine, cr_model *model, double v, const cr_observer *observer,
                                cr_error *err);
+
+/* Load and initialise for replicas, which cannot have an exchange. `replicas` is borrowed during the call.
+ * The result of this initialisation stays in the engine, for a collector. */
+cr_status cr_engine_load_replicas(cr_engine *engine, const cr_model *model, const cr_replicas *replicas,
+                                  cr_error *err);
+cr_status cr_engine_initialise_replicas(cr_engine *engine, cr_model *model, const cr_replicas *replicas,
+                                        double v, const cr_observer *observer, cr_error *err);
+
+/* A replica has whole tiles, so one of a small model should hold several of the `count` copies that are to
+ * run. This says how many. */
+int32_t cr_engine_copies_per_replica(const cr_engine *engine, const cr_model *model, int32_t count);
+
+/* Collects one replica at a time. The engine must be left alone while it is open. */
+typedef struct cr_collector cr_collector;
+
+cr_status cr_collector_open(cr_engine *engine, cr_collector **out, cr_error *err);
+void cr_collector_close(cr_collector *collector); /* accepts NULL */
+
+/* Writes only what a run can change, so `model` must hold that replica's parameters. */
+cr_status cr_collector_take(cr_collector *collector, int32_t replica, cr_model *model, cr_error *err);
 
 cr_engine_stats cr_engine_statistics(const cr_engine *engine);
 

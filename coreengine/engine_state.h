@@ -9,6 +9,7 @@
 /* A buffer for each pointer of cr_world, and for the arguments of serial jobs. */
 typedef enum {
     CR_VALUES,
+    CR_JOINT,
     CR_CONSTANTS,
     CR_SERIES,
     CR_SAMPLES,
@@ -32,6 +33,7 @@ typedef enum {
     CR_BURSTS,
     CR_CONTROL,
     CR_ALLOCATIONS,
+    CR_OPAQUE_ENDS,
     CR_INSTANCES,
     CR_OPAQUE_INTS,
     CR_OPAQUE_DOUBLES,
@@ -47,6 +49,8 @@ struct cr_engine {
     cr_engine_options options;
     cr_backend *backend;
     const cr_model *model; /* NULL unless it is loaded and has not failed */
+    int32_t replica_count; /* 1 without replicas */
+    cr_differences differences;
     cr_bindings bindings;
     cr_plan plan;
     cr_digest structure; /* that the plan was made for */
@@ -77,8 +81,16 @@ struct cr_engine {
 
 void cr_engine_warn(const cr_engine *engine, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* cr_engine_load; or, if `to_initialise` is the same model, the load for its initialisation. */
-cr_status cr_engine_prepare(cr_engine *engine, const cr_model *model, cr_model *to_initialise, cr_error *err);
+typedef struct {
+    const cr_model *model;
+    const cr_replicas *replicas; /* may be NULL */
+    cr_model *to_initialise;     /* the same model, if the load is for its initialisation */
+} cr_load;
+
+cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err);
+
+/* upload.c: the state, once there are a plan and a program. */
+cr_status cr_engine_upload(cr_engine *engine, cr_load load, cr_error *err);
 
 /* launches.c: the device's queue of work. */
 
@@ -99,19 +111,56 @@ cr_status cr_engine_grow(cr_engine *engine, uint32_t which, uint64_t count, cr_e
 /* faults.c */
 cr_status cr_engine_fault(const cr_engine *engine, cr_error *err);
 
-/* values.c: numbers, between the model and the layout. `values` and `constants` are on the host. */
+/* values.c: numbers, between the model and the layout. */
 
-void cr_values_load(const cr_engine *engine, double *values, double *constants);
-cr_status cr_values_store(const cr_engine *engine, const double *values, const double *constants,
-                          cr_model *model, cr_error *err);
+/* The device's numbers on the host. Without replicas `joint` is `values`. */
+typedef struct {
+    double *values, *joint, *constants;
+} cr_image;
 
-/* pending.c: events and timelines, likewise. */
+static inline size_t cr_value_bytes(const cr_engine *engine)
+{
+    return (size_t)(engine->plan.value_count + (engine->replica_count - 1) * engine->plan.value_stride) *
+           sizeof(double);
+}
 
-cr_status cr_pending_load(cr_engine *engine, double *values, cr_arena *scratch, cr_error *err);
-cr_status cr_pending_store(cr_engine *engine, const double *values, cr_model *model, cr_arena *scratch,
-                           cr_error *err);
+static inline double *cr_values_of(const cr_engine *engine, cr_image image, int32_t replica)
+{
+    return image.values + replica * engine->plan.value_stride;
+}
 
-/* rules.c: the spikes in flight through projections, likewise. */
+/* The first replica brings what they all share. */
+void cr_values_load(const cr_engine *engine, cr_image image, int32_t replica);
+cr_status cr_values_store(const cr_engine *engine, cr_image image, int32_t replica, cr_model *model,
+                          cr_error *err);
+
+/* The handle of the event that an instance's net_move would move; NULL if its mechanism has none. */
+double *cr_movable_handle(const cr_engine *engine, double *values, int32_t tile, int32_t m, int32_t slot);
+
+/* pending.c: events and timelines, to the device. */
+
+/* The queues as the host builds them: everything waits in an inbox. */
+typedef struct {
+    cr_arena *arena;
+    cr_queue *queues;
+    cr_due *kept;
+    size_t count, capacity;
+    cr_timeline *lines;
+    double *series;
+} cr_mail;
+
+cr_status cr_pending_begin(cr_engine *engine, cr_arena *scratch, cr_mail *mail, cr_error *err);
+cr_status cr_pending_add(cr_engine *engine, cr_image image, int32_t replica, cr_mail *mail, cr_error *err);
+cr_status cr_pending_upload(cr_engine *engine, const cr_mail *mail, cr_error *err);
+
+/* harvest.c: the same, from the device. */
+
+typedef struct cr_harvest cr_harvest;
+
+cr_status cr_harvest_begin(cr_engine *engine, cr_arena *scratch, cr_harvest **out, cr_error *err);
+cr_status cr_harvest_store(cr_harvest *h, cr_image image, int32_t replica, cr_model *model, cr_error *err);
+
+/* rules.c: the spikes in flight through projections, in both directions. */
 
 cr_status cr_rules_load(cr_engine *engine, cr_arena *scratch, cr_error *err);
 cr_status cr_rules_store(const cr_plan *plan, const cr_flight *flights, uint32_t count, cr_model *model,
@@ -119,8 +168,19 @@ cr_status cr_rules_store(const cr_plan *plan, const cr_flight *flights, uint32_t
 
 /* chores.c: what runs once per load or collect. */
 
-cr_status cr_chores_prepare(cr_engine *engine, cr_arena *scratch, cr_error *err);
-cr_status cr_chores_store_opaque(cr_engine *engine, cr_model *model, cr_arena *scratch, cr_error *err);
+/* One mechanism's opaque data, for one replica after another. */
+typedef struct {
+    int32_t *ints;
+    double *doubles;
+    size_t int_count, double_count, int_capacity, double_capacity;
+    int32_t *ends; /* after cr_chores_write_opaque, as cr_world.opaque_ends */
+} cr_opaque;
+
+/* `opaque` has an item per mechanism, and starts zeroed. */
+cr_status cr_chores_add_opaque(const cr_model *model, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
+cr_status cr_chores_prepare(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
+cr_status cr_chores_write_opaque(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
+cr_status cr_chores_store_opaque(const cr_opaque *opaque, int32_t replica, cr_model *model, cr_error *err);
 
 /* initialise.c: the part of finitialize that needs the translated mechanisms and the other ranks. */
 void cr_engine_preset(cr_engine *engine, cr_model *model);

@@ -38,7 +38,7 @@ static int32_t faulty_unit(const cr_engine *engine)
 {
     const cr_control *control = &engine->control;
     const cr_plan *plan = &engine->plan;
-    int32_t tile = control->fault_tile;
+    int32_t tile = control->fault_tile / engine->replica_count;
     for (int32_t k = 0; k < cr_bucket_size(plan->nodes, tile); k++)
         if (plan->node_slot[cr_bucket(plan->nodes, tile)[k]] == control->fault_node)
             return plan->cell[cr_bucket(plan->nodes, tile)[k]];
@@ -67,11 +67,12 @@ static void name_unit(const cr_engine *engine, int32_t unit, char *name, size_t 
             return;
         }
     }
+    int32_t replica = engine->control.fault_tile % engine->replica_count, m = engine->control.fault_mechanism;
     if (unit < engine->plan.cell_count)
-        snprintf(name, size, " in cell %d (no gid)", unit);
+        snprintf(name, size, " in cell %d (no gid)", replica * engine->plan.cell_count + unit);
     else
         snprintf(name, size, " in artificial cell %d (no gid)",
-                 unit - engine->plan.placements[engine->control.fault_mechanism].first_unit);
+                 replica * model->mechanisms[m].count + unit - engine->plan.placements[m].first_unit);
 }
 
 cr_status cr_engine_fault(const cr_engine *engine, cr_error *err)

@@ -47,6 +47,8 @@ void cr_engine_preset(cr_engine *engine, cr_model *model)
         for (int32_t w = all->first_weight[c] + 1; w < all->first_weight[c + 1]; w++)
             all->weights[w] = 0;
     }
+    for (int32_t k = 0; engine->bindings.mode.replicated && k < model->transfer_source_count; k++)
+        engine->ranks.transfer_values[k] = *cr_model_locate(model, model->transfer_sources[k].ref);
     for (int32_t k = 0; k < model->transfer_target_count; k++)
         *cr_model_locate(model, model->transfer_targets[k].ref) =
             engine->ranks.transfer_values[engine->ranks.transfers.target_slot[k]];
@@ -63,15 +65,24 @@ static cr_status run_blocks(cr_engine *engine, cr_error *err)
     return cr_engine_flush(engine, NULL, err);
 }
 
-cr_status cr_engine_initialise(cr_engine *engine, cr_model *model, double v, const cr_observer *observer,
-                               cr_error *err)
+cr_status cr_engine_initialise_replicas(cr_engine *engine, cr_model *model, const cr_replicas *replicas,
+                                        double v, const cr_observer *observer, cr_error *err)
 {
     CR_TRY(cr_exchange_agree(engine->options.exchange, cr_model_validate(model, err), err));
     rewind_model(model, v);
-    CR_TRY(cr_engine_prepare(engine, model, model, err));
+    CR_TRY(cr_engine_prepare(engine, (cr_load){model, replicas, model}, err));
     cr_status status = cr_engine_pass_on_spikes(engine, observer, run_blocks(engine, err), err);
-    if (status == CR_OK)
-        status = cr_exchange_agree(engine->options.exchange, cr_engine_collect(engine, model, err), err);
+    if (status != CR_OK)
+        engine->model = NULL;
+    return status;
+}
+
+cr_status cr_engine_initialise(cr_engine *engine, cr_model *model, double v, const cr_observer *observer,
+                               cr_error *err)
+{
+    CR_TRY(cr_engine_initialise_replicas(engine, model, NULL, v, observer, err));
+    cr_status status =
+        cr_exchange_agree(engine->options.exchange, cr_engine_collect(engine, model, err), err);
     engine->model = NULL;
     return status;
 }

@@ -11,6 +11,7 @@ cr_status cr_engine_bind(cr_engine *engine, cr_error *err)
     const cr_buffer *buffers = engine->buffers;
     cr_world *world = &engine->world;
     world->values = buffers[CR_VALUES].address;
+    world->joint = buffers[CR_JOINT].address;
     world->constants = buffers[CR_CONSTANTS].address;
     world->series = buffers[CR_SERIES].address;
     world->samples = buffers[CR_SAMPLES].address;
@@ -34,6 +35,7 @@ cr_status cr_engine_bind(cr_engine *engine, cr_error *err)
     world->bursts = buffers[CR_BURSTS].address;
     world->control = buffers[CR_CONTROL].address;
     world->allocations = buffers[CR_ALLOCATIONS].address;
+    world->opaque_ends = buffers[CR_OPAQUE_ENDS].address;
     return engine->backend->bind(engine->backend, world, engine->bindings.constant_count, err);
 }
 

@@ -60,6 +60,7 @@ typedef struct {
     int64_t *tile_tables;
     int32_t *shared_offsets;
     int64_t scalars, value_count;
+    int64_t joint_count, value_stride; /* for replicas; the first has `value_count` values */
     int32_t scalar_capacity, queue_count;
     bool wide; /* some tile's nodes do not fit 16 bits */
 
@@ -75,6 +76,9 @@ typedef struct {
     cr_port *ports;
     int64_t port_count;
 } cr_plan;
+
+/* How many of `count` copies of a model should make up one replica, for its tiles to suit the request. */
+int32_t cr_plan_copies_per_replica(const cr_model *model, cr_plan_request request, int32_t count);
 
 /* `transfers` is copied. Release the plan whatever the result. */
 cr_status cr_plan_make(const cr_model *model, const cr_bindings *bindings, cr_plan_request request,
@@ -126,6 +130,12 @@ static inline const cr_tile *cr_plan_tile(const cr_plan *plan, int32_t tile)
 static inline const cr_range *cr_plan_range(const cr_plan *plan, int32_t tile, int32_t mechanism)
 {
     return (const cr_range *)(cr_plan_tile(plan, tile) + 1) + mechanism;
+}
+
+/* Where a mechanism's joint columns begin, in a plan for replicas. */
+static inline int32_t *cr_plan_joint(const cr_plan *plan, int32_t tile, int32_t mechanism)
+{
+    return plan->tables + plan->tile_tables[tile] + cr_plan_tile(plan, tile)->joints + mechanism;
 }
 
 static inline bool cr_is_kept(const cr_plan *plan, int32_t node)

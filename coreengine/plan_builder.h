@@ -48,6 +48,7 @@ typedef struct {
  * memory. */
 void *cr_builder_table(cr_builder *b, int32_t *offset, size_t count, size_t size);
 int32_t cr_builder_values(cr_builder *b, int64_t count);
+int32_t cr_builder_joint(cr_builder *b, int64_t count); /* the same, unless there are replicas */
 
 bool cr_classes_make(const cr_model *model, cr_arena *arena, cr_classes *out);
 

@@ -255,15 +255,33 @@ static void pack(grouping *g, int64_t target)
 }
 
 /* The cost that makes the tiles a whole number of rounds of the device. */
-static int64_t even_share(const grouping *g, int64_t tile_cost)
+static int64_t even_share(int64_t total, cr_plan_request request)
 {
-    int64_t total = 0;
-    for (int32_t u = 0; u < g->plan->unit_count; u++)
-        total += g->cost[u];
-    int64_t at_once = g->plan->request.least_tiles;
+    int64_t tile_cost = (int64_t)request.tile_cost * NODE_COST;
+    int64_t at_once = request.least_tiles;
     int64_t tiles = (total / (at_once * tile_cost) + 1) * at_once;
     int64_t share = (total + total / 128) / tiles + 1;    /* rounding must not add a round of a few tiles */
     return share < tile_cost / 8 ? tile_cost / 8 : share; /* below that, a tile's overhead prevails */
+}
+
+/* An estimate, in which each cell loses two free ends. */
+static int64_t cost_of(const cr_model *model)
+{
+    bool keeps_ends = model->secondorder || model->nodes.i_membrane;
+    int64_t cost = 1;
+    for (int32_t n = 0; n < model->nodes.count; n++)
+        cost += model->nodes.parent[n] >= 0 || keeps_ends ? NODE_COST : -NODE_COST;
+    for (const cr_mechanism *m = model->mechanisms; m < model->mechanisms + model->mechanism_count; m++)
+        cost += m->kind == CR_POINT || m->kind == CR_ARTIFICIAL ? m->count : 0;
+    return cost > 1 ? cost - 1 : 1;
+}
+
+int32_t cr_plan_copies_per_replica(const cr_model *model, cr_plan_request request, int32_t count)
+{
+    int64_t cost = cost_of(model), share = even_share(cost * count, request);
+    int64_t fitting = ((int64_t)request.tile_cost * NODE_COST - 1) / cost, copies = (share + cost - 1) / cost;
+    copies = copies < fitting ? copies : fitting;
+    return copies < 1 ? 1 : copies < count ? (int32_t)copies : count;
 }
 
 static int32_t shortest_window(const grouping *g)
@@ -295,9 +313,11 @@ static cr_status group(grouping *g, cr_error *err)
 
     weigh_units(g);
     int64_t tile_cost = (int64_t)plan->request.tile_cost * NODE_COST;
-    int64_t share = even_share(g, tile_cost);
+    int64_t total = 0;
+    for (int32_t u = 0; u < plan->unit_count; u++)
+        total += g->cost[u];
     join_what_should(g, join_what_must(g, written_scalars), tile_cost);
-    pack(g, share);
+    pack(g, even_share(total, plan->request));
     CR_TRY(cr_arena_check(g->scratch, "the plan", err));
     plan->window = shortest_window(g);
     return CR_OK;

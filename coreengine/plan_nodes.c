@@ -213,11 +213,13 @@ void cr_build_nodes(cr_builder *b)
         memcpy(rounds, b->schedule.rounds, ((size_t)tile->round_count + 1) * sizeof *rounds);
     add_eliminations(b, nodes, count, places, length);
 
-    int32_t *rows[] = {&tile->v, &tile->cm, &tile->scale, &tile->area, &tile->i_cap};
-    for (size_t k = 0; k < sizeof rows / sizeof *rows; k++)
-        *rows[k] = cr_builder_values(b, tile->node_count);
-    tile->conductance = cr_builder_values(b, solves_in_rows(b->plan) ? length : tile->node_count);
-    tile->diam = b->model->nodes.diam ? cr_builder_values(b, tile->node_count) : tile->area;
+    tile->v = cr_builder_values(b, tile->node_count);
+    tile->cm = (b->bindings->joint_cm ? cr_builder_joint : cr_builder_values)(b, tile->node_count);
+    tile->scale = cr_builder_joint(b, tile->node_count);
+    tile->area = cr_builder_joint(b, tile->node_count);
+    tile->i_cap = cr_builder_values(b, tile->node_count);
+    tile->conductance = cr_builder_joint(b, solves_in_rows(b->plan) ? length : tile->node_count);
+    tile->diam = b->model->nodes.diam ? cr_builder_joint(b, tile->node_count) : tile->area;
     tile->i_membrane = b->model->nodes.i_membrane ? cr_builder_values(b, tile->node_count) : tile->i_cap;
     tile->stage_size = solves_in_rows(b->plan)  ? 2 * (tile->node_count + length)
                        : b->plan->request.lanes ? tile->node_count

@@ -103,7 +103,7 @@ static void place_points(cr_builder *b, const part *p)
     for (int32_t k = range->count; nodes && k < range->stride; k++)
         nodes[k] = nodes[0]; /* which has the ions that the padding will read */
     memset(next, 0, (size_t)b->tile.node_count * sizeof *next);
-    range->site_scale = cr_builder_values(b, range->site_count);
+    range->site_scale = cr_builder_joint(b, range->site_count);
     if (p->binding->code.entries[NMODL_CURRENTS].present)
         need_stage(b, (2 + 2 * (int64_t)p->binding->info->ion_count) * range->stride);
 }
@@ -122,7 +122,11 @@ void cr_build_range(cr_builder *b, int32_t m)
         place_points(b, &p);
     for (int32_t k = 0; kind == CR_ARTIFICIAL && k < p.range->count; k++)
         p.placement->slot[p.instances[k]] = k;
-    p.range->data = cr_builder_values(b, (int64_t)p.binding->column_count * p.range->stride);
+    int64_t stride = p.range->stride;
+    if (p.binding->joint) /* an ion, which then has only its currents here */
+        p.range->data = (int32_t)(cr_builder_values(b, 2 * stride) - CR_ION_CURRENT * stride);
+    else
+        p.range->data = cr_builder_values(b, p.binding->column_count * stride);
 }
 
 static void add_list(cr_builder *b, const part *p)

@@ -36,12 +36,22 @@ void *cr_builder_table(cr_builder *b, int32_t *offset, size_t count, size_t size
     return table;
 }
 
+static int32_t take_values(cr_builder *b, int64_t *taken, int64_t count)
+{
+    int64_t first = *taken;
+    *taken += round_up(count, b->plan->request.lanes ? 4 : CR_VECTOR); /* a sector; a cache line */
+    b->failed |= *taken > INT32_MAX;
+    return b->failed ? 0 : (int32_t)first;
+}
+
 int32_t cr_builder_values(cr_builder *b, int64_t count)
 {
-    int64_t first = b->value_count;
-    b->value_count += round_up(count, b->plan->request.lanes ? 4 : CR_VECTOR); /* a sector; a cache line */
-    b->failed |= b->value_count > INT32_MAX;
-    return b->failed ? 0 : (int32_t)first;
+    return take_values(b, &b->value_count, count);
+}
+
+int32_t cr_builder_joint(cr_builder *b, int64_t count)
+{
+    return take_values(b, b->bindings->mode.replicated ? &b->plan->joint_count : &b->value_count, count);
 }
 
 static void write_header(cr_builder *b)
@@ -102,7 +112,7 @@ static void add_detectors(cr_builder *b)
 {
     cr_tile *tile = &b->tile;
     tile->detector_count = cr_bucket_size(b->plan->detectors, b->index);
-    tile->thresholds = cr_builder_values(b, tile->detector_count);
+    tile->thresholds = cr_builder_joint(b, tile->detector_count);
     tile->above = cr_builder_values(b, tile->detector_count);
     cr_detector *detectors =
         cr_builder_table(b, &tile->detectors, (size_t)tile->detector_count, sizeof *detectors);
@@ -126,7 +136,7 @@ static void add_probes(cr_builder *b)
         probes[k] = (cr_probe){terms.trace, terms.column, term_count, terms.term_count};
         b->failed |= __builtin_add_overflow(term_count, terms.term_count, &term_count);
     }
-    tile->term_weights = cr_builder_values(b, term_count);
+    tile->term_weights = cr_builder_joint(b, term_count);
     cr_place *places = cr_builder_table(b, &tile->terms, (size_t)term_count, sizeof *places);
     for (int32_t k = 0; places && k < tile->probe_count; k++) {
         cr_column_terms terms = cr_terms_of(b->model, b->plan, columns[k]);
@@ -191,12 +201,19 @@ static void build_tile(cr_builder *b)
     cr_build_nodes(b);
     for (int32_t m = 0; m < mechanism_count; m++)
         cr_build_runs(b, m);
+    if (b->bindings->mode.replicated)
+        cr_builder_table(b, &b->tile.joints, (size_t)mechanism_count, sizeof(int32_t));
     b->tile.header_words = (int32_t)((int64_t)plan->table_words - plan->tile_tables[b->index]);
     for (int32_t m = 0; m < mechanism_count; m++)
         cr_build_range(b, m);
     write_header(b); /* cr_place_of reads it from here on */
     if (b->failed)
         return;
+    for (int32_t m = 0; m < mechanism_count && b->bindings->mode.replicated; m++) {
+        const cr_binding *binding = &b->bindings->of[m];
+        int64_t columns = binding->joint ? CR_ION_COLUMNS : binding->code.joint_count;
+        *cr_plan_joint(plan, b->index, m) = cr_builder_joint(b, columns * b->ranges[m].stride);
+    }
     assign_queues(b);
     for (int32_t m = 0; m < mechanism_count; m++)
         cr_build_links(b, m);
@@ -368,14 +385,18 @@ static cr_status lay_out(cr_builder *b, cr_error *err)
     CR_TRY(make_room(b, err));
     plan->scalars = cr_weight_count(b->model);
     plan->value_count = plan->scalars + plan->scalar_capacity;
+    int64_t *shared = b->bindings->mode.replicated ? &plan->joint_count : &plan->value_count;
     for (int32_t m = 0; m < b->model->mechanism_count; m++) {
-        b->failed |= plan->value_count > INT32_MAX;
-        plan->shared_offsets[m] = (int32_t)plan->value_count;
-        plan->value_count += b->bindings->of[m].shared_count;
+        b->failed |= *shared > INT32_MAX;
+        plan->shared_offsets[m] = (int32_t)*shared;
+        *shared += b->bindings->of[m].shared_count;
     }
     plan->value_count = round_up(plan->value_count, CR_VECTOR);
+    plan->joint_count = round_up(plan->joint_count, CR_VECTOR);
     for (b->index = 0; b->index < plan->tile_count && !b->failed; b->index++)
         build_tile(b);
+    plan->value_stride =
+        plan->value_count - (b->bindings->joint_weights ? plan->scalars / CR_VECTOR * CR_VECTOR : 0);
     if (b->misfit)
         return cr_error_set(err, CR_ERR_INPUT,
                             "mechanism %s: _diffusion names a parent that is no earlier instance", b->misfit);

@@ -12,7 +12,6 @@ typedef struct {
     const cr_model *model;
     const cr_bindings *bindings;
     cr_program_shape shape;
-    bool *common_erev; /* per mechanism */
 } writer;
 
 /* The entries that are run over all of a tile's instances. */
@@ -94,6 +93,8 @@ static void write_switches(const writer *w)
                     {"FIRES", fires},
                     {"WATCHES", watches},
                     {"RULES", w->model->projection_count > 0},
+                    {"REPLICAS", mode.replicated},
+                    {"JOINT_CM", w->bindings->joint_cm},
                     {"MOST_IONS", ions},
                     {"RESIDENT_TILES", w->shape.resident_tiles},
                     {"LARGE_TILES", w->shape.large_tiles},
@@ -106,38 +107,6 @@ static void write_switches(const writer *w)
           w->out);
 }
 
-static bool may_change_erev(const writer *w, int32_t m, int32_t ion)
-{
-    const cr_mechanism *mechanism = &w->model->mechanisms[m];
-    const cr_binding *binding = &w->bindings->of[m];
-    for (int k = 0; binding->module && k < binding->info->ion_count; k++)
-        if (binding->ions[k] == ion &&
-            (binding->info->runs_verbatim || (binding->info->ions[k].writes & NMODL_EREV)))
-            return true;
-    for (int64_t k = 0; k < (int64_t)mechanism->pointer_count * mechanism->count; k++)
-        if (mechanism->pointers[k].owner == ion && mechanism->pointers[k].column == CR_ION_EREV)
-            return true;
-    return false;
-}
-
-/* Whether a tile's first entry can serve all its nodes, which saves each channel a stream of loads. */
-static bool has_common_erev(const writer *w, int32_t ion)
-{
-    const cr_model *model = w->model;
-    const cr_mechanism *mechanism = &model->mechanisms[ion];
-    bool common = !w->bindings->of[ion].nernst && !w->bindings->mode.initial;
-    const double *erev = mechanism->data + (size_t)CR_ION_EREV * (size_t)mechanism->count;
-    for (int32_t i = 1; common && i < mechanism->count; i++)
-        common = erev[i] == erev[0];
-    for (int32_t m = 0; common && m < model->mechanism_count; m++)
-        common = !may_change_erev(w, m, ion);
-    for (int32_t k = 0; common && k < model->play_count; k++)
-        common = model->plays[k].target.owner != ion;
-    for (int32_t k = 0; common && k < model->transfer_target_count; k++)
-        common = model->transfer_targets[k].ref.owner != ion;
-    return common;
-}
-
 static void write_frame(const writer *w, int32_t m)
 {
     const cr_binding *binding = &w->bindings->of[m];
@@ -145,6 +114,7 @@ static void write_frame(const writer *w, int32_t m)
     unsigned carried = 0;
     unsigned live = 0;
     unsigned common = 0;
+    unsigned joint = 0;
     fprintf(w->out, "\nCR_FUNCTION cr_frame run%d_frame(cr_context *c)\n{\n", m);
     fprintf(w->out, "    const cr_type type = {%d, %d, %d, %d, %d, %d, {", m, binding->constants,
             info->kind == NMODL_POINT, info->kind != NMODL_ARTIFICIAL, info->electrode, info->ion_count);
@@ -152,10 +122,11 @@ static void write_frame(const writer *w, int32_t m)
         fprintf(w->out, "%d, ", binding->ions[k]);
         carried |= info->ions[k].writes & NMODL_CURRENT ? 1U << k : 0;
         live |= w->bindings->of[binding->ions[k]].live ? 1U << k : 0;
-        common |= w->common_erev[binding->ions[k]] ? 1U << k : 0;
+        common |= w->bindings->of[binding->ions[k]].common_erev ? 1U << k : 0;
+        joint |= w->bindings->of[binding->ions[k]].joint ? 1U << k : 0;
     }
-    fprintf(w->out, "%s}, %u, %u, %u};\n    return cr_frame_of(c, type);\n}\n", info->ion_count ? "" : "0",
-            carried, live, common);
+    fprintf(w->out, "%s}, %u, %u, %u, %u};\n    return cr_frame_of(c, type);\n}\n",
+            info->ion_count ? "" : "0", carried, live, common, joint);
 }
 
 static bool stages_currents(const writer *w, const cr_binding *binding)
@@ -298,6 +269,8 @@ static void write_lists(const writer *w)
     const cr_bindings *all = w->bindings;
     FILE *out = w->out;
     for (int k = 0; k < LOOP_COUNT; k++) {
+        if (loops[k].entry == NMODL_STATES_REST) /* which follows each mechanism's states */
+            continue;
         fprintf(out, "\nCR_FUNCTION void cr_all_%s(cr_context *c)\n{\n", loops[k].name);
         for (int32_t m = 0; m < all->count; m++) {
             const cr_binding *binding = &all->of[m];
@@ -390,13 +363,9 @@ cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, c
 {
     size_t length = 0;
     *source = NULL;
-    writer w = {NULL, model, bindings, shape, calloc((size_t)bindings->count + 1, sizeof(bool))};
-    if (!w.common_erev || !(w.out = open_memstream(source, &length))) {
-        free(w.common_erev);
+    writer w = {open_memstream(source, &length), model, bindings, shape};
+    if (!w.out)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for the kernels' source");
-    }
-    for (int32_t m = 0; m < bindings->count; m++)
-        w.common_erev[m] = model->mechanisms[m].kind == CR_ION && has_common_erev(&w, m);
     write_switches(&w);
     for (int32_t m = 0; m < bindings->count; m++)
         if (bindings->of[m].module)
@@ -405,7 +374,6 @@ cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, c
     write_receivers(&w);
     write_chores(&w);
     fputs("\n#include \"coreengine/kernel/entry.h\"\n", w.out);
-    free(w.common_erev);
     bool failed = ferror(w.out);
     if (fclose(w.out) == 0 && !failed)
         return CR_OK;

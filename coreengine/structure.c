@@ -40,7 +40,7 @@ static void add_mechanism(summary *s, const cr_mechanism *mechanism, const cr_bi
     add(s, mechanism->kind);
     add(s, mechanism->count);
     add(s, binding->shared_count);
-    add(s, binding->ordered);
+    add(s, binding->ordered * 2 + binding->joint);
     add_array(s, mechanism->node, mechanism->count, sizeof(int32_t));
     add_array(s, mechanism->pointers, (int64_t)mechanism->count * mechanism->pointer_count, sizeof(cr_ref));
     cr_digest_add_text(&s->digest, mechanism->name);
@@ -111,6 +111,9 @@ cr_digest cr_structure_of(const cr_model *model, const cr_bindings *bindings,
                               model->nodes.i_membrane != NULL,
                               bindings->mode.initial,
                               bindings->mode.second_order,
+                              bindings->mode.replicated,
+                              bindings->joint_cm,
+                              bindings->joint_weights,
                               transfers->slot_count,
                               transfers->first_own,
                               transfers->crosses_ranks};

@@ -15,7 +15,6 @@ typedef struct {
     const cr_model *from;
     const cr_blocks *blocks;
     const int32_t *counts;
-    double *storage; /* what is left of it, if `blocks` is NULL */
     cr_copies *to;
     cr_arena *kept, scratch;
     origins nodes, sources, connections, scalars, *mechanisms;
@@ -193,17 +192,7 @@ static cr_status copy_opaque(const copier *c, const cr_mechanism *from, cr_mecha
     return CR_OK;
 }
 
-static double *repeat_columns(copier *c, const cr_mechanism *from)
-{
-    double *first = c->storage;
-    size_t rows = (size_t)from->count;
-    for (size_t column = 0; rows && column < (size_t)from->column_count; column++)
-        for (int32_t copy = 0; copy < c->counts[0]; copy++, c->storage += rows)
-            memcpy(c->storage, from->data + column * rows, rows * sizeof *first);
-    return first;
-}
-
-static cr_status copy_mechanism(copier *c, int32_t index, cr_mechanism *to, cr_error *err)
+static cr_status copy_mechanism(const copier *c, int32_t index, cr_mechanism *to, cr_error *err)
 {
     const cr_mechanism *from = &c->from->mechanisms[index];
     const origins *of = &c->mechanisms[index];
@@ -216,8 +205,7 @@ static cr_status copy_mechanism(copier *c, int32_t index, cr_mechanism *to, cr_e
         to->fields[f].name = cr_arena_string(c->kept, from->fields[f].name);
     to->count = of->count;
     to->node = copy_indices(c, of, from->node, &c->to->nodes);
-    to->data =
-        c->blocks ? copy_reals(c, of, from->data, from->count, from->column_count) : repeat_columns(c, from);
+    to->data = copy_reals(c, of, from->data, from->count, from->column_count);
     cr_ref *pointer = to->pointers = CR_NEW(c->kept, cr_ref, (size_t)from->pointer_count * (size_t)of->count);
     for (size_t p = 0; pointer && p < (size_t)from->pointer_count; p++)
         for (int32_t k = 0; k < of->count; k++)
@@ -226,7 +214,7 @@ static cr_status copy_mechanism(copier *c, int32_t index, cr_mechanism *to, cr_e
     return copy_opaque(c, from, to, err);
 }
 
-static cr_status copy_mechanisms(copier *c, cr_error *err)
+static cr_status copy_mechanisms(const copier *c, cr_error *err)
 {
     cr_model *model = c->to->model;
     model->mechanisms = CR_NEW(c->kept, cr_mechanism, c->from->mechanism_count);
@@ -384,18 +372,9 @@ cr_status cr_copies_make(const cr_model *original, const cr_blocks *blocks, cons
     return make((copier){.from = original, .blocks = blocks, .counts = counts, .to = out}, first_id, err);
 }
 
-cr_status cr_copies_repeat(const cr_model *original, int32_t count, double *storage, cr_copies *out,
-                           cr_error *err)
+cr_status cr_copies_repeat(const cr_model *original, int32_t count, cr_copies *out, cr_error *err)
 {
-    return make((copier){.from = original, .counts = &count, .storage = storage, .to = out}, 0, err);
-}
-
-size_t cr_copies_data_size(const cr_model *original)
-{
-    size_t size = 0;
-    for (int32_t m = 0; m < original->mechanism_count; m++)
-        size += (size_t)original->mechanisms[m].count * (size_t)original->mechanisms[m].column_count;
-    return size;
+    return make((copier){.from = original, .counts = &count, .to = out}, 0, err);
 }
 
 void cr_copies_release(cr_copies *copies)

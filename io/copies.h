@@ -23,11 +23,8 @@ typedef struct {
 cr_status cr_copies_make(const cr_model *original, const cr_blocks *blocks, const int32_t *counts,
                          int64_t first_id, cr_copies *out, cr_error *err);
 
-/* Likewise `count` copies of the whole model. The mechanisms' data, which is most of it, goes into `storage`:
- * `count` times cr_copies_data_size doubles, borrowed. */
-cr_status cr_copies_repeat(const cr_model *original, int32_t count, double *storage, cr_copies *out,
-                           cr_error *err);
-size_t cr_copies_data_size(const cr_model *original);
+/* Likewise `count` copies of the whole model. */
+cr_status cr_copies_repeat(const cr_model *original, int32_t count, cr_copies *out, cr_error *err);
 
 void cr_copies_release(cr_copies *copies); /* with its model, unless that has been set to NULL */
 

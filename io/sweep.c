@@ -152,7 +152,6 @@ static cr_status work_through(agenda *batches, cr_sweep_worker each, cr_sweep_re
 
     cr_status status = CR_OK;
     for (colleague *one = team; one < team + size; one++) {
-        free(one->worker.storage);
         if (status == CR_OK && one->status != CR_OK)
             status = cr_error_set(err, one->status, "%s", one->error.message);
         if (status == CR_OK)

@@ -1,7 +1,5 @@
 #include "io/sweep_worker.h"
 
-#include "io/copies.h"
-
 #include <stdlib.h>
 #include <time.h>
 
@@ -43,7 +41,7 @@ static cr_status take_samples(void *context, int32_t trace, const double *times,
 {
     (void)trace, (void)times, (void)err;
     cr_sweep_worker *w = context;
-    size_t width = (size_t)w->batch.size * (size_t)w->sweep->record_count;
+    size_t width = (size_t)w->replica_count * (size_t)w->per_replica * (size_t)w->sweep->record_count;
     for (int32_t column = 0; column < w->batch.count * w->sweep->record_count; column++) {
         double *samples = row_of(w, column) + w->samples;
         for (size_t row = 0; row < rows; row++)
@@ -68,53 +66,77 @@ void cr_sweep_worker_wait(cr_sweep_worker *w)
     nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
-static void set_values(const cr_sweep_worker *w, const cr_copies *copies)
+static cr_status set_values(void *context, int32_t replica, cr_error *err)
 {
-    cr_model *batch = copies->model;
+    (void)err;
+    const cr_sweep_worker *w = context;
+    cr_model *model = w->copies.model;
     for (int32_t v = 0; v < w->sweep->variation_count; v++) {
         const cr_variation *variation = &w->sweep->variations[v];
         if (variation->global >= 0)
-            batch->globals[variation->global].values[variation->element] = variation->values[member(w, 0)];
-        for (int32_t k = 0; variation->global < 0 && k < w->batch.size; k++)
-            *cr_model_locate(batch, cr_copies_ref(copies, variation->ref, k)) =
-                variation->values[member(w, k)];
+            model->globals[variation->global].values[variation->element] = variation->values[member(w, 0)];
+        for (int32_t k = 0; variation->global < 0 && k < w->per_replica; k++)
+            *cr_model_locate(model, cr_copies_ref(&w->copies, variation->ref, k)) =
+                variation->values[member(w, replica * w->per_replica + k)];
     }
-    for (int32_t s = 0; s < batch->source_count; s++) {
-        const cr_source *original = &w->model->sources[s % w->model->source_count];
-        batch->sources[s].recorded =
-            original->kind != CR_SOURCE_EXTERNAL && (original->recorded || original->gid >= 0);
-        batch->sources[s].halts = false;
-    }
-}
-
-static cr_status add_trace(const cr_sweep_worker *w, const cr_copies *copies, cr_error *err)
-{
-    cr_model *batch = copies->model;
-    int32_t records = w->sweep->record_count, width = w->batch.size * records;
-    batch->traces = CR_NEW(&batch->arena, cr_trace, 1);
-    cr_ref *refs = CR_NEW(&batch->arena, cr_ref, width);
-    CR_TRY(cr_arena_check(&batch->arena, "the traces of a sweep", err));
-    for (int32_t column = 0; column < width; column++)
-        refs[column] = cr_copies_ref(copies, w->sweep->records[column % records], column / records);
-    batch->traces[0] = (cr_trace){.every = 1, .width = width, .refs = refs};
-    batch->trace_count = width > 0;
     return CR_OK;
 }
 
-static cr_status simulate(cr_sweep_worker *w, const cr_copies *copies, cr_error *err)
+/* Also takes the samples at time 0. */
+static cr_status set_initial_state(void *context, int32_t replica, cr_error *err)
 {
-    cr_model *batch = copies->model;
-    cr_observer observer = {.context = w, .spikes = take_spikes, .progress = should_stop};
-    set_values(w, copies);
-    CR_TRY(add_trace(w, copies, err));
-    CR_TRY(cr_engine_initialise(w->engines.initialiser, batch, w->sweep->v, &observer, err));
+    const cr_sweep_worker *w = context;
+    cr_model *model = w->copies.model;
+    CR_TRY(set_values(context, replica, err));
+    CR_TRY(cr_collector_take(w->initialised, replica, model, err));
+    int32_t width = model->traces[0].width, first = replica * width;
+    for (int32_t column = 0; column < width && first + column < w->batch.count * w->sweep->record_count;
+         column++)
+        *row_of(w, first + column) = *cr_model_locate(model, model->traces[0].refs[column]);
+    return CR_OK;
+}
+
+static cr_status add_observers(const cr_sweep_worker *w, cr_error *err)
+{
+    cr_model *model = w->copies.model;
+    for (int32_t s = 0; s < model->source_count; s++) {
+        const cr_source *original = &w->model->sources[s % w->model->source_count];
+        model->sources[s].recorded =
+            original->kind != CR_SOURCE_EXTERNAL && (original->recorded || original->gid >= 0);
+        model->sources[s].halts = false;
+    }
+    int32_t records = w->sweep->record_count, width = w->per_replica * records;
+    model->traces = CR_NEW(&model->arena, cr_trace, 1);
+    cr_ref *refs = CR_NEW(&model->arena, cr_ref, width);
+    CR_TRY(cr_arena_check(&model->arena, "the traces of a sweep", err));
+    for (int32_t column = 0; column < width; column++)
+        refs[column] = cr_copies_ref(&w->copies, w->sweep->records[column % records], column / records);
+    model->traces[0] = (cr_trace){.every = 1, .width = width, .refs = refs};
+    model->trace_count = width > 0;
+    return CR_OK;
+}
+
+static cr_status set_up(cr_sweep_worker *w, cr_error *err)
+{
+    cr_model *model = w->copies.model;
+    cr_observer observer = {.context = w, .spikes = take_spikes};
+    cr_replicas replicas = {w->replica_count, w, set_values};
+    CR_TRY(add_observers(w, err));
+    CR_TRY(
+        cr_engine_initialise_replicas(w->engines.initialiser, model, &replicas, w->sweep->v, &observer, err));
     w->result.compilations += cr_engine_statistics(w->engines.initialiser).compilations;
-    for (int32_t column = 0; column < w->batch.count * w->sweep->record_count; column++)
-        *row_of(w, column) = *cr_model_locate(batch, batch->traces[0].refs[column]);
-    w->samples = 1;
-    observer.samples = take_samples;
-    CR_TRY(cr_engine_load(w->engines.runner, batch, err));
+    CR_TRY(cr_collector_open(w->engines.initialiser, &w->initialised, err));
+    replicas.select = set_initial_state;
+    cr_status status = cr_engine_load_replicas(w->engines.runner, model, &replicas, err);
+    cr_collector_close(w->initialised);
     w->result.compilations += cr_engine_statistics(w->engines.runner).compilations;
+    return status;
+}
+
+static cr_status advance(cr_sweep_worker *w, cr_error *err)
+{
+    cr_observer observer = {w, take_spikes, take_samples, should_stop};
+    w->samples = 1;
     while (pthread_mutex_trylock(w->turn) != 0)
         cr_sweep_worker_wait(w);
     cr_status status =
@@ -123,21 +145,19 @@ static cr_status simulate(cr_sweep_worker *w, const cr_copies *copies, cr_error 
     return status;
 }
 
+/* With at least two replicas, what is varied differs between them, so the kernels do not depend on the size.
+ */
 static cr_status run_batch(cr_sweep_worker *w, cr_error *err)
 {
-    if (w->stored != w->batch.size) {
-        free(w->storage);
-        w->storage = calloc((size_t)w->batch.size, (cr_copies_data_size(w->model) + 1) * sizeof *w->storage);
-        w->stored = w->storage ? w->batch.size : 0;
-    }
-    if (!w->storage)
-        return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for %d copies of the model",
-                            w->batch.size);
-    cr_copies copies;
-    cr_status status = cr_copies_repeat(w->model, w->batch.size, w->storage, &copies, err);
+    int32_t size = w->batch.size, most = cr_engine_copies_per_replica(w->engines.runner, w->model, size);
+    w->replica_count = size > 1 && most == size ? 2 : (size - 1) / most + 1;
+    w->per_replica = (size - 1) / w->replica_count + 1;
+    cr_status status = cr_copies_repeat(w->model, w->per_replica, &w->copies, err);
     if (status == CR_OK)
-        status = simulate(w, &copies, err);
-    cr_copies_release(&copies);
+        status = set_up(w, err);
+    if (status == CR_OK)
+        status = advance(w, err);
+    cr_copies_release(&w->copies);
     return status;
 }
 

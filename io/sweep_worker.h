@@ -1,7 +1,9 @@
-/* One thread's part of a sweep: it takes batches of copies through an engine. */
+/* One thread's part of a sweep: it takes batches of copies through an engine. The model that it builds holds
+ * only a tile's worth of copies, and the engine runs the batch as replicas of that. */
 #ifndef CR_SWEEP_WORKER_H
 #define CR_SWEEP_WORKER_H
 
+#include "io/copies.h"
 #include "io/sweep.h"
 
 #include <pthread.h>
@@ -24,14 +26,15 @@ typedef struct {
     cr_sweep_result result; /* its own, but for the traces */
 
     size_t spike_capacity;
-    int32_t most;    /* the copies that fitted after memory ran out; 0 before */
-    double *storage; /* for `stored` copies; kept, since fresh pages cost more than filling them */
-    int32_t stored;
+    int32_t most; /* the copies that fitted after memory ran out; 0 before */
     cr_sweep_batch batch;
+    cr_copies copies; /* of one replica */
+    int32_t per_replica, replica_count;
+    cr_collector *initialised;
     int64_t samples;
 } cr_sweep_worker;
 
-/* Runs the batch, in pieces if memory runs out. The caller frees `storage` and the result's spikes. */
+/* Runs the batch, in pieces if memory runs out. The caller frees the result's spikes. */
 cr_status cr_sweep_worker_run(cr_sweep_worker *worker, cr_sweep_batch batch, cr_error *err);
 
 /* Sleeps for a moment, during which the leader notices an interrupt. */

@@ -137,8 +137,8 @@ typedef enum { NMODL_UNKNOWN, NMODL_ZERO, NMODL_NONZERO } nmodl_setting;
 
 /* What the rest of the model does with a variable. */
 typedef struct {
-    bool
-        uniform; /* a field: equal in all instances at the start, so it may be folded if no entry writes it */
+    bool uniform;      /* a field: equal in all instances at the start, so folded if no entry writes it */
+    bool joint;        /* a field: equal in all replicas of the model at the start, so likewise stored once */
     bool observed;     /* read from outside during the run: its place must be current after every entry */
     bool driven;       /* written from outside during the run: never folded, and nothing is hoisted from it */
     bool per_instance; /* a global that is given for each instance, and so needs a column */
@@ -194,7 +194,8 @@ typedef enum {
     NMODL_COLUMN,   /* CR_COLUMN(self, offset + element). A global that all instances write alike is here too:
                        each starts with a copy, and the last one's is handed back. */
     NMODL_CONSTANT, /* self->constants[offset + element]: a folded field, or a global that no entry writes */
-    NMODL_SHARED    /* self->shared[offset + element]: a global that an entry writes */
+    NMODL_SHARED,   /* self->shared[offset + element]: a global that an entry writes */
+    NMODL_JOINT     /* CR_JOINT(self, offset + element): a field that replicas share */
 } nmodl_storage;
 
 typedef struct {
@@ -208,6 +209,7 @@ typedef struct {
     char *source;
     nmodl_place *places;                            /* per variable */
     int column_count, constant_count, shared_count; /* with what the code adds; additions start as zero */
+    int joint_count;
     nmodl_entry_info entries[NMODL_ENTRY_COUNT];
     bool carries_globals; /* a shared variable carries values between instances, so all run in one tile */
 } nmodl_code;

@@ -113,7 +113,7 @@ static nmodl_storage field_storage(const nm_program *program, int index, unsigne
         return NMODL_COLUMN;
     if (!variable->access && !(prepared & NM_EXPOSED))
         return NMODL_NOWHERE;
-    return variable->use.uniform ? NMODL_CONSTANT : NMODL_COLUMN;
+    return variable->use.uniform ? NMODL_CONSTANT : variable->use.joint ? NMODL_JOINT : NMODL_COLUMN;
 }
 
 static void place(nm_program *program, int index)
@@ -133,6 +133,7 @@ static void place(nm_program *program, int index)
     variable->in_place |= /* a copy would cost more than the few elements that are read */
         storage == NMODL_CONSTANT && symbol->length && !variable->foreign && !(prepared & NM_WRITTEN);
     int *count = storage == NMODL_COLUMN     ? &code->column_count
+                 : storage == NMODL_JOINT    ? &code->joint_count
                  : storage == NMODL_CONSTANT ? &code->constant_count
                                              : &code->shared_count;
     bool written = variable->access & NM_WRITTEN || variable->use.driven ||
@@ -173,6 +174,8 @@ const char *nm_spell_place(const nm_program *program, int variable, const char *
         nm_format(program->context, "%d%s%s", place->offset, element ? " + " : "", element ? element : "");
     if (place->storage == NMODL_COLUMN)
         return nm_format(program->context, "CR_COLUMN(self, %s)", index);
+    if (place->storage == NMODL_JOINT)
+        return nm_format(program->context, "CR_JOINT(self, %s)", index);
     const char *array = place->storage == NMODL_SHARED ? "self->shared"
                         : preparing                    ? "constants"
                                                        : "self->constants";

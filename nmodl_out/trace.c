@@ -35,7 +35,8 @@ static nm_value *load_variable(nm_tracer *self, int cell)
     nmodl_storage storage = self->program->code.places[symbol->index].storage;
     if (storage == NMODL_NOWHERE) /* joined into a value that nothing reads */
         return nm_load(self->graph, "0.0", NM_PER_STEP, false, false);
-    bool fixed = storage == NMODL_COLUMN && !(variable->access & NM_WRITTEN) && !variable->use.driven;
+    bool fixed = storage == NMODL_JOINT ||
+                 (storage == NMODL_COLUMN && !(variable->access & NM_WRITTEN) && !variable->use.driven);
     nm_rank rank = storage == NMODL_CONSTANT ? NM_PER_RUN : fixed ? NM_PER_INSTANCE : NM_PER_STEP;
     bool smooth = !variable->steady && (symbol->flags & NM_STATE || symbol->ion >= 0);
     return nm_load(self->graph, spell_cell(self, cell), rank, variable->steady, smooth);

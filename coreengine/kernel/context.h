@@ -32,6 +32,7 @@ typedef struct cr_context {
     double t;
     double horizon; /* of the delivery under way */
     int32_t tile_index, lane;
+    int32_t replica;
     int32_t serving; /* the queue that this lane is delivering, or -1 */
     bool resident; /* the workspace is shared memory, and begins with copies of the header and the voltages */
     int keep;
@@ -68,6 +69,17 @@ __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
 #else
 #define CR_CONSTANTS(c) (CR_WORLD(c)->constants)
 #endif
+
+#define CR_REPLICA(c) (CR_REPLICAS ? (c)->replica : 0)
+#define CR_JOINT_VALUES(c) (CR_REPLICAS ? CR_WORLD(c)->joint : (c)->values)
+#define CR_CAPACITANCES(c) ((CR_JOINT_CM ? CR_WORLD(c)->joint : (c)->values) + (c)->tile->cm)
+
+/* The replica's part of one of the world's arrays. */
+#define CR_OWN(c, array, stride) (CR_WORLD(c)->array + (int64_t)CR_REPLICA(c) * CR_WORLD(c)->stride)
+#define CR_OWN_VALUES(c) CR_OWN(c, values, value_stride)
+#define CR_OWN_WEIGHTS(c) CR_OWN(c, values, weight_stride)
+#define CR_OWN_QUEUES(c) CR_OWN(c, queues, queue_count)
+#define CR_OWN_TIMELINES(c) CR_OWN(c, timelines, timeline_count)
 
 /* Shares a range out among the lanes, or among those of the first warp if it is at most CR_WARP_LANES long.
  * The emulated warp is one lane. */
@@ -141,7 +153,7 @@ CR_FUNCTION void cr_find_bearings(cr_context *c)
     c->lane = c->fibre->lane;
 #endif
     c->tables = CR_WORLD(c)->tables + tile->tables;
-    c->values = cr_settled(CR_WORLD(c)->values + tile->values);
+    c->values = cr_settled(CR_OWN_VALUES(c) + tile->values);
     c->v = c->resident ? c->workspace + (uint32_t)tile->header_words / 2 : c->values + tile->v;
     c->rhs = c->resident ? c->v + node_count : c->workspace;
     c->d = c->rhs + node_count;
@@ -175,6 +187,7 @@ CR_FUNCTION cr_context cr_resumed(CR_CALLER)
     c.resident = !CR_LARGE_TILES || (const void *)tile == workspace;
     c.t = t;
     c.tile_index = launch->first_tile + (int32_t)blockIdx.x;
+    c.replica = CR_REPLICAS ? c.tile_index % CR_WORLD(&c)->replica_count : 0;
     c.serving = -1;
     c.keep = 1;
     if (!CR_LARGE_TILES) {
@@ -200,7 +213,7 @@ CR_FUNCTION const cr_range *cr_range_of(const cr_context *c, int32_t mechanism)
 
 CR_FUNCTION double *cr_address(const cr_context *c, cr_place place)
 {
-    return place < 0 ? c->v + (-1 - place) : CR_WORLD(c)->values + place;
+    return place < 0 ? c->v + (-1 - place) : CR_OWN_VALUES(c) + place;
 }
 
 CR_FUNCTION double cr_read(const cr_context *c, cr_place place)

@@ -9,7 +9,9 @@ CR_FUNCTION void cr_enter(cr_context *c, int32_t tile, double *workspace)
 {
     const cr_world *world = CR_WORLD(c);
     c->tile_index = tile;
-    c->tile = (const cr_tile *)(world->tables + world->tile_tables[tile]);
+    c->replica = CR_REPLICAS ? tile % world->replica_count : 0;
+    c->tile = (const cr_tile *)(world->tables +
+                                world->tile_tables[CR_REPLICAS ? tile / world->replica_count : tile]);
     c->workspace = workspace;
     c->resident = false;
     cr_find_bearings(c);
@@ -71,6 +73,8 @@ CR_FUNCTION void cr_visit_instances(cr_context *c)
         cr_located located = launch->instances[k];
         cr_enter(c, located.tile, NULL);
         cr_visit_one(c, located.instance, located.node, at);
+        for (int kind = 0; CR_REPLICAS && kind < 2; kind++)
+            CR_WORLD(c)->opaque_ends[2 * c->replica + kind] = at[kind];
     }
     CR_WORLD(c)->control->opaque_doubles = at[0];
     CR_WORLD(c)->control->opaque_ints = at[1];

@@ -1,15 +1,21 @@
 /* The memory that the host lays out and the kernels run on.
  *
- *   values  | weights | scalars | mechanisms' shared data | tile 0 | tile 1 | ...      doubles, read and
- * written tables  | tile 0 | tile 1 | ...                                                    32-bit words,
- * constant
+ *   values  | weights | scalars | mechanisms' shared data | tile 0 | tile 1 | ...     doubles, changing
+ *   tables  | tile 0 | tile 1 | ...                                                   32-bit words, constant
  *
  *   a tile's tables   | cr_tile | cr_range per mechanism | runs, rounds, eliminations | the rest |
  *                     '----------- the header, which a GPU block keeps in shared memory -'
  *
  * Offsets in cr_tile and cr_range count from the start of the tile's own values or tables. A tile's nodes are
  * sorted by the set of density mechanisms that they carry, so that such a mechanism covers a few runs of
- * consecutive nodes and needs no index per instance. */
+ * consecutive nodes and needs no index per instance.
+ *
+ * A model may run as several replicas. The tables and routes then describe one, and serve all. Each has its
+ * own values, queues, timelines and transfers, one replica after another. What is marked joint, and the
+ * mechanisms' shared data, leave the values for an array that all replicas read, and their offsets count from
+ * its start. Launches number the tiles as tile * replicas + replica, and spikes their sources as replica *
+ * sources + source.
+ */
 #ifndef CR_LAYOUT_H
 #define CR_LAYOUT_H
 
@@ -49,7 +55,7 @@ typedef struct {
     int32_t runs, run_count;   /* cr_run, in the header */
     int32_t nodes;             /* per point process, ascending */
     int32_t sites, site_count; /* cr_site, with one more to end the last */
-    int32_t site_scale;        /* values: 100 / area per site */
+    int32_t site_scale;        /* joint: 100 / area per site */
     int32_t listed;            /* cr_listed, in NEURON's order */
     int32_t queues, sources;   /* per instance: its event queue; what its net_event fires, or -1 */
     int32_t pointers;          /* cr_place [pointer * stride + instance] */
@@ -75,23 +81,23 @@ typedef struct {
     int64_t values, tables;
     int32_t header_words;
     int32_t node_count;                /* with padding */
-    int32_t v, area, diam, i_membrane; /* values, per node */
-    int32_t cm, i_cap;                 /* values, per node */
-    int32_t scale, conductance;        /* values, per node: see solve.h; or NEURON's a and b */
+    int32_t v, area, diam, i_membrane; /* values, per node; area and diam are joint */
+    int32_t cm, i_cap;                 /* values, per node; cm may be joint */
+    int32_t scale, conductance;        /* joint, per node: see solve.h; or NEURON's a and b */
     int32_t rounds, round_count;       /* header: where each round starts, and where the last ends */
     int32_t eliminations;              /* header: the rounds' entries, then the roots' */
     int32_t root_count;
     int32_t detectors, detector_count; /* cr_detector */
-    int32_t thresholds, above;         /* values, per detector */
+    int32_t thresholds, above;         /* joint and values, per detector */
     int32_t probes, probe_count;       /* cr_probe */
-    int32_t terms, term_weights;       /* cr_place; values */
+    int32_t terms, term_weights;       /* cr_place; joint */
     int32_t plays, play_count;         /* the timelines that interpolate */
     int32_t exports, export_count;     /* cr_link */
     int32_t imports, import_count;     /* cr_link */
     int32_t first_queue, queue_count;
-    int32_t unused[2];
-    int32_t stage_size;  /* doubles of workspace for point currents and the solver in turn */
-    int32_t wide_rounds; /* those before the last that fit a warp */
+    int32_t joints, unused; /* header, for replicas: where each mechanism has its joint columns */
+    int32_t stage_size;     /* doubles of workspace for point currents and the solver in turn */
+    int32_t wide_rounds;    /* those before the last that fit a warp */
 } cr_tile;
 
 /* Simultaneous events are taken in the order of `sent`, then of this, then of `order`. */
@@ -180,8 +186,8 @@ typedef struct {
 } cr_timeline;
 
 typedef struct {
-    int64_t first; /* in the samples */
-    int32_t every, width;
+    int64_t first;        /* in the samples */
+    int32_t every, width; /* a row has `width` samples of each replica */
 } cr_trace_rows;
 
 /* A step's phases. Time advances by half a step in each of CR_VOLTAGES and CR_STATES. A position is
@@ -239,6 +245,12 @@ typedef struct {
     uint32_t random_index, unused;
     double dt;
     double capacitive_factor; /* turns uF/cm2 into S/cm2 */
+
+    /* For replicas only. */
+    double *joint;
+    int32_t *opaque_ends; /* per replica: the doubles and ints up to the end of its opaque data */
+    int64_t value_stride, weight_stride; /* from one replica to the next; 0 for weights that all share */
+    int32_t replica_count, queue_count, timeline_count;
 } cr_world;
 
 typedef enum {

@@ -20,6 +20,7 @@ typedef struct {
     uint32_t carried; /* it writes the current */
     uint32_t live;    /* something reads that during the run; else it is summed for the hand-back only */
     uint32_t common;  /* all nodes have the same, fixed reversal potential */
+    uint32_t joint;   /* replicas share all but the currents */
 } cr_type;
 
 /* All that does not change within a loop, gathered so that the compiler can see as much. */
@@ -32,6 +33,11 @@ typedef struct {
     cr_offset node_count;
 } cr_frame;
 
+CR_FUNCTION double *cr_joint_columns(const cr_context *c, int32_t mechanism)
+{
+    return CR_WORLD(c)->joint + CR_HEADER(c, int32_t, c->tile->joints)[mechanism];
+}
+
 CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
 {
     const cr_world *world = CR_WORLD(c);
@@ -39,15 +45,18 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
     cr_frame frame;
     frame.type = type;
     frame.first.data = cr_settled(c->values + range->data);
+    frame.first.joint = CR_REPLICAS ? cr_settled(cr_joint_columns(c, type.mechanism)) : NULL;
     frame.first.stride = range->stride;
     frame.first.constants = CR_CONSTANTS(c) + type.constants;
     frame.first.tables = world->constants + type.constants;
-    frame.first.shared = world->values + world->shared_offsets[type.mechanism];
+    frame.first.shared = (CR_REPLICAS ? world->joint : world->values) + world->shared_offsets[type.mechanism];
     CR_EACH_ION (k, type) {
         const cr_range *ion = cr_range_of(c, type.ions[k]);
         frame.first.ion[k] = cr_settled(c->values + (ion->data - ion->first_node));
         frame.first.ion_stride[k] = ion->stride;
-        frame.first.common_erev[k] = cr_settled(c->values + ion->data);
+        double *still = type.joint >> k & 1 ? cr_joint_columns(c, type.ions[k]) : c->values + ion->data;
+        frame.first.common_erev[k] = cr_settled(still);
+        frame.first.joint_ion[k] = CR_REPLICAS ? cr_settled(still - ion->first_node) : NULL;
     }
     frame.first.t = c->t;
     frame.first.dt = world->dt;
@@ -59,8 +68,8 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
     frame.d = c->d;
     frame.stage = c->stage;
     frame.electrode = c->electrode;
-    frame.area = c->values + c->tile->area;
-    frame.diam = c->values + c->tile->diam;
+    frame.area = CR_JOINT_VALUES(c) + c->tile->area;
+    frame.diam = CR_JOINT_VALUES(c) + c->tile->diam;
     frame.nodes = CR_TABLE(c, int32_t, range->nodes);
     frame.node_count = c->tile->node_count;
     return frame;
@@ -70,6 +79,7 @@ CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset nod
 {
     bool has_node = frame->type.has_node;
     self->data = cr_settled(frame->first.data + index);
+    self->joint = CR_REPLICAS ? cr_settled(frame->first.joint + index) : NULL;
     self->stride = frame->first.stride;
     self->constants = frame->first.constants;
     self->tables = frame->first.tables;
@@ -78,7 +88,9 @@ CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset nod
         self->ion[k] = cr_settled(frame->first.ion[k] + node);
         self->ion_stride[k] = frame->first.ion_stride[k];
         self->common_erev[k] = frame->first.common_erev[k];
+        self->joint_ion[k] = CR_REPLICAS ? cr_settled(frame->first.joint_ion[k] + node) : NULL;
     }
+    self->with_joint_ion = frame->type.joint;
     self->with_common_erev = frame->type.common;
     self->v = has_node ? frame->v[node] : 0;
     self->area = has_node ? frame->area[node] : 0;
@@ -212,7 +224,7 @@ CR_FUNCTION void cr_sum_sites(cr_context *c, const cr_frame *frame)
     cr_barrier(c);
     CR_EACH (c, s, range->site_count) {
         const cr_site *site = CR_TABLE(c, cr_site, range->sites) + s;
-        double scale = c->values[range->site_scale + s];
+        double scale = CR_JOINT_VALUES(c)[range->site_scale + s];
         double sums[2];
         cr_sum_rows(frame, 0, site, scale, sums);
         cr_add_to_matrix(frame, site->node, sums[0], sums[1]);
@@ -295,7 +307,7 @@ CR_FUNCTION double *cr_select_target(const cr_frame *frame, const cr_due *event,
     self->weights = event->weights;
     if (event->flag == 1 && cr_movable_column(self->mechanism) >= 0)
         CR_COLUMN(self, cr_movable_column(self->mechanism)) = 0;
-    return event->weights < 0 ? NULL : world->values + event->weights;
+    return event->weights < 0 ? NULL : CR_OWN_WEIGHTS(frame->first.context) + event->weights;
 }
 
 #endif

@@ -179,11 +179,11 @@ CR_FUNCTION void cr_enqueue(cr_context *c, int32_t queue, int32_t handle)
 {
     const cr_world *world = CR_WORLD(c);
     if (queue == c->serving) {
-        cr_queue *own = world->queues + queue;
+        cr_queue *own = CR_OWN_QUEUES(c) + queue;
         own->chain += cr_event_at(world, handle)->time <= c->horizon;
         own->root = cr_meld(world, own->root, handle);
     } else {
-        cr_queue_post(world, queue, handle);
+        cr_queue_post(world, CR_REPLICA(c) * world->queue_count + queue, handle);
         c->signals |= CR_POSTED;
     }
 }
@@ -194,7 +194,7 @@ CR_OUTLINED void cr_open_inboxes(CR_CALLER)
     CR_RESUME(c);
     const cr_world *world = CR_WORLD(c);
     CR_EACH (c, k, c->tile->queue_count) {
-        cr_queue *queue = world->queues + c->tile->first_queue + k;
+        cr_queue *queue = CR_OWN_QUEUES(c) + c->tile->first_queue + k;
         int32_t root = queue->root;
         if (queue->inbox) {
             root = cr_meld(world, root, cr_sorted(world, queue->inbox, c->t));

@@ -78,7 +78,8 @@ CR_FUNCTION void cr_scan_flights(const cr_world *world, const cr_launch *launch,
         cr_flight flight = world->flights[1 - launch->parity][k];
         if (flight.source < 0)
             continue;
-        int32_t end = world->senders[flight.source].end_route;
+        int32_t end =
+            world->senders[CR_REPLICAS ? flight.source % world->source_count : flight.source].end_route;
         int32_t low = flight.next_route;
         for (int32_t high = end; low < high;) {
             int32_t middle = low + (high - low) / 2;
@@ -134,7 +135,8 @@ CR_FUNCTION void cr_expand_bursts(const cr_world *world, const cr_launch *launch
             continue;
         }
         cr_route_event(world, launch, route, world->bursts[burst].time, -1 - (int32_t)k);
-        cr_queue_post(world, world->routes[route].queue, -1 - (int32_t)k);
+        int32_t replica = CR_REPLICAS ? world->bursts[burst].sender / world->source_count : 0;
+        cr_queue_post(world, replica * world->queue_count + world->routes[route].queue, -1 - (int32_t)k);
     }
 }
 
@@ -173,7 +175,7 @@ CR_FUNCTION bool cr_fire(cr_context *c, int32_t source, double time)
                     (flight + flights > world->flight_capacity ? CR_FULL_FLIGHTS : 0) |
                     (entry >= world->log_capacity ? CR_FULL_LOG : 0);
 
-    cr_flight spike = {time, full ? -1 : source, near_end};
+    cr_flight spike = {time, full ? -1 : CR_REPLICA(c) * world->source_count + source, near_end};
     if (flies && flight < world->flight_capacity)
         world->flights[c->launch->parity][flight++] = spike;
     for (int32_t ruled = sender.next; CR_RULES && ruled && flight < world->flight_capacity;

@@ -51,7 +51,7 @@ CR_FUNCTION int32_t cr_send(cr_instance *self, cr_due_kind kind, double time, do
         delivering ? c->serving : CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->queues)[self->index];
     if (index < 0) /* code that runs outside NET_RECEIVE and INITIAL */
         return 0;
-    cr_queue *queue = world->queues + index;
+    cr_queue *queue = CR_OWN_QUEUES(c) + index;
     int32_t handle = delivering && queue->spare ? queue->spare : cr_fresh_event(world);
     if (!handle) {
         cr_fail(self, CR_FAULT_TOO_MANY_SENDS);
@@ -107,7 +107,7 @@ CR_FUNCTION void cr_net_move(cr_instance *self, double time)
         event->time = time;
         return;
     }
-    cr_queue *queue = world->queues + c->serving;
+    cr_queue *queue = CR_OWN_QUEUES(c) + c->serving;
     cr_queue_remove(world, queue, handle);
     event->time = time;
     event->sent = self->t;
@@ -137,7 +137,7 @@ CR_FUNCTION int cr_connection_count(cr_instance *self)
 
 CR_FUNCTION double *cr_connection_weights(cr_instance *self, int k)
 {
-    return CR_WORLD(self->context)->values + self->context->tables[cr_connection_list(self)[0] + k];
+    return CR_OWN_WEIGHTS(self->context) + self->context->tables[cr_connection_list(self)[0] + k];
 }
 
 CR_FUNCTION void *cr_allocate(cr_instance *self, uint64_t bytes)

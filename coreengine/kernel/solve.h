@@ -74,13 +74,13 @@ CR_FUNCTION void cr_complete_row(cr_matrix m, cr_offset n, double cm, double sca
 CR_STAGE void cr_add_capacitance(cr_context *c)
 {
     const cr_tile *tile = c->tile;
-    const double *cm = cr_settled(c->values + tile->cm);
-    const double *scale = cr_settled(c->values + tile->scale);
+    const double *cm = cr_settled(CR_CAPACITANCES(c));
+    const double *scale = cr_settled(CR_JOINT_VALUES(c) + tile->scale);
     const cr_matrix m = {
         c->d, c->rhs, c->stage, c->electrode, c->v, CR_WORLD(c)->capacitive_factor, tile->node_count};
 #if CR_LANES
     enum { AT_ONCE = 4 }; /* nodes whose loads a lane has under way */
-    const double *conductance = cr_settled(c->values + tile->conductance);
+    const double *conductance = cr_settled(CR_JOINT_VALUES(c) + tile->conductance);
     CR_ROLLED
     for (cr_offset first = CR_LANE(c); first < m.count; first += AT_ONCE * CR_LANE_COUNT(c)) {
         double loaded[AT_ONCE][3];
@@ -112,8 +112,8 @@ CR_STAGE void cr_add_capacitance(cr_context *c)
 CR_STAGE void cr_add_axial_terms(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
-    const double *a = c->values + c->tile->scale;
-    const double *b = c->values + c->tile->conductance;
+    const double *a = CR_JOINT_VALUES(c) + c->tile->scale;
+    const double *b = CR_JOINT_VALUES(c) + c->tile->conductance;
     int32_t count = CR_HEADER(c, int32_t, c->tile->rounds)[c->tile->round_count];
     for (int32_t k = count - 1; k >= 0 && CR_LANE(c) == 0; k--) {
         int32_t i = list[k].node;
@@ -131,8 +131,8 @@ CR_STAGE void cr_add_axial_terms(cr_context *c)
 CR_STAGE void cr_solve(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
-    const double *a = c->values + c->tile->scale;
-    const double *b = c->values + c->tile->conductance;
+    const double *a = CR_JOINT_VALUES(c) + c->tile->scale;
+    const double *b = CR_JOINT_VALUES(c) + c->tile->conductance;
     double *d = c->d;
     double *rhs = c->rhs;
     int32_t count = CR_HEADER(c, int32_t, c->tile->rounds)[c->tile->round_count];
@@ -286,7 +286,7 @@ CR_FUNCTION void cr_eliminate_row(const cr_elimination *row, cr_pair *nodes, con
 CR_STAGE void cr_solve(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
-    const double *g = c->values + c->tile->conductance;
+    const double *g = CR_JOINT_VALUES(c) + c->tile->conductance;
     int64_t count = CR_HEADER(c, int32_t, c->tile->rounds)[c->tile->round_count];
     cr_pair *nodes = (cr_pair *)c->stage;
     double *share = c->stage + 2 * (int64_t)c->tile->node_count;

@@ -35,7 +35,7 @@ CR_STAGE void cr_detect(cr_context *c)
         double *above = c->values + c->tile->above + k;
         cr_place place = CR_TABLE(c, cr_detector, c->tile->detectors)[k].place;
         bool was_above = *above != 0;
-        if (CR_USUALLY((*cr_address(c, place) > c->values[c->tile->thresholds + k]) == was_above))
+        if (CR_USUALLY((*cr_address(c, place) > CR_JOINT_VALUES(c)[c->tile->thresholds + k]) == was_above))
             continue;
         if (was_above)
             *above = 0;
@@ -51,7 +51,7 @@ CR_FUNCTION void cr_peek(cr_context *c)
     CR_EACH (c, k, tile->detector_count) {
         const cr_detector *detector = CR_TABLE(c, cr_detector, tile->detectors) + k;
         if (detector->halts && c->values[tile->above + k] == 0 &&
-            *cr_address(c, detector->place) > c->values[tile->thresholds + k])
+            *cr_address(c, detector->place) > CR_JOINT_VALUES(c)[tile->thresholds + k])
             cr_stop(CR_WORLD(c), c->launch, CR_HALTED);
     }
 }
@@ -76,7 +76,7 @@ CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
     if (CR_FIRES && event.kind == CR_DUE_FIRE) {
         again = !cr_fire(c, event.instance, event.flag);
     } else if (CR_TIMELINES && event.kind == CR_DUE_TIMELINE) {
-        cr_timeline *line = world->timelines + event.instance;
+        cr_timeline *line = CR_OWN_TIMELINES(c) + event.instance;
         cr_serve_timeline(c, line, event.time);
         again = line->pending;
         stored->sent = event.time;
@@ -99,7 +99,7 @@ CR_OUTLINED int cr_serve_queue(CR_CALLER, int32_t k, double horizon)
     const cr_world *world = CR_WORLD(c);
     c->horizon = horizon;
     c->serving = c->tile->first_queue + k;
-    cr_queue *queue = world->queues + c->serving;
+    cr_queue *queue = CR_OWN_QUEUES(c) + c->serving;
     double due = horizon;
     while (due <= horizon && cr_take_event(c, queue))
         due = queue->root ? cr_event_at(world, queue->root)->time : CR_NEVER;
@@ -151,8 +151,8 @@ CR_STAGE void cr_update_voltages(cr_context *c)
         }
         return;
     }
-    const double *cm = c->values + tile->cm;
-    const double *area = c->values + tile->area;
+    const double *cm = CR_CAPACITANCES(c);
+    const double *area = CR_JOINT_VALUES(c) + tile->area;
     const double *electrode = c->electrode;
     double *i_cap = c->values + tile->i_cap;
     double *i_membrane = c->values + tile->i_membrane;
@@ -174,7 +174,7 @@ CR_STAGE void cr_update_voltages(cr_context *c)
 /* Steps use the two halves of the buffer in turn: a tile may export before another has imported. */
 CR_FUNCTION double *cr_transfers(const cr_context *c, int64_t step)
 {
-    return CR_WORLD(c)->transfers + (step & 1) * CR_WORLD(c)->transfer_count;
+    return CR_WORLD(c)->transfers + (2 * CR_REPLICA(c) + (step & 1)) * CR_WORLD(c)->transfer_count;
 }
 
 CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
@@ -201,7 +201,7 @@ CR_STAGE void cr_record(cr_context *c, int64_t step)
 {
     const cr_world *world = CR_WORLD(c);
     const cr_place *terms = CR_TABLE(c, cr_place, c->tile->terms);
-    const double *weights = c->values + c->tile->term_weights;
+    const double *weights = CR_JOINT_VALUES(c) + c->tile->term_weights;
     CR_EACH (c, k, c->tile->probe_count) {
         cr_probe probe = CR_TABLE(c, cr_probe, c->tile->probes)[k];
         cr_trace_rows rows = world->traces[probe.trace];
@@ -211,6 +211,8 @@ CR_STAGE void cr_record(cr_context *c, int64_t step)
                 continue;
             row = step / rows.every - c->launch->first_step / rows.every;
         }
+        if (CR_REPLICAS)
+            row = row * world->replica_count + c->replica;
         double sum = -0.; /* which leaves a single term as it is */
         CR_ROLLED
         for (int32_t j = probe.first_term; j < probe.first_term + probe.term_count; j++)
@@ -319,7 +321,7 @@ CR_FUNCTION void cr_settle(cr_context *c)
         c->values[tile->i_cap + n] = 0;
         if (CR_I_MEMBRANE)
             c->values[tile->i_membrane + n] =
-                (c->rhs[n] + c->electrode[n]) * c->values[tile->area + n] * 0.01;
+                (c->rhs[n] + c->electrode[n]) * CR_JOINT_VALUES(c)[tile->area + n] * 0.01;
     }
     cr_barrier(c);
     cr_all_before_step(c);

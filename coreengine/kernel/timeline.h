@@ -35,7 +35,7 @@ CR_FUNCTION void cr_play_at(const cr_context *c, const cr_timeline *line, double
 CR_STAGE void cr_apply_plays(cr_context *c)
 {
     CR_EACH (c, k, c->tile->play_count)
-        cr_play_at(c, CR_WORLD(c)->timelines + CR_TABLE(c, int32_t, c->tile->plays)[k], c->t);
+        cr_play_at(c, CR_OWN_TIMELINES(c) + CR_TABLE(c, int32_t, c->tile->plays)[k], c->t);
     cr_barrier(c);
 }
 
