@@ -57,6 +57,15 @@ def compiler(request):
         yield
 
 
+@pytest.fixture
+def mock_gpus():
+    """The environment in which tests/unit/mock_cuda.c stands in for the driver."""
+    folder = support.BUILD / "tests" / "unit" / "mock"
+    if not folder.exists():
+        pytest.skip("needs the unit tests")
+    return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(folder), os.getenv("LD_LIBRARY_PATH")]))}
+
+
 @pytest.fixture(
     scope="session",
     params=[support.CPU, support.EMULATED, pytest.param(support.GPU, marks=pytest.mark.gpu)],

@@ -151,11 +151,8 @@ def test_the_command_fails_on_all_ranks_with_one_message(dataset, tmp_path):
 
 
 @pytest.fixture
-def three_gpus():
-    mock = BUILD / "tests" / "unit" / "mock"
-    if not mock.exists():
-        pytest.skip("needs the unit tests")
-    return {"LD_LIBRARY_PATH": mock}
+def three_gpus(mock_gpus):
+    return mock_gpus | {"MOCK_CUDA_BUSY": 1}
 
 
 def opened_gpus(output):

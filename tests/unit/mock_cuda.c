@@ -1,16 +1,18 @@
-/* Stands in for the driver of a machine with three GPUs. It prints which of them a process opens, and then
- * fails, so that no more of it is needed. */
+/* Stands in for the driver of a machine with three GPUs of 100 KB of shared memory per SM. It takes compiled
+ * kernels and checks their launches, but runs nothing. It prints which GPU a process opens; with
+ * MOCK_CUDA_BUSY set, that fails. */
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { DEVICES = 3, UNAVAILABLE = 46 };
+#include "coreengine/cuda_driver.h"
 
+enum { DEVICES = 3, SMS = 4, MOST_THREADS = 512, SHARED_PER_SM = 100 << 10, RESERVED_SHARED = 1 << 10 };
+enum { INVALID = 1, UNAVAILABLE = 46, NOT_SUPPORTED = 801 };
+
+/* A device's addresses are the host's pointers here. */
 #pragma GCC visibility push(default)
-
-int cuInit(unsigned flags)
-{
-    return flags != 0;
-}
 
 int cuDriverGetVersion(int *version)
 {
@@ -27,7 +29,7 @@ int cuDeviceGetCount(int *count)
 int cuDeviceGet(int *device, int ordinal)
 {
     *device = ordinal;
-    return ordinal < 0 || ordinal >= DEVICES;
+    return ordinal < 0 || ordinal >= DEVICES ? INVALID : 0;
 }
 
 int cuDeviceGetName(char *name, int size, int device)
@@ -35,29 +37,110 @@ int cuDeviceGetName(char *name, int size, int device)
     return snprintf(name, (size_t)size, "mock %d", device) < 0;
 }
 
+int cuDeviceGetAttribute(int *value, int attribute, int device)
+{
+    static const int values[] = {
+        [CR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
+        [CR_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = SMS,
+        [CR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 1536,
+        [CR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 8,
+        [CR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = 6,
+        [CR_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] = SHARED_PER_SM,
+        [CR_CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR] = 65536,
+        [CR_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = SHARED_PER_SM - RESERVED_SHARED,
+        [CR_CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR] = 16,
+        [CR_CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK] = RESERVED_SHARED};
+    (void)device;
+    if ((size_t)attribute >= sizeof values / sizeof *values || !values[attribute])
+        return INVALID;
+    *value = values[attribute];
+    return 0;
+}
+
 int cuDevicePrimaryCtxRetain(void **context, int device)
 {
     const char *rank = getenv("OMPI_COMM_WORLD_RANK");
-    *context = NULL;
     printf("rank %s opens GPU %d\n", rank ? rank : "0", device);
     fflush(stdout);
-    return UNAVAILABLE;
+    *context = getenv("MOCK_CUDA_BUSY") ? NULL : (void *)context;
+    return *context ? 0 : UNAVAILABLE;
 }
 
-#define FAILING(name)                                                                                        \
+int cuMemAlloc_v2(void **address, size_t bytes)
+{
+    *address = calloc(1, bytes);
+    return *address ? 0 : CR_CU_ERROR_OUT_OF_MEMORY;
+}
+
+int cuMemFree_v2(void *address)
+{
+    free(address);
+    return 0;
+}
+
+int cuModuleLoadData(void **module, const void *image)
+{
+    *module = (void *)module;
+    return memcmp(image, "\177ELF", 4) == 0 ? 0 : INVALID;
+}
+
+int cuModuleGetFunction(void **function)
+{
+    *function = (void *)function;
+    return 0;
+}
+
+int cuModuleGetGlobal_v2(void **address)
+{
+    static _Thread_local char constant_memory[64 << 10];
+    *address = constant_memory;
+    return 0;
+}
+
+int cuFuncGetAttribute(int *value, int attribute)
+{
+    *value = attribute == CR_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? MOST_THREADS
+             : attribute == CR_CU_FUNC_ATTRIBUTE_NUM_REGS            ? 128
+                                                                     : 0;
+    return 0;
+}
+
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *function, int threads, size_t shared_bytes)
+{
+    (void)function;
+    int fitting = (int)(SHARED_PER_SM / (shared_bytes + RESERVED_SHARED));
+    *blocks = fitting < MOST_THREADS / threads ? fitting : MOST_THREADS / threads;
+    return 0;
+}
+
+int cuLaunchKernel(void *function, unsigned blocks, unsigned y, unsigned z, unsigned threads,
+                   unsigned thread_y, unsigned thread_z, unsigned shared_bytes)
+{
+    bool fits =
+        threads * thread_y * thread_z <= MOST_THREADS && shared_bytes <= SHARED_PER_SM - RESERVED_SHARED;
+    return function && blocks * y * z * threads > 0 && fits ? 0 : INVALID;
+}
+
+#define COPIES(name)                                                                                         \
+    int name(void *to, const void *from, size_t bytes)                                                       \
+    {                                                                                                        \
+        memcpy(to, from, bytes);                                                                             \
+        return 0;                                                                                            \
+    }
+
+#define RETURNS(result, name)                                                                                \
     int name(void)                                                                                           \
     {                                                                                                        \
-        return UNAVAILABLE;                                                                                  \
+        return result;                                                                                       \
     }
 
 /* clang-format off */
-FAILING(cuGetErrorName) FAILING(cuGetErrorString) FAILING(cuDeviceGetAttribute)
-FAILING(cuDevicePrimaryCtxRelease_v2) FAILING(cuCtxPushCurrent_v2) FAILING(cuCtxPopCurrent_v2)
-FAILING(cuMemGetInfo_v2) FAILING(cuMemAlloc_v2) FAILING(cuMemFree_v2)
-FAILING(cuMemcpyHtoD_v2) FAILING(cuMemcpyDtoH_v2) FAILING(cuMemcpyDtoD_v2)
-FAILING(cuModuleLoadData) FAILING(cuModuleUnload) FAILING(cuModuleGetFunction) FAILING(cuModuleGetGlobal_v2)
-FAILING(cuFuncGetAttribute) FAILING(cuFuncSetAttribute)
-FAILING(cuOccupancyMaxActiveBlocksPerMultiprocessor) FAILING(cuLaunchKernel)
+COPIES(cuMemcpyHtoD_v2) COPIES(cuMemcpyDtoH_v2) COPIES(cuMemcpyDtoD_v2)
+RETURNS(0, cuInit) RETURNS(0, cuDevicePrimaryCtxRelease_v2) RETURNS(0, cuCtxPushCurrent_v2)
+RETURNS(0, cuCtxPopCurrent_v2) RETURNS(0, cuModuleUnload) RETURNS(0, cuFuncSetAttribute)
+RETURNS(NOT_SUPPORTED, cuGetErrorName) RETURNS(NOT_SUPPORTED, cuGetErrorString)
+RETURNS(NOT_SUPPORTED, cuMemGetInfo_v2)
+RETURNS(NOT_SUPPORTED, cuGetExportTable) /* NVRTC asks for this */
 /* clang-format on */
 
 #pragma GCC visibility pop

@@ -165,6 +165,110 @@ static void the_plan_is_reused_until_the_structure_changes(void **state)
     cr_model_destroy(model);
 }
 
+typedef struct {
+    cr_model *model;
+    bool varies_cm;
+} variants;
+
+static cr_status select_variant(void *context, int32_t replica, cr_error *err)
+{
+    (void)err;
+    const variants *all = context;
+    for (int32_t n = 0; n < NODES; n++)
+        all->model->nodes.v[n] = -80 + (n * (replica + 3)) % 100;
+    all->model->mechanisms[0].data[CELLS] = all->varies_cm ? 1 + replica : 1;
+    return CR_OK;
+}
+
+static void each_replica_solves_its_own_tree(void **state)
+{
+    (void)state;
+    enum { REPLICAS = 3 };
+    for (int k = 0; k < 4; k++) {
+        cr_error err;
+        cr_engine *engine = NULL;
+        cr_collector *collector = NULL;
+        variants all = {make_forest(), .varies_cm = k % 2};
+        cr_engine_options options = {k / 2 ? CR_DEVICE_EMULATED_GPU : CR_DEVICE_CPU,
+                                     .tile_nodes = 2 * CELL_NODES};
+        assert_int_equal(cr_engine_create(&options, &engine, &err), CR_OK);
+        assert_int_equal(
+            cr_engine_load_replicas(engine, all.model, &(cr_replicas){REPLICAS, &all, select_variant}, &err),
+            CR_OK);
+        assert_int_equal(cr_engine_advance(engine, 1, NULL, &err), CR_OK);
+        assert_int_equal(cr_collector_open(engine, &collector, &err), CR_OK);
+        for (int32_t replica = 0; replica < REPLICAS; replica++) {
+            long double expected[NODES];
+            select_variant(&all, replica, &err);
+            dense_step(all.model, expected);
+            assert_int_equal(cr_collector_take(collector, replica, all.model, &err), CR_OK);
+            for (int n = 0; n < NODES; n++)
+                assert_true(fabsl(all.model->nodes.v[n] - expected[n]) < 1e-12);
+        }
+        cr_collector_close(collector);
+        cr_engine_destroy(engine);
+        cr_model_destroy(all.model);
+    }
+}
+
+/* The forest with a leak whose conductance and reversal potential differ from node to node. */
+static cr_model *make_leaky_forest(void)
+{
+    static cr_field fields[] = {{"g", 1}, {"e", 1}};
+    cr_model *model = make_forest();
+    cr_mechanism *both = CR_NEW(&model->arena, cr_mechanism, 2);
+    both[0] = model->mechanisms[0];
+    both[1] =
+        (cr_mechanism){.name = "leak",
+                       .mod_text = "NEURON { SUFFIX leak NONSPECIFIC_CURRENT i RANGE g, e }\n"
+                                   "PARAMETER { g e }\nASSIGNED { v i }\nBREAKPOINT { i = g * (v - e) }\n",
+                       .kind = CR_DENSITY,
+                       .count = NODES,
+                       .node = both[0].node,
+                       .field_count = 2,
+                       .fields = fields,
+                       .column_count = 2,
+                       .data = CR_NEW(&model->arena, double, 2 * NODES)};
+    for (int32_t n = 0; n < 2 * NODES; n++)
+        both[1].data[n] = n < NODES ? 1e-6 * (n + 1) : -0.2 * n;
+    model->mechanisms = both;
+    model->mechanism_count = 2;
+    return model;
+}
+
+static cr_status select_leak(void *context, int32_t replica, cr_error *err)
+{
+    (void)err;
+    ((cr_model *)context)->mechanisms[1].data[0] = 1e-4 * (replica + 1);
+    return CR_OK;
+}
+
+/* A node's own numbers are v, i_cap, the leak's current and its varied g. The rest of the range is for
+ * padding. */
+static void replicas_share_the_tree_and_unvaried_parameters(void **state)
+{
+    (void)state;
+    enum { FEW = 2, MANY = 1002, OWN_NUMBERS = 4 };
+    for (int lanes = 0; lanes < 2; lanes++) {
+        size_t bytes[2];
+        for (int k = 0; k < 2; k++) {
+            cr_error err;
+            cr_engine *engine = NULL;
+            cr_model *model = make_leaky_forest();
+            cr_engine_options options = {.device = lanes ? CR_DEVICE_EMULATED_GPU : CR_DEVICE_CPU};
+            assert_int_equal(cr_engine_create(&options, &engine, &err), CR_OK);
+            assert_int_equal(cr_engine_load_replicas(
+                                 engine, model, &(cr_replicas){k ? MANY : FEW, model, select_leak}, &err),
+                             CR_OK);
+            bytes[k] = cr_engine_statistics(engine).host_bytes;
+            cr_engine_destroy(engine);
+            cr_model_destroy(model);
+        }
+        double numbers = (double)(bytes[1] - bytes[0]) / ((MANY - FEW) * NODES * sizeof(double));
+        assert_true(numbers > OWN_NUMBERS - 0.5 && numbers < OWN_NUMBERS + 0.25);
+    }
+}
+
 static void assert_refused(cr_model *model, const char *cause)
 {
     cr_error err;
@@ -198,6 +302,8 @@ int main(void)
         cmocka_unit_test(neurons_elimination_solves_the_tree),
         cmocka_unit_test(tiles_and_threads_do_not_change_a_bit),
         cmocka_unit_test(the_plan_is_reused_until_the_structure_changes),
+        cmocka_unit_test(each_replica_solves_its_own_tree),
+        cmocka_unit_test(replicas_share_the_tree_and_unvaried_parameters),
         cmocka_unit_test(the_validator_names_what_is_wrong),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

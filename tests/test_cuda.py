@@ -1,0 +1,51 @@
+"""Whole programs compile for a GPU, and their launches fit it. The driver is a mock that runs nothing."""
+
+import re
+
+from support import GPU, call, corerun
+from support.child import advance
+from test_network import MODS as NETWORK_MODS
+from test_network import write_network
+from test_sweep import CROWDED_MODS, crowded
+
+
+def run_beside_a_giant():
+    from neuron import h
+
+    import corerun
+
+    pc, giant = h.ParallelContext(), h.Section()
+    giant.nseg = 5001
+    _, record, _keep = crowded(h, pc)
+    _flip = h.Flip(giant(0.5))
+    advance(h, pc, {"tstop": 1, "record": {k: h.Vector().record(ref) for k, ref in enumerate(record)}})
+    return corerun.last_run()
+
+
+def test_small_and_large_tiles(mock_gpus):
+    run = call(run_beside_a_giant, device=GPU, env=mock_gpus, mods=CROWDED_MODS)
+    assert (run["device"], run["kernels"], run["steps"]) == ("gpu", 2, 40)
+
+
+def sweep_a_crowd():
+    from neuron import h
+
+    import corerun
+
+    vary, record, _keep = crowded(h, h.ParallelContext())
+    copies = corerun.sweep(1, vary, record, gpu=True)
+    return len(copies), copies.batches
+
+
+def test_replicas_and_their_initialisation(mock_gpus):
+    assert call(sweep_a_crowd, env=mock_gpus, mods=CROWDED_MODS) == [11, 1]
+
+
+def test_rules_and_the_description_of_kernels(mock_gpus, tmp_path):
+    call(write_network, tmp_path / "network", mods=NETWORK_MODS)
+    printed = corerun("-d", tmp_path / "network", "-e", 1, "--model-stats", device=GPU, env=mock_gpus).stdout
+    assert "device: mock 0, 4 SMs" in printed
+    shape = re.search(r"cr_resident_tiles: (\d+) blocks of (\d+) threads, 128 registers", printed)
+    per_sm = 65536 // (128 * int(shape[2]))
+    assert f"33% per SM ({per_sm} blocks), limited by registers" in printed
+    assert f"{4 * per_sm} blocks fill the device; {shape[1]} are launched" in printed
