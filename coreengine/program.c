@@ -125,8 +125,11 @@ static void write_frame(const writer *w, int32_t m)
         common |= w->bindings->of[binding->ions[k]].common_erev ? 1U << k : 0;
         joint |= w->bindings->of[binding->ions[k]].joint ? 1U << k : 0;
     }
-    fprintf(w->out, "%s}, %u, %u, %u, %u};\n    return cr_frame_of(c, type);\n}\n",
-            info->ion_count ? "" : "0", carried, live, common, joint);
+    fprintf(w->out, "%s}, %u, %u, %u};\n", info->ion_count ? "" : "0", carried, live, common);
+    if (w->bindings->mode.replicated)
+        fprintf(w->out, "    return cr_with_joint_columns(cr_frame_of(c, type), %u);\n}\n", joint);
+    else
+        fputs("    return cr_frame_of(c, type);\n}\n", w->out);
 }
 
 static bool stages_currents(const writer *w, const cr_binding *binding)

@@ -9,8 +9,7 @@ enum { CR_MAX_IONS = 12 }; /* USEION statements in one file */
 enum { CR_EREV, CR_INNER, CR_OUTER, CR_CURRENT, CR_DIDV, CR_STYLE };
 
 typedef struct {
-    double *data;  /* this instance's entry in column 0 */
-    double *joint; /* likewise, of the columns that replicas share */
+    double *data; /* this instance's entry in column 0 */
     cr_offset stride;
     const double *constants;
     const double *tables; /* the same numbers, where a GPU's threads can read different ones at once */
@@ -19,8 +18,6 @@ typedef struct {
     cr_offset ion_stride[CR_MAX_IONS];
     double *common_erev[CR_MAX_IONS]; /* in place of the node's, for the ions in the next mask */
     uint32_t with_common_erev;
-    double *joint_ion[CR_MAX_IONS]; /* in place of `ion` for all but the currents, likewise */
-    uint32_t with_joint_ion;
     double v; /* the node's; 0 for an artificial cell */
     double t; /* in NET_RECEIVE, the event's */
     double dt;
@@ -31,14 +28,24 @@ typedef struct {
     /* The engine's own. */
     struct cr_context *context;
     int32_t mechanism, index, node, queue, weights;
+
+#if CR_REPLICAS    /* what replicas share; it would enlarge the stack of a function that is not inlined */
+    double *joint; /* as `data` */
+    double *joint_ion[CR_MAX_IONS]; /* as `ion` for all but the currents, for the ions in the next mask */
+    uint32_t with_joint_ion;
+#endif
 } cr_instance;
 
 #define CR_COLUMN(self, column) ((self)->data[(column) * (self)->stride])
+#if CR_REPLICAS
 #define CR_JOINT(self, column) ((self)->joint[(column) * (self)->stride])
 #define CR_ION_COLUMNS_OF(self, k, column)                                                                   \
     ((column) != CR_CURRENT && (column) != CR_DIDV && ((self)->with_joint_ion >> (k)&1)                      \
          ? (self)->joint_ion[k]                                                                              \
          : (self)->ion[k])
+#else
+#define CR_ION_COLUMNS_OF(self, k, column) ((self)->ion[k])
+#endif
 #define CR_ION(self, k, column)                                                                              \
     (*((column) == CR_EREV && ((self)->with_common_erev >> (k)&1)                                            \
            ? (self)->common_erev[k]                                                                          \

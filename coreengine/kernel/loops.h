@@ -20,7 +20,6 @@ typedef struct {
     uint32_t carried; /* it writes the current */
     uint32_t live;    /* something reads that during the run; else it is summed for the hand-back only */
     uint32_t common;  /* all nodes have the same, fixed reversal potential */
-    uint32_t joint;   /* replicas share all but the currents */
 } cr_type;
 
 /* All that does not change within a loop, gathered so that the compiler can see as much. */
@@ -33,11 +32,6 @@ typedef struct {
     cr_offset node_count;
 } cr_frame;
 
-CR_FUNCTION double *cr_joint_columns(const cr_context *c, int32_t mechanism)
-{
-    return CR_WORLD(c)->joint + CR_HEADER(c, int32_t, c->tile->joints)[mechanism];
-}
-
 CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
 {
     const cr_world *world = CR_WORLD(c);
@@ -45,7 +39,6 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
     cr_frame frame;
     frame.type = type;
     frame.first.data = cr_settled(c->values + range->data);
-    frame.first.joint = CR_REPLICAS ? cr_settled(cr_joint_columns(c, type.mechanism)) : NULL;
     frame.first.stride = range->stride;
     frame.first.constants = CR_CONSTANTS(c) + type.constants;
     frame.first.tables = world->constants + type.constants;
@@ -54,9 +47,7 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
         const cr_range *ion = cr_range_of(c, type.ions[k]);
         frame.first.ion[k] = cr_settled(c->values + (ion->data - ion->first_node));
         frame.first.ion_stride[k] = ion->stride;
-        double *still = type.joint >> k & 1 ? cr_joint_columns(c, type.ions[k]) : c->values + ion->data;
-        frame.first.common_erev[k] = cr_settled(still);
-        frame.first.joint_ion[k] = CR_REPLICAS ? cr_settled(still - ion->first_node) : NULL;
+        frame.first.common_erev[k] = cr_settled(c->values + ion->data);
     }
     frame.first.t = c->t;
     frame.first.dt = world->dt;
@@ -75,11 +66,28 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
     return frame;
 }
 
+#if CR_REPLICAS
+/* Adds the columns that replicas share. `ions` has a bit for each ion that has some. */
+CR_FUNCTION cr_frame cr_with_joint_columns(cr_frame frame, uint32_t ions)
+{
+    const cr_context *c = frame.first.context;
+    const int32_t *joints = CR_HEADER(c, int32_t, c->tile->joints);
+    frame.first.joint = cr_settled(CR_WORLD(c)->joint + joints[frame.type.mechanism]);
+    frame.first.with_joint_ion = ions;
+    CR_EACH_ION (k, frame.type) {
+        double *ion = CR_WORLD(c)->joint + joints[frame.type.ions[k]];
+        frame.first.joint_ion[k] = cr_settled(ion - cr_range_of(c, frame.type.ions[k])->first_node);
+        if (ions >> k & 1)
+            frame.first.common_erev[k] = cr_settled(ion);
+    }
+    return frame;
+}
+#endif
+
 CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset node, cr_instance *self)
 {
     bool has_node = frame->type.has_node;
     self->data = cr_settled(frame->first.data + index);
-    self->joint = CR_REPLICAS ? cr_settled(frame->first.joint + index) : NULL;
     self->stride = frame->first.stride;
     self->constants = frame->first.constants;
     self->tables = frame->first.tables;
@@ -88,9 +96,7 @@ CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset nod
         self->ion[k] = cr_settled(frame->first.ion[k] + node);
         self->ion_stride[k] = frame->first.ion_stride[k];
         self->common_erev[k] = frame->first.common_erev[k];
-        self->joint_ion[k] = CR_REPLICAS ? cr_settled(frame->first.joint_ion[k] + node) : NULL;
     }
-    self->with_joint_ion = frame->type.joint;
     self->with_common_erev = frame->type.common;
     self->v = has_node ? frame->v[node] : 0;
     self->area = has_node ? frame->area[node] : 0;
@@ -104,6 +110,12 @@ CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset nod
     self->index = (int32_t)index;
     self->node = has_node ? (int32_t)node : -1;
     self->weights = -1;
+#if CR_REPLICAS
+    self->joint = cr_settled(frame->first.joint + index);
+    self->with_joint_ion = frame->first.with_joint_ion;
+    CR_EACH_ION (k, frame->type)
+        self->joint_ion[k] = cr_settled(frame->first.joint_ion[k] + node);
+#endif
 }
 
 CR_FUNCTION int32_t cr_node_of(const cr_frame *frame, cr_offset index)
