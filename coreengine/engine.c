@@ -100,15 +100,30 @@ static cr_status find_globals(cr_engine *engine, cr_error *err)
     return CR_OK;
 }
 
-static cr_status check_replicas(const cr_engine *engine, cr_error *err)
+static int by_place(const void *left, const void *right)
 {
-    if (engine->options.exchange)
-        return cr_error_set(err, CR_ERR_UNSUPPORTED, "replicas cannot span ranks");
-    for (int32_t m = 0; m < engine->bindings.count && engine->replica_count > 1; m++)
-        if (engine->bindings.of[m].code.carries_globals)
-            return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                                "mechanism %s carries a GLOBAL, which replicas cannot share",
-                                engine->model->mechanisms[m].name);
+    return memcmp(&((const cr_transfer *)left)->ref, &((const cr_transfer *)right)->ref, sizeof(cr_ref));
+}
+
+static cr_status warn_of_chains(cr_engine *engine, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    size_t count = (size_t)model->transfer_target_count;
+    bool possible = false;
+    for (int32_t k = 0; k < model->transfer_source_count; k++)
+        possible |= model->transfer_sources[k].ref.owner != CR_REF_VOLTAGE;
+    if (!possible || !count || engine->warned_of_chains)
+        return CR_OK;
+    cr_transfer *targets = cr_arena_copy(&engine->loaded, model->transfer_targets, count, sizeof *targets);
+    CR_TRY(cr_arena_check(&engine->loaded, "gap junctions", err));
+    qsort(targets, count, sizeof *targets, by_place);
+    for (int32_t k = 0; k < model->transfer_source_count && !engine->warned_of_chains; k++)
+        engine->warned_of_chains =
+            bsearch(&model->transfer_sources[k], targets, count, sizeof *targets, by_place) != NULL;
+    if (engine->warned_of_chains)
+        cr_engine_warn(engine,
+                       "a variable is both a target_var and a source_var. It passes its value on a step "
+                       "later, as in CoreNEURON; NEURON may pass it on at once");
     return CR_OK;
 }
 
@@ -131,8 +146,9 @@ static cr_status translate(cr_engine *engine, cr_load load, cr_error *err)
     cr_bindings_release(&previous);
     CR_TRY(status);
     if (load.replicas)
-        CR_TRY(check_replicas(engine, err));
+        CR_TRY(cr_replicas_check(engine, err));
     CR_TRY(find_globals(engine, err));
+    CR_TRY(warn_of_chains(engine, err));
     return initial ? CR_OK : cr_engine_recompute_locals(engine, err);
 }
 
@@ -273,6 +289,7 @@ cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err)
     engine->stats = (cr_engine_stats){0};
     engine->model = model;
     engine->replica_count = load.replicas ? load.replicas->count : 1;
+    engine->copies = load.replicas ? load.replicas->copies : 1;
     cr_status status = translate(engine, load, err);
     engine->step = model->step;
     engine->t = model->t;

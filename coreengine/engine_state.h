@@ -48,8 +48,8 @@ typedef struct {
 struct cr_engine {
     cr_engine_options options;
     cr_backend *backend;
-    const cr_model *model; /* NULL unless it is loaded and has not failed */
-    int32_t replica_count; /* 1 without replicas */
+    const cr_model *model;         /* NULL unless it is loaded and has not failed */
+    int32_t replica_count, copies; /* as in cr_replicas; 1 without them */
     cr_differences differences;
     cr_bindings bindings;
     cr_plan plan;
@@ -60,7 +60,7 @@ struct cr_engine {
     cr_ranks ranks;
     cr_arena loaded;               /* what lasts until the next load */
     const double ***global_values; /* per mechanism and variable: the value of a global, or NULL */
-    bool warned_of_locals, warned_of_streams;
+    bool warned_of_locals, warned_of_streams, warned_of_chains;
 
     cr_buffer buffers[CR_BUFFER_COUNT];
     cr_world world;
@@ -182,8 +182,12 @@ cr_status cr_chores_prepare(cr_engine *engine, cr_opaque *opaque, cr_arena *scra
 cr_status cr_chores_write_opaque(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
 cr_status cr_chores_store_opaque(const cr_opaque *opaque, int32_t replica, cr_model *model, cr_error *err);
 
-/* initialise.c: the part of finitialize that needs the translated mechanisms and the other ranks. */
-void cr_engine_preset(cr_engine *engine, cr_model *model);
+/* initialise.c: loads a replica's values after the part of finitialize that needs the translated mechanisms
+ * and the other ranks. `saved` has room for a double per transfer target. */
+void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, int32_t replica, double *saved);
+
+/* replicas.c: refuses copies that the mechanisms would not keep apart. */
+cr_status cr_replicas_check(const cr_engine *engine, cr_error *err);
 
 /* specimen.c: gives file-level LOCALs that the model lacks the values that INITIAL would. */
 cr_status cr_engine_recompute_locals(cr_engine *engine, cr_error *err);

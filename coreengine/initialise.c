@@ -37,7 +37,7 @@ static void rewind_model(cr_model *model, double v)
     }
 }
 
-void cr_engine_preset(cr_engine *engine, cr_model *model)
+void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, int32_t replica, double *saved)
 {
     const cr_connections *all = &model->connections;
     for (int32_t c = 0; c < all->count; c++) {
@@ -49,9 +49,15 @@ void cr_engine_preset(cr_engine *engine, cr_model *model)
     }
     for (int32_t k = 0; engine->bindings.mode.replicated && k < model->transfer_source_count; k++)
         engine->ranks.transfer_values[k] = *cr_model_locate(model, model->transfer_sources[k].ref);
-    for (int32_t k = 0; k < model->transfer_target_count; k++)
-        *cr_model_locate(model, model->transfer_targets[k].ref) =
-            engine->ranks.transfer_values[engine->ranks.transfers.target_slot[k]];
+    for (int32_t k = 0; k < model->transfer_target_count; k++) {
+        double *target = cr_model_locate(model, model->transfer_targets[k].ref);
+        saved[k] = *target;
+        *target = engine->ranks.transfer_values[engine->ranks.transfers.target_slot[k]];
+    }
+    cr_values_load(engine, image, replica);
+    for (int32_t k = model->transfer_target_count - 1; k >= 0;
+         k--) /* one may be a source for the next replica */
+        *cr_model_locate(model, model->transfer_targets[k].ref) = saved[k];
 }
 
 static cr_status run_blocks(cr_engine *engine, cr_error *err)

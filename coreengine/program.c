@@ -127,7 +127,10 @@ static void write_frame(const writer *w, int32_t m)
     }
     fprintf(w->out, "%s}, %u, %u, %u};\n", info->ion_count ? "" : "0", carried, live, common);
     if (w->bindings->mode.replicated)
-        fprintf(w->out, "    return cr_with_joint_columns(cr_frame_of(c, type), %u);\n}\n", joint);
+        fprintf(w->out,
+                "    cr_frame frame = cr_frame_of(c, type);\n    cr_add_joint_columns(&frame, %u);\n    "
+                "return frame;\n}\n",
+                joint);
     else
         fputs("    return cr_frame_of(c, type);\n}\n", w->out);
 }

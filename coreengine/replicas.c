@@ -1,6 +1,6 @@
 #include "coreengine/replicas.h"
 
-#include "coreengine/plan.h"
+#include "coreengine/engine_state.h"
 
 #include <string.h>
 
@@ -57,7 +57,7 @@ static cr_status check_size(const cr_model *model, int32_t count, cr_error *err)
 cr_status cr_replicas_survey(const cr_model *model, const cr_replicas *replicas, cr_arena *arena,
                              cr_differences *out, cr_error *err)
 {
-    if (replicas->count < 1 || model->sampler_count || model->projection_count)
+    if (replicas->count < 1 || replicas->copies < 1 || model->sampler_count || model->projection_count)
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
                             "there must be a replica, and it can have no samplers or projections");
     CR_TRY(replicas->select(replicas->context, 0, err));
@@ -67,4 +67,38 @@ cr_status cr_replicas_survey(const cr_model *model, const cr_replicas *replicas,
     cr_status status = survey(model, replicas, arena, &scratch, out, err);
     cr_arena_release(&scratch);
     return status;
+}
+
+/* Whether the copies' first instances may disagree on a variable. */
+static bool varies_by_copy(const cr_engine *engine, int32_t m, int32_t first, int32_t length)
+{
+    const cr_mechanism *mechanism = &engine->model->mechanisms[m];
+    size_t count = (size_t)mechanism->count, each = count / (size_t)engine->copies;
+    for (int32_t column = first; column < first + length; column++)
+        for (size_t i = each; each && i < count; i += each)
+            if (differs(mechanism->data, mechanism->data + i, (size_t)column * count, 1))
+                return true;
+    return cr_any_differ(cr_differing_columns(&engine->differences, m), first, length);
+}
+
+cr_status cr_replicas_check(const cr_engine *engine, cr_error *err)
+{
+    if (engine->options.exchange)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "replicas cannot span ranks");
+    for (int32_t m = 0; m < engine->bindings.count && (engine->replica_count > 1 || engine->copies > 1);
+         m++) {
+        const cr_binding *binding = &engine->bindings.of[m];
+        if (binding->code.carries_globals)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s carries values between instances in a GLOBAL",
+                                binding->info->name);
+        for (int32_t v = 0; binding->module && v < binding->info->variable_count; v++) {
+            const nmodl_variable *variable = &binding->info->variables[v];
+            if (binding->code.places[v].fills_table && binding->columns[v] >= 0 &&
+                varies_by_copy(engine, m, binding->columns[v], variable->length))
+                return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                    "%s fills a TABLE from %s, which differs between the copies",
+                                    binding->info->name, variable->name);
+        }
+    }
+    return CR_OK;
 }

@@ -6,10 +6,12 @@
 #include "coreengine/model.h"
 
 /* Replicas may differ in voltages, the data and opaque data of mechanisms, weights, scalars, the flags of
- * detectors, the cursors of plays, and events other than CR_EVENT_SPIKE. All else must be the same. The model
- * may have no samplers or projections, and with more than one replica no mechanism that carries a GLOBAL. */
+ * detectors, the cursors of plays, and events other than CR_EVENT_SPIKE. All else must be the same, and there
+ * can be no samplers or projections. Copies that would affect each other are refused with CR_ERR_UNSUPPORTED.
+ */
 typedef struct {
     int32_t count;
+    int32_t copies; /* of one original that the model is made of, one after another in each list */
     void *context;
     /* Puts a replica's numbers into the model. It is called several times for each. */
     cr_status (*select)(void *context, int32_t replica, cr_error *err);

@@ -88,6 +88,7 @@ static cr_status upload_replicas(cr_engine *engine, cr_load load, cr_opaque *opa
     size_t joint_bytes = (size_t)engine->plan.joint_count * sizeof(double);
     size_t constant_count = (size_t)engine->bindings.constant_count;
     cr_image image = {.constants = CR_NEW(scratch, double, constant_count)};
+    double *saved = CR_NEW(scratch, double, load.to_initialise ? load.model->transfer_target_count : 0);
     cr_mail mail;
     CR_TRY(stage(engine, CR_VALUES, cr_value_bytes(engine), scratch, &image.values, err));
     CR_TRY(stage(engine, CR_JOINT, joint_bytes, scratch, &image.joint, err));
@@ -97,8 +98,9 @@ static cr_status upload_replicas(cr_engine *engine, cr_load load, cr_opaque *opa
         if (load.replicas)
             CR_TRY(load.replicas->select(load.replicas->context, replica, err));
         if (load.to_initialise)
-            cr_engine_preset(engine, load.to_initialise);
-        cr_values_load(engine, image, replica);
+            cr_values_preset(engine, load.to_initialise, image, replica, saved);
+        else
+            cr_values_load(engine, image, replica);
         CR_TRY(cr_pending_add(engine, image, replica, &mail, err));
         CR_TRY(cr_chores_add_opaque(engine->model, opaque, scratch, err));
     }

@@ -93,7 +93,8 @@ static double common_value(const cr_engine *engine, int32_t m, int32_t v, int el
     return known ? known[element] : variable->initial;
 }
 
-/* Each instance gets a stream of its own, and each run that starts at another time new ones. */
+/* Each instance gets a stream of its own, the same in every copy, and each run that starts at another time
+ * new ones. */
 static void seed_streams(const cr_engine *engine, int32_t m, block at, double *first)
 {
     cr_digest name = {0};
@@ -105,7 +106,7 @@ static void seed_streams(const cr_engine *engine, int32_t m, block at, double *f
     for (int32_t k = 0; k < at.count; k++) {
         double *stream = first + at.slots[at.instances[k]];
         stream[0] = (uint32_t)name.words[0];
-        stream[at.stride] = at.instances[k];
+        stream[at.stride] = at.instances[k] % (engine->model->mechanisms[m].count / engine->copies);
         stream[2 * at.stride] = (uint32_t)start.words[0];
     }
 }
@@ -368,6 +369,21 @@ static cr_status add_field(cr_model *model, cr_mechanism *mechanism, const nmodl
     return CR_OK;
 }
 
+/* Those that name it as EXTERNAL have been initialised with the value from before. */
+static cr_status check_unchanged(const cr_engine *engine, int32_t m, int32_t v, const double *values,
+                                 cr_error *err)
+{
+    const nmodl_info *info = engine->bindings.of[m].info;
+    for (int e = 0; e < info->variables[v].length; e++)
+        if (values[e] != common_value(engine, m, v, e))
+            return cr_error_set(
+                err, CR_ERR_UNSUPPORTED,
+                "the initialisation of %s changes %s, which another mechanism reads as EXTERNAL; call "
+                "finitialize beforehand, and vary nothing that it depends on",
+                info->name, info->variables[v].name);
+    return CR_OK;
+}
+
 /* A global with a copy in each instance takes the last one's, as it would in NEURON. */
 static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_image image, int32_t replica,
                               cr_model *model, cr_error *err)
@@ -379,6 +395,8 @@ static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_
     if (place.storage != NMODL_COLUMN) {
         const double *first = place.storage == NMODL_SHARED ? image.joint + plan->shared_offsets[m]
                                                             : image.constants + binding->constants;
+        if (engine->bindings.mode.initial && binding->uses[v].observed)
+            return check_unchanged(engine, m, v, first + place.offset, err);
         return cr_model_set_global(model, variable->name, first + place.offset, variable->length, err);
     }
     int32_t last = model->mechanisms[m].count - 1;
@@ -420,8 +438,9 @@ cr_status cr_values_store(const cr_engine *engine, cr_image image, int32_t repli
     for (int32_t m = 0; m < model->mechanism_count; m++)
         if (engine->bindings.of[m].module)
             CR_TRY(store_common(engine, m, image, replica, model, err));
-    if (plan->scalars && !engine->bindings.joint_weights)
-        memcpy(model->connections.weights, values, (size_t)plan->scalars * sizeof *values);
+    if (plan->scalars)
+        memcpy(model->connections.weights, engine->bindings.joint_weights ? image.values : values,
+               (size_t)plan->scalars * sizeof *values);
     if (model->scalar_count)
         memcpy(model->scalars, values + plan->scalars, (size_t)model->scalar_count * sizeof *values);
 #pragma omp parallel for schedule(guided)                                                                    \

@@ -2,7 +2,6 @@
  * several threads set up while one runs. */
 #include "io/sweep.h"
 
-#include "io/mod_text.h"
 #include "io/sweep_globals.h"
 #include "io/sweep_worker.h"
 
@@ -53,15 +52,6 @@ static int32_t batch_limit(const cr_model *model, const cr_sweep *sweep)
     }
     double copies = (double)sweep->batch_bytes / (words * sizeof(double));
     return copies < 1 ? 1 : copies < sweep->copy_count ? (int32_t)copies : sweep->copy_count;
-}
-
-/* In one model, copies of such a mechanism would read what another copy wrote. */
-static const char *find_entangled(const cr_model *model)
-{
-    for (int32_t m = 0; m < model->mechanism_count; m++)
-        if (model->mechanisms[m].count > 0 && cr_mod_carries_globals(&model->mechanisms[m]))
-            return model->mechanisms[m].name;
-    return NULL;
 }
 
 /* Each group of copies that agree on all globals goes into batches of one size. */
@@ -127,6 +117,8 @@ static cr_status add_result(cr_sweep_result *sum, const cr_sweep_result *part, c
     sum->spike_count = count;
     sum->batches += part->batches;
     sum->compilations += part->compilations;
+    if (part->entangled[0])
+        memcpy(sum->entangled, part->entangled, sizeof sum->entangled);
     sum->interrupted |= part->interrupted;
     return CR_OK;
 }
@@ -169,8 +161,7 @@ static cr_status run_copies(cr_sweep_engines engines, const cr_model *model, con
     agenda batches = {.batches = CR_NEW(&scratch, cr_sweep_batch, sweep->copy_count)};
     cr_status status = cr_arena_check(&scratch, "the copies of a sweep", err);
     if (status == CR_OK) {
-        result->entangled = find_entangled(model);
-        divide(sweep, result->entangled ? 1 : batch_limit(model, sweep), order, &batches);
+        divide(sweep, batch_limit(model, sweep), order, &batches);
         cr_sweep_worker each = {model, sweep, engines, .result.traces = result->traces};
         status = work_through(&batches, each, result, err);
     }

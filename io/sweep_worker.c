@@ -120,7 +120,7 @@ static cr_status set_up(cr_sweep_worker *w, cr_error *err)
 {
     cr_model *model = w->copies.model;
     cr_observer observer = {.context = w, .spikes = take_spikes};
-    cr_replicas replicas = {w->replica_count, w, set_values};
+    cr_replicas replicas = {w->replica_count, w->per_replica, w, set_values};
     CR_TRY(add_observers(w, err));
     CR_TRY(
         cr_engine_initialise_replicas(w->engines.initialiser, model, &replicas, w->sweep->v, &observer, err));
@@ -168,9 +168,11 @@ cr_status cr_sweep_worker_run(cr_sweep_worker *w, cr_sweep_batch batch, cr_error
         w->batch = (cr_sweep_batch){batch.members, batch.count < size ? batch.count : size, size};
         size_t spikes_before = w->result.spike_count;
         cr_status status = run_batch(w, err);
-        if (status == CR_ERR_MEMORY && size > 1) {
+        if ((status == CR_ERR_MEMORY || status == CR_ERR_UNSUPPORTED) && size > 1) {
+            if (status == CR_ERR_UNSUPPORTED) /* and if that has another cause, one copy is refused too */
+                snprintf(w->result.entangled, sizeof w->result.entangled, "%.255s", err->message);
             w->result.spike_count = spikes_before;
-            w->most = (size + 1) / 2;
+            w->most = status == CR_ERR_MEMORY ? (size + 1) / 2 : 1;
             continue;
         }
         CR_TRY(status);

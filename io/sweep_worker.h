@@ -26,7 +26,7 @@ typedef struct {
     cr_sweep_result result; /* its own, but for the traces */
 
     size_t spike_capacity;
-    int32_t most; /* the copies that fitted after memory ran out; 0 before */
+    int32_t most; /* the copies that can run together, once more have failed to; 0 before */
     cr_sweep_batch batch;
     cr_copies copies; /* of one replica */
     int32_t per_replica, replica_count;
@@ -34,7 +34,8 @@ typedef struct {
     int64_t samples;
 } cr_sweep_worker;
 
-/* Runs the batch, in pieces if memory runs out. The caller frees the result's spikes. */
+/* Runs the batch, in pieces if memory runs out or its copies would affect each other. The caller frees the
+ * result's spikes. */
 cr_status cr_sweep_worker_run(cr_sweep_worker *worker, cr_sweep_batch batch, cr_error *err);
 
 /* Sleeps for a moment, during which the leader notices an interrupt. */

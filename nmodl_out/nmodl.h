@@ -201,8 +201,9 @@ typedef enum {
 typedef struct {
     nmodl_storage storage;
     int offset;
-    bool read;    /* its value from before the run matters */
-    bool written; /* to be handed back; current after a step taken with cr_instance.keep set */
+    bool read;        /* its value from before the run matters */
+    bool written;     /* to be handed back; current after a step taken with cr_instance.keep set */
+    bool fills_table; /* a TABLE that all instances use is filled from the first one's value */
 } nmodl_place;
 
 typedef struct {

@@ -141,7 +141,8 @@ static void place(nm_program *program, int index)
     bool is_address = program->module->info.variables[index].scope == NMODL_ADDRESS;
     bool is_scratch = is_global && variable->access & NM_WRITTEN && !variable->in_place &&
                       !((variable->access | prepared) & NM_EXPOSED) && !is_carried(program, index);
-    code->places[index] = (nmodl_place){storage, *count, !is_address && !is_scratch, written && !is_address};
+    code->places[index] = (nmodl_place){storage, *count, !is_address && !is_scratch, written && !is_address,
+                                        (prepared & NM_EXPOSED) != 0};
     *count += program->module->info.variables[index].length;
     if (storage == NMODL_SHARED)
         for (nmodl_entry entry = NMODL_PREPARE_INSTANCE; entry < NMODL_ENTRY_COUNT; entry++)

@@ -28,6 +28,25 @@ INITIAL { total = 0 }
 BREAKPOINT { SOLVE add i = -total }
 PROCEDURE add() { total = total + share*dt }
 """,
+    "sweptgate.mod": """
+NEURON { POINT_PROCESS SweptGate NONSPECIFIC_CURRENT i RANGE rest, kicks }
+PARAMETER { rest = -60 }
+ASSIGNED { v i kicks }
+INITIAL { kicks = 0 }
+BREAKPOINT { i = 0.02*opening(v)*(v + 80) - kicks }
+FUNCTION opening(v) { TABLE DEPEND rest FROM -100 TO 60 WITH 80 opening = 1/(1 + exp((rest - v)/8)) }
+NET_RECEIVE(w, extra) { kicks = kicks + w + extra }
+""",
+    "sweptscale.mod": """
+NEURON { POINT_PROCESS SweptScale GLOBAL scale }
+ASSIGNED { scale celsius }
+INITIAL { scale = celsius/6.3 }
+""",
+    "sweptnoise.mod": """
+NEURON { POINT_PROCESS SweptNoise RANGE drawn, scaled EXTERNAL scale_SweptScale }
+ASSIGNED { drawn scaled scale_SweptScale }
+INITIAL { drawn = normrand(0, 1) scaled = 2*scale_SweptScale }
+""",
 }
 
 
@@ -71,6 +90,28 @@ def with_a_carried_global(h, pc):
     _, record, keep = branched_cell(h, pc)
     pool = h.SweptPool(keep[0][0](0.5))
     return [(pool._ref_share, [0.01, 0.03, -0.01])], record, [keep, pool]
+
+
+def with_a_table_of_a_range_variable(h, pc):
+    _, record, keep = branched_cell(h, pc)
+    gate = h.SweptGate(keep[0][0](0.5))
+    return [(gate._ref_rest, [-60, 0, -60, 0, -30, -30])], record, [keep, gate]
+
+
+def with_a_weight_that_is_cleared(h, pc):
+    """finitialize zeroes all weights but the first."""
+    vary, record, keep = branched_cell(h, pc)
+    gate, stim = h.SweptGate(keep[0][0](0.5)), h.NetStim()
+    stim.start, gate.rest = 2, 20
+    netcon = h.NetCon(stim, gate, 0, 1, 0.01)
+    return [vary[0], (netcon._ref_weight[1], [5] * 5)], record, [keep, gate, stim, netcon]
+
+
+def with_an_external(h, pc):
+    vary, record, keep = branched_cell(h, pc)
+    owner, reader = h.SweptScale(keep[0][0](0.5)), h.SweptNoise(keep[0][0](0.5))
+    h.finitialize()
+    return vary, [*record, reader._ref_scaled], [keep, owner, reader]
 
 
 def small_network(h, pc):
@@ -280,9 +321,45 @@ def test_ctrl_c_ends_a_sweep(device):
     assert any(before) and before == after
 
 
-@pytest.mark.parametrize(("model", "batches"), [(with_globals, 2), (with_a_carried_global, 3)])
-def test_each_copy_has_its_own_globals(model, batches):
+@pytest.mark.parametrize(
+    ("model", "batches"),
+    [
+        (with_globals, 2),
+        (with_a_carried_global, 3),
+        (with_a_table_of_a_range_variable, 6),
+        (with_a_weight_that_is_cleared, 1),
+        (with_an_external, 5),
+    ],
+)
+def test_copies_leave_each_other_alone(model, batches):
     assert check(model, CPU) == batches
+
+
+def draws_and_chains():
+    from neuron import h
+
+    import corerun
+
+    pc, sections = h.ParallelContext(), [h.Section() for _ in range(3)]
+    sources = [h.SweptNoise(section(0.5)) for section in sections[:2]]
+    clamps = [h.IClamp(section(0.5)) for section in sections]
+    for k in range(2):
+        pc.source_var(clamps[k]._ref_amp, k, sec=sections[k])
+        pc.target_var(clamps[k + 1], clamps[k + 1]._ref_amp, k)
+    pc.setup_transfer()
+    record = [sources[0]._ref_drawn, sources[1]._ref_drawn, clamps[2]._ref_amp]
+    with pytest.warns(RuntimeWarning) as warned:
+        copies = corerun.sweep(h.dt, [(clamps[0]._ref_amp, range(1, 8))], record)
+    return [copy.traces.tolist() for copy in copies], " ".join(str(each.message) for each in warned)
+
+
+def test_every_copy_starts_alike():
+    traces, warnings = call(
+        draws_and_chains, device=CPU, expect_engine=False, mods=[MODS, BENCH / "mod" / "gaps"]
+    )
+    assert len({(first[0], second[0]) for first, second, _ in traces}) == 1 and traces[0][0] != traces[0][1]
+    assert [chained for *_, chained in traces] == [[0, amp] for amp in range(1, 8)]
+    assert "both a target_var and a source_var" in warnings and "statistically" in warnings
 
 
 def refusals():
@@ -313,6 +390,9 @@ def refusals():
     handler = h.FInitializeHandler(lambda: None)
     refused("FInitializeHandler", [(gnabar, [1])])
     del handler
+    owner_and_reader = [h.SweptScale(soma), h.SweptNoise(soma)]
+    refused("changes scale_SweptScale.*EXTERNAL", [(gnabar, [0.1, 0.2])])
+    del owner_and_reader
     return len(corerun.sweep(1, [(gnabar, [0.1, 0.2])]))
 
 

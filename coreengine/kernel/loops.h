@@ -67,20 +67,19 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
 }
 
 #if CR_REPLICAS
-/* Adds the columns that replicas share. `ions` has a bit for each ion that has some. */
-CR_FUNCTION cr_frame cr_with_joint_columns(cr_frame frame, uint32_t ions)
+/* Those that replicas share. `ions` has a bit for each ion that has some. */
+CR_FUNCTION void cr_add_joint_columns(cr_frame *frame, uint32_t ions)
 {
-    const cr_context *c = frame.first.context;
+    const cr_context *c = frame->first.context;
     const int32_t *joints = CR_HEADER(c, int32_t, c->tile->joints);
-    frame.first.joint = cr_settled(CR_WORLD(c)->joint + joints[frame.type.mechanism]);
-    frame.first.with_joint_ion = ions;
-    CR_EACH_ION (k, frame.type) {
-        double *ion = CR_WORLD(c)->joint + joints[frame.type.ions[k]];
-        frame.first.joint_ion[k] = cr_settled(ion - cr_range_of(c, frame.type.ions[k])->first_node);
+    frame->first.joint = cr_settled(CR_WORLD(c)->joint + joints[frame->type.mechanism]);
+    frame->first.with_joint_ion = ions;
+    CR_EACH_ION (k, frame->type) {
+        double *ion = CR_WORLD(c)->joint + joints[frame->type.ions[k]];
+        frame->first.joint_ion[k] = cr_settled(ion - cr_range_of(c, frame->type.ions[k])->first_node);
         if (ions >> k & 1)
-            frame.first.common_erev[k] = cr_settled(ion);
+            frame->first.common_erev[k] = cr_settled(ion);
     }
-    return frame;
 }
 #endif
 

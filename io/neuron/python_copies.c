@@ -117,11 +117,9 @@ cr_status corerun_python_sweep(const cr_snapshot *snapshot, cr_sweep *sweep, dou
     cr_status status = cr_sweep_run(kept, snapshot->model, sweep, result, err);
     if (status != CR_OK || result->batches > 1) /* a large sweep gives its memory back */
         cr_sweep_engines_destroy(&kept);
-    if (status == CR_OK && result->entangled && sweep->copy_count > 1 && !result->interrupted) {
-        char message[256];
-        snprintf(message, sizeof message,
-                 "the copies ran one at a time, since %.100s carries values between instances in a GLOBAL",
-                 result->entangled);
+    if (status == CR_OK && result->entangled[0] && !result->interrupted) {
+        char message[sizeof result->entangled + 64];
+        snprintf(message, sizeof message, "the copies ran one at a time, since %s", result->entangled);
         cr_session_warn(message);
     }
     return status;
