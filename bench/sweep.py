@@ -8,6 +8,7 @@ time is that of the whole call, with the kernels already compiled.
 
 import argparse
 import json
+import resource
 import time
 
 import numpy as np
@@ -43,10 +44,12 @@ def main() -> None:
         ([segment._ref_gbar_cx_kdr for segment in cell.sites], draw(0.001, 0.004, args.copies)),
     ]
 
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # KiB
     corerun.sweep(h.dt, [(refs, values[:WARM_UP]) for refs, values in vary], gpu=args.gpu)
     start = time.perf_counter()
     copies = corerun.sweep(args.tstop, vary, gpu=args.gpu)
     seconds = time.perf_counter() - start
+    growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
 
     times, gids = h.Vector(), h.Vector()
     pc.spike_record(GID, times, gids)
@@ -70,6 +73,7 @@ def main() -> None:
         "same_spikes": same,
         "batches": copies.batches,
         "compilations": copies.compilations,
+        "peak_host_megabytes": growth * 1024 / 1e6,
         "seconds": seconds,
         "neuron_seconds": neuron_seconds,
         "speed_up": neuron_seconds / seconds,

@@ -16,7 +16,7 @@ typedef struct {
     const cr_ref *records;
     double v; /* mV, as for cr_engine_initialise */
     int64_t steps;
-    size_t batch_bytes;          /* roughly the most model to run at once */
+    size_t batch_bytes;          /* the most to run at once, counted as if copies shared nothing */
     int (*is_interrupted)(void); /* may be NULL */
 } cr_sweep;
 

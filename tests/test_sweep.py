@@ -1,11 +1,13 @@
 """Each copy of a sweep is what a run of NEURON alone gives with that value."""
 
 import os
+import re
 import signal
 
 import pytest
 
 from support import BENCH, CPU, ROOT, assert_same, call, python
+from support.child import advance
 
 TSTOP = 25
 
@@ -360,6 +362,33 @@ def test_every_copy_starts_alike():
     assert len({(first[0], second[0]) for first, second, _ in traces}) == 1 and traces[0][0] != traces[0][1]
     assert [chained for *_, chained in traces] == [[0, amp] for amp in range(1, 8)]
     assert "both a target_var and a source_var" in warnings and "statistically" in warnings
+
+
+def run_alone_and_in_copies():
+    from neuron import h
+
+    import corerun
+
+    pc = h.ParallelContext()
+    soma, _dendrite = graded_cell(h, pc, 0)
+    synapse = h.Exp2Syn(soma(0.5))
+    pc.setup_transfer()
+    advance(h, pc, {"tstop": 1})
+    corerun.sweep(1, [(synapse._ref_tau2, [2, 3])])
+
+
+def test_sharing_keeps_the_loops_vectorised(tmp_path):
+    call(run_alone_and_in_copies, device=CPU, env={"CORERUN_DUMP": tmp_path, "CORERUN_CC": None})
+    loops = {
+        "#define CR_REPLICAS 1" in source.read_text(): len(
+            re.findall(
+                r"kernel.c:.*(loop vectorized|vectorized loop)", source.with_suffix(".log").read_text()
+            )
+        )
+        for source in tmp_path.glob("*/kernel.c")
+        if "#define CR_INITIAL 0" in source.read_text()
+    }
+    assert loops[True] >= loops[False] > 6
 
 
 def refusals():

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ._library import call, send_warnings_to_python
 from ._model import Ref, Variable, Vary, array_of, live_model, read_vary
 
-# Of the model in the host's memory. A CPU gains nothing from a larger batch; a GPU needs one to be kept busy.
+# Of the copies, if they shared nothing. A CPU gains nothing from a larger batch; a GPU needs one.
 BATCH_BYTES = {"cpu": 1 << 28, "gpu": 1 << 30}
 
 _SPIKE = np.dtype([("time", np.float64), ("gid", np.int32), ("copy", np.int32)])
