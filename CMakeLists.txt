@@ -56,7 +56,7 @@ target_link_libraries(corerun_command PRIVATE corerun_core)
 
 include(cmake/Install.cmake)
 
-if(CORERUN_FUZZ)
+if(CORERUN_FUZZ OR CORERUN_TESTS)
   add_subdirectory(tests/fuzz)
 endif()
 if(CORERUN_TESTS)

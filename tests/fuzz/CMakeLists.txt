@@ -1,5 +1,10 @@
+# The objects are declared in any build, so that clang-tidy finds their flags.
 foreach(name fuzz_nmodl fuzz_readers)
-  add_executable(${name} ${name}.c)
-  target_link_libraries(${name} PRIVATE corerun_core)
-  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  add_library(${name}_object OBJECT EXCLUDE_FROM_ALL ${name}.c)
+  target_link_libraries(${name}_object PUBLIC corerun_core)
+  if(CORERUN_FUZZ)
+    add_executable(${name})
+    target_link_libraries(${name} PRIVATE ${name}_object)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  endif()
 endforeach()
