@@ -37,9 +37,11 @@ void *cr_arena_reserve(cr_arena *arena, void *items, size_t *capacity, size_t co
         return items;
     size_t wanted = count > 2 * *capacity ? count : 2 * *capacity;
     void *longer = cr_arena_alloc(arena, wanted, size);
-    if (longer && items)
+    if (!longer)
+        return NULL;
+    if (items)
         memcpy(longer, items, *capacity * size);
-    *capacity = longer ? wanted : 0;
+    *capacity = wanted;
     return longer;
 }
 

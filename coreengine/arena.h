@@ -20,7 +20,8 @@ void *cr_arena_copy(cr_arena *arena, const void *items, size_t count, size_t siz
 char *cr_arena_string(cr_arena *arena, const char *text);                           /* NULL gives NULL */
 void cr_arena_release(cr_arena *arena);
 
-/* An array that only grows: `items` if it has room for `count`, else a longer copy that ends in zeros. */
+/* An array that only grows: `items` if it has room for `count`, else a longer copy that ends in zeros.
+ * A failure leaves `items` and `capacity` as they were. */
 void *cr_arena_reserve(cr_arena *arena, void *items, size_t *capacity, size_t count, size_t size);
 
 #define CR_NEW(arena, type, count) ((type *)cr_arena_alloc((arena), (size_t)(count), sizeof(type)))

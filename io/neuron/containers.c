@@ -6,16 +6,10 @@ void cr_list_append(cr_list *list, cr_arena *arena, const void *items, size_t co
 {
     if (count == 0)
         return;
-    if (list->count + count > list->capacity) {
-        size_t capacity = 2 * list->capacity + count + 15;
-        void *larger = cr_arena_alloc(arena, capacity, size);
-        if (!larger)
-            return;
-        if (list->count)
-            memcpy(larger, list->items, list->count * size);
-        list->items = larger;
-        list->capacity = capacity;
-    }
+    void *room = cr_arena_reserve(arena, list->items, &list->capacity, list->count + count, size);
+    if (!room)
+        return;
+    list->items = room;
     memcpy((char *)list->items + list->count * size, items, count * size);
     list->count += count;
 }
