@@ -183,7 +183,7 @@ static cr_status note_use(const cr_model *model, cr_bindings *all, cr_ref ref, b
     const cr_mechanism *mechanism = &model->mechanisms[ref.owner];
     cr_binding *binding = &all->of[ref.owner];
     if (mechanism->kind == CR_ION) {
-        bool is_current = ref.column == CR_ION_CURRENT || ref.column == CR_ION_DIDV;
+        bool is_current = cr_is_ion_current(ref.column);
         binding->live |= is_current;
         binding->joint &= is_current;
     } else if (mechanism->kind == CR_CAPACITANCE) {

@@ -107,7 +107,8 @@ static int32_t stored_routes_left(const cr_engine *engine, cr_flight flight)
 
 static void harvest_flight(cr_harvest *h, cr_flight flight)
 {
-    for (int32_t r = 0; r < stored_routes_left(h->engine, flight); r++) {
+    int32_t left = stored_routes_left(h->engine, flight);
+    for (int32_t r = 0; r < left; r++) {
         const cr_route *route = &h->engine->plan.routes[flight.next_route + r];
         cr_event event = {.kind = CR_EVENT_CONNECTION,
                           .index = cr_connection_of_weight(&h->engine->model->connections, route->weights),
@@ -130,12 +131,11 @@ static cr_status view_buffers(cr_harvest *h, cr_arena *scratch, cr_error *err)
     const struct {
         int name;
         size_t bytes;
-    } wanted[] = {
-        {CR_QUEUES, replicas * (size_t)engine->plan.queue_count * sizeof(cr_queue)},
-        {CR_KEPT, engine->control.kept_count * sizeof(cr_due)},
-        {CR_FLIGHTS_EVEN + engine->parity, flight_count(engine) * sizeof(cr_flight)},
-        {CR_TIMELINES, replicas * (size_t)(model->play_count + model->sampler_count) * sizeof(cr_timeline)},
-        {CR_SERIES, model->sampler_count ? (size_t)engine->series_size * sizeof(double) : 0}};
+    } wanted[] = {{CR_QUEUES, replicas * (size_t)engine->plan.queue_count * sizeof(cr_queue)},
+                  {CR_KEPT, engine->control.kept_count * sizeof(cr_due)},
+                  {CR_FLIGHTS_EVEN + engine->parity, flight_count(engine) * sizeof(cr_flight)},
+                  {CR_TIMELINES, replicas * (size_t)cr_timeline_count(model) * sizeof(cr_timeline)},
+                  {CR_SERIES, model->sampler_count ? (size_t)engine->series_size * sizeof(double) : 0}};
     void *views[sizeof wanted / sizeof *wanted];
     for (size_t k = 0; k < sizeof wanted / sizeof *wanted; k++)
         CR_TRY(cr_buffer_view(engine->backend, &engine->buffers[wanted[k].name], wanted[k].bytes, scratch,
@@ -199,7 +199,7 @@ cr_status cr_harvest_store(cr_harvest *h, cr_image image, int32_t replica, cr_mo
     h->values = cr_values_of(h->engine, image, replica);
     CR_TRY(cr_rules_store(&h->engine->plan, h->flights, flight_count(h->engine), model, err));
     CR_TRY(store_events(h, replica, model, err));
-    const cr_timeline *line = h->lines + replica * (model->play_count + model->sampler_count);
+    const cr_timeline *line = h->lines + replica * cr_timeline_count(model);
     for (int32_t p = 0; p < model->play_count; p++, line++) {
         model->plays[p].cursor = line->cursor;
         model->plays[p].pending = line->pending;

@@ -43,6 +43,11 @@ typedef enum { CR_DENSITY, CR_POINT, CR_ARTIFICIAL, CR_ION, CR_CAPACITANCE } cr_
 enum { CR_ION_EREV, CR_ION_INNER, CR_ION_OUTER, CR_ION_CURRENT, CR_ION_DIDV, CR_ION_STYLE, CR_ION_COLUMNS };
 enum { CR_CAPACITANCE_CM, CR_CAPACITANCE_CURRENT, CR_CAPACITANCE_COLUMNS };
 
+static inline bool cr_is_ion_current(int32_t column)
+{
+    return column == CR_ION_CURRENT || column == CR_ION_DIDV;
+}
+
 /* A per-instance variable, under its name in the MOD text (no suffix). It takes `length` columns. Fields that
  * the text does not use are left alone. State that NEURON keeps elsewhere is held as fields too:
  *

@@ -98,7 +98,7 @@ static cr_timeline timeline_of(const cr_engine *engine, int32_t index, double *s
 /* All replicas have the same series. */
 static void add_timelines(const cr_engine *engine, int32_t replica, cr_queue *queues, cr_mail *mail)
 {
-    int32_t count = engine->model->play_count + engine->model->sampler_count;
+    int32_t count = cr_timeline_count(engine->model);
     int64_t size = 0;
     for (int32_t k = 0; k < count; k++) {
         cr_timeline line = timeline_of(engine, k, replica ? NULL : mail->series, &size);
@@ -152,7 +152,7 @@ static cr_status size_pools(cr_engine *engine, uint64_t kept, cr_error *err)
 cr_status cr_pending_begin(cr_engine *engine, cr_arena *scratch, cr_mail *mail, cr_error *err)
 {
     const cr_model *model = engine->model;
-    int32_t line_count = model->play_count + model->sampler_count;
+    int32_t line_count = cr_timeline_count(model);
     engine->series_size = engine->input_count = engine->next_input = 0;
     for (int32_t k = 0; k < line_count; k++)
         timeline_of(engine, k, NULL, &engine->series_size);
@@ -176,8 +176,8 @@ cr_status cr_pending_begin(cr_engine *engine, cr_arena *scratch, cr_mail *mail, 
 cr_status cr_pending_add(cr_engine *engine, cr_image image, int32_t replica, cr_mail *mail, cr_error *err)
 {
     const cr_model *model = engine->model;
-    size_t most = mail->count + (size_t)(model->event_count - engine->input_count) +
-                  (size_t)model->play_count + (size_t)model->sampler_count;
+    size_t most =
+        mail->count + (size_t)(model->event_count - engine->input_count) + (size_t)cr_timeline_count(model);
     if (most >= INT32_MAX)
         return cr_error_set(err, CR_ERR_MEMORY, "more than 2^31 events are pending");
     mail->kept = cr_arena_reserve(mail->arena, mail->kept, &mail->capacity, most, sizeof *mail->kept);
@@ -197,7 +197,7 @@ cr_status cr_pending_upload(cr_engine *engine, const cr_mail *mail, cr_error *er
     cr_backend *backend = engine->backend;
     cr_buffer *buffers = engine->buffers;
     size_t replicas = (size_t)engine->replica_count;
-    size_t line_count = (size_t)engine->model->play_count + (size_t)engine->model->sampler_count;
+    size_t line_count = (size_t)cr_timeline_count(engine->model);
     CR_TRY(cr_buffer_fill(backend, &buffers[CR_SERIES], mail->series,
                           (size_t)engine->series_size * sizeof *mail->series, err));
     CR_TRY(cr_buffer_fill(backend, &buffers[CR_TIMELINES], mail->lines,

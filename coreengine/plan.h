@@ -168,6 +168,11 @@ static inline cr_ref cr_timeline_ref(const cr_model *model, int32_t line)
                                     : model->samplers[line - model->play_count].ref;
 }
 
+static inline int32_t cr_timeline_count(const cr_model *model)
+{
+    return model->play_count + model->sampler_count;
+}
+
 static inline int32_t cr_weight_count(const cr_model *model)
 {
     return model->connections.count ? model->connections.first_weight[model->connections.count] : 0;

@@ -255,9 +255,9 @@ static void sort_observers(cr_builder *b)
         b->keys[column] = terms.term_count ? cr_tile_of_ref(model, plan, terms.refs[0]) : anywhere;
     }
     sort_by_tile(b, &plan->arena, columns, &plan->columns);
-    for (int32_t line = 0; line < model->play_count + model->sampler_count; line++)
+    for (int32_t line = 0; line < cr_timeline_count(model); line++)
         b->keys[line] = cr_tile_of_ref(model, plan, cr_timeline_ref(model, line));
-    sort_by_tile(b, &b->scratch, model->play_count + model->sampler_count, &b->timelines);
+    sort_by_tile(b, &b->scratch, cr_timeline_count(model), &b->timelines);
     sort_ends(b, model->transfer_sources, model->transfer_source_count, &b->exports);
     sort_ends(b, model->transfer_targets, model->transfer_target_count, &b->imports);
 }
@@ -299,8 +299,7 @@ static cr_status sort_model(cr_builder *b, cr_error *err)
     const cr_model *model = b->model;
     cr_plan *plan = b->plan;
     int64_t most = larger(larger(model->nodes.count, model->source_count), model->connections.count);
-    most = larger(most, larger(plan->first_column[model->trace_count],
-                               (int64_t)model->play_count + model->sampler_count));
+    most = larger(most, larger(plan->first_column[model->trace_count], cr_timeline_count(model)));
     most = larger(most, larger(model->transfer_source_count, model->transfer_target_count));
     for (int32_t m = 0; m < model->mechanism_count; m++)
         most = larger(most, model->mechanisms[m].count);
@@ -372,7 +371,7 @@ static cr_status make_room(cr_builder *b, cr_error *err)
     plan->edge_slot = CR_NEW(&plan->arena, int32_t, model->nodes.count);
     plan->tile_tables = CR_NEW(&plan->arena, int64_t, plan->tile_count);
     plan->shared_offsets = CR_NEW(&plan->arena, int32_t, model->mechanism_count);
-    plan->timeline_queue = CR_NEW(&plan->arena, int32_t, (int64_t)model->play_count + model->sampler_count);
+    plan->timeline_queue = CR_NEW(&plan->arena, int32_t, cr_timeline_count(model));
     CR_TRY(cr_arena_check(&b->scratch, "the plan", err));
     return cr_arena_check(&plan->arena, "the plan", err);
 }

@@ -67,7 +67,7 @@ static void add_observers(summary *s, const cr_model *model)
         if (source->kind != CR_SOURCE_EXTERNAL)
             add_ref(s, source->ref);
     }
-    for (int32_t line = 0; line < model->play_count + model->sampler_count; line++) {
+    for (int32_t line = 0; line < cr_timeline_count(model); line++) {
         add_ref(s, cr_timeline_ref(model, line));
         add(s, line < model->play_count && model->plays[line].continuous);
     }

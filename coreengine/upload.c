@@ -39,7 +39,7 @@ static void describe_world(cr_engine *engine)
     world->weight_stride = engine->bindings.joint_weights ? 0 : engine->plan.value_stride;
     world->replica_count = engine->replica_count;
     world->queue_count = engine->plan.queue_count;
-    world->timeline_count = model->play_count + model->sampler_count;
+    world->timeline_count = cr_timeline_count(model);
 }
 
 static cr_status upload_settings(cr_engine *engine, cr_arena *scratch, cr_error *err)

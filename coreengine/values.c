@@ -65,7 +65,7 @@ static void gather(block at, int32_t column, double *to)
 
 static bool is_joint_ion_column(const cr_binding *ion, int column)
 {
-    return ion->joint && column != CR_ION_CURRENT && column != CR_ION_DIDV;
+    return ion->joint && !cr_is_ion_current(column);
 }
 
 double *cr_movable_handle(const cr_engine *engine, double *values, int32_t tile, int32_t m, int32_t slot)
