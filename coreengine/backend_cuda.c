@@ -1,6 +1,6 @@
-/* An NVIDIA GPU: a block per tile. Everything goes through the default stream of the device's primary
- * context, which is current only during each call, so that other users of CUDA in the process are left alone.
- */
+/* An NVIDIA GPU: a block per tile. The device's primary context is current only during each call, so that
+ * other users of CUDA in the process are left alone. Each engine has a stream of its own, so that one can be
+ * loaded while another runs. */
 #include "coreengine/backend.h"
 #include "coreengine/compiler.h"
 #include "coreengine/cuda_driver.h"
@@ -34,6 +34,7 @@ typedef struct {
     char name[128];
     cr_gpu_limits limits;
     cr_cu_context context;
+    cr_cu_stream stream;
     cr_cu_module module;
     cr_cu_function tile_chores, serial_chores, routing;
     cr_cu_address world, constants;
@@ -62,6 +63,12 @@ static cr_status leave(cuda *gpu, int result, const char *what, cr_error *err)
     return result ? cr_cuda_check(&gpu->driver, result, what, err) : CR_OK;
 }
 
+/* The host's memory in a copy is the caller's again only when the stream is idle. */
+static int wait_after(const cuda *gpu, int result)
+{
+    return result ? result : gpu->driver.StreamSynchronize(gpu->stream);
+}
+
 static cr_status allocate(cr_backend *self, size_t bytes, void **address, cr_error *err)
 {
     cuda *gpu = enter(self);
@@ -83,6 +90,7 @@ static cr_status allocate(cr_backend *self, size_t bytes, void **address, cr_err
 static void release(cr_backend *self, void *address)
 {
     cuda *gpu = enter(self);
+    gpu->driver.StreamSynchronize(gpu->stream);
     gpu->driver.MemFree(address_of(address));
     leave(gpu, 0, NULL, NULL);
 }
@@ -90,20 +98,22 @@ static void release(cr_backend *self, void *address)
 static cr_status write_bytes(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err)
 {
     cuda *gpu = enter(self);
-    return leave(gpu, gpu->driver.MemcpyHtoD(address_of(to), from, bytes), "copying to the GPU", err);
+    int result = gpu->driver.MemcpyHtoDAsync(address_of(to), from, bytes, gpu->stream);
+    return leave(gpu, wait_after(gpu, result), "copying to the GPU", err);
 }
 
 static cr_status read_bytes(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err)
 {
     cuda *gpu = enter(self);
-    return leave(gpu, gpu->driver.MemcpyDtoH(to, address_of(from), bytes), "running the kernels", err);
+    int result = gpu->driver.MemcpyDtoHAsync(to, address_of(from), bytes, gpu->stream);
+    return leave(gpu, wait_after(gpu, result), "running the kernels", err);
 }
 
 static cr_status copy_bytes(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err)
 {
     cuda *gpu = enter(self);
-    return leave(gpu, gpu->driver.MemcpyDtoD(address_of(to), address_of(from), bytes), "copying on the GPU",
-                 err);
+    int result = gpu->driver.MemcpyDtoDAsync(address_of(to), address_of(from), bytes, gpu->stream);
+    return leave(gpu, result, "copying on the GPU", err);
 }
 
 static int find_kernels(cuda *gpu)
@@ -119,15 +129,22 @@ static int find_kernels(cuda *gpu)
                   : driver->ModuleGetGlobal(&gpu->constants, &bytes, gpu->module, "cr_device_constants");
 }
 
+static void unload_module(cuda *gpu)
+{
+    if (!gpu->module)
+        return;
+    gpu->driver.StreamSynchronize(gpu->stream);
+    gpu->driver.ModuleUnload(gpu->module);
+    gpu->module = NULL;
+}
+
 static cr_status load_module(cuda *gpu, const char *source, bool *compiled, cr_error *err)
 {
     void *image = NULL;
     size_t bytes = 0;
     CR_TRY(cr_cuda_compile(source, gpu->limits.capability, &image, &bytes, compiled, err));
     enter(&gpu->base);
-    if (gpu->module)
-        gpu->driver.ModuleUnload(gpu->module);
-    gpu->module = NULL;
+    unload_module(gpu);
     int result = gpu->driver.ModuleLoadData(&gpu->module, image);
     free(image);
     return leave(gpu, result ? result : find_kernels(gpu), "loading the kernels", err);
@@ -193,11 +210,11 @@ static cr_status load(cr_backend *self, const char *source, const cr_tile_groups
 static cr_status bind(cr_backend *self, const cr_world *world, int32_t constant_count, cr_error *err)
 {
     cuda *gpu = enter(self);
-    int result = gpu->driver.MemcpyHtoD(gpu->world, world, sizeof *world);
+    int result = gpu->driver.MemcpyHtoDAsync(gpu->world, world, sizeof *world, gpu->stream);
     if (!result && constant_count > 0 && constant_count <= CR_MOST_DEVICE_CONSTANTS)
-        result = gpu->driver.MemcpyDtoD(gpu->constants, address_of(world->constants),
-                                        (size_t)constant_count * sizeof(double));
-    return leave(gpu, result, "copying to the GPU", err);
+        result = gpu->driver.MemcpyDtoDAsync(gpu->constants, address_of(world->constants),
+                                             (size_t)constant_count * sizeof(double), gpu->stream);
+    return leave(gpu, wait_after(gpu, result), "copying to the GPU", err);
 }
 
 static int start(const cuda *gpu, cr_cu_function function, int32_t blocks, int lanes, int shared_bytes,
@@ -205,7 +222,7 @@ static int start(const cuda *gpu, cr_cu_function function, int32_t blocks, int l
 {
     void *arguments[] = {&launch};
     return gpu->driver.LaunchKernel(function, (unsigned)blocks, 1, 1, (unsigned)lanes, 1, 1,
-                                    (unsigned)shared_bytes, NULL, arguments, NULL);
+                                    (unsigned)shared_bytes, gpu->stream, arguments, NULL);
 }
 
 static int start_tiles(const cuda *gpu, cr_launch launch)
@@ -268,8 +285,9 @@ static void destroy(cr_backend *self)
     if (gpu->context) {
         cr_buffer_release(self, &gpu->workspace);
         enter(self);
-        if (gpu->module)
-            gpu->driver.ModuleUnload(gpu->module);
+        unload_module(gpu);
+        if (gpu->stream)
+            gpu->driver.StreamDestroy(gpu->stream);
         leave(gpu, 0, NULL, NULL);
         gpu->driver.DevicePrimaryCtxRelease(gpu->device);
     }
@@ -289,6 +307,8 @@ static cr_status open_device(cuda *gpu, const cr_engine_options *options, cr_err
     result = result ? result : driver->DeviceGetName(gpu->name, sizeof gpu->name, gpu->device);
     result = result ? result : driver->DevicePrimaryCtxRetain(&gpu->context, gpu->device);
     CR_TRY(cr_cuda_check(driver, result, "opening the GPU", err));
+    enter(&gpu->base);
+    CR_TRY(leave(gpu, driver->StreamCreate(&gpu->stream, CR_CU_STREAM_NON_BLOCKING), "opening the GPU", err));
     return cr_cuda_device_limits(driver, gpu->device, &gpu->limits, err);
 }
 

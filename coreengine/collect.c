@@ -11,28 +11,13 @@ struct cr_collector {
     cr_opaque *opaque; /* per mechanism */
 };
 
-static cr_status view(cr_collector *self, cr_buffer_name name, size_t bytes, double **out, cr_error *err)
-{
-    void *numbers = NULL;
-    CR_TRY(cr_buffer_view(self->engine->backend, &self->engine->buffers[name], bytes, &self->arena, &numbers,
-                          err));
-    *out = numbers;
-    return CR_OK;
-}
-
 static cr_status download(cr_collector *self, cr_error *err)
 {
     cr_engine *engine = self->engine;
-    cr_image *image = &self->image;
     self->opaque = CR_NEW(&self->arena, cr_opaque, engine->model->mechanism_count);
     CR_TRY(cr_arena_check(&self->arena, "the model's state", err));
     CR_TRY(cr_chores_write_opaque(engine, self->opaque, &self->arena, err));
-    CR_TRY(view(self, CR_VALUES, cr_value_bytes(engine), &image->values, err));
-    CR_TRY(view(self, CR_CONSTANTS, (size_t)engine->bindings.constant_count * sizeof(double),
-                &image->constants, err));
-    image->joint = image->values;
-    if (engine->bindings.mode.replicated)
-        CR_TRY(view(self, CR_JOINT, (size_t)engine->plan.joint_count * sizeof(double), &image->joint, err));
+    CR_TRY(cr_image_view(engine, &self->arena, &self->image, err));
     return cr_harvest_begin(engine, &self->arena, &self->harvest, err);
 }
 
@@ -65,9 +50,10 @@ cr_status cr_collector_take(cr_collector *collector, int32_t replica, cr_model *
     const cr_engine *engine = collector->engine;
     if (model != engine->model || replica < 0 || replica >= engine->replica_count)
         return cr_error_set(err, CR_ERR_INPUT, "the engine does not hold this model");
+    CR_TRY(cr_image_fetch(engine, &collector->image, replica, err));
     CR_TRY(cr_chores_store_opaque(collector->opaque, replica, model, err));
-    CR_TRY(cr_harvest_store(collector->harvest, collector->image, replica, model, err));
-    return cr_values_store(engine, collector->image, replica, model, err);
+    CR_TRY(cr_harvest_store(collector->harvest, collector->image, model, err));
+    return cr_values_store(engine, collector->image, model, err);
 }
 
 cr_status cr_engine_collect(cr_engine *engine, cr_model *model, cr_error *err)

@@ -18,6 +18,8 @@ typedef struct CUstream_st *cr_cu_stream;
 /* Each constant is cuda.h's, without the CR_ (and with CUDA_ for CU_ in results). */
 enum { CR_CU_ERROR_OUT_OF_MEMORY = 2, CR_CU_ERROR_STUB_LIBRARY = 34, CR_CU_ERROR_NO_DEVICE = 100 };
 
+enum { CR_CU_STREAM_NON_BLOCKING = 1 };
+
 enum {
     CR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1,
     CR_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
@@ -57,12 +59,16 @@ typedef struct {
     int (*CtxPushCurrent)(cr_cu_context context);
     int (*CtxPopCurrent)(cr_cu_context *context);
 
+    int (*StreamCreate)(cr_cu_stream *stream, unsigned flags);
+    int (*StreamDestroy)(cr_cu_stream stream);
+    int (*StreamSynchronize)(cr_cu_stream stream);
+
     int (*MemGetInfo)(size_t *free_bytes, size_t *total_bytes);
     int (*MemAlloc)(cr_cu_address *address, size_t bytes);
     int (*MemFree)(cr_cu_address address);
-    int (*MemcpyHtoD)(cr_cu_address to, const void *from, size_t bytes);
-    int (*MemcpyDtoH)(void *to, cr_cu_address from, size_t bytes);
-    int (*MemcpyDtoD)(cr_cu_address to, cr_cu_address from, size_t bytes);
+    int (*MemcpyHtoDAsync)(cr_cu_address to, const void *from, size_t bytes, cr_cu_stream stream);
+    int (*MemcpyDtoHAsync)(void *to, cr_cu_address from, size_t bytes, cr_cu_stream stream);
+    int (*MemcpyDtoDAsync)(cr_cu_address to, cr_cu_address from, size_t bytes, cr_cu_stream stream);
 
     int (*ModuleLoadData)(cr_cu_module *module, const void *image);
     int (*ModuleUnload)(cr_cu_module module);

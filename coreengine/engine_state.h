@@ -111,28 +111,30 @@ cr_status cr_engine_grow(cr_engine *engine, uint32_t which, uint64_t count, cr_e
 /* faults.c */
 cr_status cr_engine_fault(const cr_engine *engine, cr_error *err);
 
-/* values.c: numbers, between the model and the layout. */
+/* image.c: the device's numbers on the host, for one replica at a time. */
 
-/* The device's numbers on the host. Without replicas `joint` is `values`. */
+/* On the CPU these point into the buffers themselves. Without replicas `joint` is `values`. */
 typedef struct {
+    int32_t replica;
     double *values, *joint, *constants;
+    double *weights; /* which replicas may share */
 } cr_image;
 
-static inline size_t cr_value_bytes(const cr_engine *engine)
-{
-    return (size_t)(engine->plan.value_count + (engine->replica_count - 1) * engine->plan.value_stride) *
-           sizeof(double);
-}
+/* To the device: begin, then select, fill and send each replica from the first on, then finish. */
+cr_status cr_image_begin(cr_engine *engine, cr_arena *arena, cr_image *out, cr_error *err);
+void cr_image_select(const cr_engine *engine, cr_image *image, int32_t replica);
+cr_status cr_image_send(const cr_engine *engine, cr_image image, cr_error *err);
+cr_status cr_image_finish(cr_engine *engine, cr_image image, cr_error *err);
 
-static inline double *cr_values_of(const cr_engine *engine, cr_image image, int32_t replica)
-{
-    return image.values + replica * engine->plan.value_stride;
-}
+/* From the device: the first replica, and then any other in its place. */
+cr_status cr_image_view(const cr_engine *engine, cr_arena *arena, cr_image *out, cr_error *err);
+cr_status cr_image_fetch(const cr_engine *engine, cr_image *image, int32_t replica, cr_error *err);
+
+/* values.c: numbers, between the model and the layout. */
 
 /* The first replica brings what they all share. */
-void cr_values_load(const cr_engine *engine, cr_image image, int32_t replica);
-cr_status cr_values_store(const cr_engine *engine, cr_image image, int32_t replica, cr_model *model,
-                          cr_error *err);
+void cr_values_load(const cr_engine *engine, cr_image image);
+cr_status cr_values_store(const cr_engine *engine, cr_image image, cr_model *model, cr_error *err);
 
 /* The handle of the event that an instance's net_move would move; NULL if its mechanism has none. */
 double *cr_movable_handle(const cr_engine *engine, double *values, int32_t tile, int32_t m, int32_t slot);
@@ -150,7 +152,7 @@ typedef struct {
 } cr_mail;
 
 cr_status cr_pending_begin(cr_engine *engine, cr_arena *scratch, cr_mail *mail, cr_error *err);
-cr_status cr_pending_add(cr_engine *engine, cr_image image, int32_t replica, cr_mail *mail, cr_error *err);
+cr_status cr_pending_add(cr_engine *engine, cr_image image, cr_mail *mail, cr_error *err);
 cr_status cr_pending_upload(cr_engine *engine, const cr_mail *mail, cr_error *err);
 
 /* harvest.c: the same, from the device. */
@@ -158,7 +160,7 @@ cr_status cr_pending_upload(cr_engine *engine, const cr_mail *mail, cr_error *er
 typedef struct cr_harvest cr_harvest;
 
 cr_status cr_harvest_begin(cr_engine *engine, cr_arena *scratch, cr_harvest **out, cr_error *err);
-cr_status cr_harvest_store(cr_harvest *h, cr_image image, int32_t replica, cr_model *model, cr_error *err);
+cr_status cr_harvest_store(cr_harvest *h, cr_image image, cr_model *model, cr_error *err);
 
 /* rules.c: the spikes in flight through projections, in both directions. */
 
@@ -184,7 +186,7 @@ cr_status cr_chores_store_opaque(const cr_opaque *opaque, int32_t replica, cr_mo
 
 /* initialise.c: loads a replica's values after the part of finitialize that needs the translated mechanisms
  * and the other ranks. `saved` has room for a double per transfer target. */
-void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, int32_t replica, double *saved);
+void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, double *saved);
 
 /* replicas.c: refuses copies that the mechanisms would not keep apart. */
 cr_status cr_replicas_check(const cr_engine *engine, cr_error *err);

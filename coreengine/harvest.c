@@ -194,12 +194,12 @@ static cr_status store_events(cr_harvest *h, int32_t replica, cr_model *model, c
     return CR_OK;
 }
 
-cr_status cr_harvest_store(cr_harvest *h, cr_image image, int32_t replica, cr_model *model, cr_error *err)
+cr_status cr_harvest_store(cr_harvest *h, cr_image image, cr_model *model, cr_error *err)
 {
-    h->values = cr_values_of(h->engine, image, replica);
+    h->values = image.values;
     CR_TRY(cr_rules_store(&h->engine->plan, h->flights, flight_count(h->engine), model, err));
-    CR_TRY(store_events(h, replica, model, err));
-    const cr_timeline *line = h->lines + replica * cr_timeline_count(model);
+    CR_TRY(store_events(h, image.replica, model, err));
+    const cr_timeline *line = h->lines + image.replica * cr_timeline_count(model);
     for (int32_t p = 0; p < model->play_count; p++, line++) {
         model->plays[p].cursor = line->cursor;
         model->plays[p].pending = line->pending;

@@ -37,7 +37,7 @@ static void rewind_model(cr_model *model, double v)
     }
 }
 
-void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, int32_t replica, double *saved)
+void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, double *saved)
 {
     const cr_connections *all = &model->connections;
     for (int32_t c = 0; c < all->count; c++) {
@@ -54,7 +54,7 @@ void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, int32_
         saved[k] = *target;
         *target = engine->ranks.transfer_values[engine->ranks.transfers.target_slot[k]];
     }
-    cr_values_load(engine, image, replica);
+    cr_values_load(engine, image);
     /* A target may be a source for the next replica. */
     for (int32_t k = model->transfer_target_count - 1; k >= 0; k--)
         *cr_model_locate(model, model->transfer_targets[k].ref) = saved[k];

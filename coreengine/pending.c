@@ -173,7 +173,7 @@ cr_status cr_pending_begin(cr_engine *engine, cr_arena *scratch, cr_mail *mail, 
     return CR_OK;
 }
 
-cr_status cr_pending_add(cr_engine *engine, cr_image image, int32_t replica, cr_mail *mail, cr_error *err)
+cr_status cr_pending_add(cr_engine *engine, cr_image image, cr_mail *mail, cr_error *err)
 {
     const cr_model *model = engine->model;
     size_t most =
@@ -182,13 +182,13 @@ cr_status cr_pending_add(cr_engine *engine, cr_image image, int32_t replica, cr_
         return cr_error_set(err, CR_ERR_MEMORY, "more than 2^31 events are pending");
     mail->kept = cr_arena_reserve(mail->arena, mail->kept, &mail->capacity, most, sizeof *mail->kept);
     CR_TRY(cr_arena_check(mail->arena, "the pending events", err));
-    cr_queue *queues = mail->queues + replica * engine->plan.queue_count;
+    cr_queue *queues = mail->queues + image.replica * engine->plan.queue_count;
     for (int32_t q = 0; q < engine->plan.queue_count; q++)
         queues[q].sequence = (uint32_t)model->event_count;
     for (int32_t e = 0; e < model->event_count; e++)
         if (model->events[e].kind != CR_EVENT_SPIKE)
-            CR_TRY(post_event(engine, e, cr_values_of(engine, image, replica), queues, mail, err));
-    add_timelines(engine, replica, queues, mail);
+            CR_TRY(post_event(engine, e, image.values, queues, mail, err));
+    add_timelines(engine, image.replica, queues, mail);
     return CR_OK;
 }
 

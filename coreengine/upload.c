@@ -71,44 +71,28 @@ static cr_status upload_settings(cr_engine *engine, cr_arena *scratch, cr_error 
                              2 * replicas * (size_t)world->transfer_count * sizeof(double), 0, err);
 }
 
-/* Where the host builds a buffer's contents: on the CPU, in the buffer itself. */
-static cr_status stage(cr_engine *engine, cr_buffer_name name, size_t bytes, cr_arena *scratch, double **out,
-                       cr_error *err)
-{
-    CR_TRY(cr_buffer_reserve(engine->backend, &engine->buffers[name], bytes, 0, err));
-    *out = engine->backend->shares_memory ? engine->buffers[name].address : cr_arena_alloc(scratch, bytes, 1);
-    return cr_arena_check(scratch, "the model's state", err);
-}
-
 static cr_status upload_replicas(cr_engine *engine, cr_load load, cr_opaque *opaque, cr_arena *scratch,
                                  cr_error *err)
 {
-    cr_backend *backend = engine->backend;
-    cr_buffer *buffers = engine->buffers;
-    size_t joint_bytes = (size_t)engine->plan.joint_count * sizeof(double);
-    size_t constant_count = (size_t)engine->bindings.constant_count;
-    cr_image image = {.constants = CR_NEW(scratch, double, constant_count)};
     double *saved = CR_NEW(scratch, double, load.to_initialise ? load.model->transfer_target_count : 0);
+    cr_image image;
     cr_mail mail;
-    CR_TRY(stage(engine, CR_VALUES, cr_value_bytes(engine), scratch, &image.values, err));
-    CR_TRY(stage(engine, CR_JOINT, joint_bytes, scratch, &image.joint, err));
-    image.joint = load.replicas ? image.joint : image.values;
+    CR_TRY(cr_image_begin(engine, scratch, &image, err));
     CR_TRY(cr_pending_begin(engine, scratch, &mail, err));
     for (int32_t replica = 0; replica < engine->replica_count; replica++) {
         if (load.replicas)
             CR_TRY(load.replicas->select(load.replicas->context, replica, err));
+        cr_image_select(engine, &image, replica);
         if (load.to_initialise)
-            cr_values_preset(engine, load.to_initialise, image, replica, saved);
+            cr_values_preset(engine, load.to_initialise, image, saved);
         else
-            cr_values_load(engine, image, replica);
-        CR_TRY(cr_pending_add(engine, image, replica, &mail, err));
+            cr_values_load(engine, image);
+        CR_TRY(cr_pending_add(engine, image, &mail, err));
+        CR_TRY(cr_image_send(engine, image, err));
         CR_TRY(cr_chores_add_opaque(engine->model, opaque, scratch, err));
     }
     CR_TRY(cr_pending_upload(engine, &mail, err));
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_VALUES], image.values, cr_value_bytes(engine), err));
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_JOINT], image.joint, joint_bytes, err));
-    return cr_buffer_fill(backend, &buffers[CR_CONSTANTS], image.constants, constant_count * sizeof(double),
-                          err);
+    return cr_image_finish(engine, image, err);
 }
 
 static cr_status upload(cr_engine *engine, cr_load load, cr_arena *scratch, cr_error *err)

@@ -18,12 +18,12 @@ typedef struct {
     bool with_joint;     /* to be loaded too */
 } part;
 
-static part part_of(const cr_engine *engine, cr_image image, int32_t replica, int32_t index)
+static part part_of(const cr_engine *engine, cr_image image, int32_t index)
 {
     const cr_tile *tile = cr_plan_tile(&engine->plan, index);
-    double *own = cr_values_of(engine, image, replica) + tile->values;
-    return (part){engine,      tile, index, own, engine->bindings.mode.replicated ? image.joint : own,
-                  replica == 0};
+    double *own = image.values + tile->values;
+    return (part){
+        engine, tile, index, own, engine->bindings.mode.replicated ? image.joint : own, image.replica == 0};
 }
 
 /* One mechanism's instances in it. */
@@ -286,25 +286,25 @@ static void load_constants(const cr_engine *engine, cr_image image)
     }
 }
 
-void cr_values_load(const cr_engine *engine, cr_image image, int32_t replica)
+void cr_values_load(const cr_engine *engine, cr_image image)
 {
     const cr_model *model = engine->model;
     const cr_plan *plan = &engine->plan;
-    double *values = cr_values_of(engine, image, replica);
+    double *values = image.values;
     memset(values + plan->scalars, 0,
            (size_t)(cr_plan_tile(plan, 0)->values - plan->scalars) * sizeof *values);
-    if (plan->scalars && (replica == 0 || !engine->bindings.joint_weights))
-        memcpy(values, model->connections.weights, (size_t)plan->scalars * sizeof *values);
+    if (plan->scalars && (image.replica == 0 || !engine->bindings.joint_weights))
+        memcpy(image.weights, model->connections.weights, (size_t)plan->scalars * sizeof *values);
     if (model->scalar_count)
         memcpy(values + plan->scalars, model->scalars, (size_t)model->scalar_count * sizeof *values);
-    if (replica == 0) {
+    if (image.replica == 0) {
         memset(image.joint, 0, (size_t)plan->joint_count * sizeof *image.joint);
         load_constants(engine, image);
     }
 #pragma omp parallel for schedule(guided)                                                                    \
     num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
     for (int32_t tile = 0; tile < plan->tile_count; tile++)
-        load_tile(part_of(engine, image, replica, tile));
+        load_tile(part_of(engine, image, tile));
 }
 
 static void store_instances(const part *p, int32_t m, cr_mechanism *mechanism)
@@ -385,8 +385,8 @@ static cr_status check_unchanged(const cr_engine *engine, int32_t m, int32_t v, 
 }
 
 /* A global with a copy in each instance takes the last one's, as it would in NEURON. */
-static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_image image, int32_t replica,
-                              cr_model *model, cr_error *err)
+static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_image image, cr_model *model,
+                              cr_error *err)
 {
     const cr_binding *binding = &engine->bindings.of[m];
     const cr_plan *plan = &engine->plan;
@@ -400,7 +400,7 @@ static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_
         return cr_model_set_global(model, variable->name, first + place.offset, variable->length, err);
     }
     int32_t last = model->mechanisms[m].count - 1;
-    part p = part_of(engine, image, replica, plan->unit_tile[cr_unit_of_instance(model, plan, m, last)]);
+    part p = part_of(engine, image, plan->unit_tile[cr_unit_of_instance(model, plan, m, last)]);
     block at = block_of(&p, m, false);
     CR_TRY(cr_model_set_global(model, variable->name, at.first, variable->length, err));
     double *elements = cr_model_find_global(model, variable->name)->values;
@@ -409,8 +409,8 @@ static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_
     return CR_OK;
 }
 
-static cr_status store_common(const cr_engine *engine, int32_t m, cr_image image, int32_t replica,
-                              cr_model *model, cr_error *err)
+static cr_status store_common(const cr_engine *engine, int32_t m, cr_image image, cr_model *model,
+                              cr_error *err)
 {
     cr_binding *binding = &engine->bindings.of[m];
     for (int32_t v = 0; v < binding->info->variable_count; v++) {
@@ -420,7 +420,7 @@ static cr_status store_common(const cr_engine *engine, int32_t m, cr_image image
         if (!place.written || place.storage == NMODL_NOWHERE)
             continue;
         if (variable->scope == NMODL_GLOBAL || variable->scope == NMODL_FILE_LOCAL) {
-            CR_TRY(store_global(engine, m, v, image, replica, model, err));
+            CR_TRY(store_global(engine, m, v, image, model, err));
         } else if (per_instance && binding->columns[v] < 0 && place.storage == NMODL_COLUMN &&
                    (place.read || engine->bindings.mode.initial)) {
             CR_TRY(add_field(model, &model->mechanisms[m], variable, err));
@@ -430,23 +430,21 @@ static cr_status store_common(const cr_engine *engine, int32_t m, cr_image image
     return CR_OK;
 }
 
-cr_status cr_values_store(const cr_engine *engine, cr_image image, int32_t replica, cr_model *model,
-                          cr_error *err)
+cr_status cr_values_store(const cr_engine *engine, cr_image image, cr_model *model, cr_error *err)
 {
-    const double *values = cr_values_of(engine, image, replica);
+    const double *values = image.values;
     const cr_plan *plan = &engine->plan;
     for (int32_t m = 0; m < model->mechanism_count; m++)
         if (engine->bindings.of[m].module)
-            CR_TRY(store_common(engine, m, image, replica, model, err));
+            CR_TRY(store_common(engine, m, image, model, err));
     if (plan->scalars)
-        memcpy(model->connections.weights, engine->bindings.joint_weights ? image.values : values,
-               (size_t)plan->scalars * sizeof *values);
+        memcpy(model->connections.weights, image.weights, (size_t)plan->scalars * sizeof *values);
     if (model->scalar_count)
         memcpy(model->scalars, values + plan->scalars, (size_t)model->scalar_count * sizeof *values);
 #pragma omp parallel for schedule(guided)                                                                    \
     num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
     for (int32_t tile = 0; tile < plan->tile_count; tile++)
-        store_tile(part_of(engine, image, replica, tile), model);
+        store_tile(part_of(engine, image, tile), model);
     for (int32_t n = 0; engine->step > model->step && n < model->nodes.count; n++)
         model->nodes.v[n] = model->nodes.v[plan->stand_in[n]];
     model->t = engine->t;

@@ -66,6 +66,13 @@ int cuDevicePrimaryCtxRetain(void **context, int device)
     return *context ? 0 : UNAVAILABLE;
 }
 
+/* Work in the default stream would wait for other engines, so it is refused here. */
+int cuStreamCreate(void **stream, unsigned flags)
+{
+    *stream = (void *)stream;
+    return flags == CR_CU_STREAM_NON_BLOCKING ? 0 : INVALID;
+}
+
 int cuMemAlloc_v2(void **address, size_t bytes)
 {
     *address = calloc(1, bytes);
@@ -114,18 +121,18 @@ int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *function, int
 }
 
 int cuLaunchKernel(void *function, unsigned blocks, unsigned y, unsigned z, unsigned threads,
-                   unsigned thread_y, unsigned thread_z, unsigned shared_bytes)
+                   unsigned thread_y, unsigned thread_z, unsigned shared_bytes, void *stream)
 {
     bool fits =
         threads * thread_y * thread_z <= MOST_THREADS && shared_bytes <= SHARED_PER_SM - RESERVED_SHARED;
-    return function && blocks * y * z * threads > 0 && fits ? 0 : INVALID;
+    return function && stream && blocks * y * z * threads > 0 && fits ? 0 : INVALID;
 }
 
 #define COPIES(name)                                                                                         \
-    int name(void *to, const void *from, size_t bytes)                                                       \
+    int name(void *to, const void *from, size_t bytes, void *stream)                                         \
     {                                                                                                        \
         memcpy(to, from, bytes);                                                                             \
-        return 0;                                                                                            \
+        return stream ? 0 : INVALID;                                                                         \
     }
 
 #define RETURNS(result, name)                                                                                \
@@ -135,7 +142,8 @@ int cuLaunchKernel(void *function, unsigned blocks, unsigned y, unsigned z, unsi
     }
 
 /* clang-format off */
-COPIES(cuMemcpyHtoD_v2) COPIES(cuMemcpyDtoH_v2) COPIES(cuMemcpyDtoD_v2)
+COPIES(cuMemcpyHtoDAsync_v2) COPIES(cuMemcpyDtoHAsync_v2) COPIES(cuMemcpyDtoDAsync_v2)
+RETURNS(0, cuStreamDestroy_v2) RETURNS(0, cuStreamSynchronize)
 RETURNS(0, cuInit) RETURNS(0, cuDevicePrimaryCtxRelease_v2) RETURNS(0, cuCtxPushCurrent_v2)
 RETURNS(0, cuCtxPopCurrent_v2) RETURNS(0, cuModuleUnload) RETURNS(0, cuFuncSetAttribute)
 RETURNS(NOT_SUPPORTED, cuGetErrorName) RETURNS(NOT_SUPPORTED, cuGetErrorString)
