@@ -94,7 +94,7 @@ def run_dataset(dataset: Path, tstop: float, flags: Sequence[object], **env: obj
             (spikes,) = file["spikes"].values()
             summary["raster"] = raster_hash(spikes["timestamps"][:].tolist(), spikes["node_ids"][:].tolist())
     summary["setup_seconds"] = sum(
-        summary[f"{part}_seconds"] for part in ("read", "plan", "compile", "upload")
+        summary[f"{part}_seconds"] for part in ("read", "initialise", "plan", "compile", "upload")
     )
     return summary | {"peak_bytes": peak}
 

@@ -9,7 +9,6 @@ Each cell fires at about 10 Hz from its own Poisson source, and has `--degree` t
 import argparse
 import json
 import tempfile
-import time
 from pathlib import Path
 
 from neuron import h
@@ -45,18 +44,23 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         write(Path(folder), args.cells, args.degree)
-        start = time.perf_counter()
         run = engines.run_dataset(
             Path(folder), args.tstop, ["--threads", args.threads, *["--gpu"] * args.gpu]
         )
-        seconds = time.perf_counter() - start
     figures = {
         "connections": args.cells * args.degree,
         "rate": 1000 * run["spikes"] / args.cells / args.tstop,
         "events_per_second": run["events"] / run["run_seconds"],
-        "seconds_besides_the_run": seconds - run["run_seconds"],
     }
-    names = ("events", "window", "run_seconds", "device_bytes", "peak_bytes")
+    names = (
+        "events",
+        "window",
+        "setup_seconds",
+        "run_seconds",
+        "write_seconds",
+        "device_bytes",
+        "peak_bytes",
+    )
     print(json.dumps(figures | {name: run[name] for name in names}))
 
 
