@@ -10,16 +10,21 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_WORKERS = 4, MEMORY_PER_WORKER = 8 /* times batch_bytes: a worker needs about three */ };
+enum {
+    MOST_WORKERS = 4,
+    COPIES_PER_WORKER = 8 /* on the host: a model, and the plans and images of two engines */
+};
 
 typedef struct {
     cr_sweep_batch *batches;
     int32_t count;
     atomic_int next;
+    atomic_bool short_of_memory;
 } agenda;
 
 typedef struct {
     cr_sweep_worker worker;
+    cr_engine_options options; /* of an assistant's engines */
     agenda *agenda;
     pthread_t thread;
     cr_status status;
@@ -43,14 +48,19 @@ static int by_globals(const void *one, const void *other, void *sweep)
     return order ? order : a - b;
 }
 
-static int32_t batch_limit(const cr_model *model, const cr_sweep *sweep)
+static double copy_bytes(const cr_model *model, const cr_sweep *sweep)
 {
     double words = 8.0 * (1 + model->nodes.count + model->connections.count + sweep->record_count);
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &model->mechanisms[m];
         words += (double)mechanism->count * (2 + mechanism->column_count) + mechanism->opaque_double_count;
     }
-    double copies = (double)sweep->batch_bytes / (words * sizeof(double));
+    return words * sizeof(double);
+}
+
+static int32_t batch_limit(const cr_model *model, const cr_sweep *sweep)
+{
+    double copies = (double)sweep->batch_bytes / copy_bytes(model, sweep);
     return copies < 1 ? 1 : copies < sweep->copy_count ? (int32_t)copies : sweep->copy_count;
 }
 
@@ -73,10 +83,41 @@ static void divide(const cr_sweep *sweep, int32_t most, int32_t *order, agenda *
 
 static void take_batches(colleague *self, int32_t index)
 {
-    for (; index < self->agenda->count && self->status == CR_OK; index = self->agenda->next++)
-        self->status = cr_sweep_worker_run(&self->worker, self->agenda->batches[index], &self->error);
+    agenda *all = self->agenda;
+    for (; index < all->count && self->status == CR_OK && !all->short_of_memory; index = all->next++)
+        self->status = cr_sweep_worker_run(&self->worker, &all->batches[index], &self->error);
+    if (self->status == CR_ERR_MEMORY) {
+        all->short_of_memory = true;
+        self->status = CR_OK;
+    }
     if (self->status != CR_OK)
         *self->worker.stopping = true;
+}
+
+/* Buffers never shrink, so only new engines give memory back. The old ones keep the device open meanwhile. */
+static cr_status renew(cr_sweep_engines *engines, cr_error *err)
+{
+    cr_sweep_engines old = *engines;
+    cr_status status = cr_sweep_engines_create(&old.options, engines, err);
+    cr_sweep_engines_destroy(&old);
+    return status;
+}
+
+/* Once the others have given up their memory, runs what is left in pieces that fit. */
+static cr_status finish_alone(cr_sweep_worker *worker, agenda *all, cr_error *err)
+{
+    CR_TRY(renew(worker->engines, err));
+    for (int32_t index = 0; index < all->count;) {
+        cr_status status = cr_sweep_worker_run(worker, &all->batches[index], err);
+        if (status == CR_ERR_MEMORY && worker->batch.size > 1) {
+            worker->most = (worker->batch.size + 1) / 2;
+            CR_TRY(renew(worker->engines, err));
+        } else {
+            CR_TRY(status);
+            index++;
+        }
+    }
+    return CR_OK;
 }
 
 /* The leader runs the first batch, and gives the same warnings. */
@@ -89,20 +130,23 @@ static void stay_silent(const char *message)
 static void *assist(void *context)
 {
     colleague *self = context;
-    cr_sweep_engines *engines = &self->worker.engines;
-    cr_engine_options options = engines->options;
-    options.warn = stay_silent;
-    if (cr_sweep_engines_create(&options, engines, &self->error) == CR_OK)
+    cr_sweep_engines engines;
+    self->worker.engines = &engines;
+    self->options.warn = stay_silent;
+    if (cr_sweep_engines_create(&self->options, &engines, &self->error) == CR_OK)
         take_batches(self, self->agenda->next++);
-    cr_sweep_engines_destroy(engines);
+    cr_sweep_engines_destroy(&engines);
+    self->worker.engines = NULL;
     return NULL;
 }
 
-static int worker_count(const cr_sweep_engines *engines, const cr_sweep *sweep, int32_t batches)
+/* They get half the host's memory. A batch's queues, which are built there, are less than batch_bytes. */
+static int worker_count(const cr_sweep_worker *one, int32_t batches)
 {
     double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    double affordable = fmin(MOST_WORKERS, memory / MEMORY_PER_WORKER / (double)sweep->batch_bytes);
-    return engines->options.device == CR_DEVICE_CPU ? 1 : (int)fmax(1, fmin(affordable, batches));
+    double need = COPIES_PER_WORKER * copy_bytes(one->model, one->sweep) + (double)one->sweep->batch_bytes;
+    double affordable = fmin(MOST_WORKERS, memory / 2 / need);
+    return one->engines->options.device == CR_DEVICE_CPU ? 1 : (int)fmax(1, fmin(affordable, batches));
 }
 
 static cr_status add_result(cr_sweep_result *sum, const cr_sweep_result *part, cr_error *err)
@@ -131,16 +175,18 @@ static cr_status work_through(agenda *batches, cr_sweep_worker each, cr_sweep_re
     each.turn = &turn;
     colleague team[MOST_WORKERS];
     for (int k = 0; k < MOST_WORKERS; k++)
-        team[k] = (colleague){.worker = each, .agenda = batches};
+        team[k] = (colleague){.worker = each, .options = each.engines->options, .agenda = batches};
     team[0].worker.leads = true;
     batches->next = 1;
-    int wanted = worker_count(&each.engines, each.sweep, batches->count), size = 1;
+    int wanted = worker_count(&each, batches->count), size = 1;
     while (size < wanted && pthread_create(&team[size].thread, NULL, assist, &team[size]) == 0)
         size++;
     take_batches(team, 0);
     for (int k = 1; k < size; k++)
         while (pthread_tryjoin_np(team[k].thread, NULL) != 0)
             cr_sweep_worker_wait(&team[0].worker);
+    if (batches->short_of_memory && !stopping)
+        team[0].status = finish_alone(&team[0].worker, batches, &team[0].error);
 
     cr_status status = CR_OK;
     for (colleague *one = team; one < team + size; one++) {
@@ -153,7 +199,7 @@ static cr_status work_through(agenda *batches, cr_sweep_worker each, cr_sweep_re
     return status;
 }
 
-static cr_status run_copies(cr_sweep_engines engines, const cr_model *model, const cr_sweep *sweep,
+static cr_status run_copies(cr_sweep_engines *engines, const cr_model *model, const cr_sweep *sweep,
                             cr_sweep_result *result, cr_error *err)
 {
     cr_arena scratch = {0};
@@ -183,7 +229,7 @@ void cr_sweep_engines_destroy(cr_sweep_engines *engines)
     *engines = (cr_sweep_engines){0};
 }
 
-cr_status cr_sweep_run(cr_sweep_engines engines, const cr_model *model, const cr_sweep *sweep,
+cr_status cr_sweep_run(cr_sweep_engines *engines, const cr_model *model, const cr_sweep *sweep,
                        cr_sweep_result *result, cr_error *err)
 {
     *result = (cr_sweep_result){.traces = result->traces};

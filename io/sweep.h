@@ -45,8 +45,9 @@ typedef struct {
 cr_status cr_sweep_engines_create(const cr_engine_options *options, cr_sweep_engines *out, cr_error *err);
 void cr_sweep_engines_destroy(cr_sweep_engines *engines);
 
-/* The caller sets result->traces, and frees result->spikes even if this fails. */
-cr_status cr_sweep_run(cr_sweep_engines engines, const cr_model *model, const cr_sweep *sweep,
+/* The caller sets result->traces, and frees result->spikes even if this fails. If memory runs out, the
+ * engines are replaced. */
+cr_status cr_sweep_run(cr_sweep_engines *engines, const cr_model *model, const cr_sweep *sweep,
                        cr_sweep_result *result, cr_error *err);
 
 #endif

@@ -122,14 +122,14 @@ static cr_status set_up(cr_sweep_worker *w, cr_error *err)
     cr_observer observer = {.context = w, .spikes = take_spikes};
     cr_replicas replicas = {w->replica_count, w->per_replica, w, set_values};
     CR_TRY(add_observers(w, err));
-    CR_TRY(
-        cr_engine_initialise_replicas(w->engines.initialiser, model, &replicas, w->sweep->v, &observer, err));
-    w->result.compilations += cr_engine_statistics(w->engines.initialiser).compilations;
-    CR_TRY(cr_collector_open(w->engines.initialiser, &w->initialised, err));
+    CR_TRY(cr_engine_initialise_replicas(w->engines->initialiser, model, &replicas, w->sweep->v, &observer,
+                                         err));
+    w->result.compilations += cr_engine_statistics(w->engines->initialiser).compilations;
+    CR_TRY(cr_collector_open(w->engines->initialiser, &w->initialised, err));
     replicas.select = set_initial_state;
-    cr_status status = cr_engine_load_replicas(w->engines.runner, model, &replicas, err);
+    cr_status status = cr_engine_load_replicas(w->engines->runner, model, &replicas, err);
     cr_collector_close(w->initialised);
-    w->result.compilations += cr_engine_statistics(w->engines.runner).compilations;
+    w->result.compilations += cr_engine_statistics(w->engines->runner).compilations;
     return status;
 }
 
@@ -140,7 +140,7 @@ static cr_status advance(cr_sweep_worker *w, cr_error *err)
     while (pthread_mutex_trylock(w->turn) != 0)
         cr_sweep_worker_wait(w);
     cr_status status =
-        cr_engine_advance(w->engines.runner, *w->stopping ? 0 : w->sweep->steps, &observer, err);
+        cr_engine_advance(w->engines->runner, *w->stopping ? 0 : w->sweep->steps, &observer, err);
     pthread_mutex_unlock(w->turn);
     return status;
 }
@@ -149,7 +149,7 @@ static cr_status advance(cr_sweep_worker *w, cr_error *err)
  */
 static cr_status run_batch(cr_sweep_worker *w, cr_error *err)
 {
-    int32_t size = w->batch.size, most = cr_engine_copies_per_replica(w->engines.runner, w->model, size);
+    int32_t size = w->batch.size, most = cr_engine_copies_per_replica(w->engines->runner, w->model, size);
     w->replica_count = size > 1 && most == size ? 2 : (size - 1) / most + 1;
     w->per_replica = (size - 1) / w->replica_count + 1;
     cr_status status = cr_copies_repeat(w->model, w->per_replica, &w->copies, err);
@@ -161,24 +161,24 @@ static cr_status run_batch(cr_sweep_worker *w, cr_error *err)
     return status;
 }
 
-cr_status cr_sweep_worker_run(cr_sweep_worker *w, cr_sweep_batch batch, cr_error *err)
+cr_status cr_sweep_worker_run(cr_sweep_worker *w, cr_sweep_batch *batch, cr_error *err)
 {
-    while (batch.count > 0 && !should_stop(w, 0)) {
-        int32_t size = w->most && w->most < batch.size ? w->most : batch.size;
-        w->batch = (cr_sweep_batch){batch.members, batch.count < size ? batch.count : size, size};
+    while (batch->count > 0 && !should_stop(w, 0)) {
+        int32_t size = w->most && w->most < batch->size ? w->most : batch->size;
+        w->batch = (cr_sweep_batch){batch->members, batch->count < size ? batch->count : size, size};
         size_t spikes_before = w->result.spike_count;
         cr_status status = run_batch(w, err);
-        if ((status == CR_ERR_MEMORY || status == CR_ERR_UNSUPPORTED) && size > 1) {
-            if (status == CR_ERR_UNSUPPORTED) /* and if that has another cause, one copy is refused too */
-                snprintf(w->result.entangled, sizeof w->result.entangled, "%.255s", err->message);
+        if (status != CR_OK)
             w->result.spike_count = spikes_before;
-            w->most = status == CR_ERR_MEMORY ? (size + 1) / 2 : 1;
+        if (status == CR_ERR_UNSUPPORTED && size > 1) { /* with another cause, one copy is refused too */
+            snprintf(w->result.entangled, sizeof w->result.entangled, "%.255s", err->message);
+            w->most = 1;
             continue;
         }
         CR_TRY(status);
         w->result.batches++;
-        batch.members += w->batch.count;
-        batch.count -= w->batch.count;
+        batch->members += w->batch.count;
+        batch->count -= w->batch.count;
     }
     return CR_OK;
 }

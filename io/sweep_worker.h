@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     const cr_model *model;
     const cr_sweep *sweep;
-    cr_sweep_engines engines;
+    cr_sweep_engines *engines;
     bool leads;             /* it is on the caller's thread, which alone may ask is_interrupted */
     atomic_bool *stopping;  /* shared by all workers, like the next */
     pthread_mutex_t *turn;  /* held while advancing, so that the others' set-up overlaps with it */
@@ -34,9 +34,9 @@ typedef struct {
     int64_t samples;
 } cr_sweep_worker;
 
-/* Runs the batch, in pieces if memory runs out or its copies would affect each other. The caller frees the
- * result's spikes. */
-cr_status cr_sweep_worker_run(cr_sweep_worker *worker, cr_sweep_batch batch, cr_error *err);
+/* Runs the batch in pieces of `most` copies, or of one if they would affect each other. After a failure the
+ * batch holds those that are still to run. The caller frees the result's spikes. */
+cr_status cr_sweep_worker_run(cr_sweep_worker *worker, cr_sweep_batch *batch, cr_error *err);
 
 /* Sleeps for a moment, during which the leader notices an interrupt. */
 void cr_sweep_worker_wait(cr_sweep_worker *worker);

@@ -1,6 +1,9 @@
 """Whole programs compile for a GPU, and their launches fit it. The driver is a mock that runs nothing."""
 
+import os
 import re
+
+import pytest
 
 from support import GPU, call, corerun
 from support.child import advance
@@ -39,6 +42,35 @@ def sweep_a_crowd():
 
 def test_replicas_and_their_initialisation(mock_gpus):
     assert call(sweep_a_crowd, env=mock_gpus, mods=CROWDED_MODS) == [11, 1]
+
+
+def sweep_in_little_memory(megabytes):
+    from neuron import h
+
+    import corerun
+    from corerun import sweeps
+
+    cable = h.Section()
+    cable.nseg = 1001
+    cable.insert("hh")
+    ref, values = cable(0.5)._ref_gl_hh, list(range(200))
+    batches = []
+    for sweeps.BATCH_BYTES["gpu"] in (1 << 30, 1 << 23):  # one batch, and several that threads share out
+        for limit in megabytes:
+            os.environ["MOCK_CUDA_BYTES"] = str(int(limit * 1e6))
+            copies = corerun.sweep(0, [(ref, values)], [ref], gpu=True)
+            assert [copy.traces[0, 0] for copy in copies] == values
+            batches.append(copies.batches)
+    os.environ["MOCK_CUDA_BYTES"] = "10000"
+    with pytest.raises(corerun.Error, match="not enough GPU memory"):
+        corerun.sweep(0, [(ref, values)], gpu=True)
+    return batches
+
+
+def test_a_sweep_larger_than_the_device_takes_smaller_batches(mock_gpus):
+    megabytes = [4 * 1.05**k for k in range(45)]
+    batches = call(sweep_in_little_memory, megabytes, env=mock_gpus)
+    assert batches[0] > 20 and batches[len(megabytes) - 1] > 1
 
 
 def test_rules_and_the_description_of_kernels(mock_gpus, tmp_path):

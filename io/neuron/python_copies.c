@@ -114,7 +114,7 @@ cr_status corerun_python_sweep(const cr_snapshot *snapshot, cr_sweep *sweep, dou
     if (!result->traces)
         return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for the traces: %.3g GB needed",
                             samples * 8e-9);
-    cr_status status = cr_sweep_run(kept, snapshot->model, sweep, result, err);
+    cr_status status = cr_sweep_run(&kept, snapshot->model, sweep, result, err);
     if (status != CR_OK || result->batches > 1) /* a large sweep gives its memory back */
         cr_sweep_engines_destroy(&kept);
     if (status == CR_OK && result->entangled[0] && !result->interrupted) {

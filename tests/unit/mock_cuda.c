@@ -1,6 +1,8 @@
 /* Stands in for the driver of a machine with three GPUs of 100 KB of shared memory per SM. It takes compiled
  * kernels and checks their launches, but runs nothing. It prints which GPU a process opens; with
- * MOCK_CUDA_BUSY set, that fails. */
+ * MOCK_CUDA_BUSY set, that fails. MOCK_CUDA_BYTES limits its memory. */
+#include <malloc.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +12,8 @@
 
 enum { DEVICES = 3, SMS = 4, MOST_THREADS = 512, SHARED_PER_SM = 100 << 10, RESERVED_SHARED = 1 << 10 };
 enum { INVALID = 1, UNAVAILABLE = 46, NOT_SUPPORTED = 801 };
+
+static atomic_size_t allocated;
 
 /* A device's addresses are the host's pointers here. */
 #pragma GCC visibility push(default)
@@ -73,16 +77,23 @@ int cuStreamCreate(void **stream, unsigned flags)
     return flags == CR_CU_STREAM_NON_BLOCKING ? 0 : INVALID;
 }
 
-int cuMemAlloc_v2(void **address, size_t bytes)
-{
-    *address = calloc(1, bytes);
-    return *address ? 0 : CR_CU_ERROR_OUT_OF_MEMORY;
-}
-
 int cuMemFree_v2(void *address)
 {
+    allocated -= malloc_usable_size(address);
     free(address);
     return 0;
+}
+
+int cuMemAlloc_v2(void **address, size_t bytes)
+{
+    const char *limit = getenv("MOCK_CUDA_BYTES");
+    *address = calloc(1, bytes);
+    size_t in_use = allocated += malloc_usable_size(*address);
+    if (limit && in_use > strtoull(limit, NULL, 10)) {
+        cuMemFree_v2(*address);
+        *address = NULL;
+    }
+    return *address ? 0 : CR_CU_ERROR_OUT_OF_MEMORY;
 }
 
 int cuModuleLoadData(void **module, const void *image)
