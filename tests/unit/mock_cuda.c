@@ -88,8 +88,8 @@ int cuMemAlloc_v2(void **address, size_t bytes)
 {
     const char *limit = getenv("MOCK_CUDA_BYTES");
     *address = calloc(1, bytes);
-    size_t in_use = allocated += malloc_usable_size(*address);
-    if (limit && in_use > strtoull(limit, NULL, 10)) {
+    allocated += malloc_usable_size(*address);
+    if (limit && allocated > strtoull(limit, NULL, 10)) {
         cuMemFree_v2(*address);
         *address = NULL;
     }
