@@ -268,12 +268,12 @@ static int64_t even_share(int64_t total, cr_plan_request request)
 static int64_t cost_of(const cr_model *model)
 {
     bool keeps_ends = model->secondorder || model->nodes.i_membrane;
-    int64_t cost = 1;
+    int64_t cost = 0;
     for (int32_t n = 0; n < model->nodes.count; n++)
         cost += model->nodes.parent[n] >= 0 || keeps_ends ? NODE_COST : -NODE_COST;
     for (const cr_mechanism *m = model->mechanisms; m < model->mechanisms + model->mechanism_count; m++)
         cost += m->kind == CR_POINT || m->kind == CR_ARTIFICIAL ? m->count : 0;
-    return cost > 1 ? cost - 1 : 1;
+    return cost > 0 ? cost : 1;
 }
 
 int32_t cr_plan_copies_per_replica(const cr_model *model, cr_plan_request request, int32_t count)

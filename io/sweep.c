@@ -24,7 +24,6 @@ typedef struct {
 
 typedef struct {
     cr_sweep_worker worker;
-    cr_engine_options options; /* of an assistant's engines */
     agenda *agenda;
     pthread_t thread;
     cr_status status;
@@ -130,10 +129,11 @@ static void stay_silent(const char *message)
 static void *assist(void *context)
 {
     colleague *self = context;
+    cr_engine_options options = self->worker.engines->options; /* the leader's so far */
+    options.warn = stay_silent;
     cr_sweep_engines engines;
     self->worker.engines = &engines;
-    self->options.warn = stay_silent;
-    if (cr_sweep_engines_create(&self->options, &engines, &self->error) == CR_OK)
+    if (cr_sweep_engines_create(&options, &engines, &self->error) == CR_OK)
         take_batches(self, self->agenda->next++);
     cr_sweep_engines_destroy(&engines);
     self->worker.engines = NULL;
@@ -175,7 +175,7 @@ static cr_status work_through(agenda *batches, cr_sweep_worker each, cr_sweep_re
     each.turn = &turn;
     colleague team[MOST_WORKERS];
     for (int k = 0; k < MOST_WORKERS; k++)
-        team[k] = (colleague){.worker = each, .options = each.engines->options, .agenda = batches};
+        team[k] = (colleague){.worker = each, .agenda = batches};
     team[0].worker.leads = true;
     batches->next = 1;
     int wanted = worker_count(&each, batches->count), size = 1;

@@ -55,7 +55,8 @@ def sweep_in_little_memory(megabytes):
     cable.insert("hh")
     ref, values = cable(0.5)._ref_gl_hh, list(range(200))
     batches = []
-    for sweeps.BATCH_BYTES["gpu"] in (1 << 30, 1 << 23):  # one batch, and several that threads share out
+    for batch_bytes in (1 << 30, 1 << 23):  # one batch, and several that threads share out
+        sweeps.BATCH_BYTES["gpu"] = batch_bytes
         for limit in megabytes:
             os.environ["MOCK_CUDA_BYTES"] = str(int(limit * 1e6))
             copies = corerun.sweep(0, [(ref, values)], [ref], gpu=True)
