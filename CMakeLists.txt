@@ -36,9 +36,8 @@ find_package(Threads REQUIRED)
 set(system_libraries OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
 
 # Everything but main(), with its internals in view: the command and the unit tests link this.
-file(GLOB sources CONFIGURE_DEPENDS nmodl_out/*.c mechanisms/builtin/*.c coreengine/*.c io/*.c io/mpi/*.c
-     io/neuron/*.c)
-list(FILTER sources EXCLUDE REGEX "/io/main\\.c$")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS nmodl_out/*.c coreengine/*.c io/*.c)
+list(FILTER sources EXCLUDE REGEX "/io/cli/main\\.c$")
 add_library(corerun_core STATIC ${sources})
 target_link_libraries(corerun_core PUBLIC ${system_libraries})
 include(cmake/PrivateHdf5.cmake)
@@ -50,7 +49,7 @@ set_target_properties(corerun_library PROPERTIES OUTPUT_NAME corerun EXPORT_NAME
 target_link_libraries(corerun_library PRIVATE ${system_libraries})
 include(cmake/Exports.cmake)
 
-add_executable(corerun_command io/main.c)
+add_executable(corerun_command io/cli/main.c)
 set_target_properties(corerun_command PROPERTIES OUTPUT_NAME corerun)
 target_link_libraries(corerun_command PRIVATE corerun_core)
 

@@ -1,6 +1,6 @@
 # Files that are built into the library, so that compiling a kernel needs none of ours on disk.
 
-# Adds `const cr_embedded_set <symbol>` (coreengine/embedded.h) to the target. Each further argument is
+# Adds `const cr_embedded_set <symbol>` (coreengine/base/embedded_files.h) to the target. Each further argument is
 # NAME=PATH.
 function(cr_embed target symbol)
   set(output ${PROJECT_BINARY_DIR}/embedded/${symbol}.c)

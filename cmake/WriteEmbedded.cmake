@@ -16,6 +16,6 @@ endforeach()
 string(SHA256 digest "${texts}${table}")
 
 file(WRITE ${OUTPUT}
-     "#include \"coreengine/embedded.h\"\n\n${texts}\n"
+     "#include \"coreengine/base/embedded_files.h\"\n\n${texts}\n"
      "static const cr_embedded_file files[] = {\n${table}};\n\n"
      "const cr_embedded_set ${SYMBOL} = {files, ${count}, \"${digest}\"};\n")

@@ -6,29 +6,10 @@
 #ifndef CR_ENGINE_H
 #define CR_ENGINE_H
 
-#include "coreengine/exchange.h"
-#include "coreengine/replicas.h"
+#include "coreengine/model/replicas.h"
+#include "coreengine/options.h"
 
 #include <stdio.h>
-
-typedef enum {
-    CR_DEVICE_CPU,
-    CR_DEVICE_GPU,
-    CR_DEVICE_EMULATED_GPU /* the GPU's plan and lane-and-barrier code on the CPU: slow, for tests */
-} cr_device;
-
-/* Zero is the default of every member. */
-typedef struct {
-    cr_device device;
-    int threads;                       /* CPU threads; default 1 */
-    int gpu_count;                     /* the GPUs that a machine's ranks share out; default all */
-    bool exact;                        /* NEURON's order of operations; CPU only */
-    bool allow_verbatim;               /* run the C of VERBATIM blocks */
-    int32_t tile_nodes;                /* forces the size of tiles */
-    int32_t event_capacity;            /* forces the first size of every buffer that grows */
-    const cr_exchange *exchange;       /* borrowed; NULL for a single rank */
-    void (*warn)(const char *message); /* default: a line on stderr */
-} cr_engine_options;
 
 typedef struct {
     double time;
@@ -112,8 +93,6 @@ cr_engine_stats cr_engine_statistics(const cr_engine *engine);
 
 /* Prints the loaded plan: tiles, window, memory, and each kernel's mechanisms and use of the device. */
 void cr_engine_describe(const cr_engine *engine, FILE *out);
-
-double cr_now(void); /* seconds, on a clock that never steps */
 
 /* The steps that psolve takes from t to tstop. */
 int64_t cr_steps_until(double t, double tstop, double dt);

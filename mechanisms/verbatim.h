@@ -1,4 +1,4 @@
-/* What the C of VERBATIM blocks stands on, in place of NEURON and the C library. nmodl_out/verbatim_known.c
+/* What the C of VERBATIM blocks stands on, in place of NEURON and the C library. nmodl_out/verbatim/known.c
  * maps the names that files use onto these. */
 #ifndef CR_VERBATIM_H
 #define CR_VERBATIM_H

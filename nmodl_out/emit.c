@@ -2,7 +2,7 @@
  *
  * An entry that is not traced works on a frame: a struct that it fills with what it may read, and from which
  * it stores what it may have written. The compiler keeps the frame in registers. */
-#include "nmodl_out/program.h"
+#include "nmodl_out/core/program.h"
 
 #include <stdio.h>
 #include <stdlib.h>

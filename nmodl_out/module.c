@@ -1,4 +1,4 @@
-#include "nmodl_out/writer.h"
+#include "nmodl_out/core/writer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

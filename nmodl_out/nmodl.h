@@ -8,6 +8,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* A text that names this is read as NEURON reads it, even if it has bbcore_read. */
+#define NMODL_HELD_OBJECTS_MACRO "CORERUN_HELD_OBJECTS"
+
 typedef enum { NMODL_OK, NMODL_INVALID, NMODL_UNSUPPORTED, NMODL_NO_MEMORY } nmodl_status;
 
 typedef struct {

@@ -36,7 +36,7 @@ typedef int64_t cr_place;
 
 typedef struct {
     int32_t first_node, count, first_instance;
-} cr_run;
+} cr_node_run;
 
 typedef struct {
     int32_t instance, node;
@@ -52,7 +52,7 @@ typedef struct {
     int32_t count, stride;     /* instances, without and with padding */
     int32_t data;              /* values: the columns */
     int32_t first_node;        /* an ion has an entry for each of `stride` nodes from here on */
-    int32_t runs, run_count;   /* cr_run, in the header */
+    int32_t runs, run_count;   /* cr_node_run, in the header */
     int32_t nodes;             /* per point process, ascending */
     int32_t sites, site_count; /* cr_site, with one more to end the last */
     int32_t site_scale;        /* joint: 100 / area per site */
@@ -197,7 +197,7 @@ enum { CR_DETECT, CR_WATCH, CR_DELIVER, CR_VOLTAGES, CR_STATES, CR_FINISH, CR_PH
 typedef struct {
     int64_t position;
     double t;
-} cr_clock;
+} cr_tile_clock;
 
 /* Why a launch could not finish. The first four name the buffer that the host has to grow. */
 enum { CR_FULL_KEPT = 1, CR_FULL_TRANSIENT = 2, CR_FULL_FLIGHTS = 4, CR_FULL_LOG = 8, CR_HALTED = 16 };
@@ -231,7 +231,7 @@ typedef struct {
     const cr_port *ports;
     const cr_trace_rows *traces;
     cr_timeline *timelines;
-    cr_clock *clocks;
+    cr_tile_clock *clocks;
     cr_queue *queues;
     cr_due *kept, *transient;
     cr_flight *flights[2], *log;

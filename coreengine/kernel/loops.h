@@ -126,7 +126,7 @@ CR_FUNCTION int32_t cr_node_of(const cr_frame *frame, cr_offset index)
 
 #define CR_OVER_RUNS(c, frame, visit)                                                                        \
     for (int32_t r = 0; r < cr_range_of(c, (frame)->type.mechanism)->run_count; r++) {                       \
-        const cr_run run = CR_HEADER(c, cr_run, cr_range_of(c, (frame)->type.mechanism)->runs)[r];           \
+        const cr_node_run run = CR_HEADER(c, cr_node_run, cr_range_of(c, (frame)->type.mechanism)->runs)[r]; \
         CR_EACH_OWNED (c, k, run.first_node, run.count)                                                      \
             visit(frame, run.first_instance + k, run.first_node + k);                                        \
     }

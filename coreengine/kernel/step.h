@@ -294,7 +294,7 @@ CR_FUNCTION void cr_advance(cr_context *c)
     }
     cr_refresh(c);
     if (CR_LANE(c) == 0) {
-        cr_clock clock = {CR_PHASES * step + next, c->t};
+        cr_tile_clock clock = {CR_PHASES * step + next, c->t};
         CR_WORLD(c)->clocks[c->tile_index] = clock;
     }
 }

@@ -3,7 +3,7 @@
 #ifndef CR_MPI_EXCHANGE_H
 #define CR_MPI_EXCHANGE_H
 
-#include "coreengine/exchange.h"
+#include "coreengine/comm/exchange.h"
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 #include "io/mpi/mpi_library.h"
 
-#include "coreengine/files.h"
-#include "coreengine/symbols.h"
+#include "coreengine/base/dlsym_table.h"
+#include "coreengine/base/files.h"
 
 #include <stdlib.h>
 

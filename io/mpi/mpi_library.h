@@ -3,7 +3,7 @@
 #ifndef CR_MPI_LIBRARY_H
 #define CR_MPI_LIBRARY_H
 
-#include "coreengine/error.h"
+#include "coreengine/base/error.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-"""Switching the layer on and off. The layer itself is io/neuron/layer.c."""
+"""Switching the layer on and off. The layer itself is io/neuron/driver/layer.c."""
 
 import ctypes
 import importlib

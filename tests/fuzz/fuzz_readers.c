@@ -2,9 +2,9 @@
  * run; docs/development.md says how to run it. An input is a list of changes to the files in the working
  * directory. It must give a model or a message, and a model must survive being cut into blocks and read back,
  * and being run. */
-#include "io/dataset.h"
-#include "io/report_columns.h"
-#include "io/source.h"
+#include "io/dataset/dataset.h"
+#include "io/output/report_columns.h"
+#include "io/simulation/open_model.h"
 
 #include <dirent.h>
 #include <hdf5.h>

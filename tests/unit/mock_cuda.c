@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "coreengine/cuda_driver.h"
+#include "coreengine/backend/cuda_driver.h"
 
 enum { DEVICES = 3, SMS = 4, MOST_THREADS = 512, SHARED_PER_SM = 100 << 10, RESERVED_SHARED = 1 << 10 };
 enum { INVALID = 1, UNAVAILABLE = 46, NOT_SUPPORTED = 801 };

@@ -3,7 +3,7 @@
 #define NMODL_RIG_H
 
 #define CR_TYPES_ONLY
-#include "coreengine/compiler.h"
+#include "coreengine/jit/jit.h"
 #include "mechanisms/instance.h"
 #include "nmodl_out/nmodl.h"
 

@@ -1,7 +1,7 @@
 /* The run-time compilers and their cache. Each test has a folder of its own, which is also its cache. */
-#include "coreengine/cache.h"
-#include "coreengine/compiler.h"
-#include "coreengine/nvrtc.h"
+#include "coreengine/jit/cache.h"
+#include "coreengine/jit/jit.h"
+#include "coreengine/jit/nvrtc.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* mechanisms/math.h as kernels get it, from the run-time compiler, against the C library's long double. */
-#include "coreengine/compiler.h"
-#include "coreengine/files.h"
+#include "coreengine/base/files.h"
+#include "coreengine/jit/jit.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

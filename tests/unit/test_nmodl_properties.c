@@ -2,7 +2,7 @@
  * text as it stands. */
 #include "tests/unit/nmodl_rig.h"
 
-#include "nmodl_out/graph.h"
+#include "nmodl_out/optimise/graph.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "coreengine/occupancy.h"
+#include "coreengine/backend/occupancy.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* The packing of tiles and the sorting of spikes, against their definitions. */
-#include "coreengine/plan_pack.h"
-#include "coreengine/spikes.h"
+#include "coreengine/plan/pack_tiles.h"
+#include "coreengine/runtime/spike_sort.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

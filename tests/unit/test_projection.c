@@ -1,5 +1,5 @@
 /* The statistics of the rules, against what probability says. Bounds are 5 standard deviations. */
-#include "coreengine/projection.h"
+#include "coreengine/model/projection.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

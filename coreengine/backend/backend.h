@@ -1,0 +1,83 @@
+/* What the engine needs of a device: memory, and a way to run the kernels. */
+#ifndef CR_BACKEND_H
+#define CR_BACKEND_H
+
+#include "coreengine/codegen/program.h"
+#include "coreengine/options.h"
+#include "coreengine/plan/plan.h"
+
+#include <stdio.h>
+
+/* Consecutive tiles that one launch runs. */
+typedef struct {
+    int32_t first_tile, tile_count;
+    int32_t most_items; /* in a tile: nodes, or instances of one mechanism */
+    int64_t workspace;  /* doubles per tile */
+    bool resident;      /* in shared memory */
+} cr_tile_group;
+
+enum { CR_MOST_GROUPS = 16 };
+
+typedef struct {
+    int count;
+    cr_tile_group of[CR_MOST_GROUPS];
+} cr_tile_groups;
+
+typedef struct cr_backend cr_backend;
+
+/* Launches are queued in order, and a read waits for them. */
+struct cr_backend {
+    cr_plan_request request;
+    bool is_gpu;
+    bool shares_memory;       /* with the host */
+    int64_t shared_per_block; /* bytes; 0 if no tile can be resident */
+    int64_t shared_in_all;    /* bytes */
+    size_t bytes;             /* allocated now */
+
+    cr_status (*allocate)(cr_backend *self, size_t bytes, void **address, cr_error *err);
+    void (*release)(cr_backend *self, void *address);
+    cr_status (*write)(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err);
+    cr_status (*read)(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err);
+    cr_status (*copy)(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err);
+    /* With `source` NULL it keeps the program that it has. */
+    cr_status (*load)(cr_backend *self, const char *source, const cr_tile_groups *groups, bool *compiled,
+                      cr_error *err);
+    /* Makes later launches see this world, and the first `constant_count` of its constants as they are now.
+     */
+    cr_status (*bind)(cr_backend *self, const cr_world *world, int32_t constant_count, cr_error *err);
+    cr_status (*launch)(cr_backend *self, const cr_launch *launch, cr_error *err);
+    void (*describe)(const cr_backend *self, FILE *out);
+    void (*destroy)(cr_backend *self);
+};
+
+cr_status cr_host_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);
+cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);
+
+cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, const cr_plan *plan,
+                              int32_t replicas);
+
+/* Memory on the device. A zeroed one is empty. */
+typedef struct {
+    void *address;
+    size_t bytes;
+    bool borrowed;
+} cr_buffer;
+
+/* Makes it at least `bytes` long, keeping the first `keep` bytes. */
+cr_status cr_buffer_reserve(cr_backend *backend, cr_buffer *buffer, size_t bytes, size_t keep, cr_error *err);
+
+/* Replaces the contents with a copy of `items`. */
+cr_status cr_buffer_fill(cr_backend *backend, cr_buffer *buffer, const void *items, size_t bytes,
+                         cr_error *err);
+
+/* The same, for constant items that outlive the buffer: the CPU needs no copy. */
+cr_status cr_buffer_mirror(cr_backend *backend, cr_buffer *buffer, const void *items, size_t bytes,
+                           cr_error *err);
+
+/* A copy of the first `bytes` in `arena`, or on the CPU the buffer itself. */
+cr_status cr_buffer_view(cr_backend *backend, const cr_buffer *buffer, size_t bytes, cr_arena *arena,
+                         void **view, cr_error *err);
+
+void cr_buffer_release(cr_backend *backend, cr_buffer *buffer);
+
+#endif

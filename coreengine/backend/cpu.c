@@ -1,0 +1,243 @@
+/* The CPU: a thread takes one tile at a time, as vector code or, for tests, as the lanes of a GPU block. */
+#include "coreengine/backend/backend.h"
+#include "coreengine/backend/gpu_emulator.h"
+#include "coreengine/jit/jit.h"
+
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#ifdef __SSE2__
+#include <xmmintrin.h>
+#endif
+
+enum {
+    TILE_NODES = 1200, /* enough cells to overlap their eliminations, few enough for the inner caches */
+    EMULATED_TILE_NODES = 600,
+    EMULATED_SHARED_BYTES = 48 * 1024,
+    TILES_PER_THREAD = 4,
+    SHARES_PER_THREAD = 64, /* small enough that a slow core holds nobody up */
+    MOST_THREADS = 1024,
+    CACHE_LINE = 64,
+    HUGE_PAGE = 2 << 20,
+    WORTH_THREADS = 4096 /* flights or events in a window */
+};
+
+typedef struct {
+    double *workspace;
+    cr_fibres *fibres;
+} worker;
+
+typedef struct {
+    cr_backend base;
+    int threads;
+    bool exact;
+    cr_host_module *module;
+    cr_host_function *kernel;
+    cr_world world;
+    cr_tile_groups groups;
+    worker workers[];
+} host;
+
+static cr_status allocate(cr_backend *self, size_t bytes, void **address, cr_error *err)
+{
+    *address = aligned_alloc(CACHE_LINE, (bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE);
+    if (!*address)
+        return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory: %.1f MB needed beyond %.1f MB",
+                            (double)bytes / 1e6, (double)self->bytes / 1e6);
+#ifdef MADV_HUGEPAGE
+    size_t skipped = -(uintptr_t)*address % HUGE_PAGE;
+    if (bytes > skipped + HUGE_PAGE) /* fewer page faults, and fewer TLB misses for events */
+        madvise((char *)*address + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+    return CR_OK;
+}
+
+static void release(cr_backend *self, void *address)
+{
+    (void)self;
+    free(address);
+}
+
+static cr_status copy(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err)
+{
+    (void)self;
+    (void)err;
+    if (to != from)
+        memcpy(to, from, bytes);
+    return CR_OK;
+}
+
+static cr_status load(cr_backend *self, const char *source, const cr_tile_groups *groups, bool *compiled,
+                      cr_error *err)
+{
+    host *cpu = (host *)self;
+    if (source) {
+        cr_host_module_unload(cpu->module);
+        cpu->module = NULL;
+        CR_TRY(cr_host_module_load(source, &cpu->module, compiled, err));
+        void *symbol = cr_host_module_symbol(cpu->module, "cr_host_kernel");
+        if (!symbol)
+            return cr_error_set(err, CR_ERR_COMPILE, "the compiled kernels lack their entry point");
+        memcpy(&cpu->kernel, &symbol, sizeof symbol);
+    }
+    cpu->groups = *groups;
+    int64_t size = 1;
+    for (int g = 0; g < groups->count; g++)
+        size = groups->of[g].workspace > size ? groups->of[g].workspace : size;
+    for (int k = 0; k < cpu->threads; k++) {
+        worker *each = &cpu->workers[k];
+        void *workspace = NULL;
+        free(each->workspace);
+        cr_status status = allocate(self, (size_t)size * sizeof(double), &workspace, err);
+        each->workspace = workspace;
+        CR_TRY(status);
+        if (self->request.lanes && !each->fibres && !(each->fibres = cr_fibres_create()))
+            return cr_error_set(err, CR_ERR_MEMORY, "no memory for the emulated GPU");
+    }
+    return CR_OK;
+}
+
+static cr_status bind(cr_backend *self, const cr_world *world, int32_t constant_count, cr_error *err)
+{
+    (void)constant_count;
+    (void)err;
+    ((host *)self)->world = *world;
+    return CR_OK;
+}
+
+/* A conductance that has decayed below 1e-308 would make every operation on it a hundred times slower. */
+static unsigned flush_subnormals(bool flush)
+{
+#ifdef __SSE2__
+    enum { FLUSH_TO_ZERO = 0x8000, SUBNORMALS_ARE_ZERO = 0x40 };
+    unsigned before = _mm_getcsr();
+    _mm_setcsr(flush ? before | FLUSH_TO_ZERO | SUBNORMALS_ARE_ZERO : before);
+    return before;
+#else
+    return flush;
+#endif
+}
+
+static void restore_rounding(unsigned before)
+{
+#ifdef __SSE2__
+    _mm_setcsr(before);
+#else
+    (void)before;
+#endif
+}
+
+static bool run_block(host *cpu, worker *own, const cr_launch *launch, int32_t block)
+{
+    cr_lane lane = {.block = block, .lanes = 1, .workspace = own->workspace};
+    unsigned before = flush_subnormals(!cpu->exact);
+    bool in_step = true;
+    if (own->fibres)
+        in_step = cr_fibres_run(own->fibres, cpu->kernel, &cpu->world, launch, block, own->workspace);
+    else
+        cpu->kernel(&cpu->world, launch, &lane);
+    restore_rounding(before);
+    return in_step;
+}
+
+static bool run_group(host *cpu, const cr_tile_group *group, cr_launch launch)
+{
+    int32_t end = group->first_tile + group->tile_count;
+    bool in_step = true;
+    launch.workspace_size = group->resident ? 0 : group->workspace;
+    if (cpu->threads == 1 || group->tile_count == 1) {
+        for (int32_t tile = group->first_tile; tile < end; tile++)
+            in_step &= run_block(cpu, cpu->workers, &launch, tile);
+        return in_step;
+    }
+    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): the analyser does not read OpenMP's clauses */
+    int32_t share = 1 + group->tile_count / (SHARES_PER_THREAD * cpu->threads);
+#pragma omp parallel for schedule(dynamic, share) num_threads(cpu->threads) reduction(& : in_step)
+    for (int32_t tile = group->first_tile; tile < end; tile++)
+        in_step &= run_block(cpu, &cpu->workers[omp_get_thread_num()], &launch, tile);
+    return in_step;
+}
+
+static void route(host *cpu, const cr_launch *launch)
+{
+    const cr_control *control = cpu->world.control;
+    uint64_t work = launch->job == CR_JOB_SCAN ? control->window[1 - launch->parity].flight_count
+                                               : control->window[launch->parity].transient_count;
+    int shares = work < WORTH_THREADS ? 1 : cpu->threads;
+#pragma omp parallel for num_threads(shares) if (shares > 1)
+    for (int share = 0; share < shares; share++) {
+        cr_lane lane = {.lane = share, .lanes = shares};
+        cpu->kernel(&cpu->world, launch, &lane);
+    }
+}
+
+static cr_status launch_job(cr_backend *self, const cr_launch *launch, cr_error *err)
+{
+    host *cpu = (host *)self;
+    uint32_t stopped = cpu->world.control->stopped_launch;
+    bool in_step = true;
+    if (stopped && stopped < launch->serial)
+        return CR_OK;
+    if (launch->job == CR_JOB_SCAN || launch->job == CR_JOB_EXPAND) {
+        route(cpu, launch);
+    } else if (launch->job >= CR_JOB_SHARE) {
+        cr_lane lane = {.lanes = 1};
+        cpu->kernel(&cpu->world, launch, &lane);
+    } else {
+        for (int g = cpu->groups.count - 1; g >= 0; g--)
+            in_step &= run_group(cpu, &cpu->groups.of[g], *launch);
+    }
+    return in_step ? CR_OK : cr_error_set(err, CR_ERR_DEVICE, "the lanes of a tile disagree about a barrier");
+}
+
+static void describe(const cr_backend *self, FILE *out)
+{
+    const host *cpu = (const host *)self;
+    fprintf(out, "device: %s, %d thread%s, %s arithmetic\n", self->request.lanes ? "emulated GPU" : "CPU",
+            cpu->threads, cpu->threads == 1 ? "" : "s", cpu->exact ? "exact" : "default");
+}
+
+static void destroy(cr_backend *self)
+{
+    host *cpu = (host *)self;
+    for (int k = 0; k < cpu->threads; k++) {
+        free(cpu->workers[k].workspace);
+        cr_fibres_destroy(cpu->workers[k].fibres);
+    }
+    cr_host_module_unload(cpu->module);
+    free(cpu);
+}
+
+cr_status cr_host_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err)
+{
+    int threads = options->threads > 0 ? options->threads : 1;
+    if (threads > MOST_THREADS)
+        return cr_error_set(err, CR_ERR_INPUT, "%d threads are too many; the limit is %d", threads,
+                            MOST_THREADS);
+    host *cpu = calloc(1, sizeof *cpu + (size_t)threads * sizeof(worker));
+    if (!cpu)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for the engine");
+    bool lanes = options->device == CR_DEVICE_EMULATED_GPU;
+    cpu->threads = threads;
+    cpu->exact = options->exact;
+    cpu->base = (cr_backend){.request = {.lanes = lanes,
+                                         .tile_cost = lanes ? EMULATED_TILE_NODES : TILE_NODES,
+                                         .least_tiles = threads > 1 ? threads * TILES_PER_THREAD : 1,
+                                         .threads = threads},
+                             .shares_memory = !lanes,
+                             .shared_per_block = lanes ? EMULATED_SHARED_BYTES : 0,
+                             .shared_in_all = EMULATED_SHARED_BYTES,
+                             .allocate = allocate,
+                             .release = release,
+                             .write = copy,
+                             .read = copy,
+                             .copy = copy,
+                             .load = load,
+                             .bind = bind,
+                             .launch = launch_job,
+                             .describe = describe,
+                             .destroy = destroy};
+    *out = &cpu->base;
+    return CR_OK;
+}

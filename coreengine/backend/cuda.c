@@ -1,0 +1,349 @@
+/* An NVIDIA GPU: a block per tile. The device's primary context is current only during each call, so that
+ * other users of CUDA in the process are left alone. Each engine has a stream of its own, so that one can be
+ * loaded while another runs. */
+#include "coreengine/backend/backend.h"
+#include "coreengine/backend/cuda_driver.h"
+#include "coreengine/jit/jit.h"
+
+#include <omp.h>
+#include <stdlib.h>
+
+/* A kernel may take 128 registers a thread: spills cost more than the occupancy that they would buy. Tiles
+ * are sized so that shared memory holds as many blocks of two warps as those registers do. */
+enum {
+    USUAL_LANES = 2 * CR_WARP_LANES,
+    MOST_REGISTERS = 128, /* which follows from the launch bounds in kernel/entry.h */
+    SHARED_PER_NODE = 48, /* bytes, with a share of the header and the stage */
+    PLANNING_THREADS = 8,
+    CHORE_LANES = 128,
+    ROUTING_LANES = 256,
+    ROUTING_BLOCKS_PER_SM = 4
+};
+
+typedef struct {
+    cr_cu_function function;
+    cr_kernel_needs needs;
+    cr_occupancy occupancy;
+    int64_t workspace_offset; /* doubles */
+} tile_launch;
+
+typedef struct {
+    cr_backend base;
+    cr_cuda_driver driver;
+    int device;
+    char name[128];
+    cr_gpu_limits limits;
+    cr_cu_context context;
+    cr_cu_stream stream;
+    cr_cu_module module;
+    cr_cu_function tile_chores, serial_chores, routing;
+    cr_cu_address world, constants;
+    cr_tile_groups groups;
+    tile_launch launches[CR_MOST_GROUPS];
+    cr_buffer workspace;
+    int32_t tile_count;
+} cuda;
+
+static cr_cu_address address_of(const void *pointer)
+{
+    return (cr_cu_address)(uintptr_t)pointer;
+}
+
+static cuda *enter(cr_backend *self)
+{
+    cuda *gpu = (cuda *)self;
+    gpu->driver.CtxPushCurrent(gpu->context);
+    return gpu;
+}
+
+static cr_status leave(cuda *gpu, int result, const char *what, cr_error *err)
+{
+    cr_cu_context context = NULL;
+    gpu->driver.CtxPopCurrent(&context);
+    return result ? cr_cuda_check(&gpu->driver, result, what, err) : CR_OK;
+}
+
+/* The host's memory in a copy is the caller's again only when the stream is idle. */
+static int wait_after(const cuda *gpu, int result)
+{
+    return result ? result : gpu->driver.StreamSynchronize(gpu->stream);
+}
+
+static cr_status allocate(cr_backend *self, size_t bytes, void **address, cr_error *err)
+{
+    cuda *gpu = enter(self);
+    cr_cu_address start = 0;
+    size_t free_bytes = 0;
+    size_t total = 0;
+    int result = gpu->driver.MemAlloc(&start, bytes);
+    if (result == CR_CU_ERROR_OUT_OF_MEMORY)
+        gpu->driver.MemGetInfo(&free_bytes, &total);
+    *address = (void *)(uintptr_t)start; // NOLINT(performance-no-int-to-ptr): never read on the host
+    cr_status status = leave(gpu, result, "allocating", err);
+    if (result == CR_CU_ERROR_OUT_OF_MEMORY)
+        return cr_error_set(err, CR_ERR_MEMORY,
+                            "not enough GPU memory: %.1f MB needed beyond %.1f MB, and %.1f MB are free",
+                            (double)bytes / 1e6, (double)self->bytes / 1e6, (double)free_bytes / 1e6);
+    return status;
+}
+
+static void release(cr_backend *self, void *address)
+{
+    cuda *gpu = enter(self);
+    gpu->driver.StreamSynchronize(gpu->stream);
+    gpu->driver.MemFree(address_of(address));
+    leave(gpu, 0, NULL, NULL);
+}
+
+static cr_status write_bytes(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err)
+{
+    cuda *gpu = enter(self);
+    int result = gpu->driver.MemcpyHtoDAsync(address_of(to), from, bytes, gpu->stream);
+    return leave(gpu, wait_after(gpu, result), "copying to the GPU", err);
+}
+
+static cr_status read_bytes(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err)
+{
+    cuda *gpu = enter(self);
+    int result = gpu->driver.MemcpyDtoHAsync(to, address_of(from), bytes, gpu->stream);
+    return leave(gpu, wait_after(gpu, result), "running the kernels", err);
+}
+
+static cr_status copy_bytes(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err)
+{
+    cuda *gpu = enter(self);
+    int result = gpu->driver.MemcpyDtoDAsync(address_of(to), address_of(from), bytes, gpu->stream);
+    return leave(gpu, result, "copying on the GPU", err);
+}
+
+static int find_kernels(cuda *gpu)
+{
+    const cr_cuda_driver *driver = &gpu->driver;
+    size_t bytes = 0;
+    int result = driver->ModuleGetFunction(&gpu->tile_chores, gpu->module, "cr_tile_chores");
+    result =
+        result ? result : driver->ModuleGetFunction(&gpu->serial_chores, gpu->module, "cr_serial_chores");
+    result = result ? result : driver->ModuleGetFunction(&gpu->routing, gpu->module, "cr_routing");
+    result = result ? result : driver->ModuleGetGlobal(&gpu->world, &bytes, gpu->module, "cr_device_world");
+    return result ? result
+                  : driver->ModuleGetGlobal(&gpu->constants, &bytes, gpu->module, "cr_device_constants");
+}
+
+static void unload_module(cuda *gpu)
+{
+    if (!gpu->module)
+        return;
+    gpu->driver.StreamSynchronize(gpu->stream);
+    gpu->driver.ModuleUnload(gpu->module);
+    gpu->module = NULL;
+}
+
+static cr_status load_module(cuda *gpu, const char *source, bool *compiled, cr_error *err)
+{
+    void *image = NULL;
+    size_t bytes = 0;
+    CR_TRY(cr_cuda_compile(source, gpu->limits.capability, &image, &bytes, compiled, err));
+    enter(&gpu->base);
+    unload_module(gpu);
+    int result = gpu->driver.ModuleLoadData(&gpu->module, image);
+    free(image);
+    return leave(gpu, result ? result : find_kernels(gpu), "loading the kernels", err);
+}
+
+/* The narrowest block that keeps the most lanes at work on an SM. */
+static int choose_lanes(const cuda *gpu, const cr_tile_group *group, tile_launch *launch)
+{
+    int wanted = (group->tile_count + gpu->limits.sm_count - 1) / gpu->limits.sm_count;
+    int best = -1;
+    int result = 0;
+    for (int lanes = CR_WARP_LANES; lanes <= launch->needs.most_threads && !result; lanes *= 2) {
+        int blocks = 0;
+        result = gpu->driver.OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, launch->function, lanes,
+                                                                       (size_t)launch->needs.shared_bytes);
+        int at_work = (blocks < wanted ? blocks : wanted) * lanes;
+        if (at_work > best)
+            launch->occupancy = cr_occupancy_at(&gpu->limits, &launch->needs, lanes);
+        best = at_work > best ? at_work : best;
+        if (2 * lanes > group->most_items)
+            break;
+    }
+    return result;
+}
+
+static cr_status shape_launch(cuda *gpu, const cr_tile_group *group, tile_launch *launch, cr_error *err)
+{
+    const cr_cuda_driver *driver = &gpu->driver;
+    enter(&gpu->base);
+    int result = driver->ModuleGetFunction(&launch->function, gpu->module,
+                                           group->resident ? "cr_resident_tiles" : "cr_large_tiles");
+    if (!result && group->resident)
+        result =
+            driver->FuncSetAttribute(launch->function, CR_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                     gpu->limits.shared_per_block);
+    cr_status status = result ? CR_OK : cr_cuda_kernel_needs(driver, launch->function, &launch->needs, err);
+    launch->needs.shared_bytes = group->resident ? (int)(group->workspace * (int64_t)sizeof(double)) : 0;
+    if (!result && status == CR_OK)
+        result = choose_lanes(gpu, group, launch);
+    CR_TRY(leave(gpu, result, "shaping a launch", err));
+    return status;
+}
+
+static cr_status load(cr_backend *self, const char *source, const cr_tile_groups *groups, bool *compiled,
+                      cr_error *err)
+{
+    cuda *gpu = (cuda *)self;
+    if (source)
+        CR_TRY(load_module(gpu, source, compiled, err));
+    gpu->groups = *groups;
+    gpu->tile_count = 0;
+    int64_t workspace = 0;
+    for (int g = 0; g < groups->count; g++) {
+        const cr_tile_group *group = &groups->of[g];
+        gpu->launches[g] = (tile_launch){.workspace_offset = workspace};
+        CR_TRY(shape_launch(gpu, group, &gpu->launches[g], err));
+        workspace += group->resident ? 0 : group->workspace * group->tile_count;
+        gpu->tile_count += group->tile_count;
+    }
+    return cr_buffer_reserve(self, &gpu->workspace, (size_t)workspace * sizeof(double), 0, err);
+}
+
+static cr_status bind(cr_backend *self, const cr_world *world, int32_t constant_count, cr_error *err)
+{
+    cuda *gpu = enter(self);
+    int result = gpu->driver.MemcpyHtoDAsync(gpu->world, world, sizeof *world, gpu->stream);
+    if (!result && constant_count > 0 && constant_count <= CR_MOST_DEVICE_CONSTANTS)
+        result = gpu->driver.MemcpyDtoDAsync(gpu->constants, address_of(world->constants),
+                                             (size_t)constant_count * sizeof(double), gpu->stream);
+    return leave(gpu, wait_after(gpu, result), "copying to the GPU", err);
+}
+
+static int start(const cuda *gpu, cr_cu_function function, int32_t blocks, int lanes, int shared_bytes,
+                 cr_launch launch)
+{
+    void *arguments[] = {&launch};
+    return gpu->driver.LaunchKernel(function, (unsigned)blocks, 1, 1, (unsigned)lanes, 1, 1,
+                                    (unsigned)shared_bytes, gpu->stream, arguments, NULL);
+}
+
+static int start_tiles(const cuda *gpu, cr_launch launch)
+{
+    int result = 0;
+    for (int g = gpu->groups.count - 1; g >= 0 && !result; g--) {
+        const cr_tile_group *group = &gpu->groups.of[g];
+        const tile_launch *shape = &gpu->launches[g];
+        launch.first_tile = group->first_tile;
+        launch.workspace = (double *)gpu->workspace.address + shape->workspace_offset;
+        launch.workspace_size = group->workspace;
+        result = start(gpu, shape->function, group->tile_count, shape->occupancy.threads,
+                       shape->needs.shared_bytes, launch);
+    }
+    return result;
+}
+
+static cr_status launch_job(cr_backend *self, const cr_launch *launch, cr_error *err)
+{
+    cuda *gpu = enter(self);
+    int result = 0;
+    if (launch->job == CR_JOB_SCAN || launch->job == CR_JOB_EXPAND)
+        result = start(gpu, gpu->routing,
+                       gpu->limits.sm_count * (launch->job == CR_JOB_SCAN ? 1 : ROUTING_BLOCKS_PER_SM),
+                       ROUTING_LANES, 0, *launch);
+    else if (launch->job == CR_JOB_PEEK || launch->job == CR_JOB_PREPARE)
+        result = start(gpu, gpu->tile_chores, gpu->tile_count, CHORE_LANES, 0, *launch);
+    else if (launch->job >= CR_JOB_SHARE)
+        result = start(gpu, gpu->serial_chores, 1, 1, 0, *launch);
+    else
+        result = start_tiles(gpu, *launch);
+    return leave(gpu, result, "launching a kernel", err);
+}
+
+static void describe(const cr_backend *self, FILE *out)
+{
+    const cuda *gpu = (const cuda *)self;
+    fprintf(out, "device: %s, %d SMs\n", gpu->name, gpu->limits.sm_count);
+    for (int g = gpu->groups.count - 1; g >= 0; g--) {
+        const cr_tile_group *group = &gpu->groups.of[g];
+        const tile_launch *launch = &gpu->launches[g];
+        fprintf(out,
+                "kernel %s: %d blocks of %d threads, %d registers a thread, %d bytes of shared memory, "
+                "%d bytes of spills and stack\n",
+                group->resident ? "cr_resident_tiles" : "cr_large_tiles", group->tile_count,
+                launch->occupancy.threads, launch->needs.registers, launch->needs.shared_bytes,
+                launch->needs.local_bytes);
+        fprintf(out,
+                "  theoretical occupancy %.0f%% per SM (%d blocks), limited by %s\n"
+                "  %d blocks fill the device; %d are launched\n",
+                100 * launch->occupancy.fraction, launch->occupancy.blocks_per_sm,
+                cr_occupancy_limit_name(launch->occupancy.limit), launch->occupancy.blocks_to_fill,
+                group->tile_count);
+    }
+}
+
+static void destroy(cr_backend *self)
+{
+    cuda *gpu = (cuda *)self;
+    if (gpu->context) {
+        cr_buffer_release(self, &gpu->workspace);
+        enter(self);
+        unload_module(gpu);
+        if (gpu->stream)
+            gpu->driver.StreamDestroy(gpu->stream);
+        leave(gpu, 0, NULL, NULL);
+        gpu->driver.DevicePrimaryCtxRelease(gpu->device);
+    }
+    free(gpu);
+}
+
+static cr_status open_device(cuda *gpu, const cr_engine_options *options, cr_error *err)
+{
+    const cr_cuda_driver *driver = &gpu->driver;
+    CR_TRY(cr_cuda_driver_open(&gpu->driver, err));
+    if (options->gpu_count > driver->device_count)
+        return cr_error_set(err, CR_ERR_DEVICE, "%d GPUs were asked for, and this machine has %d",
+                            options->gpu_count, driver->device_count);
+    int count = options->gpu_count > 0 ? options->gpu_count : driver->device_count;
+    int result =
+        driver->DeviceGet(&gpu->device, options->exchange ? options->exchange->node_rank % count : 0);
+    result = result ? result : driver->DeviceGetName(gpu->name, sizeof gpu->name, gpu->device);
+    result = result ? result : driver->DevicePrimaryCtxRetain(&gpu->context, gpu->device);
+    CR_TRY(cr_cuda_check(driver, result, "opening the GPU", err));
+    enter(&gpu->base);
+    CR_TRY(leave(gpu, driver->StreamCreate(&gpu->stream, CR_CU_STREAM_NON_BLOCKING), "opening the GPU", err));
+    return cr_cuda_device_limits(driver, gpu->device, &gpu->limits, err);
+}
+
+cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err)
+{
+    cuda *gpu = calloc(1, sizeof *gpu);
+    if (!gpu)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for the engine");
+    gpu->base = (cr_backend){.allocate = allocate,
+                             .release = release,
+                             .write = write_bytes,
+                             .read = read_bytes,
+                             .copy = copy_bytes,
+                             .load = load,
+                             .bind = bind,
+                             .launch = launch_job,
+                             .describe = describe,
+                             .destroy = destroy};
+    cr_status status = open_device(gpu, options, err);
+    if (status != CR_OK) {
+        destroy(&gpu->base);
+        return status;
+    }
+    int cores = omp_get_num_procs();
+    int blocks = gpu->limits.registers_per_sm / (MOST_REGISTERS * USUAL_LANES);
+    gpu->base.request =
+        (cr_plan_request){.lanes = true,
+                          .tile_cost = cr_occupancy_shared_budget(&gpu->limits, blocks) / SHARED_PER_NODE,
+                          .least_tiles = gpu->limits.sm_count * blocks,
+                          .threads = options->exchange          ? 1
+                                     : cores < PLANNING_THREADS ? cores
+                                                                : PLANNING_THREADS};
+    gpu->base.is_gpu = true;
+    gpu->base.shared_per_block = gpu->limits.shared_per_block;
+    gpu->base.shared_in_all = (int64_t)gpu->limits.shared_per_sm * gpu->limits.sm_count;
+    *out = &gpu->base;
+    return CR_OK;
+}

@@ -1,0 +1,103 @@
+/* The jumps go between stacks, which the fortified longjmp forbids. */
+#undef _FORTIFY_SOURCE
+
+#include "coreengine/backend/gpu_emulator.h"
+
+#include <setjmp.h>
+#include <stdlib.h>
+#include <ucontext.h>
+
+enum { STACK_BYTES = 1 << 20 };
+
+/* A context starts each fibre; jumps, which make no system call, do the switching. */
+typedef struct {
+    cr_lane lane; /* first, so that a barrier can find its fibre */
+    struct cr_fibres *block;
+    ucontext_t start;
+    jmp_buf resume;
+    bool started, finished;
+    int vote;
+    char stack[STACK_BYTES];
+} fibre;
+
+struct cr_fibres {
+    cr_host_function *function;
+    const cr_world *world;
+    const cr_launch *launch;
+    jmp_buf scheduler;
+    int outcome; /* of the last vote */
+    fibre lanes[CR_FIBRE_LANES];
+};
+
+static _Thread_local fibre *starting;
+
+cr_fibres *cr_fibres_create(void)
+{
+    return calloc(1, sizeof(cr_fibres));
+}
+
+void cr_fibres_destroy(cr_fibres *fibres)
+{
+    free(fibres);
+}
+
+static int barrier(cr_lane *lane, int vote)
+{
+    fibre *self = (fibre *)lane;
+    self->vote = vote;
+    if (!_setjmp(self->resume))
+        _longjmp(self->block->scheduler, 1);
+    return self->block->outcome;
+}
+
+static void serve(void)
+{
+    fibre *self = starting;
+    for (;;) {
+        self->block->function(self->block->world, self->block->launch, &self->lane);
+        self->finished = true;
+        barrier(&self->lane, 0);
+    }
+}
+
+static void run_to_barrier(fibre *self)
+{
+    if (_setjmp(self->block->scheduler))
+        return;
+    if (self->started)
+        _longjmp(self->resume, 1);
+    self->started = true;
+    getcontext(&self->start);
+    self->start.uc_stack.ss_sp = self->stack;
+    self->start.uc_stack.ss_size = sizeof self->stack;
+    makecontext(&self->start, serve, 0);
+    starting = self;
+    setcontext(&self->start);
+}
+
+bool cr_fibres_run(cr_fibres *fibres, cr_host_function *function, const cr_world *world,
+                   const cr_launch *launch, int32_t block, double *workspace)
+{
+    fibres->function = function;
+    fibres->world = world;
+    fibres->launch = launch;
+    for (int k = 0; k < CR_FIBRE_LANES; k++) {
+        fibres->lanes[k].lane = (cr_lane){block, k, CR_FIBRE_LANES, workspace, barrier};
+        fibres->lanes[k].block = fibres;
+        fibres->lanes[k].finished = false;
+    }
+    int finished = 0;
+    for (bool backwards = (launch->serial + (uint32_t)block) % 2; !finished; backwards = !backwards) {
+        int votes = 0;
+        for (int k = 0; k < CR_FIBRE_LANES; k++) {
+            fibre *next = &fibres->lanes[backwards ? CR_FIBRE_LANES - 1 - k : k];
+            run_to_barrier(next);
+            votes |= next->vote != 0;
+            finished += next->finished;
+        }
+        fibres->outcome = votes;
+    }
+    for (int k = 0; k < CR_FIBRE_LANES && finished != CR_FIBRE_LANES; k++)
+        fibres->lanes[k].started = false;
+    return finished == CR_FIBRE_LANES;
+}

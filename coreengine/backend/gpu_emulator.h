@@ -1,0 +1,20 @@
+/* Runs a GPU block's lanes on one CPU thread, each from one barrier to the next. The order of the lanes is
+ * reversed at every barrier, so that a missing one changes the result. */
+#ifndef CR_BACKEND_GPU_EMULATOR_H
+#define CR_BACKEND_GPU_EMULATOR_H
+
+#include "coreengine/kernel/layout.h"
+
+enum { CR_FIBRE_LANES = 4 };
+
+typedef void cr_host_function(const cr_world *world, const cr_launch *launch, cr_lane *lane);
+typedef struct cr_fibres cr_fibres;
+
+cr_fibres *cr_fibres_create(void); /* NULL if there is no memory */
+void cr_fibres_destroy(cr_fibres *fibres);
+
+/* False if the lanes did not all pass the same number of barriers. */
+bool cr_fibres_run(cr_fibres *fibres, cr_host_function *function, const cr_world *world,
+                   const cr_launch *launch, int32_t block, double *workspace);
+
+#endif

@@ -1,0 +1,102 @@
+#include "coreengine/base/atomic_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+cr_status cr_path_build(cr_path *path, cr_error *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    int length = vsnprintf(path->text, sizeof path->text, format, args);
+    va_end(args);
+    if (length < 0 || (size_t)length >= sizeof path->text)
+        return cr_error_set(err, CR_ERR_INPUT, "%.200s...: the path is too long", path->text);
+    return CR_OK;
+}
+
+cr_status cr_make_directory(const char *directory, cr_error *err)
+{
+    cr_path path;
+    if (!*directory)
+        return cr_error_set(err, CR_ERR_INPUT, "a directory's name is empty");
+    CR_TRY(cr_path_build(&path, err, "%s/", directory));
+    for (char *slash = path.text; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(path.text, 0777) != 0 && errno != EEXIST && access(path.text, F_OK) != 0)
+            return cr_error_set(err, CR_ERR_IO, "cannot make the directory %s: %s", directory,
+                                strerror(errno));
+        *slash = '/';
+    }
+    if (access(path.text, W_OK | X_OK) != 0)
+        return cr_error_set(err, CR_ERR_IO, "cannot write into %s: %s", directory, strerror(errno));
+    return CR_OK;
+}
+
+uint64_t cr_unique_number(void)
+{
+    struct timespec now;
+    uint64_t number = 0;
+    if (getrandom(&number, sizeof number, GRND_NONBLOCK) == sizeof number)
+        return number;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return ((uint64_t)getpid() << 42) ^ ((uint64_t)now.tv_sec << 30) ^ (uint64_t)now.tv_nsec;
+}
+
+cr_status cr_staged_begin(cr_staged *file, const char *path, cr_error *err)
+{
+    file->stream = NULL;
+    file->temporary.text[0] = '\0';
+    CR_TRY(cr_path_build(&file->path, err, "%s", path));
+    return cr_path_build(&file->temporary, err, "%s.%016" PRIx64 ".partial", path, cr_unique_number());
+}
+
+cr_status cr_staged_open(cr_staged *file, const char *path, cr_error *err)
+{
+    CR_TRY(cr_staged_begin(file, path, err));
+    file->stream = fopen(file->temporary.text, "wxe");
+    return file->stream ? CR_OK : cr_error_set(err, CR_ERR_IO, "cannot write %s: %s", path, strerror(errno));
+}
+
+/* 0 or an errno. Some file systems cannot sync, which is no reason to lose the file. */
+static int sync_path(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    int failure = fsync(descriptor) == 0 || errno == EINVAL || errno == ENOTSUP ? 0 : errno;
+    close(descriptor);
+    return failure;
+}
+
+static int close_stream(FILE *stream)
+{
+    int failure = fflush(stream) != 0 || ferror(stream) ? (errno ? errno : EIO) : 0;
+    return fclose(stream) != 0 && !failure ? errno : failure;
+}
+
+cr_status cr_staged_end(cr_staged *file, cr_status status, cr_error *err)
+{
+    int failure = file->stream ? close_stream(file->stream) : 0;
+    file->stream = NULL;
+    if (status == CR_OK && !failure)
+        failure = sync_path(file->temporary.text);
+    if (status == CR_OK && !failure && rename(file->temporary.text, file->path.text) != 0)
+        failure = errno;
+    if (status == CR_OK && failure)
+        status = cr_error_set(err, CR_ERR_IO, "cannot write %s: %s", file->path.text, strerror(failure));
+    if (status != CR_OK) {
+        unlink(file->temporary.text);
+        return status;
+    }
+    cr_path directory = file->path;
+    sync_path(dirname(directory.text));
+    return CR_OK;
+}

@@ -1,0 +1,31 @@
+/* Files that appear whole or not at all: written under a temporary name, flushed to disk, then renamed. */
+#ifndef CR_BASE_ATOMIC_FILE_H
+#define CR_BASE_ATOMIC_FILE_H
+
+#include "coreengine/base/error.h"
+#include "coreengine/base/files.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+cr_status cr_path_build(cr_path *path, cr_error *err, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Makes a directory and its parents, and checks that files can be made in it. */
+cr_status cr_make_directory(const char *directory, cr_error *err);
+
+uint64_t cr_unique_number(void); /* for file names that no other process picks */
+
+typedef struct {
+    cr_path path, temporary;
+    FILE *stream; /* of cr_staged_open */
+} cr_staged;
+
+/* Picks the temporary name, for the caller to create; or does that and opens `stream` on it. */
+cr_status cr_staged_begin(cr_staged *file, const char *path, cr_error *err);
+cr_status cr_staged_open(cr_staged *file, const char *path, cr_error *err);
+
+/* Puts the file in place if `status` is CR_OK, and removes it otherwise. Returns the first failure. */
+cr_status cr_staged_end(cr_staged *file, cr_status status, cr_error *err);
+
+#endif

@@ -1,0 +1,30 @@
+/* A growing array and a map from addresses to indices. Zeroed ones are empty. Both take their memory from an
+ * arena, which remembers a failure; an item that found no room is dropped. */
+#ifndef CR_BASE_CONTAINERS_H
+#define CR_BASE_CONTAINERS_H
+
+#include "coreengine/base/arena.h"
+
+#include <stdint.h>
+
+typedef struct {
+    void *items;
+    size_t count, capacity;
+} cr_list;
+
+void cr_list_append(cr_list *list, cr_arena *arena, const void *items, size_t count, size_t size);
+
+#define CR_APPEND(list, arena, type, ...)                                                                    \
+    cr_list_append((list), (arena), (type[]){__VA_ARGS__}, 1, sizeof(type))
+#define CR_ITEM(list, type, k) (((type *)(list).items)[k])
+
+typedef struct {
+    struct cr_map_entry *entries;
+    size_t count, capacity;
+} cr_map;
+
+/* A key is not 0. */
+void cr_map_put(cr_map *map, cr_arena *arena, uintptr_t key, int32_t value);
+int32_t *cr_map_find(const cr_map *map, uintptr_t key); /* NULL if it is absent */
+
+#endif

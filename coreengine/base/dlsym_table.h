@@ -1,0 +1,26 @@
+/* Fills a struct of function pointers from a library that was loaded at run time. */
+#ifndef CR_BASE_DLSYM_TABLE_H
+#define CR_BASE_DLSYM_TABLE_H
+
+#include <dlfcn.h>
+#include <stddef.h>
+#include <string.h>
+
+typedef struct {
+    const char *name;
+    size_t offset; /* of the pointer in the struct */
+} cr_symbol;
+
+/* Returns the first name that the library lacks, or NULL. `symbols` ends with a NULL name. */
+static inline const char *cr_symbols_bind(void *library, const cr_symbol *symbols, void *table)
+{
+    for (; symbols->name; symbols++) {
+        void *address = dlsym(library, symbols->name);
+        if (!address)
+            return symbols->name;
+        memcpy((char *)table + symbols->offset, (const void *)&address, sizeof address);
+    }
+    return NULL;
+}
+
+#endif

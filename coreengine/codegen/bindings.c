@@ -1,0 +1,424 @@
+#include "coreengine/codegen/bindings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+cr_status cr_translation_failure(nmodl_status status, const nmodl_error *cause, cr_error *err)
+{
+    cr_status kind = status == NMODL_NO_MEMORY     ? CR_ERR_MEMORY
+                     : status == NMODL_UNSUPPORTED ? CR_ERR_UNSUPPORTED
+                                                   : CR_ERR_INPUT;
+    cr_error_format(err, kind, "%s", cause->message);
+    return kind;
+}
+
+int32_t cr_binding_variable_at(const cr_binding *binding, int32_t model_column)
+{
+    for (int32_t v = 0; binding->module && v < binding->info->variable_count; v++) {
+        int32_t first = binding->columns[v];
+        if (first >= 0 && model_column >= first && model_column < first + binding->info->variables[v].length)
+            return v;
+    }
+    return -1;
+}
+
+int32_t cr_binding_column(const cr_binding *binding, const char *field)
+{
+    for (int32_t v = 0; v < binding->info->variable_count; v++)
+        if (strcmp(binding->info->variables[v].name, field) == 0 &&
+            binding->code.places[v].storage == NMODL_COLUMN)
+            return binding->code.places[v].offset;
+    return -1;
+}
+
+bool cr_binding_has_pointers(const cr_binding *binding)
+{
+    for (int p = 0; p < binding->info->pointer_count; p++)
+        if (!binding->info->pointers[p].opaque)
+            return true;
+    return false;
+}
+
+/* Through a POINTER, or by sharing a node, instances can reach the same number. */
+static bool instances_collide(const cr_binding *binding, nmodl_entry entry)
+{
+    const nmodl_info *info = binding->info;
+    for (int p = 0; p < info->pointer_count; p++)
+        if (info->pointers[p].written && !info->pointers[p].opaque)
+            return true;
+    for (int k = 0; k < info->ion_count && info->kind == NMODL_POINT; k++)
+        if (info->ions[k].writes & ~(unsigned)NMODL_CURRENT)
+            return true;
+    return info->kind == NMODL_POINT && binding->code.entries[entry].writes_v;
+}
+
+bool cr_binding_is_ordered(const cr_binding *binding, nmodl_entry entry)
+{
+    return binding->code.entries[entry].ordered || binding->reads_peers || instances_collide(binding, entry);
+}
+
+static cr_binding *find_previous(cr_bindings *previous, const char *text)
+{
+    for (int32_t m = 0; m < previous->count; m++)
+        if (previous->of[m].module && strcmp(previous->of[m].text, text) == 0)
+            return &previous->of[m];
+    return NULL;
+}
+
+static cr_status parse(const cr_mechanism *mechanism, bool read_includes, cr_binding *earlier,
+                       cr_binding *binding, cr_error *err)
+{
+    if (!mechanism->mod_text)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "it has no MOD text");
+    if (earlier) {
+        binding->module = earlier->module;
+        earlier->module = NULL;
+    } else {
+        nmodl_error cause;
+        const char *path = mechanism->mod_path ? mechanism->mod_path : mechanism->name;
+        nmodl_status status = nmodl_parse(mechanism->mod_text, strlen(mechanism->mod_text), path,
+                                          read_includes, &binding->module, &cause);
+        if (status != NMODL_OK)
+            return cr_translation_failure(status, &cause, err);
+    }
+    const nmodl_info *info = binding->info = nmodl_module_info(binding->module);
+    nmodl_kind kind = mechanism->kind == CR_DENSITY ? NMODL_DENSITY
+                      : mechanism->kind == CR_POINT ? NMODL_POINT
+                                                    : NMODL_ARTIFICIAL;
+    if (info->kind != kind || strcmp(info->name, mechanism->name) != 0)
+        return cr_error_set(err, CR_ERR_INPUT, "its MOD text describes another mechanism, %s", info->name);
+    if (mechanism->pointer_count != info->pointer_count)
+        return cr_error_set(err, CR_ERR_INPUT, "its MOD text has %d POINTERs, its data %d",
+                            info->pointer_count, mechanism->pointer_count);
+    return CR_OK;
+}
+
+static cr_status check_needs(const cr_model *model, cr_binding_mode mode, const nmodl_info *info,
+                             cr_error *err)
+{
+    if (info->runs_verbatim && !mode.allow_verbatim)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "it runs C from a VERBATIM block; pass --allow-verbatim if you trust the file");
+    if (info->host_only && mode.on_gpu)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "it can run only on the CPU: %s", info->host_only);
+    if (info->uses_diam && info->kind != NMODL_ARTIFICIAL && !model->nodes.diam)
+        return cr_error_set(err, CR_ERR_INPUT, "it reads diam, which the nodes lack");
+    return CR_OK;
+}
+
+static cr_status find_ions(const cr_model *model, cr_bindings *all, cr_binding *binding, cr_error *err)
+{
+    for (int k = 0; k < binding->info->ion_count; k++) {
+        char name[256];
+        snprintf(name, sizeof name, "%s_ion", binding->info->ions[k].name);
+        int32_t ion = binding->ions[k] = cr_model_find_mechanism(model, name);
+        if (ion < 0 || model->mechanisms[ion].kind != CR_ION || !model->mechanisms[ion].count)
+            return cr_error_set(err, CR_ERR_INPUT, "the model lacks its ion %s", name);
+        if (binding->info->ions[k].reads & NMODL_CURRENT)
+            all->of[ion].live = true;
+    }
+    return CR_OK;
+}
+
+static bool is_uniform(const cr_mechanism *mechanism, int32_t first, int32_t length)
+{
+    size_t count = (size_t)mechanism->count;
+    for (int32_t column = first; column < first + length; column++) {
+        const void *values = mechanism->data + (size_t)column * count;
+        if (memcmp(values, (const double *)values + 1, (count - 1) * sizeof(double)) != 0)
+            return false;
+    }
+    return true;
+}
+
+static void fold_field(const cr_mechanism *mechanism, const bool *differing, int32_t first, int32_t length,
+                       const nmodl_use *earlier, nmodl_use *use)
+{
+    bool alike = first < 0 || !cr_any_differ(differing, first, length);
+    use->joint = differing && alike && (!earlier || earlier->joint);
+    use->uniform =
+        alike && (!earlier || earlier->uniform) && (first < 0 || is_uniform(mechanism, first, length));
+}
+
+static cr_status find_variables(const cr_model *model, const cr_mechanism *mechanism, const bool *differing,
+                                const cr_binding *earlier, cr_binding *binding, cr_error *err)
+{
+    for (int32_t v = 0; v < binding->info->variable_count; v++) {
+        const nmodl_variable *variable = &binding->info->variables[v];
+        int32_t length = variable->length;
+        const cr_global *global = NULL;
+        binding->columns[v] = -1;
+        if (variable->scope == NMODL_FIELD || variable->scope == NMODL_SCOP_STREAM)
+            binding->columns[v] = cr_mechanism_find_column(mechanism, variable->name, &length);
+        else if (variable->scope != NMODL_FUNCTION_TABLE)
+            global = cr_model_find_global(model, variable->name);
+        length = global ? global->length : length;
+        if (variable->scope == NMODL_GLOBAL) {
+            char field[256];
+            snprintf(field, sizeof field, "_global_%s", variable->name);
+            binding->columns[v] = cr_mechanism_find_column(mechanism, field, NULL);
+            binding->uses[v].per_instance = binding->columns[v] >= 0;
+            if (binding->uses[v].per_instance)
+                cr_mechanism_find_column(mechanism, field, &length);
+        }
+        if (length != variable->length)
+            return cr_error_set(err, CR_ERR_INPUT, "%s has %d elements in its MOD text and %d in its data",
+                                variable->name, variable->length, length);
+        if (variable->scope == NMODL_FIELD)
+            fold_field(mechanism, differing, binding->columns[v], length, earlier ? &earlier->uses[v] : NULL,
+                       &binding->uses[v]);
+        if (variable->is_switch)
+            binding->uses[v].setting =
+                (global ? global->values[0] : variable->initial) != 0 ? NMODL_NONZERO : NMODL_ZERO;
+    }
+    return CR_OK;
+}
+
+static cr_status note_use(const cr_model *model, cr_bindings *all, cr_ref ref, bool driven, cr_error *err)
+{
+    all->joint_weights &= ref.owner != CR_REF_WEIGHT;
+    if (ref.owner < 0)
+        return CR_OK;
+    const cr_mechanism *mechanism = &model->mechanisms[ref.owner];
+    cr_binding *binding = &all->of[ref.owner];
+    if (mechanism->kind == CR_ION) {
+        bool is_current = cr_is_ion_current(ref.column);
+        binding->live |= is_current;
+        binding->joint &= is_current;
+    } else if (mechanism->kind == CR_CAPACITANCE) {
+        all->reads_i_cap |= ref.column == CR_CAPACITANCE_CURRENT;
+        all->joint_cm &= ref.column == CR_CAPACITANCE_CURRENT;
+    } else {
+        int32_t variable = cr_binding_variable_at(binding, ref.column);
+        if (variable < 0)
+            return cr_error_set(
+                err, CR_ERR_UNSUPPORTED,
+                "mechanism %s: column %d is recorded, played or pointed to, but is none of its "
+                "variables",
+                mechanism->name, ref.column);
+        binding->uses[variable].observed = true;
+        binding->uses[variable].driven |= driven;
+    }
+    return CR_OK;
+}
+
+static cr_status note_pointers(const cr_model *model, cr_bindings *all, int32_t m, cr_error *err)
+{
+    const cr_mechanism *mechanism = &model->mechanisms[m];
+    cr_binding *binding = &all->of[m];
+    for (int64_t k = 0; binding->module && k < (int64_t)mechanism->pointer_count * mechanism->count; k++) {
+        cr_ref ref = mechanism->pointers[k];
+        const nmodl_pointer *pointer = &binding->info->pointers[k / mechanism->count];
+        if (ref.owner == CR_REF_TIME)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED, "mechanism %s: its POINTER %s points to t",
+                                mechanism->name, pointer->name);
+        bool to_own_ion = false;
+        for (int ion = 0; ion < binding->info->ion_count; ion++)
+            to_own_ion |= ref.owner == binding->ions[ion] && binding->info->ions[ion].writes;
+        binding->reads_peers |= ref.owner == m || to_own_ion;
+        CR_TRY(note_use(model, all, ref, pointer->written, err));
+    }
+    return CR_OK;
+}
+
+static cr_status note_uses(const cr_model *model, cr_bindings *all, cr_error *err)
+{
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        CR_TRY(note_pointers(model, all, m, err));
+    for (int32_t k = 0; k < model->source_count; k++)
+        if (model->sources[k].kind == CR_SOURCE_DETECTOR)
+            CR_TRY(note_use(model, all, model->sources[k].ref, false, err));
+    for (int32_t k = 0; k < model->play_count; k++)
+        CR_TRY(note_use(model, all, model->plays[k].target, true, err));
+    for (int32_t k = 0; k < model->sampler_count; k++)
+        CR_TRY(note_use(model, all, model->samplers[k].ref, false, err));
+    for (int32_t k = 0; k < model->transfer_source_count; k++)
+        CR_TRY(note_use(model, all, model->transfer_sources[k].ref, false, err));
+    for (int32_t k = 0; k < model->transfer_target_count; k++)
+        CR_TRY(note_use(model, all, model->transfer_targets[k].ref, true, err));
+    for (int32_t k = 0; k < model->trace_count; k++) {
+        const cr_trace *trace = &model->traces[k];
+        for (int32_t j = 0; j < (trace->first_term ? trace->first_term[trace->width] : trace->width); j++)
+            CR_TRY(note_use(model, all, trace->refs[j], false, err));
+    }
+    return CR_OK;
+}
+
+static bool same_uses(const cr_binding *a, const cr_binding *b)
+{
+    for (int32_t v = 0; v < a->info->variable_count; v++) {
+        nmodl_use x = a->uses[v];
+        nmodl_use y = b->uses[v];
+        if (x.uniform != y.uniform || x.joint != y.joint || x.observed != y.observed ||
+            x.driven != y.driven || x.setting != y.setting || x.per_instance != y.per_instance)
+            return false;
+    }
+    return true;
+}
+
+/* `earlier`, if not NULL, was emitted with the same prefix and mode. */
+static cr_status emit(int32_t m, cr_binding_mode mode, cr_binding *earlier, cr_binding *binding,
+                      cr_error *err)
+{
+    if (earlier && earlier->code.source && same_uses(binding, earlier)) {
+        binding->code = earlier->code;
+        earlier->code = (nmodl_code){0};
+        return CR_OK;
+    }
+    char prefix[32];
+    snprintf(prefix, sizeof prefix, "m%d_", m);
+    nmodl_request request = {.prefix = prefix,
+                             .uses = binding->uses,
+                             .exact = mode.exact,
+                             .initial = mode.initial,
+                             .second_order = mode.second_order,
+                             .defers = true};
+    nmodl_error cause;
+    nmodl_status status = nmodl_emit(binding->module, &request, &binding->code, &cause);
+    return status == NMODL_OK ? CR_OK : cr_translation_failure(status, &cause, err);
+}
+
+static bool is_function_table(const cr_global *data)
+{
+    double arguments = data->values[0];
+    if (!(arguments >= 0 && arguments <= 8))
+        return false;
+    double at = 1;
+    double points = 1;
+    for (int k = 0; k < (int)arguments; k++) {
+        double count = at < data->length ? data->values[(int32_t)at] : 0;
+        if (!(count >= 1 && count <= data->length) || count != (int32_t)count)
+            return false;
+        points *= count;
+        at += 1 + count;
+    }
+    return at + points == data->length;
+}
+
+static cr_status size_storage(const cr_model *model, const cr_mechanism *mechanism, cr_binding *binding,
+                              cr_error *err)
+{
+    const nmodl_info *info = binding->info;
+    binding->column_count = binding->code.column_count;
+    binding->movable = info->moves_self ? binding->column_count++ : -1;
+    binding->geometry = info->diffusing_count ? binding->column_count : -1;
+    binding->column_count += info->diffusing_count ? 2 : 0;
+    int32_t length = 0;
+    if (info->diffusing_count &&
+        (cr_mechanism_find_column(mechanism, "_diffusion", &length) < 0 || length != 3))
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "LONGITUDINAL_DIFFUSION needs the lengths of sections, which this model lacks");
+    binding->shared_count = binding->code.shared_count;
+    for (int32_t v = 0; v < info->variable_count; v++) {
+        const nmodl_variable *variable = &info->variables[v];
+        const cr_global *data =
+            variable->scope == NMODL_FUNCTION_TABLE ? cr_model_find_global(model, variable->name) : NULL;
+        if (data && !is_function_table(data))
+            return cr_error_set(err, CR_ERR_INPUT, "the data of %s is not a table", variable->name);
+        binding->shared_count += data ? data->length : 0;
+    }
+    for (int entry = 0; entry < NMODL_ENTRY_COUNT; entry++) {
+        bool looped = entry != NMODL_PREPARE && entry != NMODL_RECEIVE;
+        if (!looped || !binding->code.entries[entry].present)
+            continue;
+        binding->scalar |= !binding->code.entries[entry].pure;
+        binding->ordered |= cr_binding_is_ordered(binding, (nmodl_entry)entry);
+    }
+    return CR_OK;
+}
+
+/* An EXTERNAL takes its owner's value from before the run, so the owner must not change it. */
+static cr_status check_externals(const cr_bindings *all, const cr_binding *reader, cr_error *err)
+{
+    for (int32_t v = 0; v < reader->info->variable_count; v++) {
+        const nmodl_variable *external = &reader->info->variables[v];
+        for (int32_t m = 0; external->is_external && m < all->count; m++) {
+            const cr_binding *owner = &all->of[m];
+            for (int32_t w = 0; owner->module && w < owner->info->variable_count; w++)
+                if (owner->code.places[w].written &&
+                    strcmp(owner->info->variables[w].name, external->name) == 0)
+                    return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                        "mechanism %s: its EXTERNAL %s is written by %s during the run",
+                                        reader->info->name, external->name, owner->info->name);
+        }
+    }
+    return CR_OK;
+}
+
+static void observe_externals(cr_bindings *all, const cr_binding *reader)
+{
+    for (int32_t v = 0; v < reader->info->variable_count; v++)
+        for (int32_t m = 0; reader->info->variables[v].is_external && m < all->count; m++)
+            for (int32_t w = 0; all->of[m].module && w < all->of[m].info->variable_count; w++)
+                if (strcmp(all->of[m].info->variables[w].name, reader->info->variables[v].name) == 0)
+                    all->of[m].uses[w].observed |= !all->of[m].info->variables[w].is_external;
+}
+
+static cr_status describe(const cr_model *model, int32_t m, const bool *differing, cr_binding *earlier,
+                          cr_bindings *all, cr_error *err)
+{
+    const cr_mechanism *mechanism = &model->mechanisms[m];
+    cr_binding *binding = &all->of[m];
+    binding->text = cr_arena_string(&all->arena, mechanism->mod_text);
+    CR_TRY(cr_arena_check(&all->arena, "a MOD text", err));
+    CR_TRY(parse(mechanism, all->mode.read_includes, earlier, binding, err));
+    binding->uses = CR_NEW(&all->arena, nmodl_use, binding->info->variable_count);
+    binding->columns = CR_NEW(&all->arena, int32_t, binding->info->variable_count);
+    CR_TRY(cr_arena_check(&all->arena, "a mechanism", err));
+    CR_TRY(check_needs(model, all->mode, binding->info, err));
+    CR_TRY(find_ions(model, all, binding, err));
+    return find_variables(model, mechanism, differing, earlier, binding, err);
+}
+
+cr_status cr_bindings_make(const cr_model *model, const cr_differences *differences, cr_binding_mode mode,
+                           cr_bindings *previous, cr_bindings *out, cr_error *err)
+{
+    /* Replicas share what nothing speaks against. */
+    *out = (cr_bindings){.mode = mode, .joint_cm = mode.replicated, .joint_weights = mode.replicated};
+    out->of = CR_NEW(&out->arena, cr_binding, model->mechanism_count);
+    cr_binding **earlier = CR_NEW(&out->arena, cr_binding *, model->mechanism_count);
+    CR_TRY(cr_arena_check(&out->arena, "the mechanisms", err));
+    out->count = model->mechanism_count;
+    for (int32_t m = 0; m < out->count; m++) {
+        const cr_mechanism *mechanism = &model->mechanisms[m];
+        out->of[m].joint = mechanism->kind == CR_ION && mode.replicated;
+        if (mechanism->kind == CR_ION || mechanism->kind == CR_CAPACITANCE || !mechanism->count)
+            continue;
+        earlier[m] = mechanism->mod_text ? find_previous(previous, mechanism->mod_text) : NULL;
+        if (describe(model, m, cr_differing_columns(differences, m), earlier[m], out, err) != CR_OK)
+            return cr_error_prefix(err, "mechanism %s", mechanism->name);
+    }
+    CR_TRY(note_uses(model, out, err));
+    for (int32_t m = 0; m < out->count; m++)
+        if (out->of[m].module)
+            observe_externals(out, &out->of[m]);
+
+    bool same_mode = mode.exact == previous->mode.exact && mode.initial == previous->mode.initial &&
+                     mode.second_order == previous->mode.second_order;
+    for (int32_t m = 0; m < out->count; m++) {
+        const cr_mechanism *mechanism = &model->mechanisms[m];
+        cr_binding *binding = &out->of[m];
+        bool in_place = same_mode && m < previous->count && earlier[m] == &previous->of[m];
+        if (binding->module && (emit(m, mode, in_place ? earlier[m] : NULL, binding, err) != CR_OK ||
+                                size_storage(model, mechanism, binding, err) != CR_OK))
+            return cr_error_prefix(err, "mechanism %s", mechanism->name);
+        binding->constants = out->constant_count;
+        out->constant_count += mechanism->kind == CR_ION ? CR_ION_CONSTANTS : binding->code.constant_count;
+    }
+    cr_bind_still_values(model, differences, out);
+    for (int32_t m = 0; m < out->count && !mode.initial; m++)
+        if (out->of[m].module)
+            CR_TRY(check_externals(out, &out->of[m], err));
+    return CR_OK;
+}
+
+void cr_bindings_release(cr_bindings *bindings)
+{
+    for (int32_t m = 0; m < bindings->count; m++) {
+        nmodl_code_release(&bindings->of[m].code);
+        nmodl_module_destroy(bindings->of[m].module);
+    }
+    cr_arena_release(&bindings->arena);
+    *bindings = (cr_bindings){0};
+}

@@ -1,0 +1,73 @@
+/* A model's mechanisms, translated for the way in which that model uses them. */
+#ifndef CR_CODEGEN_BINDINGS_H
+#define CR_CODEGEN_BINDINGS_H
+
+#define CR_TYPES_ONLY
+
+#include "coreengine/model/replicas.h"
+#include "mechanisms/instance.h"
+#include "nmodl_out/nmodl.h"
+
+enum { CR_ION_CONSTANTS = 3 };
+
+typedef struct {
+    char *text;           /* a copy, by which the next load knows the mechanism again */
+    nmodl_module *module; /* NULL for ions, capacitance and mechanisms without instances */
+    const nmodl_info *info;
+    nmodl_code code;
+    nmodl_use *uses;  /* per variable */
+    int32_t *columns; /* per variable: its first column in the model, or -1 */
+    int32_t ions[CR_MAX_IONS];
+    int32_t constants;    /* where its own begin */
+    int32_t column_count; /* in a tile: the code's, and the next two */
+    int32_t movable;      /* the column for net_move's handle, or -1 */
+    int32_t geometry;     /* the first of two columns for diffusion, or -1 */
+    int32_t shared_count; /* the code's, then the data of FUNCTION_TABLEs */
+    bool live;            /* an ion whose current is read during the run */
+    bool nernst;          /* an ion with a reversal potential to compute at every step */
+    bool common_erev;     /* an ion whose first entry in a tile can serve all nodes, which saves loads */
+    bool joint;           /* an ion of which replicas share all but the currents */
+    bool reads_peers;     /* a POINTER leads to what its other instances write */
+    bool scalar;          /* some entry is not pure */
+    bool ordered;         /* some entry has to run in NEURON's order */
+} cr_binding;
+
+typedef struct {
+    bool exact, initial, second_order, allow_verbatim, on_gpu;
+    bool replicated;
+    bool read_includes; /* for files that the user names, never for a model's texts */
+} cr_binding_mode;
+
+typedef struct {
+    cr_arena arena;
+    cr_binding_mode mode;
+    int32_t count, constant_count;
+    cr_binding *of; /* per mechanism */
+    bool reads_i_cap;
+    bool joint_cm, joint_weights; /* replicas share them */
+} cr_bindings;
+
+/* Takes from `previous`, which may be zeroed, what still holds; a field that has once varied between
+ * instances stays unfolded, and likewise between replicas. Release `out` whatever the result. */
+cr_status cr_bindings_make(const cr_model *model, const cr_differences *differences, cr_binding_mode mode,
+                           cr_bindings *previous, cr_bindings *out, cr_error *err);
+void cr_bindings_release(cr_bindings *bindings);
+
+/* bindings_still.c, the last stage of that: what the run leaves alone among ions, capacitance and weights. */
+void cr_bind_still_values(const cr_model *model, const cr_differences *differences, cr_bindings *all);
+
+/* The variable that a column of the model belongs to, or -1. */
+int32_t cr_binding_variable_at(const cr_binding *binding, int32_t model_column);
+
+/* The tile's first column of a named field, or -1. */
+int32_t cr_binding_column(const cr_binding *binding, const char *field);
+
+/* Whether instances must take their turns in NEURON's order for this entry. */
+bool cr_binding_is_ordered(const cr_binding *binding, nmodl_entry entry);
+
+/* Whether it has a POINTER to a number, as opposed to a VERBATIM object. */
+bool cr_binding_has_pointers(const cr_binding *binding);
+
+cr_status cr_translation_failure(nmodl_status status, const nmodl_error *cause, cr_error *err);
+
+#endif

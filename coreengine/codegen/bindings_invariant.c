@@ -1,0 +1,73 @@
+/* Which values of ions, capacitance and connections stay as they are during a run, so that nodes or replicas
+ * can share them. */
+#include "coreengine/codegen/bindings.h"
+
+enum { NERNST_EVERY_STEP = 0x40 };
+
+/* The NMODL_ bits of what the mechanisms' code may write. */
+static unsigned writes_to(const cr_bindings *all, int32_t ion)
+{
+    unsigned writes = 0;
+    for (const cr_binding *binding = all->of; binding < all->of + all->count; binding++)
+        for (int k = 0; binding->module && k < binding->info->ion_count; k++)
+            if (binding->ions[k] == ion)
+                writes |= binding->info->runs_verbatim ? ~0U : binding->info->ions[k].writes;
+    return writes;
+}
+
+static bool is_erev_reached(const cr_model *model, int32_t ion)
+{
+    for (const cr_mechanism *m = model->mechanisms; m < model->mechanisms + model->mechanism_count; m++)
+        for (int64_t k = 0; k < (int64_t)m->pointer_count * m->count; k++)
+            if (m->pointers[k].owner == ion && m->pointers[k].column == CR_ION_EREV)
+                return true;
+    for (int32_t k = 0; k < model->play_count; k++)
+        if (model->plays[k].target.owner == ion)
+            return true;
+    for (int32_t k = 0; k < model->transfer_target_count; k++)
+        if (model->transfer_targets[k].ref.owner == ion)
+            return true;
+    return false;
+}
+
+static void bind_ion(const cr_model *model, const bool *differing, int32_t m, cr_bindings *all)
+{
+    const cr_mechanism *ion = &model->mechanisms[m];
+    cr_binding *binding = &all->of[m];
+    binding->column_count = CR_ION_COLUMNS;
+    binding->live |= model->secondorder == 2;
+    binding->nernst = cr_any_differ(differing, CR_ION_STYLE, 1);
+    bool one_erev = !cr_any_differ(differing, CR_ION_EREV, 1);
+    for (int32_t i = 0; i < ion->count; i++) {
+        const double *erev = ion->data + (size_t)CR_ION_EREV * (size_t)ion->count;
+        binding->nernst |=
+            ((int)ion->data[(size_t)CR_ION_STYLE * (size_t)ion->count + (size_t)i] & NERNST_EVERY_STEP) != 0;
+        one_erev &= i == 0 || erev[i] == erev[0];
+    }
+    unsigned writes = writes_to(all, m);
+    bool still = !binding->nernst && !all->mode.initial && !(writes & NMODL_EREV);
+    binding->common_erev = still && one_erev && !is_erev_reached(model, m);
+    binding->joint &=
+        still && !(writes & (NMODL_INNER | NMODL_OUTER)) && !cr_any_differ(differing, 0, CR_ION_CURRENT);
+}
+
+static bool may_write_weights(const cr_binding *binding)
+{
+    const nmodl_info *info = binding->info;
+    return info->keeps_weights || info->runs_verbatim || binding->code.entries[NMODL_RECEIVE_INITIAL].present;
+}
+
+void cr_bind_still_values(const cr_model *model, const cr_differences *differences, cr_bindings *all)
+{
+    all->joint_weights &= !differences->weights;
+    for (int32_t m = 0; m < all->count; m++) {
+        const bool *differing = cr_differing_columns(differences, m);
+        if (model->mechanisms[m].kind == CR_ION)
+            bind_ion(model, differing, m, all);
+        if (model->mechanisms[m].kind == CR_CAPACITANCE)
+            all->joint_cm &= !cr_any_differ(differing, CR_CAPACITANCE_CM, 1);
+    }
+    for (int32_t c = 0; all->joint_weights && c < model->connections.count; c++)
+        if (model->connections.mechanism[c] >= 0)
+            all->joint_weights = !may_write_weights(&all->of[model->connections.mechanism[c]]);
+}

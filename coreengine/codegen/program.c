@@ -1,0 +1,387 @@
+#include "coreengine/codegen/program.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { UNBOUNDED_SENDS = 256 };
+
+typedef struct {
+    FILE *out;
+    const cr_model *model;
+    const cr_bindings *bindings;
+    cr_program_shape shape;
+} writer;
+
+/* The entries that are run over all of a tile's instances. */
+static const struct {
+    const char *name;
+    nmodl_entry entry;
+    bool every_step;
+} loops[] = {{"prepare_instance", NMODL_PREPARE_INSTANCE, false},
+             {"before_initial", NMODL_BEFORE_INITIAL, false},
+             {"initial", NMODL_INITIAL, false},
+             {"receive_initial", NMODL_RECEIVE_INITIAL, false},
+             {"after_initial", NMODL_AFTER_INITIAL, false},
+             {"watch", NMODL_WATCH, false},
+             {"before_breakpoint", NMODL_BEFORE_BREAKPOINT, true},
+             {"currents", NMODL_CURRENTS, true},
+             {"states", NMODL_STATES, true},
+             {"states_rest", NMODL_STATES_REST, true},
+             {"after_solve", NMODL_AFTER_SOLVE, true},
+             {"before_step", NMODL_BEFORE_STEP, true}};
+
+enum { LOOP_COUNT = sizeof loops / sizeof *loops };
+
+int32_t cr_sends_to_reserve(const nmodl_info *info)
+{
+    return info->most_sends < 0 ? UNBOUNDED_SENDS : info->most_sends;
+}
+
+static bool writes_concentration(const nmodl_info *info, int ion)
+{
+    return (info->ions[ion].writes & (NMODL_INNER | NMODL_OUTER)) != 0;
+}
+
+static bool has_entry(const cr_binding *binding, nmodl_entry entry)
+{
+    return binding->module && binding->code.entries[entry].present;
+}
+
+static bool has_loop(const writer *w, const cr_binding *binding, nmodl_entry entry)
+{
+    if (entry == NMODL_WATCH)
+        return has_entry(binding, entry) && !w->bindings->mode.initial;
+    for (int k = 0; entry == NMODL_INITIAL && w->bindings->mode.initial && binding->module &&
+                    k < binding->info->ion_count;
+         k++)
+        if (writes_concentration(binding->info, k))
+            return true;
+    return has_entry(binding, entry);
+}
+
+static void write_switches(const writer *w)
+{
+    bool moves = false;
+    bool fires = false;
+    bool watches = false;
+    int ions = 0;
+    for (int32_t m = 0; m < w->bindings->count; m++) {
+        const nmodl_info *info = w->bindings->of[m].info;
+        moves |= info && info->moves_self;
+        fires |= info && info->fires;
+        watches |= info && info->watch_count;
+        ions = info && info->ion_count > ions ? info->ion_count : ions;
+    }
+    cr_binding_mode mode = w->bindings->mode;
+    int constants = w->bindings->constant_count;
+    bool constant_memory = constants <= CR_MOST_DEVICE_CONSTANTS;
+    const struct {
+        const char *name;
+        int value;
+    } switches[] = {{"EXACT", mode.exact},
+                    {"INITIAL", mode.initial},
+                    {"ROWS", mode.exact || mode.initial},
+                    {"LANES", w->shape.lanes},
+                    {"WIDE", w->shape.wide},
+                    {"I_MEMBRANE", w->shape.i_membrane},
+                    {"READS_I_CAP", w->bindings->reads_i_cap},
+                    {"TIMELINES", w->shape.timelines},
+                    {"TRANSFERS", w->shape.transfers},
+                    {"MOVES_EVENTS", moves},
+                    {"FIRES", fires},
+                    {"WATCHES", watches},
+                    {"RULES", w->model->projection_count > 0},
+                    {"REPLICAS", mode.replicated},
+                    {"JOINT_CM", w->bindings->joint_cm},
+                    {"MOST_IONS", ions},
+                    {"RESIDENT_TILES", w->shape.resident_tiles},
+                    {"LARGE_TILES", w->shape.large_tiles},
+                    {"CONSTANT_MEMORY", constant_memory},
+                    {"CONSTANT_COUNT", constant_memory ? constants + 1 : 1}};
+    for (size_t k = 0; k < sizeof switches / sizeof *switches; k++)
+        fprintf(w->out, "#define CR_%s %d\n", switches[k].name, switches[k].value);
+    fputs("#include \"coreengine/kernel/diffusion.h\"\n#include \"coreengine/kernel/ions.h\"\n"
+          "#include \"coreengine/kernel/loops.h\"\n",
+          w->out);
+}
+
+static void write_frame(const writer *w, int32_t m)
+{
+    const cr_binding *binding = &w->bindings->of[m];
+    const nmodl_info *info = binding->info;
+    unsigned carried = 0;
+    unsigned live = 0;
+    unsigned common = 0;
+    unsigned joint = 0;
+    fprintf(w->out, "\nCR_FUNCTION cr_frame run%d_frame(cr_context *c)\n{\n", m);
+    fprintf(w->out, "    const cr_type type = {%d, %d, %d, %d, %d, %d, {", m, binding->constants,
+            info->kind == NMODL_POINT, info->kind != NMODL_ARTIFICIAL, info->electrode, info->ion_count);
+    for (int k = 0; k < info->ion_count; k++) {
+        fprintf(w->out, "%d, ", binding->ions[k]);
+        carried |= info->ions[k].writes & NMODL_CURRENT ? 1U << k : 0;
+        live |= w->bindings->of[binding->ions[k]].live ? 1U << k : 0;
+        common |= w->bindings->of[binding->ions[k]].common_erev ? 1U << k : 0;
+        joint |= w->bindings->of[binding->ions[k]].joint ? 1U << k : 0;
+    }
+    fprintf(w->out, "%s}, %u, %u, %u};\n", info->ion_count ? "" : "0", carried, live, common);
+    if (w->bindings->mode.replicated)
+        fprintf(w->out,
+                "    cr_frame frame = cr_frame_of(c, type);\n    cr_add_joint_columns(&frame, %u);\n    "
+                "return frame;\n}\n",
+                joint);
+    else
+        fputs("    return cr_frame_of(c, type);\n}\n", w->out);
+}
+
+static bool stages_currents(const writer *w, const cr_binding *binding)
+{
+    return binding->info->kind == NMODL_POINT && !w->bindings->mode.exact &&
+           !cr_binding_is_ordered(binding, NMODL_CURRENTS);
+}
+
+static void write_visit_body(const writer *w, int32_t m, nmodl_entry entry, const char *name)
+{
+    const cr_binding *binding = &w->bindings->of[m];
+    const nmodl_info *info = binding->info;
+    FILE *out = w->out;
+    if (entry == NMODL_CURRENTS) {
+        fprintf(out, "    cr_currents out;\n    m%d_currents(&self, &out);\n    %s, &out);\n", m,
+                stages_currents(w, binding) ? "cr_stage_currents(frame, index"
+                                            : "cr_add_currents(frame, node");
+    } else if (entry == NMODL_WATCH) {
+        int state = cr_binding_column(binding, "_watch");
+        int flag = cr_binding_column(binding, "_watch_flag");
+        for (int k = 0; k < info->watch_count; k++)
+            fprintf(out,
+                    "    if (CR_COLUMN(&self, %d) != 0)\n        cr_check_watch(&self, %d, m%d_watch(&self, "
+                    "%d), %d, %d);\n",
+                    state + k, k, m, k, state + k, flag + k);
+    } else if (entry == NMODL_RECEIVE_INITIAL) {
+        fprintf(out,
+                "    for (int k = 0; k < cr_connection_count(&self); k++)\n"
+                "        m%d_receive_initial(&self, cr_select_connection(&self, k));\n",
+                m);
+    } else if (has_entry(binding, entry)) {
+        fprintf(out, "    m%d_%s(&self);\n", m, name);
+    }
+    for (int k = 0; entry == NMODL_INITIAL && k < info->ion_count; k++)
+        if (writes_concentration(info, k))
+            fprintf(out, "    cr_ion_written(&self, %d, %d);\n", k,
+                    w->bindings->of[binding->ions[k]].constants);
+}
+
+static bool in_order(const writer *w, const cr_binding *binding, nmodl_entry entry)
+{
+    return w->bindings->mode.exact || cr_binding_is_ordered(binding, entry);
+}
+
+static bool uses_list(const writer *w, const cr_binding *binding, nmodl_entry entry)
+{
+    bool vectorises = binding->code.entries[entry].pure && entry != NMODL_WATCH && !w->bindings->mode.initial;
+    return in_order(w, binding, entry) || (!w->shape.lanes && !vectorises);
+}
+
+/* Whether other lanes' data is touched, so that the loop needs a barrier on either side. */
+static bool is_exposed(const writer *w, const cr_binding *binding, nmodl_entry entry)
+{
+    const nmodl_info *info = binding->info;
+    return uses_list(w, binding, entry) || cr_binding_has_pointers(binding) || w->bindings->mode.initial ||
+           binding->code.entries[entry].writes_v || (info->kind == NMODL_POINT && info->ion_count);
+}
+
+static void write_loop(const writer *w, int32_t m, int index)
+{
+    const cr_binding *binding = &w->bindings->of[m];
+    nmodl_entry entry = loops[index].entry;
+    const char *name = loops[index].name;
+    FILE *out = w->out;
+    fprintf(out,
+            "\nCR_FUNCTION void run%d_%s_at(const cr_frame *frame, cr_offset index, cr_offset node)\n{\n"
+            "    cr_instance self;\n    cr_select(frame, index, node, &self);\n",
+            m, name);
+    write_visit_body(w, m, entry, name);
+    const char *over = in_order(w, binding, entry)            ? "CR_IN_ORDER"
+                       : uses_list(w, binding, entry)         ? "CR_OVER_INSTANCES"
+                       : binding->info->kind == NMODL_DENSITY ? "CR_OVER_RUNS"
+                                                              : "CR_OVER_POINTS";
+    const char *barrier = is_exposed(w, binding, entry) ? "    cr_barrier(c);\n" : "";
+    fprintf(out,
+            "}\n\nCR_STAGE void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n        "
+            "return;\n"
+            "    cr_frame frame = run%d_frame(c);\n%s",
+            m, name, m, m, barrier);
+    if (loops[index].every_step && !w->shape.lanes && !uses_list(w, binding, entry))
+        fprintf(out, "    CR_SPECIALISED(%s, c, &frame, run%d_%s_at)\n", over, m, name);
+    else
+        fprintf(out, "    %s(c, &frame, run%d_%s_at)\n", over, m, name);
+    fputs(entry == NMODL_CURRENTS && stages_currents(w, binding) ? "    cr_sum_sites(c, &frame);\n" : barrier,
+          out);
+    fputs("}\n", out);
+}
+
+static void write_diffusion(const writer *w, int32_t m)
+{
+    const cr_binding *binding = &w->bindings->of[m];
+    const nmodl_info *info = binding->info;
+    FILE *out = w->out;
+    fprintf(
+        out,
+        "\nCR_OUTLINED void run%d_coefficients(cr_context *c, int which)\n{\n"
+        "    const cr_frame frame = run%d_frame(c);\n    const cr_range *range = cr_range_of(c, %d);\n"
+        "    for (int32_t k = 0; k < range->count; k++) {\n"
+        "        const cr_listed entry = CR_TABLE(c, cr_listed, range->listed)[k];\n"
+        "        cr_instance self;\n        double out[%d];\n"
+        "        cr_select(&frame, entry.instance, entry.node, &self);\n        m%d_diffusion(&self, out);\n"
+        "        cr_diffusion_row(c, range, CR_TRANSPORT)[k] = out[2 * which];\n"
+        "        cr_diffusion_row(c, range, CR_VOLUME)[k] = out[2 * which + 1];\n    }\n}\n",
+        m, m, m, 2 * info->diffusing_count, m);
+    fprintf(out,
+            "\nCR_STAGE void run%d_diffuse(cr_context *c)\n{\n    const cr_frame frame = run%d_frame(c);\n"
+            "    const cr_range *range = cr_range_of(c, %d);\n    cr_barrier(c);\n"
+            "    if (range->count && CR_LANE(c) == 0) {\n",
+            m, m, m);
+    for (int k = 0; k < info->diffusing_count; k++) {
+        nmodl_diffusing what = info->diffusing[k];
+        fprintf(out,
+                "        run%d_coefficients(c, %d);\n"
+                "        cr_diffuse(c->stage, range, c->tables, &CR_COLUMN(&frame.first, %d), ",
+                m, k, binding->geometry);
+        if (what.ion >= 0)
+            fprintf(out, "&CR_ION(&frame.first, %d, %d), true", what.ion, what.ion_column);
+        else
+            fprintf(out, "&CR_COLUMN(&frame.first, %d), false",
+                    binding->code.places[what.variable].offset + what.element);
+        fputs(", frame.first.dt);\n", out);
+    }
+    fputs("    }\n    cr_barrier(c);\n}\n", out);
+}
+
+static void write_mechanism(const writer *w, int32_t m)
+{
+    const cr_binding *binding = &w->bindings->of[m];
+    fprintf(w->out, "\n%s", binding->code.source);
+    write_frame(w, m);
+    for (int k = 0; k < LOOP_COUNT; k++)
+        if (has_loop(w, binding, loops[k].entry))
+            write_loop(w, m, k);
+    if (has_entry(binding, NMODL_DIFFUSION))
+        write_diffusion(w, m);
+}
+
+static void write_lists(const writer *w)
+{
+    const cr_bindings *all = w->bindings;
+    FILE *out = w->out;
+    for (int k = 0; k < LOOP_COUNT; k++) {
+        if (loops[k].entry == NMODL_STATES_REST) /* which follows each mechanism's states */
+            continue;
+        fprintf(out, "\nCR_FUNCTION void cr_all_%s(cr_context *c)\n{\n", loops[k].name);
+        for (int32_t m = 0; m < all->count; m++) {
+            const cr_binding *binding = &all->of[m];
+            bool is_ion = w->model->mechanisms[m].kind == CR_ION;
+            if (is_ion && loops[k].entry == NMODL_CURRENTS)
+                fprintf(out, "    cr_ion_begin_step(c, %d, %d, %d, %d);\n", m, binding->constants,
+                        binding->live, binding->nernst);
+            if (is_ion && loops[k].entry == NMODL_INITIAL)
+                fprintf(out, "    cr_ion_start(c, %d, %d);\n", m, binding->constants);
+            if (has_loop(w, binding, loops[k].entry))
+                fprintf(out, "    run%d_%s(c);\n", m, loops[k].name);
+            if (loops[k].entry == NMODL_STATES && has_entry(binding, NMODL_STATES_REST))
+                fprintf(out, "    run%d_states_rest(c);\n", m);
+        }
+        fputs("}\n", out);
+    }
+    fputs("\nCR_FUNCTION void cr_all_centre(cr_context *c)\n{\n", out);
+    for (int32_t m = 0; m < all->count && all->mode.second_order; m++)
+        if (w->model->mechanisms[m].kind == CR_ION)
+            fprintf(out, "    cr_ion_centre(c, %d, c->rhs);\n", m);
+    fputs("}\n\nCR_FUNCTION void cr_all_diffuse(cr_context *c)\n{\n", out);
+    for (int32_t m = 0; m < all->count; m++)
+        if (has_entry(&all->of[m], NMODL_DIFFUSION))
+            fprintf(out, "    run%d_diffuse(c);\n", m);
+    fputs("}\n", out);
+}
+
+static void write_receivers(const writer *w)
+{
+    const cr_bindings *all = w->bindings;
+    FILE *out = w->out;
+    fputs("\nCR_FUNCTION int32_t cr_movable_column(int32_t mechanism)\n{\n    return ", out);
+    for (int32_t m = 0; m < all->count; m++)
+        if (all->of[m].module && all->of[m].movable >= 0)
+            fprintf(out, "mechanism == %d ? %d : ", m, all->of[m].movable);
+    fputs("-1;\n}\n\nCR_FUNCTION int32_t cr_most_sends(int32_t mechanism)\n{\n    return ", out);
+    for (int32_t m = 0; m < all->count; m++)
+        if (all->of[m].module && all->of[m].info->most_sends)
+            fprintf(out, "mechanism == %d ? %d : ", m, cr_sends_to_reserve(all->of[m].info));
+    fputs("0;\n}\n\nCR_FUNCTION void cr_receive(cr_context *c, const cr_due *event)\n{\n", out);
+    for (int32_t m = 0; m < all->count; m++) {
+        if (!has_entry(&all->of[m], NMODL_RECEIVE))
+            continue;
+        fprintf(out,
+                "    if (event->mechanism == %d) {\n        const cr_frame frame = run%d_frame(c);\n"
+                "        cr_instance self;\n"
+                "        double *weights = cr_select_target(&frame, event, &self);\n",
+                m, m);
+        if (all->of[m].info->watch_count)
+            fprintf(out, "        if (!cr_event_stands(&self, event, %d))\n            return;\n",
+                    cr_binding_column(&all->of[m], "_watch"));
+        fprintf(out, "        m%d_receive(&self, weights, cr_flag_of(event));\n    }\n", m);
+    }
+    fputs("}\n", out);
+}
+
+static void write_chores(const writer *w)
+{
+    FILE *out = w->out;
+    fputs("\nCR_FUNCTION void cr_visit_one(cr_context *c, int32_t index, int32_t node, int *at)\n{\n"
+          "    const cr_launch *launch = c->launch;\n",
+          out);
+    for (int32_t m = 0; m < w->bindings->count; m++) {
+        const cr_binding *binding = &w->bindings->of[m];
+        if (!binding->module)
+            continue;
+        fprintf(out,
+                "    if (launch->mechanism == %d) {\n        const cr_frame frame = run%d_frame(c);\n"
+                "        cr_instance self;\n        cr_select(&frame, index, node, &self);\n",
+                m, m);
+        if (has_entry(binding, NMODL_PREPARE))
+            fprintf(out,
+                    "        if (launch->job == CR_JOB_SHARE) {\n"
+                    "            self.constants = CR_WORLD(c)->constants + %d;\n"
+                    "            m%d_prepare(&self, CR_WORLD(c)->constants + %d);\n        }\n",
+                    binding->constants, m, binding->constants);
+        for (int writes = 0; writes < 2; writes++)
+            if (has_entry(binding, writes ? NMODL_OPAQUE_WRITE : NMODL_OPAQUE_READ))
+                fprintf(out,
+                        "        if (launch->job == CR_JOB_OPAQUE_%s)\n"
+                        "            m%d_opaque_%s(&self, launch->doubles, launch->ints, at, at + 1);\n",
+                        writes ? "WRITE" : "READ", m, writes ? "write" : "read");
+        fputs("    }\n", out);
+    }
+    fputs("}\n", out);
+}
+
+cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, cr_program_shape shape,
+                           char **source, cr_error *err)
+{
+    size_t length = 0;
+    *source = NULL;
+    writer w = {open_memstream(source, &length), model, bindings, shape};
+    if (!w.out)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for the kernels' source");
+    write_switches(&w);
+    for (int32_t m = 0; m < bindings->count; m++)
+        if (bindings->of[m].module)
+            write_mechanism(&w, m);
+    write_lists(&w);
+    write_receivers(&w);
+    write_chores(&w);
+    fputs("\n#include \"coreengine/kernel/entry.h\"\n", w.out);
+    bool failed = ferror(w.out);
+    if (fclose(w.out) == 0 && !failed)
+        return CR_OK;
+    free(*source);
+    *source = NULL;
+    return cr_error_set(err, CR_ERR_MEMORY, "no memory for the kernels' source");
+}

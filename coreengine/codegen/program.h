@@ -1,0 +1,22 @@
+/* Writes the source of a model's kernels: its translated mechanisms, and the list of calls that runs them. */
+#ifndef CR_CODEGEN_PROGRAM_H
+#define CR_CODEGEN_PROGRAM_H
+
+#include "coreengine/codegen/bindings.h"
+
+/* What the code may assume. Features that a model lacks are compiled out. */
+typedef struct {
+    bool lanes, wide, i_membrane, timelines, transfers;
+    bool resident_tiles, large_tiles; /* which GPU kernels are needed */
+} cr_program_shape;
+
+enum { CR_MOST_DEVICE_CONSTANTS = 7000 }; /* that fit a GPU's 64 KB of constant memory */
+
+/* The spare events that a delivery to this mechanism needs. */
+int32_t cr_sends_to_reserve(const nmodl_info *info);
+
+/* The caller frees *source. No text of the model's gets into it except through the translator. */
+cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, cr_program_shape shape,
+                           char **source, cr_error *err);
+
+#endif

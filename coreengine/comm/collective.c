@@ -1,0 +1,40 @@
+#include "coreengine/comm/collective.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void cr_warn(const cr_exchange *exchange, const char *format, ...)
+{
+    char message[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    if (cr_rank(exchange) == 0)
+        fprintf(stderr, "corerun: warning: %s\n", message);
+}
+
+cr_status cr_gather(const cr_exchange *exchange, cr_arena *arena, const void *mine, size_t count, size_t size,
+                    void **all, size_t *total, cr_error *err)
+{
+    int ranks = cr_rank_count(exchange);
+    const void *messages[ranks];
+    size_t bytes[ranks];
+    messages[0] = mine;
+    bytes[0] = count * size;
+    if (exchange) {
+        CR_TRY(exchange->gather_begin(exchange->context, mine, count * size, err));
+        CR_TRY(exchange->gather_end(exchange->context, messages, bytes, err));
+    }
+    size_t sum = 0;
+    for (int r = 0; r < ranks; r++)
+        sum += bytes[r];
+    char *joined = CR_NEW(arena, char, sum);
+    *all = joined;
+    *total = sum / size;
+    for (int r = 0; joined && r < ranks; joined += bytes[r++])
+        if (bytes[r])
+            memcpy(joined, messages[r], bytes[r]);
+    return cr_exchange_agree(exchange, cr_arena_check(arena, "data from other ranks", err), err);
+}

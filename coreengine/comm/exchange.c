@@ -1,0 +1,33 @@
+#include "coreengine/comm/exchange.h"
+
+#include <string.h>
+
+/* A rank that is well sends nothing; one that failed sends its message. */
+static cr_status hear_all(const cr_exchange *exchange, cr_status status, const void **messages, size_t *bytes,
+                          cr_error *err)
+{
+    cr_error trouble;
+    size_t length = status == CR_OK ? 0 : strlen(err->message) + 1;
+    if (exchange->gather_begin(exchange->context, err->message, length, &trouble) != CR_OK ||
+        exchange->gather_end(exchange->context, messages, bytes, &trouble) != CR_OK)
+        return status != CR_OK ? status : cr_error_set(err, trouble.status, "%s", trouble.message);
+    for (int rank = 0; rank < exchange->size; rank++) {
+        if (!bytes[rank])
+            continue;
+        if (rank == exchange->rank)
+            return status;
+        return cr_error_set(err, CR_ERR_EXCHANGE, "rank %d: %.*s", rank, (int)bytes[rank],
+                            (const char *)messages[rank]);
+    }
+    return CR_OK;
+}
+
+cr_status cr_exchange_agree(const cr_exchange *exchange, cr_status status, cr_error *err)
+{
+    if (!exchange)
+        return status;
+    /* On the stack, since a rank that has run out of memory must still take part. */
+    const void *messages[exchange->size];
+    size_t bytes[exchange->size];
+    return hear_all(exchange, status, messages, bytes, err);
+}

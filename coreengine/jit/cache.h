@@ -1,0 +1,21 @@
+/* Compiled code on disk, by the digest of all that went into it. The cache only ever saves time: when it
+ * cannot be read, written or trusted, the code is built again. */
+#ifndef CR_JIT_CACHE_H
+#define CR_JIT_CACHE_H
+
+#include "coreengine/base/digest.h"
+#include "coreengine/base/error.h"
+#include "coreengine/base/files.h"
+
+typedef cr_status (*cr_cache_builder)(const void *context, cr_blob *out, cr_error *err);
+
+/* Gives the entry for `key`, from `build` if need be. Threads and processes that want the same entry wait for
+ * the first to build it. The caller frees out->bytes. */
+cr_status cr_cache_fetch(const cr_digest *key, cr_cache_builder build, const void *context, cr_blob *out,
+                         bool *built, cr_error *err);
+
+/* The first of $CORERUN_CACHE, $XDG_CACHE_HOME/corerun, ~/.cache/corerun, $TMPDIR and /tmp in which this user
+ * can have a private folder. */
+bool cr_cache_folder(cr_path *out);
+
+#endif

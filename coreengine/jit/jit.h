@@ -1,0 +1,25 @@
+/* Run-time compilation, with a cache on disk that concurrent runs share. A source may include any header of
+ * mechanisms/ and coreengine/kernel/ by that path, and Random123's: all are embedded in the library. Neither
+ * compiler contracts or reorders floating-point operations. */
+#ifndef CR_JIT_H
+#define CR_JIT_H
+
+#include "coreengine/base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct cr_host_module cr_host_module;
+
+/* Compiles C for this processor, vectorising `omp simd` loops, and loads it. `*compiled` is false if the
+ * cache had it. */
+cr_status cr_host_module_load(const char *source, cr_host_module **out, bool *compiled, cr_error *err);
+void *cr_host_module_symbol(const cr_host_module *module, const char *name); /* NULL if there is none */
+void cr_host_module_unload(cr_host_module *module);                          /* accepts NULL */
+
+/* Compiles CUDA for a compute capability such as 90. Needs NVRTC but no GPU. The caller frees *image, which
+ * cuModuleLoadData takes. */
+cr_status cr_cuda_compile(const char *source, int capability, void **image, size_t *bytes, bool *compiled,
+                          cr_error *err);
+
+#endif

@@ -1,0 +1,315 @@
+#include "coreengine/jit/system_cc.h"
+
+#include "coreengine/jit/jit_common.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#ifdef __GLIBC__
+#include <gnu/libc-version.h>
+#endif
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#define TARGET_OPTIONS "-march=native -mprefer-vector-width=512"
+#elif defined(__aarch64__) || defined(__powerpc64__)
+#define TARGET_OPTIONS "-mcpu=native"
+#else
+#define TARGET_OPTIONS ""
+#endif
+
+/* No option here changes a result. A kernel must define all that it calls, or it would bind to whatever
+ * NEURON has loaded under that name. */
+static const char our_options[] =
+    "-std=gnu11 -O3 " TARGET_OPTIONS " -fopenmp-simd -ffp-contract=off "
+    "-fno-math-errno -fno-trapping-math -fno-semantic-interposition -fPIC -pipe "
+    "-Werror=implicit-function-declaration -shared -Wl,-z,defs -Wl,-Bsymbolic";
+
+static const char lenient_options[] = "-fno-strict-aliasing -fwrapv";
+static const char hasty_options[] = "-Og -DCR_HASTY";
+
+/* On x86, GCC otherwise leaves each inlined exp as one serial chain. It can run out of registers this way. */
+static const char scheduling_options[] = "-fschedule-insns -fsched-pressure";
+
+enum { MAX_ARGUMENTS = 96 };
+
+static bool is_program(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
+}
+
+/* The current folder is a model's, so the PATH's relative entries are passed over. */
+static bool locate(const char *name, int length, cr_path *out)
+{
+    if (memchr(name, '/', (size_t)length))
+        return cr_path_format(out, "%.*s", length, name) && is_program(out->text);
+    const char *folder = getenv("PATH");
+    for (folder = folder ? folder : "/usr/local/bin:/usr/bin:/bin"; *folder;) {
+        int span = (int)strcspn(folder, ":");
+        if (*folder == '/' && cr_path_format(out, "%.*s/%.*s", span, folder, length, name) &&
+            is_program(out->text))
+            return true;
+        folder += span + (folder[span] == ':');
+    }
+    return false;
+}
+
+cr_status cr_host_compiler_find(cr_host_compiler *out, cr_error *err)
+{
+    const char *chosen = cr_environment("CORERUN_CC");
+    out->options = "";
+    out->lenient = out->hasty = false;
+    if (!chosen) {
+        if (locate("cc", 2, &out->program) || locate("gcc", 3, &out->program) ||
+            locate("clang", 5, &out->program))
+            return CR_OK;
+        return cr_error_set(
+            err, CR_ERR_COMPILE,
+            "no C compiler: corerun compiles mechanisms when it runs, and none of cc, gcc and "
+            "clang is on the PATH. Install one, or name it in CORERUN_CC");
+    }
+    if (locate(chosen, (int)strlen(chosen), &out->program))
+        return CR_OK;
+    chosen += strspn(chosen, " ");
+    int length = (int)strcspn(chosen, " ");
+    out->options = chosen + length;
+    if (locate(chosen, length, &out->program))
+        return CR_OK;
+    return cr_error_set(err, CR_ERR_COMPILE, "no C compiler: CORERUN_CC names '%.*s', which is not a program",
+                        length, chosen);
+}
+
+/* A home folder is often shared by machines of several kinds. */
+static void identify_processor(cr_digest *digest)
+{
+#ifdef __x86_64__
+    static const unsigned leaves[][2] = {{1, 0}, {7, 0}, {7, 1}, {13, 0}, {0x80000001, 0}};
+    for (size_t i = 0; i < sizeof leaves / sizeof *leaves; i++) {
+        unsigned words[4] = {0};
+        __get_cpuid_count(leaves[i][0], leaves[i][1], &words[0], &words[1], &words[2], &words[3]);
+        if (leaves[i][0] == 1)
+            words[1] = 0; /* the number of this core */
+        cr_digest_add(digest, words, sizeof words);
+    }
+#else
+    unsigned long features[] = {getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
+    cr_digest_add(digest, features, sizeof features);
+#endif
+}
+
+void cr_host_compiler_identify(const cr_host_compiler *compiler, cr_digest *digest)
+{
+    struct stat info = {0};
+    stat(compiler->program.text, &info);
+    int64_t version[] = {info.st_size, info.st_mtime};
+    cr_digest_add(digest, version, sizeof version);
+    cr_digest_add_text(digest, compiler->program.text);
+    cr_digest_add_text(digest, our_options);
+    cr_digest_add_text(digest, compiler->lenient ? lenient_options : "");
+    cr_digest_add_text(digest, compiler->hasty ? hasty_options : scheduling_options);
+    cr_digest_add_text(digest, compiler->options);
+#ifdef __GLIBC__
+    cr_digest_add_text(digest, gnu_get_libc_version());
+#endif
+    identify_processor(digest);
+}
+
+static bool sets(const char *entry, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(entry, name, length) == 0 && entry[length] == '=';
+}
+
+/* What a sanitiser, conda or another build has left in the environment must not reach the compiler. One that
+ * is not the system's may need the library path to start at all. */
+static bool is_withheld(const char *entry, const char *program)
+{
+    static const char *const names[] = {
+        "LD_PRELOAD",     "LD_AUDIT",        "LD_RUN_PATH",         "CPATH",
+        "C_INCLUDE_PATH", "GCC_EXEC_PREFIX", "COMPILER_PATH",       "LC_ALL",
+        "TMPDIR",         "GCC_COLORS",      "DEPENDENCIES_OUTPUT", "CCC_OVERRIDE_OPTIONS"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (sets(entry, names[i]))
+            return true;
+    bool of_system = strncmp(program, "/usr/bin/", 9) == 0 || strncmp(program, "/bin/", 5) == 0;
+    return of_system && (sets(entry, "LD_LIBRARY_PATH") || sets(entry, "LIBRARY_PATH"));
+}
+
+static char **make_environment(const char *program, char *temporary)
+{
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    char **entries = (char **)calloc(count + 3, sizeof *entries);
+    if (!entries)
+        return NULL;
+    char **next = entries;
+    *next++ = "LC_ALL=C";
+    *next++ = temporary;
+    for (size_t i = 0; i < count; i++)
+        if (!is_withheld(environ[i], program))
+            *next++ = environ[i];
+    return entries;
+}
+
+typedef struct {
+    cr_path options, source, output, log, temporary;
+    char *arguments[MAX_ARGUMENTS];
+} command;
+
+static bool is_clang(const cr_host_compiler *compiler)
+{
+    cr_path real;
+    return realpath(compiler->program.text, real.text) && strstr(strrchr(real.text, '/'), "clang");
+}
+
+static const char *report_options(const cr_host_compiler *compiler)
+{
+    return is_clang(compiler) ? "-g -Rpass=loop-vectorize -Rpass-missed=loop-vectorize"
+                              : "-g -fopt-info-vec-optimized-missed";
+}
+
+static bool make_command(const cr_host_compiler *compiler, const char *tuning, const char *folder,
+                         bool report, command *out)
+{
+    if (!cr_path_format(&out->options, "%s %s %s %s %s", our_options,
+                        compiler->lenient ? lenient_options : "", tuning,
+                        report ? report_options(compiler) : "", compiler->options) ||
+        !cr_path_format(&out->source, "%s/kernel.c", folder) ||
+        !cr_path_format(&out->output, "%s/kernel.so", folder) ||
+        !cr_path_format(&out->log, "%s/kernel.log", folder) ||
+        !cr_path_format(&out->temporary, "TMPDIR=%s", folder))
+        return false;
+    char *last[] = {"-I", (char *)folder, out->source.text, "-o", out->output.text, "-lm", NULL};
+    size_t count = 0;
+    out->arguments[count++] = (char *)compiler->program.text;
+    char *rest = NULL;
+    for (char *word = strtok_r(out->options.text, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+        if (count + sizeof last / sizeof *last == MAX_ARGUMENTS) {
+            errno = E2BIG;
+            return false;
+        }
+        out->arguments[count++] = word;
+    }
+    memcpy((void *)&out->arguments[count], (const void *)last, sizeof last);
+    return true;
+}
+
+/* posix_spawn copies no page tables, which a large model and MPI's pinned memory both need. Returns errno. */
+static int start(const command *what, char **environment, pid_t *child)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, what->log.text, O_WRONLY | O_CREAT | O_TRUNC,
+                                     0600);
+    posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+
+    posix_spawnattr_t attributes;
+    sigset_t signals;
+    posix_spawnattr_init(&attributes);
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigaddset(&signals, SIGCHLD); /* the compiler waits for children of its own */
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    int result = posix_spawn(child, what->arguments[0], &files, &attributes, what->arguments, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return result;
+}
+
+/* If the process ignores SIGCHLD the status is lost. It then reads as success, and the output decides. */
+static int await(pid_t child)
+{
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status;
+}
+
+/* A linker writes the table of sections last. */
+static bool is_whole_library(const cr_blob *code)
+{
+    ElfW(Ehdr) header;
+    if (code->size < sizeof header)
+        return false;
+    memcpy(&header, code->bytes, sizeof header);
+    return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+           header.e_shoff + (size_t)header.e_shnum * header.e_shentsize <= code->size;
+}
+
+static void drop_folder_name(char *log, const char *folder)
+{
+    size_t length = strlen(folder);
+    char *kept = log;
+    while (*log) {
+        if (strncmp(log, folder, length) == 0 && log[length] == '/')
+            log += length + 1;
+        else
+            *kept++ = *log++;
+    }
+    *kept = '\0';
+}
+
+static cr_status explain(const command *what, const char *folder, int status, cr_error *err)
+{
+    const char *program = what->arguments[0];
+    if (WIFSIGNALED(status))
+        return cr_error_set(err, CR_ERR_COMPILE, "%s was stopped while compiling a kernel: %s", program,
+                            strsignal(WTERMSIG(status)));
+    cr_blob log;
+    if (cr_file_read(what->log.text, &log))
+        drop_folder_name(log.bytes, folder);
+    cr_compile_failure(program, log.size ? log.bytes : "it made no library and gave no reason", err);
+    free(log.bytes);
+    return CR_ERR_COMPILE;
+}
+
+static cr_status run(const cr_host_compiler *compiler, const char *tuning, const char *folder, bool report,
+                     cr_blob *out, cr_error *err)
+{
+    *out = (cr_blob){0};
+    command what;
+    pid_t child = 0;
+    char **environment = make_environment(compiler->program.text, what.temporary.text);
+    if (!environment)
+        return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory to start the compiler");
+    int failure =
+        make_command(compiler, tuning, folder, report, &what) ? start(&what, environment, &child) : -1;
+    failure = failure < 0 ? errno : failure;
+    free((void *)environment);
+    if (failure)
+        return cr_error_set(err, CR_ERR_COMPILE, "cannot start %s: %s", compiler->program.text,
+                            strerror(failure));
+
+    int status = await(child);
+    if (status == 0 && cr_file_read(what.output.text, out) && is_whole_library(out))
+        return CR_OK;
+    free(out->bytes);
+    *out = (cr_blob){0};
+    return explain(&what, folder, status, err);
+}
+
+cr_status cr_host_compiler_run(const cr_host_compiler *compiler, const char *folder, bool report,
+                               cr_blob *out, cr_error *err)
+{
+    if (compiler->hasty || is_clang(compiler))
+        return run(compiler, compiler->hasty ? hasty_options : "", folder, report, out, err);
+    cr_status status = run(compiler, scheduling_options, folder, report, out, err);
+    bool blames_scheduling =
+        status != CR_OK && (strstr(err->message, "spill") || strstr(err->message, "sched") ||
+                            strstr(err->message, "internal compiler error"));
+    return blames_scheduling ? run(compiler, "", folder, report, out, err) : status;
+}

@@ -1,0 +1,44 @@
+#include "coreengine/model/cells.h"
+
+const char *const cr_section_lists[] = {"soma", "axon", "dend", "apic", "ais", "node", "myelin"};
+
+cr_groups cr_groups_make(cr_arena *arena, const int32_t *keys, int32_t count, int32_t key_count)
+{
+    cr_groups groups = {CR_NEW(arena, int32_t, (size_t)key_count + 2), CR_NEW(arena, int32_t, count)};
+    if (!groups.first || !groups.items)
+        return groups;
+    for (int32_t k = 0; k < count; k++)
+        groups.first[keys[k] + 2]++;
+    for (int32_t g = 0; g < key_count; g++)
+        groups.first[g + 2] += groups.first[g + 1];
+    for (int32_t k = 0; k < count; k++)
+        groups.items[groups.first[keys[k] + 1]++] = k;
+    return groups;
+}
+
+cr_cells cr_cells_find(cr_arena *arena, const cr_model *model)
+{
+    const cr_nodes *nodes = &model->nodes;
+    cr_cells cells = {0, CR_NEW(arena, int32_t, nodes->count), CR_NEW(arena, int32_t, nodes->count), {0}};
+    if (!cells.cell || !cells.position)
+        return cells;
+    for (int32_t n = 0; n < nodes->count; n++)
+        cells.cell[n] = nodes->parent[n] < 0 ? cells.count++ : cells.cell[nodes->parent[n]];
+    cells.nodes = cr_groups_make(arena, cells.cell, nodes->count, cells.count);
+    for (int32_t k = 0; cells.nodes.first && cells.nodes.items && k < nodes->count; k++) {
+        int32_t node = cells.nodes.items[k];
+        cells.position[node] = k - cells.nodes.first[cells.cell[node]];
+    }
+    return cells;
+}
+
+int32_t cr_source_node(const cr_model *model, const cr_source *source)
+{
+    cr_ref ref = source->ref;
+    if (source->kind == CR_SOURCE_EXTERNAL)
+        return -1;
+    if (ref.owner == CR_REF_VOLTAGE || ref.owner == CR_REF_I_MEMBRANE)
+        return ref.index;
+    bool placed = ref.owner >= 0 && model->mechanisms[ref.owner].kind != CR_ARTIFICIAL;
+    return placed ? model->mechanisms[ref.owner].node[ref.index] : -1;
+}

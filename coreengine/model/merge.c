@@ -1,0 +1,496 @@
+#include "coreengine/model/merge.h"
+
+#include "coreengine/base/gid_map.h"
+#include "coreengine/model/mod_queries.h"
+#include "coreengine/model/trim.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Where a piece's items go. */
+typedef struct {
+    const cr_model *model;
+    int32_t node, connection, weight, scalar;
+    int32_t *mechanism, *instance; /* per mechanism of the piece: its index, and that of its first instance */
+    int32_t *source;
+    int32_t placed; /* mechanisms that have their index */
+} piece;
+
+typedef struct {
+    cr_model *whole;
+    piece *pieces, *end;
+    cr_arena scratch;
+    cr_error *err;
+} joiner;
+
+static const char purpose[] = "joining the parts of the model";
+
+static cr_status add(int32_t *sum, int32_t count, cr_error *err)
+{
+    if (count > INT32_MAX - 1 - *sum)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "the model is too large for one rank; use more");
+    *sum += count;
+    return CR_OK;
+}
+
+/* `from` is not read again, so the model is never in memory twice. */
+static void move(void *to, size_t at, const void *from, size_t count, size_t size)
+{
+    if (from && count)
+        cr_pages_move((char *)to + at * size, from, count * size);
+}
+
+static cr_ref moved(const piece *p, cr_ref ref)
+{
+    if (ref.owner >= 0)
+        return (cr_ref){p->mechanism[ref.owner], ref.column, p->instance[ref.owner] + ref.index};
+    if (ref.owner == CR_REF_VOLTAGE || ref.owner == CR_REF_I_MEMBRANE)
+        ref.index += p->node;
+    if (ref.owner == CR_REF_SCALAR || ref.owner == CR_REF_WEIGHT)
+        ref.index += ref.owner == CR_REF_SCALAR ? p->scalar : p->weight;
+    return ref;
+}
+
+static cr_status count_items(joiner *j, int32_t *weights, int32_t *mechanisms)
+{
+    cr_model *whole = j->whole;
+    for (piece *p = j->pieces; p < j->end; p++) {
+        const cr_model *m = p->model;
+        *p = (piece){m,
+                     whole->nodes.count,
+                     whole->connections.count,
+                     *weights,
+                     whole->scalar_count,
+                     .mechanism = CR_NEW(&j->scratch, int32_t, m->mechanism_count),
+                     .instance = CR_NEW(&j->scratch, int32_t, m->mechanism_count),
+                     .source = CR_NEW(&j->scratch, int32_t, m->source_count)};
+        CR_TRY(add(&whole->nodes.count, m->nodes.count, j->err));
+        CR_TRY(add(&whole->connections.count, m->connections.count, j->err));
+        CR_TRY(add(weights, m->connections.count ? m->connections.first_weight[m->connections.count] : 0,
+                   j->err));
+        CR_TRY(add(mechanisms, m->mechanism_count, j->err));
+        CR_TRY(add(&whole->scalar_count, m->scalar_count, j->err));
+        CR_TRY(add(&whole->source_count, m->source_count, j->err));
+        CR_TRY(add(&whole->play_count, m->play_count, j->err));
+        CR_TRY(add(&whole->transfer_source_count, m->transfer_source_count, j->err));
+        CR_TRY(add(&whole->transfer_target_count, m->transfer_target_count, j->err));
+    }
+    return cr_arena_check(&j->scratch, purpose, j->err);
+}
+
+static cr_status join_nodes(joiner *j)
+{
+    cr_arena *arena = &j->whole->arena;
+    cr_nodes *all = &j->whole->nodes;
+    all->parent = CR_NEW(arena, int32_t, all->count);
+    double **const columns[] = {&all->a, &all->b, &all->area, &all->v, &all->diam, &all->i_membrane};
+    for (const piece *p = j->pieces; p < j->end; p++) {
+        const cr_nodes *n = &p->model->nodes;
+        const double *const values[] = {n->a, n->b, n->area, n->v, n->diam, n->i_membrane};
+        for (size_t k = 0; k < sizeof values / sizeof *values; k++) {
+            if (values[k] && !*columns[k])
+                *columns[k] = CR_NEW(arena, double, all->count);
+            CR_TRY(cr_arena_check(arena, purpose, j->err));
+            move(*columns[k], (size_t)p->node, values[k], (size_t)n->count, sizeof(double));
+        }
+        for (int32_t k = 0; k < n->count; k++)
+            all->parent[p->node + k] = n->parent[k] < 0 ? -1 : p->node + n->parent[k];
+    }
+    return CR_OK;
+}
+
+static const cr_mechanism *next_of(const piece *p)
+{
+    return p->placed < p->model->mechanism_count ? &p->model->mechanisms[p->placed] : NULL;
+}
+
+/* A mechanism that no piece has behind another that is still to be placed. */
+static cr_status choose_next(const joiner *j, const cr_mechanism **chosen)
+{
+    const cr_mechanism *blocked = NULL;
+    for (const piece *p = j->pieces; p < j->end; p++) {
+        bool ready = (*chosen = next_of(p));
+        for (const piece *q = j->pieces; ready && q < j->end; q++)
+            ready = cr_model_find_mechanism(q->model, (*chosen)->name) <= q->placed;
+        if (ready)
+            return CR_OK;
+        blocked = *chosen ? *chosen : blocked;
+    }
+    *chosen = NULL;
+    if (blocked)
+        return cr_error_set(j->err, CR_ERR_INPUT,
+                            "the parts disagree on where mechanism %s comes in the order", blocked->name);
+    return CR_OK;
+}
+
+static bool same_layout(const cr_mechanism *a, const cr_mechanism *b)
+{
+    bool same = a->kind == b->kind && a->valence == b->valence && a->field_count == b->field_count &&
+                a->pointer_count == b->pointer_count &&
+                strcmp(a->mod_text ? a->mod_text : "", b->mod_text ? b->mod_text : "") == 0;
+    for (int32_t f = 0; same && f < a->field_count; f++)
+        same = a->fields[f].length == b->fields[f].length &&
+               (!a->mod_text || strcmp(a->fields[f].name, b->fields[f].name) == 0);
+    return same;
+}
+
+/* Gives the mechanism `name` the next index, in every piece that has it, and makes room for it. */
+static cr_status place_mechanism(joiner *j, const cr_mechanism *pattern)
+{
+    cr_arena *arena = &j->whole->arena;
+    int32_t index = j->whole->mechanism_count++, count = 0, ints = 0, doubles = 0;
+    for (piece *p = j->pieces; p < j->end; p++) {
+        const cr_mechanism *m = next_of(p);
+        if (!m || strcmp(m->name, pattern->name) != 0)
+            continue;
+        if (!count)
+            pattern = m;
+        if (m->count && !same_layout(m, pattern))
+            return cr_error_set(j->err, CR_ERR_INPUT, "the parts disagree on the text or the fields of %s",
+                                m->name);
+        p->mechanism[p->placed] = index;
+        p->instance[p->placed++] = count;
+        CR_TRY(add(&count, m->count, j->err));
+        CR_TRY(add(&ints, m->opaque_int_count, j->err));
+        CR_TRY(add(&doubles, m->opaque_double_count, j->err));
+    }
+    cr_mechanism *all = &j->whole->mechanisms[index];
+    *all = *pattern;
+    all->name = cr_arena_string(arena, pattern->name);
+    all->mod_text = cr_arena_string(arena, pattern->mod_text);
+    all->mod_path = cr_arena_string(arena, pattern->mod_path);
+    all->count = count;
+    all->node = all->kind == CR_ARTIFICIAL ? NULL : CR_NEW(arena, int32_t, count);
+    all->fields = CR_NEW(arena, cr_field, all->field_count);
+    for (int32_t f = 0; all->fields && f < all->field_count; f++)
+        all->fields[f] =
+            (cr_field){cr_arena_string(arena, pattern->fields[f].name), pattern->fields[f].length};
+    all->data = CR_NEW(arena, double, (size_t)count *(size_t)all->column_count);
+    all->pointers = CR_NEW(arena, cr_ref, (size_t)count * (size_t)all->pointer_count);
+    all->opaque_ints = CR_NEW(arena, int32_t, ints);
+    all->opaque_doubles = CR_NEW(arena, double, doubles);
+    all->opaque_int_count = all->opaque_double_count = 0;
+    return cr_arena_check(arena, purpose, j->err);
+}
+
+static void copy_instances(const joiner *j, const piece *p, int32_t index)
+{
+    const cr_mechanism *m = &p->model->mechanisms[index];
+    cr_mechanism *all = &j->whole->mechanisms[p->mechanism[index]];
+    size_t first = (size_t)p->instance[index], count = (size_t)m->count, total = (size_t)all->count;
+    if (!count)
+        return;
+    for (size_t k = 0; all->node && k < count; k++)
+        all->node[first + k] = p->node + m->node[k];
+    for (size_t c = 0; c < (size_t)m->column_count; c++)
+        move(all->data, c * total + first, m->data + c * count, count, sizeof(double));
+    for (size_t k = 0; k < (size_t)m->pointer_count * count; k++)
+        all->pointers[k / count * total + first + k % count] = moved(p, m->pointers[k]);
+    move(all->opaque_ints, (size_t)all->opaque_int_count, m->opaque_ints, (size_t)m->opaque_int_count,
+         sizeof(int32_t));
+    move(all->opaque_doubles, (size_t)all->opaque_double_count, m->opaque_doubles,
+         (size_t)m->opaque_double_count, sizeof(double));
+    all->opaque_int_count += m->opaque_int_count;
+    all->opaque_double_count += m->opaque_double_count;
+}
+
+static cr_status join_mechanisms(joiner *j, int32_t most)
+{
+    j->whole->mechanisms = CR_NEW(&j->whole->arena, cr_mechanism, most);
+    CR_TRY(cr_arena_check(&j->whole->arena, purpose, j->err));
+    for (;;) {
+        const cr_mechanism *next = NULL;
+        CR_TRY(choose_next(j, &next));
+        if (!next)
+            break;
+        CR_TRY(place_mechanism(j, next));
+    }
+    for (const piece *p = j->pieces; p < j->end; p++)
+        for (int32_t m = 0; m < p->model->mechanism_count; m++)
+            copy_instances(j, p, m);
+    return CR_OK;
+}
+
+static cr_status join_sources(joiner *j)
+{
+    cr_model *whole = j->whole;
+    cr_gid_map gids = {0};
+    whole->sources = CR_NEW(&whole->arena, cr_source, whole->source_count);
+    whole->source_count = 0;
+    CR_TRY(cr_arena_check(&whole->arena, purpose, j->err));
+    for (const piece *p = j->pieces; p < j->end; p++)
+        for (int32_t k = 0; k < p->model->source_count; k++) {
+            cr_source s = p->model->sources[k];
+            int32_t next = whole->source_count;
+            int32_t at = p->source[k] = s.gid < 0 ? next : cr_gid_map_add(&gids, &j->scratch, s.gid, next);
+            CR_TRY(cr_arena_check(&j->scratch, purpose, j->err));
+            bool local = s.kind != CR_SOURCE_EXTERNAL;
+            if (at != next && local && whole->sources[at].kind != CR_SOURCE_EXTERNAL)
+                return cr_error_set(j->err, CR_ERR_INPUT, "gid %d belongs to two parts", s.gid);
+            s.ref = local ? moved(p, s.ref) : s.ref;
+            if (at == next || local)
+                whole->sources[at] = s;
+            whole->source_count += at == next;
+        }
+    return CR_OK;
+}
+
+static cr_status join_connections(joiner *j, int32_t weights)
+{
+    cr_arena *arena = &j->whole->arena;
+    cr_connections *all = &j->whole->connections;
+    all->source = CR_NEW(arena, int32_t, all->count);
+    all->mechanism = CR_NEW(arena, int32_t, all->count);
+    all->instance = CR_NEW(arena, int32_t, all->count);
+    all->delay = CR_NEW(arena, double, all->count);
+    all->first_weight = CR_NEW(arena, int32_t, all->count + 1);
+    all->weights = CR_NEW(arena, double, weights);
+    CR_TRY(cr_arena_check(arena, purpose, j->err));
+    for (const piece *p = j->pieces; p < j->end; p++) {
+        const cr_connections *c = &p->model->connections;
+        for (int32_t k = 0, at = p->connection; k < c->count; k++, at++) {
+            int32_t target = c->mechanism[k];
+            all->source[at] = c->source[k] < 0 ? -1 : p->source[c->source[k]];
+            all->mechanism[at] = target < 0 ? -1 : p->mechanism[target];
+            all->instance[at] = target < 0 ? c->instance[k] : p->instance[target] + c->instance[k];
+            all->delay[at] = c->delay[k];
+            all->first_weight[at + 1] = p->weight + c->first_weight[k + 1];
+        }
+        if (c->count)
+            move(all->weights, (size_t)p->weight, c->weights, (size_t)c->first_weight[c->count],
+                 sizeof(double));
+    }
+    return CR_OK;
+}
+
+/* A spike from outside reaches the connections of its own piece. */
+typedef struct {
+    double time;
+    int32_t source, piece;
+    bool shared; /* every piece with that source has it, so one spike serves them all */
+} input;
+
+static int by_source_and_time(const void *left, const void *right)
+{
+    const input *a = left, *b = right;
+    if (a->source != b->source)
+        return a->source < b->source ? -1 : 1;
+    if (a->time != b->time)
+        return a->time < b->time ? -1 : 1;
+    return a->piece - b->piece;
+}
+
+/* Leaves one of each shared spike, and returns how many are left. */
+static size_t share_inputs(input *inputs, size_t count, const int32_t *users)
+{
+    size_t kept = 0;
+    qsort(inputs, count, sizeof *inputs, by_source_and_time);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        input head = inputs[first];
+        size_t pieces = (size_t)users[head.source];
+        while (end < count && inputs[end].source == head.source && inputs[end].time == head.time)
+            end++;
+        size_t each = (end - first) / pieces;
+        bool shared = each * pieces == end - first;
+        for (size_t k = first + 1; shared && k < end; k++)
+            shared = (inputs[k].piece != inputs[k - 1].piece) == ((k - first) % each == 0);
+        for (size_t k = first; k < (shared ? first + each : end); k++) {
+            inputs[kept] = inputs[k];
+            inputs[kept++].shared = shared;
+        }
+    }
+    return kept;
+}
+
+/* The spikes that are not shared become deliveries. With `events` NULL they are only counted. */
+static int64_t fan_out(const joiner *j, const input *inputs, const size_t *first_input, cr_event *events)
+{
+    const cr_connections *c = &j->whole->connections;
+    int64_t count = 0;
+    for (const piece *p = j->pieces; p < j->end; p++)
+        for (int32_t k = p->connection; k < p->connection + p->model->connections.count; k++) {
+            if (c->source[k] < 0 || c->mechanism[k] < 0)
+                continue;
+            for (size_t i = first_input[c->source[k]]; i < first_input[c->source[k] + 1]; i++) {
+                if (inputs[i].piece != p - j->pieces)
+                    continue;
+                if (events)
+                    events[count] = (cr_event){.kind = CR_EVENT_CONNECTION,
+                                               .index = k,
+                                               .time = inputs[i].time + c->delay[k],
+                                               .sent = inputs[i].time};
+                count++;
+            }
+        }
+    return count;
+}
+
+static cr_event moved_event(const piece *p, cr_event event)
+{
+    event.index += event.index < 0 ? 0 : p->connection;
+    if (event.kind == CR_EVENT_SELF) {
+        event.instance += p->instance[event.mechanism];
+        event.mechanism = p->mechanism[event.mechanism];
+    }
+    return event;
+}
+
+static cr_status join_events(joiner *j)
+{
+    cr_model *whole = j->whole;
+    int32_t total = 0;
+    for (const piece *p = j->pieces; p < j->end; p++)
+        CR_TRY(add(&total, p->model->event_count, j->err));
+    cr_event *events = CR_NEW(&j->scratch, cr_event, total);
+    input *inputs = CR_NEW(&j->scratch, input, total);
+    int32_t *users = CR_NEW(&j->scratch, int32_t, whole->source_count);
+    size_t *first_input = CR_NEW(&j->scratch, size_t, whole->source_count + 1);
+    CR_TRY(cr_arena_check(&j->scratch, purpose, j->err));
+    size_t count = 0, input_count = 0, private_count = 0;
+    for (const piece *p = j->pieces; p < j->end; p++) {
+        for (int32_t s = 0; s < p->model->source_count; s++)
+            users[p->source[s]]++;
+        for (int32_t k = 0; k < p->model->event_count; k++) {
+            cr_event e = p->model->events[k];
+            if (e.kind == CR_EVENT_SPIKE)
+                inputs[input_count++] = (input){e.time, p->source[e.index], (int32_t)(p - j->pieces), false};
+            else
+                events[count++] = moved_event(p, e);
+        }
+    }
+    input_count = share_inputs(inputs, input_count, users);
+    for (const input *i = inputs; i < inputs + input_count; i++)
+        if (i->shared) {
+            events[count++] = (cr_event){CR_EVENT_SPIKE, i->source, .time = i->time, .sent = i->time};
+        } else {
+            first_input[i->source + 1]++;
+            inputs[private_count++] = *i;
+        }
+    for (int32_t s = 0; s < whole->source_count; s++)
+        first_input[s + 1] += first_input[s];
+    int64_t deliveries = fan_out(j, inputs, first_input, NULL);
+    whole->event_count = (int32_t)count;
+    CR_TRY(add(&whole->event_count, deliveries < INT32_MAX ? (int32_t)deliveries : INT32_MAX, j->err));
+    whole->events = CR_NEW(&whole->arena, cr_event, whole->event_count);
+    CR_TRY(cr_arena_check(&whole->arena, purpose, j->err));
+    move(whole->events, 0, events, count, sizeof *events);
+    fan_out(j, inputs, first_input, whole->events + count);
+    return CR_OK;
+}
+
+static cr_status join_the_rest(joiner *j)
+{
+    cr_model *whole = j->whole;
+    cr_arena *arena = &whole->arena;
+    whole->scalars = CR_NEW(arena, double, whole->scalar_count);
+    cr_play *play = whole->plays = CR_NEW(arena, cr_play, whole->play_count);
+    cr_transfer *source = whole->transfer_sources = CR_NEW(arena, cr_transfer, whole->transfer_source_count);
+    cr_transfer *target = whole->transfer_targets = CR_NEW(arena, cr_transfer, whole->transfer_target_count);
+    CR_TRY(cr_arena_check(arena, purpose, j->err));
+    for (const piece *p = j->pieces; p < j->end; p++) {
+        const cr_model *m = p->model;
+        move(whole->scalars, (size_t)p->scalar, m->scalars, (size_t)m->scalar_count, sizeof(double));
+        for (int32_t k = 0; k < m->play_count; k++, play++) {
+            *play = m->plays[k];
+            play->target = moved(p, play->target);
+            play->times = cr_arena_copy(arena, play->times, (size_t)play->count, sizeof(double));
+            play->values = cr_arena_copy(arena, play->values, (size_t)play->count, sizeof(double));
+            play->jumps = cr_arena_copy(arena, play->jumps, (size_t)play->jump_count, sizeof(int32_t));
+        }
+        for (int32_t k = 0; k < m->transfer_source_count; k++)
+            *source++ = (cr_transfer){m->transfer_sources[k].id, moved(p, m->transfer_sources[k].ref)};
+        for (int32_t k = 0; k < m->transfer_target_count; k++)
+            *target++ = (cr_transfer){m->transfer_targets[k].id, moved(p, m->transfer_targets[k].ref)};
+    }
+    return cr_arena_check(arena, purpose, j->err);
+}
+
+static bool same_values(const cr_global *a, const cr_global *b)
+{
+    if (!a || !b)
+        return a == b;
+    return a->length == b->length &&
+           (!a->length || memcmp(a->values, b->values, (size_t)a->length * sizeof *a->values) == 0);
+}
+
+static bool depends_on(const cr_model *model, const char *name)
+{
+    for (const cr_mechanism *m = model->mechanisms; m && m < model->mechanisms + model->mechanism_count;
+         m++) {
+        bool of_ion = m->kind == CR_ION && (strcmp(name, "celsius") == 0 || strstr(name, m->name));
+        if (m->count && (of_ion || cr_mod_reads_global(m, name)))
+            return true;
+    }
+    return false;
+}
+
+/* Scratch GLOBALs differ from piece to piece, and so do those of a mechanism that only some pieces run. */
+static cr_status join_global(joiner *j, const cr_global *global)
+{
+    bool differs = false, settled = false;
+    const cr_global *chosen = global;
+    for (const piece *p = j->pieces; p < j->end; p++)
+        differs |= !same_values(global, cr_model_find_global(p->model, global->name));
+    for (const piece *p = j->pieces; differs && p < j->end; p++) {
+        const cr_global *own = cr_model_find_global(p->model, global->name);
+        if ((settled && same_values(chosen, own)) || !depends_on(p->model, global->name))
+            continue;
+        if (settled)
+            return cr_error_set(j->err, CR_ERR_UNSUPPORTED,
+                                "the global %s differs between parts that one rank would run together",
+                                global->name);
+        settled = true;
+        chosen = own;
+    }
+    return chosen ? cr_model_set_global(j->whole, chosen->name, chosen->values, chosen->length, j->err)
+                  : CR_OK;
+}
+
+static cr_status join_all(joiner *j)
+{
+    const cr_model *first = j->pieces->model;
+    *j->whole = (cr_model){.t = first->t,
+                           .dt = first->dt,
+                           .step = first->step,
+                           .secondorder = first->secondorder,
+                           .random_index = first->random_index,
+                           .bin_queue = first->bin_queue};
+    int32_t weights = 0, mechanisms = 0;
+    CR_TRY(count_items(j, &weights, &mechanisms));
+    CR_TRY(join_nodes(j));
+    CR_TRY(join_mechanisms(j, mechanisms));
+    CR_TRY(join_sources(j));
+    CR_TRY(join_connections(j, weights));
+    CR_TRY(join_events(j));
+    for (const piece *p = j->pieces; p < j->end; p++)
+        for (int32_t g = 0; g < p->model->global_count; g++)
+            if (!cr_model_find_global(j->whole, p->model->globals[g].name))
+                CR_TRY(join_global(j, &p->model->globals[g]));
+    return join_the_rest(j);
+}
+
+cr_status cr_model_join(cr_model **pieces, int32_t count, cr_model **out, cr_error *err)
+{
+    *out = count == 1 ? pieces[0] : NULL;
+    if (count == 1)
+        return CR_OK;
+    joiner j = {.err = err};
+    j.pieces = CR_NEW(&j.scratch, piece, count);
+    cr_status status = cr_arena_check(&j.scratch, purpose, err);
+    if (status == CR_OK)
+        status = cr_model_create(&j.whole, err);
+    if (status == CR_OK) {
+        j.end = j.pieces + count;
+        for (int32_t k = 0; k < count; k++)
+            j.pieces[k].model = pieces[k];
+        status = join_all(&j);
+    }
+    for (int32_t k = 0; k < count; k++)
+        cr_model_destroy(pieces[k]);
+    cr_arena_release(&j.scratch);
+    if (status == CR_OK)
+        *out = j.whole;
+    else
+        cr_model_destroy(j.whole);
+    return status;
+}

@@ -1,0 +1,105 @@
+#include "coreengine/model/model.h"
+
+#include "coreengine/base/sort.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+cr_status cr_model_create(cr_model **out, cr_error *err)
+{
+    *out = calloc(1, sizeof **out);
+    if (!*out)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for a model");
+    (*out)->dt = 0.025;
+    return CR_OK;
+}
+
+void cr_model_destroy(cr_model *model)
+{
+    if (model)
+        cr_arena_release(&model->arena);
+    free(model);
+}
+
+int32_t cr_model_find_mechanism(const cr_model *model, const char *name)
+{
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        if (strcmp(model->mechanisms[m].name, name) == 0)
+            return m;
+    return -1;
+}
+
+cr_global *cr_model_find_global(const cr_model *model, const char *name)
+{
+    for (int32_t g = 0; g < model->global_count; g++)
+        if (strcmp(model->globals[g].name, name) == 0)
+            return &model->globals[g];
+    return NULL;
+}
+
+int32_t cr_mechanism_find_column(const cr_mechanism *mechanism, const char *field, int32_t *length)
+{
+    int32_t column = 0;
+    for (int32_t f = 0; f < mechanism->field_count; f++) {
+        if (strcmp(mechanism->fields[f].name, field) == 0) {
+            if (length)
+                *length = mechanism->fields[f].length;
+            return column;
+        }
+        column += mechanism->fields[f].length;
+    }
+    return -1;
+}
+
+cr_status cr_model_set_global(cr_model *model, const char *name, const double *values, int32_t length,
+                              cr_error *err)
+{
+    cr_global *known = cr_model_find_global(model, name);
+    if (known && known->length == length) {
+        memmove(known->values, values, (size_t)length * sizeof *values);
+        return CR_OK;
+    }
+    cr_arena *arena = &model->arena;
+    cr_global global = {cr_arena_string(arena, name), length,
+                        cr_arena_copy(arena, values, (size_t)length, sizeof *values)};
+    cr_global *list = known ? model->globals : CR_NEW(arena, cr_global, model->global_count + 1);
+    CR_TRY(cr_arena_check(arena, "a global variable", err));
+    if (known) {
+        *known = global;
+        return CR_OK;
+    }
+    for (int32_t g = 0; g < model->global_count; g++)
+        list[g] = model->globals[g];
+    list[model->global_count++] = global;
+    model->globals = list;
+    return CR_OK;
+}
+
+double *cr_model_locate(const cr_model *model, cr_ref ref)
+{
+    switch (ref.owner) {
+    case CR_REF_VOLTAGE:
+        return &model->nodes.v[ref.index];
+    case CR_REF_I_MEMBRANE:
+        return &model->nodes.i_membrane[ref.index];
+    case CR_REF_TIME:
+        return (double *)&model->t;
+    case CR_REF_SCALAR:
+        return &model->scalars[ref.index];
+    case CR_REF_WEIGHT:
+        return &model->connections.weights[ref.index];
+    case CR_REF_NONE:
+        return NULL;
+    default: {
+        const cr_mechanism *mechanism = &model->mechanisms[ref.owner];
+        return &mechanism->data[(size_t)ref.column * (size_t)mechanism->count + (size_t)ref.index];
+    }
+    }
+}
+
+int32_t cr_connection_of_weight(const cr_connections *connections, int32_t weight)
+{
+    if (connections->first_weight[connections->count] == connections->count)
+        return weight;
+    return cr_last_at_most(connections->first_weight, connections->count, weight);
+}

@@ -1,0 +1,182 @@
+/* Each rank takes an equal run of every population, and draws the connections that end there. */
+#include "coreengine/model/network.h"
+
+#include "coreengine/model/network_templates.h"
+#include "coreengine/model/replicate.h"
+
+#include <string.h>
+
+static const char purpose[] = "a network";
+
+typedef struct {
+    int32_t first_gid;
+    int32_t first, count; /* this rank's cells */
+    int32_t *sources;     /* per cell of any rank; NULL if the population projects nowhere */
+} share;
+
+typedef struct {
+    const cr_network *network;
+    cr_templates templates;
+    cr_copies copies;
+    share *shares;
+} builder;
+
+cr_status cr_network_rule(const cr_network *network, int32_t index, cr_rule *rule, int32_t *degrees,
+                          cr_error *err)
+{
+    const cr_pathway *pathway = &network->pathways[index];
+    int32_t source_count = network->populations[pathway->source].count;
+    *rule = cr_rule_make(network->seed, index, network->populations[pathway->target].count,
+                         pathway->source == pathway->target, pathway->synapse_count);
+    rule->weight = pathway->weight[0];
+    rule->weight_span = pathway->weight[1] - pathway->weight[0];
+    rule->delay = pathway->delay[0];
+    rule->delay_span = pathway->delay[1] - pathway->delay[0];
+    if (pathway->degree < 0)
+        return cr_rule_draw_degrees(rule, pathway->probability, source_count, degrees, err);
+    for (int32_t source = 0; source < source_count; source++)
+        degrees[source] = pathway->degree;
+    return CR_OK;
+}
+
+static cr_status copy_templates(builder *b, const cr_model *templates, int rank, int ranks, cr_error *err)
+{
+    const cr_network *network = b->network;
+    cr_arena *scratch = &b->templates.arena;
+    int32_t *counts = CR_NEW(scratch, int32_t, b->templates.blocks.count), gid = 0;
+    b->shares = CR_NEW(scratch, share, network->population_count);
+    CR_TRY(cr_arena_check(scratch, purpose, err));
+    for (int32_t p = 0; p < network->population_count; p++) {
+        int64_t cells = network->populations[p].count, first = cells * rank / ranks;
+        b->shares[p] = (share){gid, (int32_t)first, (int32_t)(cells * (rank + 1) / ranks - first), NULL};
+        counts[b->templates.block[p]] = b->shares[p].count;
+        gid += (int32_t)cells;
+    }
+    return cr_copies_make(templates, &b->templates.blocks, counts, (int64_t)rank << 32, &b->copies, err);
+}
+
+/* Sets a variable of the template in this rank's cells: to `values`, or else to their gids. */
+static void set_in_cells(const builder *b, const share *own, cr_ref ref, const double *values)
+{
+    for (int32_t k = 0; k < own->count; k++)
+        *cr_model_locate(b->copies.model, cr_copies_ref(&b->copies, ref, k)) =
+            values ? values[own->first + k] : own->first_gid + own->first + k;
+}
+
+static int32_t own_source(const builder *b, int32_t population, int32_t k)
+{
+    return cr_spread_at(&b->copies.sources, b->templates.source[population], k);
+}
+
+static void tell_cells_apart(const builder *b, int32_t p)
+{
+    const cr_population *population = &b->network->populations[p];
+    const share *own = &b->shares[p];
+    cr_model *model = b->copies.model;
+    int32_t block = b->templates.block[p];
+    for (int32_t k = 0; k < own->count; k++)
+        model->sources[own_source(b, p, k)].gid = own->first_gid + own->first + k;
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        const cr_mechanism_facts *facts = &b->templates.facts[m];
+        const cr_ordering *instances = &b->templates.blocks.mechanisms[m];
+        for (int32_t s = 0; s < facts->stream_count; s++)
+            for (int32_t row = instances->starts[block]; row < instances->starts[block + 1]; row++)
+                set_in_cells(b, own, (cr_ref){m, facts->streams[s] + CR_RANDOM_ID1, instances->order[row]},
+                             NULL);
+    }
+    for (int32_t v = 0; v < population->varied_count; v++)
+        set_in_cells(b, own, population->varied[v],
+                     population->values + (size_t)v * (size_t)population->count);
+}
+
+/* The cells of other ranks that may project here become external sources. */
+static cr_status add_remote_sources(const builder *b, cr_error *err)
+{
+    const cr_network *network = b->network;
+    cr_model *model = b->copies.model;
+    int64_t total = model->source_count;
+    for (int32_t k = 0; k < network->pathway_count; k++) {
+        int32_t p = network->pathways[k].source;
+        if (b->shares[p].sources)
+            continue;
+        b->shares[p].sources = CR_NEW(&model->arena, int32_t, network->populations[p].count);
+        total += network->populations[p].count - b->shares[p].count;
+    }
+    if (total >= INT32_MAX)
+        return cr_error_set(err, CR_ERR_MEMORY, "the network has too many spike sources for one rank");
+    cr_source *sources =
+        total > model->source_count ? CR_NEW(&model->arena, cr_source, total) : model->sources;
+    CR_TRY(cr_arena_check(&model->arena, purpose, err));
+    model->sources = memmove(sources, model->sources, (size_t)model->source_count * sizeof *sources);
+    for (int32_t p = 0; p < network->population_count; p++) {
+        const share *own = &b->shares[p];
+        for (int32_t cell = 0; own->sources && cell < network->populations[p].count; cell++) {
+            bool here = cell >= own->first && cell - own->first < own->count;
+            own->sources[cell] = here ? own_source(b, p, cell - own->first) : model->source_count;
+            if (!here)
+                sources[model->source_count++] = (cr_source){
+                    .kind = CR_SOURCE_EXTERNAL, .gid = own->first_gid + cell, .ref = {CR_REF_NONE, 0, 0}};
+        }
+    }
+    return CR_OK;
+}
+
+static cr_status make_projection(const builder *b, int32_t index, cr_projection *out, cr_error *err)
+{
+    const cr_pathway *pathway = &b->network->pathways[index];
+    const share *targets = &b->shares[pathway->target];
+    cr_arena *arena = &b->copies.model->arena;
+    int32_t source_count = b->network->populations[pathway->source].count;
+    size_t synapses = (size_t)pathway->synapse_count;
+    *out = (cr_projection){.source_count = source_count,
+                           .first_target = targets->first,
+                           .target_count = targets->count,
+                           .sources = b->shares[pathway->source].sources,
+                           .degrees = CR_NEW(arena, int32_t, source_count),
+                           .mechanisms = CR_NEW(arena, int32_t, synapses),
+                           .weight_counts = CR_NEW(arena, int32_t, synapses),
+                           .instances = CR_NEW(arena, int32_t, synapses * (size_t)targets->count)};
+    CR_TRY(cr_arena_check(arena, purpose, err));
+    for (size_t s = 0; s < synapses; s++) {
+        cr_ref synapse = pathway->synapses[s];
+        out->mechanisms[s] = synapse.owner;
+        out->keeps_weights |= b->templates.facts[synapse.owner].keeps_weights;
+        out->weight_counts[s] = b->templates.facts[synapse.owner].weight_count;
+        for (int32_t k = 0; k < targets->count; k++)
+            out->instances[(size_t)k * synapses + s] = cr_copies_ref(&b->copies, synapse, k).index;
+    }
+    return cr_network_rule(b->network, index, &out->rule, out->degrees, err);
+}
+
+static cr_status build(builder *b, const cr_model *templates, int rank, int ranks, cr_error *err)
+{
+    const cr_network *network = b->network;
+    CR_TRY(cr_templates_find(network, templates, &b->templates, err));
+    CR_TRY(copy_templates(b, templates, rank, ranks, err));
+    cr_model *model = b->copies.model;
+    for (int32_t s = 0; s < model->source_count; s++)
+        model->sources[s].recorded = model->sources[s].halts = false;
+    for (int32_t p = 0; p < network->population_count; p++)
+        tell_cells_apart(b, p);
+    CR_TRY(add_remote_sources(b, err));
+    cr_projection *projections = CR_NEW(&model->arena, cr_projection, network->pathway_count);
+    CR_TRY(cr_arena_check(&model->arena, purpose, err));
+    for (int32_t p = 0; p < network->pathway_count; p++)
+        CR_TRY(make_projection(b, p, &projections[p], err));
+    model->projections = projections;
+    model->projection_count = network->pathway_count;
+    return cr_projections_store(model, false, err);
+}
+
+cr_status cr_network_expand(const cr_network *network, const cr_model *templates, int rank, int ranks,
+                            cr_model **out, cr_error *err)
+{
+    builder b = {.network = network};
+    cr_status status = build(&b, templates, rank, ranks, err);
+    *out = status == CR_OK ? b.copies.model : NULL;
+    if (status == CR_OK)
+        b.copies.model = NULL;
+    cr_copies_release(&b.copies);
+    cr_arena_release(&b.templates.arena);
+    return status;
+}

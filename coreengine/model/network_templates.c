@@ -1,0 +1,254 @@
+#include "coreengine/model/network_templates.h"
+
+#include "coreengine/model/mod_queries.h"
+
+#include <string.h>
+
+static const char purpose[] = "the templates of a network";
+
+typedef struct {
+    const cr_network *network;
+    const cr_model *model;
+    cr_templates *found;
+    int32_t *population; /* per block, or -1 */
+} finder;
+
+static bool holds(const cr_ordering *list, int32_t item_count, int32_t block, int32_t item)
+{
+    return item >= 0 && item < item_count && list->row[item] >= list->starts[block] &&
+           list->row[item] < list->starts[block + 1];
+}
+
+static bool holds_ref(const finder *f, int32_t block, cr_ref ref)
+{
+    const cr_model *model = f->model;
+    const cr_blocks *blocks = &f->found->blocks;
+    const cr_connections *all = &model->connections;
+    if (ref.owner == CR_REF_WEIGHT)
+        return ref.index >= 0 && all->count && ref.index < all->first_weight[all->count] &&
+               holds(&blocks->connections, all->count, block, cr_connection_of_weight(all, ref.index));
+    if (ref.owner < 0 || ref.owner >= model->mechanism_count)
+        return false;
+    const cr_mechanism *mechanism = &model->mechanisms[ref.owner];
+    return ref.column >= 0 && (ref.column == 0 || ref.column < mechanism->column_count) &&
+           holds(&blocks->mechanisms[ref.owner], mechanism->count, block, ref.index);
+}
+
+static cr_status learn_facts(const finder *f, int32_t m, cr_error *err)
+{
+    const cr_mechanism *mechanism = &f->model->mechanisms[m];
+    cr_mechanism_facts *facts = &f->found->facts[m];
+    if (!mechanism->mod_text || !mechanism->count)
+        return CR_OK;
+    if (mechanism->opaque_int_count || mechanism->opaque_double_count)
+        return cr_error_set(
+            err, CR_ERR_UNSUPPORTED,
+            "mechanism %s keeps data of its own, such as a Vector or a random stream, which a "
+            "population cannot give each cell. Use a RANDOM variable",
+            mechanism->name);
+    if (cr_mod_carries_globals(mechanism))
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "mechanism %s carries values between instances in a GLOBAL, which would tie a "
+                            "population's cells together",
+                            mechanism->name);
+    nmodl_module *module;
+    CR_TRY(cr_mod_parse(mechanism, &module, err));
+    const nmodl_info *info = nmodl_module_info(module);
+    facts->weight_count = info->weight_count;
+    facts->keeps_weights = info->keeps_weights || info->weight_count > 1;
+    facts->streams = CR_NEW(&f->found->arena, int32_t, info->variable_count);
+    for (int v = 0; facts->streams && v < info->variable_count; v++) {
+        int32_t length = 0, column = cr_mechanism_find_column(mechanism, info->variables[v].name, &length);
+        if (info->variables[v].is_random && column >= 0 && length == CR_RANDOM_COLUMNS)
+            facts->streams[facts->stream_count++] = column;
+    }
+    nmodl_module_destroy(module);
+    return cr_arena_check(&f->found->arena, purpose, err);
+}
+
+static cr_status find_template(const finder *f, int32_t p, cr_error *err)
+{
+    const cr_model *model = f->model;
+    const cr_blocks *blocks = &f->found->blocks;
+    int32_t gid = f->network->populations[p].gid, source = 0, block = 0;
+    while (source < model->source_count && model->sources[source].gid != gid)
+        source++;
+    if (gid < 0 || source == model->source_count)
+        return cr_error_set(err, CR_ERR_INPUT, "no cell has the gid %d", gid);
+    while (!holds(&blocks->sources, model->source_count, block, source))
+        block++;
+    if (f->population[block] >= 0)
+        return cr_error_set(err, CR_ERR_INPUT,
+                            "its template, gid %d, is that of population %d or is connected to it. Give each "
+                            "population a cell of its own, and join them with a projection",
+                            gid, f->population[block]);
+    f->population[block] = p;
+    f->found->block[p] = block;
+    f->found->source[p] = source;
+    return CR_OK;
+}
+
+static cr_status check_population(const finder *f, int32_t p, cr_error *err)
+{
+    const cr_population *population = &f->network->populations[p];
+    if (population->count < 1)
+        return cr_error_set(err, CR_ERR_INPUT, "it has %d cells", population->count);
+    CR_TRY(find_template(f, p, err));
+    for (int32_t v = 0; v < population->varied_count; v++) {
+        if (!holds_ref(f, f->found->block[p], population->varied[v]) ||
+            !cr_model_locate(f->model, population->varied[v]))
+            return cr_error_set(err, CR_ERR_INPUT,
+                                "varied variable %d is no parameter or weight of its template", v);
+        for (int32_t cell = 0; cell < population->count; cell++)
+            if (!isfinite(population->values[(size_t)v * (size_t)population->count + (size_t)cell]))
+                return cr_error_set(err, CR_ERR_INPUT, "varied variable %d is not finite in cell %d", v,
+                                    cell);
+    }
+    return CR_OK;
+}
+
+/* What is not copied would be lost without a word. */
+static cr_status check_nothing_is_left(const finder *f, cr_error *err)
+{
+    const cr_model *model = f->model;
+    const cr_blocks *blocks = &f->found->blocks;
+    for (int32_t b = 0; b < blocks->count; b++) {
+        const char *stray = blocks->nodes.starts[b] < blocks->nodes.starts[b + 1] ? "a section" : NULL;
+        for (int32_t m = 0; !stray && m < model->mechanism_count; m++)
+            if (blocks->mechanisms[m].starts[b] < blocks->mechanisms[m].starts[b + 1])
+                stray = model->mechanisms[m].name;
+        if (stray && f->population[b] < 0)
+            return cr_error_set(err, CR_ERR_INPUT, "%s belongs to no population's template", stray);
+    }
+    for (int32_t s = 0; s < model->source_count; s++) {
+        int32_t p = 0;
+        while (p < f->network->population_count && f->found->source[p] != s)
+            p++;
+        if (model->sources[s].gid >= 0 && p == f->network->population_count)
+            return cr_error_set(err, CR_ERR_INPUT, "gid %d is no population's, and a template has only one",
+                                model->sources[s].gid);
+    }
+    return CR_OK;
+}
+
+typedef struct {
+    double id2, id3;
+} stream_name;
+
+/* A cell's streams get its gid as id1, so the other two have to tell them apart. */
+static cr_status check_streams(const finder *f, int32_t block, cr_error *err)
+{
+    const cr_model *model = f->model;
+    size_t most = 0, count = 0;
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        most += (size_t)model->mechanisms[m].count * (size_t)f->found->facts[m].stream_count;
+    stream_name *names = CR_NEW(&f->found->arena, stream_name, most);
+    CR_TRY(cr_arena_check(&f->found->arena, purpose, err));
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        const cr_mechanism_facts *facts = &f->found->facts[m];
+        const cr_ordering *instances = &f->found->blocks.mechanisms[m];
+        for (int32_t s = 0; s < facts->stream_count; s++)
+            for (int32_t row = instances->starts[block]; row < instances->starts[block + 1]; row++) {
+                cr_ref id2 = {m, facts->streams[s] + CR_RANDOM_ID2, instances->order[row]};
+                cr_ref id3 = {m, facts->streams[s] + CR_RANDOM_ID3, instances->order[row]};
+                stream_name name = {*cr_model_locate(model, id2), *cr_model_locate(model, id3)};
+                for (size_t k = 0; k < count; k++)
+                    if (names[k].id2 == name.id2 && names[k].id3 == name.id3)
+                        return cr_error_set(
+                            err, CR_ERR_INPUT,
+                            "a random stream of %s has the same id2 and id3 (%.0f, %.0f) as another "
+                            "in the template; id1 becomes the cell's gid",
+                            model->mechanisms[m].name, name.id2, name.id3);
+                names[count++] = name;
+            }
+    }
+    return CR_OK;
+}
+
+static cr_status check_range(const char *name, const double *range, double least, cr_error *err)
+{
+    if (range[0] >= least && range[0] <= range[1] && isfinite(range[1] - range[0]))
+        return CR_OK;
+    return cr_error_set(err, CR_ERR_INPUT, "its %s run from %g to %g, but must be finite, in order%s", name,
+                        range[0], range[1], least == 0 ? " and not negative" : "");
+}
+
+static cr_status check_pathway(const finder *f, const cr_pathway *pathway, cr_error *err)
+{
+    int32_t count = f->network->population_count;
+    if (pathway->source < 0 || pathway->source >= count || pathway->target < 0 || pathway->target >= count)
+        return cr_error_set(err, CR_ERR_INPUT, "it joins populations %d and %d, but there are %d",
+                            pathway->source, pathway->target, count);
+    int32_t candidates =
+        f->network->populations[pathway->target].count - (pathway->source == pathway->target);
+    if (pathway->degree < -1 || pathway->degree > candidates)
+        return cr_error_set(err, CR_ERR_INPUT, "its degree is %d, but a source has %d cells to choose from",
+                            pathway->degree, candidates);
+    if (pathway->degree < 0 && !(pathway->probability >= 0 && pathway->probability <= 1))
+        return cr_error_set(err, CR_ERR_INPUT, "its probability is %g", pathway->probability);
+    if (pathway->synapse_count < 1)
+        return cr_error_set(err, CR_ERR_INPUT, "it has no synapses");
+    for (int32_t s = 0; s < pathway->synapse_count; s++) {
+        cr_ref synapse = pathway->synapses[s];
+        if (synapse.owner < 0 || !holds_ref(f, f->found->block[pathway->target], synapse))
+            return cr_error_set(err, CR_ERR_INPUT, "synapse %d is not on the template of its target", s);
+        if (!f->found->facts[synapse.owner].weight_count)
+            return cr_error_set(err, CR_ERR_INPUT, "synapse %d is a %s, which has no NET_RECEIVE", s,
+                                f->model->mechanisms[synapse.owner].name);
+    }
+    CR_TRY(check_range("weights", pathway->weight, -(double)INFINITY, err));
+    return check_range("delays", pathway->delay, 0, err);
+}
+
+static cr_status check_all(const finder *f, cr_error *err)
+{
+    const cr_network *network = f->network;
+    int64_t cells = 0;
+    for (int32_t m = 0; m < f->model->mechanism_count; m++)
+        CR_TRY(learn_facts(f, m, err));
+    for (int32_t p = 0; p < network->population_count; p++) {
+        if (check_population(f, p, err) != CR_OK)
+            return cr_error_prefix(err, "population %d", p);
+        cells += network->populations[p].count;
+    }
+    if (cells < 1 || cells >= INT32_MAX)
+        return cr_error_set(err, CR_ERR_INPUT, "a network cannot have %lld cells", (long long)cells);
+    CR_TRY(check_nothing_is_left(f, err));
+    for (int32_t p = 0; p < network->population_count; p++)
+        if (check_streams(f, f->found->block[p], err) != CR_OK)
+            return cr_error_prefix(err, "population %d", p);
+    for (int32_t p = 0; p < network->pathway_count; p++)
+        if (check_pathway(f, &network->pathways[p], err) != CR_OK)
+            return cr_error_prefix(err, "projection %d", p);
+    return CR_OK;
+}
+
+cr_status cr_templates_find(const cr_network *network, const cr_model *model, cr_templates *out,
+                            cr_error *err)
+{
+    *out = (cr_templates){0};
+    for (int32_t s = 0; s < model->source_count; s++)
+        if (model->sources[s].kind == CR_SOURCE_EXTERNAL)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "a template takes spikes from gid %d, which is no cell here",
+                                model->sources[s].gid);
+    for (int32_t e = 0; e < model->event_count; e++)
+        if (model->events[e].kind == CR_EVENT_SPIKE)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED, "a PatternStim cannot drive templates");
+    CR_TRY(cr_blocks_separate(model, &out->arena, &out->blocks, err));
+    out->block = CR_NEW(&out->arena, int32_t, network->population_count);
+    out->source = CR_NEW(&out->arena, int32_t, network->population_count);
+    out->facts = CR_NEW(&out->arena, cr_mechanism_facts, model->mechanism_count);
+    finder f = {network, model, out, CR_NEW(&out->arena, int32_t, out->blocks.count)};
+    CR_TRY(cr_arena_check(&out->arena, purpose, err));
+    memset(f.population, 0xff, (size_t)out->blocks.count * sizeof *f.population);
+    return check_all(&f, err);
+}
+
+cr_status cr_network_check(const cr_network *network, const cr_model *templates, cr_error *err)
+{
+    cr_templates found;
+    cr_status status = cr_templates_find(network, templates, &found, err);
+    cr_arena_release(&found.arena);
+    return status;
+}

@@ -1,0 +1,68 @@
+#include "coreengine/model/replicas.h"
+
+#include <string.h>
+
+static const char purpose[] = "comparing replicas";
+
+static bool differs(const double *a, const double *b, size_t first, size_t count)
+{
+    return count && memcmp(a + first, b + first, count * sizeof *a) != 0;
+}
+
+static cr_status survey(const cr_model *model, const cr_replicas *replicas, cr_arena *arena,
+                        cr_arena *scratch, cr_differences *out, cr_error *err)
+{
+    size_t weight_count = (size_t)cr_weight_count(model);
+    const double *weights = cr_arena_copy(scratch, model->connections.weights, weight_count, sizeof(double));
+    const double **data = CR_NEW(scratch, const double *, model->mechanism_count);
+    out->columns = CR_NEW(arena, bool *, model->mechanism_count);
+    for (int32_t m = 0; data && out->columns && m < model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &model->mechanisms[m];
+        data[m] = cr_arena_copy(scratch, mechanism->data,
+                                (size_t)mechanism->count * (size_t)mechanism->column_count, sizeof(double));
+        out->columns[m] = CR_NEW(arena, bool, mechanism->column_count);
+    }
+    CR_TRY(cr_arena_check(arena, purpose, err));
+    CR_TRY(cr_arena_check(scratch, purpose, err));
+    for (int32_t replica = 1; replica < replicas->count; replica++) {
+        CR_TRY(replicas->select(replicas->context, replica, err));
+        out->weights = out->weights || differs(weights, model->connections.weights, 0, weight_count);
+        for (int32_t m = 0; m < model->mechanism_count; m++) {
+            const cr_mechanism *mechanism = &model->mechanisms[m];
+            size_t count = (size_t)mechanism->count;
+            for (int32_t column = 0; column < mechanism->column_count; column++)
+                out->columns[m][column] = out->columns[m][column] ||
+                                          differs(data[m], mechanism->data, (size_t)column * count, count);
+        }
+    }
+    return CR_OK;
+}
+
+/* Spikes, launches and queues are numbered across replicas. There are fewer tiles than nodes and instances,
+ * and fewer queues than instances and plays. */
+static cr_status check_size(const cr_model *model, int32_t count, cr_error *err)
+{
+    int64_t items =
+        1 + (int64_t)model->nodes.count + model->source_count + model->play_count + model->scalar_count;
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        items += model->mechanisms[m].count;
+    if (items >= INT32_MAX / count)
+        return cr_error_set(err, CR_ERR_MEMORY, "%d replicas of %lld items are too many for one rank", count,
+                            (long long)items);
+    return CR_OK;
+}
+
+cr_status cr_replicas_survey(const cr_model *model, const cr_replicas *replicas, cr_arena *arena,
+                             cr_differences *out, cr_error *err)
+{
+    if (replicas->count < 1 || replicas->copies < 1 || model->sampler_count || model->projection_count)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "there must be a replica, and it can have no samplers or projections");
+    CR_TRY(replicas->select(replicas->context, 0, err));
+    CR_TRY(cr_model_validate(model, err));
+    CR_TRY(check_size(model, replicas->count, err));
+    cr_arena scratch = {0};
+    cr_status status = survey(model, replicas, arena, &scratch, out, err);
+    cr_arena_release(&scratch);
+    return status;
+}

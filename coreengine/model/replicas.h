@@ -1,0 +1,43 @@
+/* Replicas: one model that runs many times at once, each time from other numbers. They share the plan, and
+ * every parameter in which they do not differ. */
+#ifndef CR_MODEL_REPLICAS_H
+#define CR_MODEL_REPLICAS_H
+
+#include "coreengine/model/model.h"
+
+/* Replicas may differ in voltages, the data and opaque data of mechanisms, weights, scalars, the flags of
+ * detectors, the cursors of plays, and events other than CR_EVENT_SPIKE. All else must be the same, and there
+ * can be no samplers or projections. Copies that would affect each other are refused with CR_ERR_UNSUPPORTED.
+ */
+typedef struct {
+    int32_t count;
+    int32_t copies; /* of one original that the model is made of, one after another in each list */
+    void *context;
+    /* Puts a replica's numbers into the model. It is called several times for each. */
+    cr_status (*select)(void *context, int32_t replica, cr_error *err);
+} cr_replicas;
+
+/* What is not the same in all replicas. Without replicas it is zeroed. */
+typedef struct {
+    bool **columns; /* per mechanism and column */
+    bool weights;
+} cr_differences;
+
+/* Selects every replica in turn, and compares it with the first. The result is from `arena`. */
+cr_status cr_replicas_survey(const cr_model *model, const cr_replicas *replicas, cr_arena *arena,
+                             cr_differences *out, cr_error *err);
+
+static inline const bool *cr_differing_columns(const cr_differences *differences, int32_t mechanism)
+{
+    return differences->columns ? differences->columns[mechanism] : NULL;
+}
+
+static inline bool cr_any_differ(const bool *columns, int32_t first, int32_t count)
+{
+    for (int32_t k = 0; columns && k < count; k++)
+        if (columns[first + k])
+            return true;
+    return false;
+}
+
+#endif

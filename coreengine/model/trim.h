@@ -1,0 +1,21 @@
+/* Gives the memory of large arrays back to the system while their arena lives on. */
+#ifndef CR_MODEL_TRIM_H
+#define CR_MODEL_TRIM_H
+
+#include "coreengine/model/model.h"
+
+/* For part of an arena's array that will not be read again. */
+void cr_pages_discard(const void *start, size_t bytes);
+
+void cr_pages_move(void *to, const void *from, size_t bytes); /* copies, and discards `from` as it goes */
+
+/* cr_mod_complete_fields, without keeping the data that it replaces. */
+cr_status cr_mechanism_complete(cr_arena *arena, cr_mechanism *mechanism, cr_error *err);
+
+/* Changes no value: pages of zeros, such as currents before the first step, just stop taking memory. */
+void cr_model_trim(const cr_model *model);
+
+/* Leaves only the structure, for a loaded model that will not be collected. The engine has the numbers. */
+void cr_model_discard_values(cr_model *model);
+
+#endif

@@ -1,0 +1,29 @@
+/* The options of an engine: its device and its arithmetic. */
+#ifndef CR_OPTIONS_H
+#define CR_OPTIONS_H
+
+#include "coreengine/comm/exchange.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    CR_DEVICE_CPU,
+    CR_DEVICE_GPU,
+    CR_DEVICE_EMULATED_GPU /* the GPU's plan and lane-and-barrier code on the CPU: slow, for tests */
+} cr_device;
+
+/* Zero is the default of every member. */
+typedef struct {
+    cr_device device;
+    int threads;                       /* CPU threads; default 1 */
+    int gpu_count;                     /* the GPUs that a machine's ranks share out; default all */
+    bool exact;                        /* NEURON's order of operations; CPU only */
+    bool allow_verbatim;               /* run the C of VERBATIM blocks */
+    int32_t tile_nodes;                /* forces the size of tiles */
+    int32_t event_capacity;            /* forces the first size of every buffer that grows */
+    const cr_exchange *exchange;       /* borrowed; NULL for a single rank */
+    void (*warn)(const char *message); /* default: a line on stderr */
+} cr_engine_options;
+
+#endif

@@ -1,0 +1,11 @@
+#ifndef CR_PLAN_CACHE_KEY_H
+#define CR_PLAN_CACHE_KEY_H
+
+#include "coreengine/base/digest.h"
+#include "coreengine/plan/plan.h"
+
+/* A digest of all that a plan depends on, so that a changed value is told from a changed structure. */
+cr_digest cr_structure_of(const cr_model *model, const cr_bindings *bindings,
+                          const cr_transfer_map *transfers);
+
+#endif

@@ -1,0 +1,123 @@
+#include "coreengine/plan/elimination_order.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+static void add_roots(const int32_t *parent, int32_t count, cr_elimination_order *out)
+{
+    int32_t end = out->rounds[out->round_count];
+    out->root_count = count - end;
+    for (int32_t n = 0; n < count; n++)
+        if (parent[n] < 0)
+            out->cuts[end++] = (cr_cut){n, n, n};
+}
+
+static void one_round(int32_t end, cr_elimination_order *out)
+{
+    out->round_count = 1;
+    out->rounds[0] = 0;
+    out->rounds[1] = end;
+}
+
+void cr_schedule_backwards(const int32_t *parent, int32_t count, cr_elimination_order *out)
+{
+    int32_t end = 0;
+    for (int32_t n = count - 1; n >= 0; n--)
+        if (parent[n] >= 0)
+            out->cuts[end++] = (cr_cut){n, parent[n], n};
+    one_round(end, out);
+    add_roots(parent, count, out);
+}
+
+/* The exclusive or of a node's neighbours names the last one that is left. */
+void cr_schedule_inwards(const int32_t *parent, int32_t count, cr_elimination_order *out)
+{
+    int32_t *degree = out->work;
+    int32_t *neighbours = degree + count;
+    int32_t *leaves = neighbours + count;
+    int32_t *new_parent = leaves + count;
+    memset(out->work, 0, 2 * (size_t)count * sizeof *out->work);
+    for (int32_t n = 0; n < count; n++) {
+        new_parent[n] = -1;
+        if (parent[n] < 0)
+            continue;
+        degree[n]++;
+        degree[parent[n]]++;
+        neighbours[n] ^= parent[n];
+        neighbours[parent[n]] ^= n;
+    }
+    int32_t leaf_count = 0;
+    for (int32_t n = 0; n < count; n++)
+        if (degree[n] == 1)
+            leaves[leaf_count++] = n;
+    int32_t end = 0;
+    for (int32_t k = 0; k < leaf_count; k++) {
+        int32_t n = leaves[k];
+        if (degree[n] == 0)
+            continue;
+        int32_t next = new_parent[n] = neighbours[n];
+        out->cuts[end++] = (cr_cut){n, next, n};
+        neighbours[next] ^= n;
+        if (--degree[next] == 1)
+            leaves[leaf_count++] = next;
+    }
+    one_round(end, out);
+    add_roots(new_parent, count, out);
+}
+
+typedef struct {
+    int32_t *parent, *child_count;
+    int32_t *children; /* their exclusive or */
+    int32_t *touched;  /* the last round, from 1, that changed the node */
+} forest;
+
+static bool try_cut(forest *trees, int32_t node, int32_t round, cr_cut *cut)
+{
+    int32_t parent = trees->parent[node];
+    int32_t child = trees->child_count[node] ? trees->children[node] : node;
+    if (trees->child_count[node] > 1 || trees->touched[node] == round || trees->touched[parent] == round ||
+        trees->touched[child] == round)
+        return false;
+    trees->touched[node] = trees->touched[parent] = trees->touched[child] = round;
+    trees->children[parent] ^= node;
+    if (child == node) {
+        trees->child_count[parent]--;
+    } else {
+        trees->children[parent] ^= child;
+        trees->parent[child] = parent;
+    }
+    *cut = (cr_cut){node, parent, child};
+    return true;
+}
+
+void cr_schedule_contraction(const int32_t *parent, int32_t count, cr_elimination_order *out)
+{
+    size_t size = (size_t)count;
+    forest trees = {out->work, out->work + size, out->work + 2 * size, out->work + 3 * size};
+    memset(out->work, 0, 4 * size * sizeof *out->work);
+    int32_t *waiting = out->work + 4 * size;
+    int32_t waiting_count = 0;
+    for (int32_t n = count - 1; n >= 0; n--) {
+        trees.parent[n] = parent[n];
+        if (parent[n] < 0)
+            continue;
+        trees.child_count[parent[n]]++;
+        trees.children[parent[n]] ^= n;
+        waiting[waiting_count++] = n;
+    }
+    int32_t done = 0;
+    for (out->round_count = 0; waiting_count; out->round_count++) {
+        out->rounds[out->round_count] = done;
+        int32_t left = 0;
+        for (int32_t k = 0; k < waiting_count; k++) {
+            if (try_cut(&trees, waiting[k], out->round_count + 1, &out->cuts[done]))
+                done++;
+            else
+                waiting[left++] = waiting[k];
+        }
+        waiting_count = left;
+    }
+    out->rounds[out->round_count] = done;
+    add_roots(parent, count, out);
+}

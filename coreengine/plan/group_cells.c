@@ -1,0 +1,334 @@
+/* Decides which units share a tile, and from that the window.
+ *
+ * Units that can affect each other within a step must share one: through a POINTER, a carried GLOBAL, or a
+ * net_event with next to no delay. Units joined by short delays should, as long as the tile stays small. The
+ * rest are packed by likeness, so that a tile's mechanisms have long runs. */
+#include "coreengine/plan/pack_tiles.h"
+#include "coreengine/plan/plan.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    LONGEST_WINDOW = 64, /* steps; a longer one saves nothing and holds more events */
+    SHORT_WINDOW = 16,   /* below this, joining units to lengthen it is worth a try */
+    NODE_COST = 4,       /* in the unit of costs, which is one point process or artificial cell */
+};
+
+typedef struct {
+    const cr_model *model;
+    const cr_bindings *bindings;
+    cr_plan *plan;
+    cr_arena *scratch;
+    int32_t *leader; /* a union-find forest of units */
+    int64_t *cost;   /* of the group, at its leader */
+    bool *entangled; /* its events must all be served in one order */
+} grouping;
+
+int32_t cr_window_of(const cr_model *model, double delay, bool from_process)
+{
+    /* A window ends just after the detectors have been checked. The earliest spike in it comes from a
+     * detector one step in, or from a net_event up to half a step before it starts. */
+    double steps = delay / model->dt - (model->bin_queue ? 0.51 : 0);
+    steps = from_process ? floor(steps - 0.51) : fmax(1, floor(steps + 0.99));
+    return (int32_t)fmax(0, fmin(steps, 2 * LONGEST_WINDOW));
+}
+
+static int32_t find(int32_t *leader, int32_t unit)
+{
+    while (leader[unit] != unit)
+        unit = leader[unit] = leader[leader[unit]];
+    return unit;
+}
+
+/* Returns the cost of the joined group. */
+static int64_t join(int32_t *leader, int64_t *cost, int32_t a, int32_t b)
+{
+    if (a < 0 || b < 0)
+        return 0;
+    a = find(leader, a);
+    b = find(leader, b);
+    int32_t first = a < b ? a : b;
+    int32_t second = a < b ? b : a;
+    if (a != b) {
+        leader[second] = first;
+        cost[first] += cost[second];
+    }
+    return cost[first];
+}
+
+static cr_status number_units(const cr_model *model, cr_plan *plan, cr_error *err)
+{
+    plan->cell = CR_NEW(&plan->arena, int32_t, model->nodes.count);
+    CR_TRY(cr_arena_check(&plan->arena, "the plan", err));
+    for (int32_t n = 0; n < model->nodes.count; n++)
+        plan->cell[n] = model->nodes.parent[n] < 0 ? plan->cell_count++ : plan->cell[model->nodes.parent[n]];
+    int64_t count = plan->cell_count;
+    for (int32_t m = 0; m < model->mechanism_count && count < INT32_MAX; m++) {
+        plan->placements[m].first_unit = (int32_t)count;
+        count += model->mechanisms[m].kind == CR_ARTIFICIAL ? model->mechanisms[m].count : 0;
+    }
+    int64_t scalar_capacity = 2 * (int64_t)model->scalar_count; /* their number may change between loads */
+    if (count + scalar_capacity + 1 >= INT32_MAX)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "a rank cannot hold more than 2^31 cells");
+    plan->scalar_capacity = (int32_t)scalar_capacity;
+    plan->first_scalar_unit = (int32_t)count;
+    plan->unit_count = plan->first_scalar_unit + model->scalar_count + 1;
+    return CR_OK;
+}
+
+static void weigh_units(grouping *g)
+{
+    for (int32_t u = 0; u < g->plan->unit_count; u++)
+        g->leader[u] = u;
+    for (int32_t n = 0; n < g->model->nodes.count; n++)
+        g->cost[g->plan->cell[n]] += cr_is_kept(g->plan, n) ? NODE_COST : 0;
+    for (int32_t m = 0; m < g->model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &g->model->mechanisms[m];
+        for (int32_t i = 0;
+             (mechanism->kind == CR_POINT || mechanism->kind == CR_ARTIFICIAL) && i < mechanism->count; i++)
+            g->cost[cr_unit_of_instance(g->model, g->plan, m, i)]++;
+    }
+}
+
+static void entangle(grouping *g, int32_t unit)
+{
+    g->entangled[unit < 0 ? g->plan->unit_count - 1 : unit] = true;
+}
+
+/* Any tile may read a scalar that nothing writes. */
+static void mark_written_scalars(const grouping *g, bool *written)
+{
+    const cr_model *model = g->model;
+    for (int32_t k = 0; k < model->play_count; k++)
+        if (model->plays[k].target.owner == CR_REF_SCALAR)
+            written[model->plays[k].target.index] = true;
+    for (int32_t k = 0; k < model->transfer_target_count; k++)
+        if (model->transfer_targets[k].ref.owner == CR_REF_SCALAR)
+            written[model->transfer_targets[k].ref.index] = true;
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &model->mechanisms[m];
+        for (int64_t k = 0; k < (int64_t)mechanism->pointer_count * mechanism->count; k++) {
+            const nmodl_pointer *pointer = &g->bindings->of[m].info->pointers[k / mechanism->count];
+            if (mechanism->pointers[k].owner == CR_REF_SCALAR && (pointer->written || pointer->opaque))
+                written[mechanism->pointers[k].index] = true;
+        }
+    }
+}
+
+static bool receiver_reaches_others(const cr_binding *binding)
+{
+    bool writes_ions = false;
+    for (int k = 0; k < binding->info->ion_count; k++)
+        writes_ions |= (binding->info->ions[k].writes & ~(unsigned)NMODL_CURRENT) != 0;
+    return binding->info->weight_count &&
+           (writes_ions || binding->code.entries[NMODL_RECEIVE].writes_v || binding->code.carries_globals);
+}
+
+static void join_mechanism(grouping *g, int32_t m, const bool *written_scalars)
+{
+    const cr_mechanism *mechanism = &g->model->mechanisms[m];
+    const cr_binding *binding = &g->bindings->of[m];
+    bool reaches_others = receiver_reaches_others(binding);
+    if (!reaches_others && !binding->code.carries_globals && !mechanism->pointer_count)
+        return;
+    for (int32_t i = 0; i < mechanism->count; i++) {
+        int32_t unit = cr_unit_of_instance(g->model, g->plan, m, i);
+        bool points = false;
+        if (binding->code.carries_globals)
+            join(g->leader, g->cost, unit, cr_unit_of_instance(g->model, g->plan, m, 0));
+        for (int32_t p = 0; p < mechanism->pointer_count; p++) {
+            cr_ref ref = mechanism->pointers[(size_t)p * (size_t)mechanism->count + (size_t)i];
+            if (ref.owner == CR_REF_NONE || (ref.owner == CR_REF_SCALAR && !written_scalars[ref.index]))
+                continue;
+            join(g->leader, g->cost, unit, cr_unit_of_ref(g->model, g->plan, ref));
+            points = true;
+        }
+        if (reaches_others || (points && binding->info->weight_count))
+            entangle(g, unit);
+    }
+}
+
+/* The window that a connection allows, and its two units; LONGEST_WINDOW if it joins none. */
+static int32_t span_of(const grouping *g, int32_t c, int32_t *from, int32_t *to)
+{
+    const cr_connections *all = &g->model->connections;
+    if (all->source[c] < 0 || all->mechanism[c] < 0 || all->delay[c] > (LONGEST_WINDOW + 2) * g->model->dt)
+        return LONGEST_WINDOW;
+    const cr_source *source = &g->model->sources[all->source[c]];
+    if (source->kind == CR_SOURCE_EXTERNAL)
+        return LONGEST_WINDOW;
+    *from = cr_unit_of_ref(g->model, g->plan, source->ref);
+    *to = cr_unit_of_instance(g->model, g->plan, all->mechanism[c], all->instance[c]);
+    return cr_window_of(g->model, all->delay[c], source->kind == CR_SOURCE_PROCESS);
+}
+
+static bool may_be_short(const cr_model *model, int32_t c)
+{
+    return model->connections.delay[c] < (SHORT_WINDOW + 2) * model->dt;
+}
+
+/* Returns a mask of the short windows that connections allow. */
+static uint32_t join_what_must(grouping *g, bool *written_scalars)
+{
+    const cr_model *model = g->model;
+    cr_plan *plan = g->plan;
+    mark_written_scalars(g, written_scalars);
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        if (g->bindings->of[m].module)
+            join_mechanism(g, m, written_scalars);
+    uint32_t windows = 0;
+    for (int32_t c = 0; c < model->connections.count; c++) {
+        int32_t from = -1;
+        int32_t to = -1;
+        int32_t window = may_be_short(model, c) ? span_of(g, c, &from, &to) : LONGEST_WINDOW;
+        windows |= window < SHORT_WINDOW ? 1U << window : 0;
+        if (window == 0) {
+            join(g->leader, g->cost, from, to);
+            entangle(g, to);
+        }
+    }
+    for (int32_t k = 0; k < model->play_count; k++)
+        entangle(g, cr_unit_of_ref(model, plan, model->plays[k].target));
+    for (int32_t k = 0; k < model->sampler_count; k++)
+        entangle(g, cr_unit_of_ref(model, plan, model->samplers[k].ref));
+    for (int32_t u = 0; u < plan->unit_count; u++)
+        g->entangled[find(g->leader, u)] |= g->entangled[u];
+    for (int32_t u = 0; u < plan->unit_count; u++)
+        plan->unit_leader[u] = g->entangled[find(g->leader, u)] ? find(g->leader, u) : -1;
+
+    for (int32_t column = 0; column < plan->first_column[model->trace_count]; column++) {
+        cr_column_terms terms = cr_terms_of(model, plan, column);
+        for (int32_t j = 1; j < terms.term_count; j++)
+            join(g->leader, g->cost, cr_unit_of_ref(model, plan, terms.refs[j]),
+                 terms.refs[0].owner == CR_REF_TIME ? plan->unit_count - 1
+                                                    : cr_unit_of_ref(model, plan, terms.refs[0]));
+    }
+    return windows;
+}
+
+/* Joins the ends of ever longer delays, until a group would outgrow a tile. */
+static void join_what_should(grouping *g, uint32_t windows, int64_t tile_cost)
+{
+    size_t count = (size_t)g->plan->unit_count;
+    int32_t *leader = CR_NEW(g->scratch, int32_t, count);
+    int64_t *cost = CR_NEW(g->scratch, int64_t, count);
+    int64_t limit = tile_cost;
+    for (size_t u = 0; u < count; u++)
+        limit = g->cost[u] + g->cost[u] / 2 > limit ? g->cost[u] + g->cost[u] / 2 : limit;
+    for (int32_t window = 1; leader && cost && window < SHORT_WINDOW; window++) {
+        if (!(windows >> window & 1))
+            continue;
+        memcpy(leader, g->leader, count * sizeof *leader);
+        memcpy(cost, g->cost, count * sizeof *cost);
+        for (int32_t c = 0; c < g->model->connections.count; c++) {
+            int32_t from = -1;
+            int32_t to = -1;
+            if (may_be_short(g->model, c) && span_of(g, c, &from, &to) == window &&
+                join(leader, cost, from, to) > limit)
+                return;
+        }
+        memcpy(g->leader, leader, count * sizeof *leader);
+        memcpy(g->cost, cost, count * sizeof *cost);
+    }
+}
+
+/* Groups with the same mechanisms are alike. */
+static void pack(grouping *g, int64_t target)
+{
+    cr_plan *plan = g->plan;
+    cr_parcel *groups = CR_NEW(g->scratch, cr_parcel, plan->unit_count);
+    if (!groups)
+        return;
+    for (int32_t m = 0; m < g->model->mechanism_count; m++) {
+        uint64_t bit = (uint64_t)1 << m % 64;
+        for (int32_t i = 0; g->bindings->of[m].module && i < g->model->mechanisms[m].count; i++)
+            groups[find(g->leader, cr_unit_of_instance(g->model, plan, m, i))].likeness |= bit;
+    }
+    int32_t count = 0;
+    for (int32_t u = 0; u < plan->unit_count; u++)
+        if (g->leader[u] == u)
+            groups[count++] = (cr_parcel){groups[u].likeness, g->cost[u], u};
+    plan->tile_count = cr_pack(g->scratch, groups, count, target, plan->unit_tile);
+    for (int32_t u = 0; u < plan->unit_count; u++)
+        plan->unit_tile[u] = plan->unit_tile[find(g->leader, u)];
+}
+
+/* The cost that makes the tiles a whole number of rounds of the device. */
+static int64_t even_share(int64_t total, cr_plan_request request)
+{
+    int64_t tile_cost = (int64_t)request.tile_cost * NODE_COST;
+    int64_t at_once = request.least_tiles;
+    int64_t tiles = (total / (at_once * tile_cost) + 1) * at_once;
+    int64_t share = (total + total / 128) / tiles + 1;    /* rounding must not add a round of a few tiles */
+    return share < tile_cost / 8 ? tile_cost / 8 : share; /* below that, a tile's overhead prevails */
+}
+
+/* An estimate, in which each cell loses two free ends. */
+static int64_t cost_of(const cr_model *model)
+{
+    bool keeps_ends = model->secondorder || model->nodes.i_membrane;
+    int64_t cost = 0;
+    for (int32_t n = 0; n < model->nodes.count; n++)
+        cost += model->nodes.parent[n] >= 0 || keeps_ends ? NODE_COST : -NODE_COST;
+    for (const cr_mechanism *m = model->mechanisms; m < model->mechanisms + model->mechanism_count; m++)
+        cost += m->kind == CR_POINT || m->kind == CR_ARTIFICIAL ? m->count : 0;
+    return cost > 0 ? cost : 1;
+}
+
+int32_t cr_plan_copies_per_replica(const cr_model *model, cr_plan_request request, int32_t count)
+{
+    int64_t cost = cost_of(model), share = even_share(cost * count, request);
+    int64_t fitting = ((int64_t)request.tile_cost * NODE_COST - 1) / cost, copies = (share + cost - 1) / cost;
+    copies = copies < fitting ? copies : fitting;
+    return copies < 1 ? 1 : copies < count ? (int32_t)copies : count;
+}
+
+static int32_t shortest_window(const grouping *g)
+{
+    int32_t shortest = LONGEST_WINDOW;
+    for (int32_t c = 0; c < g->model->connections.count; c++) {
+        int32_t from = -1;
+        int32_t to = -1;
+        if (g->model->connections.delay[c] > (shortest + 2) * g->model->dt)
+            continue;
+        int32_t window = span_of(g, c, &from, &to);
+        if (window < shortest && g->plan->unit_tile[from] != g->plan->unit_tile[to])
+            shortest = window;
+    }
+    return shortest;
+}
+
+static cr_status group(grouping *g, cr_error *err)
+{
+    cr_plan *plan = g->plan;
+    plan->unit_tile = CR_NEW(&plan->arena, int32_t, plan->unit_count);
+    plan->unit_leader = CR_NEW(&plan->arena, int32_t, plan->unit_count);
+    g->leader = CR_NEW(g->scratch, int32_t, plan->unit_count);
+    g->cost = CR_NEW(g->scratch, int64_t, plan->unit_count);
+    g->entangled = CR_NEW(g->scratch, bool, plan->unit_count);
+    bool *written_scalars = CR_NEW(g->scratch, bool, g->model->scalar_count);
+    CR_TRY(cr_arena_check(&plan->arena, "the plan", err));
+    CR_TRY(cr_arena_check(g->scratch, "the plan", err));
+
+    weigh_units(g);
+    int64_t tile_cost = (int64_t)plan->request.tile_cost * NODE_COST;
+    int64_t total = 0;
+    for (int32_t u = 0; u < plan->unit_count; u++)
+        total += g->cost[u];
+    join_what_should(g, join_what_must(g, written_scalars), tile_cost);
+    pack(g, even_share(total, plan->request));
+    CR_TRY(cr_arena_check(g->scratch, "the plan", err));
+    plan->window = shortest_window(g);
+    return CR_OK;
+}
+
+cr_status cr_plan_group(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err)
+{
+    CR_TRY(number_units(model, plan, err));
+    cr_arena scratch = {0};
+    grouping g = {.model = model, .bindings = bindings, .plan = plan, .scratch = &scratch};
+    cr_status status = group(&g, err);
+    cr_arena_release(&scratch);
+    return status;
+}

@@ -1,0 +1,96 @@
+/* Packs groups of units into tiles of nearly equal cost. A launch gives every block the largest tile's shared
+ * memory, and lasts as long as its slowest block. */
+#include "coreengine/plan/pack_tiles.h"
+
+#include <stdlib.h>
+
+enum {
+    LEAST_LOT = 8, /* tiles' worth of groups that are dealt out together, however unlike */
+    CRUMBS = 16 /* groups of which this many fit a tile are dealt in runs, which keeps their data together */
+};
+
+static int by_likeness(const void *left, const void *right)
+{
+    const cr_parcel *a = left;
+    const cr_parcel *b = right;
+    return a->likeness != b->likeness ? (a->likeness > b->likeness) - (a->likeness < b->likeness)
+                                      : a->index - b->index;
+}
+
+static int by_falling_cost(const void *left, const void *right)
+{
+    const cr_parcel *a = left;
+    const cr_parcel *b = right;
+    return a->cost != b->cost ? (a->cost < b->cost) - (a->cost > b->cost) : a->index - b->index;
+}
+
+/* Restores a heap with the lightest tile first, after that one has gained weight. */
+static void sink(cr_parcel *heap, int32_t count)
+{
+    cr_parcel top = heap[0];
+    int32_t at = 0;
+    for (int32_t child = 1; child < count; child = 2 * at + 1) {
+        child += child + 1 < count && heap[child + 1].cost < heap[child].cost;
+        if (heap[child].cost >= top.cost)
+            break;
+        heap[at] = heap[child];
+        at = child;
+    }
+    heap[at] = top;
+}
+
+/* The costliest group goes to the lightest tile. Returns the number of tiles made, from `first` on. */
+static int32_t deal(cr_parcel *groups, int32_t count, int64_t target, cr_parcel *tiles, int32_t first,
+                    int32_t *tile_of)
+{
+    qsort(groups, (size_t)count, sizeof *groups, by_falling_cost);
+    int64_t tile_count = 0;
+    int64_t rest = 0;
+    for (int32_t k = 0; k < count; k++) {
+        tile_count += groups[k].cost >= target;
+        rest += groups[k].cost >= target ? 0 : groups[k].cost;
+    }
+    int64_t sharers = rest || !tile_count ? (rest + target / 2) / target + (2 * rest < target) : 0;
+    tile_count += sharers;
+    cr_parcel *heap = tiles + first;
+    for (int32_t k = 0; k < tile_count; k++)
+        heap[k] = (cr_parcel){.index = first + k};
+    for (int32_t k = 0; k < count; sink(heap, (int32_t)tile_count)) {
+        do {
+            tile_of[groups[k].index] = heap->index;
+            heap->cost += groups[k++].cost;
+        } while (k < count && groups[k].cost * CRUMBS <= target &&
+                 (heap->cost + groups[k].cost) * sharers <= rest);
+    }
+    return (int32_t)tile_count;
+}
+
+int32_t cr_pack(cr_arena *scratch, cr_parcel *groups, int32_t count, int64_t target, int32_t *tile_of)
+{
+    cr_parcel *tiles = CR_NEW(scratch, cr_parcel, count);
+    int32_t *rank = CR_NEW(scratch, int32_t, count);
+    if (!tiles || !rank)
+        return 0;
+    int64_t left = 0;
+    for (int32_t k = 0; k < count; k++)
+        left += groups[k].cost;
+    qsort(groups, (size_t)count, sizeof *groups, by_likeness);
+    int32_t tile_count = 0;
+    int64_t lot = 0;
+    for (int32_t first = 0, end = 1; end <= count; end++) {
+        lot += groups[end - 1].cost;
+        left -= groups[end - 1].cost;
+        if (end == count ||
+            (lot >= LEAST_LOT * target && left && groups[end].likeness != groups[end - 1].likeness)) {
+            tile_count += deal(groups + first, end - first, target, tiles, tile_count, tile_of);
+            first = end;
+            lot = 0;
+        }
+    }
+    qsort(tiles, (size_t)tile_count, sizeof *tiles, by_falling_cost);
+    for (int32_t k = 0; k < tile_count; k++)
+        rank[tiles[k].index] = k;
+    for (int32_t k = 0; k < count; k++)
+        tile_of[groups[k].index] = rank[tile_of[groups[k].index]];
+    return tile_count;
+}

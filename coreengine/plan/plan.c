@@ -1,0 +1,163 @@
+/* Makes a plan stage by stage, and finds the model's parts in it. */
+#include "coreengine/plan/plan.h"
+
+#include "coreengine/base/sort.h"
+
+#include <stdlib.h>
+
+bool cr_buckets_make(cr_arena *arena, const int32_t *keys, int32_t count, int32_t key_count, cr_buckets *out)
+{
+    out->first = CR_NEW(arena, int32_t, (size_t)key_count + 2);
+    if (!out->first)
+        return false;
+    int32_t *next = out->first + 1;
+    for (int32_t k = 0; k < count; k++)
+        if (keys[k] >= 0)
+            next[keys[k] + 1]++;
+    for (int32_t key = 0; key < key_count; key++)
+        next[key + 1] += next[key];
+    out->items = CR_NEW(arena, int32_t, next[key_count]);
+    if (!out->items)
+        return false;
+    for (int32_t k = 0; k < count; k++)
+        if (keys[k] >= 0)
+            out->items[next[keys[k]]++] = k;
+    return true;
+}
+
+cr_column_terms cr_terms_of(const cr_model *model, const cr_plan *plan, int32_t column)
+{
+    int32_t index = cr_last_at_most(plan->first_column, model->trace_count, column);
+    const cr_trace *trace = &model->traces[index];
+    column -= plan->first_column[index];
+    int32_t first = trace->first_term ? trace->first_term[column] : column;
+    int32_t count = trace->first_term ? trace->first_term[column + 1] - first : 1;
+    return (cr_column_terms){index, column, count, count ? trace->refs + first : NULL,
+                             trace->weights ? trace->weights + first : NULL};
+}
+
+int32_t cr_unit_of_instance(const cr_model *model, const cr_plan *plan, int32_t mechanism, int32_t instance)
+{
+    const cr_mechanism *type = &model->mechanisms[mechanism];
+    return type->kind == CR_ARTIFICIAL ? plan->placements[mechanism].first_unit + instance
+                                       : plan->cell[type->node[instance]];
+}
+
+int32_t cr_unit_of_ref(const cr_model *model, const cr_plan *plan, cr_ref ref)
+{
+    const cr_connections *all = &model->connections;
+    if (ref.owner >= 0)
+        return cr_unit_of_instance(model, plan, ref.owner, ref.index);
+    if (ref.owner == CR_REF_VOLTAGE || ref.owner == CR_REF_I_MEMBRANE)
+        return plan->cell[ref.index];
+    if (ref.owner == CR_REF_SCALAR)
+        return plan->first_scalar_unit + ref.index;
+    if (ref.owner != CR_REF_WEIGHT)
+        return -1;
+    int32_t c = cr_connection_of_weight(all, ref.index);
+    return all->mechanism[c] < 0 ? plan->unit_count - 1
+                                 : cr_unit_of_instance(model, plan, all->mechanism[c], all->instance[c]);
+}
+
+int32_t cr_tile_of_ref(const cr_model *model, const cr_plan *plan, cr_ref ref)
+{
+    int32_t unit = cr_unit_of_ref(model, plan, ref);
+    return plan->unit_tile[unit < 0 ? plan->unit_count - 1 : unit];
+}
+
+cr_place cr_place_of(const cr_model *model, const cr_bindings *bindings, const cr_plan *plan, cr_ref ref)
+{
+    switch (ref.owner) {
+    case CR_REF_NONE:
+        return CR_PLACE_NONE;
+    case CR_REF_TIME:
+        return CR_PLACE_TIME;
+    case CR_REF_WEIGHT:
+        return ref.index;
+    case CR_REF_SCALAR:
+        return plan->scalars + ref.index;
+    case CR_REF_VOLTAGE:
+        return -1 - (cr_place)plan->node_slot[plan->stand_in[ref.index]];
+    default:
+        break;
+    }
+    int32_t index = cr_tile_of_ref(model, plan, ref);
+    const cr_tile *tile = cr_plan_tile(plan, index);
+    if (ref.owner == CR_REF_I_MEMBRANE)
+        return tile->values + tile->i_membrane + plan->node_slot[ref.index];
+    const cr_mechanism *mechanism = &model->mechanisms[ref.owner];
+    if (mechanism->kind == CR_CAPACITANCE)
+        return tile->values + (ref.column == CR_CAPACITANCE_CM ? tile->cm : tile->i_cap) +
+               plan->node_slot[mechanism->node[ref.index]];
+    int64_t column = ref.column;
+    if (mechanism->kind != CR_ION) {
+        const cr_binding *binding = &bindings->of[ref.owner];
+        int32_t variable = cr_binding_variable_at(binding, ref.column);
+        column = binding->code.places[variable].offset + ref.column - binding->columns[variable];
+    }
+    const cr_range *range = cr_plan_range(plan, index, ref.owner);
+    return tile->values + range->data + column * range->stride + plan->placements[ref.owner].slot[ref.index];
+}
+
+int64_t cr_workspace_size(const cr_model *model, const cr_tile *tile, bool resident)
+{
+    int64_t rows = 2 + (model->nodes.i_membrane ? 2 : 0) + resident;
+    return rows * tile->node_count + tile->stage_size + tile->queue_count +
+           (resident ? tile->header_words / 2 : 0);
+}
+
+static cr_status check_receivers(const cr_model *model, const cr_bindings *bindings, cr_error *err)
+{
+    const cr_connections *all = &model->connections;
+    for (int32_t c = 0; c < all->count; c++) {
+        if (all->mechanism[c] < 0)
+            continue;
+        const nmodl_info *info = bindings->of[all->mechanism[c]].info;
+        int32_t weights = all->first_weight[c + 1] - all->first_weight[c];
+        if (!info->weight_count || weights < info->weight_count)
+            return cr_error_set(err, CR_ERR_INPUT,
+                                "connection %d has %d weights, but the NET_RECEIVE of %s takes %d", c,
+                                weights, info->name, info->weight_count);
+    }
+    return CR_OK;
+}
+
+static bool transfers_cross_tiles(const cr_model *model, const cr_plan *plan)
+{
+    for (int32_t k = 0; k < model->transfer_target_count && !plan->transfers.crosses_ranks; k++) {
+        cr_ref source =
+            model->transfer_sources[plan->transfers.target_slot[k] - plan->transfers.first_own].ref;
+        if (cr_tile_of_ref(model, plan, source) !=
+            cr_tile_of_ref(model, plan, model->transfer_targets[k].ref))
+            return true;
+    }
+    return plan->transfers.crosses_ranks;
+}
+
+cr_status cr_plan_make(const cr_model *model, const cr_bindings *bindings, cr_plan_request request,
+                       const cr_transfer_map *transfers, cr_plan *plan, cr_error *err)
+{
+    *plan = (cr_plan){.request = request, .transfers = *transfers};
+    plan->transfers.target_slot = cr_arena_copy(&plan->arena, transfers->target_slot,
+                                                (size_t)model->transfer_target_count, sizeof(int32_t));
+    plan->placements = CR_NEW(&plan->arena, cr_placement, model->mechanism_count);
+    plan->first_column = CR_NEW(&plan->arena, int32_t, model->trace_count + 1);
+    CR_TRY(cr_arena_check(&plan->arena, "the plan", err));
+    for (int32_t k = 0; k < model->trace_count; k++)
+        if (__builtin_add_overflow(plan->first_column[k], model->traces[k].width, &plan->first_column[k + 1]))
+            return cr_error_set(err, CR_ERR_UNSUPPORTED, "more than 2^31 variables are recorded");
+    CR_TRY(check_receivers(model, bindings, err));
+    CR_TRY(cr_plan_drop_ends(model, bindings, plan, err));
+    CR_TRY(cr_plan_group(model, bindings, plan, err));
+    CR_TRY(cr_plan_lay_out(model, bindings, plan, err));
+    plan->splits_steps = transfers_cross_tiles(model, plan);
+    CR_TRY(cr_plan_route(model, plan, err));
+    return cr_plan_rules(model, bindings, plan, err);
+}
+
+void cr_plan_release(cr_plan *plan)
+{
+    free(plan->tables);
+    cr_arena_release(&plan->arena);
+    *plan = (cr_plan){0};
+}

@@ -1,0 +1,173 @@
+/* The plan: which cells share a tile, how long tiles may run apart, and where everything lies in the kernels'
+ * memory (kernel/layout.h). It depends on the model's structure alone, not on its values. */
+#ifndef CR_PLAN_H
+#define CR_PLAN_H
+
+#include "coreengine/codegen/bindings.h"
+#include "coreengine/kernel/layout.h"
+
+/* What a back end asks of a plan. */
+typedef struct {
+    bool lanes;          /* many lanes share a tile, rather than one vector thread */
+    bool rows;           /* the matrix is solved as NEURON does */
+    int32_t tile_cost;   /* the largest tile worth making, in nodes */
+    int32_t least_tiles; /* that keep the device busy */
+    int32_t threads;     /* for planning */
+} cr_plan_request;
+
+/* Items sorted by tile, in their own order within one: items[first[tile]] up to items[first[tile + 1]]. */
+typedef struct {
+    int32_t *first, *items;
+} cr_buckets;
+
+typedef struct {
+    cr_buckets by_tile;
+    int32_t first_unit; /* of artificial cells */
+    int32_t *slot;      /* per instance: its index in the tile */
+    int32_t *queue;     /* per instance, if it takes events */
+} cr_placement;
+
+/* Where each end of a gap junction finds its value in the transfer buffer, which holds all ranks' sources. */
+typedef struct {
+    int32_t slot_count, first_own;
+    int32_t *target_slot;
+    bool crosses_ranks;
+} cr_transfer_map;
+
+typedef struct {
+    cr_arena arena;
+    cr_plan_request request;
+
+    /* Units are what cannot be split: cells, then artificial cells, then scalars, and a last one for what
+     * belongs to none of those. */
+    int32_t cell_count, first_scalar_unit, unit_count;
+    int32_t *cell;        /* per node */
+    int32_t *unit_tile;   /* per unit */
+    int32_t *unit_leader; /* per unit: the unit whose one queue it has to share, or -1 */
+    int32_t tile_count, window;
+
+    int32_t *stand_in;        /* per node: itself, or the neighbour of a free end that is left out */
+    cr_buckets nodes;         /* those kept */
+    int32_t *node_slot;       /* per node: its index in the tile */
+    int32_t *edge_slot;       /* per node: where the solver keeps the conductance to the node's parent */
+    cr_placement *placements; /* per mechanism */
+    cr_buckets detectors;     /* indices of sources */
+    cr_buckets columns;       /* of all traces, numbered one after another */
+    int32_t *first_column;    /* per trace, and one more */
+
+    int32_t *tables; /* not from the arena */
+    size_t table_words;
+    int64_t *tile_tables;
+    int32_t *shared_offsets;
+    int64_t scalars, value_count;
+    int64_t joint_count, value_stride; /* for replicas; the first has `value_count` values */
+    int32_t scalar_capacity, queue_count;
+    bool wide; /* some tile's nodes do not fit 16 bits */
+
+    int32_t *timeline_queue; /* plays, then samplers */
+    cr_transfer_map transfers;
+    bool splits_steps; /* a transfer crosses tiles */
+    bool halts;
+
+    cr_sender *senders;
+    cr_route *routes;
+    int32_t route_count, sender_count;
+    cr_routing_rule *rules; /* per projection */
+    cr_port *ports;
+    int64_t port_count;
+} cr_plan;
+
+/* How many of `count` copies of a model should make up one replica, for its tiles to suit the request. */
+int32_t cr_plan_copies_per_replica(const cr_model *model, cr_plan_request request, int32_t count);
+
+/* `transfers` is copied. Release the plan whatever the result. */
+cr_status cr_plan_make(const cr_model *model, const cr_bindings *bindings, cr_plan_request request,
+                       const cr_transfer_map *transfers, cr_plan *plan, cr_error *err);
+void cr_plan_release(cr_plan *plan);
+
+/* The stages of cr_plan_make. */
+cr_status cr_plan_drop_ends(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
+cr_status cr_plan_group(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
+cr_status cr_plan_lay_out(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
+cr_status cr_plan_route(const cr_model *model, cr_plan *plan, cr_error *err);
+cr_status cr_plan_rules(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
+
+int32_t cr_rules_window(const cr_model *model, int32_t window); /* shortened as the projections require */
+
+/* For how many steps a connection lets its two ends run apart; 0 if they must share a queue. */
+int32_t cr_window_of(const cr_model *model, double delay, bool from_process);
+
+int32_t cr_unit_of_instance(const cr_model *model, const cr_plan *plan, int32_t mechanism, int32_t instance);
+int32_t cr_unit_of_ref(const cr_model *model, const cr_plan *plan, cr_ref ref); /* -1 if it belongs to none */
+int32_t cr_tile_of_ref(const cr_model *model, const cr_plan *plan, cr_ref ref); /* the last unit's if none */
+
+/* Valid once the tile of `ref` has its mechanisms laid out. */
+cr_place cr_place_of(const cr_model *model, const cr_bindings *bindings, const cr_plan *plan, cr_ref ref);
+
+/* Sorts 0 .. count - 1 by their keys, leaving out those with a negative one. False if the arena is full. */
+bool cr_buckets_make(cr_arena *arena, const int32_t *keys, int32_t count, int32_t key_count, cr_buckets *out);
+
+/* The terms of a column of cr_plan.columns. */
+typedef struct {
+    int32_t trace, column, term_count;
+    const cr_ref *refs;
+    const double *weights; /* NULL: all are 1 */
+} cr_column_terms;
+
+cr_column_terms cr_terms_of(const cr_model *model, const cr_plan *plan, int32_t column);
+
+/* In doubles, as kernel/entry.h divides it up. */
+int64_t cr_workspace_size(const cr_model *model, const cr_tile *tile, bool resident);
+
+static inline const cr_tile *cr_plan_tile(const cr_plan *plan, int32_t tile)
+{
+    return (const cr_tile *)(plan->tables + plan->tile_tables[tile]);
+}
+
+static inline const cr_range *cr_plan_range(const cr_plan *plan, int32_t tile, int32_t mechanism)
+{
+    return (const cr_range *)(cr_plan_tile(plan, tile) + 1) + mechanism;
+}
+
+/* Where a mechanism's joint columns begin, in a plan for replicas. */
+static inline int32_t *cr_plan_joint(const cr_plan *plan, int32_t tile, int32_t mechanism)
+{
+    return plan->tables + plan->tile_tables[tile] + cr_plan_tile(plan, tile)->joints + mechanism;
+}
+
+static inline bool cr_is_kept(const cr_plan *plan, int32_t node)
+{
+    return node >= 0 && plan->stand_in[node] == node;
+}
+
+/* Whether some entry of a mechanism goes through cr_range.listed. */
+static inline bool cr_needs_list(const cr_binding *binding, bool lanes, cr_binding_mode mode)
+{
+    const nmodl_info *info = binding->info;
+    return binding->ordered || info->diffusing_count || info->watch_count || mode.initial || mode.exact ||
+           (!lanes && binding->scalar);
+}
+
+static inline int32_t cr_bucket_size(cr_buckets buckets, int32_t key)
+{
+    return buckets.first[key + 1] - buckets.first[key];
+}
+
+static inline const int32_t *cr_bucket(cr_buckets buckets, int32_t key)
+{
+    return buckets.items + buckets.first[key];
+}
+
+/* Timelines are the plays, then the samplers. */
+static inline cr_ref cr_timeline_ref(const cr_model *model, int32_t line)
+{
+    return line < model->play_count ? model->plays[line].target
+                                    : model->samplers[line - model->play_count].ref;
+}
+
+static inline int32_t cr_timeline_count(const cr_model *model)
+{
+    return model->play_count + model->sampler_count;
+}
+
+#endif

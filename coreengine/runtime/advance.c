@@ -1,0 +1,364 @@
+/* The run: window after window is queued, and the host looks in only between batches of them.
+ *
+ * A window reaches from just after one step's detectors to just after a later step's. Spikes are routed
+ * before each, and with gap junctions between tiles it is cut once more in every step. */
+#include "coreengine/base/clock.h"
+#include "coreengine/runtime/engine_impl.h"
+#include "coreengine/runtime/spike_sort.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const double batch_seconds = 0.01;
+static const double longest_batch_seconds = 0.4;
+static const double slowest_values_per_second = 2e8; /* the guess for the first batch */
+enum { MOST_BATCH_LAUNCHES = 768 };
+
+typedef struct {
+    cr_engine *engine;
+    const cr_observer *observer;
+    int64_t end;    /* the step to stop at */
+    bool detected;  /* the present step's detectors have been checked */
+    bool stopping;  /* the observer has asked to stop */
+    bool exchanged; /* the last message between ranks has been sent */
+    int64_t batch_step;
+    double batch_t;
+    cr_spike *spikes; /* not yet reported */
+    size_t spike_count;
+    cr_flight *log; /* as copied from the device, and not yet among them */
+    size_t log_count, log_room;
+} run;
+
+int64_t cr_steps_until(double t, double tstop, double dt)
+{
+    double steps = (tstop * (1 + 1e-11) - t) / dt + 1e-9;
+    return steps >= 1 ? (int64_t)fmin(steps, 0x1p58) : 0;
+}
+
+static double time_after(double t, double dt, int64_t steps)
+{
+    for (int64_t k = 0; k < 2 * steps; k++)
+        t += .5 * dt;
+    return t;
+}
+
+static int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static cr_status queue_job(run *r, cr_job job, int64_t step, int phase, double horizon, cr_error *err)
+{
+    cr_engine *engine = r->engine;
+    cr_launch launch = {.job = job,
+                        .until = CR_PHASES * step + phase,
+                        .first_step = r->batch_step,
+                        .keep_step = engine->plan.halts ? engine->step : r->end - 1,
+                        .window_start = engine->t,
+                        .horizon = horizon};
+    return cr_engine_queue(engine, launch, err);
+}
+
+static cr_status queue_detectors(run *r, cr_error *err)
+{
+    if (r->engine->plan.halts)
+        CR_TRY(queue_job(r, CR_JOB_PEEK, r->engine->step, CR_DETECT, -INFINITY, err));
+    r->detected = true;
+    return queue_job(r, CR_JOB_ADVANCE, r->engine->step, CR_WATCH, -INFINITY, err);
+}
+
+static cr_status swap_transfers(run *r, int64_t step, cr_error *err)
+{
+    cr_engine *engine = r->engine;
+    cr_ranks *ranks = &engine->ranks;
+    int32_t own = engine->model->transfer_source_count;
+    int32_t first = ranks->transfers.first_own;
+    double *slots = engine->world.transfers + (step & 1) * ranks->transfers.slot_count;
+    CR_TRY(cr_engine_flush(engine, NULL, err));
+    double start = cr_now();
+    if (own)
+        CR_TRY(engine->backend->read(engine->backend, ranks->transfer_values + first, slots + first,
+                                     (size_t)own * sizeof *slots, err));
+    CR_TRY(cr_ranks_swap_transfers(ranks, own, err));
+    engine->stats.exchange_seconds += cr_now() - start;
+    return engine->backend->write(engine->backend, slots, ranks->transfer_values,
+                                  (size_t)ranks->transfers.slot_count * sizeof *slots, err);
+}
+
+static cr_status queue_window(run *r, int64_t steps, cr_error *err)
+{
+    cr_engine *engine = r->engine;
+    int64_t end = engine->step + steps;
+    double horizon = time_after(engine->t, engine->model->dt, steps);
+    if (!r->detected)
+        CR_TRY(queue_detectors(r, err));
+    engine->parity ^= 1;
+    CR_TRY(queue_job(r, CR_JOB_SCAN, 0, 0, horizon, err));
+    CR_TRY(queue_job(r, CR_JOB_EXPAND, 0, 0, horizon, err));
+    for (int64_t step = engine->step; step < end && engine->plan.splits_steps; step++) {
+        CR_TRY(queue_job(r, CR_JOB_ADVANCE, step, CR_STATES, horizon, err));
+        if (engine->ranks.transfers.crosses_ranks)
+            CR_TRY(swap_transfers(r, step, err));
+    }
+    r->detected = end < r->end && !engine->plan.halts;
+    CR_TRY(queue_job(r, CR_JOB_ADVANCE, end, r->detected ? CR_WATCH : CR_DETECT, horizon, err));
+    engine->step = end;
+    engine->t = horizon;
+    return CR_OK;
+}
+
+static cr_status inject_inputs(cr_engine *engine, double until, cr_arena *scratch, cr_error *err)
+{
+    int32_t end = engine->next_input;
+    while (end < engine->input_count && engine->inputs[end].time <= until)
+        end++;
+    cr_flight *flights =
+        CR_NEW(scratch, cr_flight, (int64_t)(end - engine->next_input) * engine->replica_count);
+    CR_TRY(cr_arena_check(scratch, "the input spikes", err));
+    size_t count = 0;
+    for (; engine->next_input < end; engine->next_input++) {
+        const cr_event *input = &engine->inputs[engine->next_input];
+        for (int32_t replica = 0; replica < engine->replica_count; replica++)
+            flights[count++] = (cr_flight){input->time, replica * engine->model->source_count + input->index,
+                                           engine->plan.senders[input->index].first_route};
+    }
+    return cr_engine_inject(engine, flights, count, err);
+}
+
+/* Appends the copy of the log to the run's spikes. */
+static cr_status name_spikes(run *r, cr_error *err)
+{
+    if (!r->log_count)
+        return CR_OK;
+    cr_spike *spikes = realloc(r->spikes, (r->spike_count + r->log_count) * sizeof *spikes);
+    if (!spikes)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", r->spike_count + r->log_count);
+    const cr_model *model = r->engine->model;
+    r->spikes = spikes;
+    for (const cr_flight *spike = r->log; r->log_count; r->log_count--, spike++)
+        if (spike->source >= 0)
+            spikes[r->spike_count++] = (cr_spike){
+                spike->time, model->sources[spike->source % model->source_count].gid, spike->source};
+    return CR_OK;
+}
+
+/* Spikes stamped `until` or later wait, since earlier ones may still come. */
+static cr_status report_spikes(run *r, double until, cr_error *err)
+{
+    CR_TRY(name_spikes(r, err));
+    if (!r->spike_count)
+        return CR_OK;
+    if (!cr_spikes_sort(r->spikes, r->spike_count))
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory to sort %zu spikes", r->spike_count);
+    size_t count = r->spike_count;
+    while (count && r->spikes[count - 1].time >= until)
+        count--;
+    r->engine->stats.spikes += (int64_t)count;
+    if (count && r->observer->spikes)
+        CR_TRY(r->observer->spikes(r->observer->context, r->spikes, count, err));
+    r->spike_count -= count;
+    memmove(r->spikes, r->spikes + count, r->spike_count * sizeof *r->spikes);
+    return CR_OK;
+}
+
+/* Whether a batch's spikes are sorted and reported while the device runs the next. */
+static bool reports_late(const run *r)
+{
+    return !r->engine->backend->shares_memory && !r->engine->plan.halts && !r->engine->ranks.exchange;
+}
+
+static cr_status run_steps(run *r, int64_t steps, cr_arena *scratch, cr_error *err)
+{
+    cr_engine *engine = r->engine;
+    int64_t end = engine->step + steps;
+    if (engine->next_input < engine->input_count)
+        CR_TRY(inject_inputs(engine, time_after(engine->t, engine->model->dt, steps), scratch, err));
+    if (!steps)
+        CR_TRY(queue_detectors(r, err));
+    while (engine->step < end)
+        CR_TRY(queue_window(r, engine->plan.halts ? 1 : least(engine->plan.window, end - engine->step), err));
+    if (reports_late(r))
+        CR_TRY(report_spikes(r, r->batch_t, err));
+    cr_launch halted;
+    CR_TRY(cr_engine_flush(engine, &halted, err));
+    if (halted.serial) {
+        r->end = engine->step = halted.until / CR_PHASES;
+        engine->t = halted.window_start;
+        engine->parity = halted.parity;
+    }
+    return CR_OK;
+}
+
+static cr_status drain_log(run *r, cr_error *err)
+{
+    cr_engine *engine = r->engine;
+    size_t count = engine->control.log_count;
+    if (!count)
+        return CR_OK;
+    if (count > r->log_room) {
+        free(r->log);
+        r->log_room = engine->world.log_capacity;
+        if (!(r->log = malloc(r->log_room * sizeof *r->log)))
+            return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", count);
+    }
+    CR_TRY(engine->backend->read(engine->backend, r->log, engine->world.log, count * sizeof *r->log, err));
+    r->log_count = count;
+    engine->control.log_count = 0;
+    return cr_engine_write_control(engine, err);
+}
+
+static cr_status receive_spikes(run *r, cr_arena *scratch, cr_error *err)
+{
+    cr_engine *engine = r->engine;
+    cr_flight *flights = NULL;
+    size_t count = 0;
+    bool stop = false;
+    CR_TRY(cr_ranks_receive_spikes(&engine->ranks, &engine->plan, scratch, &flights, &count, &stop, err));
+    if (stop)
+        r->end = least(r->end, engine->step + 1);
+    return cr_engine_inject(engine, flights, count, err);
+}
+
+/* Sends the new spikes. Unless `wait`, the others' may arrive during the next batch. */
+static cr_status exchange_spikes(run *r, bool wait, cr_arena *scratch, cr_error *err)
+{
+    cr_ranks *ranks = &r->engine->ranks;
+    double start = cr_now();
+    size_t first = r->spike_count;
+    CR_TRY(name_spikes(r, err));
+    if (ranks->under_way)
+        CR_TRY(receive_spikes(r, scratch, err));
+    CR_TRY(cr_ranks_send_spikes(ranks, r->spike_count ? r->spikes + first : NULL, r->spike_count - first,
+                                r->stopping, err));
+    r->exchanged = r->engine->step == r->end;
+    if (wait || r->exchanged || !ranks->overlaps)
+        CR_TRY(receive_spikes(r, scratch, err));
+    r->engine->stats.exchange_seconds += cr_now() - start;
+    return CR_OK;
+}
+
+static cr_status report_trace(run *r, int32_t index, cr_arena *scratch, cr_error *err)
+{
+    cr_engine *engine = r->engine;
+    cr_trace_rows trace = engine->trace_rows[index];
+    size_t rows = (size_t)(engine->step / trace.every - r->batch_step / trace.every);
+    if (!rows)
+        return CR_OK;
+    double *times = CR_NEW(scratch, double, rows);
+    void *values = NULL;
+    cr_buffer part = {.address = engine->world.samples + trace.first};
+    size_t width = (size_t)trace.width * (size_t)engine->replica_count;
+    CR_TRY(cr_buffer_view(engine->backend, &part, rows * width * sizeof(double), scratch, &values, err));
+    double t = r->batch_t;
+    size_t row = 0;
+    for (int64_t step = r->batch_step + 1; step <= engine->step; step++) {
+        t = time_after(t, engine->model->dt, 1);
+        if (step % trace.every == 0)
+            times[row++] = t;
+    }
+    return r->observer->samples(r->observer->context, index, times, values, rows, err);
+}
+
+static cr_status finish_batch(run *r, bool wait, cr_arena *scratch, cr_error *err)
+{
+    cr_engine *engine = r->engine;
+    const cr_observer *observer = r->observer;
+    CR_TRY(drain_log(r, err));
+    if (observer->progress)
+        r->stopping |= observer->progress(observer->context, engine->t);
+    /* One more step, known to be the last, leaves every variable up to date. */
+    if (engine->ranks.exchange)
+        CR_TRY(exchange_spikes(r, wait, scratch, err));
+    else if (r->stopping)
+        r->end = least(r->end, engine->step + 1);
+    if (engine->step >= r->end || !reports_late(r))
+        CR_TRY(report_spikes(r, engine->step < r->end ? engine->t : INFINITY, err));
+    for (int32_t k = 0; observer->samples && k < engine->model->trace_count; k++)
+        CR_TRY(report_trace(r, k, scratch, err));
+    return CR_OK;
+}
+
+/* A batch of no steps checks the detectors and exchanges their spikes. */
+static cr_status run_batch(run *r, int64_t steps, cr_error *err)
+{
+    cr_arena scratch = {0};
+    r->batch_step = r->engine->step;
+    r->batch_t = r->engine->t;
+    cr_status status = run_steps(r, steps, &scratch, err);
+    if (status == CR_OK)
+        status = finish_batch(r, steps == 0, &scratch, err);
+    cr_arena_release(&scratch);
+    return status;
+}
+
+/* Whole windows if they are short enough; the observer must get its turn even if one takes seconds. */
+static int64_t next_batch(const cr_engine *engine, double steps_per_second)
+{
+    const cr_plan *plan = &engine->plan;
+    if (engine->ranks.exchange)
+        return engine->ranks.interval;
+    if (plan->halts && engine->next_input < engine->input_count)
+        return 1; /* no input may be on the device ahead of a halt */
+    double window = plan->halts ? 1 : plan->window;
+    double most_windows = MOST_BATCH_LAUNCHES / (plan->splits_steps ? window + 3 : 3);
+    double windows = floor(fmin(most_windows, steps_per_second * batch_seconds / window));
+    double steps = windows > 0 ? windows * window : fmin(window, steps_per_second * longest_batch_seconds);
+    return (int64_t)fmax(1, fmin(steps, engine->batch_limit));
+}
+
+static cr_status run_batches(run *r, cr_error *err)
+{
+    cr_engine *engine = r->engine;
+    double steps_per_second =
+        slowest_values_per_second / (double)(engine->plan.value_count * engine->replica_count + 1);
+    if (engine->ranks.exchange)
+        CR_TRY(run_batch(r, 0, err));
+    while (engine->step < r->end) {
+        int64_t steps = least(next_batch(engine, steps_per_second), r->end - engine->step);
+        double start = cr_now();
+        CR_TRY(run_batch(r, steps, err));
+        steps_per_second = (double)steps / fmax(cr_now() - start, 1e-6);
+    }
+    return CR_OK;
+}
+
+cr_status cr_engine_advance(cr_engine *engine, int64_t steps, const cr_observer *observer, cr_error *err)
+{
+    if (!engine->model)
+        return cr_error_set(err, CR_ERR_INPUT, "the engine has no model: load one first");
+    if (engine->bindings.mode.initial)
+        return cr_error_set(err, CR_ERR_INPUT, "the engine has only initialised the model: load it first");
+    const cr_observer nobody = {0};
+    int64_t first = engine->step;
+    engine->stats.steps = 0;
+    if (steps <= 0)
+        return CR_OK;
+    run r = {.engine = engine,
+             .observer = observer ? observer : &nobody,
+             .end = first + least(steps, INT64_MAX / 32)};
+    double start = cr_now();
+    cr_status status = run_batches(&r, err);
+    status = cr_ranks_conclude(&engine->ranks, status, !r.exchanged, err);
+    free(r.spikes);
+    free(r.log);
+    engine->stats.run_seconds += cr_now() - start;
+    engine->stats.steps = engine->step - first;
+    if (status != CR_OK)
+        engine->model = NULL;
+    return status;
+}
+
+cr_status cr_engine_pass_on_spikes(cr_engine *engine, const cr_observer *observer, cr_status so_far,
+                                   cr_error *err)
+{
+    const cr_observer listener = {.context = observer ? observer->context : NULL,
+                                  .spikes = observer ? observer->spikes : NULL};
+    run r = {.engine = engine, .observer = &listener, .end = engine->step, .batch_step = engine->step};
+    cr_arena scratch = {0};
+    cr_status status = so_far == CR_OK ? finish_batch(&r, true, &scratch, err) : so_far;
+    cr_arena_release(&scratch);
+    free(r.spikes);
+    free(r.log);
+    return cr_ranks_conclude(&engine->ranks, status, !r.exchanged, err);
+}

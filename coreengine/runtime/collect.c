@@ -1,0 +1,69 @@
+/* Hands the device's state back to the model, one replica at a time. */
+#include "coreengine/base/clock.h"
+#include "coreengine/runtime/engine_impl.h"
+
+#include <stdlib.h>
+
+struct cr_collector {
+    cr_engine *engine;
+    cr_arena arena;
+    cr_image image;
+    cr_harvest *harvest;
+    cr_opaque *opaque; /* per mechanism */
+};
+
+static cr_status download(cr_collector *self, cr_error *err)
+{
+    cr_engine *engine = self->engine;
+    self->opaque = CR_NEW(&self->arena, cr_opaque, engine->model->mechanism_count);
+    CR_TRY(cr_arena_check(&self->arena, "the model's state", err));
+    CR_TRY(cr_chores_write_opaque(engine, self->opaque, &self->arena, err));
+    CR_TRY(cr_image_view(engine, &self->arena, &self->image, err));
+    return cr_harvest_begin(engine, &self->arena, &self->harvest, err);
+}
+
+cr_status cr_collector_open(cr_engine *engine, cr_collector **out, cr_error *err)
+{
+    *out = NULL;
+    if (!engine->model)
+        return cr_error_set(err, CR_ERR_INPUT, "the engine has no model: load one first");
+    cr_collector *self = calloc(1, sizeof *self);
+    if (!self)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory to collect the model's state");
+    self->engine = engine;
+    cr_status status = download(self, err);
+    if (status == CR_OK)
+        *out = self;
+    else
+        cr_collector_close(self);
+    return status;
+}
+
+void cr_collector_close(cr_collector *collector)
+{
+    if (collector)
+        cr_arena_release(&collector->arena);
+    free(collector);
+}
+
+cr_status cr_collector_take(cr_collector *collector, int32_t replica, cr_model *model, cr_error *err)
+{
+    const cr_engine *engine = collector->engine;
+    if (model != engine->model || replica < 0 || replica >= engine->replica_count)
+        return cr_error_set(err, CR_ERR_INPUT, "the engine does not hold this model");
+    CR_TRY(cr_image_fetch(engine, &collector->image, replica, err));
+    CR_TRY(cr_chores_store_opaque(collector->opaque, replica, model, err));
+    CR_TRY(cr_harvest_store(collector->harvest, collector->image, model, err));
+    return cr_values_store(engine, collector->image, model, err);
+}
+
+cr_status cr_engine_collect(cr_engine *engine, cr_model *model, cr_error *err)
+{
+    double start = cr_now();
+    cr_collector *collector;
+    CR_TRY(cr_collector_open(engine, &collector, err));
+    cr_status status = cr_collector_take(collector, 0, model, err);
+    cr_collector_close(collector);
+    engine->stats.collect_seconds += cr_now() - start;
+    return status;
+}

@@ -1,0 +1,346 @@
+/* An engine's life: creation, and the stages of loading a model. */
+#include "coreengine/base/clock.h"
+#include "coreengine/plan/cache_key.h"
+#include "coreengine/runtime/engine_impl.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SAMPLE_BUFFER = 1 << 22, /* doubles; a batch ends before it is full */
+    LONGEST_BATCH = 1 << 14  /* steps */
+};
+
+void cr_engine_warn(const cr_engine *engine, const char *format, ...)
+{
+    char message[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    if (engine->options.warn)
+        engine->options.warn(message);
+    else if (!engine->options.exchange || engine->options.exchange->rank == 0)
+        fprintf(stderr, "corerun: warning: %s\n", message);
+}
+
+cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr_error *err)
+{
+    *out = NULL;
+    if (options->exact && options->device != CR_DEVICE_CPU)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "--exact runs on the CPU only");
+    cr_engine *engine = calloc(1, sizeof *engine);
+    if (!engine)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for the engine");
+    engine->options = *options;
+    cr_status status = options->device == CR_DEVICE_GPU
+                           ? cr_cuda_backend_create(options, &engine->backend, err)
+                           : cr_host_backend_create(options, &engine->backend, err);
+    if (status == CR_OK)
+        *out = engine;
+    else
+        free(engine);
+    return status;
+}
+
+void cr_engine_destroy(cr_engine *engine)
+{
+    if (!engine)
+        return;
+    for (int k = 0; k < CR_BUFFER_COUNT; k++)
+        cr_buffer_release(engine->backend, &engine->buffers[k]);
+    engine->backend->destroy(engine->backend);
+    cr_bindings_release(&engine->bindings);
+    cr_plan_release(&engine->plan);
+    cr_ranks_release(&engine->ranks);
+    cr_arena_release(&engine->loaded);
+    free(engine->queued.items);
+    free(engine->source);
+    free(engine);
+}
+
+static cr_status find_globals(cr_engine *engine, cr_error *err)
+{
+    engine->global_values = CR_NEW(&engine->loaded, const double **, engine->bindings.count);
+    CR_TRY(cr_arena_check(&engine->loaded, "the globals", err));
+    for (int32_t m = 0; m < engine->bindings.count; m++) {
+        const nmodl_info *info = engine->bindings.of[m].info;
+        if (!info)
+            continue;
+        const double **values = engine->global_values[m] =
+            CR_NEW(&engine->loaded, const double *, info->variable_count);
+        CR_TRY(cr_arena_check(&engine->loaded, "the globals", err));
+        for (int32_t v = 0; v < info->variable_count; v++) {
+            const nmodl_variable *variable = &info->variables[v];
+            bool is_global = variable->scope == NMODL_GLOBAL || variable->scope == NMODL_FILE_LOCAL ||
+                             variable->scope == NMODL_FILLED_TABLE;
+            const cr_global *global = is_global ? cr_model_find_global(engine->model, variable->name) : NULL;
+            values[v] = global ? global->values : NULL;
+            bool draws = variable->scope == NMODL_SCOP_STREAM &&
+                         engine->bindings.of[m].code.places[v].storage != NMODL_NOWHERE &&
+                         engine->bindings.of[m].columns[v] < 0;
+            if (draws && !engine->warned_of_streams)
+                cr_engine_warn(
+                    engine,
+                    "%s draws from NEURON's one shared random stream (scop_random, exprand, "
+                    "normrand). Each instance gets a Random123 stream instead, so results agree with "
+                    "NEURON's statistically, not spike for spike.",
+                    info->name);
+            engine->warned_of_streams |= draws;
+        }
+    }
+    return CR_OK;
+}
+
+static int by_place(const void *left, const void *right)
+{
+    return memcmp(&((const cr_transfer *)left)->ref, &((const cr_transfer *)right)->ref, sizeof(cr_ref));
+}
+
+static cr_status warn_of_chains(cr_engine *engine, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    size_t count = (size_t)model->transfer_target_count;
+    bool possible = false;
+    for (int32_t k = 0; k < model->transfer_source_count; k++)
+        possible |= model->transfer_sources[k].ref.owner != CR_REF_VOLTAGE;
+    if (!possible || !count || engine->warned_of_chains)
+        return CR_OK;
+    cr_transfer *targets = cr_arena_copy(&engine->loaded, model->transfer_targets, count, sizeof *targets);
+    CR_TRY(cr_arena_check(&engine->loaded, "gap junctions", err));
+    qsort(targets, count, sizeof *targets, by_place);
+    for (int32_t k = 0; k < model->transfer_source_count && !engine->warned_of_chains; k++)
+        engine->warned_of_chains =
+            bsearch(&model->transfer_sources[k], targets, count, sizeof *targets, by_place) != NULL;
+    if (engine->warned_of_chains)
+        cr_engine_warn(engine,
+                       "a variable is both a target_var and a source_var. It passes its value on a step "
+                       "later, as in CoreNEURON; NEURON may pass it on at once");
+    return CR_OK;
+}
+
+static cr_status translate(cr_engine *engine, cr_load load, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    bool initial = load.to_initialise != NULL;
+    engine->differences = (cr_differences){0};
+    CR_TRY(load.replicas
+               ? cr_replicas_survey(model, load.replicas, &engine->loaded, &engine->differences, err)
+               : cr_model_validate(model, err));
+    cr_binding_mode mode = {.exact = engine->options.exact,
+                            .initial = initial,
+                            .second_order = model->secondorder != 0,
+                            .allow_verbatim = engine->options.allow_verbatim,
+                            .on_gpu = engine->options.device == CR_DEVICE_GPU,
+                            .replicated = load.replicas != NULL};
+    cr_bindings previous = engine->bindings;
+    cr_status status = cr_bindings_make(model, &engine->differences, mode, &previous, &engine->bindings, err);
+    cr_bindings_release(&previous);
+    CR_TRY(status);
+    if (load.replicas)
+        CR_TRY(cr_replicas_check(engine, err));
+    CR_TRY(find_globals(engine, err));
+    CR_TRY(warn_of_chains(engine, err));
+    return initial ? CR_OK : cr_engine_recompute_locals(engine, err);
+}
+
+static int32_t longest_batch(const cr_model *model, int32_t replicas)
+{
+    double per_step = 1;
+    for (int32_t k = 0; k < model->trace_count; k++)
+        per_step += (double)replicas * model->traces[k].width / model->traces[k].every;
+    return (int32_t)fmax(1, fmin(LONGEST_BATCH, SAMPLE_BUFFER / per_step));
+}
+
+static cr_status upload_plan(cr_engine *engine, cr_error *err)
+{
+    cr_backend *backend = engine->backend;
+    cr_buffer *buffers = engine->buffers;
+    const cr_plan *plan = &engine->plan;
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_TABLES], plan->tables, plan->table_words * sizeof(int32_t),
+                            err));
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_TILE_TABLES], plan->tile_tables,
+                            (size_t)plan->tile_count * sizeof(int64_t), err));
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_SHARED_OFFSETS], plan->shared_offsets,
+                            (size_t)engine->model->mechanism_count * sizeof(int32_t), err));
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_SENDERS], plan->senders,
+                            (size_t)plan->sender_count * sizeof(cr_sender), err));
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_ROUTING_RULES], plan->rules,
+                            (size_t)engine->model->projection_count * sizeof(cr_routing_rule), err));
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_PORTS], plan->ports,
+                            (size_t)plan->port_count * sizeof(cr_port), err));
+    return cr_buffer_mirror(backend, &buffers[CR_ROUTES], plan->routes,
+                            (size_t)plan->route_count * sizeof(cr_route), err);
+}
+
+static cr_plan_request request_of(const cr_engine *engine)
+{
+    cr_plan_request request = engine->backend->request;
+    if (engine->options.tile_nodes > 0) {
+        request.tile_cost = engine->options.tile_nodes;
+        request.least_tiles = 1;
+    }
+    return request;
+}
+
+int32_t cr_engine_copies_per_replica(const cr_engine *engine, const cr_model *model, int32_t count)
+{
+    return cr_plan_copies_per_replica(model, request_of(engine), count);
+}
+
+static cr_status make_plan(cr_engine *engine, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    cr_digest structure = cr_structure_of(model, &engine->bindings, &engine->ranks.transfers);
+    cr_digest_add(&structure, &engine->replica_count, sizeof engine->replica_count);
+    engine->stats.plan_reused = engine->planned && model->scalar_count <= engine->plan.scalar_capacity &&
+                                memcmp(&structure, &engine->structure, sizeof structure) == 0;
+    if (engine->stats.plan_reused)
+        return CR_OK;
+    cr_plan_request request = request_of(engine);
+    request.rows = engine->options.exact || engine->bindings.mode.initial;
+    if (engine->replica_count > 1) /* which are sized to be whole tiles */
+        request.least_tiles = 1;
+    engine->planned = false;
+    cr_plan_release(&engine->plan);
+    CR_TRY(cr_plan_make(model, &engine->bindings, request, &engine->ranks.transfers, &engine->plan, err));
+    CR_TRY(upload_plan(engine, err));
+    engine->groups = cr_group_tiles(engine->backend, model, &engine->plan, engine->replica_count);
+    engine->structure = structure;
+    engine->planned = true;
+    return CR_OK;
+}
+
+static cr_status compile(cr_engine *engine, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    cr_backend *backend = engine->backend;
+    cr_program_shape shape = {.lanes = backend->request.lanes,
+                              .wide = engine->plan.wide,
+                              .i_membrane = model->nodes.i_membrane != NULL};
+    /* On the CPU these cost nothing, and one program then serves more models. */
+    shape.timelines = !backend->is_gpu || model->play_count || model->sampler_count;
+    shape.transfers = !backend->is_gpu || model->transfer_source_count || model->transfer_target_count;
+    for (int g = 0; backend->is_gpu && g < engine->groups.count; g++) {
+        shape.resident_tiles |= engine->groups.of[g].resident;
+        shape.large_tiles |= !engine->groups.of[g].resident;
+    }
+    char *source = NULL;
+    CR_TRY(cr_program_write(model, &engine->bindings, shape, &source, err));
+    bool loaded = engine->source && strcmp(source, engine->source) == 0;
+    bool compiled = false;
+    free(engine->source);
+    engine->source = NULL;
+    cr_status status = backend->load(backend, loaded ? NULL : source, &engine->groups, &compiled, err);
+    engine->stats.compilations += compiled;
+    if (status == CR_OK)
+        engine->source = source;
+    else
+        free(source);
+    return status;
+}
+
+static void count_model(cr_engine *engine)
+{
+    const cr_model *model = engine->model;
+    cr_engine_stats *stats = &engine->stats;
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        stats->segments += model->mechanisms[m].kind == CR_CAPACITANCE ? model->mechanisms[m].count : 0;
+    }
+    for (int32_t s = 0; s < model->source_count; s++)
+        stats->gids += model->sources[s].gid >= 0 && model->sources[s].kind != CR_SOURCE_EXTERNAL;
+    stats->segments *= engine->replica_count;
+    stats->cells = (int64_t)engine->plan.first_scalar_unit * engine->replica_count;
+    stats->tiles = (int64_t)engine->plan.tile_count * engine->replica_count;
+    stats->window = engine->plan.window;
+    stats->kernels = engine->groups.count;
+    if (engine->ranks.exchange && engine->ranks.interval < stats->window)
+        stats->window = engine->ranks.interval;
+}
+
+static cr_status plan_and_upload(cr_engine *engine, cr_load load, double start, cr_error *err)
+{
+    cr_engine_stats *stats = &engine->stats;
+    CR_TRY(make_plan(engine, err));
+    count_model(engine);
+    double planned = cr_now();
+    stats->plan_seconds = planned - start;
+    CR_TRY(compile(engine, err));
+    double compiled = cr_now();
+    stats->compile_seconds = compiled - planned;
+    cr_status status = cr_engine_upload(engine, load, err);
+    stats->upload_seconds = cr_now() - compiled;
+    return status;
+}
+
+cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err)
+{
+    const cr_model *model = load.model;
+    double start = cr_now();
+    cr_arena_release(&engine->loaded);
+    engine->stats = (cr_engine_stats){0};
+    engine->model = model;
+    engine->replica_count = load.replicas ? load.replicas->count : 1;
+    engine->copies = load.replicas ? load.replicas->copies : 1;
+    cr_status status = translate(engine, load, err);
+    engine->step = model->step;
+    engine->t = model->t;
+    engine->batch_limit = status == CR_OK ? longest_batch(model, engine->replica_count) : 1;
+    status =
+        cr_ranks_connect(&engine->ranks, engine->options.exchange, model, engine->batch_limit, status, err);
+    if (status == CR_OK)
+        status = cr_exchange_agree(engine->ranks.exchange, plan_and_upload(engine, load, start, err), err);
+    if (status != CR_OK)
+        engine->model = NULL;
+    return status;
+}
+
+cr_status cr_engine_load(cr_engine *engine, const cr_model *model, cr_error *err)
+{
+    return cr_engine_prepare(engine, (cr_load){.model = model}, err);
+}
+
+cr_status cr_engine_load_replicas(cr_engine *engine, const cr_model *model, const cr_replicas *replicas,
+                                  cr_error *err)
+{
+    return cr_engine_prepare(engine, (cr_load){.model = model, .replicas = replicas}, err);
+}
+
+cr_engine_stats cr_engine_statistics(const cr_engine *engine)
+{
+    cr_engine_stats stats = engine->stats;
+    bool on_gpu = engine->options.device == CR_DEVICE_GPU;
+    stats.t = engine->t;
+    stats.events = (int64_t)engine->control.routed;
+    stats.device_bytes = on_gpu ? engine->backend->bytes : 0;
+    stats.host_bytes = engine->plan.arena.bytes + engine->plan.table_words * sizeof(int32_t) +
+                       engine->loaded.bytes + (on_gpu ? 0 : engine->backend->bytes);
+    return stats;
+}
+
+void cr_engine_describe(const cr_engine *engine, FILE *out)
+{
+    if (!engine->model)
+        return;
+    cr_engine_stats stats = cr_engine_statistics(engine);
+    int32_t most_nodes = 0;
+    int32_t most_rounds = 0;
+    for (int32_t k = 0; k < engine->plan.tile_count; k++) {
+        const cr_tile *tile = cr_plan_tile(&engine->plan, k);
+        most_nodes = tile->node_count > most_nodes ? tile->node_count : most_nodes;
+        most_rounds = tile->round_count > most_rounds ? tile->round_count : most_rounds;
+    }
+    fprintf(out, "tiles: %lld, of up to %d nodes and %d solver rounds\n", (long long)stats.tiles, most_nodes,
+            most_rounds);
+    fprintf(out, "window: %d steps%s\n", stats.window,
+            engine->plan.splits_steps ? ", cut in every step for gap junctions" : "");
+    fprintf(out, "memory: %.1f MB on the host, %.1f MB on the GPU\n", (double)stats.host_bytes / 1e6,
+            (double)stats.device_bytes / 1e6);
+    fputs("mechanisms:", out);
+    for (int32_t m = 0; m < engine->bindings.count; m++)
+        if (engine->bindings.of[m].module)
+            fprintf(out, " %s", engine->bindings.of[m].info->name);
+    fputc('\n', out);
+    engine->backend->describe(engine->backend, out);
+}

@@ -1,0 +1,202 @@
+/* The inside of a cr_engine, for the files that make it up. */
+#ifndef CR_RUNTIME_ENGINE_IMPL_H
+#define CR_RUNTIME_ENGINE_IMPL_H
+
+#include "coreengine/backend/backend.h"
+#include "coreengine/base/digest.h"
+#include "coreengine/engine.h"
+#include "coreengine/runtime/spike_exchange.h"
+
+/* A buffer for each pointer of cr_world, and for the arguments of serial jobs. */
+typedef enum {
+    CR_VALUES,
+    CR_JOINT,
+    CR_CONSTANTS,
+    CR_SERIES,
+    CR_SAMPLES,
+    CR_TRANSFERS,
+    CR_TABLES,
+    CR_TILE_TABLES,
+    CR_SHARED_OFFSETS,
+    CR_SENDERS,
+    CR_ROUTES,
+    CR_ROUTING_RULES,
+    CR_PORTS,
+    CR_TRACES,
+    CR_TIMELINES,
+    CR_CLOCKS,
+    CR_QUEUES,
+    CR_KEPT,
+    CR_TRANSIENT,
+    CR_FLIGHTS_EVEN,
+    CR_FLIGHTS_ODD,
+    CR_LOG,
+    CR_BURSTS,
+    CR_CONTROL,
+    CR_ALLOCATIONS,
+    CR_OPAQUE_ENDS,
+    CR_INSTANCES,
+    CR_OPAQUE_INTS,
+    CR_OPAQUE_DOUBLES,
+    CR_BUFFER_COUNT
+} cr_buffer_name;
+
+typedef struct {
+    cr_launch *items;
+    size_t count, capacity;
+} cr_launch_list;
+
+struct cr_engine {
+    cr_engine_options options;
+    cr_backend *backend;
+    const cr_model *model;         /* NULL unless it is loaded and has not failed */
+    int32_t replica_count, copies; /* as in cr_replicas; 1 without them */
+    cr_differences differences;
+    cr_bindings bindings;
+    cr_plan plan;
+    cr_digest structure; /* that the plan was made for */
+    bool planned;
+    char *source; /* of the program that the back end has */
+    cr_tile_groups groups;
+    cr_ranks ranks;
+    cr_arena loaded;               /* what lasts until the next load */
+    const double ***global_values; /* per mechanism and variable: the value of a global, or NULL */
+    bool warned_of_locals, warned_of_streams, warned_of_chains;
+
+    cr_buffer buffers[CR_BUFFER_COUNT];
+    cr_world world;
+    cr_control control; /* as on the device, while no launches are queued */
+    cr_launch_list queued;
+    int32_t parity;
+    int64_t step;
+    double t;
+
+    cr_event *inputs; /* the model's CR_EVENT_SPIKEs, by time */
+    int32_t input_count, next_input;
+    int64_t series_size;
+    size_t event_room; /* in the model's array */
+    cr_trace_rows *trace_rows;
+    int32_t batch_limit; /* the steps whose samples the buffer holds */
+    cr_engine_stats stats;
+};
+
+void cr_engine_warn(const cr_engine *engine, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+typedef struct {
+    const cr_model *model;
+    const cr_replicas *replicas; /* may be NULL */
+    cr_model *to_initialise;     /* the same model, if the load is for its initialisation */
+} cr_load;
+
+cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err);
+
+/* upload.c: the state, once there are a plan and a program. */
+cr_status cr_engine_upload(cr_engine *engine, cr_load load, cr_error *err);
+
+/* launches.c: the device's queue of work. */
+
+cr_status cr_engine_bind(cr_engine *engine, cr_error *err); /* after a buffer has moved */
+cr_status cr_engine_write_control(cr_engine *engine, cr_error *err);
+cr_status cr_engine_queue(cr_engine *engine, cr_launch launch, cr_error *err);
+
+/* Waits for the queued launches, growing buffers and resuming as needed. If one of them halted the run it is
+ * copied to `halted`, which may be NULL if none can; else halted->serial is 0. */
+cr_status cr_engine_flush(cr_engine *engine, cr_launch *halted, cr_error *err);
+
+/* Adds spikes that did not happen on this device. Nothing may be queued. */
+cr_status cr_engine_inject(cr_engine *engine, const cr_flight *flights, size_t count, cr_error *err);
+
+/* Gives the buffers in `which` (CR_FULL_ bits) room for `count` items, keeping what they hold. */
+cr_status cr_engine_grow(cr_engine *engine, uint32_t which, uint64_t count, cr_error *err);
+
+/* faults.c */
+cr_status cr_engine_fault(const cr_engine *engine, cr_error *err);
+
+/* image.c: the device's numbers on the host, for one replica at a time. */
+
+/* On the CPU these point into the buffers themselves. Without replicas `joint` is `values`. */
+typedef struct {
+    int32_t replica;
+    double *values, *joint, *constants;
+    double *weights; /* which replicas may share */
+} cr_image;
+
+/* To the device: begin, then select, fill and send each replica from the first on, then finish. */
+cr_status cr_image_begin(cr_engine *engine, cr_arena *arena, cr_image *out, cr_error *err);
+void cr_image_select(const cr_engine *engine, cr_image *image, int32_t replica);
+cr_status cr_image_send(const cr_engine *engine, cr_image image, cr_error *err);
+cr_status cr_image_finish(cr_engine *engine, cr_image image, cr_error *err);
+
+/* From the device: the first replica, and then any other in its place. */
+cr_status cr_image_view(const cr_engine *engine, cr_arena *arena, cr_image *out, cr_error *err);
+cr_status cr_image_fetch(const cr_engine *engine, cr_image *image, int32_t replica, cr_error *err);
+
+/* values.c: numbers, between the model and the layout. */
+
+/* The first replica brings what they all share. */
+void cr_values_load(const cr_engine *engine, cr_image image);
+cr_status cr_values_store(const cr_engine *engine, cr_image image, cr_model *model, cr_error *err);
+
+/* The handle of the event that an instance's net_move would move; NULL if its mechanism has none. */
+double *cr_movable_handle(const cr_engine *engine, double *values, int32_t tile, int32_t m, int32_t slot);
+
+/* pending.c: events and timelines, to the device. */
+
+/* The queues as the host builds them: everything waits in an inbox. */
+typedef struct {
+    cr_arena *arena;
+    cr_queue *queues;
+    cr_due *kept;
+    size_t count, capacity;
+    cr_timeline *lines;
+    double *series;
+} cr_mail;
+
+cr_status cr_pending_begin(cr_engine *engine, cr_arena *scratch, cr_mail *mail, cr_error *err);
+cr_status cr_pending_add(cr_engine *engine, cr_image image, cr_mail *mail, cr_error *err);
+cr_status cr_pending_upload(cr_engine *engine, const cr_mail *mail, cr_error *err);
+
+/* harvest.c: the same, from the device. */
+
+typedef struct cr_harvest cr_harvest;
+
+cr_status cr_harvest_begin(cr_engine *engine, cr_arena *scratch, cr_harvest **out, cr_error *err);
+cr_status cr_harvest_store(cr_harvest *h, cr_image image, cr_model *model, cr_error *err);
+
+/* rules.c: the spikes in flight through projections, in both directions. */
+
+cr_status cr_rules_load(cr_engine *engine, cr_arena *scratch, cr_error *err);
+cr_status cr_rules_store(const cr_plan *plan, const cr_flight *flights, uint32_t count, cr_model *model,
+                         cr_error *err);
+
+/* chores.c: what runs once per load or collect. */
+
+/* One mechanism's opaque data, for one replica after another. */
+typedef struct {
+    int32_t *ints;
+    double *doubles;
+    size_t int_count, double_count, int_capacity, double_capacity;
+    int32_t *ends; /* after cr_chores_write_opaque, as cr_world.opaque_ends */
+} cr_opaque;
+
+/* `opaque` has an item per mechanism, and starts zeroed. */
+cr_status cr_chores_add_opaque(const cr_model *model, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
+cr_status cr_chores_prepare(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
+cr_status cr_chores_write_opaque(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
+cr_status cr_chores_store_opaque(const cr_opaque *opaque, int32_t replica, cr_model *model, cr_error *err);
+
+/* initialise.c: loads a replica's values after the part of finitialize that needs the translated mechanisms
+ * and the other ranks. `saved` has room for a double per transfer target. */
+void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, double *saved);
+
+/* replicas.c: refuses copies that the mechanisms would not keep apart. */
+cr_status cr_replicas_check(const cr_engine *engine, cr_error *err);
+
+/* specimen.c: gives file-level LOCALs that the model lacks the values that INITIAL would. */
+cr_status cr_engine_recompute_locals(cr_engine *engine, cr_error *err);
+
+/* advance.c: reports and exchanges the spikes of an initialisation. */
+cr_status cr_engine_pass_on_spikes(cr_engine *engine, const cr_observer *observer, cr_status so_far,
+                                   cr_error *err);
+
+#endif

@@ -1,0 +1,225 @@
+/* Takes pending events, plays and timed recordings from the model to the device. */
+#include "coreengine/model/projection.h"
+#include "coreengine/runtime/engine_impl.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const double long_ago = -1e308;
+
+static int by_time(const void *left, const void *right)
+{
+    const cr_event *a = left;
+    const cr_event *b = right;
+    return a->time != b->time ? (a->time > b->time) - (a->time < b->time) : a->index - b->index;
+}
+
+static int32_t post(cr_mail *mail, cr_queue *queue, cr_due event)
+{
+    event.sibling = queue->inbox;
+    mail->kept[mail->count] = event;
+    return queue->inbox = (int32_t)mail->count++;
+}
+
+static cr_status post_event(const cr_engine *engine, int32_t index, double *values, cr_queue *queues,
+                            cr_mail *mail, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    const cr_connections *all = &model->connections;
+    const cr_event *event = &model->events[index];
+    bool is_self = event->kind == CR_EVENT_SELF;
+    int32_t m = is_self ? event->mechanism : all->mechanism[event->index];
+    int32_t instance = is_self ? event->instance : all->instance[event->index];
+    const cr_placement *placement = &engine->plan.placements[m];
+    if (!placement->queue)
+        return cr_error_set(err, CR_ERR_INPUT, "events: event %d is for %s, which has no NET_RECEIVE", index,
+                            model->mechanisms[m].name);
+    int32_t weights = event->index < 0 ? -1 : all->first_weight[event->index];
+    cr_due due = {.time =
+                      is_self ? event->time : cr_arrival(event->time, model->bin_queue, model->t, model->dt),
+                  .sent = event->sent,
+                  .flag = is_self ? event->flag : 0,
+                  .instance = placement->slot[instance],
+                  .weights = weights,
+                  .order = (uint32_t)(is_self ? index : weights),
+                  .kind = is_self ? CR_DUE_SELF : CR_DUE_CONNECTION,
+                  .mechanism = (uint16_t)m};
+    int32_t handle = post(mail, queues + placement->queue[instance], due);
+    int32_t tile = engine->plan.unit_tile[cr_unit_of_instance(model, &engine->plan, m, instance)];
+    double *movable =
+        is_self && event->movable ? cr_movable_handle(engine, values, tile, m, due.instance) : NULL;
+    if (movable)
+        *movable = handle;
+    return CR_OK;
+}
+
+static int64_t append(double *series, int64_t *size, const double *items, int32_t count)
+{
+    int64_t first = *size;
+    if (series && count)
+        memcpy(series + first, items, (size_t)count * sizeof *items);
+    *size += count;
+    return first;
+}
+
+/* With `series` NULL it only counts. An initialisation leaves the samples at time 0 to the run. */
+static cr_timeline timeline_of(const cr_engine *engine, int32_t index, double *series, int64_t *size)
+{
+    const cr_model *model = engine->model;
+    cr_timeline line = {
+        .place = cr_place_of(model, &engine->bindings, &engine->plan, cr_timeline_ref(model, index)),
+        .jumps = -1};
+    if (index >= model->play_count) {
+        const cr_sampler *sampler = &model->samplers[index - model->play_count];
+        line.kind = CR_TIMELINE_SAMPLE;
+        line.count = sampler->count;
+        line.cursor = sampler->cursor;
+        line.pending = sampler->cursor < sampler->count && !engine->bindings.mode.initial;
+        line.times = append(series, size, sampler->times, sampler->count);
+        line.values = append(series, size, sampler->values, sampler->count);
+        return line;
+    }
+    const cr_play *play = &model->plays[index];
+    line.kind = play->continuous ? CR_TIMELINE_INTERPOLATE : CR_TIMELINE_ASSIGN;
+    line.count = play->count;
+    line.cursor = play->cursor;
+    line.pending = play->pending;
+    line.times = append(series, size, play->times, play->count);
+    line.values = append(series, size, play->values, play->count);
+    if (play->jumps) {
+        line.jumps = *size;
+        line.jump_count = play->jump_count;
+        line.jump_cursor = play->jump_cursor;
+        for (int32_t j = 0; j < play->jump_count; j++)
+            append(series, size, &(double){play->jumps[j]}, 1);
+    }
+    return line;
+}
+
+/* All replicas have the same series. */
+static void add_timelines(const cr_engine *engine, int32_t replica, cr_queue *queues, cr_mail *mail)
+{
+    int32_t count = cr_timeline_count(engine->model);
+    int64_t size = 0;
+    for (int32_t k = 0; k < count; k++) {
+        cr_timeline line = timeline_of(engine, k, replica ? NULL : mail->series, &size);
+        const double *times = mail->series + line.times;
+        mail->lines[replica * count + k] = line;
+        if (line.pending)
+            post(mail, queues + engine->plan.timeline_queue[k],
+                 (cr_due){.time = times[line.cursor],
+                          .sent = line.cursor ? times[line.cursor - 1] : long_ago,
+                          .instance = k,
+                          .weights = -1,
+                          .order = (uint32_t)k,
+                          .kind = CR_DUE_TIMELINE});
+    }
+}
+
+/* INITIAL blocks cannot wait for a buffer to grow, so an initialisation has room for all that they can send.
+ */
+static uint64_t initial_sends(const cr_engine *engine)
+{
+    const cr_model *model = engine->model;
+    uint64_t sends = 0;
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        if (engine->bindings.of[m].module)
+            sends += (uint64_t)cr_sends_to_reserve(engine->bindings.of[m].info) *
+                     (uint64_t)model->mechanisms[m].count;
+    for (int32_t c = 0; c < model->connections.count; c++) {
+        const cr_binding *target = model->connections.mechanism[c] < 0
+                                       ? NULL
+                                       : &engine->bindings.of[model->connections.mechanism[c]];
+        if (target && target->code.entries[NMODL_RECEIVE_INITIAL].present)
+            sends += (uint64_t)cr_sends_to_reserve(target->info);
+    }
+    return sends;
+}
+
+static cr_status size_pools(cr_engine *engine, uint64_t kept, cr_error *err)
+{
+    enum { AMPLE = 4096, ROUTES_PER_EVENT = 32 };
+    uint64_t replicas = (uint64_t)engine->replica_count;
+    uint64_t forced = engine->options.event_capacity > 0 ? (uint64_t)engine->options.event_capacity : 0;
+    uint64_t spikes = forced ? forced : AMPLE + replicas * (uint64_t)engine->model->source_count;
+    kept += engine->bindings.mode.initial ? replicas * initial_sends(engine) : 0;
+    CR_TRY(cr_engine_grow(engine, CR_FULL_KEPT, kept + (forced ? forced - 1 : AMPLE + kept / 2), err));
+    CR_TRY(cr_engine_grow(engine, CR_FULL_FLIGHTS | CR_FULL_LOG, spikes, err));
+    return cr_engine_grow(
+        engine, CR_FULL_TRANSIENT,
+        forced ? forced : AMPLE + replicas * (uint64_t)engine->plan.route_count / ROUTES_PER_EVENT, err);
+}
+
+cr_status cr_pending_begin(cr_engine *engine, cr_arena *scratch, cr_mail *mail, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    int32_t line_count = cr_timeline_count(model);
+    engine->series_size = engine->input_count = engine->next_input = 0;
+    for (int32_t k = 0; k < line_count; k++)
+        timeline_of(engine, k, NULL, &engine->series_size);
+    for (int32_t e = 0; e < model->event_count; e++)
+        engine->input_count += model->events[e].kind == CR_EVENT_SPIKE;
+    *mail = (cr_mail){.arena = scratch,
+                      .queues = CR_NEW(scratch, cr_queue, engine->replica_count * engine->plan.queue_count),
+                      .count = 1, /* the handle 0 means none */
+                      .lines = CR_NEW(scratch, cr_timeline, engine->replica_count * line_count),
+                      .series = CR_NEW(scratch, double, engine->series_size)};
+    engine->inputs = CR_NEW(&engine->loaded, cr_event, engine->input_count);
+    CR_TRY(cr_arena_check(scratch, "the pending events, plays and recordings", err));
+    CR_TRY(cr_arena_check(&engine->loaded, "the pending events", err));
+    for (int32_t e = 0, input = 0; e < model->event_count; e++)
+        if (model->events[e].kind == CR_EVENT_SPIKE)
+            engine->inputs[input++] = model->events[e];
+    qsort(engine->inputs, (size_t)engine->input_count, sizeof *engine->inputs, by_time);
+    return CR_OK;
+}
+
+cr_status cr_pending_add(cr_engine *engine, cr_image image, cr_mail *mail, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    size_t most =
+        mail->count + (size_t)(model->event_count - engine->input_count) + (size_t)cr_timeline_count(model);
+    if (most >= INT32_MAX)
+        return cr_error_set(err, CR_ERR_MEMORY, "more than 2^31 events are pending");
+    mail->kept = cr_arena_reserve(mail->arena, mail->kept, &mail->capacity, most, sizeof *mail->kept);
+    CR_TRY(cr_arena_check(mail->arena, "the pending events", err));
+    cr_queue *queues = mail->queues + image.replica * engine->plan.queue_count;
+    for (int32_t q = 0; q < engine->plan.queue_count; q++)
+        queues[q].sequence = (uint32_t)model->event_count;
+    for (int32_t e = 0; e < model->event_count; e++)
+        if (model->events[e].kind != CR_EVENT_SPIKE)
+            CR_TRY(post_event(engine, e, image.values, queues, mail, err));
+    add_timelines(engine, image.replica, queues, mail);
+    return CR_OK;
+}
+
+cr_status cr_pending_upload(cr_engine *engine, const cr_mail *mail, cr_error *err)
+{
+    cr_backend *backend = engine->backend;
+    cr_buffer *buffers = engine->buffers;
+    size_t replicas = (size_t)engine->replica_count;
+    size_t line_count = (size_t)cr_timeline_count(engine->model);
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_SERIES], mail->series,
+                          (size_t)engine->series_size * sizeof *mail->series, err));
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_TIMELINES], mail->lines,
+                          replicas * line_count * sizeof *mail->lines, err));
+    CR_TRY(size_pools(engine, mail->count, err));
+    engine->control.kept_count = (uint32_t)mail->count;
+    CR_TRY(
+        backend->write(backend, buffers[CR_KEPT].address, mail->kept, mail->count * sizeof *mail->kept, err));
+    return cr_buffer_fill(backend, &buffers[CR_QUEUES], mail->queues,
+                          replicas * (size_t)engine->plan.queue_count * sizeof *mail->queues, err);
+}
+
+cr_status cr_rules_load(cr_engine *engine, cr_arena *scratch, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    cr_flight *flights = CR_NEW(scratch, cr_flight, model->volley_count);
+    CR_TRY(cr_arena_check(scratch, "the projections", err));
+    for (int32_t k = 0; k < model->volley_count; k++) {
+        const cr_volley *volley = &model->volleys[k];
+        flights[k] = (cr_flight){
+            volley->time, engine->plan.rules[volley->projection].first_sender + volley->source, volley->next};
+    }
+    return cr_engine_inject(engine, flights, (size_t)model->volley_count, err);
+}

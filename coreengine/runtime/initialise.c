@@ -1,0 +1,94 @@
+/* NEURON's finitialize, for models that do not come initialised. */
+#include "coreengine/runtime/engine_impl.h"
+
+#include <math.h>
+#include <string.h>
+
+static void rewind_model(cr_model *model, double v)
+{
+    model->t = 0;
+    model->step = 0;
+    for (int32_t n = 0; n < model->nodes.count && !isnan(v); n++)
+        model->nodes.v[n] = v;
+    for (int32_t s = 0; s < model->source_count; s++)
+        model->sources[s].above = false;
+    int32_t inputs = 0;
+    for (int32_t e = 0; e < model->event_count; e++)
+        if (model->events[e].kind == CR_EVENT_SPIKE)
+            model->events[inputs++] = model->events[e];
+    model->event_count = inputs;
+    model->volley_count = 0;
+    for (int32_t s = 0; s < model->sampler_count; s++)
+        model->samplers[s].cursor = 0;
+    for (int32_t p = 0; p < model->play_count; p++) {
+        cr_play *play = &model->plays[p];
+        bool jumps = play->continuous && play->jumps && play->count;
+        play->pending = jumps ? play->jump_count > 0 : play->count > 0;
+        play->cursor = !jumps ? 0 : play->pending ? play->jumps[0] : play->count - 1;
+        play->jump_cursor = jumps && play->pending;
+    }
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        cr_mechanism *mechanism = &model->mechanisms[m];
+        int32_t length = 0;
+        int32_t column = cr_mechanism_find_column(mechanism, "_watch", &length);
+        if (column >= 0 && mechanism->count)
+            memset(mechanism->data + (size_t)column * (size_t)mechanism->count, 0,
+                   (size_t)length * (size_t)mechanism->count * sizeof(double));
+    }
+}
+
+void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, double *saved)
+{
+    const cr_connections *all = &model->connections;
+    for (int32_t c = 0; c < all->count; c++) {
+        if (all->mechanism[c] < 0 ||
+            engine->bindings.of[all->mechanism[c]].code.entries[NMODL_RECEIVE_INITIAL].present)
+            continue;
+        for (int32_t w = all->first_weight[c] + 1; w < all->first_weight[c + 1]; w++)
+            all->weights[w] = 0;
+    }
+    for (int32_t k = 0; engine->bindings.mode.replicated && k < model->transfer_source_count; k++)
+        engine->ranks.transfer_values[k] = *cr_model_locate(model, model->transfer_sources[k].ref);
+    for (int32_t k = 0; k < model->transfer_target_count; k++) {
+        double *target = cr_model_locate(model, model->transfer_targets[k].ref);
+        saved[k] = *target;
+        *target = engine->ranks.transfer_values[engine->ranks.transfers.target_slot[k]];
+    }
+    cr_values_load(engine, image);
+    /* A target may be a source for the next replica. */
+    for (int32_t k = model->transfer_target_count - 1; k >= 0; k--)
+        *cr_model_locate(model, model->transfer_targets[k].ref) = saved[k];
+}
+
+static cr_status run_blocks(cr_engine *engine, cr_error *err)
+{
+    const cr_job jobs[] = {CR_JOB_ADVANCE, CR_JOB_START, CR_JOB_ADVANCE, CR_JOB_SETTLE, CR_JOB_ADVANCE};
+    int64_t deliveries = 0;
+    for (size_t k = 0; k < sizeof jobs / sizeof *jobs; k++) {
+        deliveries += jobs[k] == CR_JOB_ADVANCE;
+        CR_TRY(cr_engine_queue(engine, (cr_launch){.job = jobs[k], .until = CR_PHASES * deliveries}, err));
+    }
+    return cr_engine_flush(engine, NULL, err);
+}
+
+cr_status cr_engine_initialise_replicas(cr_engine *engine, cr_model *model, const cr_replicas *replicas,
+                                        double v, const cr_observer *observer, cr_error *err)
+{
+    CR_TRY(cr_exchange_agree(engine->options.exchange, cr_model_validate(model, err), err));
+    rewind_model(model, v);
+    CR_TRY(cr_engine_prepare(engine, (cr_load){model, replicas, model}, err));
+    cr_status status = cr_engine_pass_on_spikes(engine, observer, run_blocks(engine, err), err);
+    if (status != CR_OK)
+        engine->model = NULL;
+    return status;
+}
+
+cr_status cr_engine_initialise(cr_engine *engine, cr_model *model, double v, const cr_observer *observer,
+                               cr_error *err)
+{
+    CR_TRY(cr_engine_initialise_replicas(engine, model, NULL, v, observer, err));
+    cr_status status =
+        cr_exchange_agree(engine->options.exchange, cr_engine_collect(engine, model, err), err);
+    engine->model = NULL;
+    return status;
+}

@@ -1,0 +1,80 @@
+/* Compiles a mechanism's entries without the engine, which would take ten times as long. */
+#include "coreengine/codegen/bindings.h"
+#include "coreengine/engine.h"
+#include "coreengine/jit/jit.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* For a GPU that it does not know, NVRTC stops at PTX, in a third of the time. Only a file's own C can fail
+ * beyond that. */
+enum { KNOWN_CAPABILITY = 80, FUTURE_CAPABILITY = 1000 };
+
+/* The compiler makes code only for the entries whose addresses are kept. */
+static cr_status write_entries(const nmodl_module *module, bool initial, FILE *out, cr_error *err)
+{
+    nmodl_request request = {.prefix = initial ? "m0_" : "m1_", .initial = initial, .defers = true};
+    nmodl_code code;
+    nmodl_error cause;
+    nmodl_status status = nmodl_emit(module, &request, &code, &cause);
+    if (status != NMODL_OK)
+        return cr_translation_failure(status, &cause, err);
+    fprintf(out, "%sCR_KEPT void %slist(void **entries)\n{\n", code.source, request.prefix);
+    for (nmodl_entry entry = NMODL_PREPARE; entry < NMODL_ENTRY_COUNT; entry++)
+        if (code.entries[entry].present && !(initial && entry >= NMODL_BEFORE_BREAKPOINT))
+            fprintf(out, "    *entries++ = (void *)%s%s;\n", request.prefix, nmodl_entry_name(entry));
+    fputs("}\n", out);
+    nmodl_code_release(&code);
+    return CR_OK;
+}
+
+static cr_status write_source(const nmodl_module *module, char **source, cr_error *err)
+{
+    size_t length = 0;
+    FILE *out = open_memstream(source, &length);
+    if (!out)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for the kernels' source");
+    fputs("#define CR_INITIAL 1\n#include \"mechanisms/no_engine.h\"\n", out);
+    cr_status status = write_entries(module, true, out, err);
+    if (status == CR_OK)
+        status = write_entries(module, false, out, err);
+    bool failed = ferror(out);
+    if ((fclose(out) != 0 || failed) && status == CR_OK)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for the kernels' source");
+    return status;
+}
+
+static cr_status compile(const char *source, bool on_gpu, int capability, cr_error *err)
+{
+    bool compiled = false;
+    void *image = NULL;
+    size_t bytes = 0;
+    cr_host_module *module = NULL;
+    cr_status status = on_gpu ? cr_cuda_compile(source, capability, &image, &bytes, &compiled, err)
+                              : cr_host_module_load(source, &module, &compiled, err);
+    cr_host_module_unload(module);
+    free(image);
+    return status;
+}
+
+cr_status cr_mechanism_check(const char *mod_text, const char *mod_path, cr_device device, cr_error *err)
+{
+    nmodl_module *module = NULL;
+    nmodl_error cause;
+    nmodl_status parsed =
+        nmodl_parse(mod_text, strlen(mod_text), mod_path, mod_path != NULL, &module, &cause);
+    if (parsed != NMODL_OK)
+        return cr_translation_failure(parsed, &cause, err);
+    const nmodl_info *info = nmodl_module_info(module);
+    bool on_gpu = device == CR_DEVICE_GPU;
+    char *source = NULL;
+    cr_status status = on_gpu && info->host_only
+                           ? cr_error_set(err, CR_ERR_UNSUPPORTED, "%s", info->host_only)
+                           : write_source(module, &source, err);
+    if (status == CR_OK && info->kind != NMODL_NOTHING)
+        status = compile(source, on_gpu, info->runs_verbatim ? KNOWN_CAPABILITY : FUTURE_CAPABILITY, err);
+    free(source);
+    nmodl_module_destroy(module);
+    return status;
+}

@@ -1,0 +1,52 @@
+/* What the ranks of a job tell each other: spikes, the values at gap junctions, and failures.
+ *
+ * Every message starts with the sender's status, so a rank that fails need not know which message the others
+ * expect next: it sends that status instead, and all stop. */
+#ifndef CR_RUNTIME_SPIKE_EXCHANGE_H
+#define CR_RUNTIME_SPIKE_EXCHANGE_H
+
+#include "coreengine/engine.h"
+#include "coreengine/plan/plan.h"
+
+typedef struct {
+    int32_t gid, source; /* gid -1: free */
+} cr_external;
+
+typedef struct {
+    const cr_exchange *exchange; /* NULL for a single rank */
+    cr_arena arena;
+    const void **messages;
+    size_t *sizes;
+    cr_external *externals; /* a hash table, at most half full: every rank looks up every spike */
+    int external_bits;      /* the logarithm of its size */
+    cr_transfer_map transfers;
+    double *transfer_values; /* a slot each */
+    int32_t interval;        /* steps between two exchanges of spikes */
+    bool overlaps;           /* an exchange may take the whole of the next interval */
+    bool under_way;
+    bool broken; /* a failure has been sent or seen, so no more messages follow */
+    bool others_failed, disagree;
+} cr_ranks;
+
+/* Collective: matches gap junctions, reads their sources' present values, and settles the interval, which
+ * will be at most `longest`. `so_far` is this rank's status; if it is a failure `model` is not read. */
+cr_status cr_ranks_connect(cr_ranks *ranks, const cr_exchange *exchange, const cr_model *model,
+                           int32_t longest, cr_status so_far, cr_error *err);
+void cr_ranks_release(cr_ranks *ranks);
+
+/* Starts to send the spikes that have a gid, and a wish to stop. */
+cr_status cr_ranks_send_spikes(cr_ranks *ranks, const cr_spike *spikes, size_t count, bool stop,
+                               cr_error *err);
+
+/* Waits for the others' spikes and returns, in `arena`, those that have targets here. */
+cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena *arena, cr_flight **flights,
+                                  size_t *count, bool *stop, cr_error *err);
+
+/* Completes transfer_values, of which this rank has set its own `own_count`. */
+cr_status cr_ranks_swap_transfers(cr_ranks *ranks, int32_t own_count, cr_error *err);
+
+/* Collective: ends a series of messages with the same kind of result on all ranks. `expected` says whether
+ * the others would still be waiting for a message. */
+cr_status cr_ranks_conclude(cr_ranks *ranks, cr_status status, bool expected, cr_error *err);
+
+#endif

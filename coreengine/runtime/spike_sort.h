@@ -1,0 +1,9 @@
+#ifndef CR_RUNTIME_SPIKE_SORT_H
+#define CR_RUNTIME_SPIKE_SORT_H
+
+#include "coreengine/engine.h"
+
+/* By time, then gid; those without a gid come first, by source. False if there is no memory. */
+bool cr_spikes_sort(cr_spike *spikes, size_t count);
+
+#endif

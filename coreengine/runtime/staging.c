@@ -1,0 +1,98 @@
+/* Moves values between the host and the device. The host has room for one replica, which it uses for each in
+ * turn: faulting in the pages of a whole batch would take longer than filling them. */
+#include "coreengine/runtime/engine_impl.h"
+
+static size_t bytes_of(int64_t count)
+{
+    return (size_t)count * sizeof(double);
+}
+
+static double *on_device(const cr_engine *engine, int32_t replica)
+{
+    return (double *)engine->buffers[CR_VALUES].address + replica * engine->plan.value_stride;
+}
+
+/* Shared weights are the first replica's; in their place the others have the end of the one before. */
+static int64_t first_own_value(const cr_engine *engine, int32_t replica)
+{
+    return replica > 0 && engine->bindings.joint_weights ? engine->plan.scalars : 0;
+}
+
+static cr_status make_room(cr_engine *engine, cr_buffer_name name, int64_t device_count, int64_t host_count,
+                           cr_arena *arena, double **out, cr_error *err)
+{
+    CR_TRY(cr_buffer_reserve(engine->backend, &engine->buffers[name], bytes_of(device_count), 0, err));
+    *out = engine->backend->shares_memory ? engine->buffers[name].address : CR_NEW(arena, double, host_count);
+    return cr_arena_check(arena, "the model's state", err);
+}
+
+cr_status cr_image_begin(cr_engine *engine, cr_arena *arena, cr_image *out, cr_error *err)
+{
+    const cr_plan *plan = &engine->plan;
+    int64_t of_all = plan->value_count + (engine->replica_count - 1) * plan->value_stride;
+    *out = (cr_image){.constants = CR_NEW(arena, double, engine->bindings.constant_count)};
+    CR_TRY(make_room(engine, CR_VALUES, of_all, plan->value_count, arena, &out->values, err));
+    CR_TRY(make_room(engine, CR_JOINT, plan->joint_count, plan->joint_count, arena, &out->joint, err));
+    out->joint = engine->bindings.mode.replicated ? out->joint : out->values;
+    out->weights = out->values;
+    return CR_OK;
+}
+
+void cr_image_select(const cr_engine *engine, cr_image *image, int32_t replica)
+{
+    image->replica = replica;
+    if (engine->backend->shares_memory)
+        image->values = on_device(engine, replica);
+    if (!engine->bindings.joint_weights)
+        image->weights = image->values;
+}
+
+cr_status cr_image_send(const cr_engine *engine, cr_image image, cr_error *err)
+{
+    cr_backend *backend = engine->backend;
+    int64_t first = first_own_value(engine, image.replica), count = engine->plan.value_count - first;
+    if (backend->shares_memory || !count)
+        return CR_OK;
+    return backend->write(backend, on_device(engine, image.replica) + first, image.values + first,
+                          bytes_of(count), err);
+}
+
+cr_status cr_image_finish(cr_engine *engine, cr_image image, cr_error *err)
+{
+    cr_buffer *buffers = engine->buffers;
+    CR_TRY(cr_buffer_fill(engine->backend, &buffers[CR_JOINT], image.joint,
+                          bytes_of(engine->plan.joint_count), err));
+    return cr_buffer_fill(engine->backend, &buffers[CR_CONSTANTS], image.constants,
+                          bytes_of(engine->bindings.constant_count), err);
+}
+
+static cr_status view(const cr_engine *engine, cr_buffer_name name, int64_t count, cr_arena *arena,
+                      double **out, cr_error *err)
+{
+    void *numbers = NULL;
+    CR_TRY(cr_buffer_view(engine->backend, &engine->buffers[name], bytes_of(count), arena, &numbers, err));
+    *out = numbers;
+    return CR_OK;
+}
+
+cr_status cr_image_view(const cr_engine *engine, cr_arena *arena, cr_image *out, cr_error *err)
+{
+    *out = (cr_image){0};
+    CR_TRY(view(engine, CR_VALUES, engine->plan.value_count, arena, &out->values, err));
+    CR_TRY(view(engine, CR_CONSTANTS, engine->bindings.constant_count, arena, &out->constants, err));
+    out->weights = out->joint = out->values;
+    if (engine->bindings.mode.replicated)
+        CR_TRY(view(engine, CR_JOINT, engine->plan.joint_count, arena, &out->joint, err));
+    return CR_OK;
+}
+
+cr_status cr_image_fetch(const cr_engine *engine, cr_image *image, int32_t replica, cr_error *err)
+{
+    cr_backend *backend = engine->backend;
+    int64_t first = first_own_value(engine, replica), count = engine->plan.value_count - first;
+    if (!backend->shares_memory && count && replica != image->replica)
+        CR_TRY(backend->read(backend, image->values + first, on_device(engine, replica) + first,
+                             bytes_of(count), err));
+    cr_image_select(engine, image, replica);
+    return CR_OK;
+}

@@ -1,0 +1,122 @@
+/* Gives the device the state of a planned model, one replica after another. */
+#include "coreengine/runtime/engine_impl.h"
+
+enum {
+    CHAIN_LIMIT = 1000000, /* events within one delivery, besides CHAIN_PER_ROUTE for each connection */
+    CHAIN_PER_ROUTE = 16,
+    RESERVED_ALLOCATION = 64 /* bytes that an unset POINTER is led to */
+};
+
+/* VERBATIM code keeps streams and copies of vectors there. */
+static size_t allocation_bytes(const cr_engine *engine, const cr_opaque *opaque)
+{
+    enum { BASE = 1 << 20, PER_POINTER = 256, PER_ITEM = 32 };
+    size_t bytes = 0;
+    for (int32_t m = 0; m < engine->model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &engine->model->mechanisms[m];
+        size_t instances = (size_t)mechanism->count * (size_t)engine->replica_count;
+        if (engine->bindings.of[m].module && engine->bindings.of[m].info->runs_verbatim)
+            bytes += BASE + instances * (size_t)(mechanism->pointer_count + 1) * PER_POINTER +
+                     (opaque[m].int_count + opaque[m].double_count) * PER_ITEM;
+    }
+    return RESERVED_ALLOCATION + bytes;
+}
+
+static void describe_world(cr_engine *engine)
+{
+    const cr_model *model = engine->model;
+    cr_world *world = &engine->world;
+    world->dt = model->dt;
+    world->capacitive_factor = .001 * ((model->secondorder ? 2. : 1.) / model->dt);
+    world->source_count = model->source_count;
+    world->weight_count = cr_weight_count(model);
+    world->secondorder = model->secondorder;
+    world->bin_queue = model->bin_queue;
+    world->random_index = model->random_index;
+    world->transfer_count = engine->ranks.transfers.slot_count;
+    world->chain_limit = (int32_t)fmin(1e9, CHAIN_LIMIT + (double)CHAIN_PER_ROUTE * engine->plan.route_count);
+    world->value_stride = engine->plan.value_stride;
+    world->weight_stride = engine->bindings.joint_weights ? 0 : engine->plan.value_stride;
+    world->replica_count = engine->replica_count;
+    world->queue_count = engine->plan.queue_count;
+    world->timeline_count = cr_timeline_count(model);
+}
+
+static cr_status upload_settings(cr_engine *engine, cr_arena *scratch, cr_error *err)
+{
+    const cr_model *model = engine->model;
+    const cr_world *world = &engine->world;
+    cr_backend *backend = engine->backend;
+    cr_buffer *buffers = engine->buffers;
+    size_t replicas = (size_t)engine->replica_count, tiles = replicas * (size_t)engine->plan.tile_count;
+    cr_trace_rows *rows = engine->trace_rows = CR_NEW(&engine->loaded, cr_trace_rows, model->trace_count);
+    cr_tile_clock *clocks = CR_NEW(scratch, cr_tile_clock, tiles);
+    void *zeros = cr_arena_alloc(scratch, world->allocation_capacity, 1);
+    CR_TRY(cr_arena_check(&engine->loaded, "the recordings", err));
+    CR_TRY(cr_arena_check(scratch, "the tiles", err));
+    int64_t samples = 0;
+    for (int32_t k = 0; k < model->trace_count; k++) {
+        rows[k] = (cr_trace_rows){samples, model->traces[k].every, model->traces[k].width};
+        samples += ((int64_t)engine->batch_limit / rows[k].every + 1) * rows[k].width * engine->replica_count;
+    }
+    for (size_t tile = 0; tile < tiles; tile++)
+        clocks[tile] = (cr_tile_clock){CR_PHASES * model->step, model->t};
+    CR_TRY(
+        cr_buffer_fill(backend, &buffers[CR_TRACES], rows, (size_t)model->trace_count * sizeof *rows, err));
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_CLOCKS], clocks, tiles * sizeof *clocks, err));
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_ALLOCATIONS], zeros, world->allocation_capacity, err));
+    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_SAMPLES], (size_t)samples * sizeof(double), 0, err));
+    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_OPAQUE_ENDS], 2 * replicas * sizeof(int32_t), 0, err));
+    return cr_buffer_reserve(backend, &buffers[CR_TRANSFERS],
+                             2 * replicas * (size_t)world->transfer_count * sizeof(double), 0, err);
+}
+
+static cr_status upload_replicas(cr_engine *engine, cr_load load, cr_opaque *opaque, cr_arena *scratch,
+                                 cr_error *err)
+{
+    double *saved = CR_NEW(scratch, double, load.to_initialise ? load.model->transfer_target_count : 0);
+    cr_image image;
+    cr_mail mail;
+    CR_TRY(cr_image_begin(engine, scratch, &image, err));
+    CR_TRY(cr_pending_begin(engine, scratch, &mail, err));
+    for (int32_t replica = 0; replica < engine->replica_count; replica++) {
+        if (load.replicas)
+            CR_TRY(load.replicas->select(load.replicas->context, replica, err));
+        cr_image_select(engine, &image, replica);
+        if (load.to_initialise)
+            cr_values_preset(engine, load.to_initialise, image, saved);
+        else
+            cr_values_load(engine, image);
+        CR_TRY(cr_pending_add(engine, image, &mail, err));
+        CR_TRY(cr_image_send(engine, image, err));
+        CR_TRY(cr_chores_add_opaque(engine->model, opaque, scratch, err));
+    }
+    CR_TRY(cr_pending_upload(engine, &mail, err));
+    return cr_image_finish(engine, image, err);
+}
+
+static cr_status upload(cr_engine *engine, cr_load load, cr_arena *scratch, cr_error *err)
+{
+    engine->control = (cr_control){.allocated = RESERVED_ALLOCATION};
+    engine->queued.count = 0;
+    engine->parity = 0;
+    engine->event_room = (size_t)engine->model->event_count;
+    cr_opaque *opaque = CR_NEW(scratch, cr_opaque, engine->model->mechanism_count);
+    CR_TRY(cr_arena_check(scratch, "the model's state", err));
+    CR_TRY(upload_replicas(engine, load, opaque, scratch, err));
+    describe_world(engine);
+    engine->world.allocation_capacity = allocation_bytes(engine, opaque);
+    CR_TRY(upload_settings(engine, scratch, err));
+    CR_TRY(cr_engine_write_control(engine, err));
+    CR_TRY(cr_engine_bind(engine, err));
+    CR_TRY(cr_rules_load(engine, scratch, err));
+    return cr_chores_prepare(engine, opaque, scratch, err);
+}
+
+cr_status cr_engine_upload(cr_engine *engine, cr_load load, cr_error *err)
+{
+    cr_arena scratch = {0};
+    cr_status status = upload(engine, load, &scratch, err);
+    cr_arena_release(&scratch);
+    return status;
+}

@@ -1,0 +1,453 @@
+/* Copies numbers between the model's order and the tiles'. */
+#include "coreengine/runtime/engine_impl.h"
+
+#include <string.h>
+
+enum { WORTH_THREADS = 1 << 18 };
+
+/* CODATA 2018, multiplied as NEURON does. */
+static const double faraday = 1.602176634e-19 * 6.02214076e+23;   /* C/mol */
+static const double gas_constant = 1.380649e-23 * 6.02214076e+23; /* J/(mol K) */
+
+/* One tile of one replica. */
+typedef struct {
+    const cr_engine *engine;
+    const cr_tile *tile;
+    int32_t index;
+    double *own, *joint; /* where the tile's offsets count from */
+    bool with_joint;     /* to be loaded too */
+} part;
+
+static part part_of(const cr_engine *engine, cr_image image, int32_t index)
+{
+    const cr_tile *tile = cr_plan_tile(&engine->plan, index);
+    double *own = image.values + tile->values;
+    return (part){
+        engine, tile, index, own, engine->bindings.mode.replicated ? image.joint : own, image.replica == 0};
+}
+
+/* One mechanism's instances in it. */
+typedef struct {
+    const int32_t *instances, *slots;
+    int32_t count;
+    double *first;
+    int64_t stride;
+} block;
+
+static block block_of(const part *p, int32_t m, bool joint)
+{
+    const cr_plan *plan = &p->engine->plan;
+    const cr_range *range = cr_plan_range(plan, p->index, m);
+    const cr_placement *placement = &plan->placements[m];
+    return (block){cr_bucket(placement->by_tile, p->index), placement->slot, range->count,
+                   joint ? p->joint + *cr_plan_joint(plan, p->index, m) : p->own + range->data,
+                   range->stride};
+}
+
+static double *column_of(const cr_mechanism *mechanism, int32_t column)
+{
+    return mechanism->data + (size_t)column * (size_t)mechanism->count;
+}
+
+static void scatter(block at, const double *from, int32_t column)
+{
+    double *to = at.first + column * at.stride;
+    for (int32_t k = 0; k < at.count; k++)
+        to[at.slots[at.instances[k]]] = from[at.instances[k]];
+}
+
+static void gather(block at, int32_t column, double *to)
+{
+    const double *from = at.first + column * at.stride;
+    for (int32_t k = 0; k < at.count; k++)
+        to[at.instances[k]] = from[at.slots[at.instances[k]]];
+}
+
+static bool is_joint_ion_column(const cr_binding *ion, int column)
+{
+    return ion->joint && !cr_is_ion_current(column);
+}
+
+double *cr_movable_handle(const cr_engine *engine, double *values, int32_t tile, int32_t m, int32_t slot)
+{
+    const cr_range *range = cr_plan_range(&engine->plan, tile, m);
+    int64_t column = engine->bindings.of[m].movable;
+    int64_t first = cr_plan_tile(&engine->plan, tile)->values + range->data;
+    return column < 0 ? NULL : values + first + column * range->stride + slot;
+}
+
+static double global_or(const cr_model *model, const char *name, double otherwise)
+{
+    const cr_global *global = cr_model_find_global(model, name);
+    return global ? global->values[0] : otherwise;
+}
+
+/* The value of a variable that is the same in all instances. */
+static double common_value(const cr_engine *engine, int32_t m, int32_t v, int element)
+{
+    const cr_binding *binding = &engine->bindings.of[m];
+    const nmodl_variable *variable = &binding->info->variables[v];
+    if (binding->columns[v] >= 0)
+        return column_of(&engine->model->mechanisms[m], binding->columns[v] + element)[0];
+    const double *known = engine->global_values[m][v];
+    return known ? known[element] : variable->initial;
+}
+
+/* Each instance gets a stream of its own, the same in every copy, and each run that starts at another time
+ * new ones. */
+static void seed_streams(const cr_engine *engine, int32_t m, block at, double *first)
+{
+    cr_digest name = {0};
+    cr_digest_add_text(&name, engine->model->mechanisms[m].name);
+    cr_digest start = name;
+    int rank = engine->options.exchange ? engine->options.exchange->rank : 0;
+    cr_digest_add(&start, &engine->model->t, sizeof engine->model->t);
+    cr_digest_add(&start, &rank, sizeof rank);
+    for (int32_t k = 0; k < at.count; k++) {
+        double *stream = first + at.slots[at.instances[k]];
+        stream[0] = (uint32_t)name.words[0];
+        stream[at.stride] = at.instances[k] % (engine->model->mechanisms[m].count / engine->copies);
+        stream[2 * at.stride] = (uint32_t)start.words[0];
+    }
+}
+
+static void load_instances(const part *p, int32_t m)
+{
+    const cr_engine *engine = p->engine;
+    const cr_mechanism *mechanism = &engine->model->mechanisms[m];
+    const cr_binding *binding = &engine->bindings.of[m];
+    for (int32_t v = 0; v < binding->info->variable_count; v++) {
+        const nmodl_variable *variable = &binding->info->variables[v];
+        nmodl_place place = binding->code.places[v];
+        if (place.storage != NMODL_COLUMN && !(place.storage == NMODL_JOINT && p->with_joint))
+            continue;
+        block at = block_of(p, m, place.storage == NMODL_JOINT);
+        double *first = at.first + place.offset * at.stride;
+        if (variable->scope == NMODL_SCOP_STREAM && binding->columns[v] < 0) {
+            seed_streams(engine, m, at, first);
+            continue;
+        }
+        for (int e = 0; e < variable->length; e++) {
+            if (binding->columns[v] >= 0)
+                scatter(at, column_of(mechanism, binding->columns[v] + e), place.offset + e);
+            for (int64_t slot = 0; binding->columns[v] < 0 && slot < at.stride; slot++)
+                first[e * at.stride + slot] = common_value(engine, m, v, e);
+        }
+    }
+    for (int k = 0; k < 2 && binding->geometry >= 0; k++)
+        scatter(block_of(p, m, false),
+                column_of(mechanism, cr_mechanism_find_column(mechanism, "_diffusion", NULL) + 1 + k),
+                binding->geometry + k);
+}
+
+/* A row's scale makes the conductance between two nodes the same in both their rows; see kernel/solve.h. */
+static void load_cable(const part *p, int32_t n)
+{
+    const cr_nodes *nodes = &p->engine->model->nodes;
+    const cr_plan *plan = &p->engine->plan;
+    const cr_tile *tile = p->tile;
+    double *joint = p->joint;
+    int32_t slot = plan->node_slot[n];
+    joint[tile->area + slot] = nodes->area[n];
+    if (nodes->diam)
+        joint[tile->diam + slot] = nodes->diam[n];
+    if (plan->request.rows) {
+        joint[tile->scale + slot] = nodes->a[n];
+        joint[tile->conductance + slot] = nodes->b[n];
+    } else if (!cr_is_kept(plan, nodes->parent[n]) || nodes->b[n] == 0) {
+        joint[tile->scale + slot] = 1;
+    } else {
+        double conductance = -nodes->a[n] * joint[tile->scale + plan->node_slot[nodes->parent[n]]];
+        joint[tile->conductance + plan->edge_slot[n]] = conductance;
+        joint[tile->scale + slot] = conductance / -nodes->b[n];
+    }
+}
+
+static void load_nodes(const part *p)
+{
+    const cr_nodes *nodes = &p->engine->model->nodes;
+    const cr_plan *plan = &p->engine->plan;
+    for (int32_t k = 0; k < cr_bucket_size(plan->nodes, p->index); k++) {
+        int32_t n = cr_bucket(plan->nodes, p->index)[k];
+        p->own[p->tile->v + plan->node_slot[n]] = nodes->v[n];
+        if (nodes->i_membrane)
+            p->own[p->tile->i_membrane + plan->node_slot[n]] = nodes->i_membrane[n];
+        if (p->with_joint)
+            load_cable(p, n);
+    }
+}
+
+static void load_observers(const part *p)
+{
+    const cr_model *model = p->engine->model;
+    const cr_plan *plan = &p->engine->plan;
+    const cr_tile *tile = p->tile;
+    for (int32_t k = 0; k < tile->detector_count; k++) {
+        const cr_source *source = &model->sources[cr_bucket(plan->detectors, p->index)[k]];
+        p->joint[tile->thresholds + k] = source->threshold;
+        p->own[tile->above + k] = source->above;
+    }
+    double *weight = p->joint + tile->term_weights;
+    for (int32_t k = 0; p->with_joint && k < tile->probe_count; k++) {
+        cr_column_terms terms = cr_terms_of(model, plan, cr_bucket(plan->columns, p->index)[k]);
+        for (int32_t j = 0; j < terms.term_count; j++)
+            *weight++ = terms.weights ? terms.weights[j] : 1;
+    }
+}
+
+static double *capacitances(const part *p)
+{
+    return (p->engine->bindings.joint_cm ? p->joint : p->own) + p->tile->cm;
+}
+
+static void load_mechanism(const part *p, int32_t m)
+{
+    const cr_plan *plan = &p->engine->plan;
+    const cr_mechanism *mechanism = &p->engine->model->mechanisms[m];
+    const cr_binding *binding = &p->engine->bindings.of[m];
+    const cr_range *range = cr_plan_range(plan, p->index, m);
+    block at = block_of(p, m, false);
+    for (int32_t k = 0; mechanism->kind == CR_CAPACITANCE && k < at.count; k++) {
+        int32_t slot = plan->node_slot[mechanism->node[at.instances[k]]];
+        capacitances(p)[slot] = column_of(mechanism, CR_CAPACITANCE_CM)[at.instances[k]];
+        p->own[p->tile->i_cap + slot] = column_of(mechanism, CR_CAPACITANCE_CURRENT)[at.instances[k]];
+    }
+    for (int column = 0; mechanism->kind == CR_ION && column < CR_ION_COLUMNS; column++) {
+        bool joint = is_joint_ion_column(binding, column);
+        if (!joint || p->with_joint)
+            scatter(block_of(p, m, joint), column_of(mechanism, column), column);
+    }
+    if (binding->module)
+        load_instances(p, m);
+    const cr_site *sites = (const cr_site *)((const int32_t *)p->tile + range->sites);
+    for (int32_t s = 0; p->with_joint && s < range->site_count; s++)
+        p->joint[range->site_scale + s] = 1e2 / p->joint[p->tile->area + sites[s].node];
+}
+
+static void load_tile(part p)
+{
+    const cr_plan *plan = &p.engine->plan;
+    int64_t end =
+        p.index + 1 < plan->tile_count ? cr_plan_tile(plan, p.index + 1)->values : plan->value_count;
+    memset(p.own, 0, (size_t)(end - p.tile->values) * sizeof *p.own);
+    load_nodes(&p);
+    load_observers(&p);
+    for (int32_t m = 0; m < p.engine->model->mechanism_count; m++)
+        if (cr_plan_range(plan, p.index, m)->count)
+            load_mechanism(&p, m);
+}
+
+static void load_ion_constants(const cr_model *model, const cr_mechanism *ion, double *constants)
+{
+    double kelvin = global_or(model, "celsius", 6.3) + 273.15;
+    constants[0] = ion->valence == 0 ? 0 : 1000. * gas_constant * kelvin / faraday / ion->valence;
+    int stem = (int)strlen(ion->name) - (int)strlen("_ion");
+    for (int side = 0; side < 2; side++) {
+        char name[256];
+        snprintf(name, sizeof name, "%.*s%c0_%s", stem > 0 ? stem : 0, ion->name, "io"[side], ion -> name);
+        constants[1 + side] = global_or(model, name, 1);
+    }
+}
+
+static void load_common(const cr_engine *engine, int32_t m, double *shared, double *constants)
+{
+    const cr_binding *binding = &engine->bindings.of[m];
+    int32_t table_offset = binding->code.shared_count;
+    for (int32_t v = 0; v < binding->info->variable_count; v++) {
+        const nmodl_variable *variable = &binding->info->variables[v];
+        nmodl_place place = binding->code.places[v];
+        if (place.storage != NMODL_CONSTANT && place.storage != NMODL_SHARED)
+            continue;
+        double *to = (place.storage == NMODL_CONSTANT ? constants : shared) + place.offset;
+        if (variable->scope != NMODL_FUNCTION_TABLE) {
+            for (int e = 0; e < variable->length; e++)
+                to[e] = common_value(engine, m, v, e);
+            continue;
+        }
+        const cr_global *data = cr_model_find_global(engine->model, variable->name);
+        *to = data ? table_offset : -1;
+        if (data) {
+            memcpy(shared + table_offset, data->values, (size_t)data->length * sizeof *shared);
+            table_offset += data->length;
+        }
+    }
+}
+
+static void load_constants(const cr_engine *engine, cr_image image)
+{
+    const cr_model *model = engine->model;
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        const cr_binding *binding = &engine->bindings.of[m];
+        double *constants = image.constants + binding->constants;
+        if (model->mechanisms[m].kind == CR_ION)
+            load_ion_constants(model, &model->mechanisms[m], constants);
+        else if (binding->module)
+            load_common(engine, m, image.joint + engine->plan.shared_offsets[m], constants);
+    }
+}
+
+void cr_values_load(const cr_engine *engine, cr_image image)
+{
+    const cr_model *model = engine->model;
+    const cr_plan *plan = &engine->plan;
+    double *values = image.values;
+    memset(values + plan->scalars, 0,
+           (size_t)(cr_plan_tile(plan, 0)->values - plan->scalars) * sizeof *values);
+    if (plan->scalars && (image.replica == 0 || !engine->bindings.joint_weights))
+        memcpy(image.weights, model->connections.weights, (size_t)plan->scalars * sizeof *values);
+    if (model->scalar_count)
+        memcpy(values + plan->scalars, model->scalars, (size_t)model->scalar_count * sizeof *values);
+    if (image.replica == 0) {
+        memset(image.joint, 0, (size_t)plan->joint_count * sizeof *image.joint);
+        load_constants(engine, image);
+    }
+#pragma omp parallel for schedule(guided)                                                                    \
+    num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
+    for (int32_t tile = 0; tile < plan->tile_count; tile++)
+        load_tile(part_of(engine, image, tile));
+}
+
+static void store_instances(const part *p, int32_t m, cr_mechanism *mechanism)
+{
+    const cr_binding *binding = &p->engine->bindings.of[m];
+    for (int32_t v = 0; v < binding->info->variable_count; v++) {
+        nmodl_place place = binding->code.places[v];
+        if (place.storage != NMODL_COLUMN || binding->columns[v] < 0 ||
+            !(place.written || binding->uses[v].driven))
+            continue;
+        for (int e = 0; e < binding->info->variables[v].length; e++)
+            gather(block_of(p, m, false), place.offset + e, column_of(mechanism, binding->columns[v] + e));
+    }
+}
+
+static void store_tile(part p, cr_model *model)
+{
+    const cr_plan *plan = &p.engine->plan;
+    const cr_tile *tile = p.tile;
+    for (int32_t k = 0; k < cr_bucket_size(plan->nodes, p.index); k++) {
+        int32_t n = cr_bucket(plan->nodes, p.index)[k];
+        model->nodes.v[n] = p.own[tile->v + plan->node_slot[n]];
+        if (model->nodes.i_membrane)
+            model->nodes.i_membrane[n] = p.own[tile->i_membrane + plan->node_slot[n]];
+    }
+    for (int32_t k = 0; k < tile->detector_count; k++)
+        model->sources[cr_bucket(plan->detectors, p.index)[k]].above = p.own[tile->above + k] != 0;
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        cr_mechanism *mechanism = &model->mechanisms[m];
+        const cr_binding *binding = &p.engine->bindings.of[m];
+        block at = block_of(&p, m, false);
+        for (int32_t k = 0; mechanism->kind == CR_CAPACITANCE && k < at.count; k++) {
+            int32_t slot = plan->node_slot[mechanism->node[at.instances[k]]];
+            column_of(mechanism, CR_CAPACITANCE_CM)[at.instances[k]] = capacitances(&p)[slot];
+            column_of(mechanism, CR_CAPACITANCE_CURRENT)[at.instances[k]] = p.own[tile->i_cap + slot];
+        }
+        for (int column = 0; mechanism->kind == CR_ION && at.count && column < CR_ION_STYLE; column++)
+            if (!is_joint_ion_column(binding, column))
+                gather(at, column, column_of(mechanism, column));
+        if (binding->module && at.count)
+            store_instances(&p, m, mechanism);
+    }
+}
+
+/* State that the model had no field for, such as a stream that the engine seeded, gets one. */
+static cr_status add_field(cr_model *model, cr_mechanism *mechanism, const nmodl_variable *variable,
+                           cr_error *err)
+{
+    size_t used = (size_t)mechanism->column_count * (size_t)mechanism->count;
+    cr_field *fields = CR_NEW(&model->arena, cr_field, mechanism->field_count + 1);
+    double *data = CR_NEW(&model->arena, double, used + (size_t)variable->length * (size_t)mechanism->count);
+    const char *name = cr_arena_string(&model->arena, variable->name);
+    CR_TRY(cr_arena_check(&model->arena, "a mechanism's state", err));
+    for (int32_t f = 0; f < mechanism->field_count; f++)
+        fields[f] = mechanism->fields[f];
+    if (used)
+        memcpy(data, mechanism->data, used * sizeof *data);
+    fields[mechanism->field_count++] = (cr_field){name, variable->length};
+    mechanism->fields = fields;
+    mechanism->data = data;
+    mechanism->column_count += variable->length;
+    return CR_OK;
+}
+
+/* Those that name it as EXTERNAL have been initialised with the value from before. */
+static cr_status check_unchanged(const cr_engine *engine, int32_t m, int32_t v, const double *values,
+                                 cr_error *err)
+{
+    const nmodl_info *info = engine->bindings.of[m].info;
+    for (int e = 0; e < info->variables[v].length; e++)
+        if (values[e] != common_value(engine, m, v, e))
+            return cr_error_set(
+                err, CR_ERR_UNSUPPORTED,
+                "the initialisation of %s changes %s, which another mechanism reads as EXTERNAL; call "
+                "finitialize beforehand, and vary nothing that it depends on",
+                info->name, info->variables[v].name);
+    return CR_OK;
+}
+
+/* A global with a copy in each instance takes the last one's, as it would in NEURON. */
+static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_image image, cr_model *model,
+                              cr_error *err)
+{
+    const cr_binding *binding = &engine->bindings.of[m];
+    const cr_plan *plan = &engine->plan;
+    const nmodl_variable *variable = &binding->info->variables[v];
+    nmodl_place place = binding->code.places[v];
+    if (place.storage != NMODL_COLUMN) {
+        const double *first = place.storage == NMODL_SHARED ? image.joint + plan->shared_offsets[m]
+                                                            : image.constants + binding->constants;
+        if (engine->bindings.mode.initial && binding->uses[v].observed)
+            return check_unchanged(engine, m, v, first + place.offset, err);
+        return cr_model_set_global(model, variable->name, first + place.offset, variable->length, err);
+    }
+    int32_t last = model->mechanisms[m].count - 1;
+    part p = part_of(engine, image, plan->unit_tile[cr_unit_of_instance(model, plan, m, last)]);
+    block at = block_of(&p, m, false);
+    CR_TRY(cr_model_set_global(model, variable->name, at.first, variable->length, err));
+    double *elements = cr_model_find_global(model, variable->name)->values;
+    for (int e = 0; e < variable->length; e++)
+        elements[e] = at.first[(place.offset + e) * at.stride + at.slots[last]];
+    return CR_OK;
+}
+
+static cr_status store_common(const cr_engine *engine, int32_t m, cr_image image, cr_model *model,
+                              cr_error *err)
+{
+    cr_binding *binding = &engine->bindings.of[m];
+    for (int32_t v = 0; v < binding->info->variable_count; v++) {
+        const nmodl_variable *variable = &binding->info->variables[v];
+        nmodl_place place = binding->code.places[v];
+        bool per_instance = variable->scope == NMODL_FIELD || variable->scope == NMODL_SCOP_STREAM;
+        if (!place.written || place.storage == NMODL_NOWHERE)
+            continue;
+        if (variable->scope == NMODL_GLOBAL || variable->scope == NMODL_FILE_LOCAL) {
+            CR_TRY(store_global(engine, m, v, image, model, err));
+        } else if (per_instance && binding->columns[v] < 0 && place.storage == NMODL_COLUMN &&
+                   (place.read || engine->bindings.mode.initial)) {
+            CR_TRY(add_field(model, &model->mechanisms[m], variable, err));
+            binding->columns[v] = model->mechanisms[m].column_count - variable->length;
+        }
+    }
+    return CR_OK;
+}
+
+cr_status cr_values_store(const cr_engine *engine, cr_image image, cr_model *model, cr_error *err)
+{
+    const double *values = image.values;
+    const cr_plan *plan = &engine->plan;
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        if (engine->bindings.of[m].module)
+            CR_TRY(store_common(engine, m, image, model, err));
+    if (plan->scalars)
+        memcpy(model->connections.weights, image.weights, (size_t)plan->scalars * sizeof *values);
+    if (model->scalar_count)
+        memcpy(model->scalars, values + plan->scalars, (size_t)model->scalar_count * sizeof *values);
+#pragma omp parallel for schedule(guided)                                                                    \
+    num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
+    for (int32_t tile = 0; tile < plan->tile_count; tile++)
+        store_tile(part_of(engine, image, tile), model);
+    for (int32_t n = 0; engine->step > model->step && n < model->nodes.count; n++)
+        model->nodes.v[n] = model->nodes.v[plan->stand_in[n]];
+    model->t = engine->t;
+    model->step = engine->step;
+    return CR_OK;
+}

@@ -1,0 +1,245 @@
+/* Divides a sweep into batches. Setting one up can take the host longer than running it takes a GPU, so there
+ * several threads set up while one runs. */
+#include "coreengine/sweep/sweep.h"
+
+#include "coreengine/sweep/globals.h"
+#include "coreengine/sweep/worker.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MOST_WORKERS = 4,
+    COPIES_PER_WORKER = 8 /* on the host: a model, and the plans and images of two engines */
+};
+
+typedef struct {
+    cr_sweep_batch *batches;
+    int32_t count;
+    atomic_int next;
+    atomic_bool short_of_memory;
+} agenda;
+
+typedef struct {
+    cr_sweep_worker worker;
+    agenda *agenda;
+    pthread_t thread;
+    cr_status status;
+    cr_error error;
+} colleague;
+
+static int compare_globals(const cr_sweep *sweep, int32_t one, int32_t other)
+{
+    for (int32_t v = 0; v < sweep->variation_count; v++) {
+        const double *values = sweep->variations[v].values;
+        if (sweep->variations[v].global >= 0 && values[one] != values[other])
+            return values[one] < values[other] ? -1 : 1;
+    }
+    return 0;
+}
+
+static int by_globals(const void *one, const void *other, void *sweep)
+{
+    int32_t a = *(const int32_t *)one, b = *(const int32_t *)other;
+    int order = compare_globals(sweep, a, b);
+    return order ? order : a - b;
+}
+
+static double copy_bytes(const cr_model *model, const cr_sweep *sweep)
+{
+    double words = 8.0 * (1 + model->nodes.count + model->connections.count + sweep->record_count);
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &model->mechanisms[m];
+        words += (double)mechanism->count * (2 + mechanism->column_count) + mechanism->opaque_double_count;
+    }
+    return words * sizeof(double);
+}
+
+static int32_t batch_limit(const cr_model *model, const cr_sweep *sweep)
+{
+    double copies = (double)sweep->batch_bytes / copy_bytes(model, sweep);
+    return copies < 1 ? 1 : copies < sweep->copy_count ? (int32_t)copies : sweep->copy_count;
+}
+
+/* Each group of copies that agree on all globals goes into batches of one size. */
+static void divide(const cr_sweep *sweep, int32_t most, int32_t *order, agenda *out)
+{
+    int32_t count = sweep->copy_count;
+    for (int32_t k = 0; k < count; k++)
+        order[k] = k;
+    qsort_r(order, (size_t)count, sizeof *order, by_globals, (void *)sweep);
+    for (int32_t first = 0, end = 0; first < count; first = end) {
+        for (end++; end < count && compare_globals(sweep, order[first], order[end]) == 0;)
+            end++;
+        int32_t size = (end - first - 1) / ((end - first - 1) / most + 1) + 1;
+        for (int64_t at = first; at < end; at += size)
+            out->batches[out->count++] =
+                (cr_sweep_batch){order + at, end - at < size ? (int32_t)(end - at) : size, size};
+    }
+}
+
+static void take_batches(colleague *self, int32_t index)
+{
+    agenda *all = self->agenda;
+    for (; index < all->count && self->status == CR_OK && !all->short_of_memory; index = all->next++)
+        self->status = cr_sweep_worker_run(&self->worker, &all->batches[index], &self->error);
+    if (self->status == CR_ERR_MEMORY) {
+        all->short_of_memory = true;
+        self->status = CR_OK;
+    }
+    if (self->status != CR_OK)
+        *self->worker.stopping = true;
+}
+
+/* Buffers never shrink, so only new engines give memory back. The old ones keep the device open meanwhile. */
+static cr_status renew(cr_sweep_engines *engines, cr_error *err)
+{
+    cr_sweep_engines old = *engines;
+    cr_status status = cr_sweep_engines_create(&old.options, engines, err);
+    cr_sweep_engines_destroy(&old);
+    return status;
+}
+
+/* Once the others have given up their memory, runs what is left in pieces that fit. */
+static cr_status finish_alone(cr_sweep_worker *worker, agenda *all, cr_error *err)
+{
+    CR_TRY(renew(worker->engines, err));
+    for (int32_t index = 0; index < all->count;) {
+        cr_status status = cr_sweep_worker_run(worker, &all->batches[index], err);
+        if (status == CR_ERR_MEMORY && worker->batch.size > 1) {
+            worker->most = (worker->batch.size + 1) / 2;
+            CR_TRY(renew(worker->engines, err));
+        } else {
+            CR_TRY(status);
+            index++;
+        }
+    }
+    return CR_OK;
+}
+
+/* The leader runs the first batch, and gives the same warnings. */
+static void stay_silent(const char *message)
+{
+    (void)message;
+}
+
+/* One that cannot have its engines leaves the work to the others. */
+static void *assist(void *context)
+{
+    colleague *self = context;
+    cr_engine_options options = self->worker.engines->options; /* the leader's so far */
+    options.warn = stay_silent;
+    cr_sweep_engines engines;
+    self->worker.engines = &engines;
+    if (cr_sweep_engines_create(&options, &engines, &self->error) == CR_OK)
+        take_batches(self, self->agenda->next++);
+    cr_sweep_engines_destroy(&engines);
+    self->worker.engines = NULL;
+    return NULL;
+}
+
+/* They get half the host's memory. A batch's queues, which are built there, are less than batch_bytes. */
+static int worker_count(const cr_sweep_worker *one, int32_t batches)
+{
+    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    double need = COPIES_PER_WORKER * copy_bytes(one->model, one->sweep) + (double)one->sweep->batch_bytes;
+    double affordable = fmin(MOST_WORKERS, memory / 2 / need);
+    return one->engines->options.device == CR_DEVICE_CPU ? 1 : (int)fmax(1, fmin(affordable, batches));
+}
+
+static cr_status add_result(cr_sweep_result *sum, const cr_sweep_result *part, cr_error *err)
+{
+    size_t count = sum->spike_count + part->spike_count;
+    cr_sweep_spike *spikes = realloc(sum->spikes, (count + 1) * sizeof *spikes);
+    if (!spikes)
+        return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for %zu spikes", count);
+    if (part->spike_count)
+        memcpy(spikes + sum->spike_count, part->spikes, part->spike_count * sizeof *spikes);
+    sum->spikes = spikes;
+    sum->spike_count = count;
+    sum->batches += part->batches;
+    sum->compilations += part->compilations;
+    if (part->entangled[0])
+        memcpy(sum->entangled, part->entangled, sizeof sum->entangled);
+    sum->interrupted |= part->interrupted;
+    return CR_OK;
+}
+
+static cr_status work_through(agenda *batches, cr_sweep_worker each, cr_sweep_result *result, cr_error *err)
+{
+    atomic_bool stopping = false;
+    pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    each.stopping = &stopping;
+    each.turn = &turn;
+    colleague team[MOST_WORKERS];
+    for (int k = 0; k < MOST_WORKERS; k++)
+        team[k] = (colleague){.worker = each, .agenda = batches};
+    team[0].worker.leads = true;
+    batches->next = 1;
+    int wanted = worker_count(&each, batches->count), size = 1;
+    while (size < wanted && pthread_create(&team[size].thread, NULL, assist, &team[size]) == 0)
+        size++;
+    take_batches(team, 0);
+    for (int k = 1; k < size; k++)
+        while (pthread_tryjoin_np(team[k].thread, NULL) != 0)
+            cr_sweep_worker_wait(&team[0].worker);
+    if (batches->short_of_memory && !stopping)
+        team[0].status = finish_alone(&team[0].worker, batches, &team[0].error);
+
+    cr_status status = CR_OK;
+    for (colleague *one = team; one < team + size; one++) {
+        if (status == CR_OK && one->status != CR_OK)
+            status = cr_error_set(err, one->status, "%s", one->error.message);
+        if (status == CR_OK)
+            status = add_result(result, &one->worker.result, err);
+        free(one->worker.result.spikes);
+    }
+    return status;
+}
+
+static cr_status run_copies(cr_sweep_engines *engines, const cr_model *model, const cr_sweep *sweep,
+                            cr_sweep_result *result, cr_error *err)
+{
+    cr_arena scratch = {0};
+    int32_t *order = CR_NEW(&scratch, int32_t, sweep->copy_count);
+    agenda batches = {.batches = CR_NEW(&scratch, cr_sweep_batch, sweep->copy_count)};
+    cr_status status = cr_arena_check(&scratch, "the copies of a sweep", err);
+    if (status == CR_OK) {
+        divide(sweep, batch_limit(model, sweep), order, &batches);
+        cr_sweep_worker each = {model, sweep, engines, .result.traces = result->traces};
+        status = work_through(&batches, each, result, err);
+    }
+    cr_arena_release(&scratch);
+    return status;
+}
+
+cr_status cr_sweep_engines_create(const cr_engine_options *options, cr_sweep_engines *out, cr_error *err)
+{
+    *out = (cr_sweep_engines){.options = *options};
+    CR_TRY(cr_engine_create(options, &out->initialiser, err));
+    return cr_engine_create(options, &out->runner, err);
+}
+
+void cr_sweep_engines_destroy(cr_sweep_engines *engines)
+{
+    cr_engine_destroy(engines->initialiser);
+    cr_engine_destroy(engines->runner);
+    *engines = (cr_sweep_engines){0};
+}
+
+cr_status cr_sweep_run(cr_sweep_engines *engines, const cr_model *model, const cr_sweep *sweep,
+                       cr_sweep_result *result, cr_error *err)
+{
+    *result = (cr_sweep_result){.traces = result->traces};
+    CR_TRY(cr_model_validate(model, err));
+    cr_model own_model = *model;
+    cr_sweep own_sweep = *sweep;
+    own_model.arena = (cr_arena){0};
+    cr_status status = cr_sweep_localise_globals(&own_model, &own_sweep, err);
+    if (status == CR_OK)
+        status = run_copies(engines, &own_model, &own_sweep, result, err);
+    cr_arena_release(&own_model.arena);
+    return status;
+}

@@ -1,0 +1,159 @@
+/* corerun check: whether MOD files translate and compile for the CPU and for a GPU. */
+#include "io/cli/commands.h"
+
+#include "coreengine/base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+typedef struct {
+    cr_arena arena;
+    const char **paths;
+    int count, capacity;
+} file_list;
+
+typedef struct {
+    cr_error cpu, gpu; /* CR_ERR_DEVICE for the GPU means that there is no NVRTC */
+} verdict;
+
+typedef struct {
+    int on_cpu, on_gpu;
+    cr_error no_gpu_compiler;
+} tally;
+
+static void judge(const char *path, verdict *out)
+{
+    cr_arena arena = {0};
+    char *text;
+    size_t size;
+    cr_status status = cr_text_read_file(&arena, path, &text, &size, &out->cpu);
+    for (size_t k = 0; status == CR_OK && k < size; k++)
+        if (!text[k])
+            status = cr_error_set(&out->cpu, CR_ERR_INPUT, "%s: byte %zu is zero; save it as UTF-8 text",
+                                  path, k + 1);
+    if (status == CR_OK)
+        status = cr_mechanism_check(text, path, CR_DEVICE_CPU, &out->cpu);
+    out->cpu.status = status;
+    if (status == CR_OK)
+        out->gpu.status = cr_mechanism_check(text, path, CR_DEVICE_GPU, &out->gpu);
+    cr_arena_release(&arena);
+}
+
+static void report(const char *path, const verdict *found, tally *counts)
+{
+    if (found->cpu.status != CR_OK) {
+        printf("%s: does not run\n%s\n", path, found->cpu.message);
+    } else if (found->gpu.status == CR_OK) {
+        printf("%s: runs on CPU and GPU\n", path);
+        counts->on_gpu++;
+    } else if (found->gpu.status == CR_ERR_DEVICE) {
+        printf("%s: runs on CPU; translates for GPU\n", path);
+        counts->no_gpu_compiler = found->gpu;
+        counts->on_gpu++;
+    } else {
+        printf("%s: runs on CPU only: %s\n", path, found->gpu.message);
+    }
+    counts->on_cpu += found->cpu.status == CR_OK;
+    fflush(stdout);
+}
+
+static cr_status add_file(file_list *files, const char *path, cr_error *err)
+{
+    if (files->count == files->capacity) {
+        files->capacity = 2 * files->capacity + 64;
+        const char **more = CR_NEW(&files->arena, const char *, files->capacity);
+        CR_TRY(cr_arena_check(&files->arena, "the paths", err));
+        for (int k = 0; k < files->count; k++)
+            more[k] = files->paths[k];
+        files->paths = more;
+    }
+    files->paths[files->count++] = path;
+    return CR_OK;
+}
+
+static bool is_mod_name(const char *name)
+{
+    size_t length = strlen(name);
+    return length > 4 && strcasecmp(name + length - 4, ".mod") == 0;
+}
+
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+static cr_status add_folder(file_list *files, const char *folder, cr_error *err);
+
+/* Links to folders are not followed, so the walk ends. */
+static cr_status add_entry(file_list *files, const char *folder, const char *name, cr_error *err)
+{
+    const char *path =
+        cr_text_format(&files->arena, "%s%s%s", folder, strrchr(folder, '\0')[-1] == '/' ? "" : "/", name);
+    CR_TRY(cr_arena_check(&files->arena, "a path", err));
+    struct stat entry;
+    if (lstat(path, &entry) == 0 && S_ISDIR(entry.st_mode))
+        return add_folder(files, path, err);
+    return is_mod_name(name) ? add_file(files, path, err) : CR_OK;
+}
+
+static cr_status add_folder(file_list *files, const char *folder, cr_error *err)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_visible, alphasort);
+    if (count < 0)
+        return cr_error_set(err, CR_ERR_IO, "cannot read %s: %s", folder, strerror(errno));
+    cr_status status = CR_OK;
+    for (int k = 0; k < count; k++) {
+        if (status == CR_OK)
+            status = add_entry(files, folder, entries[k]->d_name, err);
+        free(entries[k]);
+    }
+    free((void *)entries);
+    return status;
+}
+
+static cr_status add_argument(file_list *files, const char *path, cr_error *err)
+{
+    struct stat entry;
+    int before = files->count;
+    if (stat(path, &entry) != 0 || !S_ISDIR(entry.st_mode))
+        return add_file(files, path, err);
+    CR_TRY(add_folder(files, path, err));
+    return files->count > before ? CR_OK : cr_error_set(err, CR_ERR_INPUT, "%s holds no .mod files", path);
+}
+
+static bool check_all(const char *const *paths, int count, int threads)
+{
+    tally counts = {0};
+#pragma omp parallel for ordered schedule(dynamic) num_threads(threads < count ? threads : count)
+    for (int k = 0; k < count; k++) {
+        verdict found = {0};
+        judge(paths[k], &found);
+#pragma omp ordered
+        report(paths[k], &found, &counts);
+    }
+    if (counts.no_gpu_compiler.status != CR_OK)
+        printf("Nothing was compiled for a GPU: %s\n", counts.no_gpu_compiler.message);
+    printf("%d file%s: %d for CPU, %d for GPU\n", count, count == 1 ? "" : "s", counts.on_cpu, counts.on_gpu);
+    return counts.on_gpu == count;
+}
+
+cr_status cr_command_check(const cr_flags *flags, bool *passed, cr_error *err)
+{
+    file_list files = {0};
+    cr_status status = CR_OK;
+    if (flags->arguments.count == 0)
+        status =
+            cr_error_set(err, CR_ERR_INPUT, "name the MOD files or folders: corerun check FILES-OR-DIRS");
+    for (int k = 0; k < flags->arguments.count && status == CR_OK; k++)
+        status = add_argument(&files, flags->arguments.items[k], err);
+    *passed = status == CR_OK &&
+              check_all(files.paths, files.count, flags->threads ? flags->threads : omp_get_max_threads());
+    cr_arena_release(&files.arena);
+    return status;
+}

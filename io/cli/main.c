@@ -1,0 +1,127 @@
+/* The corerun command. */
+#include "coreengine/base/text.h"
+#include "coreengine/comm/collective.h"
+#include "corerun.h"
+#include "io/cli/commands.h"
+#include "io/mpi/mpi_exchange.h"
+#include "io/simulation/standalone.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+enum { EXIT_DONE, EXIT_VERDICT, EXIT_ERROR, EXIT_INTERRUPTED };
+
+static int print_help(bool asked)
+{
+    FILE *out = asked ? stdout : stderr;
+    fputs("usage: corerun -d DIR -e TSTOP -o OUT [FLAGS]      run a model\n"
+          "       corerun info DIR                            describe a model and its plan\n"
+          "       corerun convert SOURCE TARGET [--mod DIR]   write a model as an HDF5 dataset\n"
+          "       corerun compare A B                         compare two spike files\n"
+          "       corerun check MOD...                        say whether MOD files can run\n\n",
+          out);
+    cr_flags_print_help(out);
+    return asked ? EXIT_DONE : EXIT_ERROR;
+}
+
+/* Messages quote files that may be anyone's, so a terminal must not obey them. */
+static int fail(const cr_error *err)
+{
+    char plain[sizeof err->message] = "";
+    for (size_t k = 0; err->message[k]; k++) {
+        unsigned char c = (unsigned char)err->message[k];
+        plain[k] = (char)((c < ' ' && c != '\n' && c != '\t') || c == 127 ? '?' : c);
+    }
+    fprintf(stderr, "corerun: %s\n", plain);
+    struct rusage usage;
+    if (err->status == CR_ERR_MEMORY && strstr(plain, "host") && getrusage(RUSAGE_SELF, &usage) == 0)
+        fprintf(stderr,
+                "corerun: the process had used %.0f MB by then; with --mpi, ranks share the model out\n",
+                1024e-6 * (double)usage.ru_maxrss);
+    return EXIT_ERROR;
+}
+
+/* Without --mpi every rank would run the whole model and write the same files. */
+static void warn_of_launcher(void)
+{
+    static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"};
+    for (size_t k = 0; k < sizeof names / sizeof *names; k++) {
+        const char *value = getenv(names[k]);
+        int64_t size = 0;
+        if (value && cr_text_to_integer(value, 2, INT32_MAX, &size))
+            fprintf(stderr,
+                    "corerun: warning: one of %lld MPI ranks, but without --mpi each "
+                    "runs the whole model\n",
+                    (long long)size);
+    }
+}
+
+static int run_ranks(const cr_flags *flags, bool converts)
+{
+    cr_error err;
+    cr_exchange *exchange = NULL;
+    bool interrupted = false;
+    cr_status status = CR_OK;
+    if (flags->mpi)
+        status = cr_mpi_exchange_open(flags->mpi_lib, !flags->skip_mpi_finalize, &exchange, &err);
+    else
+        warn_of_launcher();
+    if (status == CR_OK)
+        status = converts ? cr_command_convert(flags, exchange, &err)
+                          : cr_job_run(flags, exchange, &interrupted, &err);
+    if (status != CR_OK && cr_rank(exchange) == 0)
+        fail(&err);
+    cr_mpi_exchange_close(exchange);
+    return status != CR_OK ? EXIT_ERROR : interrupted ? EXIT_INTERRUPTED : EXIT_DONE;
+}
+
+static int dispatch(cr_flags *flags)
+{
+    if (!flags->arguments.count)
+        return run_ranks(flags, false);
+    const char *command = *flags->arguments.items++;
+    flags->arguments.count--;
+    cr_error err;
+    cr_status status = CR_OK;
+    bool passed = true;
+    if (strcmp(command, "convert") == 0)
+        return run_ranks(flags, true);
+    if (strcmp(command, "info") == 0)
+        status = cr_command_info(flags, &err);
+    else if (strcmp(command, "compare") == 0)
+        status = cr_command_compare(flags, &passed, &err);
+    else if (strcmp(command, "check") == 0)
+        status = cr_command_check(flags, &passed, &err);
+    else
+        status = cr_error_set(&err, CR_ERR_INPUT,
+                              "'%s' is not info, convert, compare or check; a "
+                              "model is run with -d DIR",
+                              command);
+    fflush(stdout);
+    return status != CR_OK ? fail(&err) : passed ? EXIT_DONE : EXIT_VERDICT;
+}
+
+int main(int argc, char **argv)
+{
+    cr_flags flags;
+    cr_error err;
+    int result = EXIT_DONE;
+    signal(SIGXFSZ, SIG_IGN);
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 1 << 20); /* or glibc raises it, and keeps the memory that loading has freed */
+#endif
+    cr_flags_init(&flags);
+    if (cr_flags_parse(&flags, argc - 1, (const char *const *)argv + 1, &err) != CR_OK)
+        result = fail(&err);
+    else if (flags.help || argc < 2)
+        result = print_help(flags.help);
+    else if (flags.version)
+        printf("corerun %s\n", cr_version());
+    else
+        result = dispatch(&flags);
+    cr_flags_release(&flags);
+    return result;
+}

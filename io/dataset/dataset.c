@@ -1,0 +1,365 @@
+/* model.h5 is the index of a dataset. It is renamed into place last, and names parts that no other version of
+ * the dataset uses, so a reader sees the old dataset or the new one. */
+#include "io/dataset/dataset.h"
+
+#include "coreengine/comm/collective.h"
+#include "coreengine/model/merge.h"
+#include "coreengine/model/network.h"
+#include "coreengine/model/trim.h"
+#include "io/dataset/part.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { VERSION = 1 };
+
+#define PART_NAME "part-%016" PRIx64 "-%d.h5"
+
+bool cr_dataset_exists(const char *directory)
+{
+    cr_path path;
+    cr_error ignored;
+    return cr_path_build(&path, &ignored, "%s/model.h5", directory) == CR_OK && access(path.text, F_OK) == 0;
+}
+
+void cr_dataset_sweep(const char *directory, const char *prefix, uint64_t keep)
+{
+    char kept[17];
+    snprintf(kept, sizeof kept, "%016" PRIx64, keep);
+    DIR *listing = opendir(directory);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0)
+            continue;
+        const char *digits = entry->d_name + strlen(prefix);
+        if (strspn(digits, "0123456789abcdef") == 16 && strncmp(digits, kept, 16) != 0)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    }
+    if (listing)
+        closedir(listing);
+}
+
+typedef struct {
+    const cr_model *model;
+    const cr_dataset_extras *extras;
+    const char *directory;
+    const cr_exchange *exchange;
+    uint64_t token;
+    const double *costs; /* of each rank's part; NULL if the index holds the model */
+    cr_arena arena;
+} job;
+
+static void write_part_list(cr_h5 *index, const job *j)
+{
+    int count = cr_rank_count(j->exchange);
+    const char **names = cr_h5_alloc(index, &index->arena, "parts", count, sizeof *names);
+    for (int r = 0; names && r < count; r++)
+        names[r] = cr_h5_name(index, PART_NAME, j->token, r);
+    if (names)
+        cr_h5_put_strings(index, "parts", names, count);
+    cr_h5_put(index, "part_cost", CR_H5_F64, (cr_h5_shape){1, {count}}, j->costs);
+}
+
+static cr_status write_index(const job *j, cr_error *err)
+{
+    const cr_model *model = j->model;
+    cr_path path;
+    cr_h5 index;
+    CR_TRY(cr_path_build(&path, err, "%s/model.h5", j->directory));
+    cr_h5_create(&index, path.text, err);
+    cr_h5_set_string(&index, ".", "format", "corerun");
+    cr_h5_set_integer(&index, ".", "version", VERSION);
+    cr_h5_set_integer(&index, ".", "initialised", j->extras->initialised);
+    const double *v_init = j->extras->v_init;
+    if (!j->extras->initialised && !(v_init && isnan(*v_init)))
+        cr_h5_set_real(&index, ".", "v_init", v_init ? *v_init : CR_DEFAULT_V_INIT);
+    cr_h5_set_real(&index, ".", "t", model->t);
+    cr_h5_set_real(&index, ".", "dt", model->dt);
+    cr_h5_set_integer(&index, ".", "step", model->step);
+    cr_h5_set_integer(&index, ".", "secondorder", model->secondorder);
+    cr_h5_set_integer(&index, ".", "random_index", model->random_index);
+    cr_h5_set_integer(&index, ".", "bin_queue", model->bin_queue);
+    if (j->costs)
+        write_part_list(&index, j);
+    else
+        cr_part_write(&index, model);
+    if (j->extras->write_results)
+        j->extras->write_results(&index, j->extras->context);
+    CR_TRY(cr_h5_close(&index));
+    cr_dataset_sweep(j->directory, "part-", j->token);
+    cr_dataset_sweep(j->directory, "model.h5.", j->token);
+    return CR_OK;
+}
+
+static cr_status write_parts(job *j, cr_error *err)
+{
+    void *all = NULL;
+    size_t count = 0;
+    CR_TRY(cr_gather(j->exchange, &j->arena, &j->token, 1, sizeof j->token, &all, &count, err));
+    j->token = *(const uint64_t *)all;
+    cr_path path;
+    cr_status status =
+        cr_path_build(&path, err, "%s/" PART_NAME, j->directory, j->token, cr_rank(j->exchange));
+    double cost = 0;
+    if (status == CR_OK) {
+        cr_h5 part;
+        cr_h5_create(&part, path.text, err);
+        cost = cr_part_write(&part, j->model);
+        status = cr_h5_close(&part);
+    }
+    status = cr_exchange_agree(j->exchange, status, err);
+    if (status == CR_OK)
+        status = cr_gather(j->exchange, &j->arena, &cost, 1, sizeof cost, &all, &count, err);
+    j->costs = all;
+    if (status != CR_OK)
+        unlink(path.text);
+    return status;
+}
+
+/* The index has one clock and one set of settings for all parts. */
+static cr_status check_ranks_agree(job *j, cr_error *err)
+{
+    static const char *const names[] = {"t", "dt", "secondorder", "Random123's global index",
+                                        "the bin queue"};
+    const cr_model *m = j->model;
+    const double mine[] = {m->t, m->dt, m->secondorder, m->random_index, m->bin_queue};
+    size_t width = sizeof mine / sizeof *mine, count = 0;
+    void *all = NULL;
+    CR_TRY(cr_gather(j->exchange, &j->arena, mine, width, sizeof *mine, &all, &count, err));
+    for (size_t k = width; k < count; k++)
+        if (((const double *)all)[k] != ((const double *)all)[k % width])
+            return cr_error_set(err, CR_ERR_UNSUPPORTED, "ranks 0 and %zu differ in %s", k / width,
+                                names[k % width]);
+    return CR_OK;
+}
+
+cr_status cr_dataset_write_with(const cr_model *model, const cr_dataset_extras *extras, const char *directory,
+                                const cr_exchange *exchange, cr_error *err)
+{
+    cr_model listed = *model; /* a file has tables of connections, or templates and rules, but not both */
+    listed.arena = (cr_arena){0};
+    job j = {&listed, extras, directory, exchange, .token = cr_unique_number()};
+    cr_status status = cr_projections_store(&listed, true, err);
+    if (status == CR_OK)
+        status = cr_model_validate(&listed, err);
+    if (status == CR_OK)
+        status = cr_make_directory(directory, err);
+    status = cr_exchange_agree(exchange, status, err);
+    if (status == CR_OK)
+        status = check_ranks_agree(&j, err);
+    if (status == CR_OK && cr_rank_count(exchange) > 1)
+        status = write_parts(&j, err);
+    if (status == CR_OK)
+        status = cr_exchange_agree(exchange, cr_rank(exchange) == 0 ? write_index(&j, err) : CR_OK, err);
+    cr_arena_release(&j.arena);
+    cr_arena_release(&listed.arena);
+    return status;
+}
+
+cr_status cr_dataset_write(const cr_model *model, const char *directory, const cr_exchange *exchange,
+                           cr_error *err)
+{
+    return cr_dataset_write_with(model, &(cr_dataset_extras){.initialised = true}, directory, exchange, err);
+}
+
+cr_status cr_dataset_open(cr_h5 *index, const char *directory, cr_error *err)
+{
+    cr_path path;
+    *index = (cr_h5){.id = -1, .err = err, .status = cr_path_build(&path, err, "%s/model.h5", directory)};
+    if (!cr_h5_ok(index) || cr_h5_open(index, path.text, err) != CR_OK)
+        return index->status;
+    if (strcmp(cr_h5_string(index, &index->arena, ".", "format"), "corerun") != 0)
+        cr_h5_fail(index, "attribute format", "is not \"corerun\"");
+    int64_t version = cr_h5_integer(index, ".", "version", 1, INT64_MAX);
+    if (version > VERSION) {
+        cr_h5_fail(index, "attribute version",
+                   "is %lld, but this corerun reads format version %d; upgrade it", (long long)version,
+                   VERSION);
+        index->status = err->status = CR_ERR_UNSUPPORTED;
+    }
+    return index->status;
+}
+
+cr_status cr_dataset_inspect(const char *directory, cr_dataset_facts *facts, cr_error *err)
+{
+    cr_h5 index;
+    cr_dataset_open(&index, directory, err);
+    *facts = (cr_dataset_facts){.initialised = cr_h5_integer(&index, ".", "initialised", 0, 1),
+                                .is_checkpoint = cr_h5_has(&index, "results"),
+                                .part_count = 1,
+                                .v_init = NAN};
+    if (cr_h5_has_attribute(&index, ".", "v_init"))
+        facts->v_init = cr_h5_real(&index, ".", "v_init");
+    if (cr_h5_has(&index, "parts"))
+        cr_h5_get_strings(&index, &index.arena, "parts", &facts->part_count);
+    if (!facts->part_count)
+        cr_h5_fail(&index, "parts", "is empty");
+    return cr_h5_close(&index);
+}
+
+static int64_t optional_integer(cr_h5 *index, const char *name, int64_t most)
+{
+    return cr_h5_has_attribute(index, ".", name) ? cr_h5_integer(index, ".", name, 0, most) : 0;
+}
+
+/* A model that has only the time and the settings. */
+static cr_model read_settings(cr_h5 *index)
+{
+    cr_model settings = {.dt = cr_h5_real(index, ".", "dt")};
+    if (settings.dt <= 0)
+        cr_h5_fail(index, "attribute dt", "is %g, but must be positive", settings.dt);
+    settings.t = cr_h5_has_attribute(index, ".", "t") ? cr_h5_real(index, ".", "t") : 0;
+    settings.step = optional_integer(index, "step", INT64_MAX / 4);
+    settings.secondorder = (int32_t)optional_integer(index, "secondorder", 2);
+    settings.random_index = (uint32_t)optional_integer(index, "random_index", UINT32_MAX);
+    settings.bin_queue = optional_integer(index, "bin_queue", 1);
+    return settings;
+}
+
+/* Parts lie end to end along a line of cost, and each rank takes the blocks whose middles lie in its stretch.
+ */
+typedef struct {
+    cr_model settings;
+    bool initialised;
+    int rank, ranks;
+    double total;
+    cr_model **pieces;
+    int32_t piece_count;
+} share;
+
+static int owner_at(const share *s, double cost)
+{
+    return s->total > 0 ? (int)fmin(cost / s->total * s->ranks, s->ranks - 1) : 0;
+}
+
+static void read_piece(share *s, cr_h5 *part, double start, double cost)
+{
+    int32_t count = 0, first = 0, end = 0;
+    const double *costs = cr_part_costs(part, &count);
+    double sum = 0, before = 0;
+    for (int32_t b = 0; b < count; b++)
+        sum += costs[b];
+    for (int32_t b = 0; b < count; before += costs[b++]) {
+        int owner = owner_at(s, start + (sum > 0 ? cost * fmin((before + costs[b] / 2) / sum, 1) : 0));
+        first += owner < s->rank;
+        end += owner <= s->rank;
+    }
+    if (first == end || !cr_h5_ok(part))
+        return;
+    cr_model *piece = NULL;
+    if ((part->status = cr_model_create(&piece, part->err)) != CR_OK)
+        return;
+    *piece = s->settings;
+    s->pieces[s->piece_count++] = piece;
+    cr_part_read(part, count, first, end, piece);
+    if (!cr_h5_ok(part))
+        return;
+    for (int32_t m = 0; !s->initialised && m < piece->mechanism_count && cr_h5_ok(part); m++)
+        part->status = cr_mechanism_complete(&piece->arena, &piece->mechanisms[m], part->err);
+    if (cr_h5_ok(part))
+        part->status = cr_model_validate(piece, part->err);
+    if (!cr_h5_ok(part))
+        cr_error_prefix(part->err, "%s", part->file.path.text);
+}
+
+static void read_parts(share *s, cr_h5 *index, const char *directory)
+{
+    int32_t count = 0, cost_count = 0;
+    const char **names = cr_h5_get_strings(index, &index->arena, "parts", &count);
+    const double *costs = cr_h5_get_all(index, &index->arena, "part_cost", CR_H5_F64, &cost_count);
+    if (count != cost_count || !count)
+        cr_h5_fail(index, "part_cost", "has %d entries for %d parts", cost_count, count);
+    for (int32_t p = 0; p < count && cr_h5_ok(index); p++) {
+        if (!*names[p] || strchr(names[p], '/'))
+            cr_h5_fail(index, "parts", "row %d must name a file in the dataset's own directory", p);
+        if (!(costs[p] >= 0 && costs[p] <= 1e100))
+            cr_h5_fail(index, "part_cost", "row %d is %g", p, costs[p]);
+        s->total += costs[p];
+    }
+    cr_h5_refuse_unknown(index);
+    s->pieces = cr_h5_alloc(index, &index->arena, "parts", (int64_t)count + 1, sizeof *s->pieces);
+    double start = 0;
+    for (int32_t p = 0; s->pieces && p < count && cr_h5_ok(index); start += costs[p++]) {
+        cr_path path;
+        cr_h5 part;
+        if (owner_at(s, start) > s->rank || owner_at(s, start + costs[p]) < s->rank)
+            continue;
+        if ((index->status = cr_path_build(&path, index->err, "%s/%s", directory, names[p])) != CR_OK)
+            return;
+        if (cr_h5_open(&part, path.text, index->err) == CR_OK)
+            read_piece(s, &part, start, costs[p]);
+        index->status = cr_h5_close(&part);
+    }
+}
+
+static cr_status join_pieces(share *s, const char *directory, cr_model **out, cr_error *err)
+{
+    int32_t count = s->piece_count;
+    s->piece_count = 0;
+    if (count)
+        return cr_model_join(s->pieces, count, out, err) == CR_OK ? CR_OK
+                                                                  : cr_error_prefix(err, "%s", directory);
+    CR_TRY(cr_model_create(out, err));
+    **out = s->settings;
+    return CR_OK;
+}
+
+/* Every rank reads all the templates, and makes its own share of the cells. */
+static void read_network(share *s, cr_h5 *index, const cr_network *network)
+{
+    share whole = {s->settings, .ranks = 1, .total = 1, .pieces = s->pieces};
+    if (s->initialised)
+        cr_h5_fail(index, "attribute initialised", "must be 0 in a dataset with populations");
+    read_piece(&whole, index, 0, 1);
+    cr_model *templates = s->pieces[0];
+    if (cr_h5_ok(index)) {
+        index->status = cr_network_expand(network, templates, s->rank, s->ranks, s->pieces, index->err);
+        if (cr_h5_ok(index))
+            s->piece_count = 1;
+        else
+            cr_error_prefix(index->err, "%s", index->file.path.text);
+    }
+    cr_model_destroy(templates);
+}
+
+cr_status cr_dataset_read(const char *directory, const cr_exchange *exchange, cr_model **out, cr_error *err)
+{
+    *out = NULL;
+    cr_h5 index;
+    cr_model *only = NULL;
+    size_t ignored = 0;
+    cr_dataset_open(&index, directory, err);
+    share s = {read_settings(&index), .rank = cr_rank(exchange), .ranks = cr_rank_count(exchange)};
+    s.initialised = cr_h5_integer(&index, ".", "initialised", 0, 1);
+    cr_h5_contents(&index, "notes", &ignored);
+    cr_h5_contents(&index, "results", &ignored);
+    if (cr_h5_has(&index, "parts")) {
+        read_parts(&s, &index, directory);
+    } else {
+        s.pieces = &only;
+        s.total = 1;
+        cr_network network = cr_network_read(&index);
+        if (network.population_count)
+            read_network(&s, &index, &network);
+        else
+            read_piece(&s, &index, 0, 1);
+    }
+    if (cr_h5_ok(&index))
+        index.status = join_pieces(&s, directory, out, err);
+    for (int32_t k = 0; *out && !s.initialised && k < (*out)->event_count; k++)
+        if ((*out)->events[k].kind != CR_EVENT_SPIKE)
+            cr_h5_fail(&index, "attribute initialised",
+                       "is 0, so there can be no events, and all parts that "
+                       "listen to a gid must have the same inputs for it");
+    for (int32_t k = 0; k < s.piece_count; k++)
+        cr_model_destroy(s.pieces[k]);
+    cr_status status = cr_exchange_agree(exchange, cr_h5_close(&index), err);
+    if (status != CR_OK) {
+        cr_model_destroy(*out);
+        *out = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,384 @@
+#include "io/dataset/part.h"
+
+#include "coreengine/model/partition.h"
+
+#include <string.h>
+
+typedef struct {
+    cr_h5 *h5;
+    const cr_model *model;
+    cr_blocks blocks;
+    int32_t *first_weight; /* of each row of connections */
+    cr_arena scratch;      /* of the table being written */
+    const char *table;
+    int32_t rows;
+} writer;
+
+#define ROOM(w, type, count) ((type *)cr_h5_alloc((w)->h5, &(w)->scratch, (w)->table, (count), sizeof(type)))
+
+static const char *name_of(const writer *w, const char *column)
+{
+    return cr_h5_name(w->h5, "%s/%s", w->table, column);
+}
+
+/* `starts` is NULL for a table without blocks. */
+static void begin_table(writer *w, const char *name, int32_t rows, const int32_t *starts)
+{
+    w->table = name;
+    w->rows = rows;
+    cr_h5_group(w->h5, name);
+    cr_h5_set_integer(w->h5, name, "count", rows);
+    if (starts)
+        cr_h5_put(w->h5, name_of(w, "blocks"), CR_H5_I32, (cr_h5_shape){1, {w->blocks.count + 1}}, starts);
+}
+
+/* False if there is nothing to write. */
+static bool begin_ordered(writer *w, const char *name, const cr_ordering *ordering)
+{
+    cr_arena_release(&w->scratch);
+    if (ordering->count)
+        begin_table(w, name, ordering->count, ordering->starts);
+    return ordering->count && cr_h5_ok(w->h5);
+}
+
+static void put_column(const writer *w, const char *column, cr_h5_type type, int32_t width,
+                       const void *values)
+{
+    if (!cr_h5_ok(w->h5) || !values)
+        return;
+    size_t size = cr_h5_size(type);
+    cr_h5_shape shape = {width > 1 ? 2 : 1, {w->rows, width}};
+    if (width == 1 && w->rows &&
+        memcmp(values, (const char *)values + size, (size_t)(w->rows - 1) * size) == 0)
+        shape.rank = 0;
+    cr_h5_put(w->h5, name_of(w, column), type, shape, values);
+}
+
+/* Entry j of item k is values[j * rows + k]. */
+static void put_reals(const writer *w, const char *column, const double *values, int32_t width,
+                      const int32_t *order)
+{
+    cr_arena arena = {0};
+    size_t rows = (size_t)w->rows;
+    double *sorted = cr_h5_alloc(w->h5, &arena, column, (int64_t)rows * width, sizeof *sorted);
+    for (size_t r = 0; sorted && values && r < rows; r++)
+        for (size_t j = 0; j < (size_t)width; j++)
+            sorted[r * (size_t)width + j] = values[j * rows + (size_t)order[r]];
+    put_column(w, column, CR_H5_F64, width, sorted);
+    cr_arena_release(&arena);
+}
+
+static void put_structs(writer *w, const cr_column *columns, const void *rows, size_t stride)
+{
+    char *packed = cr_h5_alloc(w->h5, &w->scratch, w->table, w->rows, sizeof(cr_ref));
+    for (const cr_column *c = columns; rows && packed && c->name; c++) {
+        size_t size = cr_h5_size(c->type) * (size_t)c->width;
+        for (size_t r = 0; r < (size_t)w->rows; r++)
+            memcpy(packed + r * size, (const char *)rows + r * stride + c->offset, size);
+        put_column(w, c->name, c->type, c->width, packed);
+    }
+}
+
+static int32_t row_of(const cr_ordering *ordering, int32_t item)
+{
+    return item < 0 ? -1 : ordering->row[item];
+}
+
+static int32_t instance_row(const writer *w, int32_t mechanism, int32_t instance)
+{
+    return mechanism < 0 ? -1 : w->blocks.mechanisms[mechanism].row[instance];
+}
+
+static cr_ref stored_ref(const writer *w, cr_ref ref)
+{
+    const cr_connections *c = &w->model->connections;
+    if (ref.owner >= 0)
+        return (cr_ref){ref.owner, ref.column, instance_row(w, ref.owner, ref.index)};
+    if (ref.owner == CR_REF_VOLTAGE || ref.owner == CR_REF_I_MEMBRANE)
+        return (cr_ref){ref.owner, 0, w->blocks.nodes.row[ref.index]};
+    if (ref.owner == CR_REF_SCALAR)
+        return (cr_ref){ref.owner, 0, w->blocks.scalars.row[ref.index]};
+    if (ref.owner != CR_REF_WEIGHT)
+        return (cr_ref){ref.owner, 0, 0};
+    int32_t k = cr_connection_of_weight(c, ref.index);
+    return (cr_ref){ref.owner, 0,
+                    w->first_weight[w->blocks.connections.row[k]] + ref.index - c->first_weight[k]};
+}
+
+static void put_nodes_of(writer *w, const char *column, const int32_t *nodes, const int32_t *order)
+{
+    int32_t *rows = ROOM(w, int32_t, w->rows);
+    for (int32_t r = 0; rows && r < w->rows; r++)
+        rows[r] = row_of(&w->blocks.nodes, nodes[order[r]]);
+    put_column(w, column, CR_H5_I32, 1, rows);
+}
+
+static void write_nodes(writer *w)
+{
+    const cr_nodes *nodes = &w->model->nodes;
+    const int32_t *order = w->blocks.nodes.order;
+    if (!begin_ordered(w, "nodes", &w->blocks.nodes))
+        return;
+    put_nodes_of(w, "parent", nodes->parent, order);
+    const char *const names[] = {"a", "b", "area", "v", "diam", "i_membrane"};
+    const double *const columns[] = {nodes->a, nodes->b,    nodes->area,
+                                     nodes->v, nodes->diam, nodes->i_membrane};
+    for (size_t k = 0; k < sizeof names / sizeof *names; k++)
+        if (columns[k])
+            put_reals(w, names[k], columns[k], 1, order);
+}
+
+/* All of it goes with the block that has the instances. */
+static void write_opaque(writer *w, const char *name, const cr_ordering *instances, cr_h5_type type,
+                         const void *values, int32_t count)
+{
+    int32_t *starts = ROOM(w, int32_t, w->blocks.count + 1);
+    if (!count || !instances->count || !starts)
+        return;
+    for (int32_t b = 0; b <= w->blocks.count; b++)
+        starts[b] = instances->starts[b] ? count : 0;
+    begin_table(w, name, count, starts);
+    put_column(w, "value", type, 1, values);
+}
+
+static void write_pointers(writer *w, const cr_mechanism *m, const int32_t *order)
+{
+    size_t rows = (size_t)m->count, width = (size_t)m->pointer_count;
+    cr_ref *refs = ROOM(w, cr_ref, (int64_t)(rows * width));
+    for (size_t r = 0; refs && r < rows; r++)
+        for (size_t p = 0; p < width; p++)
+            refs[r * width + p] = stored_ref(w, m->pointers[p * rows + (size_t)order[r]]);
+    cr_h5_put(w->h5, name_of(w, "pointers"), CR_H5_I32, (cr_h5_shape){3, {m->count, m->pointer_count, 3}},
+              refs);
+}
+
+static void write_mechanism(writer *w, int32_t index)
+{
+    cr_h5 *h5 = w->h5;
+    const cr_mechanism *m = &w->model->mechanisms[index];
+    const cr_ordering *instances = &w->blocks.mechanisms[index];
+    const char *table = cr_h5_name(h5, "mechanisms/%d", index);
+    cr_arena_release(&w->scratch);
+    begin_table(w, table, m->count, instances->starts);
+    cr_h5_set_string(h5, table, "name", m->name);
+    cr_h5_set_string(h5, table, "kind", cr_mechanism_kinds[m->kind]);
+    if (m->kind == CR_ION)
+        cr_h5_set_real(h5, table, "valence", m->valence);
+    if (m->mod_text)
+        cr_h5_put_strings(h5, name_of(w, "mod_text"), &m->mod_text, 1);
+    if (m->kind != CR_ARTIFICIAL)
+        put_nodes_of(w, "node", m->node, instances->order);
+    const char **names = ROOM(w, const char *, m->field_count);
+    for (int32_t f = 0, column = 0; names && f < m->field_count; column += m->fields[f++].length) {
+        names[f] = m->fields[f].name;
+        put_reals(w, cr_h5_name(h5, "fields/%s", names[f]),
+                  m->count ? m->data + (size_t)column * (size_t)m->count : NULL, m->fields[f].length,
+                  instances->order);
+    }
+    if (names)
+        cr_h5_put_strings(h5, name_of(w, "field_names"), names, m->field_count);
+    if (m->pointer_count)
+        write_pointers(w, m, instances->order);
+    write_opaque(w, cr_h5_name(h5, "%s/opaque_ints", table), instances, CR_H5_I32, m->opaque_ints,
+                 m->opaque_int_count);
+    write_opaque(w, cr_h5_name(h5, "%s/opaque_doubles", table), instances, CR_H5_F64, m->opaque_doubles,
+                 m->opaque_double_count);
+}
+
+static void write_sources(writer *w)
+{
+    if (!begin_ordered(w, "sources", &w->blocks.sources))
+        return;
+    cr_source *rows = ROOM(w, cr_source, w->rows);
+    for (int32_t r = 0; rows && r < w->rows; r++) {
+        rows[r] = w->model->sources[w->blocks.sources.order[r]];
+        rows[r].ref =
+            stored_ref(w, rows[r].kind == CR_SOURCE_EXTERNAL ? (cr_ref){CR_REF_NONE, 0, 0} : rows[r].ref);
+    }
+    put_structs(w, cr_source_columns, rows, sizeof *rows);
+}
+
+static cr_input stored_source(const writer *w, int32_t source)
+{
+    int32_t gid = source < 0 ? -1 : w->model->sources[source].gid;
+    return (cr_input){.gid = gid, .source = gid < 0 ? row_of(&w->blocks.sources, source) : -1};
+}
+
+/* Begins a table whose rows belong to those of `owners`, row r having those from first[r] on. */
+static void begin_dependent(writer *w, const char *name, const cr_ordering *owners, const int32_t *first)
+{
+    int32_t *starts = ROOM(w, int32_t, w->blocks.count + 1);
+    for (int32_t b = 0; starts && b <= w->blocks.count; b++)
+        starts[b] = first[owners->starts[b]];
+    begin_table(w, name, first[owners->count], starts);
+}
+
+static void write_weights(writer *w)
+{
+    const cr_connections *c = &w->model->connections;
+    const cr_ordering *ordering = &w->blocks.connections;
+    begin_dependent(w, "weights", ordering, w->first_weight);
+    double *values = ROOM(w, double, w->rows);
+    for (int32_t r = 0; values && r < c->count; r++)
+        memcpy(values + w->first_weight[r], c->weights + c->first_weight[ordering->order[r]],
+               (size_t)(w->first_weight[r + 1] - w->first_weight[r]) * sizeof *values);
+    put_column(w, "value", CR_H5_F64, 1, values);
+}
+
+static void write_connections(writer *w)
+{
+    const cr_connections *c = &w->model->connections;
+    const int32_t *order = w->blocks.connections.order;
+    int32_t *column =
+        begin_ordered(w, "connections", &w->blocks.connections) ? ROOM(w, int32_t, c->count) : NULL;
+    if (!column)
+        return;
+    for (int32_t r = 0; r < c->count; r++)
+        column[r] = stored_source(w, c->source[order[r]]).gid;
+    put_column(w, "gid", CR_H5_I32, 1, column);
+    for (int32_t r = 0; r < c->count; r++)
+        column[r] = stored_source(w, c->source[order[r]]).source;
+    put_column(w, "source", CR_H5_I32, 1, column);
+    for (int32_t r = 0; r < c->count; r++)
+        column[r] = c->mechanism[order[r]];
+    put_column(w, "mechanism", CR_H5_I32, 1, column);
+    for (int32_t r = 0; r < c->count; r++)
+        column[r] = instance_row(w, column[r], c->instance[order[r]]);
+    put_column(w, "instance", CR_H5_I32, 1, column);
+    for (int32_t r = 0; r < c->count; r++)
+        column[r] = w->first_weight[r + 1] - w->first_weight[r];
+    put_column(w, "weight_count", CR_H5_I32, 1, column);
+    put_reals(w, "delay", c->delay, 1, order);
+    write_weights(w);
+}
+
+static void write_events(writer *w)
+{
+    if (!begin_ordered(w, "events", &w->blocks.events))
+        return;
+    cr_event *rows = ROOM(w, cr_event, w->rows);
+    for (int32_t r = 0; rows && r < w->rows; r++) {
+        cr_event *e = &rows[r];
+        *e = w->model->events[w->blocks.events.order[r]];
+        e->index = row_of(&w->blocks.connections, e->index);
+        e->mechanism = e->kind == CR_EVENT_SELF ? e->mechanism : -1;
+        e->instance = instance_row(w, e->mechanism, e->instance);
+    }
+    put_structs(w, cr_event_columns, rows, sizeof *rows);
+}
+
+static void write_inputs(writer *w)
+{
+    const cr_model *model = w->model;
+    if (model->event_count == w->blocks.events.count)
+        return;
+    begin_table(w, "inputs", model->event_count - w->blocks.events.count, NULL);
+    cr_input *rows = ROOM(w, cr_input, w->rows);
+    for (int32_t k = 0, r = 0; rows && k < model->event_count; k++)
+        if (model->events[k].kind == CR_EVENT_SPIKE) {
+            rows[r] = stored_source(w, model->events[k].index);
+            rows[r++].time = model->events[k].time;
+        }
+    put_structs(w, cr_input_columns, rows, sizeof *rows);
+}
+
+static void write_play_data(writer *w, const cr_play *plays, const int32_t *first_point,
+                            const int32_t *first_jump)
+{
+    int32_t count = w->model->play_count;
+    double *times = ROOM(w, double, first_point[count]), *values = ROOM(w, double, first_point[count]);
+    int32_t *jumps = ROOM(w, int32_t, first_jump[count]);
+    for (int32_t r = 0; times && values && jumps && r < count; r++) {
+        for (int32_t k = 0; k < plays[r].count; k++) {
+            times[first_point[r] + k] = plays[r].times[k];
+            values[first_point[r] + k] = plays[r].values[k];
+        }
+        for (int32_t k = 0; k < plays[r].jump_count; k++)
+            jumps[first_jump[r] + k] = plays[r].jumps[k];
+    }
+    begin_dependent(w, "play_points", &w->blocks.plays, first_point);
+    put_column(w, "time", CR_H5_F64, 1, times);
+    put_column(w, "value", CR_H5_F64, 1, values);
+    begin_dependent(w, "play_jumps", &w->blocks.plays, first_jump);
+    put_column(w, "point", CR_H5_I32, 1, jumps);
+}
+
+static void write_plays(writer *w)
+{
+    if (!begin_ordered(w, "plays", &w->blocks.plays))
+        return;
+    cr_play *rows = ROOM(w, cr_play, w->rows);
+    int32_t *first_point = ROOM(w, int32_t, w->rows + 1), *first_jump = ROOM(w, int32_t, w->rows + 1);
+    if (!rows || !first_point || !first_jump)
+        return;
+    for (int32_t r = 0; r < w->rows; r++) {
+        rows[r] = w->model->plays[w->blocks.plays.order[r]];
+        rows[r].target = stored_ref(w, rows[r].target);
+        if (__builtin_add_overflow(first_point[r], rows[r].count, &first_point[r + 1]) ||
+            __builtin_add_overflow(first_jump[r], rows[r].jump_count, &first_jump[r + 1]))
+            cr_h5_fail(w->h5, "plays", "have too many points for one part");
+    }
+    put_structs(w, cr_play_columns, rows, sizeof *rows);
+    if (cr_h5_ok(w->h5))
+        write_play_data(w, rows, first_point, first_jump);
+}
+
+static void write_transfers(writer *w, const char *name, const cr_ordering *ordering, const cr_transfer *ends)
+{
+    if (!begin_ordered(w, name, ordering))
+        return;
+    cr_transfer *rows = ROOM(w, cr_transfer, w->rows);
+    for (int32_t r = 0; rows && r < w->rows; r++)
+        rows[r] = (cr_transfer){ends[ordering->order[r]].id, stored_ref(w, ends[ordering->order[r]].ref)};
+    put_structs(w, cr_transfer_columns, rows, sizeof *rows);
+}
+
+static void write_globals(const writer *w)
+{
+    for (int32_t k = 0; k < w->model->global_count; k++) {
+        const cr_global *global = &w->model->globals[k];
+        cr_h5_put(w->h5, cr_h5_name(w->h5, "globals/%s", global->name), CR_H5_F64,
+                  (cr_h5_shape){global->length != 1, {global->length}}, global->values);
+    }
+}
+
+static void number_weights(writer *w)
+{
+    const cr_connections *c = &w->model->connections;
+    w->first_weight = cr_h5_alloc(w->h5, &w->h5->arena, "weights", (int64_t)c->count + 1, sizeof(int32_t));
+    for (int32_t r = 0; w->first_weight && r < c->count; r++) {
+        int32_t k = w->blocks.connections.order[r];
+        w->first_weight[r + 1] = w->first_weight[r] + (c->first_weight[k + 1] - c->first_weight[k]);
+    }
+}
+
+double cr_part_write(cr_h5 *h5, const cr_model *model)
+{
+    writer w = {.h5 = h5, .model = model};
+    if (cr_h5_ok(h5))
+        h5->status = cr_blocks_find(model, &h5->arena, &w.blocks, h5->err);
+    if (!cr_h5_ok(h5) || !w.blocks.costs)
+        return 0;
+    number_weights(&w);
+    if (!w.first_weight)
+        return 0;
+    cr_h5_put(h5, "block_cost", CR_H5_F64, (cr_h5_shape){1, {w.blocks.count}}, w.blocks.costs);
+    write_globals(&w);
+    write_nodes(&w);
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        write_mechanism(&w, m);
+    write_sources(&w);
+    write_connections(&w);
+    write_events(&w);
+    write_inputs(&w);
+    if (begin_ordered(&w, "scalars", &w.blocks.scalars))
+        put_reals(&w, "value", model->scalars, 1, w.blocks.scalars.order);
+    write_plays(&w);
+    write_transfers(&w, "transfer_sources", &w.blocks.transfer_sources, model->transfer_sources);
+    write_transfers(&w, "transfer_targets", &w.blocks.transfer_targets, model->transfer_targets);
+    cr_arena_release(&w.scratch);
+    double cost = 0;
+    for (int32_t b = 0; b < w.blocks.count; b++)
+        cost += w.blocks.costs[b];
+    return cost;
+}

@@ -1,0 +1,168 @@
+/* A procedure is known to be NEURON's own by compiling the installed text again under another name and
+ * comparing the code. The copy of continuerun also serves the runs that are left to NEURON. */
+#include "io/neuron/driver/stdrun.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define COPY "corerun_stock_"
+
+static const char *const procedures[] = {"advance", "step", "Plot", "continuerun"};
+enum { CONTINUERUN = 3, PROCEDURE_COUNT };
+
+static const char replacement[] = "() {local k, j, graphs, began\n"
+                                  "    began = startsw()\n"
+                                  "    stoprun = 0\n"
+                                  "    graphs = 0\n"
+                                  "    for k = 0, 3 for j = 0, graphList[k].count() - 1 {\n"
+                                  "        graphs += corerun_plots(graphList[k].object(j))\n"
+                                  "    }\n"
+                                  "    if (corerun_offer($1, &nstep_steprun, graphs)) {\n"
+                                  "        flushPlot()\n"
+                                  "        realtime = startsw() - began\n"
+                                  "    } else {\n"
+                                  "        " COPY "continuerun($1)\n"
+                                  "    }\n"
+                                  "    k = corerun_end()\n"
+                                  "}\n";
+
+static char bodies[PROCEDURE_COUNT][4096]; /* the installed text, from the parentheses on */
+static bool prepared;
+
+/* A procedure keeps its symbol when it is defined again, and looking one up takes longer than a small step.
+ */
+static const nrn_symbol *in_use[PROCEDURE_COUNT], *stock[PROCEDURE_COUNT], *ours;
+
+static const nrn_symbol *define(const char *prefix, const char *name, const char *body)
+{
+    char text[sizeof bodies[0] + 64];
+    snprintf(text, sizeof text, "proc %.20s%.20s%.4095s", prefix, name, body);
+    nrn.execute(text, NULL);
+    snprintf(text, sizeof text, "%.20s%.20s", prefix, name);
+    return cr_neuron_look_up(text);
+}
+
+static void read_body(FILE *file, const char *name, char *body, size_t capacity)
+{
+    char line[1024], head[32];
+    size_t length = 0, head_length = (size_t)snprintf(head, sizeof head, "proc %s(", name);
+    rewind(file);
+    while (length < capacity && fgets(line, sizeof line, file)) {
+        if (length == 0 && strncmp(line, head, head_length) != 0)
+            continue;
+        length +=
+            (size_t)snprintf(body + length, capacity - length, "%s", length ? line : line + head_length - 1);
+        if (line[0] == '}' && length < capacity)
+            return;
+    }
+    body[0] = '\0';
+}
+
+static cr_status read_bodies(cr_error *err)
+{
+    char path[4096];
+    snprintf(path, sizeof path, "%s/lib/hoc/stdrun.hoc", *nrn.home);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return cr_error_set(err, CR_ERR_IO, "cannot read %s: %m", path);
+    for (int k = 0; k < PROCEDURE_COUNT; k++)
+        read_body(file, procedures[k], bodies[k], sizeof bodies[k]);
+    fclose(file);
+    for (int k = 0; k < PROCEDURE_COUNT; k++)
+        if (!bodies[k][0])
+            return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s has no procedure %s", path, procedures[k]);
+    return CR_OK;
+}
+
+/* Code holds the addresses of the procedure's own locals and numbers, which are listed in order. */
+static bool are_twins(const nrn_proc *a, const void *in_a, const nrn_proc *b, const void *in_b)
+{
+    const nrn_symbol *x = a->locals ? a->locals->first : NULL, *y = b->locals ? b->locals->first : NULL;
+    for (; x && y; x = x->next, y = y->next)
+        if (x == in_a && y == in_b)
+            return x->type == y->type && strcmp(x->name, y->name) == 0 &&
+                   (x->name[0] || *x->value == *y->value);
+    return false;
+}
+
+static bool has_code_of(const nrn_symbol *symbol, const nrn_symbol *reference)
+{
+    if (!symbol || !reference || symbol->type != reference->type ||
+        symbol->proc->size != reference->proc->size)
+        return false;
+    for (size_t k = 0; k < symbol->proc->size; k++) {
+        const void *a = symbol->proc->code[k], *b = reference->proc->code[k];
+        /* Words that start as zero cache a method's look-up once the code has run. */
+        if (a != b && a && b && !are_twins(symbol->proc, a, reference->proc, b))
+            return false;
+    }
+    return true;
+}
+
+static bool is_loaded(void)
+{
+    static const char *const names[] = {"continuerun",   "advance",   "step",          "Plot",
+                                        "nstep_steprun", "graphList", "screen_update", "screen_update_invl",
+                                        "using_cvode_",  "cvode",     "flushPlot",     "cvode_simgraph"};
+    for (size_t k = 0; k < sizeof names / sizeof *names; k++)
+        if (!nrn.look_up(names[k], *nrn.top_level_symbols))
+            return false;
+    return true;
+}
+
+/* Without a display a Graph is an empty shell, whose methods do nothing. */
+static void plots(void)
+{
+    const nrn_object *graph = *nrn.object_argument(1);
+    nrn.return_number(graph->self || strcmp(graph->template_->symbol->name, "Graph") != 0);
+}
+
+cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, cr_error *err)
+{
+    if (!prepared) {
+        if (!is_loaded())
+            return CR_OK;
+        CR_TRY(read_bodies(err));
+        nrn.register_function(offer, "corerun_offer", cr_neuron_look_up("fadvance")->type);
+        nrn.register_function(end, "corerun_end", cr_neuron_look_up("fadvance")->type);
+        nrn.register_function(plots, "corerun_plots", cr_neuron_look_up("fadvance")->type);
+        for (int k = 0; k < PROCEDURE_COUNT; k++) {
+            in_use[k] = cr_neuron_look_up(procedures[k]);
+            stock[k] = define(COPY, procedures[k], bodies[k]);
+        }
+        ours = define("corerun_", "continuerun", replacement);
+        prepared = true;
+    }
+    if (has_code_of(in_use[CONTINUERUN], stock[CONTINUERUN]))
+        define("", "continuerun", replacement);
+    return CR_OK;
+}
+
+bool cr_stdrun_has_foreign_continuerun(void)
+{
+    return prepared && !has_code_of(in_use[CONTINUERUN], ours);
+}
+
+void cr_stdrun_remove(void)
+{
+    if (prepared && !cr_stdrun_has_foreign_continuerun())
+        define("", "continuerun", bodies[CONTINUERUN]);
+}
+
+bool cr_stdrun_is_initialising(void)
+{
+    if (!nrn.frames || !nrn.top_frame)
+        return false;
+    for (const nrn_frame *frame = *nrn.top_frame; frame > *nrn.frames; frame--)
+        if (frame->callee && frame->callee->name && strcmp(frame->callee->name, "init") == 0)
+            return true;
+    return false;
+}
+
+const char *cr_stdrun_replaced_procedure(void)
+{
+    for (int k = 0; k < CONTINUERUN; k++)
+        if (!has_code_of(in_use[k], stock[k]))
+            return procedures[k];
+    return NULL;
+}

@@ -1,0 +1,21 @@
+/* NEURON's standard run system, stdrun.hoc. Its continuerun is replaced by one that first offers the run to a
+ * function of ours. run() and saved references to either follow by themselves. */
+#ifndef CR_NEURON_DRIVER_STDRUN_H
+#define CR_NEURON_DRIVER_STDRUN_H
+
+#include "io/neuron/abi/library.h"
+
+/* Does nothing until stdrun.hoc has been loaded, nor if the script has a continuerun of its own. `offer` gets
+ * the time, the address of nstep_steprun and the number of graphs, and returns 1 if it has done the run;
+ * `end` is called after it either way. */
+cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, cr_error *err);
+void cr_stdrun_remove(void);
+bool cr_stdrun_has_foreign_continuerun(void);
+
+/* Whether hoc is inside init(), where many a script takes steps to let its model settle. */
+bool cr_stdrun_is_initialising(void);
+
+/* The name of a procedure that continuerun calls at every step and that the script has replaced, or NULL. */
+const char *cr_stdrun_replaced_procedure(void);
+
+#endif

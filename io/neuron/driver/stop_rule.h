@@ -1,0 +1,31 @@
+/* Which steps a call takes. NEURON's ways of running each end by a rule of their own, on the running sum of
+ * t. */
+#ifndef CR_NEURON_DRIVER_STOP_RULE_H
+#define CR_NEURON_DRIVER_STOP_RULE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    enum {
+        CR_COUNTED_STEPS, /* psolve: `left` steps */
+        CR_STEPS_UNTIL,   /* psolve with gaps or few steps: while t <= end */
+        CR_GROUPS_UNTIL   /* continuerun: while t < end, a group of steps */
+    } kind;
+    double end;
+    int64_t left; /* of the count, or of the group */
+    const double *group_size;
+    bool stopped; /* by stoprun; a group is still finished */
+} cr_schedule;
+
+cr_schedule cr_schedule_psolve(double t, double tstop, double dt, bool has_gaps);
+cr_schedule cr_schedule_continuerun(double tstop, double dt, const double *group_size);
+
+/* Takes up to `most` steps off the schedule, beginning at `t`, and returns how many there were. */
+int64_t cr_schedule_take(cr_schedule *schedule, double t, double dt, int64_t most);
+int64_t cr_schedule_peek(cr_schedule schedule, double t, double dt, int64_t most);
+
+/* How many steps, up to `most`, pass before the one that delivers an event due at `time`. */
+int64_t cr_steps_before(double time, double t, double dt, int64_t most);
+
+#endif

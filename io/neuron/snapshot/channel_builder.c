@@ -1,0 +1,340 @@
+#include "io/neuron/snapshot/channel_builder.h"
+
+#include "coreengine/base/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { BY_RATES, BY_STEADY_STATE, BY_OUTER_LIGAND, BY_INNER_LIGAND }; /* kinds of transition */
+enum { GOLDMAN = 2 };                                                 /* a relation of current and voltage */
+
+typedef struct {
+    const nrn_channel *channel;
+    cr_arena *arena;
+    cr_list text, numbers;
+    bool unknown; /* a function of a kind that we do not know */
+} writer;
+
+static const nrn_channel *channel_of(int type)
+{
+    const nrn_array *all = nrn.built_channels ? *nrn.built_channels : NULL;
+    return all && (size_t)type < NRN_COUNT(*all, void *) ? NRN_AT(*all, nrn_channel *, type) : NULL;
+}
+
+bool cr_is_built_channel(int type)
+{
+    return channel_of(type) != NULL;
+}
+
+__attribute__((format(printf, 2, 3))) static void put(writer *self, const char *format, ...)
+{
+    char piece[1024]; /* names are at most 100 characters long */
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(piece, sizeof piece, format, arguments);
+    va_end(arguments);
+    cr_list_append(&self->text, self->arena, piece, strlen(piece), 1);
+}
+
+/* Returns the index of the first. */
+static int add_numbers(writer *self, const double *values, size_t count)
+{
+    int first = (int)self->numbers.count;
+    cr_list_append(&self->numbers, self->arena, values, count, sizeof *values);
+    return first;
+}
+
+static int add_number(writer *self, double value)
+{
+    return add_numbers(self, &value, 1);
+}
+
+static int add_parameters(writer *self, const nrn_rate *function, size_t count)
+{
+    const nrn_array *values = function && function->parameters ? &function->parameters->values : NULL;
+    self->unknown |= !values || NRN_COUNT(*values, double) < count;
+    return self->unknown ? 0 : add_numbers(self, (const double *)values->begin, count);
+}
+
+/* Sets `result` by linear interpolation in `count` values; `range` is the least voltage and 1 / spacing. */
+static void put_interpolation(writer *self, const char *result, int range, int first, int count)
+{
+    put(self, "    x_ = (v - numbers[%d]) * numbers[%d]\n", range, range + 1);
+    put(self, "    if (!(x_ > 0)) { x_ = 0 }\n    if (x_ > %d) { x_ = %d }\n", count - 1, count - 1);
+    put(self, "    y_ = floor(x_)\n    x_ = x_ - y_\n    y_ = y_ + %d\n", first);
+    put(self, "    %s = numbers[y_] + (numbers[y_ + 1] - numbers[y_]) * x_\n", result);
+}
+
+static void put_tabled(writer *self, const char *result, const nrn_rate *function)
+{
+    size_t count = function->parameters ? NRN_COUNT(function->parameters->values, double) : 0;
+    int range = add_numbers(self, (double[]){function->least, function->scale}, 2);
+    self->unknown |= count == 0;
+    put_interpolation(self, result, range, add_parameters(self, function, count), (int)count);
+    add_number(self, 0); /* beyond the end, where it has no weight */
+}
+
+/* Borg-Graham's form gives a steady state and a time constant from the same numbers. */
+static void put_borg_graham(writer *self, const char *steady, const char *tau, const nrn_rate *function)
+{
+    int c = add_parameters(self, function, 5),
+        e_over_k = add_number(self, .001 * 1.602176634e-19 / 1.380649e-23);
+    put(self, "    x_ = numbers[%d] / (273.15 + celsius) * numbers[%d] * (v - numbers[%d])\n", e_over_k,
+        c + 2, c + 1);
+    put(self, "    y_ = numbers[%d] * exp(numbers[%d] * x_)\n", c, c + 3);
+    put(self, "    x_ = 1 / (y_ + numbers[%d] * exp((numbers[%d] - 1) * x_))\n", c, c + 3);
+    if (steady)
+        put(self, "    %s = y_ * x_\n", steady);
+    if (tau)
+        put(self, "    %s = x_ + numbers[%d]\n", tau, c + 4);
+}
+
+static bool is_kind(const nrn_rate *function, const char *kind)
+{
+    return function && strcmp(cr_neuron_class_name(function->class_), kind) == 0;
+}
+
+static void put_function(writer *self, const char *result, const nrn_rate *function)
+{
+    if (is_kind(function, "KSChanFunction")) {
+        put(self, "    %s = 1\n", result);
+    } else if (is_kind(function, "KSChanConst")) {
+        put(self, "    %s = numbers[%d]\n", result, add_parameters(self, function, 1));
+    } else if (is_kind(function, "KSChanTable")) {
+        put_tabled(self, result, function);
+    } else if (is_kind(function, "KSChanBGinf")) {
+        put_borg_graham(self, result, NULL, function);
+    } else if (is_kind(function, "KSChanBGtau")) {
+        put_borg_graham(self, NULL, result, function);
+    } else {
+        int c = add_parameters(self, function, 3);
+        put(self, "    x_ = numbers[%d] * (v - numbers[%d])\n", c + 1, c + 2);
+        if (is_kind(function, "KSChanExp")) {
+            put(self, "    %s = numbers[%d] * exp(x_)\n", result, c);
+        } else if (is_kind(function, "KSChanSigmoid")) {
+            put(self, "    %s = numbers[%d] / (1 + exp(x_))\n", result, c);
+        } else {
+            self->unknown |= !is_kind(function, "KSChanLinoid");
+            put(self, "    if (fabs(x_) > 1e-6) { %s = numbers[%d] * x_ / (1 - exp(-x_)) }\n", result, c);
+            put(self, "    else { %s = numbers[%d] * (1 + x_ / 2) }\n", result, c);
+        }
+    }
+}
+
+static void put_power(writer *self, const char *name, int power)
+{
+    if (power == 4)
+        put(self, "((%s * %s) * (%s * %s))", name, name, name, name);
+    else if (power < 1 || power > 4)
+        put(self, "pow(%s, %d)", name, power);
+    for (int k = 0; power < 4 && k < power; k++)
+        put(self, "%s%s%s", k ? " * " : "(", name, k + 1 == power ? ")" : "");
+}
+
+static int ion_length(const nrn_symbol *ion)
+{
+    return (int)(strlen(ion->name) - strlen("_ion"));
+}
+
+/* Sets a_ and b_ to the rates forth and back, or to the steady state and the time constant, as `form` says.
+ */
+static void put_transition(writer *self, const nrn_transition *transition, int form)
+{
+    if (transition->kind >= BY_OUTER_LIGAND) {
+        const nrn_symbol *ligand = self->channel->ligands[transition->ligand];
+        put(self, "    x_ = %.*s%c\n    a_ = ", ion_length(ligand), ligand->name,
+            transition->kind == BY_OUTER_LIGAND ? 'o' : 'i');
+        put_power(self, "x_", transition->stoichiometry);
+        put(self, " * numbers[%d]\n", add_parameters(self, transition->functions[0], 1));
+        put(self, "    b_ = numbers[%d]\n", add_parameters(self, transition->functions[1], 1));
+        return;
+    }
+    if (is_kind(transition->functions[0], "KSChanBGinf") &&
+        is_kind(transition->functions[1], "KSChanBGtau")) {
+        put_borg_graham(self, "a_", "b_", transition->functions[0]);
+    } else {
+        put_function(self, "a_", transition->functions[0]);
+        put_function(self, "b_", transition->functions[1]);
+    }
+    if (transition->kind != form && form == BY_RATES)
+        put(self, "    x_ = a_\n    a_ = x_ / b_\n    b_ = (1 - x_) / b_\n");
+    else if (transition->kind != form)
+        put(self, "    b_ = 1 / (a_ + b_)\n    a_ = a_ * b_\n");
+}
+
+/* NEURON's own table holds the steady state, and the part of the way to it that a step goes. */
+static void put_table(writer *self, const nrn_transition *transition)
+{
+    int count = transition->table_intervals + 1;
+    int range = add_numbers(self, (double[]){self->channel->table_least, self->channel->table_scale}, 2);
+    for (int k = 0; k < 2; k++) {
+        put_interpolation(self, k ? "b_" : "a_", range,
+                          add_numbers(self, transition->tables[k], (size_t)count), count);
+        add_number(self, 0);
+    }
+}
+
+static void put_gates(writer *self)
+{
+    const nrn_channel *channel = self->channel;
+    put(self, "PROCEDURE gates_() {\n    LOCAL a_, b_, x_, y_\n");
+    for (int k = 0; k < channel->gate_state_count; k++) {
+        if (channel->uses_tables) {
+            put_table(self, &channel->transitions[k]);
+        } else {
+            put_transition(self, &channel->transitions[k], BY_STEADY_STATE);
+            put(self, "    b_ = 1 - exp(-dt / b_)\n");
+        }
+        put(self, "    " CR_BUILT_STATE " = " CR_BUILT_STATE " + (a_ - " CR_BUILT_STATE ") * b_\n", k, k, k);
+    }
+    put(self, "}\n");
+}
+
+static void put_scheme(writer *self)
+{
+    const nrn_channel *channel = self->channel;
+    put(self, "KINETIC scheme_ {\n    LOCAL a_, b_, x_, y_\n");
+    for (int k = channel->first_scheme_transition; k < channel->transition_count; k++) {
+        const nrn_transition *transition = &channel->transitions[k];
+        put_transition(self, transition, BY_RATES);
+        put(self, "    ~ " CR_BUILT_STATE " <-> " CR_BUILT_STATE " (a_, b_)\n", transition->from,
+            transition->to);
+    }
+    put(self, "}\n");
+}
+
+static bool has_scheme(const nrn_channel *channel)
+{
+    return channel->first_scheme_transition < channel->transition_count;
+}
+
+static void put_initial(writer *self)
+{
+    const nrn_channel *channel = self->channel;
+    put(self, "INITIAL {\n    LOCAL a_, b_, x_, y_\n");
+    for (int k = 0; k < channel->gate_count; k++)
+        put(self, "    " CR_BUILT_STATE " = 1\n", channel->gates[k].first_state);
+    for (int k = 0; k < channel->gate_state_count; k++) {
+        put_transition(self, &channel->transitions[k], BY_STEADY_STATE);
+        put(self, "    " CR_BUILT_STATE " = a_\n", k);
+    }
+    put(self, "%s}\n", has_scheme(channel) ? "    SOLVE scheme_ STEADYSTATE sparse\n" : "");
+}
+
+static void put_conductance(writer *self)
+{
+    const nrn_channel *channel = self->channel;
+    put(self, "    g = 1\n");
+    for (const nrn_gate *gate = channel->gates; gate && gate < channel->gates + channel->gate_count; gate++) {
+        put(self, "    x_ = 0");
+        for (int k = gate->first_state; k < gate->first_state + gate->state_count; k++)
+            put(self, " + " CR_BUILT_STATE " * numbers[%d]", k,
+                add_number(self, channel->states[k].open_fraction));
+        put(self, "\n    g = g * ");
+        put_power(self, "x_", gate->power);
+        put(self, "\n");
+    }
+    put(self, "    g = gmax * g\n");
+}
+
+static void put_breakpoint(writer *self)
+{
+    const nrn_channel *channel = self->channel;
+    put(self, "BREAKPOINT {\n    LOCAL x_\n%s%s", channel->gate_state_count ? "    SOLVE gates_\n" : "",
+        has_scheme(channel) ? "    SOLVE scheme_ METHOD sparse\n" : "");
+    put_conductance(self);
+    if (!channel->ion) {
+        put(self, "    CONDUCTANCE g\n    i = g * (v - e)\n}\n");
+        return;
+    }
+    int length = ion_length(channel->ion);
+    const char *ion = channel->ion->name;
+    if (channel->relation == GOLDMAN)
+        put(self, "    i = g * nrn_ghk(v, %.*si, %.*so, numbers[%d])%s\n", length, ion, length, ion,
+            add_number(self, nrn.valence(channel->ion)), channel->is_point ? " * 1e6" : "");
+    else
+        put(self, "    CONDUCTANCE g USEION %.*s\n    i = g * (v - e%.*s)\n", length, ion, length, ion);
+    put(self, "    i%.*s = i\n}\n", length, ion);
+}
+
+/* The ion that the channel conducts comes first, and then its ligands, one of which may be the same. */
+static const nrn_symbol *ion_at(const nrn_channel *channel, int k)
+{
+    return k < 0 ? channel->ion : channel->ligands[k] == channel->ion ? NULL : channel->ligands[k];
+}
+
+static void put_declarations(writer *self, const char *name)
+{
+    const nrn_channel *channel = self->channel;
+    put(self, "NEURON {\n    %s %s\n    THREADSAFE\n", channel->is_point ? "POINT_PROCESS" : "SUFFIX", name);
+    put(self, "    RANGE gmax, g, i%s\n", channel->ion ? "" : ", e\n    NONSPECIFIC_CURRENT i");
+    for (int k = -1; k < channel->ligand_count; k++) {
+        const nrn_symbol *ion = ion_at(channel, k);
+        if (!ion)
+            continue;
+        int n = ion_length(ion);
+        put(self, "    USEION %.*s READ %.*si, %.*so", n, ion->name, n, ion->name, n, ion->name);
+        if (k < 0)
+            put(self, ", e%.*s WRITE i%.*s", n, ion->name, n, ion->name);
+        put(self, "\n");
+    }
+    put(self, "}\nPARAMETER { gmax %s}\nASSIGNED { v dt celsius g i }\nSTATE {", channel->ion ? "" : "e ");
+    for (int k = 0; k < channel->state_count; k++)
+        put(self, " " CR_BUILT_STATE, k);
+    put(self, " }\n");
+}
+
+static bool is_plain_name(const char *name)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)name[length]) || name[length] == '_')
+        length++;
+    return !name[length] && length <= 100 && isalpha((unsigned char)name[0]);
+}
+
+static cr_status check(const nrn_channel *channel, int type, const char *name, cr_error *err)
+{
+    if (channel->type != type ||
+        channel->state_count != channel->gate_state_count + channel->scheme_state_count)
+        return cr_neuron_mismatch(err, "the channel builder's channels");
+    bool plain = is_plain_name(name) && (!channel->ion || is_plain_name(channel->ion->name));
+    for (int k = 0; k < channel->ligand_count; k++)
+        plain = plain && is_plain_name(channel->ligands[k]->name);
+    if (!plain)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "the built channel %s or one of its ions has a name that NMODL does not allow",
+                            name);
+    if (channel->is_single)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "the built channel %s allows single channels, which corerun cannot run", name);
+    return CR_OK;
+}
+
+cr_status cr_built_channel_describe(int type, cr_arena *arena, cr_built_channel *out, cr_error *err)
+{
+    const nrn_channel *channel = channel_of(type);
+    const char *name = cr_neuron_type_at(type)->symbol->name;
+    CR_TRY(check(channel, type, name, err));
+    writer self = {.channel = channel, .arena = arena};
+    add_number(&self, 0); /* an array cannot be empty */
+    put_declarations(&self, name);
+    put_initial(&self);
+    put_breakpoint(&self);
+    put_gates(&self);
+    if (has_scheme(channel))
+        put_scheme(&self);
+    put(&self, "PARAMETER { numbers[%zu] }\n", self.numbers.count);
+    CR_APPEND(&self.text, arena, char, 0);
+    if (self.unknown)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "a transition of the built channel %s lacks a rate, or has an unknown kind",
+                            name);
+    *out = (cr_built_channel){.text = self.text.items,
+                              .numbers = {cr_text_format(arena, "numbers_%s", name),
+                                          (int32_t)self.numbers.count, self.numbers.items},
+                              .first_state = channel->ion ? 3 : 4,
+                              .state_count = channel->state_count};
+    return cr_arena_check(arena, "a built channel", err);
+}

@@ -1,0 +1,171 @@
+/* State that NEURON keeps behind an instance's slots: RANDOM streams, WATCH conditions and POINTERs. */
+#include "io/neuron/snapshot/snapshot_impl.h"
+
+#include <math.h>
+
+void cr_read_stream(const cr_live_mechanism *live, int32_t count, int slot, double *data)
+{
+    size_t stride = (size_t)count;
+    for (size_t i = 0; i < stride; i++) {
+        uint32_t ids[3], block;
+        char word;
+        nrn.stream_ids(live->slots[i][slot].place, &ids[0], &ids[1], &ids[2]);
+        nrn.stream_position(live->slots[i][slot].place, &block, &word);
+        for (size_t k = 0; k < 3; k++)
+            data[k * stride + i] = ids[k];
+        data[3 * stride + i] = 4.0 * block + word;
+    }
+}
+
+static void write_stream(const cr_live_mechanism *live, size_t count, int slot, const double *data)
+{
+    for (size_t i = 0; i < count; i++) {
+        void *stream = live->slots[i][slot].place;
+        nrn.name_stream(stream, (uint32_t)data[i], (uint32_t)data[count + i], (uint32_t)data[2 * count + i]);
+        nrn.move_stream(stream, data[3 * count + i]);
+    }
+}
+
+/* NEURON has one scop_random generator for all instances, which cannot be shared out. Each gets a stream of
+ * its own, seeded with that generator's next number, so that set_seed has its effect. The generator moves on
+ * only after a run that has drawn, so that any other run, NEURON's too, finds it undisturbed. */
+void cr_seed_scop_stream(const cr_live_mechanism *live, int32_t count, double *data)
+{
+    uint32_t state = nrn.scop_state ? *nrn.scop_state : 0;
+    double seed = floor(nrn.scop_random() * UINT32_MAX);
+    if (nrn.scop_state)
+        *nrn.scop_state = state;
+    for (size_t i = 0; i < (size_t)count; i++) {
+        data[i] = (double)i;
+        data[(size_t)count + i] =
+            (uint32_t)*nrn.rank * (uint32_t)*nrn.type_count + (uint32_t)live->type->number;
+        data[2 * (size_t)count + i] = seed;
+    }
+}
+
+static bool has_drawn(size_t count, const double *data)
+{
+    for (size_t i = 0; i < count; i++)
+        if (data[3 * count + i] > 0)
+            return true;
+    return false;
+}
+
+const char *cr_write_streams(const cr_snapshot *snapshot)
+{
+    const char *drew = NULL;
+    for (int32_t m = 0; m < snapshot->model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
+        const cr_live_mechanism *live = &snapshot->mechanisms[m];
+        const nmodl_info *info = live->type->info;
+        size_t count = (size_t)mechanism->count;
+        for (int v = 0; info && v < info->variable_count; v++) {
+            const nmodl_variable *variable = &info->variables[v];
+            if (variable->scope == NMODL_SCOP_STREAM && !drew &&
+                has_drawn(count, cr_columns_of(mechanism, variable->name)))
+                drew = mechanism->name;
+            if (variable->is_random && variable->scope == NMODL_FIELD)
+                write_stream(live, count, live->type->variable_slots[v],
+                             cr_columns_of(mechanism, variable->name));
+        }
+    }
+    if (drew)
+        nrn.scop_random();
+    return drew;
+}
+
+/* The first WATCH slot lists the active conditions; one slot per condition follows. */
+void cr_read_watches(const cr_live_mechanism *live, int32_t count, double *data)
+{
+    size_t stride = (size_t)count, conditions = (size_t)live->type->info->watch_count;
+    for (size_t i = 0; i < stride; i++)
+        for (size_t k = 0; k < conditions; k++) {
+            const nrn_watch *watch = live->slots[i][(size_t)live->type->watch_slot + 1 + k].place;
+            if (!watch || !watch->link.next || watch->link.next == &watch->link)
+                continue;
+            data[k * stride + i] = watch->condition.above ? CR_WATCH_TRIGGERED : CR_WATCH_ARMED;
+            data[(conditions + k) * stride + i] = watch->flag;
+        }
+}
+
+static void write_watches(const cr_live_mechanism *live, const cr_mechanism *mechanism)
+{
+    const double *states = cr_columns_of(mechanism, "_watch"),
+                 *flags = cr_columns_of(mechanism, "_watch_flag");
+    size_t stride = (size_t)mechanism->count;
+    for (int32_t i = 0; i < mechanism->count; i++) {
+        nrn_slot *head = &live->slots[i][live->type->watch_slot];
+        int active = 0;
+        for (int k = 0; k < live->type->info->watch_count; k++) {
+            size_t at = (size_t)k * stride + (size_t)i;
+            if (states[at] == CR_WATCH_OFF)
+                continue;
+            if (!head[1 + k].place)
+                (*nrn.watch_allocators)[live->type->number](live->slots[i]);
+            nrn_watch *watch = head[1 + k].place;
+            nrn.activate_watch(head, watch->value, 1 + k, watch->point, active++, flags[at]);
+            watch->condition.above = states[at] == CR_WATCH_TRIGGERED;
+        }
+    }
+}
+
+static bool has_watches(const cr_live_mechanism *live)
+{
+    return live->type->info && live->type->info->watch_count > 0;
+}
+
+void cr_write_watches(const cr_snapshot *snapshot)
+{
+    const cr_model *model = snapshot->model;
+    bool any = false, set_up = true;
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        for (int32_t i = 0; has_watches(&snapshot->mechanisms[m]) && i < model->mechanisms[m].count; i++) {
+            any = true;
+            set_up = set_up && cr_point_at(&snapshot->mechanisms[m], i)->integrator;
+        }
+    if (!any)
+        return;
+    if (!set_up) /* an instance made since the initialisation; NEURON would abort on activating its WATCH */
+        nrn.set_up_solver();
+    nrn.clear_watches();
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        if (has_watches(&snapshot->mechanisms[m]))
+            write_watches(&snapshot->mechanisms[m], &model->mechanisms[m]);
+}
+
+static cr_status read_pointer(cr_snapshot *snapshot, int32_t m, int p, cr_error *err)
+{
+    const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
+    const cr_live_mechanism *live = &snapshot->mechanisms[m];
+    const nmodl_pointer *pointer = &live->type->info->pointers[p];
+    bool followed = !pointer->opaque && (pointer->read || pointer->written);
+    cr_ref *refs = mechanism->pointers + (size_t)p * (size_t)mechanism->count;
+    for (int32_t i = 0; i < mechanism->count; i++) {
+        double *address = followed ? NRN_ADDRESS(live->slots[i][live->type->pointer_slots[p]]) : NULL;
+        refs[i] = address ? cr_refer(snapshot, address, pointer->written ? CR_ACCESS_WRITE : CR_ACCESS_READ)
+                          : (cr_ref){.owner = CR_REF_NONE};
+        if (address && refs[i].owner == CR_REF_NONE)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "%s: POINTER %s leads to a GLOBAL, or writes to dt or the geometry",
+                                mechanism->name, pointer->name);
+    }
+    return CR_OK;
+}
+
+cr_status cr_read_pointers(cr_snapshot *snapshot, cr_error *err)
+{
+    cr_model *model = snapshot->model;
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        cr_mechanism *mechanism = &model->mechanisms[m];
+        const nmodl_info *info = snapshot->mechanisms[m].type->info;
+        if (!info || !info->pointer_count)
+            continue;
+        mechanism->pointer_count = info->pointer_count;
+        mechanism->pointers =
+            CR_NEW(&model->arena, cr_ref, (size_t)info->pointer_count * (size_t)mechanism->count);
+        CR_TRY(cr_snapshot_check_memory(snapshot, err));
+        for (int p = 0; p < info->pointer_count; p++)
+            CR_TRY(read_pointer(snapshot, m, p, err));
+    }
+    return CR_OK;
+}

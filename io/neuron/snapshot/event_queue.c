@@ -1,0 +1,346 @@
+/* NEURON's event queues. They are only looked at until the run has succeeded; then the events that the model
+ * took are removed, and those that are pending at its end are put in. */
+#include "io/neuron/snapshot/snapshot_impl.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A PatternStim, whose spikes up to `cursor` have gone into the model. */
+typedef struct {
+    nrn_self_event event;
+    nrn_pattern *pattern;
+    int cursor;
+} live_pattern;
+
+/* NEURON's visitor takes no context. */
+static struct {
+    cr_snapshot *snapshot;
+    nrn_thread *thread;
+    nrn_queued *exchange;
+} visiting;
+
+static void list_item(nrn_queued *item, int depth)
+{
+    (void)depth;
+    CR_APPEND(&visiting.snapshot->queue, &visiting.snapshot->arena, cr_live_item, {item, visiting.thread});
+}
+
+cr_status cr_list_queue(cr_snapshot *snapshot, cr_error *err)
+{
+    if (snapshot->ignores_queue)
+        return CR_OK;
+    visiting.snapshot = snapshot;
+    for (int k = 0; k < *nrn.thread_count; k++) {
+        visiting.thread = cr_neuron_thread(k);
+        nrn.flush_into_queue(visiting.thread);
+        nrn.visit_queue(nrn.queue(visiting.thread), list_item);
+    }
+    visiting.snapshot = NULL;
+    for (size_t k = 0; k < snapshot->queue.count; k++) {
+        const nrn_class *event = CR_ITEM(snapshot->queue, cr_live_item, k).item->event;
+        const void *named =
+            *event == nrn.classes.self_event ? ((const nrn_self_event *)event)->weights : (const void *)event;
+        if (named)
+            cr_map_put(&snapshot->indices, &snapshot->arena, (uintptr_t)named, -1);
+    }
+    return cr_snapshot_check_memory(snapshot, err);
+}
+
+void cr_leave_event(cr_snapshot *snapshot, const nrn_queued *item, const char *what)
+{
+    if (item->time < snapshot->left.within_step) {
+        snapshot->left.within_step = item->time;
+        snapshot->left.what = what;
+    }
+}
+
+static int32_t index_of(const cr_snapshot *snapshot, const void *address)
+{
+    const int32_t *index = address ? cr_map_find(&snapshot->indices, (uintptr_t)address) : NULL;
+    return index ? *index : -1;
+}
+
+static void add_event(cr_snapshot *snapshot, cr_event event)
+{
+    cr_list_append(&snapshot->events, &snapshot->model->arena, &event, 1, sizeof event);
+}
+
+static void add_delivery(cr_snapshot *snapshot, int32_t connection, double time, double sent)
+{
+    if (snapshot->model->connections.mechanism[connection] >= 0)
+        add_event(snapshot,
+                  (cr_event){.kind = CR_EVENT_CONNECTION, .index = connection, .time = time, .sent = sent});
+}
+
+/* One item on each thread stands for a spike whose NetCons all had the same delay when it was sent. */
+static cr_status add_shared_delivery(cr_snapshot *snapshot, cr_live_item live, double sent, cr_error *err)
+{
+    const nrn_presyn *presyn = (const nrn_presyn *)live.item->event;
+    int32_t first = index_of(snapshot, presyn);
+    for (size_t k = 0; first >= 0 && k < NRN_COUNT(presyn->netcons, void *); k++) {
+        const nrn_netcon *netcon = NRN_AT(presyn->netcons, nrn_netcon *, k);
+        if (!netcon->active || !netcon->target || netcon->target->thread != live.thread)
+            continue;
+        if (netcon->delay < presyn->shared_delay)
+            return cr_error_set(err, CR_ERR_INPUT,
+                                "the delay of %s was shortened while a spike was on its way",
+                                nrn.object_name(netcon->object));
+        add_delivery(snapshot, first + (int32_t)k, live.item->time + (netcon->delay - presyn->shared_delay),
+                     sent);
+    }
+    return CR_OK;
+}
+
+static void add_pattern(cr_snapshot *snapshot, const nrn_self_event *event)
+{
+    nrn_pattern *pattern = nrn.pattern_of(event->target->prop->slots);
+    int k = pattern->cursor;
+    for (; k < pattern->count && pattern->times[k] <= snapshot->until; k++) {
+        const int32_t *source = cr_map_find(&snapshot->source_of_gid, (uintptr_t)pattern->gids[k] + 1);
+        if (source)
+            add_event(snapshot, (cr_event){.kind = CR_EVENT_SPIKE,
+                                           .index = *source,
+                                           .time = pattern->times[k],
+                                           .sent = fmin(snapshot->model->t, pattern->times[k])});
+    }
+    CR_APPEND(&snapshot->patterns, &snapshot->arena, live_pattern, {*event, pattern, k});
+}
+
+static cr_status add_self_event(cr_snapshot *snapshot, const nrn_queued *item, double sent, cr_error *err)
+{
+    const nrn_self_event *self = (const nrn_self_event *)item->event;
+    cr_event event = {.kind = CR_EVENT_SELF,
+                      .index = index_of(snapshot, self->weights),
+                      .movable = self->flag == 1 && self->move_slot && self->move_slot->place == item,
+                      .flag = self->flag,
+                      .time = item->time,
+                      .sent = sent};
+    if (cr_find_point(snapshot, self->target, &event.mechanism, &event.instance))
+        add_event(snapshot, event);
+    else if (self->target->prop && strcmp(self->target->object->template_->symbol->name, "PatternStim") == 0)
+        add_pattern(snapshot, self);
+    else
+        return cr_error_set(err, CR_ERR_INPUT,
+                            "an event at %g ms is for a point process that is in no section", item->time);
+    return CR_OK;
+}
+
+static cr_status read_item(cr_snapshot *snapshot, cr_live_item live, double sent, cr_error *err)
+{
+    const nrn_queued *item = live.item;
+    nrn_class class_ = *item->event;
+    if (class_ == nrn.classes.tape_event) /* vectors.c */
+        return CR_OK;
+    if (class_ == nrn.classes.hoc_event) {
+        if (((const nrn_hoc_event *)item->event)->point)
+            cr_leave_event(snapshot, item, "a CVode.event for a point process");
+        else
+            snapshot->left.after_step = fmin(snapshot->left.after_step, item->time);
+        return CR_OK;
+    }
+    if (class_ == nrn.classes.netcon && snapshot->model->bin_queue && item->bin < 0) {
+        /* It keeps its own time, unlike those in the bins. */
+        cr_leave_event(snapshot, item, "a NetCon.event under the bin queue");
+        return CR_OK;
+    }
+    cr_list_append(&snapshot->taken, &snapshot->arena, &live, 1, sizeof live);
+    if (class_ == nrn.classes.self_event)
+        return add_self_event(snapshot, item, sent, err);
+    if (class_ == nrn.classes.presyn)
+        return add_shared_delivery(snapshot, live, sent, err);
+    if (class_ == nrn.classes.exchange_event)
+        snapshot->left.exchanges = true;
+    else if (class_ == nrn.classes.netcon && index_of(snapshot, item->event) >= 0)
+        add_delivery(snapshot, index_of(snapshot, item->event), item->time, sent);
+    else
+        return cr_error_set(
+            err, CR_ERR_UNSUPPORTED,
+            "NEURON's queue has an event at %g ms that is of an unknown kind, or whose object has "
+            "been deleted",
+            item->time);
+    return CR_OK;
+}
+
+cr_status cr_read_events(cr_snapshot *snapshot, cr_error *err)
+{
+    cr_model *model = snapshot->model;
+    size_t count = snapshot->queue.count;
+    for (size_t k = 0; k < count; k++) {
+        /* When it was sent is not kept. Made-up times in the past keep simultaneous events in their order. */
+        cr_live_item live = CR_ITEM(snapshot->queue, cr_live_item, k);
+        CR_TRY(read_item(snapshot, live, fmin(model->t, live.item->time) - (double)(count - k), err));
+    }
+    if (snapshot->events.count > INT32_MAX)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "too many events are pending for one rank");
+    model->events = snapshot->events.items;
+    model->event_count = (int32_t)snapshot->events.count;
+    return CR_OK;
+}
+
+/* The model's order of simultaneous events. */
+static int compare_events(const void *left, const void *right)
+{
+    const cr_event *a = *(const cr_event *const *)left, *b = *(const cr_event *const *)right;
+    if (a->time != b->time)
+        return a->time < b->time ? -1 : 1;
+    if (a->sent != b->sent)
+        return a->sent < b->sent ? -1 : 1;
+    if (a->kind != b->kind)
+        return (int)a->kind - (int)b->kind;
+    if (a->kind == CR_EVENT_CONNECTION && a->index != b->index)
+        return a->index - b->index;
+    return (a > b) - (a < b);
+}
+
+cr_status cr_sort_events(cr_snapshot *snapshot, cr_error *err)
+{
+    const cr_model *model = snapshot->model;
+    snapshot->sorted_events = CR_NEW(&snapshot->arena, const cr_event *, model->event_count);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    for (int32_t e = 0; e < model->event_count; e++)
+        snapshot->sorted_events[e] = &model->events[e];
+    qsort((void *)snapshot->sorted_events, (size_t)model->event_count, sizeof(cr_event *), compare_events);
+    return CR_OK;
+}
+
+static void ignore_event(nrn_point *point, double *weights, double flag)
+{
+    (void)point, (void)weights, (void)flag;
+}
+
+/* Only its delivery returns a self event to NEURON's pool, so deliver it to nobody. */
+static void release_self_event(nrn_self_event *event, const nrn_queued *item)
+{
+    if (event->move_slot && event->move_slot->place == item)
+        event->move_slot->place = NULL;
+    nrn_receive_function **receiver = &(*nrn.receivers)[event->target->prop->type], *own = *receiver;
+    *receiver = ignore_event;
+    errno = 0;
+    nrn.deliver_self_event(event, *nrn.network);
+    *receiver = own;
+}
+
+void cr_clear_queue(const cr_snapshot *snapshot)
+{
+    for (size_t k = 0; k < snapshot->taken.count; k++) {
+        cr_live_item live = CR_ITEM(snapshot->taken, cr_live_item, k);
+        if (*live.item->event == nrn.classes.self_event)
+            release_self_event((nrn_self_event *)live.item->event, live.item);
+        nrn.dequeue(nrn.queue(live.thread), live.item);
+    }
+    for (int k = 0; snapshot->model->bin_queue && k < *nrn.thread_count; k++)
+        nrn.queue(cr_neuron_thread(k))->bins->start = *nrn.t - 0.5 * snapshot->dt;
+}
+
+static void enqueue_delivery(const cr_snapshot *snapshot, nrn_thread *thread, double time, void *event)
+{
+    nrn_queue *queue = nrn.queue(thread);
+    if (snapshot->model->bin_queue)
+        nrn.enqueue_in_bin(queue, fmax(time, queue->bins->start), event);
+    else
+        nrn.enqueue(queue, time, event);
+}
+
+/* How many events from the `first` on are one spike that NEURON would have queued as a single item, or 0.
+ * That matters to a script that now deletes or switches off a NetCon. */
+static int32_t count_shared_delivery(const cr_snapshot *snapshot, int32_t first)
+{
+    const cr_event *const *events = snapshot->sorted_events;
+    const nrn_presyn *presyn = snapshot->netcons[events[first]->index]->source;
+    if (!presyn || !presyn->has_shared_delay)
+        return 0;
+    int32_t e = first;
+    for (size_t k = 0; k < NRN_COUNT(presyn->netcons, void *); k++) {
+        const nrn_netcon *netcon = NRN_AT(presyn->netcons, nrn_netcon *, k);
+        if (!netcon->active || !netcon->target)
+            continue;
+        if (e == snapshot->model->event_count || events[e]->kind != CR_EVENT_CONNECTION ||
+            events[e]->time != events[first]->time || snapshot->netcons[events[e]->index] != netcon ||
+            netcon->delay != presyn->shared_delay)
+            return 0;
+        e++;
+    }
+    return e - first;
+}
+
+static int32_t write_deliveries(const cr_snapshot *snapshot, int32_t first)
+{
+    const cr_event *event = snapshot->sorted_events[first];
+    nrn_netcon *netcon = snapshot->netcons[event->index];
+    int32_t count = count_shared_delivery(snapshot, first);
+    for (int k = 0; count && k < *nrn.thread_count; k++)
+        enqueue_delivery(snapshot, cr_neuron_thread(k), event->time, netcon->source);
+    if (!count)
+        enqueue_delivery(snapshot, netcon->target->thread, event->time, netcon);
+    return count ? count : 1;
+}
+
+static void write_self_event(const cr_snapshot *snapshot, const cr_event *event)
+{
+    const cr_live_mechanism *live = &snapshot->mechanisms[event->mechanism];
+    nrn_point *point = cr_point_at(live, event->instance);
+    /* NetCon.event can send a flag to a cell that never calls net_send, and so has no slot for it. */
+    static nrn_slot spare;
+    nrn_slot *slot =
+        live->type->net_send_slot >= 0 ? &live->slots[event->instance][live->type->net_send_slot] : &spare;
+    void *movable = slot->place;
+    double *weights = event->index >= 0 ? snapshot->netcons[event->index]->weights : NULL;
+    nrn.net_send(slot, weights, point, fmax(event->time, *nrn.t), event->flag);
+    if (!event->movable)
+        slot->place = movable;
+}
+
+void cr_write_events(const cr_snapshot *snapshot)
+{
+    for (int32_t e = 0; e < snapshot->model->event_count;) {
+        const cr_event *event = snapshot->sorted_events[e];
+        if (event->kind == CR_EVENT_SELF)
+            write_self_event(snapshot, event);
+        else if (event->kind == CR_EVENT_SPIKE)
+            nrn.send_spike(snapshot->presyns[event->index], event->time, *nrn.network, cr_neuron_thread(0));
+        e += event->kind == CR_EVENT_CONNECTION ? write_deliveries(snapshot, e) : 1;
+    }
+    for (size_t k = 0; k < snapshot->patterns.count; k++) {
+        const live_pattern *live = &CR_ITEM(snapshot->patterns, live_pattern, k);
+        live->pattern->cursor = live->cursor;
+        if (live->cursor < live->pattern->count)
+            nrn.net_send(live->event.move_slot, NULL, live->event.target, live->pattern->times[live->cursor],
+                         1);
+    }
+}
+
+static void note_exchange(nrn_queued *item, int depth)
+{
+    (void)depth;
+    if (*item->event == nrn.classes.exchange_event)
+        visiting.exchange = item;
+}
+
+static nrn_queued *find_exchange(nrn_thread *thread)
+{
+    visiting.exchange = NULL;
+    nrn.visit_queue(nrn.queue(thread), note_exchange);
+    return visiting.exchange;
+}
+
+bool cr_neuron_exchange_is_scheduled(void)
+{
+    return find_exchange(cr_neuron_thread(0)) != NULL;
+}
+
+void cr_neuron_cancel_exchange(void)
+{
+    for (int k = 0; k < *nrn.thread_count; k++) {
+        nrn_queued *item = find_exchange(cr_neuron_thread(k));
+        if (item)
+            nrn.dequeue(nrn.queue(cr_neuron_thread(k)), item);
+    }
+}
+
+void cr_neuron_flush_exchange(void)
+{
+    if (cr_neuron_exchange_is_scheduled()) /* or else NEURON has no buffers for it */
+        nrn.exchange_spikes(cr_neuron_thread(0));
+}

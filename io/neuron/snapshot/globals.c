@@ -1,0 +1,143 @@
+/* What a mechanism's instances share: GLOBALs, file-level LOCALs, TABLEs and the data of FUNCTION_TABLEs. */
+#include "io/neuron/snapshot/snapshot_impl.h"
+
+#include <malloc.h>
+#include <string.h>
+
+typedef struct {
+    cr_snapshot *snapshot;
+    cr_list globals;
+    cr_map seen; /* addresses; several mechanisms may name one GLOBAL */
+} reader;
+
+/* `home` is where the values go back to, or NULL. Returns the model's copy. */
+static double *add(reader *self, const char *name, const double *values, size_t length, double *home)
+{
+    cr_arena *arena = &self->snapshot->model->arena;
+    double *copy =
+        values ? cr_arena_copy(arena, values, length, sizeof *values) : CR_NEW(arena, double, length);
+    CR_APPEND(&self->globals, arena, cr_global, {name, (int32_t)length, copy});
+    CR_APPEND(&self->snapshot->globals, &self->snapshot->arena, double *, home);
+    return copy;
+}
+
+/* Every thread has computed the same values, if they are more than scratch; take the first. */
+static double *find_thread_local(const cr_neuron_type *type, const cr_neuron_shared *local)
+{
+    for (int k = 0; k < *nrn.thread_count; k++) {
+        const nrn_thread *thread = cr_neuron_thread(k);
+        const nrn_instances *list = thread->instances ? thread->instances[type->number] : NULL;
+        double *block = list && list->thread_data ? list->thread_data[type->locals_slot].place : NULL;
+        if (block &&
+            malloc_usable_size(block) >= (size_t)(local->thread_offset + local->length) * sizeof *block)
+            return block + local->thread_offset;
+    }
+    return NULL;
+}
+
+static void add_table(reader *self, const cr_neuron_shared *shared)
+{
+    const nrn_function_table *table = *(nrn_function_table **)shared->address;
+    if (!table)
+        return;
+    cr_arena *arena = &self->snapshot->arena;
+    cr_list data = {0};
+    bool constant = table->axes[0].count == 1 && table->values == &table->constant;
+    int axis_count = constant ? 0 : shared->argument_count;
+    size_t size = 1;
+    CR_APPEND(&data, arena, double, axis_count);
+    for (int a = 0; a < axis_count; a++) {
+        const nrn_table_axis *axis = &table->axes[a];
+        double spacing = axis->count > 1 ? (axis->most - axis->least) / (axis->count - 1) : 0;
+        CR_APPEND(&data, arena, double, axis->count);
+        for (int k = 0; k < axis->count; k++)
+            CR_APPEND(&data, arena, double, axis->values ? axis->values[k] : axis->least + k * spacing);
+        size *= (size_t)axis->count;
+    }
+    cr_list_append(&data, arena, table->values, size, sizeof(double));
+    add(self, shared->name, data.items, data.count, NULL);
+}
+
+/* The present value of a DEPEND, or `saved` if it is one that cannot change. */
+static double present_value(const cr_snapshot *snapshot, const cr_neuron_type *type, const char *name,
+                            double saved)
+{
+    if (strcmp(name, "celsius") == 0)
+        return *nrn.celsius;
+    const cr_mechanism *mechanism = &snapshot->model->mechanisms[snapshot->mechanism_of_type[type->number]];
+    if (cr_mechanism_find_column(mechanism, name, NULL) >= 0)
+        return cr_columns_of(mechanism, name)[0];
+    char hoc_name[512];
+    snprintf(hoc_name, sizeof hoc_name, "%s_%s", name, type->name);
+    for (int k = 0; k < type->shared_count; k++)
+        if (type->shared[k].scope == NMODL_GLOBAL && strcmp(type->shared[k].name, hoc_name) == 0)
+            return *(const double *)type->shared[k].address;
+    return saved;
+}
+
+static void add_filled_table(reader *self, const cr_neuron_type *type, const cr_neuron_shared *shared)
+{
+    const cr_neuron_table *held = shared->address;
+    const nmodl_table *table = shared->table;
+    if (*held->scale == 0)
+        return;
+    double *next = add(self, shared->name, NULL, (size_t)shared->length, NULL);
+    if (!next)
+        return;
+    *next++ = *held->least;
+    *next++ = *held->scale;
+    bool stands = self->snapshot->resumes && cr_neuron_type_at(type->number)->vectorized;
+    for (int k = 0; k < table->depend_count; k++)
+        *next++ = stands ? present_value(self->snapshot, type, table->depends[k], *held->depends[k])
+                         : *held->depends[k];
+    size_t points = (size_t)table->intervals + 1;
+    for (int k = 0; k < table->name_count; k++)
+        for (int element = 0; element == 0 || element < table->lengths[k]; element++, next += points)
+            memcpy(next, held->columns[k][element], points * sizeof *next);
+}
+
+static void add_shared(reader *self, const cr_neuron_type *type, const cr_neuron_shared *shared)
+{
+    if (shared->scope == NMODL_FUNCTION_TABLE) {
+        add_table(self, shared);
+        return;
+    }
+    if (shared->scope == NMODL_FILLED_TABLE) {
+        add_filled_table(self, type, shared);
+        return;
+    }
+    double *address = shared->address;
+    if (!address && shared->thread_offset >= 0 && !(address = find_thread_local(type, shared)))
+        return;
+    if (address && cr_map_find(&self->seen, (uintptr_t)address))
+        return;
+    if (address)
+        cr_map_put(&self->seen, &self->snapshot->arena, (uintptr_t)address, 0);
+    add(self, shared->name, address, (size_t)shared->length, address);
+}
+
+cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err)
+{
+    cr_model *model = snapshot->model;
+    reader self = {.snapshot = snapshot};
+    add(&self, "celsius", nrn.celsius, 1, nrn.celsius);
+    cr_map_put(&self.seen, &snapshot->arena, (uintptr_t)nrn.celsius, 0);
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        const cr_neuron_type *type = snapshot->mechanisms[m].type;
+        for (int k = 0; k < type->shared_count; k++)
+            add_shared(&self, type, &type->shared[k]);
+    }
+    model->globals = self.globals.items;
+    model->global_count = (int32_t)self.globals.count;
+    return cr_snapshot_check_memory(snapshot, err);
+}
+
+void cr_write_globals(const cr_snapshot *snapshot)
+{
+    for (size_t g = 0; g < snapshot->globals.count; g++) {
+        const cr_global *global = &snapshot->model->globals[g];
+        double *home = CR_ITEM(snapshot->globals, double *, g);
+        if (home && home != nrn.celsius) /* --celsius is for the run alone */
+            memcpy(home, global->values, (size_t)global->length * sizeof *home);
+    }
+}

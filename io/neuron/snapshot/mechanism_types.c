@@ -1,0 +1,322 @@
+#include "io/neuron/snapshot/mechanism_types.h"
+
+#include "coreengine/base/text.h"
+#include "coreengine/model/builtin_mods.h"
+#include "io/neuron/abi/elf_symbols.h"
+#include "io/neuron/snapshot/channel_builder.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static cr_arena arena;
+static cr_list known; /* of cr_neuron_type *, by number */
+
+static bool is_scratch(const cr_neuron_type *type, const char *field)
+{
+    static const char *const names[] = {"v", "v_unused", "_g", "g_unused", "_tsav", "tsave"};
+    for (size_t k = 0; type->info && k < sizeof names / sizeof *names; k++) {
+        if (strcmp(field, names[k]) != 0)
+            continue;
+        for (int v = 0; v < type->info->neuron_field_count; v++)
+            if (strcmp(field, type->info->variables[v].name) == 0)
+                return false;
+        return true;
+    }
+    return false;
+}
+
+static cr_status name_fields(cr_neuron_type *type, cr_error *err)
+{
+    type->field_count = nrn.field_count(type->number);
+    type->fields = CR_NEW(&arena, cr_field, type->field_count);
+    CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
+    for (int f = 0; f < type->field_count; f++) {
+        nrn_column_info *column = NULL;
+        nrn.describe_column(&column, nrn.field_data(type->number)[f]);
+        if (!column)
+            return cr_neuron_mismatch(err, "the variables of mechanisms");
+        nrn_text text = column->methods->field(column);
+        char name[256];
+        snprintf(name, sizeof name, "%.*s", (int)text.length, text.text);
+        column->methods->destroy(column);
+        type->fields[f].name = is_scratch(type, name) ? NULL : cr_arena_string(&arena, name);
+        type->fields[f].length = nrn.field_lengths(type->number)[f];
+    }
+    return CR_OK;
+}
+
+/* The next slot after `slot` with either meaning, or -1. */
+static int next_slot(int number, int slot, int meaning, int other)
+{
+    const int *meanings = cr_neuron_type_at(number)->slot_meanings;
+    while (meanings && ++slot < (*nrn.slot_counts)[number])
+        if (meanings[slot] == meaning || meanings[slot] == other)
+            return slot;
+    return -1;
+}
+
+static int first_slot(int number, int meaning)
+{
+    return next_slot(number, -1, meaning, meaning);
+}
+
+static cr_status match_slots(cr_neuron_type *type, cr_error *err)
+{
+    const nmodl_info *info = type->info;
+    type->pointer_slots = CR_NEW(&arena, int, info->pointer_count);
+    type->variable_slots = CR_NEW(&arena, int, info->variable_count);
+    CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
+    int pointer = -1, stream = -1;
+    bool missing = info->watch_count > 0 && type->watch_slot < 0;
+    for (int k = 0; k < info->slot_count && !missing; k++) {
+        nmodl_slot slot = info->slots[k];
+        if (slot.kind == NMODL_SLOT_POINTER) {
+            pointer = next_slot(type->number, pointer, NRN_SLOT_POINTER, NRN_SLOT_BBCOREPOINTER);
+            type->pointer_slots[slot.index] = pointer;
+            missing = pointer < 0;
+        } else if (slot.kind == NMODL_SLOT_RANDOM) {
+            stream = next_slot(type->number, stream, NRN_SLOT_RANDOM, NRN_SLOT_RANDOM);
+            type->variable_slots[slot.index] = stream;
+            missing = stream < 0;
+        }
+    }
+    if (missing)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "%s: NEURON's POINTERs, RANDOMs or WATCHes are not those of its MOD text",
+                            type->name);
+    return CR_OK;
+}
+
+static void add_global(cr_neuron_type *type, const char *name)
+{
+    nrn_symbol *symbol = nrn.look_up(name, *nrn.built_in_symbols);
+    if (!symbol)
+        symbol = cr_neuron_look_up(name);
+    if (symbol && symbol->subtype == NRN_USER_DOUBLE)
+        type->shared[type->shared_count++] = (cr_neuron_shared){
+            .name = symbol->name,
+            .scope = NMODL_GLOBAL,
+            .length = symbol->dimensions ? symbol->dimensions->length : 1,
+            .address = symbol->value,
+        };
+}
+
+/* nocmodl makes a LOCAL the static _zNAME or, in a thread-safe file, part of a block that each thread has. A
+ * static that the compiler has dropped was never read, or never written. */
+static void add_local(cr_neuron_type *type, const nmodl_variable *variable, const cr_elf_symbols *statics,
+                      int *thread_offset)
+{
+    char name[256];
+    size_t bytes;
+    snprintf(name, sizeof name, "_z%.*s", (int)strcspn(variable->name, ":"), variable->name);
+    cr_neuron_shared local = {.name = variable->name, .scope = NMODL_FILE_LOCAL, .length = variable->length};
+    local.address = cr_elf_symbols_static(statics, name, &bytes);
+    if (bytes == 0) /* a CONSTANT that the text assigns to keeps its own name */
+        local.address = cr_elf_symbols_static(statics, name + strlen("_z"), &bytes);
+    if (bytes != 0 && bytes != (size_t)variable->length * sizeof(double))
+        return;
+    local.thread_offset = !local.address && type->locals_slot >= 0 ? *thread_offset : -1;
+    if (local.thread_offset >= 0)
+        *thread_offset += variable->length;
+    type->shared[type->shared_count++] = local;
+}
+
+static cr_status add_table(cr_neuron_type *type, const nmodl_variable *variable,
+                           const cr_elf_symbols *statics, cr_error *err)
+{
+    char name[256];
+    int length = (int)(strlen(variable->name) - strlen("table_") - strlen(type->name)) - 1;
+    snprintf(name, sizeof name, "_ptable_%.*s", length, variable->name + strlen("table_"));
+    void *address = cr_elf_symbols_static(statics, name, NULL);
+    if (!address)
+        return cr_error_set(
+            err, CR_ERR_UNSUPPORTED,
+            "%s: the data of its FUNCTION_TABLE %s cannot be found, since its library has been "
+            "stripped or rebuilt",
+            type->name, name + strlen("_ptable_"));
+    type->shared[type->shared_count++] = (cr_neuron_shared){.name = variable->name,
+                                                            .scope = NMODL_FUNCTION_TABLE,
+                                                            .address = address,
+                                                            .argument_count = variable->argument_count};
+    return CR_OK;
+}
+
+static void *find_prefixed(const cr_elf_symbols *statics, const char *prefix, const char *name)
+{
+    char full_name[256];
+    snprintf(full_name, sizeof full_name, "%s%s", prefix, name);
+    return cr_elf_symbols_static(statics, full_name, NULL);
+}
+
+/* NEURON refills a TABLE only when a DEPEND changes, so what it holds may no longer follow from the text. If
+ * it cannot be found, the engine fills a fresh one. */
+static void add_filled_table(cr_neuron_type *type, const nmodl_variable *variable,
+                             const cr_elf_symbols *statics)
+{
+    const nmodl_table *table = variable->table;
+    cr_neuron_table found = {find_prefixed(statics, "_tmin_", table->function),
+                             find_prefixed(statics, "_mfac_", table->function),
+                             CR_NEW(&arena, const double *, table->depend_count),
+                             CR_NEW(&arena, double *const *, table->name_count)};
+    bool whole = found.least && found.scale && !arena.refused;
+    for (int k = 0; whole && k < table->depend_count; k++) {
+        char function[256], name[256];
+        snprintf(function, sizeof function, "_check_%s", table->function);
+        snprintf(name, sizeof name, "_sav_%s", table->depends[k]);
+        found.depends[k] = cr_elf_symbols_static_in(statics, function, name);
+        whole = found.depends[k];
+    }
+    for (int k = 0; whole && k < table->name_count; k++) {
+        found.columns[k] = (double *const *)find_prefixed(statics, "_t_", table->names[k]);
+        whole = found.columns[k];
+    }
+    if (whole)
+        type->shared[type->shared_count++] =
+            (cr_neuron_shared){.name = variable->name,
+                               .scope = NMODL_FILLED_TABLE,
+                               .length = variable->length,
+                               .address = cr_arena_copy(&arena, &found, 1, sizeof found),
+                               .table = table};
+}
+
+static cr_status find_statics(cr_neuron_type *type, cr_error *err)
+{
+    const nrn_type *registered = cr_neuron_type_at(type->number);
+    cr_elf_symbols statics;
+    if (cr_elf_symbols_open(&statics, (void *)registered->allocate) &&
+        !cr_elf_symbols_narrow(&statics, (void *)registered->allocate))
+        cr_elf_symbols_close(&statics);
+    /* The block of LOCALs is the last of a thread's data, or comes just before that of written GLOBALs. */
+    type->locals_slot =
+        registered->thread_data_count - 1 - !!cr_elf_symbols_static(&statics, "_thread1data", NULL);
+    cr_status status = CR_OK;
+    int thread_offset = 0;
+    for (int v = 0; v < type->info->variable_count && status == CR_OK; v++) {
+        const nmodl_variable *variable = &type->info->variables[v];
+        if (variable->scope == NMODL_FILE_LOCAL && statics.count)
+            add_local(type, variable, &statics, &thread_offset);
+        else if (variable->scope == NMODL_FUNCTION_TABLE)
+            status = add_table(type, variable, &statics, err);
+        else if (variable->scope == NMODL_FILLED_TABLE)
+            add_filled_table(type, variable, &statics);
+    }
+    cr_elf_symbols_close(&statics);
+    return status;
+}
+
+static cr_status find_shared(cr_neuron_type *type, cr_error *err)
+{
+    const nmodl_info *info = type->info;
+    type->shared = CR_NEW(&arena, cr_neuron_shared, info ? info->variable_count : 2);
+    CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
+    for (const char *side = "io"; type->kind == CR_ION && *side; side++) {
+        char name[256];
+        snprintf(name, sizeof name, "%.*s%c0_%s", (int)(strlen(type->name) - strlen("_ion")), type->name,
+                 *side, type->name);
+        add_global(type, name);
+    }
+    bool has_statics = false;
+    for (int v = 0; info && v < info->variable_count; v++) {
+        nmodl_scope scope = info->variables[v].scope;
+        if (scope == NMODL_GLOBAL)
+            add_global(type, info->variables[v].name);
+        has_statics |=
+            scope == NMODL_FILE_LOCAL || scope == NMODL_FUNCTION_TABLE || scope == NMODL_FILLED_TABLE;
+    }
+    return has_statics ? find_statics(type, err) : CR_OK;
+}
+
+static cr_status parse_text(cr_neuron_type *type, cr_error *err)
+{
+    /* Our texts for these two have no VERBATIM code. vectors.c fills an APCount's Vector. */
+    bool ours = strcmp(type->name, "APCount") == 0 || strcmp(type->name, "VClamp") == 0;
+    if (!type->text)
+        type->text = ours ? cr_builtin_mod_text(type->name, 0) : (*nrn.mod_texts)[type->number];
+    if (!type->text)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "the mechanism %s has no MOD text: it comes from hoc, or "
+                            "from `nrnivmodl -nmodl`",
+                            type->name);
+    const char *path = (*nrn.mod_paths)[type->number];
+    nmodl_module *module;
+    nmodl_error error;
+    nmodl_status status =
+        nmodl_parse(type->text, strlen(type->text), path ? path : type->name, false, &module, &error);
+    if (status != NMODL_OK)
+        return cr_error_set(err, status == NMODL_NO_MEMORY ? CR_ERR_MEMORY : CR_ERR_UNSUPPORTED, "%s: %s",
+                            type->name, error.message);
+    type->info = nmodl_module_info(module);
+    return match_slots(type, err);
+}
+
+static cr_mechanism_kind kind_of(int number)
+{
+    if (number == NRN_CAPACITANCE)
+        return CR_CAPACITANCE;
+    if (nrn.is_ion(number))
+        return CR_ION;
+    if ((*nrn.is_artificial)[number])
+        return CR_ARTIFICIAL;
+    return cr_neuron_type_at(number)->is_point ? CR_POINT : CR_DENSITY;
+}
+
+static void adapt_to_builder(cr_neuron_type *type, const cr_built_channel *built)
+{
+    for (int k = 0; built->first_state + k < type->field_count; k++)
+        type->fields[built->first_state + k].name =
+            k < built->state_count ? cr_text_format(&arena, CR_BUILT_STATE, k) : NULL;
+    type->shared[type->shared_count++] =
+        (cr_neuron_shared){.name = cr_arena_string(&arena, built->numbers.name),
+                           .scope = NMODL_GLOBAL,
+                           .length = built->numbers.length,
+                           .address = CR_NEW(&arena, double, built->numbers.length)};
+}
+
+/* `built` is NULL unless the type is the channel builder's. */
+static cr_status learn(int number, const cr_built_channel *built, const cr_neuron_type **out, cr_error *err)
+{
+    cr_neuron_type type = {.number = number,
+                           .name = cr_arena_string(&arena, cr_neuron_type_at(number)->symbol->name),
+                           .text = built ? cr_arena_string(&arena, built->text) : NULL,
+                           .kind = kind_of(number),
+                           .self_slot = first_slot(number, NRN_SLOT_SELF),
+                           .net_send_slot = first_slot(number, NRN_SLOT_NET_SEND),
+                           .watch_slot = first_slot(number, NRN_SLOT_WATCH),
+                           .diam_slot = first_slot(number, NRN_SLOT_DIAM)};
+    CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
+    if (type.kind != CR_ION && type.kind != CR_CAPACITANCE)
+        CR_TRY(parse_text(&type, err));
+    CR_TRY(name_fields(&type, err));
+    CR_TRY(find_shared(&type, err));
+    if (built)
+        adapt_to_builder(&type, built);
+    while (known.count <= (size_t)number && !arena.refused)
+        CR_APPEND(&known, &arena, cr_neuron_type *, NULL);
+    cr_neuron_type *kept = cr_arena_copy(&arena, &type, 1, sizeof type);
+    CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
+    *out = CR_ITEM(known, cr_neuron_type *, number) = kept;
+    return CR_OK;
+}
+
+/* A script can change a built channel at any time, so it is described afresh. */
+static cr_status update_built(int number, cr_arena *scratch, const cr_neuron_type **type, cr_error *err)
+{
+    cr_built_channel built;
+    CR_TRY(cr_built_channel_describe(number, scratch, &built, err));
+    if (!*type || strcmp((*type)->text, built.text) != 0)
+        CR_TRY(learn(number, &built, type, err));
+    memcpy((*type)->shared[(*type)->shared_count - 1].address, built.numbers.values,
+           (size_t)built.numbers.length * sizeof(double));
+    return CR_OK;
+}
+
+cr_status cr_neuron_type_get(int number, const cr_neuron_type **out, cr_error *err)
+{
+    *out = (size_t)number < known.count ? CR_ITEM(known, cr_neuron_type *, number) : NULL;
+    if (!cr_is_built_channel(number))
+        return *out ? CR_OK : learn(number, NULL, out, err);
+    cr_arena scratch = {0};
+    cr_status status = update_built(number, &scratch, out, err);
+    cr_arena_release(&scratch);
+    return status;
+}

@@ -1,0 +1,202 @@
+/* Spike sources and NetCons. Connections are listed source by source, which is the order in which NEURON fans
+ * a spike out and in which FOR_NETCONS visits. */
+#include "io/neuron/snapshot/snapshot_impl.h"
+
+#include <stdlib.h>
+
+/* Fills in the index of something that a pending event names. */
+static void note_index(cr_snapshot *snapshot, const void *address, int32_t index)
+{
+    int32_t *wanted = cr_map_find(&snapshot->indices, (uintptr_t)address);
+    if (wanted)
+        *wanted = index;
+}
+
+/* Only lists it: looking into NetCons, which lie all over memory, is left to read_connections. */
+static cr_status add_connection(cr_snapshot *snapshot, nrn_netcon *netcon, int32_t source, cr_error *err)
+{
+    cr_connections *connections = &snapshot->model->connections;
+    if (connections->count >= snapshot->netcon_capacity)
+        return cr_neuron_mismatch(err, "NetCons");
+    connections->source[connections->count] = source;
+    snapshot->netcons[connections->count++] = netcon;
+    return CR_OK;
+}
+
+/* A NetCon leads to its target and that to its properties. Each is asked for well before it is needed. */
+static void prefetch(nrn_netcon *const *next, int32_t left)
+{
+    enum { AHEAD = 6 };
+    if (left <= 3 * AHEAD)
+        return;
+    __builtin_prefetch(next[3 * (ptrdiff_t)AHEAD]);
+    __builtin_prefetch(&next[3 * (ptrdiff_t)AHEAD]->active);
+    __builtin_prefetch(next[2 * (ptrdiff_t)AHEAD]->target);
+    __builtin_prefetch(next[2 * (ptrdiff_t)AHEAD]->weights);
+    if (next[AHEAD]->target)
+        __builtin_prefetch(next[AHEAD]->target->prop);
+}
+
+static cr_status read_connections(cr_snapshot *snapshot, cr_error *err)
+{
+    cr_arena *arena = &snapshot->model->arena;
+    cr_connections *connections = &snapshot->model->connections;
+    cr_list weights = {CR_NEW(arena, double, connections->count), 0, (size_t)connections->count};
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    for (int32_t c = 0; c < connections->count; c++) {
+        prefetch(snapshot->netcons + c, connections->count - c);
+        const nrn_netcon *netcon = snapshot->netcons[c];
+        if (netcon->class_ != nrn.classes.netcon || netcon->weight_count < 1)
+            return cr_neuron_mismatch(err, "NetCons");
+        if (connections->first_weight[c] > INT32_MAX - netcon->weight_count)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED, "the NetCons have too many weights for one rank");
+        if (!cr_find_point(snapshot, netcon->target, &connections->mechanism[c], &connections->instance[c]))
+            connections->mechanism[c] = connections->instance[c] = -1;
+        if (!netcon->active || connections->mechanism[c] < 0)
+            connections->source[c] = -1;
+        connections->delay[c] = netcon->delay;
+        connections->first_weight[c + 1] = connections->first_weight[c] + netcon->weight_count;
+        cr_list_append(&weights, arena, netcon->weights, (size_t)netcon->weight_count, sizeof(double));
+        snapshot->weight_homes[c] = netcon->weights;
+        note_index(snapshot, netcon, c);
+        note_index(snapshot, netcon->weights, c);
+    }
+    connections->weights = weights.items;
+    snapshot->weights_read = cr_arena_copy(&snapshot->arena, weights.items, weights.count, sizeof(double));
+    return cr_snapshot_check_memory(snapshot, err);
+}
+
+/* Sets *source to its index, or to -1 if it can never fire. A detector's variable is resolved later. */
+static cr_status add_source(cr_snapshot *snapshot, nrn_presyn *presyn, int32_t *index, cr_error *err)
+{
+    cr_model *model = snapshot->model;
+    cr_source source = {.gid = presyn->output_index >= 0 ? presyn->output_index : -1,
+                        .threshold = presyn->threshold,
+                        .above = presyn->condition.above,
+                        .recorded = presyn->times || presyn->callback};
+    *index = -1;
+    if (presyn->condition.class_ != nrn.classes.presyn)
+        return cr_neuron_mismatch(err, "spike sources");
+    if (NRN_ADDRESS(presyn->watched)) {
+        if (!presyn->thread)
+            return CR_OK;
+        source.kind = CR_SOURCE_DETECTOR;
+    } else if (presyn->object) {
+        if (!cr_find_point(snapshot, presyn->object->self, &source.ref.owner, &source.ref.index))
+            return CR_OK;
+        source.kind = CR_SOURCE_PROCESS;
+    } else if (presyn->gid >= 0 && presyn->output_index == -1) {
+        if (source.recorded)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "a NetCon records gid %d, which is not on this rank; record it where it is",
+                                presyn->gid);
+        source = (cr_source){.kind = CR_SOURCE_EXTERNAL, .gid = presyn->gid, .ref.owner = CR_REF_NONE};
+        cr_map_put(&snapshot->source_of_gid, &snapshot->arena, (uintptr_t)presyn->gid + 1,
+                   model->source_count);
+    } else {
+        return CR_OK;
+    }
+    *index = model->source_count++;
+    model->sources[*index] = source;
+    snapshot->presyns[*index] = presyn;
+    return CR_OK;
+}
+
+static cr_status allocate(cr_snapshot *snapshot, size_t presyn_count, cr_error *err)
+{
+    cr_model *model = snapshot->model;
+    cr_connections *connections = &model->connections;
+    int32_t count = snapshot->netcon_capacity = cr_neuron_template("NetCon")->count;
+    model->sources = CR_NEW(&model->arena, cr_source, presyn_count);
+    snapshot->presyns = CR_NEW(&snapshot->arena, nrn_presyn *, presyn_count);
+    snapshot->netcons = CR_NEW(&snapshot->arena, nrn_netcon *, count);
+    snapshot->weight_homes = CR_NEW(&snapshot->arena, double *, count);
+    connections->source = CR_NEW(&model->arena, int32_t, count);
+    connections->mechanism = CR_NEW(&model->arena, int32_t, count);
+    connections->instance = CR_NEW(&model->arena, int32_t, count);
+    connections->delay = CR_NEW(&model->arena, double, count);
+    connections->first_weight = CR_NEW(&model->arena, int32_t, (size_t)count + 1);
+    return cr_snapshot_check_memory(snapshot, err);
+}
+
+/* A NetCon outlives its source, and may still have events pending. */
+static cr_status add_orphans(cr_snapshot *snapshot, cr_error *err)
+{
+    nrn_item *list = cr_neuron_template("NetCon")->objects;
+    for (nrn_item *item = list->next;
+         item != list && snapshot->model->connections.count < snapshot->netcon_capacity; item = item->next) {
+        nrn_netcon *netcon = ((nrn_object *)item->element)->self;
+        if (netcon && !netcon->source)
+            CR_TRY(add_connection(snapshot, netcon, -1, err));
+    }
+    return CR_OK;
+}
+
+static void write_changed_weights(const cr_snapshot *snapshot)
+{
+    const cr_connections *connections = &snapshot->model->connections;
+    for (int32_t c = 0; c < connections->count; c++)
+        for (int32_t w = connections->first_weight[c]; w < connections->first_weight[c + 1]; w++)
+            if (connections->weights[w] != snapshot->weights_read[w])
+                snapshot->weight_homes[c][w - connections->first_weight[c]] = connections->weights[w];
+}
+
+static cr_status resolve_detectors(cr_snapshot *snapshot, cr_error *err)
+{
+    for (int32_t s = 0; s < snapshot->model->source_count; s++) {
+        cr_source *source = &snapshot->model->sources[s];
+        if (source->kind != CR_SOURCE_DETECTOR)
+            continue;
+        source->ref = cr_refer(snapshot, NRN_ADDRESS(snapshot->presyns[s]->watched), CR_ACCESS_READ);
+        if (source->ref.owner == CR_REF_NONE)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "a NetCon watches a GLOBAL, which corerun cannot do");
+    }
+    return CR_OK;
+}
+
+cr_status cr_read_network(cr_snapshot *snapshot, cr_error *err)
+{
+    const nrn_array *presyns = nrn.presyns();
+    size_t presyn_count = presyns ? NRN_COUNT(*presyns, void *) : 0;
+    CR_TRY(allocate(snapshot, presyn_count, err));
+    cr_connections *connections = &snapshot->model->connections;
+    for (size_t k = 0; k < presyn_count; k++) {
+        nrn_presyn *presyn = NRN_AT(*presyns, nrn_presyn *, k);
+        int32_t source;
+        CR_TRY(add_source(snapshot, presyn, &source, err));
+        note_index(snapshot, presyn, connections->count);
+        for (size_t j = 0; j < NRN_COUNT(presyn->netcons, void *); j++)
+            CR_TRY(add_connection(snapshot, NRN_AT(presyn->netcons, nrn_netcon *, j), source, err));
+    }
+    CR_TRY(add_orphans(snapshot, err));
+    CR_TRY(read_connections(snapshot, err));
+    return resolve_detectors(snapshot, err);
+}
+
+bool cr_snapshot_calls_back(const cr_snapshot *snapshot, int32_t source)
+{
+    return snapshot->presyns[source]->callback != NULL;
+}
+
+/* NEURON tests its detectors in the order in which they were made. */
+static int compare_spikes(const void *left, const void *right)
+{
+    const cr_spike *a = left, *b = right;
+    return a->time != b->time ? (a->time > b->time) - (a->time < b->time) : a->source - b->source;
+}
+
+void cr_write_network(cr_snapshot *snapshot)
+{
+    const cr_model *model = snapshot->model;
+    write_changed_weights(snapshot);
+    for (int32_t s = 0; s < model->source_count; s++)
+        if (model->sources[s].kind == CR_SOURCE_DETECTOR)
+            snapshot->presyns[s]->condition.above = model->sources[s].above;
+    if (snapshot->spikes.count)
+        qsort(snapshot->spikes.items, snapshot->spikes.count, sizeof(cr_spike), compare_spikes);
+    for (size_t k = 0; k < snapshot->spikes.count; k++) {
+        const cr_spike *spike = &CR_ITEM(snapshot->spikes, cr_spike, k);
+        nrn.record_spike(snapshot->presyns[spike->source], spike->time);
+    }
+}

@@ -1,0 +1,260 @@
+/* Nodes, and the variables of mechanisms. NEURON keeps each variable in one column for all threads, with an
+ * array's elements side by side; the model gives each element a column. */
+#include "io/neuron/snapshot/snapshot_impl.h"
+
+#include <math.h>
+#include <string.h>
+
+static cr_status read_nodes(cr_snapshot *snapshot, cr_error *err)
+{
+    cr_nodes *nodes = &snapshot->model->nodes;
+    cr_arena *arena = &snapshot->model->arena;
+    size_t count = 0;
+    for (int k = 0; k < *nrn.thread_count; k++) {
+        const nrn_thread *thread = cr_neuron_thread(k);
+        if (thread->id != k || thread->first_node != count ||
+            (thread->node_count && (*thread->nodes[0]->row != count || thread->nodes[0]->thread != thread)))
+            return cr_neuron_mismatch(err, "nodes");
+        count += (size_t)thread->node_count;
+    }
+    if (count > INT32_MAX)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "%zu nodes are too many for one rank", count);
+    if (count == 0)
+        return CR_OK;
+    nrn_thread *first = cr_neuron_thread(0);
+    nodes->count = (int32_t)count;
+    nodes->a = cr_arena_copy(arena, nrn.node_a(first), count, sizeof(double));
+    nodes->b = cr_arena_copy(arena, nrn.node_b(first), count, sizeof(double));
+    nodes->area = cr_arena_copy(arena, nrn.node_area(first), count, sizeof(double));
+    nodes->v = cr_arena_copy(arena, nrn.node_v(first), count, sizeof(double));
+    if (*nrn.uses_i_membrane)
+        nodes->i_membrane = cr_arena_copy(arena, nrn.node_i_membrane(first), count, sizeof(double));
+    nodes->parent = CR_NEW(arena, int32_t, count);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    for (int k = 0; k < *nrn.thread_count; k++) {
+        const nrn_thread *thread = cr_neuron_thread(k);
+        int32_t offset = (int32_t)thread->first_node;
+        for (int i = 0; i < thread->node_count; i++)
+            nodes->parent[offset + i] = i < thread->cell_count ? -1 : offset + thread->parents[i];
+    }
+    return CR_OK;
+}
+
+static int32_t count_instances(int type)
+{
+    if ((*nrn.is_artificial)[type])
+        return (*nrn.point_templates)[type]->count;
+    int32_t count = 0;
+    for (int k = 0; k < *nrn.thread_count; k++) {
+        const nrn_thread *thread = cr_neuron_thread(k);
+        if (thread->instances && thread->instances[type])
+            count += thread->instances[type]->count;
+    }
+    return count;
+}
+
+static cr_status list_artificial_cells(cr_live_mechanism *live, int32_t count, cr_error *err)
+{
+    nrn_item *list = (*nrn.point_templates)[live->type->number]->objects;
+    for (nrn_item *item = list->next; item != list; item = item->next) {
+        nrn_point *point = ((nrn_object *)item->element)->self;
+        if (point->object != item->element || point->prop->type != live->type->number ||
+            nrn.row_of(point->prop) >= (size_t)count)
+            return cr_neuron_mismatch(err, "artificial cells");
+        live->slots[nrn.row_of(point->prop)] = point->prop->slots;
+    }
+    return CR_OK;
+}
+
+static cr_status list_instances(cr_live_mechanism *live, cr_mechanism *mechanism, cr_error *err)
+{
+    if (mechanism->kind == CR_ARTIFICIAL)
+        return list_artificial_cells(live, mechanism->count, err);
+    int32_t row = 0;
+    for (int k = 0; k < *nrn.thread_count; k++) {
+        const nrn_thread *thread = cr_neuron_thread(k);
+        const nrn_instances *list = thread->instances ? thread->instances[live->type->number] : NULL;
+        if (list && list->first_row != (size_t)row)
+            return cr_neuron_mismatch(err, "the instances of mechanisms");
+        for (int i = 0; list && i < list->count; i++, row++) {
+            mechanism->node[row] = (int32_t)thread->first_node + list->node_indices[i];
+            live->slots[row] = list->slots[i];
+        }
+    }
+    return CR_OK;
+}
+
+/* Copies NEURON's fields to the model's first columns, or back. */
+static void copy_fields(const cr_neuron_type *type, const cr_mechanism *mechanism, cr_access access)
+{
+    double *const *storage = nrn.field_data(type->number);
+    size_t count = (size_t)mechanism->count;
+    double *column = mechanism->data;
+    for (int f = 0; f < type->field_count; f++) {
+        size_t length = (size_t)type->fields[f].length;
+        for (size_t element = 0; type->fields[f].name && element < length; element++, column += count) {
+            double *first = storage[f] + element;
+            if (length == 1)
+                memcpy(access == CR_ACCESS_READ ? column : first, access == CR_ACCESS_READ ? first : column,
+                       count * sizeof *column);
+            else if (access == CR_ACCESS_READ)
+                for (size_t i = 0; i < count; i++)
+                    column[i] = first[i * length];
+            else
+                for (size_t i = 0; i < count; i++)
+                    first[i * length] = column[i];
+        }
+    }
+}
+
+static void add_field(cr_mechanism *mechanism, const char *name, int32_t length)
+{
+    mechanism->fields[mechanism->field_count++] = (cr_field){name, length};
+    mechanism->column_count += length;
+}
+
+/* The engine seeds the streams behind scop_random itself, in a model that is to be run elsewhere. */
+static bool has_scop_stream(const cr_snapshot *snapshot, const nmodl_variable *variable)
+{
+    return variable->scope == NMODL_SCOP_STREAM && isfinite(snapshot->until);
+}
+
+static void list_fields(const cr_snapshot *snapshot, const cr_neuron_type *type, cr_mechanism *mechanism)
+{
+    for (int f = 0; f < type->field_count; f++)
+        if (type->fields[f].name)
+            add_field(mechanism, type->fields[f].name, type->fields[f].length);
+    if (type->kind == CR_ION)
+        add_field(mechanism, "style", 1);
+    const nmodl_info *info = type->info;
+    if (!info)
+        return;
+    for (int v = 0; v < info->variable_count; v++)
+        if (has_scop_stream(snapshot, &info->variables[v]) ||
+            (info->variables[v].is_random && info->variables[v].scope == NMODL_FIELD))
+            add_field(mechanism, info->variables[v].name, 4);
+    if (info->watch_count) {
+        add_field(mechanism, "_watch", info->watch_count);
+        add_field(mechanism, "_watch_flag", info->watch_count);
+    }
+    if (info->diffusing_count)
+        add_field(mechanism, "_diffusion", 3);
+}
+
+static cr_status read_diameters(cr_snapshot *snapshot, const cr_live_mechanism *live,
+                                const cr_mechanism *mechanism, cr_error *err)
+{
+    cr_nodes *nodes = &snapshot->model->nodes;
+    if (!nodes->diam)
+        nodes->diam = CR_NEW(&snapshot->model->arena, double, nodes->count);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    for (int32_t i = 0; i < mechanism->count; i++) {
+        const double *diam = NRN_ADDRESS(live->slots[i][live->type->diam_slot]);
+        nodes->diam[mechanism->node[i]] = diam ? *diam : 0;
+    }
+    return CR_OK;
+}
+
+/* State that NEURON keeps outside its columns. */
+static cr_status read_other_state(cr_snapshot *snapshot, const cr_live_mechanism *live,
+                                  cr_mechanism *mechanism, cr_error *err)
+{
+    const cr_neuron_type *type = live->type;
+    if (type->kind == CR_ION) {
+        mechanism->valence = nrn.valence(cr_neuron_type_at(type->number)->symbol);
+        double *style = cr_columns_of(mechanism, "style");
+        for (int32_t i = 0; i < mechanism->count; i++)
+            style[i] = live->slots[i][0].integer;
+    }
+    if (!type->info)
+        return CR_OK;
+    for (int v = 0; v < type->info->variable_count; v++) {
+        const nmodl_variable *variable = &type->info->variables[v];
+        if (has_scop_stream(snapshot, variable))
+            cr_seed_scop_stream(live, mechanism->count, cr_columns_of(mechanism, variable->name));
+        else if (variable->is_random && variable->scope == NMODL_FIELD)
+            cr_read_stream(live, mechanism->count, type->variable_slots[v],
+                           cr_columns_of(mechanism, variable->name));
+    }
+    if (type->info->watch_count)
+        cr_read_watches(live, mechanism->count, cr_columns_of(mechanism, "_watch"));
+    if (type->info->diffusing_count && mechanism->node)
+        CR_TRY(cr_read_diffusion(snapshot, mechanism, type->number, cr_columns_of(mechanism, "_diffusion"),
+                                 err));
+    return type->diam_slot >= 0 && mechanism->node ? read_diameters(snapshot, live, mechanism, err) : CR_OK;
+}
+
+static cr_status read_mechanism(cr_snapshot *snapshot, int number, int32_t count, cr_error *err)
+{
+    cr_model *model = snapshot->model;
+    const cr_neuron_type *type;
+    CR_TRY(cr_neuron_type_get(number, &type, err));
+    snapshot->mechanism_of_type[number] = model->mechanism_count;
+    cr_live_mechanism *live = &snapshot->mechanisms[model->mechanism_count];
+    cr_mechanism *mechanism = &model->mechanisms[model->mechanism_count++];
+    *live = (cr_live_mechanism){.type = type, .slots = CR_NEW(&snapshot->arena, nrn_slot *, count)};
+    *mechanism = (cr_mechanism){
+        .name = type->name,
+        .mod_text = type->text,
+        .mod_path = type->text ? (*nrn.mod_paths)[number] : NULL,
+        .kind = type->kind,
+        .count = count,
+        .node = type->kind == CR_ARTIFICIAL ? NULL : CR_NEW(&model->arena, int32_t, count),
+        .fields = CR_NEW(&model->arena, cr_field,
+                         type->field_count + (type->info ? type->info->variable_count : 0) + 3),
+    };
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    list_fields(snapshot, type, mechanism);
+    mechanism->data = CR_NEW(&model->arena, double, (size_t)mechanism->column_count *(size_t)count);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    CR_TRY(list_instances(live, mechanism, err));
+    copy_fields(type, mechanism, CR_ACCESS_READ);
+    return read_other_state(snapshot, live, mechanism, err);
+}
+
+cr_status cr_read_cells(cr_snapshot *snapshot, cr_error *err)
+{
+    CR_TRY(read_nodes(snapshot, err));
+    int type_count = *nrn.type_count;
+    snapshot->model->mechanisms = CR_NEW(&snapshot->model->arena, cr_mechanism, type_count);
+    snapshot->mechanisms = CR_NEW(&snapshot->arena, cr_live_mechanism, type_count);
+    snapshot->mechanism_of_type = CR_NEW(&snapshot->arena, int32_t, type_count);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    memset(snapshot->mechanism_of_type, -1, (size_t)type_count * sizeof(int32_t));
+    for (int artificial = 0; artificial <= 1; artificial++)
+        for (int k = 0; k < type_count; k++) {
+            int number = (*nrn.type_order)[k];
+            if (number < NRN_CAPACITANCE || !!(*nrn.is_artificial)[number] != artificial)
+                continue;
+            /* A PatternStim is not an instance in the model, but a list of events. */
+            int32_t count = count_instances(number);
+            if (count > 0 && strcmp(cr_neuron_type_at(number)->symbol->name, "PatternStim") != 0)
+                CR_TRY(read_mechanism(snapshot, number, count, err));
+        }
+    return CR_OK;
+}
+
+void cr_write_cells(const cr_snapshot *snapshot)
+{
+    const cr_model *model = snapshot->model;
+    size_t bytes = (size_t)model->nodes.count * sizeof(double);
+    if (bytes)
+        memcpy(nrn.node_v(cr_neuron_thread(0)), model->nodes.v, bytes);
+    if (model->nodes.i_membrane)
+        memcpy(nrn.node_i_membrane(cr_neuron_thread(0)), model->nodes.i_membrane, bytes);
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        copy_fields(snapshot->mechanisms[m].type, &model->mechanisms[m], CR_ACCESS_WRITE);
+}
+
+bool cr_find_point(const cr_snapshot *snapshot, const nrn_point *point, int32_t *mechanism, int32_t *instance)
+{
+    if (!point || !point->prop || snapshot->mechanism_of_type[point->prop->type] < 0)
+        return false;
+    int32_t m = snapshot->mechanism_of_type[point->prop->type];
+    size_t row = nrn.row_of(point->prop);
+    if (row >= (size_t)snapshot->model->mechanisms[m].count)
+        return false;
+    *mechanism = m;
+    *instance = (int32_t)row;
+    return true;
+}

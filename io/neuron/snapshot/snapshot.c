@@ -1,0 +1,179 @@
+#include "io/neuron/snapshot/snapshot_impl.h"
+
+#include "io/neuron/abi/warnings.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static void set_clocks(double t, double dt)
+{
+    *nrn.t = t;
+    for (int k = 0; k < *nrn.thread_count; k++) {
+        nrn_thread *thread = cr_neuron_thread(k);
+        thread->t = t;
+        thread->dt = dt;
+        thread->cj = (*nrn.secondorder ? 2.0 : 1.0) / dt;
+    }
+}
+
+/* What fadvance does before a step. Afterwards each column lists its instances in the order of the nodes. */
+static void bring_up_to_date(bool for_a_step)
+{
+    if (*nrn.tree_changed)
+        nrn.set_up_topology();
+    if (*nrn.structure_changed)
+        nrn.set_up_threads();
+    if (*nrn.diam_changed)
+        nrn.set_up_geometry();
+    void *token;
+    nrn.sort_data(&token);
+    if (for_a_step) { /* refilling a TABLE also overwrites the first instance's values */
+        if (cr_neuron_thread(0)->dt != *nrn.dt || cr_neuron_thread(0)->t != *nrn.t)
+            set_clocks(*nrn.t, *nrn.dt);
+        nrn.check_tables(token);
+    }
+    nrn.release_sorted(&token);
+}
+
+cr_status cr_snapshot_check_memory(const cr_snapshot *snapshot, cr_error *err)
+{
+    CR_TRY(cr_arena_check(&snapshot->arena, "reading NEURON's model", err));
+    return cr_arena_check(&snapshot->model->arena, "a copy of NEURON's model", err);
+}
+
+static cr_status read_parts(cr_snapshot *snapshot, cr_error *err)
+{
+    static cr_status (*const parts[])(cr_snapshot *, cr_error *) = {
+        cr_read_cells,   cr_read_globals,  cr_index_addresses, cr_list_queue,
+        cr_read_network, cr_read_pointers, cr_read_opaque,     cr_read_transfers,
+        cr_read_events,  cr_read_vectors,  cr_read_scalars};
+    CR_TRY(cr_model_create(&snapshot->model, err));
+    cr_model *model = snapshot->model;
+    model->t = *nrn.t;
+    model->dt = snapshot->dt;
+    model->secondorder = *nrn.secondorder;
+    model->random_index = nrn.random_index();
+    model->bin_queue = *nrn.uses_bin_queue;
+    for (size_t k = 0; k < sizeof parts / sizeof *parts; k++) {
+        CR_TRY(parts[k](snapshot, err));
+        CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    }
+    return CR_OK;
+}
+
+typedef enum { AS_IT_STANDS, RESUMING, WITHOUT_QUEUE } reading;
+
+static cr_status read_snapshot(double until, reading how, cr_snapshot **out, cr_error *err)
+{
+    bool resumes = how == RESUMING;
+    *out = NULL;
+    if (!*nrn.uses_cvode) /* which has to notice the changes itself */
+        bring_up_to_date(isfinite(until) && !resumes);
+    CR_TRY(cr_check_features(err));
+    cr_snapshot *snapshot = calloc(1, sizeof *snapshot);
+    if (!snapshot)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory to read NEURON's model");
+    snapshot->began = *nrn.t;
+    snapshot->until = until;
+    snapshot->dt = resumes ? cr_neuron_thread(0)->dt : *nrn.dt;
+    snapshot->resumes = resumes;
+    snapshot->ignores_queue = how == WITHOUT_QUEUE;
+    snapshot->left = (cr_left_events){.within_step = INFINITY, .after_step = INFINITY};
+    cr_status status = read_parts(snapshot, err);
+    if (status == CR_OK)
+        *out = snapshot;
+    else
+        cr_snapshot_destroy(snapshot);
+    return status;
+}
+
+cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err)
+{
+    return read_snapshot(until, AS_IT_STANDS, out, err);
+}
+
+cr_status cr_snapshot_resume(double until, cr_snapshot **out, cr_error *err)
+{
+    return read_snapshot(until, RESUMING, out, err);
+}
+
+cr_status cr_snapshot_read_without_queue(cr_snapshot **out, cr_error *err)
+{
+    return read_snapshot(INFINITY, WITHOUT_QUEUE, out, err);
+}
+
+void cr_snapshot_destroy(cr_snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    if (!snapshot->written)
+        cr_trim_records(snapshot);
+    cr_model_destroy(snapshot->model);
+    cr_arena_release(&snapshot->arena);
+    free(snapshot);
+}
+
+cr_model *cr_snapshot_model(const cr_snapshot *snapshot)
+{
+    return snapshot->model;
+}
+
+cr_left_events cr_snapshot_left_events(const cr_snapshot *snapshot)
+{
+    return snapshot->left;
+}
+
+cr_ref cr_snapshot_find_point(const cr_snapshot *snapshot, const void *object)
+{
+    const nrn_object *point = object;
+    cr_ref ref = {.owner = CR_REF_NONE};
+    if (point->template_->point_type > 0)
+        cr_find_point(snapshot, point->self, &ref.owner, &ref.index);
+    return ref;
+}
+
+cr_status cr_snapshot_add_spikes(cr_snapshot *snapshot, const cr_spike *spikes, size_t count, cr_error *err)
+{
+    for (size_t k = 0; k < count; k++)
+        if (snapshot->presyns[spikes[k].source]->times)
+            cr_list_append(&snapshot->spikes, &snapshot->arena, &spikes[k], 1, sizeof *spikes);
+    return cr_arena_check(&snapshot->arena, "the recorded spikes", err);
+}
+
+void cr_snapshot_discard_results(cr_snapshot *snapshot)
+{
+    snapshot->spikes.count = 0;
+    cr_trim_records(snapshot);
+}
+
+static void warn_of_shared_stream(const char *mechanism)
+{
+    char message[512];
+    snprintf(
+        message, sizeof message,
+        "%s draws from NEURON's one shared random stream (scop_random, exprand, normrand). Each instance "
+        "gets a Random123 stream instead, so results agree with NEURON's statistically, not spike for spike.",
+        mechanism);
+    cr_session_warn(message);
+}
+
+cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
+{
+    CR_TRY(cr_check_opaque(snapshot, err));
+    CR_TRY(cr_sort_events(snapshot, err));
+    snapshot->written = true;
+    set_clocks(snapshot->model->t, snapshot->dt);
+    cr_write_cells(snapshot);
+    cr_write_globals(snapshot);
+    cr_write_scalars(snapshot);
+    cr_write_network(snapshot);
+    const char *drew = cr_write_streams(snapshot);
+    cr_write_watches(snapshot);
+    cr_clear_queue(snapshot);
+    cr_write_vectors(snapshot);
+    cr_write_events(snapshot);
+    cr_write_opaque(snapshot);
+    if (drew)
+        warn_of_shared_stream(drew);
+    return CR_OK;
+}

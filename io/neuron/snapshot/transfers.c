@@ -1,0 +1,73 @@
+/* ParallelContext.source_var and target_var, which make gap junctions. NEURON's own callback for these
+ * crashes on a target that was given without its point process, so its lists are read directly. */
+#include "io/neuron/snapshot/snapshot_impl.h"
+
+static double *find_field(const nrn_node *node, const nrn_transfer_field *field)
+{
+    for (nrn_prop *prop = node->props; prop; prop = prop->next)
+        if (prop->type == field->type)
+            return nrn.field_of(prop, field->field, field->element);
+    return NULL;
+}
+
+static cr_status refer(cr_snapshot *snapshot, cr_transfer *transfer, double *address, cr_access access,
+                       cr_error *err)
+{
+    transfer->ref = address ? cr_refer(snapshot, address, access) : (cr_ref){.owner = CR_REF_NONE};
+    if (transfer->ref.owner != CR_REF_NONE)
+        return CR_OK;
+    return cr_error_set(err, CR_ERR_UNSUPPORTED, "the %s with id %lld is %s",
+                        access == CR_ACCESS_READ ? "source_var" : "target_var", (long long)transfer->id,
+                        address ? "not a range variable" : "part of something that has been deleted");
+}
+
+/* A source is its node's voltage, unless it is listed with a field. */
+static cr_status read_sources(cr_snapshot *snapshot, cr_error *err)
+{
+    cr_model *model = snapshot->model;
+    cr_map source_of_id = {0};
+    for (int32_t k = 0; k < model->transfer_source_count; k++) {
+        const nrn_node *node = NRN_AT(*nrn.transfer_nodes, nrn_node *, k);
+        int id = NRN_AT(*nrn.transfer_source_ids, int, k);
+        model->transfer_sources[k] = (cr_transfer){id, {CR_REF_VOLTAGE, 0, (int32_t)*node->row}};
+        if (nrn.transfer_fields->first)
+            cr_map_put(&source_of_id, &snapshot->arena, (uintptr_t)id + 1, k);
+    }
+    for (const nrn_transfer_field *field = nrn.transfer_fields->first; field; field = field->next) {
+        const int32_t *k = cr_map_find(&source_of_id, (uintptr_t)field->id + 1);
+        if (k)
+            CR_TRY(refer(snapshot, &model->transfer_sources[*k],
+                         find_field(NRN_AT(*nrn.transfer_nodes, nrn_node *, *k), field), CR_ACCESS_READ,
+                         err));
+    }
+    return CR_OK;
+}
+
+cr_status cr_read_transfers(cr_snapshot *snapshot, cr_error *err)
+{
+    if (!*nrn.transfers)
+        return CR_OK;
+    if (!nrn.transfer_targets || !nrn.transfer_target_ids || !nrn.transfer_nodes ||
+        !nrn.transfer_source_ids || !nrn.transfer_fields || !nrn.transfers_are_set_up)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "source_var and target_var cannot be read from a stripped libnrniv.so");
+    size_t sources = NRN_COUNT(*nrn.transfer_nodes, void *),
+           targets = NRN_COUNT(*nrn.transfer_targets, nrn_handle);
+    if (sources != NRN_COUNT(*nrn.transfer_source_ids, int) ||
+        targets != NRN_COUNT(*nrn.transfer_target_ids, int))
+        return cr_neuron_mismatch(err, "the ids of source_var and target_var");
+    if (!*nrn.transfers_are_set_up)
+        return cr_error_set(err, CR_ERR_INPUT, "ParallelContext.setup_transfer() has not been called");
+    cr_model *model = snapshot->model;
+    model->transfer_sources = CR_NEW(&model->arena, cr_transfer, sources);
+    model->transfer_targets = CR_NEW(&model->arena, cr_transfer, targets);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    model->transfer_source_count = (int32_t)sources;
+    model->transfer_target_count = (int32_t)targets;
+    for (size_t k = 0; k < targets; k++) {
+        model->transfer_targets[k].id = NRN_AT(*nrn.transfer_target_ids, int, k);
+        CR_TRY(refer(snapshot, &model->transfer_targets[k],
+                     NRN_ADDRESS(NRN_AT(*nrn.transfer_targets, nrn_handle, k)), CR_ACCESS_WRITE, err));
+    }
+    return read_sources(snapshot, err);
+}

@@ -1,0 +1,91 @@
+/* Parts of NEURON that take part in a step and that the engine does not have. */
+#include "io/neuron/abi/warnings.h"
+#include "io/neuron/snapshot/snapshot_impl.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+static bool uses_extracellular(void)
+{
+    for (int k = 0; k < *nrn.thread_count; k++)
+        if (cr_neuron_thread(k)->extracellular)
+            return true;
+    return false;
+}
+
+static bool is_rxd(const void *function)
+{
+    Dl_info info;
+    return dladdr(function, &info) && info.dli_sname && strcmp(info.dli_sname, "rxd_nonvint_block") == 0;
+}
+
+static bool uses_foreign_equations(void)
+{
+    const nrn_array *list = nrn.extra_equation_list;
+    for (size_t k = 0; list && k < NRN_COUNT(*list, void *); k++)
+        if (!is_rxd(NRN_AT(*list, void *, k)))
+            return true;
+    return false;
+}
+
+/* Importing neuron.rxd is enough to install its hook, so ask it how many states it has. */
+static bool uses_rxd(void)
+{
+    enum { COUNT_STATES = 5 };
+    return *nrn.extra_equations && (*nrn.extra_equations)(COUNT_STATES, 0, NULL, NULL, 0) > 0;
+}
+
+/* `list` is the address of a pointer to a std::vector. Either may be NULL. */
+static bool has_items(nrn_array *const *list)
+{
+    return list && *list && NRN_COUNT(**list, void *) > 0;
+}
+
+static const char *unsupported_feature(void)
+{
+    if (*nrn.uses_cvode)
+        return "CVode's variable step";
+    if (uses_extracellular())
+        return "the extracellular mechanism";
+    if (!nrn.has_no_linear_mechanism())
+        return "LinearMechanism";
+    if (uses_foreign_equations())
+        return "equations added through nonvint_block_supervisor";
+    if (uses_rxd())
+        return "RxD";
+    if (*nrn.multisplit)
+        return "multisplit";
+    if (*nrn.splitcell)
+        return "splitcell";
+    if (has_items(nrn.random_plays))
+        return "Random.play";
+    if (has_items(nrn.step_callbacks))
+        return "a callback at every step (CVode.extra_scatter_gather)";
+    if (cr_neuron_template("StateTransitionEvent")->count > 0)
+        return "StateTransitionEvent";
+    if (nrn.fstim_count && *nrn.fstim_count)
+        return "fstim (the forerunner of IClamp)";
+    if (nrn.fsyn_count && *nrn.fsyn_count)
+        return "fsyn (the forerunner of AlphaSynapse)";
+    if (nrn.fclamp_count && *nrn.fclamp_count)
+        return "fclamp (the forerunner of SEClamp)";
+    if (*nrn.uses_self_queue)
+        return "the self queue (the second argument of CVode.queue_mode)";
+    if (*nrn.adjusts_states)
+        return "nrn_netrec_state_adjust";
+    return NULL;
+}
+
+cr_status cr_check_features(cr_error *err)
+{
+    const char *feature = unsupported_feature();
+    if (feature)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "the model uses %s, which corerun cannot run", feature);
+    if (!nrn.random_plays || !nrn.step_callbacks || !nrn.fstim_count || !nrn.fsyn_count || !nrn.fclamp_count)
+        cr_session_warn(
+            "libnrniv.so has been stripped, so corerun cannot notice Random.play, fstim, fsyn, fclamp or "
+            "CVode.extra_scatter_gather, and would ignore them");
+    if (!(*nrn.dt > 0))
+        return cr_error_set(err, CR_ERR_INPUT, "dt is %g; it must be above 0", *nrn.dt);
+    return CR_OK;
+}

@@ -1,0 +1,283 @@
+#include "io/neuron/snapshot/verbatim_objects.h"
+
+#include "mechanisms/verbatim_held.h"
+
+#include <string.h>
+
+enum { IS_VECTOR, IS_RANDOM };
+
+/* One holder of one instance. */
+typedef struct {
+    const cr_mechanism *mechanism;
+    const nmodl_holder *holder;
+    void *address;
+} holding;
+
+/* The kth of a mechanism's, in the order of the opaque data. */
+static holding holding_at(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info, size_t k)
+{
+    const cr_live_mechanism *live = &snapshot->mechanisms[m];
+    size_t instance = k / (size_t)info->holder_count;
+    holding held = {&snapshot->model->mechanisms[m], &info->holders[k % (size_t)info->holder_count], NULL};
+    if (!held.holder->is_pointer)
+        memcpy((void *)&held.address, &cr_columns_of(held.mechanism, held.holder->name)[instance],
+               sizeof(double));
+    for (int p = 0; held.holder->is_pointer && p < info->pointer_count; p++)
+        if (strcmp(info->pointers[p].name, held.holder->name) == 0)
+            held.address = NRN_ADDRESS(live->slots[instance][live->type->pointer_slots[p]]);
+    return held;
+}
+
+static size_t holding_count(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info)
+{
+    return (size_t)snapshot->model->mechanisms[m].count * (size_t)info->holder_count;
+}
+
+static void list_objects(cr_arena *arena, cr_held_objects *objects, const char *class_name, int32_t kind)
+{
+    const nrn_item *ring = cr_neuron_template(class_name)->objects;
+    for (const nrn_item *item = ring->next; item != ring; item = item->next) {
+        const nrn_object *object = item->element;
+        if (object->self)
+            cr_map_put(&objects->kind_of_address, arena, (uintptr_t)object->self, kind);
+    }
+}
+
+static void read_stream(void *stream, double *state)
+{
+    uint32_t ids[3], block;
+    char word;
+    nrn.stream_ids(stream, &ids[0], &ids[1], &ids[2]);
+    nrn.stream_position(stream, &block, &word);
+    for (int k = 0; k < 3; k++)
+        state[CR_HELD_ID1 + k] = ids[k];
+    state[CR_HELD_POSITION] = 4.0 * block + word;
+}
+
+static void describe(double *state, cr_held_distribution distribution, double first, double second)
+{
+    state[CR_HELD_DISTRIBUTION] = distribution;
+    state[CR_HELD_FIRST] = first;
+    state[CR_HELD_SECOND] = second;
+}
+
+/* False if it is not one of ours. */
+static bool read_distribution(const nrn_distribution *source, double *state)
+{
+    const char *name = cr_neuron_class_name(source->class_);
+    if (strcmp(name, "Uniform") == 0) {
+        describe(state, CR_HELD_UNIFORM, source->uniform.low, source->uniform.width);
+    } else if (strcmp(name, "DiscreteUniform") == 0) {
+        describe(state, CR_HELD_DISCRETE_UNIFORM, (double)source->discrete.low, source->discrete.width);
+    } else if (strcmp(name, "NegativeExpntl") == 0 || strcmp(name, "Poisson") == 0) {
+        describe(state, name[0] == 'P' ? CR_HELD_POISSON : CR_HELD_NEGEXP, source->mean, 0);
+    } else if (strcmp(name, "Binomial") == 0) {
+        describe(state, CR_HELD_BINOMIAL, source->binomial.trials, source->binomial.chance);
+    } else if (strcmp(name, "Normal") == 0 || strcmp(name, "LogNormal") == 0) {
+        describe(state, name[0] == 'N' ? CR_HELD_NORMAL : CR_HELD_LOGNORMAL, source->normal.mean,
+                 source->normal.deviation);
+        state[CR_HELD_HAS_SPARE] = source->normal.has_spare;
+        state[CR_HELD_SPARE] = source->normal.has_spare ? source->normal.spare : 0;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static cr_status read_random(holding held, int32_t *kind, double *state, cr_error *err)
+{
+    const nrn_random *random = held.address;
+    const nrn_generator *generator = random->generator;
+    double (*global_low_index)(void) = (double (*)(void))cr_neuron_symbol("_Z14mcell_lowindexv");
+    if (!random->object || random->object->self != random || random->distribution->generator != generator)
+        return cr_neuron_mismatch(err, "Random");
+    if (strcmp(cr_neuron_class_name(generator->class_), "NrnRandom123") == 0) {
+        *kind = CR_HELD_RANDOM123;
+        read_stream(generator->stream, state);
+    } else if (strcmp(cr_neuron_class_name(generator->class_), "MCellRan4") == 0 && global_low_index) {
+        *kind = CR_HELD_MCELLRAN4;
+        state[CR_HELD_ID1] = generator->mcell.low ? generator->mcell.low : global_low_index();
+        state[CR_HELD_ID2] = generator->mcell.first_high;
+        state[CR_HELD_POSITION] = generator->mcell.high;
+    } else {
+        return cr_neuron_mismatch(err, "the generators of Random");
+    }
+    if (!read_distribution(random->distribution, state))
+        return cr_error_set(
+            err, CR_ERR_UNSUPPORTED,
+            "%s draws from %s with the %s distribution; corerun has uniform, discunif, negexp, "
+            "poisson, binomial, normal and lognormal",
+            held.mechanism->name, nrn.object_name(random->object),
+            cr_neuron_class_name(random->distribution->class_));
+    return CR_OK;
+}
+
+/* Returns how many hold the address now. */
+static int32_t count_holder(cr_arena *arena, cr_held_objects *objects, const void *address)
+{
+    int32_t *count = cr_map_find(&objects->holder_counts, (uintptr_t)address);
+    if (count)
+        return ++*count;
+    cr_map_put(&objects->holder_counts, arena, (uintptr_t)address, 1);
+    return 1;
+}
+
+typedef struct {
+    cr_snapshot *snapshot;
+    cr_held_objects *objects;
+    cr_list ints, doubles;
+} packer;
+
+static void append(packer *self, int32_t kind, const double *values, size_t count)
+{
+    cr_arena *arena = &self->snapshot->model->arena;
+    cr_list_append(&self->ints, arena, (int32_t[]){kind, (int32_t)count}, 2, sizeof(int32_t));
+    if (count)
+        cr_list_append(&self->doubles, arena, values, count, sizeof(double));
+}
+
+static cr_status pack_object(packer *self, holding held, cr_error *err)
+{
+    const int32_t *is = cr_map_find(&self->objects->kind_of_address, (uintptr_t)held.address);
+    self->objects->met_unknown = !is && !held.holder->may_be_stream;
+    if (self->objects->met_unknown)
+        return cr_error_set(
+            err, CR_ERR_UNSUPPORTED,
+            "%s: %s leads to no Vector or Random; if it was given one, keep a reference to that",
+            held.mechanism->name, held.holder->name);
+    int32_t holders = count_holder(&self->snapshot->arena, self->objects, held.address);
+    if (is && *is == IS_VECTOR) {
+        const nrn_array *values = &((const nrn_vector *)held.address)->values;
+        append(self, CR_HELD_VECTOR, (const double *)values->begin, NRN_COUNT(*values, double));
+        return CR_OK;
+    }
+    if (holders > 1)
+        return cr_error_set(
+            err, CR_ERR_UNSUPPORTED,
+            "%s: instances share the Random in %s, so each draw depends on all the others; give "
+            "each instance its own",
+            held.mechanism->name, held.holder->name);
+    int32_t kind = CR_HELD_RANDOM123;
+    double state[CR_HELD_RANDOM_DOUBLES] = {[CR_HELD_SECOND] = 1};
+    if (is)
+        CR_TRY(read_random(held, &kind, state, err));
+    else
+        read_stream(held.address, state);
+    append(self, kind, state, CR_HELD_RANDOM_DOUBLES);
+    return CR_OK;
+}
+
+cr_status cr_held_pack(cr_snapshot *snapshot, int32_t m, const nmodl_info *info, cr_held_objects *objects,
+                       cr_error *err)
+{
+    cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
+    packer self = {.snapshot = snapshot, .objects = objects};
+    if (!objects->listed) {
+        list_objects(&snapshot->arena, objects, "Vector", IS_VECTOR);
+        list_objects(&snapshot->arena, objects, "Random", IS_RANDOM);
+        objects->listed = true;
+    }
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    for (size_t k = 0; k < holding_count(snapshot, m, info); k++) {
+        holding held = holding_at(snapshot, m, info, k);
+        if (held.address)
+            CR_TRY(pack_object(&self, held, err));
+        else
+            append(&self, CR_HELD_NOTHING, NULL, 0);
+        if (self.doubles.count > INT32_MAX)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s: its instances' Vectors hold over 2^31 values",
+                                mechanism->name);
+    }
+    mechanism->opaque_ints = self.ints.items;
+    mechanism->opaque_int_count = (int32_t)self.ints.count;
+    mechanism->opaque_doubles = self.doubles.items;
+    mechanism->opaque_double_count = (int32_t)self.doubles.count;
+    return cr_snapshot_check_memory(snapshot, err);
+}
+
+/* Walks through the objects as they were read and as the run has left them. */
+typedef struct {
+    size_t next, old_at, new_at;
+    holding held;
+    int32_t kind, count;
+    const double *values;
+    bool replaced;
+} change;
+
+static bool next_change(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info, change *found)
+{
+    const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
+    const cr_live_mechanism *live = &snapshot->mechanisms[m];
+    while (found->next < holding_count(snapshot, m, info)) {
+        size_t k = found->next++, old_at = found->old_at;
+        found->kind = mechanism->opaque_ints[2 * k];
+        found->count = mechanism->opaque_ints[2 * k + 1];
+        found->values = found->count ? mechanism->opaque_doubles + found->new_at : NULL;
+        found->replaced = found->kind != live->opaque_ints[2 * k];
+        found->old_at += (size_t)live->opaque_ints[2 * k + 1];
+        found->new_at += (size_t)found->count;
+        if (found->replaced || found->count != live->opaque_ints[2 * k + 1] ||
+            (found->values && memcmp((const void *)found->values, live->opaque_doubles + old_at,
+                                     (size_t)found->count * 8) != 0)) {
+            found->held = holding_at(snapshot, m, info, k);
+            return true;
+        }
+    }
+    return false;
+}
+
+cr_status cr_held_check(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
+                        const cr_held_objects *objects, cr_error *err)
+{
+    for (change found = {0}; next_change(snapshot, m, info, &found);) {
+        const char *mechanism = found.held.mechanism->name, *holder = found.held.holder->name;
+        if (found.replaced)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "%s made or dropped the object in %s during the run; do that before it",
+                                mechanism, holder);
+        if (*cr_map_find(&objects->holder_counts, (uintptr_t)found.held.address) > 1)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "%s changes the Vector in %s, which instances share; give each its own",
+                                mechanism, holder);
+    }
+    return CR_OK;
+}
+
+static void write_stream(void *stream, const double *state)
+{
+    nrn.name_stream(stream, (uint32_t)state[CR_HELD_ID1], (uint32_t)state[CR_HELD_ID2],
+                    (uint32_t)state[CR_HELD_ID3]);
+    nrn.move_stream(stream, state[CR_HELD_POSITION]);
+}
+
+static void write_random(nrn_random *random, int32_t kind, const double *state)
+{
+    if (kind == CR_HELD_RANDOM123)
+        write_stream(random->generator->stream, state);
+    else
+        random->generator->mcell.high = (uint32_t)state[CR_HELD_POSITION];
+    if (state[CR_HELD_DISTRIBUTION] == CR_HELD_NORMAL || state[CR_HELD_DISTRIBUTION] == CR_HELD_LOGNORMAL) {
+        random->distribution->normal.has_spare = (char)state[CR_HELD_HAS_SPARE];
+        random->distribution->normal.spare = state[CR_HELD_SPARE];
+    }
+}
+
+void cr_held_return(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
+                    const cr_held_objects *objects)
+{
+    for (change found = {0}; next_change(snapshot, m, info, &found);) {
+        void *address = found.held.address;
+        if (!address) /* cr_held_check has seen to it that nothing has taken its place */
+            continue;
+        if (found.kind == CR_HELD_VECTOR)
+            nrn.resize_vector(address, found.count);
+        if (!found.values)
+            continue;
+        if (found.kind == CR_HELD_VECTOR)
+            memcpy(((nrn_vector *)address)->values.begin, found.values, (size_t)found.count * sizeof(double));
+        else if (cr_map_find(&objects->kind_of_address, (uintptr_t)address))
+            write_random(address, found.kind, found.values);
+        else
+            write_stream(address, found.values);
+    }
+}

@@ -1,0 +1,197 @@
+/* State that only a mechanism's VERBATIM code understands.
+ *
+ * Where we know its objects we copy them ourselves, and the code runs as it does in NEURON. The file's own
+ * bbcore_write and bbcore_read are the second choice: many carry only part of the state. */
+#include "io/neuron/snapshot/verbatim_objects.h"
+
+#include "coreengine/base/text.h"
+#include "nmodl_out/nmodl.h"
+
+#include <setjmp.h>
+#include <signal.h>
+#include <string.h>
+
+/* A text with bbcore_read, marked to be read without it. `info` is NULL if it cannot run that way. */
+typedef struct {
+    const cr_neuron_type *type;
+    const char *text;
+    const nmodl_info *info;
+} marked_text;
+
+static cr_arena arena;
+static cr_list marked_texts; /* kept for the process, like the types */
+
+static marked_text mark_text(const cr_neuron_type *type)
+{
+    for (size_t k = 0; k < marked_texts.count; k++)
+        if (CR_ITEM(marked_texts, marked_text, k).type == type)
+            return CR_ITEM(marked_texts, marked_text, k);
+    marked_text marked = {.type = type};
+    marked.text = cr_text_format(&arena, "%s\nVERBATIM\n#define " NMODL_HELD_OBJECTS_MACRO "\nENDVERBATIM\n",
+                                 type->text);
+    nmodl_module *module = NULL;
+    nmodl_code code = {0};
+    nmodl_error unused;
+    if (marked.text &&
+        nmodl_parse(marked.text, strlen(marked.text), type->name, false, &module, &unused) == NMODL_OK &&
+        nmodl_emit(module, &(nmodl_request){.prefix = "m_", .initial = true}, &code, &unused) == NMODL_OK &&
+        !nmodl_module_info(module)->host_only)
+        marked.info = nmodl_module_info(module);
+    else
+        nmodl_module_destroy(module);
+    nmodl_code_release(&code);
+    cr_list_append(&marked_texts, &arena, &marked, 1, sizeof marked);
+    return marked;
+}
+
+/* Calls `function` for every instance, and gives the room that they took. */
+static void visit(const cr_live_mechanism *live, const cr_mechanism *mechanism, nrn_opaque_function *function,
+                  int *double_count, int *int_count)
+{
+    int type = live->type->number;
+    *double_count = *int_count = 0;
+    if (mechanism->kind == CR_ARTIFICIAL) {
+        nrn_instances all = NRN_AT(*nrn.all_instances, nrn_instances, type);
+        all.first_row = 0;
+        for (int32_t i = 0; i < mechanism->count; i++)
+            function(mechanism->opaque_doubles, mechanism->opaque_ints, double_count, int_count, &all,
+                     (size_t)i, live->slots[i], NULL, NULL, cr_point_at(live, i)->thread);
+        return;
+    }
+    for (int k = 0; k < *nrn.thread_count; k++) {
+        nrn_thread *thread = cr_neuron_thread(k);
+        nrn_instances *list = thread->instances ? thread->instances[type] : NULL;
+        for (int i = 0; list && i < list->count; i++)
+            function(mechanism->opaque_doubles, mechanism->opaque_ints, double_count, int_count, list,
+                     (size_t)i, list->slots[i], list->thread_data, NULL, thread);
+    }
+}
+
+static sigjmp_buf before_abort;
+
+static void escape_abort(int number)
+{
+    (void)number;
+    siglongjmp(before_abort, 1);
+}
+
+/* Many a bbcore_write asserts that its instance has been set up for CoreNEURON, in a model that NEURON runs
+ * well without that. False if it aborted. */
+static bool try_counting(const cr_live_mechanism *live, const cr_mechanism *mechanism,
+                         nrn_opaque_function *write, int *double_count, int *int_count)
+{
+    struct sigaction ours = {.sa_handler = escape_abort}, theirs;
+    volatile bool counted = false;
+    sigaction(SIGABRT, &ours, &theirs);
+    if (sigsetjmp(before_abort, 1) == 0) {
+        visit(live, mechanism, write, double_count, int_count);
+        counted = true;
+    }
+    sigaction(SIGABRT, &theirs, NULL);
+    return counted;
+}
+
+static cr_status serialise(cr_snapshot *snapshot, int32_t m, cr_error *err)
+{
+    cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
+    const cr_live_mechanism *live = &snapshot->mechanisms[m];
+    nrn_opaque_function *write = (*nrn.opaque_writers)[live->type->number];
+    if (!write)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s: NEURON has no bbcore_write for it",
+                            mechanism->name);
+    int doubles, ints;
+    if (!try_counting(live, mechanism, write, &doubles, &ints))
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "%s: its bbcore_write aborted; set up its instances as CoreNEURON needs them, "
+                            "with Random123 streams say",
+                            mechanism->name);
+    mechanism->opaque_doubles = CR_NEW(&snapshot->model->arena, double, doubles);
+    mechanism->opaque_ints = CR_NEW(&snapshot->model->arena, int32_t, ints);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    visit(live, mechanism, write, &mechanism->opaque_double_count, &mechanism->opaque_int_count);
+    return CR_OK;
+}
+
+static cr_status read_objects(cr_snapshot *snapshot, int32_t m, cr_error *err)
+{
+    cr_live_mechanism *live = &snapshot->mechanisms[m];
+    const cr_neuron_type *type = live->type;
+    marked_text chosen =
+        type->info->serialises ? mark_text(type) : (marked_text){type, type->text, type->info};
+    if (!chosen.info)
+        return serialise(snapshot, m, err);
+    cr_status status = cr_held_pack(snapshot, m, chosen.info, snapshot->held_objects, err);
+    if (status != CR_OK && snapshot->held_objects->met_unknown && type->info->serialises)
+        return serialise(snapshot, m, err);
+    snapshot->model->mechanisms[m].mod_text = chosen.text;
+    live->held = chosen.info;
+    return status;
+}
+
+cr_status cr_read_opaque(cr_snapshot *snapshot, cr_error *err)
+{
+    snapshot->held_objects = CR_NEW(&snapshot->arena, cr_held_objects, 1);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    for (int32_t m = 0; m < snapshot->model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
+        cr_live_mechanism *live = &snapshot->mechanisms[m];
+        if (!live->type->info || !(live->type->info->holder_count || live->type->info->serialises))
+            continue;
+        CR_TRY(read_objects(snapshot, m, err));
+        live->opaque_double_count = mechanism->opaque_double_count;
+        live->opaque_int_count = mechanism->opaque_int_count;
+        live->opaque_doubles = cr_arena_copy(&snapshot->arena, mechanism->opaque_doubles,
+                                             (size_t)live->opaque_double_count, sizeof(double));
+        live->opaque_ints = cr_arena_copy(&snapshot->arena, mechanism->opaque_ints,
+                                          (size_t)live->opaque_int_count, sizeof(int32_t));
+    }
+    return CR_OK;
+}
+
+cr_status cr_check_opaque(const cr_snapshot *snapshot, cr_error *err)
+{
+    for (int32_t m = 0; m < snapshot->model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
+        const cr_live_mechanism *live = &snapshot->mechanisms[m];
+        if (live->held)
+            CR_TRY(cr_held_check(snapshot, m, live->held, snapshot->held_objects, err));
+        else if ((live->opaque_int_count || live->opaque_double_count) && !mechanism->opaque_int_count &&
+                 !mechanism->opaque_double_count)
+            return cr_error_set(
+                err, CR_ERR_UNSUPPORTED,
+                "%s: its bbcore_write gives nothing when NRNBBCORE is set, so its state cannot "
+                "return to NEURON; make it write in both cases",
+                mechanism->name);
+    }
+    return CR_OK;
+}
+
+static bool same_bytes(const void *a, const void *b, int32_t count, size_t size)
+{
+    return count == 0 || memcmp(a, b, (size_t)count * size) == 0;
+}
+
+/* Many a bbcore_read was written for CoreNEURON alone and aborts in NEURON, so it is not called for nothing.
+ */
+static bool has_changed(const cr_live_mechanism *live, const cr_mechanism *mechanism)
+{
+    return live->opaque_int_count != mechanism->opaque_int_count ||
+           live->opaque_double_count != mechanism->opaque_double_count ||
+           !same_bytes(live->opaque_ints, mechanism->opaque_ints, live->opaque_int_count, sizeof(int32_t)) ||
+           !same_bytes(live->opaque_doubles, mechanism->opaque_doubles, live->opaque_double_count,
+                       sizeof(double));
+}
+
+void cr_write_opaque(const cr_snapshot *snapshot)
+{
+    for (int32_t m = 0; m < snapshot->model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
+        const cr_live_mechanism *live = &snapshot->mechanisms[m];
+        nrn_opaque_function *read = (*nrn.opaque_readers)[live->type->number];
+        int doubles, ints;
+        if (live->held)
+            cr_held_return(snapshot, m, live->held, snapshot->held_objects);
+        else if (read && has_changed(live, mechanism))
+            visit(live, mechanism, read, &doubles, &ints);
+    }
+}

@@ -1,0 +1,28 @@
+/* One set of an nrncore_write directory: the files ID_1.dat, ID_2.dat, ID_gap.dat and ID_3.dat of one thread.
+ */
+#ifndef CR_NRNCORE_CELL_GROUP_H
+#define CR_NRNCORE_CELL_GROUP_H
+
+#include "io/nrncore/types.h"
+
+typedef struct {
+    cr_nrncore_table *table;
+    cr_model *model;
+    cr_dat file;
+    int32_t *type_of;      /* each mechanism's number in the table */
+    int32_t *mechanism_of; /* each type's index in the model, or -1 */
+} cr_nrncore_set;
+
+/* Fills and validates an empty model. */
+cr_status cr_nrncore_set_read(cr_nrncore_table *table, int32_t id, bool has_gaps, cr_model *model,
+                              cr_error *err);
+
+/* The parts of ID_2.dat that belong to mechanisms, in the file's order. */
+void cr_nrncore_read_list(cr_nrncore_set *set, int32_t count);
+void cr_nrncore_read_instances(cr_nrncore_set *set, int32_t mechanism);
+void cr_nrncore_read_opaque(cr_nrncore_set *set);
+
+/* What NEURON's type and index name. */
+cr_ref cr_nrncore_ref(cr_nrncore_set *set, const char *field, int32_t type, int32_t index);
+
+#endif

@@ -1,0 +1,22 @@
+/* ID_3.dat: the sections that pc.nrnbbcore_register_mapping named, which become the mechanism CR_SECTION_MAP.
+ */
+#ifndef CR_NRNCORE_SECTION_MAPPING_H
+#define CR_NRNCORE_SECTION_MAPPING_H
+
+#include "coreengine/model/model.h"
+
+typedef struct {
+    cr_arena arena;
+    struct cr_section_list *lists;
+    int32_t electrodes; /* the most that any list has */
+    bool misplaced;     /* a list names a node of another cell */
+} cr_sections;
+
+/* Adds what the set's file, if it has one, says of the cells in `piece`, whose nodes will begin at
+ * `first_node` in the rank's model. */
+cr_status cr_sections_read(cr_sections *sections, const char *directory, int32_t id, const cr_model *piece,
+                           int32_t first_node, cr_error *err);
+
+cr_status cr_sections_attach(const cr_sections *sections, cr_model *model, cr_error *err);
+
+#endif

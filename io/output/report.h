@@ -1,0 +1,67 @@
+/* A SONATA report being recorded. Ranks hold the frames of one stretch of steps; a flush takes them to rank
+ * 0, which appends them to the file and, if there are checkpoints, to a journal beside those. */
+#ifndef CR_OUTPUT_REPORT_H
+#define CR_OUTPUT_REPORT_H
+
+#include "io/output/report_columns.h"
+#include "io/output/report_journal.h"
+
+/* Step k is at time t + (k - step) * dt, without the rounding of NEURON's running sum. */
+typedef struct {
+    double t, dt;
+    int64_t step;
+} cr_clock;
+
+typedef struct {
+    const cr_report_spec *spec;
+    const cr_exchange *exchange;
+    cr_arena arena;
+    cr_trace trace; /* this rank's columns; the engine gets it if there are any */
+    cr_label *own_labels;
+    int32_t *widths;  /* of each rank */
+    cr_label *labels; /* of all columns, by gid */
+    int64_t *column;  /* of each rank's columns in turn */
+    int64_t width;
+    cr_clock clock;
+    int64_t every, first_step, stop_step; /* frames are taken at first_step + k * every, before stop_step */
+    int64_t next_sample;                  /* the step of the trace's next row */
+    int64_t frames;                       /* flushed */
+    float *recent;
+    int64_t recent_frames, room;
+
+    bool writing; /* the rest is rank 0's */
+    const char *group;
+    cr_h5 file;
+    cr_h5_stream data;
+    cr_journal journal;
+    bool journal_needed; /* a checkpoint names it */
+} cr_report;
+
+/* Finds this rank's columns. Call it before the model is initialised, which may have to compute them. */
+cr_status cr_report_plan(cr_report *report, const cr_report_spec *spec, cr_model *model, cr_error *err);
+
+/* Collective. Agrees on the columns and on the frames from `step` on. */
+cr_status cr_report_arrange(cr_report *report, cr_clock clock, int64_t step, const cr_exchange *exchange,
+                            cr_error *err);
+
+/* On rank 0. Begins OUTPATH/NAME.h5 and, if `journal` is not NULL, a journal at that path. */
+cr_status cr_report_open(cr_report *report, const char *outpath, const cr_output_spec *outputs,
+                         const char *journal, cr_error *err);
+
+/* On rank 0: notes the frames so far in a checkpoint, and takes over those of one. `*resumed` stays false if
+ * the checkpoint has no report like this one. */
+void cr_report_save(cr_report *report, cr_h5 *index);
+void cr_report_resume(cr_report *report, cr_h5 *index, const char *directory, int64_t step, bool *resumed);
+
+/* Makes room for the frames of `steps` steps. */
+cr_status cr_report_reserve(cr_report *report, int64_t steps, cr_error *err);
+void cr_report_take_rows(cr_report *report, const double *values, size_t rows); /* of the trace */
+void cr_report_take_state(cr_report *report, const cr_model *model);            /* a frame before any step */
+
+cr_status cr_report_flush(cr_report *report, int64_t step, cr_error *err); /* collective; all up to `step` */
+
+/* Puts the file in place, with the frames before `step`. */
+cr_status cr_report_finish(cr_report *report, int64_t step, cr_error *err);
+void cr_report_release(cr_report *report); /* drops an unfinished file; accepts a zeroed one */
+
+#endif

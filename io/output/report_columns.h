@@ -1,0 +1,16 @@
+/* Which of a rank's numbers go into a report. */
+#ifndef CR_OUTPUT_REPORT_COLUMNS_H
+#define CR_OUTPUT_REPORT_COLUMNS_H
+
+#include "io/output/report_spec.h"
+
+typedef struct {
+    int32_t gid, element;
+} cr_label;
+
+/* Fills all of `trace` but `every`, and a label per column, in the model's arena. A cell's columns are
+ * adjacent, in an order that depends on that cell alone. Makes room for i_membrane if it is needed. */
+cr_status cr_report_columns(cr_model *model, const cr_report_spec *spec, cr_trace *trace, cr_label **labels,
+                            cr_error *err);
+
+#endif

@@ -1,0 +1,46 @@
+/* What to report, as --report and --report-conf say it. */
+#ifndef CR_OUTPUT_REPORT_SPEC_H
+#define CR_OUTPUT_REPORT_SPEC_H
+
+#include "coreengine/model/cells.h"
+#include "io/output/spike_log.h"
+#include "io/settings/flags.h"
+
+typedef enum {
+    CR_REPORT_VALUES,   /* a column per compartment, or per point process */
+    CR_REPORT_SYNAPSES, /* the same, with elements numbered by synapseID where there is one */
+    CR_REPORT_SUM,      /* several currents added up per compartment, or for the soma per cell */
+    CR_REPORT_LFP       /* a column per cell and electrode */
+} cr_report_kind;
+
+typedef struct {
+    int32_t first, last;
+} cr_gid_range;
+
+typedef struct {
+    const char *name, *units;
+    cr_report_kind kind;
+    cr_words variables;
+    unsigned lists;         /* bits of cr_section_lists; 0 for all */
+    bool placed;            /* `lists` was given; otherwise point processes are reported everywhere */
+    bool centres;           /* only the middle of each section */
+    bool by_area;           /* a sum scales by area / 100 */
+    double dt, start, stop; /* ms; NaN for every step, the run's start and its end */
+    const char *weights;    /* of an LFP; NULL for the model's own */
+    cr_gid_range *gids;     /* sorted and apart; NULL for all cells */
+    size_t range_count;
+} cr_report_spec;
+
+typedef struct {
+    cr_report_spec *reports;
+    int report_count;
+    const cr_sonata_population *populations; /* in order of offset */
+    int population_count;
+    const char *spike_name; /* "out" */
+} cr_output_spec;
+
+cr_status cr_output_spec_read(cr_arena *arena, const cr_flags *flags, cr_output_spec *spec, cr_error *err);
+
+bool cr_report_wants(const cr_report_spec *report, int32_t gid);
+
+#endif

@@ -1,0 +1,42 @@
+/* The spikes of a run, in order of time and gid. Rank 0 keeps them in a file that has no name, so that memory
+ * does not grow with the length of the run. */
+#ifndef CR_OUTPUT_SPIKE_LOG_H
+#define CR_OUTPUT_SPIKE_LOG_H
+
+#include "coreengine/engine.h"
+#include "io/hdf5/h5.h"
+#include "io/output/spike_text.h"
+
+typedef struct {
+    FILE *file;
+    int64_t count;        /* in the file */
+    cr_spike_list recent; /* this rank's, since the last flush */
+    size_t capacity;
+} cr_spike_log;
+
+/* On rank 0. The file goes into `directory`, or among the system's temporary files if that is NULL. */
+cr_status cr_spike_log_open(cr_spike_log *log, const char *directory, cr_error *err);
+void cr_spike_log_close(cr_spike_log *log); /* accepts a zeroed one */
+
+cr_status cr_spike_log_add(cr_spike_log *log, const cr_spike *spikes, size_t count, cr_error *err);
+cr_status cr_spike_log_flush(cr_spike_log *log, const cr_exchange *exchange, cr_error *err); /* collective */
+
+/* The rest are for rank 0. */
+cr_status cr_spike_log_read(const cr_spike_log *log, int64_t first, size_t count, cr_timed_gid *out,
+                            cr_error *err);
+
+/* A SONATA population: the gids from `offset` up to the next population's, numbered from 0. */
+typedef struct {
+    const char *name;
+    int64_t offset;
+} cr_sonata_population;
+
+/* As a SONATA population's group, those with gids from `offset` up to `end`; and back. */
+void cr_spike_log_save(const cr_spike_log *log, cr_h5 *h5, const char *group, int64_t offset, int64_t end);
+void cr_spike_log_load(cr_spike_log *log, cr_h5 *h5, const char *group);
+
+/* Writes SONATA and out.dat's text. `populations` are in order of offset, and there is at least one. */
+cr_status cr_spike_log_write(const cr_spike_log *log, const char *sonata_path, const char *text_path,
+                             const cr_sonata_population *populations, int count, cr_error *err);
+
+#endif

@@ -1,0 +1,28 @@
+/* Spike lists as text: --pattern's file, and out.dat. */
+#ifndef CR_OUTPUT_SPIKE_TEXT_H
+#define CR_OUTPUT_SPIKE_TEXT_H
+
+#include "coreengine/comm/exchange.h"
+#include "coreengine/model/model.h"
+
+typedef struct {
+    double time;
+    int64_t gid;
+} cr_timed_gid;
+
+typedef struct {
+    cr_timed_gid *items;
+    size_t count;
+} cr_spike_list;
+
+int cr_spike_order(const void *left, const void *right); /* of cr_timed_gid: by time, then gid */
+
+/* Reads lines of time and gid into the arena, and sorts them. */
+cr_status cr_pattern_read(cr_arena *arena, const char *path, cr_spike_list *list, cr_error *err);
+
+/* Collective. Queues the spikes from the model's time on whose gids belong to no cell of any rank, as
+ * CoreNEURON's PatternStim does. If it `replaces`, such spikes that are already queued are dropped. */
+cr_status cr_pattern_add(cr_model *model, cr_spike_list list, bool replaces, const cr_exchange *exchange,
+                         cr_error *err);
+
+#endif

@@ -1,0 +1,127 @@
+/* What python/corerun calls through ctypes for sweeps and networks. This is no public interface. */
+#include "coreengine/model/network.h"
+#include "coreengine/sweep/sweep.h"
+#include "io/dataset/dataset.h"
+#include "io/neuron/driver/session.h"
+#include "io/neuron/snapshot/initial_state.h"
+#include "io/neuron/snapshot/snapshot_impl.h"
+
+#include <stdlib.h>
+
+/* hoc's corerun_address(&x), since Python cannot see where a _ref_ points. An address fits a double. */
+static void return_address(void)
+{
+    nrn.return_number((double)(uintptr_t)cr_neuron_pointer_argument(1));
+}
+
+static cr_status read_model(void *snapshot, cr_error *err)
+{
+    if (!cr_neuron_look_up("corerun_address"))
+        nrn.register_function(return_address, "corerun_address",
+                              nrn.look_up("fadvance", *nrn.built_in_symbols)->type);
+    return cr_snapshot_read_rewound(snapshot, err);
+}
+
+/* Reading may move NEURON's data, so take addresses afterwards. */
+cr_status corerun_python_read_model(cr_snapshot **snapshot, cr_error *err)
+{
+    return cr_neuron_guard(read_model, (void *)snapshot, err);
+}
+
+void corerun_python_release_model(cr_snapshot *snapshot)
+{
+    cr_snapshot_destroy(snapshot);
+}
+
+/* Sets all of `out` but its values. */
+void corerun_python_find_variable(cr_snapshot *snapshot, const double *address, cr_variation *out)
+{
+    *out = (cr_variation){.ref = cr_snapshot_find(snapshot, address), .global = -1};
+    for (int32_t g = 0; g < snapshot->model->global_count; g++) {
+        uintptr_t home = (uintptr_t)CR_ITEM(snapshot->globals, double *, g);
+        uintptr_t element = ((uintptr_t)address - home) / sizeof *address;
+        if (home && element < (uintptr_t)snapshot->model->globals[g].length) {
+            out->global = g;
+            out->element = (int32_t)element;
+        }
+    }
+}
+
+void corerun_python_find_point(const cr_snapshot *snapshot, const void *object, cr_ref *out)
+{
+    *out = cr_snapshot_find_point(snapshot, object);
+}
+
+cr_status corerun_python_write_network(const cr_snapshot *snapshot, const cr_network *network,
+                                       const char *directory, cr_error *err)
+{
+    return cr_network_write(network, snapshot->model, directory, err);
+}
+
+cr_status corerun_python_check_network(const cr_snapshot *snapshot, const cr_network *network, cr_error *err)
+{
+    return cr_network_check(network, snapshot->model, err);
+}
+
+/* Sets each source's degree, and unless `contacts` is NULL lists the connections source by source. */
+cr_status corerun_python_list_contacts(const cr_network *network, int32_t pathway, int32_t *degrees,
+                                       cr_contact *contacts, cr_error *err)
+{
+    cr_rule rule;
+    CR_TRY(cr_network_rule(network, pathway, &rule, degrees, err));
+    int32_t sources = network->populations[network->pathways[pathway].source].count;
+    for (int32_t source = 0; contacts && source < sources; source++)
+        for (int32_t k = 0; k < degrees[source]; k++)
+            *contacts++ = cr_rule_contact(&rule, source, k, degrees[source]);
+    return CR_OK;
+}
+
+/* Apart from psolve's engine, so that neither displaces the other's plan. */
+static cr_sweep_engines kept;
+
+static cr_status create_engines(const cr_engine_options *options, cr_error *err)
+{
+    const cr_engine_options *last = &kept.options;
+    if (kept.runner && options->device == last->device && options->threads == last->threads &&
+        options->exact == last->exact && options->tile_nodes == last->tile_nodes &&
+        options->event_capacity == last->event_capacity)
+        return CR_OK;
+    cr_sweep_engines_destroy(&kept);
+    return cr_sweep_engines_create(options, &kept, err);
+}
+
+static cr_status prepare(cr_model *model, bool gpu, cr_error *err)
+{
+    cr_flags flags;
+    cr_flags_init(&flags);
+    cr_status status = cr_session_parse_flags(&flags, gpu ? "--gpu" : NULL, err);
+    if (status == CR_OK)
+        status = cr_flags_check_embedded(&flags, err);
+    if (status == CR_OK)
+        status = cr_flags_apply(&flags, model, err);
+    cr_engine_options options = cr_session_options(&flags, NULL);
+    cr_flags_release(&flags);
+    return status == CR_OK ? create_engines(&options, err) : status;
+}
+
+/* Sets sweep->steps. The caller frees the result's traces and spikes, even after a failure. */
+cr_status corerun_python_sweep(const cr_snapshot *snapshot, cr_sweep *sweep, double tstop, int gpu,
+                               cr_sweep_result *result, cr_error *err)
+{
+    CR_TRY(prepare(snapshot->model, gpu, err));
+    sweep->steps = cr_steps_until(0, tstop, snapshot->model->dt);
+    double samples = (double)sweep->copy_count * sweep->record_count * (double)(sweep->steps + 1);
+    result->traces = samples < 0x1p56 ? malloc((size_t)samples * sizeof(double) + 1) : NULL;
+    if (!result->traces)
+        return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for the traces: %.3g GB needed",
+                            samples * 8e-9);
+    cr_status status = cr_sweep_run(&kept, snapshot->model, sweep, result, err);
+    if (status != CR_OK || result->batches > 1) /* a large sweep gives its memory back */
+        cr_sweep_engines_destroy(&kept);
+    if (status == CR_OK && result->entangled[0] && !result->interrupted) {
+        char message[sizeof result->entangled + 64];
+        snprintf(message, sizeof message, "the copies ran one at a time, since %s", result->entangled);
+        cr_session_warn(message);
+    }
+    return status;
+}

@@ -1,0 +1,190 @@
+#include "io/simulation/progress.h"
+
+#include "coreengine/base/atomic_file.h"
+#include "coreengine/base/clock.h"
+#include "coreengine/comm/collective.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+cr_progress cr_progress_begin(double from, double to, bool enabled)
+{
+    double now = cr_now();
+    return (cr_progress){from, to, now, now, enabled, isatty(STDERR_FILENO), false};
+}
+
+static void print_duration(double seconds)
+{
+    long long s = llround(fmin(seconds, 1e12));
+    if (s >= 86400)
+        fprintf(stderr, "%lldd %02lldh", s / 86400, s / 3600 % 24);
+    else if (s >= 3600)
+        fprintf(stderr, "%lldh %02lldm", s / 3600, s / 60 % 60);
+    else
+        fprintf(stderr, "%lldm %02llds", s / 60, s % 60);
+}
+
+void cr_progress_update(cr_progress *progress, double t)
+{
+    enum { WIDTH = 30 };
+    double now = cr_now();
+    double pause = progress->terminal ? (progress->drawn ? 0.2 : 0.5) : 60;
+    if (!progress->enabled || now - progress->printed < pause || !(t > progress->from))
+        return;
+    double done = fmin((t - progress->from) / (progress->to - progress->from), 1);
+    if (progress->terminal) {
+        fputs("\r[", stderr);
+        for (int k = 0; k < WIDTH; k++)
+            fputc(k < done * WIDTH ? '#' : '.', stderr);
+        fputs("] ", stderr);
+    }
+    fprintf(stderr, "%3.0f%%  t = %.6g of %.6g ms, ", floor(100 * done), t, progress->to);
+    print_duration((now - progress->began) * (1 - done) / done);
+    fputs(progress->terminal ? " left\033[K" : " left\n", stderr);
+    progress->printed = now;
+    progress->drawn = progress->terminal;
+}
+
+void cr_progress_end(cr_progress *progress)
+{
+    if (progress->drawn)
+        fputs("\r\033[K", stderr);
+    progress->drawn = false;
+}
+
+enum { FIGURE_COUNT = 23 };
+
+typedef struct {
+    const char *name;
+    double value;
+    bool added; /* over the ranks; otherwise the largest counts */
+} figure;
+
+typedef struct {
+    figure items[FIGURE_COUNT];
+} figures;
+
+static figures figures_of(const cr_summary *summary)
+{
+    const cr_engine_stats *e = &summary->engine;
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    return (figures){{
+        {"cells", (double)e->cells, true},
+        {"gids", (double)e->gids, true},
+        {"segments", (double)e->segments, true},
+        {"tiles", (double)e->tiles, true},
+        {"spikes", (double)e->spikes, true},
+        {"events", (double)e->events, true},
+        {"compilations", e->compilations, true},
+        {"peak_bytes", 1024 * (double)usage.ru_maxrss, true},
+        {"host_bytes", (double)e->host_bytes, true},
+        {"device_bytes", (double)e->device_bytes, true},
+        {"steps", (double)e->steps, false},
+        {"t", e->t, false},
+        {"window", e->window, false},
+        {"kernels", e->kernels, false},
+        {"read_seconds", summary->read_seconds, false},
+        {"initialise_seconds", summary->initialise_seconds, false},
+        {"plan_seconds", e->plan_seconds, false},
+        {"compile_seconds", e->compile_seconds, false},
+        {"upload_seconds", e->upload_seconds, false},
+        {"run_seconds", e->run_seconds, false},
+        {"exchange_seconds", e->exchange_seconds, false},
+        {"collect_seconds", e->collect_seconds, false},
+        {"write_seconds", summary->write_seconds, false},
+    }};
+}
+
+static cr_status add_up(const cr_summary *summary, figures *total, cr_error *err)
+{
+    double mine[FIGURE_COUNT];
+    *total = figures_of(summary);
+    for (int k = 0; k < FIGURE_COUNT; k++)
+        mine[k] = total->items[k].value;
+    cr_arena arena = {0};
+    void *all = NULL;
+    size_t count = 0;
+    cr_status status =
+        cr_gather(summary->options.exchange, &arena, mine, FIGURE_COUNT, sizeof *mine, &all, &count, err);
+    for (size_t k = 0; status == CR_OK && k < count; k++) {
+        figure *f = &total->items[k % FIGURE_COUNT];
+        double value = ((const double *)all)[k];
+        f->value = k < FIGURE_COUNT ? value : f->added ? f->value + value : fmax(f->value, value);
+    }
+    cr_arena_release(&arena);
+    return status;
+}
+
+static double get(const figures *all, const char *name)
+{
+    for (int k = 0; k < FIGURE_COUNT; k++)
+        if (strcmp(all->items[k].name, name) == 0)
+            return all->items[k].value;
+    return NAN;
+}
+
+static void print_times(const figures *f, bool has_ranks, FILE *out)
+{
+    fprintf(out, "  time    read %.3f s", get(f, "read_seconds"));
+    if (get(f, "initialise_seconds") > 0)
+        fprintf(out, ", initialise %.3f s", get(f, "initialise_seconds"));
+    fprintf(out, ", plan %.3f s, compile %.3f s, run %.3f s",
+            get(f, "plan_seconds") + get(f, "upload_seconds"), get(f, "compile_seconds"),
+            get(f, "run_seconds"));
+    if (has_ranks)
+        fprintf(out, ", exchange %.3f s", get(f, "exchange_seconds"));
+    fprintf(out, ", write %.3f s\n", get(f, "collect_seconds") + get(f, "write_seconds"));
+}
+
+static void print_figures(const cr_summary *summary, const figures *f, FILE *out)
+{
+    static const char *const devices[] = {"CPU", "GPU", "emulated GPU"};
+    const cr_engine_options *options = &summary->options;
+    fprintf(out, "corerun: %.6g ms of %.0f segments on the %s", summary->simulated, get(f, "segments"),
+            devices[options->device]);
+    if (options->device == CR_DEVICE_CPU && options->threads > 1)
+        fprintf(out, ", %d threads", options->threads);
+    if (cr_rank_count(options->exchange) > 1)
+        fprintf(out, ", %d ranks", cr_rank_count(options->exchange));
+    fprintf(out, "\n  spikes  %.0f", get(f, "spikes"));
+    if (get(f, "gids") > 0 && summary->simulated > 0)
+        fprintf(out, " (%.3g Hz from each of %.0f gids)",
+                1e3 * get(f, "spikes") / get(f, "gids") / summary->simulated, get(f, "gids"));
+    fputc('\n', out);
+    print_times(f, options->exchange, out);
+    fprintf(out, "  memory  host %.0f MB", get(f, "peak_bytes") / 1e6);
+    if (options->device == CR_DEVICE_GPU)
+        fprintf(out, ", GPU %.0f MB", get(f, "device_bytes") / 1e6);
+    fputc('\n', out);
+}
+
+cr_status cr_summary_print(const cr_summary *summary, FILE *out, cr_error *err)
+{
+    figures total;
+    CR_TRY(add_up(summary, &total, err));
+    if (out && cr_rank(summary->options.exchange) == 0)
+        print_figures(summary, &total, out);
+    return CR_OK;
+}
+
+static cr_status save_figures(const figures *total, const char *path, cr_error *err)
+{
+    cr_staged file;
+    CR_TRY(cr_staged_open(&file, path, err));
+    for (int k = 0; k < FIGURE_COUNT; k++)
+        fprintf(file.stream, "%s\"%s\": %.17g", k ? ",\n " : "{", total->items[k].name,
+                total->items[k].value);
+    fputs("}\n", file.stream);
+    return cr_staged_end(&file, CR_OK, err);
+}
+
+cr_status cr_summary_save(const cr_summary *summary, const char *path, cr_error *err)
+{
+    const cr_exchange *exchange = summary->options.exchange;
+    figures total;
+    CR_TRY(add_up(summary, &total, err));
+    return cr_exchange_agree(exchange, cr_rank(exchange) == 0 ? save_figures(&total, path, err) : CR_OK, err);
+}

@@ -1,0 +1,94 @@
+#include "nmodl_out/core/ast.h"
+
+#include <string.h>
+
+static unsigned bucket_of(const char *name, size_t length)
+{
+    unsigned hash = 2166136261U;
+    for (size_t k = 0; k < length; k++)
+        hash = (hash ^ (unsigned char)name[k]) * 16777619U;
+    return hash % NM_BUCKETS;
+}
+
+nm_symbol *nm_lookup(const nmodl_module *module, const char *name, size_t length)
+{
+    for (nm_symbol *symbol = module->buckets[bucket_of(name, length)]; symbol; symbol = symbol->chain)
+        if (strncmp(symbol->name, name, length) == 0 && !symbol->name[length])
+            return symbol;
+    return NULL;
+}
+
+nm_symbol *nm_new_symbol(nmodl_module *module, const char *name, nm_symbol_kind kind, nm_position at)
+{
+    if (module->symbols.count == NM_MAX_NAMES)
+        nm_fail(&module->context, NMODL_UNSUPPORTED, at, "more than %d names; split the file", NM_MAX_NAMES);
+    nm_symbol *symbol = NM_NEW(&module->context, nm_symbol, 1);
+    *symbol = (nm_symbol){.name = name, .at = at, .kind = kind, .id = module->symbols.count, .ion = -1};
+    nm_push(&module->context, &module->symbols, symbol);
+    return symbol;
+}
+
+nm_symbol *nm_intern(nmodl_module *module, const char *name, size_t length, nm_position at)
+{
+    nm_symbol *symbol = nm_lookup(module, name, length);
+    if (symbol)
+        return symbol;
+    symbol = nm_new_symbol(module, nm_copy(&module->context, name, length), SY_UNDECLARED, at);
+    nm_symbol **bucket = &module->buckets[bucket_of(name, length)];
+    symbol->chain = *bucket;
+    *bucket = symbol;
+    return symbol;
+}
+
+nm_node *nm_new_node(nm_context *context, nm_node_kind kind, nm_position at, nm_node *a, nm_node *b)
+{
+    nm_node *node = NM_NEW(context, nm_node, 1);
+    *node = (nm_node){.kind = kind, .at = at, .a = a, .b = b};
+    return nm_measure(context, node);
+}
+
+int nm_child_count(const nm_node *node)
+{
+    return 4 + node->items.count;
+}
+
+nm_node *nm_child(const nm_node *node, int k)
+{
+    nm_node *const named[] = {node->a, node->b, node->c, node->d};
+    return k < 4 ? named[k] : node->items.items[k - 4];
+}
+
+nm_node *nm_measure(nm_context *context, nm_node *node)
+{
+    node->depth = 1;
+    for (int k = 0; k < nm_child_count(node); k++) {
+        const nm_node *child = nm_child(node, k);
+        if (child && child->depth >= node->depth)
+            node->depth = child->depth + 1;
+    }
+    if (node->depth > NM_MAX_DEPTH)
+        nm_fail(context, NMODL_UNSUPPORTED, node->at,
+                "more than %d operators or branches in a row; split it into several statements",
+                NM_MAX_DEPTH);
+    return node;
+}
+
+bool nm_contains(const nm_node *node, nm_node_kind kind)
+{
+    if (!node)
+        return false;
+    for (int k = 0; k < nm_child_count(node); k++)
+        if (nm_contains(nm_child(node, k), kind))
+            return true;
+    return node->kind == kind;
+}
+
+bool nm_mentions(const nm_node *node, const nm_symbol *symbol)
+{
+    if (!node)
+        return false;
+    for (int k = 0; k < nm_child_count(node); k++)
+        if (nm_mentions(nm_child(node, k), symbol))
+            return true;
+    return node->kind == ND_VARIABLE && node->symbol == symbol;
+}

@@ -1,0 +1,47 @@
+/* The text being generated, and what the rest of the translator and verbatim*.c need of each other.
+ *
+ * Each block becomes a C function whose first parameters are `cr_instance *self, PREFIXframe *_m`. It returns
+ * double for a FUNCTION, nothing for INITIAL, NET_RECEIVE and BEFORE or AFTER, and otherwise int. LOCALs and
+ * arguments are `_lNAME`; NET_RECEIVE has `double *_args` and `_lflag`. */
+#ifndef NMODL_CORE_WRITER_H
+#define NMODL_CORE_WRITER_H
+
+#include "nmodl_out/core/ast.h"
+
+typedef struct {
+    nm_context *context; /* of this emission; the module's own is not to be used */
+    const nmodl_module *module;
+    const char *prefix;
+    nm_text text;
+    int indent;
+    struct nm_program *program;
+    bool *in_scope;              /* by symbol id: the LOCALs that the C code has declared */
+    const nm_function *function; /* being written; NULL in an entry */
+} nm_writer;
+
+void nm_line(nm_writer *writer, const char *format, ...) NM_PRINTF(2); /* indented, with a newline */
+
+/* A C lvalue for a scalar, a `double *` for an array or a RANDOM variable, a literal for a constant. */
+const char *nm_spell_symbol(nm_writer *writer, const nm_symbol *symbol);
+const char *nm_spell_function(nm_writer *writer, const nm_function *function);
+
+/* verbatim*.c defines the rest. */
+
+/* After nm_bind_names: fills the second group of every nm_verbatim, has_opaque_io and opaque_io, and
+ * pointer_info[].opaque, and adds the variables that C code needs. Refuses nothing. */
+void nm_verbatim_analyse(nmodl_module *module);
+
+/* Once nm_function.reached is set: sets info.host_only if need be. */
+void nm_verbatim_conclude(nmodl_module *module);
+
+/* After the frame type and the prototypes: what the nm_verbatim `blocks` need of file-level C. */
+void nm_verbatim_write_prelude(nm_writer *writer, const nm_list *blocks);
+void nm_verbatim_write_block(nm_writer *writer, const nm_verbatim *block); /* may nm_fail */
+
+/* The statements of opaque_read or opaque_write, which see self, _m and the entry's parameters. */
+void nm_verbatim_write_opaque(nm_writer *writer, nmodl_entry entry);
+
+/* C for a name that only VERBATIM code declares, or NULL. A function takes `self, _m` first. */
+const char *nm_verbatim_spell_name(nm_writer *writer, const nm_symbol *symbol);
+
+#endif

@@ -1,0 +1,146 @@
+/* METHOD cnexp: x' = a x + b becomes x = x + (1 - exp(a dt)) (-b / a - x), one equation after the other.
+ *
+ * The terms a and b are built by nocmodl's rules, which simplify nothing but zeros, so that the exact
+ * arithmetic gives its bits. */
+#include "nmodl_out/lower/lower.h"
+
+#include <string.h>
+
+/* NULL stands for zero. */
+typedef struct {
+    nm_node *slope; /* the derivative by the state */
+    nm_node *a, *b; /* meaningless once `curved` */
+} parts;
+
+typedef struct {
+    nm_lowering *lowering;
+    const nm_symbol *state;
+    bool underivable; /* the state is in a denominator or an argument */
+    bool curved;      /* it is in both factors of a product */
+} splitter;
+
+static nm_node *sum(nm_lowering *self, nm_node_kind kind, nm_node *a, nm_node *b)
+{
+    if (a && b)
+        return nm_operation(self, kind, a, b);
+    return !b ? a : kind == ND_ADD ? b : nm_operation(self, ND_NEGATE, b, NULL);
+}
+
+static nm_node *product(nm_lowering *self, nm_node_kind kind, nm_node *a, nm_node *b)
+{
+    return a && b ? nm_operation(self, kind, a, b) : NULL;
+}
+
+static parts split(splitter *by, nm_node *node)
+{
+    nm_lowering *self = by->lowering;
+    if (node->kind == ND_VARIABLE && node->symbol == by->state)
+        return (parts){nm_number(self, 1.0), nm_number(self, 1.0), NULL};
+    if (node->kind != ND_NEGATE && (node->kind < ND_ADD || node->kind > ND_DIVIDE)) {
+        by->underivable |= nm_mentions(node, by->state);
+        return (parts){NULL, NULL, node->kind == ND_NUMBER && node->value == 0.0 ? NULL : node};
+    }
+    bool negates = node->kind == ND_NEGATE;
+    parts x = negates ? (parts){0} : split(by, node->a), y = split(by, negates ? node->a : node->b);
+    if (node->kind == ND_DIVIDE) {
+        by->underivable |= y.slope != NULL;
+        return (parts){product(self, ND_DIVIDE, x.slope, node->b), product(self, ND_DIVIDE, x.a, node->b),
+                       product(self, ND_DIVIDE, x.b, node->b)};
+    }
+    if (node->kind == ND_MULTIPLY) {
+        by->curved |= x.a && y.a;
+        return (parts){sum(self, ND_ADD, product(self, ND_MULTIPLY, x.slope, node->b),
+                           product(self, ND_MULTIPLY, node->a, y.slope)),
+                       x.a ? product(self, ND_MULTIPLY, x.a, y.b) : product(self, ND_MULTIPLY, x.b, y.a),
+                       product(self, ND_MULTIPLY, x.b, y.b)};
+    }
+    nm_node_kind kind = negates ? ND_SUBTRACT : node->kind;
+    return (parts){sum(self, kind, x.slope, y.slope), sum(self, kind, x.a, y.a), sum(self, kind, x.b, y.b)};
+}
+
+/* Factors that are free of the state cancel in -b / a. */
+static nm_node *without_factors(nm_node *node, const nm_symbol *state)
+{
+    for (;;) {
+        if (node->kind == ND_NEGATE || node->kind == ND_DIVIDE ||
+            (node->kind == ND_MULTIPLY && !nm_mentions(node->b, state)))
+            node = node->a;
+        else if (node->kind == ND_MULTIPLY && !nm_mentions(node->a, state))
+            node = node->b;
+        else
+            return node;
+    }
+}
+
+static nm_node *or_zero(nm_lowering *self, nm_node *node)
+{
+    return node ? node : nm_number(self, 0.0);
+}
+
+static nm_node *advanced(nm_lowering *self, nm_node *state, nm_node *rate)
+{
+    splitter by = {self, state->symbol, false, false};
+    parts whole = split(&by, rate);
+    nm_node *dt = nm_read(self, self->module->dt);
+    if (!whole.slope)
+        return nm_operation(self, ND_ADD, state, nm_operation(self, ND_MULTIPLY, dt, or_zero(self, whole.b)));
+    nm_node *exponent = nm_operation(self, ND_MULTIPLY, dt, whole.slope);
+    nm_node *decay = nm_call_builtin(self, "exp", 1, &exponent);
+    bool exact = self->program->request->exact;
+    if (!exact && (by.curved || !whole.b))
+        return nm_operation(self, ND_MULTIPLY, decay, state);
+
+    nm_node *gap = nm_operation(self, ND_NEGATE, state, NULL); /* nocmodl loses b if the equation is curved */
+    if (!by.curved) {
+        parts core = exact ? whole : split(&by, without_factors(rate, state->symbol));
+        nm_node *negated = nm_operation(self, ND_NEGATE, or_zero(self, core.b), NULL);
+        gap = nm_operation(self, ND_SUBTRACT, nm_operation(self, ND_DIVIDE, negated, or_zero(self, core.a)),
+                           state);
+    }
+    nm_node *share = nm_operation(self, ND_SUBTRACT, nm_number(self, 1.0), decay);
+    return nm_operation(self, ND_ADD, state, nm_operation(self, ND_MULTIPLY, share, gap));
+}
+
+static void lower_ode(nm_lowering *self, nm_solver *solver, const nm_node *ode, nm_node *block)
+{
+    (void)solver;
+    nm_node target = *ode->a;
+    target.symbol = ode->a->symbol->state;
+    if (!(target.symbol->flags & NM_STATE))
+        nm_fail(self->context, NMODL_INVALID, ode->at, "%s has a derivative; declare it in STATE",
+                target.symbol->name);
+    nm_node *state = nm_lower_target(self, &target);
+    nm_assign(self, block, state, advanced(self, state, nm_lower_expression(self, ode->b)));
+}
+
+static bool asks_for_cnexp(const nm_list *solves, const nm_function *block)
+{
+    for (int k = 0; k < solves->count; k++) {
+        const nm_node *solve = solves->items[k];
+        if (solve->symbol->function == block && solve->text && strcmp(solve->text, "cnexp") == 0)
+            return true;
+    }
+    return false;
+}
+
+bool nm_takes_cnexp(nm_lowering *self, const nm_function *block)
+{
+    nm_list odes = {0}, solves = nm_all_solves(self);
+    if (!asks_for_cnexp(&solves, block))
+        return false;
+    nm_gather(self, block->body, ND_ODE, &odes);
+    for (int k = 0; k < odes.count; k++) {
+        const nm_node *ode = odes.items[k];
+        splitter by = {self, ode->a->symbol->state, false, false};
+        split(&by, ode->b);
+        if (by.underivable)
+            return false;
+    }
+    return !nm_contains(block->body, ND_EQUATION);
+}
+
+nm_node *nm_lower_cnexp(nm_lowering *self, const nm_function *block)
+{
+    nm_solver solver = {lower_ode, 0};
+    return nm_lower_body(self, block, &solver);
+}

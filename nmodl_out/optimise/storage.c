@@ -1,0 +1,184 @@
+/* Where each variable lives.
+ *
+ * A field that nothing writes is a constant if all instances agree on it. A global that the code writes is
+ *   scratch  if no entry reads it before writing it: it is stored only for the hand-back;
+ *   uniform  if all instances write the same, and none reads what another has just written: each instance
+ *            gets a copy, so that tiles need not keep pace with each other;
+ *   carried  otherwise: there is one, and instances run in NEURON's order. */
+#include "nmodl_out/core/program.h"
+
+bool nm_is_step(nmodl_entry entry)
+{
+    return entry >= NMODL_BEFORE_BREAKPOINT && entry <= NMODL_BEFORE_STEP;
+}
+
+bool nm_is_global(const nmodl_module *module, int variable)
+{
+    nmodl_scope scope = module->info.variables[variable].scope;
+    return scope != NMODL_FIELD && scope != NMODL_ADDRESS && scope != NMODL_SCOP_STREAM;
+}
+
+static bool is_initialising(nmodl_entry entry)
+{
+    return entry >= NMODL_BEFORE_INITIAL && entry <= NMODL_AFTER_INITIAL;
+}
+
+static void summarise(nm_program *program, int index)
+{
+    nm_variable *variable = &program->variables[index];
+    bool always_rewritten = false;
+    variable->steady = true;
+    for (nmodl_entry entry = NMODL_PREPARE_INSTANCE; entry < NMODL_ENTRY_COUNT; entry++) {
+        unsigned access = program->entries[entry].access[index];
+        variable->access |= access;
+        variable->steady &= !(access & NM_WRITTEN) || is_initialising(entry);
+        always_rewritten |= nm_is_step(entry) && access & NM_COMPLETE;
+    }
+    variable->kept_only = always_rewritten && !(variable->access & NM_EXPOSED) && !variable->use.observed &&
+                          !variable->use.driven;
+}
+
+static bool is_carried(const nm_program *program, int index)
+{
+    const nm_variable *variable = &program->variables[index];
+    if (!nm_is_global(program->module, index) || !(variable->access & NM_WRITTEN))
+        return false;
+    if (variable->use.observed || variable->use.driven || program->module->info.variables[index].is_external)
+        return true;
+    if (!(variable->access & NM_EXPOSED))
+        return false;
+    for (nmodl_entry entry = NMODL_PREPARE_INSTANCE; entry < NMODL_ENTRY_COUNT; entry++) {
+        unsigned access = program->entries[entry].access[index];
+        bool runs_for_all = nm_is_step(entry) || (is_initialising(entry) && entry != NMODL_RECEIVE_INITIAL);
+        if (access & NM_WRITTEN && (access & (NM_EXPOSED | NM_VARYING) || !runs_for_all))
+            return true;
+    }
+    return false;
+}
+
+static void mark_foreign(nm_program *program, const nm_list *symbols)
+{
+    for (int k = 0; k < symbols->count; k++) {
+        const nm_symbol *symbol = symbols->items[k];
+        if (symbol->kind == SY_VARIABLE)
+            program->variables[symbol->index].foreign = true;
+    }
+}
+
+/* C code needs its arrays in one piece, which a column is not. A POINTER may lead back to the instance. */
+static bool stays_in_place(const nm_program *program, int index)
+{
+    const nmodl_module *module = program->module;
+    const nm_symbol *symbol = module->variables.items[index];
+    const nm_variable *variable = &program->variables[index];
+    if (module->info.variables[index].scope == NMODL_ADDRESS || module->info.variables[index].table)
+        return true;
+    if (variable->foreign && symbol->length)
+        return false;
+    bool aliased = module->pointers.count && (variable->use.observed || variable->use.driven);
+    return aliased || symbol->length > NM_MAX_CELLS || symbol->flags & NM_RANDOM;
+}
+
+/* Of a scratch variable: the interpreter can see it, and the last step of a run gives it a value. */
+static bool is_handed_back(const nm_program *program, int index)
+{
+    return program->variables[index].kept_only &&
+           program->module->info.variables[index].scope == NMODL_GLOBAL;
+}
+
+static nmodl_storage global_storage(const nm_program *program, int index, unsigned prepared)
+{
+    const nm_variable *variable = &program->variables[index];
+    bool from_outside = variable->use.observed || variable->use.driven;
+    if (program->module->info.variables[index].table) /* a GPU has little room for constants */
+        return prepared ? NMODL_SHARED : NMODL_NOWHERE;
+    if (!(variable->access & NM_WRITTEN)) {
+        if (variable->use.driven || (variable->in_place && prepared & NM_WRITTEN))
+            return NMODL_SHARED;
+        if (!variable->access && !(prepared & NM_EXPOSED) && !from_outside)
+            return NMODL_NOWHERE;
+        return variable->use.per_instance ? NMODL_COLUMN : NMODL_CONSTANT;
+    }
+    if (!(variable->access & NM_EXPOSED) && !variable->in_place && !is_carried(program, index))
+        return prepared & NM_EXPOSED || is_handed_back(program, index) ? NMODL_COLUMN : NMODL_NOWHERE;
+    return program->code.carries_globals ? NMODL_SHARED : NMODL_COLUMN;
+}
+
+static nmodl_storage field_storage(const nm_program *program, int index, unsigned prepared)
+{
+    const nm_variable *variable = &program->variables[index];
+    bool is_address = program->module->info.variables[index].scope == NMODL_ADDRESS;
+    if (variable->access & NM_WRITTEN || variable->use.observed || variable->use.driven ||
+        (variable->in_place && (prepared & NM_WRITTEN || (is_address && variable->foreign))))
+        return NMODL_COLUMN;
+    if (!variable->access && !(prepared & NM_EXPOSED))
+        return NMODL_NOWHERE;
+    return variable->use.uniform ? NMODL_CONSTANT : variable->use.joint ? NMODL_JOINT : NMODL_COLUMN;
+}
+
+static void place(nm_program *program, int index)
+{
+    nmodl_code *code = &program->code;
+    nm_variable *variable = &program->variables[index];
+    unsigned prepared = program->entries[NMODL_PREPARE].access[index];
+    bool is_global = nm_is_global(program->module, index);
+    variable->in_place = stays_in_place(program, index);
+    nmodl_storage storage =
+        is_global ? global_storage(program, index, prepared) : field_storage(program, index, prepared);
+    if (storage == NMODL_NOWHERE) {
+        variable->in_place = false;
+        return;
+    }
+    const nm_symbol *symbol = program->module->variables.items[index];
+    variable->in_place |= /* a copy would cost more than the few elements that are read */
+        storage == NMODL_CONSTANT && symbol->length && !variable->foreign && !(prepared & NM_WRITTEN);
+    int *count = storage == NMODL_COLUMN     ? &code->column_count
+                 : storage == NMODL_JOINT    ? &code->joint_count
+                 : storage == NMODL_CONSTANT ? &code->constant_count
+                                             : &code->shared_count;
+    bool written = variable->access & NM_WRITTEN || variable->use.driven ||
+                   (is_global && storage == NMODL_CONSTANT && prepared & NM_WRITTEN);
+    bool is_address = program->module->info.variables[index].scope == NMODL_ADDRESS;
+    bool is_scratch = is_global && variable->access & NM_WRITTEN && !variable->in_place &&
+                      !((variable->access | prepared) & NM_EXPOSED) && !is_carried(program, index);
+    code->places[index] = (nmodl_place){storage, *count, !is_address && !is_scratch, written && !is_address,
+                                        (prepared & NM_EXPOSED) != 0};
+    *count += program->module->info.variables[index].length;
+    if (storage == NMODL_SHARED)
+        for (nmodl_entry entry = NMODL_PREPARE_INSTANCE; entry < NMODL_ENTRY_COUNT; entry++)
+            program->entries[entry].ordered |= (program->entries[entry].access[index] & NM_WRITTEN) != 0;
+}
+
+void nm_place_variables(nm_program *program)
+{
+    const nmodl_info *info = &program->module->info;
+    program->code.places = NM_NEW(program->context, nmodl_place, info->variable_count);
+    for (int k = 0; k < program->verbatims.count; k++) {
+        const nm_verbatim *code = program->verbatims.items[k];
+        mark_foreign(program, &code->reads);
+        mark_foreign(program, &code->writes);
+    }
+    for (int k = 0; k < info->variable_count; k++) {
+        summarise(program, k);
+        program->code.carries_globals |= is_carried(program, k);
+    }
+    for (int k = 0; k < info->variable_count; k++)
+        place(program, k);
+    for (nmodl_entry entry = NMODL_PREPARE; entry < NMODL_ENTRY_COUNT; entry++) /* they may share a node */
+        program->entries[entry].ordered |= program->entries[entry].writes_ion && info->kind == NMODL_POINT;
+}
+
+const char *nm_spell_place(const nm_program *program, int variable, const char *element, bool preparing)
+{
+    const nmodl_place *place = &program->code.places[variable];
+    const char *index =
+        nm_format(program->context, "%d%s%s", place->offset, element ? " + " : "", element ? element : "");
+    if (place->storage == NMODL_COLUMN)
+        return nm_format(program->context, "CR_COLUMN(self, %s)", index);
+    if (place->storage == NMODL_JOINT)
+        return nm_format(program->context, "CR_JOINT(self, %s)", index);
+    const char *array = place->storage == NMODL_SHARED ? "self->shared"
+                        : preparing                    ? "constants"
+                                                       : "self->constants";
+    return nm_format(program->context, "%s[%s]", array, index);
+}

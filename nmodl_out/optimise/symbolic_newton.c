@@ -1,0 +1,115 @@
+/* derivimplicit in the graph, with the Jacobian derived at translation time. One step of Newton's method
+ * solves linear equations. Others get three, and an instance that then fails scopmath's stopping test is
+ * deferred. */
+#include "nmodl_out/optimise/symbolic_run.h"
+
+enum { MOST_UNKNOWNS = 16, STEPS = 3 };
+
+static const double CONVERGED = 1e-6;  /* the relative change of an unknown */
+static const double NEGLIGIBLE = 1e-8; /* an unknown, or a residual */
+
+typedef struct {
+    int n;
+    int cells[MOST_UNKNOWNS], first_residual;
+    nm_value *unknowns[MOST_UNKNOWNS];
+    nm_value *rows[MOST_UNKNOWNS][MOST_UNKNOWNS + 1]; /* the Jacobian, and then the residual */
+    nm_value *changes[MOST_UNKNOWNS];
+    bool linear;
+} newton_step;
+
+/* scopmath runs the block many times, so it must leave the unknowns alone and give the same each time. */
+static void evaluate(nm_tracer *self, const nm_node *newton, newton_step *step)
+{
+    for (int j = 0; j < step->n; j++)
+        self->cells[step->cells[j]] = step->unknowns[j] =
+            nm_unknown(self->graph, nm_cell_value(self, step->cells[j]));
+    nm_run(self, newton->a);
+    nm_value **once = nm_copy_cells(self);
+    nm_run(self, newton->a);
+    for (int cell = 0; cell < self->cell_count; cell++)
+        self->failed |=
+            self->owners[cell]->kind != SY_LOCAL && cell != self->deferred && once[cell] != self->cells[cell];
+    nm_drop_cells(self, once);
+    for (int i = 0; i < step->n; i++) {
+        self->failed |= self->cells[step->cells[i]] != step->unknowns[i];
+        step->rows[i][step->n] = nm_cell_value(self, step->first_residual + i);
+    }
+}
+
+static void differentiate(nm_tracer *self, newton_step *step)
+{
+    step->linear = true;
+    for (int i = 0; i < step->n; i++) {
+        for (int j = 0; j < step->n && !self->failed; j++) {
+            nm_value *residual = step->rows[i][step->n];
+            nm_value *slope = nm_slope(self->graph, residual, step->unknowns[j]);
+            for (int k = 0; k < step->n && step->linear; k++)
+                step->linear = slope && !nm_depends_on(self->graph, slope, step->unknowns[k]);
+            step->rows[i][j] = slope ? slope : nm_derivative(self->graph, residual, step->unknowns[j]);
+            self->failed |= !step->rows[i][j];
+        }
+    }
+}
+
+/* Clears the pivot's column in another row. */
+static void eliminate(nm_graph *graph, newton_step *step, int pivot, int row)
+{
+    nm_value *factor = nm_arithmetic(graph, ND_DIVIDE, step->rows[row][pivot], step->rows[pivot][pivot]);
+    for (int j = pivot + 1; j <= step->n; j++)
+        if (!nm_is_literal(step->rows[pivot][j], 0.0))
+            step->rows[row][j] =
+                nm_arithmetic(graph, ND_SUBTRACT, step->rows[row][j],
+                              nm_arithmetic(graph, ND_MULTIPLY, factor, step->rows[pivot][j]));
+}
+
+/* Gauss-Jordan elimination. The diagonal holds 1 / dt, so there is no need to choose pivots. */
+static void take_step(nm_tracer *self, newton_step *step)
+{
+    nm_graph *graph = self->graph;
+    for (int pivot = 0; pivot < step->n; pivot++)
+        for (int row = 0; row < step->n; row++)
+            if (row != pivot && !nm_is_literal(step->rows[row][pivot], 0.0))
+                eliminate(graph, step, pivot, row);
+    for (int j = 0; j < step->n; j++) {
+        step->changes[j] = nm_arithmetic(graph, ND_DIVIDE, step->rows[j][step->n], step->rows[j][j]);
+        nm_set_cell(self, step->cells[j],
+                    nm_arithmetic(graph, ND_SUBTRACT, step->unknowns[j], step->changes[j]));
+    }
+}
+
+static nm_value *is_within(nm_graph *graph, nm_value *value, nm_value *bound)
+{
+    return nm_comparison(graph, ND_LESS_EQUAL, nm_applied(graph, nm_builtin_named("fabs"), 1, &value), bound);
+}
+
+static void require_convergence(nm_tracer *self, newton_step *step)
+{
+    nm_graph *graph = self->graph;
+    nm_value *negligible = nm_literal(graph, NEGLIGIBLE), *one = nm_literal(graph, 1.0);
+    for (int j = 0; j < step->n; j++) {
+        nm_value *size = nm_applied(graph, nm_builtin_named("fabs"), 1, &step->unknowns[j]);
+        nm_value *allowed = nm_arithmetic(graph, ND_MULTIPLY, nm_literal(graph, CONVERGED), size);
+        nm_value *settled = is_within(graph, step->changes[j], allowed);
+        nm_require(self, nm_choice(graph, is_within(graph, step->unknowns[j], negligible), one, settled));
+        nm_require(self, is_within(graph, nm_cell_value(self, step->first_residual + j), negligible));
+    }
+}
+
+void nm_run_newton(nm_tracer *self, const nm_node *newton)
+{
+    newton_step step = {.n = newton->items.count,
+                        .first_residual = self->program->first_cell[newton->symbol->id]};
+    self->failed |= !newton->number || step.n > MOST_UNKNOWNS;
+    for (int j = 0; j < step.n && !self->failed; j++)
+        self->failed |= (step.cells[j] = nm_cell_of(self, newton->items.items[j])) < 0;
+    for (int taken = 0; taken < STEPS && !step.linear && !self->failed; taken++) {
+        evaluate(self, newton, &step);
+        differentiate(self, &step);
+        self->failed |= !step.linear && self->deferred < 0;
+        if (!self->failed)
+            take_step(self, &step);
+    }
+    nm_run(self, newton->a);
+    if (!self->failed && !step.linear)
+        require_convergence(self, &step);
+}

@@ -1,0 +1,266 @@
+/* Traced entries as straight C, and the values that are hoisted out of them. */
+#include "nmodl_out/optimise/graph.h"
+
+#include <string.h>
+
+enum { WORTH_A_COLUMN = 8, LONGEST_INLINE = 60 }; /* a cost, and characters */
+
+typedef struct {
+    nm_writer *writer;
+    const nm_graph *graph;
+    nm_rank rank;       /* of the code being written: what is hoisted to a lower one is loaded */
+    int *uses;          /* by id */
+    const char **texts; /* by id, once written */
+    bool *compound;     /* by id: its text needs brackets as an operand */
+} printer;
+
+static bool is_comparison(const nm_value *value)
+{
+    return value->kind >= ND_LESS && value->kind <= ND_NOT_EQUAL;
+}
+
+static bool is_loaded(const nm_value *value, nm_rank rank)
+{
+    return value->kind == ND_VARIABLE || (value->spelling && value->rank < rank);
+}
+
+/* Which input of a smooth sum is a product to be fused with it, or -1. */
+static int fused_input(const nm_value *value)
+{
+    if (value->kind != ND_ADD && value->kind != ND_SUBTRACT)
+        return -1;
+    for (int k = 1; k >= 0; k--)
+        if (value->in[k]->kind == ND_MULTIPLY && value->in[k]->smooth)
+            return k;
+    return -1;
+}
+
+/* Only a smooth quotient may lose its last bit. */
+static bool divides_quickly(const nm_value *value)
+{
+    return value->kind == ND_DIVIDE && value->smooth;
+}
+
+/* What the value's own C expression names. Returns how many. */
+static int operands_of(const nm_value *value, const nm_value *operands[NM_MAX_INPUTS])
+{
+    int fused = fused_input(value);
+    if (fused < 0) {
+        for (int k = 0; k < value->count; k++)
+            operands[k] = value->in[k];
+        return value->count;
+    }
+    operands[0] = value->in[fused]->in[0];
+    operands[1] = value->in[fused]->in[1];
+    operands[2] = value->in[1 - fused];
+    return 3;
+}
+
+static void count_roots(int *uses, const nm_list *stores)
+{
+    for (int k = 0; k < stores->count; k++)
+        uses[((const nm_store *)stores->items[k])->value->id]++;
+}
+
+static void count_operands(int *uses, const nm_value *value)
+{
+    const nm_value *operands[NM_MAX_INPUTS];
+    for (int k = 0, count = operands_of(value, operands); k < count; k++)
+        uses[operands[k]->id]++;
+}
+
+static void hoist(nm_program *program, nm_value *value)
+{
+    nm_context *context = program->context;
+    nm_store *store = NM_NEW(context, nm_store, 1);
+    if (value->rank == NM_PER_RUN) {
+        store->target = nm_format(context, "constants[%d]", program->code.constant_count++);
+        value->spelling = nm_format(context, "self->%s", store->target);
+    } else {
+        store->target = value->spelling =
+            nm_format(context, "CR_COLUMN(self, %d)", program->code.column_count++);
+    }
+    store->value = value;
+    nm_push(context, &program->graph->hoisted[value->rank], store);
+}
+
+static bool is_worth_hoisting(const nm_value *value)
+{
+    if (!value->count || is_comparison(value))
+        return false;
+    return value->rank == NM_PER_RUN || (value->rank == NM_PER_INSTANCE && value->cost >= WORTH_A_COLUMN);
+}
+
+/* What a step needs of the run's constants is computed once, and what it needs of the instance's once for
+ * each, if that is dearer than loading it. */
+void nm_plan_hoisting(nm_program *program)
+{
+    nm_graph *graph = program->graph;
+    int *uses = NM_NEW(program->context, int, graph->values.count);
+    for (int entry = 0; entry < NMODL_ENTRY_COUNT; entry++) {
+        const nm_trace *trace = program->entries[entry].trace;
+        if (trace) {
+            count_roots(uses, &trace->stores);
+            count_roots(uses, &trace->kept);
+        }
+    }
+    for (int id = graph->values.count - 1; id >= 0; id--) {
+        nm_value *value = graph->values.items[id];
+        if (uses[id] && is_worth_hoisting(value))
+            hoist(program, value);
+        else if (uses[id])
+            count_operands(uses, value);
+    }
+}
+
+static const char *operand(const printer *self, const nm_value *value)
+{
+    const char *text = self->texts[value->id];
+    return self->compound[value->id] ? nm_format(self->writer->context, "(%s)", text) : text;
+}
+
+static const char *spell_fused(const printer *self, const nm_value *value)
+{
+    const nm_value *in[NM_MAX_INPUTS];
+    operands_of(value, in);
+    bool subtracts = value->kind == ND_SUBTRACT, product_is_second = fused_input(value) == 1;
+    bool negates_product = subtracts && product_is_second, negates_term = subtracts && !product_is_second;
+    return nm_format(self->writer->context, "cr_fma(%s%s, %s, %s%s)", negates_product ? "-" : "",
+                     negates_product ? operand(self, in[0]) : self->texts[in[0]->id], self->texts[in[1]->id],
+                     negates_term ? "-" : "", negates_term ? operand(self, in[2]) : self->texts[in[2]->id]);
+}
+
+static const char *spell_call(const printer *self, const nm_value *call)
+{
+    nm_text text = {0};
+    nm_append(self->writer->context, &text, "%s(", ((const nm_builtin *)call->detail)->c_name);
+    for (int k = 0; k < call->count; k++)
+        nm_append(self->writer->context, &text, "%s%s", self->texts[call->in[k]->id],
+                  k + 1 < call->count ? ", " : ")");
+    return text.data;
+}
+
+static const char *spell_value(const printer *self, const nm_value *value)
+{
+    nm_context *context = self->writer->context;
+    nm_value *const *in = value->in;
+    if (is_loaded(value, self->rank))
+        return value->spelling;
+    if (fused_input(value) >= 0)
+        return spell_fused(self, value);
+    if (divides_quickly(value))
+        return nm_format(context, "cr_divide(%s, %s)", self->texts[in[0]->id], self->texts[in[1]->id]);
+    switch (value->kind) {
+    case ND_NUMBER:
+        return nm_spell_number(context, value->number);
+    case ND_NEWTON:
+        return self->texts[in[0]->id];
+    case ND_CALL:
+        return spell_call(self, value);
+    case ND_TABLE:
+        return nm_spell_table(self->writer->program, value->detail,
+                              value->count ? operand(self, in[0]) : NULL, false);
+    case ND_NEGATE:
+        return nm_format(context, "-%s", operand(self, in[0]));
+    case ND_SELECT:
+        return nm_format(context, "cr_pick(%s, %s, %s)", self->texts[in[0]->id], self->texts[in[1]->id],
+                         self->texts[in[2]->id]);
+    default:
+        return nm_format(context, "%s %s %s", operand(self, in[0]), nm_spell_operator(value->kind),
+                         operand(self, in[1]));
+    }
+}
+
+/* Short arithmetic that is used once, and has no NMODL name, is written where it is used. */
+static void write_value(printer *self, const nm_value *value)
+{
+    const char *text = spell_value(self, value);
+    bool is_arithmetic =
+        !is_loaded(value, self->rank) && value->kind >= ND_NEGATE && value->kind <= ND_DIVIDE;
+    bool is_short =
+        is_arithmetic && !value->name && self->uses[value->id] == 1 && strlen(text) <= LONGEST_INLINE;
+    if (is_short || value->kind == ND_NUMBER || is_comparison(value)) {
+        self->texts[value->id] = text;
+        self->compound[value->id] =
+            value->kind == ND_NUMBER ? text[0] == '-' : fused_input(value) < 0 && !divides_quickly(value);
+        return;
+    }
+    self->texts[value->id] =
+        nm_format(self->writer->context, "%s_%d", value->name ? value->name : "", value->id);
+    nm_line(self->writer, "const double %s = %s;", self->texts[value->id], text);
+}
+
+static int *count_uses(const printer *self, const nm_list *stores, const nm_list *more)
+{
+    int *uses = NM_NEW(self->writer->context, int, self->graph->values.count);
+    count_roots(uses, stores);
+    if (more)
+        count_roots(uses, more);
+    for (int id = self->graph->values.count - 1; id >= 0; id--)
+        if (uses[id] && !is_loaded(self->graph->values.items[id], self->rank))
+            count_operands(uses, self->graph->values.items[id]);
+    return uses;
+}
+
+static void write_values(printer *self, const int *wanted, bool only_loads)
+{
+    for (int id = 0; id < self->graph->values.count; id++) {
+        const nm_value *value = self->graph->values.items[id];
+        if (wanted[id] && !self->texts[id] && (!only_loads || is_loaded(value, self->rank)))
+            write_value(self, value);
+    }
+}
+
+static void write_stores(const printer *self, const nm_list *stores)
+{
+    for (int k = 0; k < stores->count; k++) {
+        const nm_store *store = stores->items[k];
+        nm_line(self->writer, "%s = %s;", store->target, self->texts[store->value->id]);
+    }
+}
+
+/* All loads come before any store. */
+static void write_code(nm_writer *writer, nm_rank rank, const nm_list *stores, const nm_list *kept)
+{
+    const nm_graph *graph = writer->program->graph;
+    printer self = {.writer = writer,
+                    .graph = graph,
+                    .rank = rank,
+                    .texts = NM_NEW(writer->context, const char *, graph->values.count),
+                    .compound = NM_NEW(writer->context, bool, graph->values.count)};
+    self.uses = count_uses(&self, stores, kept);
+    write_values(&self, self.uses, true);
+    write_values(&self, count_uses(&self, stores, NULL), false);
+    write_stores(&self, stores);
+    if (!kept || !kept->count)
+        return;
+    nm_line(writer, "if (self->keep) {");
+    writer->indent++;
+    write_values(&self, self.uses, false);
+    write_stores(&self, kept);
+    writer->indent--;
+    nm_line(writer, "}");
+}
+
+static nm_rank rank_of(nmodl_entry entry)
+{
+    return entry == NMODL_PREPARE            ? NM_PER_RUN
+           : entry == NMODL_PREPARE_INSTANCE ? NM_PER_INSTANCE
+                                             : NM_LITERAL;
+}
+
+bool nm_hoists(const nm_program *program, nmodl_entry entry)
+{
+    return program->graph && program->graph->hoisted[rank_of(entry)].count;
+}
+
+void nm_write_hoisted(nm_writer *writer, nmodl_entry entry)
+{
+    write_code(writer, rank_of(entry), &writer->program->graph->hoisted[rank_of(entry)], NULL);
+}
+
+void nm_write_trace(nm_writer *writer, nmodl_entry entry)
+{
+    const nm_trace *trace = writer->program->entries[entry].trace;
+    write_code(writer, NM_PER_STEP, &trace->stores, &trace->kept);
+}

@@ -1,0 +1,190 @@
+/* The C inside VERBATIM blocks. It is preprocessed, turned from NEURON 9's C++ into what cc and NVRTC share,
+ * searched for what it touches, and written out with every name replaced, to stand on mechanisms/verbatim.h.
+ *
+ * Nothing is refused until reached code is written: a token that cannot be supported carries its `fault`. */
+#ifndef NMODL_VERBATIM_H
+#define NMODL_VERBATIM_H
+
+#include "nmodl_out/core/writer.h"
+
+#include <string.h>
+
+typedef struct vb_word vb_word;
+typedef struct vb_code vb_code;
+
+enum {
+    VB_TYPE = 1 << 0,      /* names a type */
+    VB_QUALIFIER = 1 << 1, /* may stand among a declaration's specifiers */
+    VB_SELF = 1 << 2,      /* a function that takes the instance first */
+    VB_LEAVES = 1 << 3,    /* the same; if it yields true, the run has failed and the caller returns */
+    VB_PRINTS = 1 << 4,
+    VB_HOST = 1 << 5,   /* not on a GPU */
+    VB_SENDS = 1 << 6,  /* net_send */
+    VB_OBJECT = 1 << 7, /* acts on a Vector or a random stream */
+    VB_ALLOCATES = 1 << 8,
+    VB_JUMPS = 1 << 9
+};
+
+/* A keyword, or a name that NEURON or the C library gives to VERBATIM code. */
+typedef struct {
+    const char *name;
+    const char *spelling; /* NULL to keep the name */
+    unsigned flags;
+} vb_known;
+
+typedef enum { VB_END, VB_NAME, VB_NUMBER, VB_STRING, VB_MARK } vb_token_kind;
+
+typedef enum {
+    VB_AS_WRITTEN,
+    VB_KNOWN,    /* word->known */
+    VB_OWN,      /* declared by the C code */
+    VB_OWN_CALL, /* a function of the C code */
+    VB_SYMBOL,   /* a variable of the mechanism: `symbol` */
+    VB_ROUTINE,  /* a FUNCTION or PROCEDURE: symbol->function */
+    VB_ADDRESS   /* the address that the holder `symbol` keeps */
+} vb_role;
+
+typedef struct {
+    vb_token_kind kind;
+    vb_word *word;
+    nm_position at;
+    bool starts_line, spaced;
+    bool follows_long;
+    bool painted; /* named a macro while that macro was being expanded */
+    vb_role role;
+    nm_symbol *symbol;
+    const char *fault;
+} vb_token;
+
+typedef struct {
+    vb_token *items;
+    int count, capacity;
+} vb_tokens;
+
+typedef struct {
+    bool takes_arguments, variadic;
+    bool expanding;
+    nm_list parameters; /* vb_word */
+    vb_tokens body;
+} vb_macro;
+
+/* A spelling, stored once. */
+struct vb_word {
+    const char *text;
+    vb_word *chain;
+    const vb_known *known;
+    vb_macro *macro;
+    vb_code *definition; /* at file level */
+    const void *scope;   /* the last function or block found to declare it */
+    bool is_type;
+    bool changed;   /* some code, reached or not, may assign a variable of this name */
+    bool escapes;   /* some code names it without an index */
+    bool redefined; /* a macro with more than one meaning in the file */
+};
+
+typedef enum { VB_STATEMENTS, VB_FUNCTION, VB_DATA, VB_TYPES } vb_code_kind;
+
+/* A block inside a routine, or one definition at file level. */
+struct vb_code {
+    vb_code_kind kind;
+    vb_tokens tokens;
+    int name_at;                 /* VB_FUNCTION: the token that names it */
+    bool resumes, suspends;      /* NMODL statements before or after it are left out by a conditional */
+    nm_list needs;               /* vb_code: the definitions that it names */
+    nm_list closure;             /* vb_code: itself and all that it needs in turn; VB_STATEMENTS only */
+    const vb_code *last_visitor; /* while closures are gathered */
+};
+
+/* A variable in which C code keeps an address. */
+typedef struct {
+    nm_symbol *variable;
+    nm_symbol *address; /* the column that takes its place */
+    bool may_be_stream;
+    bool serialised; /* bbcore_read sets it */
+    bool reached;
+} vb_holder;
+
+/* A name that NMODL statements use and only C code declares. */
+typedef struct {
+    const nm_symbol *symbol;
+    vb_code *code;
+} vb_borrowed;
+
+enum { VB_BUCKETS = 4096 };
+
+typedef struct {
+    nmodl_module *module;
+    nm_context *context;
+    vb_word *buckets[VB_BUCKETS];
+    long token_count;
+    nm_list definitions; /* vb_code, in the text's order */
+    nm_list holders;     /* vb_holder */
+    nm_list borrowed;    /* vb_borrowed */
+    bool serialises;     /* the code is read as CoreNEURON reads it, and its own bbcore_read is used */
+    bool uses_objects;
+    vb_code *opaque; /* needs bbcore_read and bbcore_write */
+} vb_unit;
+
+/* verbatim.c */
+const vb_token *vb_first_fault(const vb_code *code); /* in its closure; NULL if there is none */
+
+/* verbatim_tokens.c */
+vb_word *vb_intern(vb_unit *unit, const char *text, size_t length);
+vb_word *vb_find(const vb_unit *unit, const char *text); /* NULL if no code has it */
+vb_tokens vb_scan(vb_unit *unit, const char *text, nm_position at);
+void vb_add(vb_unit *unit, vb_tokens *tokens, const vb_token *token);
+void vb_add_text(vb_unit *unit, vb_tokens *tokens, const char *text, nm_position at); /* all placed at `at` */
+const vb_token *vb_at(const vb_tokens *tokens, int k);    /* of kind VB_END outside the list */
+bool vb_is_any(const vb_token *token, const char *words); /* `words` are separated by spaces */
+int vb_closing(const vb_tokens *tokens, int k); /* of the bracket at k; the count if it stays open */
+
+static inline bool vb_is(const vb_tokens *tokens, int k, const char *text)
+{
+    return strcmp(vb_at(tokens, k)->word->text, text) == 0;
+}
+
+static inline unsigned vb_flags(const vb_token *token)
+{
+    return token->word->known ? token->word->known->flags : 0;
+}
+
+/* verbatim_known.c */
+extern const vb_known vb_known_names[]; /* ends with a NULL name */
+extern const char vb_predefined[], vb_predefined_by_core[];
+
+/* verbatim_macros.c: appends tokens [from, to), expanded. */
+void vb_define(vb_unit *unit, const vb_tokens *line, int from, int to);
+void vb_expand(vb_unit *unit, const vb_tokens *in, int from, int to, vb_tokens *out);
+
+/* verbatim_preprocess.c */
+typedef struct {
+    bool outer_active, active, taken;
+    bool uncertain;     /* may depend on a header that we do not have */
+    bool skipped_draws; /* leaves out nrn_random_pick */
+} vb_branch;
+
+/* The open conditionals of one routine, or of the file level. */
+typedef struct {
+    vb_branch branches[NM_MAX_NESTING];
+    int depth;
+    bool foreign_header; /* one has been included */
+    bool among_routines; /* the file level, after a routine that has VERBATIM code */
+} vb_conditions;
+
+bool vb_active(const vb_conditions *conditions);
+void vb_preprocess(vb_unit *unit, vb_conditions *conditions, const vb_tokens *in, vb_tokens *out);
+
+/* verbatim_dialect.c */
+vb_tokens vb_simplify(vb_unit *unit, const vb_tokens *in);
+
+/* verbatim_declarations.c */
+void vb_split_definitions(vb_unit *unit, const vb_tokens *tokens);
+void vb_declare(vb_unit *unit, vb_code *code, const void *scope);
+
+/* verbatim_names.c */
+bool vb_assigns(const vb_tokens *tokens, int k); /* whether the name at k may be written there */
+void vb_note_changes(const vb_tokens *tokens, bool file_level);
+void vb_resolve(vb_unit *unit, vb_code *code, const void *scope, const nm_verbatim *block);
+vb_holder *vb_holder_of(const vb_unit *unit, const nm_symbol *variable); /* NULL if it is none */
+
+#endif

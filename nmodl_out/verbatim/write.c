@@ -1,0 +1,298 @@
+/* Writes VERBATIM code with its names replaced. Every C function gains the parameters `self` and `_m`. */
+#include "nmodl_out/verbatim/verbatim.h"
+
+typedef struct {
+    nm_writer *writer;
+    const vb_unit *unit;
+    const vb_tokens *tokens;
+    const char *leave; /* the statement that returns after a failure */
+    nm_text line;
+    int brackets;
+    bool one_line; /* an expression: nothing is flushed */
+} printer;
+
+static void flush(printer *self)
+{
+    if (self->line.length)
+        nm_line(self->writer, "%s", self->line.data);
+    self->line.length = 0;
+}
+
+static void put(printer *self, const char *text)
+{
+    char last = self->line.length ? self->line.data[self->line.length - 1] : '(';
+    bool close_up = !*text || strchr("([", last) || strchr(")],;[", *text);
+    nm_append(self->writer->context, &self->line, "%s%s", close_up ? "" : " ", text);
+}
+
+static const char *own_name(const nm_writer *writer, const vb_word *word)
+{
+    return nm_format(writer->context, "%sc_%s", writer->prefix, word->text);
+}
+
+static const char *address_of(nm_writer *writer, const vb_holder *holder)
+{
+    return nm_format(writer->context, "CR_C_ADDRESS(%s)", nm_spell_symbol(writer, holder->address));
+}
+
+static void put_range(printer *self, int from, int to);
+
+/* Puts `function(first`, in place of the name at k and its bracket. Returns the next token. */
+static int open_call(printer *self, int k, const char *function, const char *first)
+{
+    bool more = !vb_is(self->tokens, k + 2, ")");
+    put(self, nm_format(self->writer->context, "%s(%s%s", function, first, more ? "," : ""));
+    self->brackets++;
+    return k + 2;
+}
+
+/* assert and hoc_execerror do not come back in NEURON. */
+static int put_leaving_call(printer *self, int k)
+{
+    int close = vb_closing(self->tokens, k + 1);
+    if (self->brackets > 0 || close == self->tokens->count)
+        return open_call(self, k, self->tokens->items[k].word->known->spelling, "self");
+    put(self, "do { if (");
+    put_range(self, open_call(self, k, self->tokens->items[k].word->known->spelling, "self"), close + 1);
+    put(self, nm_format(self->writer->context, ") %s } while (0)", self->leave));
+    return close + 1;
+}
+
+static int put_known(printer *self, int k)
+{
+    const vb_known *known = self->tokens->items[k].word->known;
+    if (known->flags & VB_LEAVES)
+        return put_leaving_call(self, k);
+    if (known->flags & VB_SELF)
+        return open_call(self, k, known->spelling, "self");
+    put(self, known->spelling ? known->spelling : known->name);
+    return k + 1;
+}
+
+static void put_plain(printer *self, int k)
+{
+    const vb_token *token = &self->tokens->items[k];
+    self->brackets += vb_is_any(token, "(") - vb_is_any(token, ")");
+    if (!self->one_line && self->brackets == 0 && vb_is_any(token, "}") && self->writer->indent > 0) {
+        flush(self);
+        self->writer->indent--;
+    }
+    put(self, token->word->text);
+    if (self->one_line || self->brackets > 0 || !vb_is_any(token, "; { }") ||
+        (vb_is_any(token, "}") && vb_is_any(vb_at(self->tokens, k + 1), "; , else")))
+        return;
+    flush(self);
+    self->writer->indent += vb_is_any(token, "{");
+}
+
+static int put_token(printer *self, int k)
+{
+    const vb_token *token = &self->tokens->items[k];
+    nm_writer *writer = self->writer;
+    switch (token->role) {
+    case VB_KNOWN:
+        return put_known(self, k);
+    case VB_OWN_CALL:
+        return open_call(self, k, own_name(writer, token->word), "self, _m");
+    case VB_ROUTINE:
+        return open_call(self, k, nm_spell_function(writer, token->symbol->function), "self, _m");
+    case VB_OWN:
+        put(self, own_name(writer, token->word));
+        break;
+    case VB_SYMBOL:
+        put(self, nm_spell_symbol(writer, token->symbol));
+        break;
+    case VB_ADDRESS:
+        put(self, address_of(writer, vb_holder_of(self->unit, token->symbol)));
+        break;
+    case VB_AS_WRITTEN:
+        put_plain(self, k);
+        break;
+    }
+    return k + 1;
+}
+
+static void put_range(printer *self, int from, int to)
+{
+    while (from < to)
+        from = put_token(self, from);
+}
+
+static printer new_printer(nm_writer *writer, const vb_code *code, const char *leave)
+{
+    return (printer){writer, writer->module->verbatim_analysis, &code->tokens, leave, {0}, 0, false};
+}
+
+static void refuse_faults(nm_writer *writer, const vb_code *code)
+{
+    const vb_token *token = vb_first_fault(code);
+    if (token)
+        nm_fail(writer->context, NMODL_UNSUPPORTED, token->at, "%s", token->fault);
+}
+
+static void put_without_storage(printer *self, int from, int to)
+{
+    while (from < to)
+        from = vb_is_any(&self->tokens->items[from], "static") ? from + 1 : put_token(self, from);
+}
+
+static void write_function(nm_writer *writer, const vb_code *code, bool with_body)
+{
+    const vb_tokens *tokens = &code->tokens;
+    int name = code->name_at, close = vb_closing(tokens, name + 1);
+    printer self = new_printer(writer, code, vb_is(tokens, name - 1, "void") ? "return;" : "return 0;");
+    int first = name + 2 + (vb_is(tokens, name + 2, "void") && close == name + 3);
+    put(&self, "CR_C_FUNCTION");
+    put_without_storage(&self, 0, name);
+    put(&self,
+        nm_format(writer->context, "%s(cr_instance *self, %sframe *_m%s",
+                  own_name(writer, tokens->items[name].word), writer->prefix, first < close ? "," : ""));
+    self.brackets++;
+    put_range(&self, first, with_body ? tokens->count : close + 1);
+    if (!with_body)
+        put(&self, ";");
+    flush(&self);
+}
+
+static void write_declaration(nm_writer *writer, const vb_code *code)
+{
+    const vb_tokens *tokens = &code->tokens;
+    printer self = new_printer(writer, code, "");
+    for (int k = 0; k < tokens->count; k++) /* C++ names a structure by its tag alone */
+        if (vb_is_any(&tokens->items[k], "struct union") && vb_is(tokens, k + 2, "{") &&
+            tokens->items[k + 1].word->definition == code) {
+            const char *tag = own_name(writer, tokens->items[k + 1].word);
+            nm_line(writer, "typedef %s %s %s;", tokens->items[k].word->text, tag, tag);
+        }
+    if (code->kind == VB_DATA)
+        put(&self, "CR_C_DATA");
+    put_without_storage(&self, 0, tokens->count);
+    flush(&self);
+}
+
+static void add_closure(nm_writer *writer, const vb_code *code, nm_list *needed)
+{
+    refuse_faults(writer, code);
+    for (int k = 1; k < code->closure.count; k++) {
+        nm_spend(writer->context, needed->count, vb_at(&code->tokens, 0)->at);
+        nm_push_once(writer->context, needed, code->closure.items[k]);
+    }
+}
+
+static nm_list needed_definitions(nm_writer *writer, const vb_unit *unit, const nm_list *blocks)
+{
+    nm_list needed = {0}, in_order = {0};
+    for (int k = 0; k < blocks->count; k++) {
+        const nm_verbatim *block = blocks->items[k];
+        if (block->analysis)
+            add_closure(writer, block->analysis, &needed);
+    }
+    for (int k = 0; k < unit->borrowed.count; k++)
+        add_closure(writer, ((const vb_borrowed *)unit->borrowed.items[k])->code, &needed);
+    if (writer->module->has_opaque_io && unit->serialises)
+        add_closure(writer, unit->opaque, &needed);
+    for (int k = 0; k < unit->definitions.count; k++) {
+        nm_spend(writer->context, needed.count, (nm_position){0});
+        if (nm_find(&needed, unit->definitions.items[k]) >= 0)
+            nm_push(writer->context, &in_order, unit->definitions.items[k]);
+    }
+    return in_order;
+}
+
+void nm_verbatim_write_prelude(nm_writer *writer, const nm_list *blocks)
+{
+    const vb_unit *unit = writer->module->verbatim_analysis;
+    if (!unit || (blocks->count == 0 && unit->borrowed.count == 0 && !writer->module->has_opaque_io))
+        return;
+    nm_list definitions = needed_definitions(writer, unit, blocks);
+    int indent = writer->indent;
+    nm_line(writer, "#include \"mechanisms/verbatim.h\"");
+    if (unit->uses_objects)
+        nm_line(writer, "#include \"mechanisms/verbatim_objects.h\"");
+    for (int k = 0; k < definitions.count; k++)
+        if (((const vb_code *)definitions.items[k])->kind != VB_FUNCTION)
+            write_declaration(writer, definitions.items[k]);
+    for (int with_body = 0; with_body < 2; with_body++)
+        for (int k = 0; k < definitions.count; k++)
+            if (((const vb_code *)definitions.items[k])->kind == VB_FUNCTION)
+                write_function(writer, definitions.items[k], with_body);
+    writer->indent = indent;
+}
+
+static const char *leaving_statement(const nm_function *function)
+{
+    switch (function->kind) {
+    case FN_INITIAL:
+    case FN_NET_RECEIVE:
+    case FN_RECEIVE_INITIAL:
+    case FN_BEFORE_AFTER:
+        return "return;";
+    default:
+        return "return 0;";
+    }
+}
+
+void nm_verbatim_write_block(nm_writer *writer, const nm_verbatim *block)
+{
+    const vb_code *code = block->analysis;
+    printer self = new_printer(writer, code, leaving_statement(block->function));
+    int indent = writer->indent;
+    refuse_faults(writer, code);
+    if (code->resumes)
+        nm_line(writer, "#endif");
+    put_range(&self, 0, code->tokens.count);
+    flush(&self);
+    if (code->suspends)
+        nm_line(writer, "#if 0");
+    writer->indent = indent;
+}
+
+const char *nm_verbatim_spell_name(nm_writer *writer, const nm_symbol *symbol)
+{
+    const vb_unit *unit = writer->module->verbatim_analysis;
+    for (int k = 0; unit && k < unit->borrowed.count; k++) {
+        const vb_borrowed *borrowed = unit->borrowed.items[k];
+        const vb_tokens *tokens = &borrowed->code->tokens;
+        if (borrowed->symbol != symbol || tokens->count == 0)
+            continue;
+        if (tokens->items[0].role == VB_OWN_CALL)
+            return own_name(writer, tokens->items[0].word);
+        printer self = new_printer(writer, borrowed->code, "");
+        self.one_line = true;
+        put_range(&self, 0, tokens->count); /* unbracketed, as the preprocessor leaves a macro */
+        return self.line.data;
+    }
+    return NULL;
+}
+
+/* In CoreNEURON bbcore_write is the last thing that happens, and some files let go of their objects there. */
+static void write_serialiser_call(nm_writer *writer, const vb_unit *unit, bool reading)
+{
+    const nm_list *holders = &unit->holders;
+    for (int k = 0; k < holders->count && !reading; k++)
+        if (((const vb_holder *)holders->items[k])->reached)
+            nm_line(writer, "void *kept%d = %s;", k, address_of(writer, holders->items[k]));
+    nm_line(writer, "%sc_bbcore_%s(self, _m, doubles, ints, double_at, int_at);", writer->prefix,
+            reading ? "read" : "write");
+    for (int k = 0; k < holders->count && !reading; k++)
+        if (((const vb_holder *)holders->items[k])->reached)
+            nm_line(writer, "%s = kept%d;", address_of(writer, holders->items[k]), k);
+}
+
+void nm_verbatim_write_opaque(nm_writer *writer, nmodl_entry entry)
+{
+    const vb_unit *unit = writer->module->verbatim_analysis;
+    if (unit->serialises) {
+        write_serialiser_call(writer, unit, entry == NMODL_OPAQUE_READ);
+        return;
+    }
+    for (int k = 0; k < unit->holders.count; k++) {
+        const vb_holder *holder = unit->holders.items[k];
+        if (holder->reached && entry == NMODL_OPAQUE_READ)
+            nm_line(writer, "%s = cr_held_read(self, doubles, ints, double_at, int_at);",
+                    address_of(writer, holder));
+        else if (holder->reached)
+            nm_line(writer, "cr_held_write(%s, doubles, ints, double_at, int_at);",
+                    address_of(writer, holder));
+    }
+}
