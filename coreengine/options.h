@@ -16,14 +16,14 @@ typedef enum {
 /* Zero is the default of every member. */
 typedef struct {
     cr_device device;
-    int threads;                       /* CPU threads; default 1 */
-    int gpu_count;                     /* the GPUs that a machine's ranks share out; default all */
-    bool exact;                        /* NEURON's order of operations; CPU only */
-    bool allow_verbatim;               /* run the C of VERBATIM blocks */
-    int32_t tile_nodes;                /* forces the size of tiles */
-    int32_t event_capacity;            /* forces the first size of every buffer that grows */
-    const cr_exchange *exchange;       /* borrowed; NULL for a single rank */
-    void (*warn)(const char *message); /* default: a line on stderr */
+    int threads;                 /* CPU threads; default 1 */
+    int gpu_count;               /* the GPUs that a machine's ranks share out; default all */
+    bool exact;                  /* NEURON's order of operations; CPU only */
+    bool allow_verbatim;         /* run the C of VERBATIM blocks */
+    int32_t tile_nodes;          /* forces the size of tiles */
+    int32_t event_capacity;      /* forces the first size of every buffer that grows */
+    const cr_exchange *exchange; /* borrowed; NULL for a single rank */
+    bool quiet;                  /* no warnings, for a second engine on the same model */
 } cr_engine_options;
 
 #endif

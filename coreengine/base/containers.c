@@ -15,19 +15,23 @@ void cr_list_append(cr_list *list, cr_arena *arena, const void *items, size_t co
 }
 
 struct cr_map_entry {
-    uintptr_t key;
+    uint64_t tag; /* the key plus one, so that zeroed entries are free */
     int32_t value;
 };
 
-/* The key's entry, or the empty one where it belongs. The capacity is a power of two. */
-static struct cr_map_entry *probe(const cr_map *map, uintptr_t key)
+/* Fibonacci hashing. The capacity is a power of two. */
+static size_t home_of(const cr_map *map, uint64_t tag)
 {
-    size_t k = (size_t)((key * UINT64_C(0x9E3779B97F4A7C15)) >> 32);
-    for (;; k++) {
-        struct cr_map_entry *entry = &map->entries[k & (map->capacity - 1)];
-        if (entry->key == key || entry->key == 0)
-            return entry;
-    }
+    return (size_t)((tag * UINT64_C(0x9E3779B97F4A7C15)) >> 32) & (map->capacity - 1);
+}
+
+/* The tag's entry, or the free one where it belongs. */
+static struct cr_map_entry *probe(const cr_map *map, uint64_t tag)
+{
+    size_t at = home_of(map, tag);
+    while (map->entries[at].tag && map->entries[at].tag != tag)
+        at = (at + 1) & (map->capacity - 1);
+    return &map->entries[at];
 }
 
 static bool grow(cr_map *map, cr_arena *arena)
@@ -37,25 +41,52 @@ static bool grow(cr_map *map, cr_arena *arena)
     if (!larger.entries)
         return false;
     for (size_t k = 0; k < map->capacity; k++)
-        if (map->entries[k].key)
-            *probe(&larger, map->entries[k].key) = map->entries[k];
+        if (map->entries[k].tag)
+            *probe(&larger, map->entries[k].tag) = map->entries[k];
     *map = larger;
     return true;
 }
 
-void cr_map_put(cr_map *map, cr_arena *arena, uintptr_t key, int32_t value)
+/* Where the key's value is, after adding it with `value` if it was absent. NULL if there is no room. */
+static int32_t *insert(cr_map *map, cr_arena *arena, uint64_t key, int32_t value)
 {
     if (2 * map->count >= map->capacity && !grow(map, arena))
-        return;
-    struct cr_map_entry *entry = probe(map, key);
-    map->count += entry->key == 0;
-    *entry = (struct cr_map_entry){key, value};
+        return NULL;
+    struct cr_map_entry *entry = probe(map, key + 1);
+    if (!entry->tag) {
+        *entry = (struct cr_map_entry){key + 1, value};
+        map->count++;
+    }
+    return &entry->value;
 }
 
-int32_t *cr_map_find(const cr_map *map, uintptr_t key)
+void cr_map_put(cr_map *map, cr_arena *arena, uint64_t key, int32_t value)
 {
-    if (!map->count)
-        return NULL;
-    struct cr_map_entry *entry = probe(map, key);
-    return entry->key ? &entry->value : NULL;
+    int32_t *stored = insert(map, arena, key, value);
+    if (stored)
+        *stored = value;
+}
+
+int32_t cr_map_add(cr_map *map, cr_arena *arena, uint64_t key, int32_t value)
+{
+    const int32_t *stored = insert(map, arena, key, value);
+    return stored ? *stored : -1;
+}
+
+int32_t *cr_map_find(const cr_map *map, uint64_t key)
+{
+    struct cr_map_entry *entry = map->count ? probe(map, key + 1) : NULL;
+    return entry && entry->tag ? &entry->value : NULL;
+}
+
+int32_t cr_map_get(const cr_map *map, uint64_t key)
+{
+    const int32_t *value = cr_map_find(map, key);
+    return value ? *value : -1;
+}
+
+void cr_map_prefetch(const cr_map *map, uint64_t key)
+{
+    if (map->count)
+        __builtin_prefetch(&map->entries[home_of(map, key + 1)]);
 }

@@ -1,19 +1,6 @@
 #include "coreengine/comm/collective.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
-
-void cr_warn(const cr_exchange *exchange, const char *format, ...)
-{
-    char message[1024];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(message, sizeof message, format, args);
-    va_end(args);
-    if (cr_rank(exchange) == 0)
-        fprintf(stderr, "corerun: warning: %s\n", message);
-}
 
 cr_status cr_gather(const cr_exchange *exchange, cr_arena *arena, const void *mine, size_t count, size_t size,
                     void **all, size_t *total, cr_error *err)

@@ -3,6 +3,7 @@
 #define CR_COMM_COLLECTIVE_H
 
 #include "coreengine/base/arena.h"
+#include "coreengine/base/warning.h"
 #include "coreengine/comm/exchange.h"
 
 static inline int cr_rank(const cr_exchange *exchange)
@@ -19,7 +20,7 @@ static inline int cr_rank_count(const cr_exchange *exchange)
 cr_status cr_gather(const cr_exchange *exchange, cr_arena *arena, const void *mine, size_t count, size_t size,
                     void **all, size_t *total, cr_error *err);
 
-/* A line on stderr, from rank 0. */
-void cr_warn(const cr_exchange *exchange, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* For a warning that all ranks would give. */
+#define cr_warn_on_first_rank(exchange, ...) (cr_rank(exchange) == 0 ? cr_warn(__VA_ARGS__) : (void)0)
 
 #endif

@@ -2,20 +2,6 @@
 
 const char *const cr_section_lists[] = {"soma", "axon", "dend", "apic", "ais", "node", "myelin"};
 
-cr_groups cr_groups_make(cr_arena *arena, const int32_t *keys, int32_t count, int32_t key_count)
-{
-    cr_groups groups = {CR_NEW(arena, int32_t, (size_t)key_count + 2), CR_NEW(arena, int32_t, count)};
-    if (!groups.first || !groups.items)
-        return groups;
-    for (int32_t k = 0; k < count; k++)
-        groups.first[keys[k] + 2]++;
-    for (int32_t g = 0; g < key_count; g++)
-        groups.first[g + 2] += groups.first[g + 1];
-    for (int32_t k = 0; k < count; k++)
-        groups.items[groups.first[keys[k] + 1]++] = k;
-    return groups;
-}
-
 cr_cells cr_cells_find(cr_arena *arena, const cr_model *model)
 {
     const cr_nodes *nodes = &model->nodes;
@@ -24,7 +10,7 @@ cr_cells cr_cells_find(cr_arena *arena, const cr_model *model)
         return cells;
     for (int32_t n = 0; n < nodes->count; n++)
         cells.cell[n] = nodes->parent[n] < 0 ? cells.count++ : cells.cell[nodes->parent[n]];
-    cells.nodes = cr_groups_make(arena, cells.cell, nodes->count, cells.count);
+    cells.nodes = cr_buckets_make(arena, cells.cell, nodes->count, cells.count);
     for (int32_t k = 0; cells.nodes.first && cells.nodes.items && k < nodes->count; k++) {
         int32_t node = cells.nodes.items[k];
         cells.position[node] = k - cells.nodes.first[cells.cell[node]];

@@ -2,22 +2,17 @@
 #ifndef CR_MODEL_CELLS_H
 #define CR_MODEL_CELLS_H
 
+#include "coreengine/base/sort.h"
 #include "coreengine/model/model.h"
-
-/* Items in groups, in their own order: group g has items[first[g]] up to items[first[g + 1]]. */
-typedef struct {
-    int32_t *first, *items;
-} cr_groups;
 
 typedef struct {
     int32_t count;
     int32_t *cell;     /* of each node */
     int32_t *position; /* of each node among its cell's */
-    cr_groups nodes;
+    cr_buckets nodes;
 } cr_cells;
 
-/* These allocate from the arena, which the caller checks before using the results. */
-cr_groups cr_groups_make(cr_arena *arena, const int32_t *keys, int32_t count, int32_t key_count);
+/* Allocates from the arena, which the caller checks before using the result. */
 cr_cells cr_cells_find(cr_arena *arena, const cr_model *model);
 
 /* The node that a source sits on; -1 for an artificial cell or an external source. */

@@ -1,6 +1,6 @@
 #include "coreengine/model/merge.h"
 
-#include "coreengine/base/gid_map.h"
+#include "coreengine/base/containers.h"
 #include "coreengine/model/mod_queries.h"
 #include "coreengine/model/trim.h"
 
@@ -214,7 +214,7 @@ static cr_status join_mechanisms(joiner *j, int32_t most)
 static cr_status join_sources(joiner *j)
 {
     cr_model *whole = j->whole;
-    cr_gid_map gids = {0};
+    cr_map gids = {0};
     whole->sources = CR_NEW(&whole->arena, cr_source, whole->source_count);
     whole->source_count = 0;
     CR_TRY(cr_arena_check(&whole->arena, purpose, j->err));
@@ -222,7 +222,7 @@ static cr_status join_sources(joiner *j)
         for (int32_t k = 0; k < p->model->source_count; k++) {
             cr_source s = p->model->sources[k];
             int32_t next = whole->source_count;
-            int32_t at = p->source[k] = s.gid < 0 ? next : cr_gid_map_add(&gids, &j->scratch, s.gid, next);
+            int32_t at = p->source[k] = s.gid < 0 ? next : cr_map_add(&gids, &j->scratch, s.gid, next);
             CR_TRY(cr_arena_check(&j->scratch, purpose, j->err));
             bool local = s.kind != CR_SOURCE_EXTERNAL;
             if (at != next && local && whole->sources[at].kind != CR_SOURCE_EXTERNAL)

@@ -5,26 +5,6 @@
 
 #include <stdlib.h>
 
-bool cr_buckets_make(cr_arena *arena, const int32_t *keys, int32_t count, int32_t key_count, cr_buckets *out)
-{
-    out->first = CR_NEW(arena, int32_t, (size_t)key_count + 2);
-    if (!out->first)
-        return false;
-    int32_t *next = out->first + 1;
-    for (int32_t k = 0; k < count; k++)
-        if (keys[k] >= 0)
-            next[keys[k] + 1]++;
-    for (int32_t key = 0; key < key_count; key++)
-        next[key + 1] += next[key];
-    out->items = CR_NEW(arena, int32_t, next[key_count]);
-    if (!out->items)
-        return false;
-    for (int32_t k = 0; k < count; k++)
-        if (keys[k] >= 0)
-            out->items[next[keys[k]]++] = k;
-    return true;
-}
-
 cr_column_terms cr_terms_of(const cr_model *model, const cr_plan *plan, int32_t column)
 {
     int32_t index = cr_last_at_most(plan->first_column, model->trace_count, column);

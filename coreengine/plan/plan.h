@@ -3,6 +3,7 @@
 #ifndef CR_PLAN_H
 #define CR_PLAN_H
 
+#include "coreengine/base/sort.h"
 #include "coreengine/codegen/bindings.h"
 #include "coreengine/kernel/layout.h"
 
@@ -14,11 +15,6 @@ typedef struct {
     int32_t least_tiles; /* that keep the device busy */
     int32_t threads;     /* for planning */
 } cr_plan_request;
-
-/* Items sorted by tile, in their own order within one: items[first[tile]] up to items[first[tile + 1]]. */
-typedef struct {
-    int32_t *first, *items;
-} cr_buckets;
 
 typedef struct {
     cr_buckets by_tile;
@@ -104,9 +100,6 @@ int32_t cr_tile_of_ref(const cr_model *model, const cr_plan *plan, cr_ref ref); 
 /* Valid once the tile of `ref` has its mechanisms laid out. */
 cr_place cr_place_of(const cr_model *model, const cr_bindings *bindings, const cr_plan *plan, cr_ref ref);
 
-/* Sorts 0 .. count - 1 by their keys, leaving out those with a negative one. False if the arena is full. */
-bool cr_buckets_make(cr_arena *arena, const int32_t *keys, int32_t count, int32_t key_count, cr_buckets *out);
-
 /* The terms of a column of cr_plan.columns. */
 typedef struct {
     int32_t trace, column, term_count;
@@ -146,16 +139,6 @@ static inline bool cr_needs_list(const cr_binding *binding, bool lanes, cr_bindi
     const nmodl_info *info = binding->info;
     return binding->ordered || info->diffusing_count || info->watch_count || mode.initial || mode.exact ||
            (!lanes && binding->scalar);
-}
-
-static inline int32_t cr_bucket_size(cr_buckets buckets, int32_t key)
-{
-    return buckets.first[key + 1] - buckets.first[key];
-}
-
-static inline const int32_t *cr_bucket(cr_buckets buckets, int32_t key)
-{
-    return buckets.items + buckets.first[key];
 }
 
 /* Timelines are the plays, then the samplers. */

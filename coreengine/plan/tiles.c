@@ -229,7 +229,8 @@ static void build_tile(cr_builder *b)
 /* Sorts by the tiles in b->keys. */
 static void sort_by_tile(cr_builder *b, cr_arena *arena, int32_t count, cr_buckets *out)
 {
-    b->failed |= !cr_buckets_make(arena, b->keys, count, b->plan->tile_count, out);
+    *out = cr_buckets_make(arena, b->keys, count, b->plan->tile_count);
+    b->failed |= !out->items;
 }
 
 static void sort_ends(cr_builder *b, const cr_transfer *ends, int32_t count, cr_buckets *out)
@@ -279,13 +280,14 @@ static void sort_mechanism(cr_builder *b, int32_t m)
     if (binding->info->fires && (b->process_sources[m] = CR_NEW(&b->scratch, int32_t, count)) != NULL)
         memset(b->process_sources[m], 0xff, (size_t)count * sizeof(int32_t));
     if (binding->info->diffusing_count && !b->cell_nodes.first)
-        b->failed |= !cr_buckets_make(&b->scratch, b->plan->cell, model->nodes.count, b->plan->cell_count,
-                                      &b->cell_nodes);
+        b->failed |= !(b->cell_nodes = cr_buckets_make(&b->scratch, b->plan->cell, model->nodes.count,
+                                                       b->plan->cell_count))
+                          .items;
     if (binding->info->visits_connections || binding->code.entries[NMODL_RECEIVE_INITIAL].present) {
         const cr_connections *all = &model->connections;
         for (int32_t c = 0; c < all->count; c++)
             b->keys[c] = all->mechanism[c] == m ? all->instance[c] : -1;
-        b->failed |= !cr_buckets_make(&b->scratch, b->keys, all->count, count, &b->incoming[m]);
+        b->failed |= !(b->incoming[m] = cr_buckets_make(&b->scratch, b->keys, all->count, count)).items;
     }
 }
 

@@ -1,9 +1,9 @@
 /* An engine's life: creation, and the stages of loading a model. */
 #include "coreengine/base/clock.h"
+#include "coreengine/base/warning.h"
 #include "coreengine/plan/cache_key.h"
 #include "coreengine/runtime/engine_impl.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,19 +11,6 @@ enum {
     SAMPLE_BUFFER = 1 << 22, /* doubles; a batch ends before it is full */
     LONGEST_BATCH = 1 << 14  /* steps */
 };
-
-void cr_engine_warn(const cr_engine *engine, const char *format, ...)
-{
-    char message[1024];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(message, sizeof message, format, args);
-    va_end(args);
-    if (engine->options.warn)
-        engine->options.warn(message);
-    else if (!engine->options.exchange || engine->options.exchange->rank == 0)
-        fprintf(stderr, "corerun: warning: %s\n", message);
-}
 
 cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr_error *err)
 {
@@ -34,6 +21,7 @@ cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr
     if (!engine)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for the engine");
     engine->options = *options;
+    engine->warned_of_locals = engine->warned_of_streams = engine->warned_of_chains = options->quiet;
     cr_status status = options->device == CR_DEVICE_GPU
                            ? cr_cuda_backend_create(options, &engine->backend, err)
                            : cr_host_backend_create(options, &engine->backend, err);
@@ -81,12 +69,10 @@ static cr_status find_globals(cr_engine *engine, cr_error *err)
                          engine->bindings.of[m].code.places[v].storage != NMODL_NOWHERE &&
                          engine->bindings.of[m].columns[v] < 0;
             if (draws && !engine->warned_of_streams)
-                cr_engine_warn(
-                    engine,
-                    "%s draws from NEURON's one shared random stream (scop_random, exprand, "
-                    "normrand). Each instance gets a Random123 stream instead, so results agree with "
-                    "NEURON's statistically, not spike for spike.",
-                    info->name);
+                cr_warn("%s draws from NEURON's one shared random stream (scop_random, exprand, "
+                        "normrand). Each instance gets a Random123 stream instead, so results agree with "
+                        "NEURON's statistically, not spike for spike.",
+                        info->name);
             engine->warned_of_streams |= draws;
         }
     }
@@ -114,9 +100,8 @@ static cr_status warn_of_chains(cr_engine *engine, cr_error *err)
         engine->warned_of_chains =
             bsearch(&model->transfer_sources[k], targets, count, sizeof *targets, by_place) != NULL;
     if (engine->warned_of_chains)
-        cr_engine_warn(engine,
-                       "a variable is both a target_var and a source_var. It passes its value on a step "
-                       "later, as in CoreNEURON; NEURON may pass it on at once");
+        cr_warn("a variable is both a target_var and a source_var. It passes its value on a step "
+                "later, as in CoreNEURON; NEURON may pass it on at once");
     return CR_OK;
 }
 

@@ -80,8 +80,6 @@ struct cr_engine {
     cr_engine_stats stats;
 };
 
-void cr_engine_warn(const cr_engine *engine, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
 typedef struct {
     const cr_model *model;
     const cr_replicas *replicas; /* may be NULL */

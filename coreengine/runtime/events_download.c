@@ -157,8 +157,8 @@ cr_status cr_harvest_begin(cr_engine *engine, cr_arena *scratch, cr_harvest **ou
         replicas[k] = replica_of(engine, h->flights[k]);
         most += (size_t)stored_routes_left(engine, h->flights[k]);
     }
-    cr_buckets_make(scratch, replicas, (int32_t)flight_count(engine), engine->replica_count,
-                    &h->flights_by_replica);
+    h->flights_by_replica =
+        cr_buckets_make(scratch, replicas, (int32_t)flight_count(engine), engine->replica_count);
     h->stack = CR_NEW(scratch, int32_t, engine->control.kept_count);
     h->instance_at = CR_NEW(scratch, int32_t *, engine->model->mechanism_count);
     h->events = CR_NEW(scratch, ordered_event, most);

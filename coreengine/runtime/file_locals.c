@@ -1,5 +1,6 @@
 /* A model of one compartment and one instance of a mechanism, to find out what its INITIAL block makes of its
  * file-level LOCALs. */
+#include "coreengine/base/warning.h"
 #include "coreengine/runtime/engine_impl.h"
 
 #include <math.h>
@@ -96,17 +97,12 @@ static bool is_missing_local(const cr_engine *engine, int32_t m, int32_t v)
            binding->code.places[v].storage != NMODL_NOWHERE && !engine->global_values[m][v];
 }
 
-static void stay_silent(const char *message)
-{
-    (void)message;
-}
-
 static cr_status recompute(cr_engine *engine, int32_t m, cr_model *copy, cr_error *err)
 {
     const nmodl_info *info = engine->bindings.of[m].info;
     cr_engine_options options = engine->options;
     options.exchange = NULL;
-    options.warn = stay_silent;
+    options.quiet = true;
     cr_engine *helper = NULL;
     CR_TRY(copy_first_instance(engine, m, copy, err));
     CR_TRY(cr_engine_create(&options, &helper, err));
@@ -134,11 +130,9 @@ cr_status cr_engine_recompute_locals(cr_engine *engine, cr_error *err)
         if (!missing)
             continue;
         if (!warned)
-            cr_engine_warn(
-                engine,
-                "the file-level LOCALs of %s could not be read, and are computed again by its "
-                "INITIAL block; they differ from NEURON's if a parameter has changed since finitialize",
-                info->name);
+            cr_warn("the file-level LOCALs of %s could not be read, and are computed again by its "
+                    "INITIAL block; they differ from NEURON's if a parameter has changed since finitialize",
+                    info->name);
         engine->warned_of_locals = true;
         cr_model *copy = NULL;
         CR_TRY(cr_model_create(&copy, err));

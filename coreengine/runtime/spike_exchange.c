@@ -162,30 +162,9 @@ static cr_status match_transfers(cr_ranks *ranks, const cr_model *model, cr_aren
     return CR_OK;
 }
 
-static size_t home_of(const cr_ranks *ranks, int64_t gid)
-{
-    return (uint64_t)gid * 0x9e3779b97f4a7c15U >> (64 - ranks->external_bits);
-}
-
-/* The gid's entry, or the free one that it would take. */
-static cr_external *find_external(const cr_ranks *ranks, int64_t gid)
-{
-    size_t at = home_of(ranks, gid), mask = ((size_t)1 << ranks->external_bits) - 1;
-    while (ranks->externals[at].gid >= 0 && ranks->externals[at].gid != gid)
-        at = (at + 1) & mask;
-    return &ranks->externals[at];
-}
-
 static cr_status list_externals(cr_ranks *ranks, const cr_model *model, cr_error *err)
 {
-    size_t count = 0, size = 2;
-    for (int32_t s = 0; s < model->source_count; s++)
-        count += model->sources[s].kind == CR_SOURCE_EXTERNAL;
-    for (ranks->external_bits = 1; size < 2 * count; size *= 2)
-        ranks->external_bits++;
-    ranks->externals = CR_NEW(&ranks->arena, cr_external, size);
-    CR_TRY(cr_arena_check(&ranks->arena, "the sources", err));
-    memset(ranks->externals, -1, size * sizeof *ranks->externals);
+    ranks->externals = (cr_map){0};
     for (int32_t s = 0; s < model->source_count; s++) {
         const cr_source *source = &model->sources[s];
         if (source->halts)
@@ -193,12 +172,11 @@ static cr_status list_externals(cr_ranks *ranks, const cr_model *model, cr_error
                                 "a NetCon.record callback cannot stop several ranks");
         if (source->kind != CR_SOURCE_EXTERNAL || source->gid < 0)
             continue;
-        cr_external *entry = find_external(ranks, source->gid);
-        if (entry->gid >= 0)
+        int32_t listed = cr_map_add(&ranks->externals, &ranks->arena, source->gid, s);
+        if (listed >= 0 && listed != s)
             return cr_error_set(err, CR_ERR_INPUT, "sources: gid %d is listed twice", source->gid);
-        *entry = (cr_external){source->gid, s};
     }
-    return CR_OK;
+    return cr_arena_check(&ranks->arena, "the sources", err);
 }
 
 /* Marks the external sources that are point processes elsewhere, whose spikes come between steps. */
@@ -216,7 +194,7 @@ static cr_status find_processes(cr_ranks *ranks, const cr_model *model, cr_arena
     for (int r = 0; r < rank_count(ranks); r++) {
         const int32_t *gids = items_of(ranks, r, sizeof *gids, &count);
         for (size_t k = 0; k < count; k++) {
-            int32_t source = find_external(ranks, gids[k])->source;
+            int32_t source = cr_map_get(&ranks->externals, gids[k]);
             if (source >= 0)
                 is_process[source] = true;
         }
@@ -332,8 +310,8 @@ cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena
         const wire_spike *spikes = items_of(ranks, r, sizeof *spikes, &sent);
         for (size_t k = 0; k < sent && r != own_rank(ranks); k++) {
             if (k + LOOK_AHEAD < sent)
-                __builtin_prefetch(&ranks->externals[home_of(ranks, spikes[k + LOOK_AHEAD].gid)]);
-            int32_t source = find_external(ranks, spikes[k].gid)->source;
+                cr_map_prefetch(&ranks->externals, spikes[k + LOOK_AHEAD].gid);
+            int32_t source = cr_map_get(&ranks->externals, spikes[k].gid);
             if (source >= 0 && (plan->senders[source].first_route < plan->senders[source].end_route ||
                                 plan->senders[source].next))
                 (*flights)[(*count)++] =

@@ -5,20 +5,16 @@
 #ifndef CR_RUNTIME_SPIKE_EXCHANGE_H
 #define CR_RUNTIME_SPIKE_EXCHANGE_H
 
+#include "coreengine/base/containers.h"
 #include "coreengine/engine.h"
 #include "coreengine/plan/plan.h"
-
-typedef struct {
-    int32_t gid, source; /* gid -1: free */
-} cr_external;
 
 typedef struct {
     const cr_exchange *exchange; /* NULL for a single rank */
     cr_arena arena;
     const void **messages;
     size_t *sizes;
-    cr_external *externals; /* a hash table, at most half full: every rank looks up every spike */
-    int external_bits;      /* the logarithm of its size */
+    cr_map externals; /* from a gid elsewhere to its source here */
     cr_transfer_map transfers;
     double *transfer_values; /* a slot each */
     int32_t interval;        /* steps between two exchanges of spikes */

@@ -119,18 +119,12 @@ static cr_status finish_alone(cr_sweep_worker *worker, agenda *all, cr_error *er
     return CR_OK;
 }
 
-/* The leader runs the first batch, and gives the same warnings. */
-static void stay_silent(const char *message)
-{
-    (void)message;
-}
-
 /* One that cannot have its engines leaves the work to the others. */
 static void *assist(void *context)
 {
     colleague *self = context;
     cr_engine_options options = self->worker.engines->options; /* the leader's so far */
-    options.warn = stay_silent;
+    options.quiet = true; /* the leader runs the first batch, and gives the same warnings */
     cr_sweep_engines engines;
     self->worker.engines = &engines;
     if (cr_sweep_engines_create(&options, &engines, &self->error) == CR_OK)

@@ -1,5 +1,6 @@
 /* The corerun command. */
 #include "coreengine/base/text.h"
+#include "coreengine/base/warning.h"
 #include "coreengine/comm/collective.h"
 #include "corerun.h"
 #include "io/cli/commands.h"
@@ -52,10 +53,7 @@ static void warn_of_launcher(void)
         const char *value = getenv(names[k]);
         int64_t size = 0;
         if (value && cr_text_to_integer(value, 2, INT32_MAX, &size))
-            fprintf(stderr,
-                    "corerun: warning: one of %lld MPI ranks, but without --mpi each "
-                    "runs the whole model\n",
-                    (long long)size);
+            cr_warn("one of %lld MPI ranks, but without --mpi each runs the whole model", (long long)size);
     }
 }
 

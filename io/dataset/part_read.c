@@ -1,6 +1,6 @@
 #include "io/dataset/part.h"
 
-#include "coreengine/base/gid_map.h"
+#include "coreengine/base/containers.h"
 #include "coreengine/model/builtin_mods.h"
 
 #include <math.h>
@@ -19,7 +19,7 @@ typedef struct {
     cr_model *model;
     int32_t block_count, first_block, end_block;
     table nodes, sources, connections, weights, scalars, *mechanisms;
-    cr_gid_map gids; /* to the model's sources, those of other ranks included */
+    cr_map gids; /* to the model's sources, those of other ranks included */
 } reader;
 
 #define KEEP(r, t, type, count)                                                                              \
@@ -329,7 +329,7 @@ static void open_mechanisms(reader *r)
 /* The source that has `gid`; the next free index if this is the first time it is named. */
 static int32_t source_of_gid(reader *r, int32_t gid, int32_t next)
 {
-    int32_t source = cr_gid_map_add(&r->gids, &r->h5->arena, gid, next);
+    int32_t source = cr_map_add(&r->gids, &r->h5->arena, gid, next);
     if (source < 0 && cr_h5_ok(r->h5))
         r->h5->status = cr_arena_check(&r->h5->arena, "the gids", r->h5->err);
     return source;
@@ -412,7 +412,7 @@ static void add_inputs(const reader *r, const table *t)
     const table all_sources = {"sources", r->sources.total, 0, r->sources.total};
     const cr_input *inputs = get_structs(r, &r->h5->arena, t, cr_input_columns, sizeof *inputs);
     for (int32_t k = 0; inputs && model->events && k < t->count && cr_h5_ok(r->h5); k++) {
-        int32_t source = cr_gid_map_find(&r->gids, inputs[k].gid);
+        int32_t source = cr_map_get(&r->gids, inputs[k].gid);
         if (inputs[k].gid < 0) {
             source =
                 rebase(r, (place){t, "source", k}, &all_sources, inputs[k].source, false) - r->sources.first;

@@ -1,7 +1,7 @@
 #include "io/nrncore/cell_group.h"
 
 #include "coreengine/base/atomic_file.h"
-#include "coreengine/base/gid_map.h"
+#include "coreengine/base/containers.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -68,13 +68,13 @@ static int32_t mechanism_of(cr_nrncore_set *set, const char *field, int32_t type
 
 /* Sources by their gid, and by their code. */
 typedef struct {
-    cr_gid_map gids, codes;
+    cr_map gids, codes;
 } source_index;
 
 static int32_t index_source(cr_nrncore_set *set, source_index *index, int32_t gid, int32_t next)
 {
     int32_t source =
-        cr_gid_map_add(gid < 0 ? &index->codes : &index->gids, &set->file.arena, gid < 0 ? ~gid : gid, next);
+        cr_map_add(gid < 0 ? &index->codes : &index->gids, &set->file.arena, gid < 0 ? ~gid : gid, next);
     if (source < 0 && cr_dat_ok(&set->file))
         set->file.status = cr_arena_check(&set->file.arena, "the gids", set->file.err);
     return source;

@@ -1,8 +1,9 @@
 #include "io/nrncore/section_mapping.h"
 
 #include "coreengine/base/atomic_file.h"
-#include "coreengine/base/gid_map.h"
+#include "coreengine/base/containers.h"
 #include "coreengine/base/text.h"
+#include "coreengine/base/warning.h"
 #include "coreengine/comm/collective.h"
 #include "coreengine/model/cells.h"
 #include "io/nrncore/dat_file.h"
@@ -48,8 +49,7 @@ static struct cr_section_list *read_list(cr_dat *file, cr_arena *arena)
 static void note_misplaced(cr_sections *sections, int32_t node, int32_t gid)
 {
     if (!sections->misplaced)
-        cr_warn(NULL,
-                "the section mapping is ignored, since it gives gid %d the node %d, which is not that "
+        cr_warn("the section mapping is ignored, since it gives gid %d the node %d, which is not that "
                 "cell's; call nrnbbcore_register_mapping after finitialize",
                 gid, node);
     sections->misplaced = true;
@@ -59,17 +59,17 @@ static void note_misplaced(cr_sections *sections, int32_t node, int32_t gid)
 static void read_cells(cr_dat *file, cr_sections *sections, const cr_model *piece, int32_t first_node)
 {
     cr_cells cells = cr_cells_find(&file->arena, piece);
-    cr_gid_map cell_of = {0};
+    cr_map cell_of = {0};
     for (int32_t s = 0; cells.cell && s < piece->source_count; s++) {
         int32_t node = cr_source_node(piece, &piece->sources[s]);
         if (node >= 0 && piece->sources[s].gid >= 0)
-            cr_gid_map_add(&cell_of, &file->arena, piece->sources[s].gid, cells.cell[node]);
+            cr_map_add(&cell_of, &file->arena, piece->sources[s].gid, cells.cell[node]);
     }
     file->status = cr_arena_check(&file->arena, file->path, file->err);
     for (int32_t left = cr_dat_count(file, "the number of cells"); left > 0 && cr_dat_ok(file); left--) {
         char *line = cr_dat_line(file, "a cell");
         int32_t gid = cr_dat_integer(file, &line, "a cell's gid", 0, INT32_MAX),
-                cell = cr_gid_map_find(&cell_of, gid);
+                cell = cr_map_get(&cell_of, gid);
         cr_dat_integer(file, &line, "a cell's sections", 0, INT32_MAX);
         cr_dat_integer(file, &line, "a cell's segments", 0, INT32_MAX);
         for (int32_t lists = cr_dat_integer(file, &line, "a cell's lists", 0, INT32_MAX); lists > 0;

@@ -10,7 +10,7 @@
 typedef struct {
     cr_ref ref;
     const cr_mechanism *mechanism; /* NULL for a variable of the nodes */
-    cr_groups instances;           /* by node */
+    cr_buckets instances;          /* by node */
 } variable;
 
 typedef struct {
@@ -113,7 +113,7 @@ static void keep_centres(const walker *w)
 
 static void find_sites(walker *w, int32_t cell)
 {
-    const cr_groups *nodes = &w->cells.nodes;
+    const cr_buckets *nodes = &w->cells.nodes;
     unsigned wanted = w->spec->lists;
     w->mapped = false;
     w->site_count = nodes->first[cell + 1] - nodes->first[cell];
@@ -241,7 +241,7 @@ static cr_status find_variable(const walker *w, cr_arena *scratch, const char *n
     const cr_mechanism *m = v->mechanism = v->ref.owner < 0 ? NULL : &w->model->mechanisms[v->ref.owner];
     if (m)
         v->instances =
-            cr_groups_make(scratch, m->node, m->kind == CR_ARTIFICIAL ? 0 : m->count, w->model->nodes.count);
+            cr_buckets_make(scratch, m->node, m->kind == CR_ARTIFICIAL ? 0 : m->count, w->model->nodes.count);
     return cr_arena_check(scratch, "a report", err);
 }
 

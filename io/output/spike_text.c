@@ -1,6 +1,6 @@
 #include "io/output/spike_text.h"
 
-#include "coreengine/base/gid_map.h"
+#include "coreengine/base/containers.h"
 #include "coreengine/base/text.h"
 #include "coreengine/comm/collective.h"
 
@@ -107,7 +107,7 @@ cr_status cr_pattern_read(cr_arena *arena, const char *path, cr_spike_list *list
 
 /* Maps the gids that no rank owns to their sources. */
 static cr_status find_inputs(const cr_model *model, const cr_exchange *exchange, cr_arena *scratch,
-                             cr_gid_map *owned, cr_gid_map *inputs, cr_error *err)
+                             cr_map *owned, cr_map *inputs, cr_error *err)
 {
     int32_t *mine = CR_NEW(scratch, int32_t, model->source_count);
     size_t count = 0;
@@ -117,35 +117,36 @@ static cr_status find_inputs(const cr_model *model, const cr_exchange *exchange,
     void *all = NULL;
     CR_TRY(cr_gather(exchange, scratch, mine, count, sizeof *mine, &all, &count, err));
     for (size_t k = 0; k < count; k++)
-        cr_gid_map_add(owned, scratch, ((const int32_t *)all)[k], 0);
+        cr_map_add(owned, scratch, ((const int32_t *)all)[k], 0);
     for (int32_t s = 0; s < model->source_count; s++)
-        if (model->sources[s].gid >= 0 && cr_gid_map_find(owned, model->sources[s].gid) < 0)
-            cr_gid_map_add(inputs, scratch, model->sources[s].gid, s);
+        if (model->sources[s].gid >= 0 && cr_map_get(owned, model->sources[s].gid) < 0)
+            cr_map_add(inputs, scratch, model->sources[s].gid, s);
     return cr_exchange_agree(exchange, cr_arena_check(scratch, "the pattern", err), err);
 }
 
-static cr_status warn_of_unused(cr_spike_list list, const cr_gid_map *owned, const cr_gid_map *inputs,
+static cr_status warn_of_unused(cr_spike_list list, const cr_map *owned, const cr_map *inputs,
                                 const cr_exchange *exchange, cr_arena *scratch, cr_error *err)
 {
     size_t of_cells = 0, ranks = 0;
     bool heard = false;
     void *all = NULL;
     for (size_t k = 0; k < list.count; k++) {
-        of_cells += cr_gid_map_find(owned, (int32_t)list.items[k].gid) >= 0;
-        heard |= cr_gid_map_find(inputs, (int32_t)list.items[k].gid) >= 0;
+        of_cells += cr_map_get(owned, (int32_t)list.items[k].gid) >= 0;
+        heard |= cr_map_get(inputs, (int32_t)list.items[k].gid) >= 0;
     }
     CR_TRY(cr_gather(exchange, scratch, &heard, 1, sizeof heard, &all, &ranks, err));
     if (of_cells)
-        cr_warn(exchange,
-                "%zu of the pattern's %zu spikes have gids of the model's own cells, and are left out, as by "
-                "PatternStim",
-                of_cells, list.count);
+        cr_warn_on_first_rank(
+            exchange,
+            "%zu of the pattern's %zu spikes have gids of the model's own cells, and are left out, as by "
+            "PatternStim",
+            of_cells, list.count);
     else if (list.count && !memchr(all, true, ranks))
-        cr_warn(exchange, "no connection listens to any gid of the pattern");
+        cr_warn_on_first_rank(exchange, "no connection listens to any gid of the pattern");
     return CR_OK;
 }
 
-static void drop_inputs(cr_model *model, const cr_gid_map *inputs)
+static void drop_inputs(cr_model *model, const cr_map *inputs)
 {
     int32_t kept = 0;
     for (int32_t k = 0; k < model->event_count; k++) {
@@ -155,18 +156,18 @@ static void drop_inputs(cr_model *model, const cr_gid_map *inputs)
                          : e.kind == CR_EVENT_CONNECTION ? model->connections.source[e.index]
                                                          : -1;
         if (source < 0 || (is_spike ? e.time : e.sent) < model->t ||
-            cr_gid_map_find(inputs, model->sources[source].gid) < 0)
+            cr_map_get(inputs, model->sources[source].gid) < 0)
             model->events[kept++] = e;
     }
     model->event_count = kept;
 }
 
-static cr_status queue(cr_model *model, cr_spike_list list, const cr_gid_map *inputs, cr_error *err)
+static cr_status queue(cr_model *model, cr_spike_list list, const cr_map *inputs, cr_error *err)
 {
     double from = model->t;
     int64_t total = model->event_count;
     for (size_t k = 0; k < list.count; k++)
-        total += list.items[k].time >= from && cr_gid_map_find(inputs, (int32_t)list.items[k].gid) >= 0;
+        total += list.items[k].time >= from && cr_map_get(inputs, (int32_t)list.items[k].gid) >= 0;
     if (total > INT32_MAX)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "the pattern has too many spikes for one rank");
     cr_event *events = CR_NEW(&model->arena, cr_event, total);
@@ -176,7 +177,7 @@ static cr_status queue(cr_model *model, cr_spike_list list, const cr_gid_map *in
     model->events = events;
     for (size_t k = 0; k < list.count; k++) {
         double time = list.items[k].time;
-        int32_t source = cr_gid_map_find(inputs, (int32_t)list.items[k].gid);
+        int32_t source = cr_map_get(inputs, (int32_t)list.items[k].gid);
         if (time >= from && source >= 0)
             events[model->event_count++] = (cr_event){CR_EVENT_SPIKE, source, .time = time, .sent = time};
     }
@@ -187,7 +188,7 @@ cr_status cr_pattern_add(cr_model *model, cr_spike_list list, bool replaces, con
                          cr_error *err)
 {
     cr_arena scratch = {0};
-    cr_gid_map owned = {0}, inputs = {0};
+    cr_map owned = {0}, inputs = {0};
     cr_status status = find_inputs(model, exchange, &scratch, &owned, &inputs, err);
     if (status == CR_OK)
         status = warn_of_unused(list, &owned, &inputs, exchange, &scratch, err);

@@ -1,5 +1,6 @@
 /* What python/corerun calls through ctypes. The two ship together, so this is no public interface. */
 #include "coreengine/base/containers.h"
+#include "coreengine/base/warning.h"
 #include "io/dataset/dataset.h"
 #include "io/neuron/abi/library.h"
 #include "io/neuron/driver/layer.h"
@@ -32,7 +33,7 @@ cr_status corerun_python_disable(cr_error *err)
 
 void corerun_python_warn_through(void (*handler)(const char *message))
 {
-    cr_session_set_warning_handler(handler);
+    cr_warnings_set_handler(handler);
 }
 
 static cr_status read_for_dataset(cr_snapshot **snapshot, cr_error *err)
@@ -49,7 +50,7 @@ static cr_status read_for_dataset(cr_snapshot **snapshot, cr_error *err)
     for (int32_t s = 0; s < model->source_count; s++)
         calls_back = calls_back || cr_snapshot_calls_back(*snapshot, s);
     if (calls_back)
-        cr_session_warn("the dataset is without the callbacks of CVode.event and NetCon.record");
+        cr_warn("the dataset is without the callbacks of CVode.event and NetCon.record");
     return CR_OK;
 }
 

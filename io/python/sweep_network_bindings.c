@@ -1,4 +1,5 @@
 /* What python/corerun calls through ctypes for sweeps and networks. This is no public interface. */
+#include "coreengine/base/warning.h"
 #include "coreengine/model/network.h"
 #include "coreengine/sweep/sweep.h"
 #include "io/dataset/dataset.h"
@@ -118,10 +119,7 @@ cr_status corerun_python_sweep(const cr_snapshot *snapshot, cr_sweep *sweep, dou
     cr_status status = cr_sweep_run(&kept, snapshot->model, sweep, result, err);
     if (status != CR_OK || result->batches > 1) /* a large sweep gives its memory back */
         cr_sweep_engines_destroy(&kept);
-    if (status == CR_OK && result->entangled[0] && !result->interrupted) {
-        char message[sizeof result->entangled + 64];
-        snprintf(message, sizeof message, "the copies ran one at a time, since %s", result->entangled);
-        cr_session_warn(message);
-    }
+    if (status == CR_OK && result->entangled[0] && !result->interrupted)
+        cr_warn("the copies ran one at a time, since %s", result->entangled);
     return status;
 }

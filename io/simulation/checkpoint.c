@@ -1,6 +1,7 @@
 #include "io/simulation/checkpoint.h"
 
 #include "coreengine/base/clock.h"
+#include "coreengine/base/warning.h"
 #include "coreengine/comm/collective.h"
 #include "io/dataset/dataset.h"
 
@@ -101,8 +102,7 @@ cr_status cr_checkpoint_resume_report(cr_simulation *sim, cr_report *report, cr_
     CR_TRY(cr_h5_close(&index));
     bool begun = !(report->spec->start >= sim->model->t);
     if (!resumed && begun)
-        cr_warn(NULL,
-                "the checkpoint has no frames of report %s as it is now asked for, so it begins at %g ms",
+        cr_warn("the checkpoint has no frames of report %s as it is now asked for, so it begins at %g ms",
                 report->spec->name, sim->model->t);
     return CR_OK;
 }

@@ -54,10 +54,11 @@ static void warn_of_stale_state(const cr_flags *flags, const cr_model *model, co
     bool other_celsius = celsius && !isnan(flags->celsius) && flags->celsius != celsius->values[0];
     bool other_seed = flags->seed >= 0 && (uint32_t)flags->seed != model->random_index;
     if (other_celsius || other_seed)
-        cr_warn(exchange,
-                "the model was initialised before --%s changed it, and goes on from that state; run it with "
-                "--voltage MV to initialise it again",
-                other_celsius ? "celsius" : "seed");
+        cr_warn_on_first_rank(
+            exchange,
+            "the model was initialised before --%s changed it, and goes on from that state; run it with "
+            "--voltage MV to initialise it again",
+            other_celsius ? "celsius" : "seed");
 }
 
 static void warn_of_other_voltages(const cr_model *model, const cr_exchange *exchange)
@@ -66,10 +67,11 @@ static void warn_of_other_voltages(const cr_model *model, const cr_exchange *exc
     while (n < model->nodes.count && model->nodes.v[n] == CR_DEFAULT_V_INIT)
         n++;
     if (n < model->nodes.count)
-        cr_warn(exchange,
-                "the files have a voltage of %g mV, but the model is initialised at %g mV, as in CoreNEURON; "
-                "--voltage 1000 keeps theirs",
-                model->nodes.v[n], CR_DEFAULT_V_INIT);
+        cr_warn_on_first_rank(
+            exchange,
+            "the files have a voltage of %g mV, but the model is initialised at %g mV, as in CoreNEURON; "
+            "--voltage 1000 keeps theirs",
+            model->nodes.v[n], CR_DEFAULT_V_INIT);
 }
 
 void cr_source_settle_start(const cr_flags *flags, const cr_model *model, const cr_exchange *exchange,

@@ -1,6 +1,7 @@
 #include "io/neuron/abi/library.h"
 
 #include "io/neuron/abi/elf_symbols.h"
+#include "coreengine/base/warning.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -165,6 +166,7 @@ cr_status cr_neuron_bind(cr_error *err)
     CR_TRY(check_connections(err));
     find_statics();
     function_type = nrn.look_up("fadvance", *nrn.built_in_symbols)->type;
+    cr_warnings_give_once();
     bound = true;
     return CR_OK;
 }

@@ -1,5 +1,6 @@
 #include "io/neuron/driver/layer.h"
 
+#include "coreengine/base/warning.h"
 #include "io/neuron/driver/coreneuron_entry.h"
 #include "io/neuron/driver/run.h"
 #include "io/neuron/driver/stdrun.h"
@@ -33,8 +34,7 @@ static void fall_back(cr_error *err)
         cr_session_fail(err);
     if (err->status == CR_ERR_EXCHANGE) /* another rank says why */
         return;
-    cr_error_prefix(err, "NEURON runs this itself");
-    cr_session_warn(err->message);
+    cr_warn("NEURON runs this itself: %s", err->message);
 }
 
 static cr_status read_flags(cr_flags *numbers, bool gpu, cr_error *err)

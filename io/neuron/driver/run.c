@@ -1,6 +1,7 @@
 #include "io/neuron/driver/run.h"
 
 #include "coreengine/base/clock.h"
+#include "coreengine/base/warning.h"
 #include "coreengine/comm/collective.h"
 #include "io/neuron/abi/library.h"
 #include "io/neuron/driver/handover.h"
@@ -34,9 +35,8 @@ static void weigh(const cr_stretch *stretch)
     ledger.loss = (int64_t)fmax(0, fmin(loss, TOLERATED_LOSS));
     if (losing && ledger.loss == TOLERATED_LOSS) {
         ledger.steps_to_yield = YIELDED_STEPS;
-        cr_session_warn(
-            "NEURON takes some of the steps, because the script or its callbacks interrupt the run "
-            "too often for corerun to be faster");
+        cr_warn("NEURON takes some of the steps, because the script or its callbacks interrupt the run "
+                "too often for corerun to be faster");
     }
 }
 

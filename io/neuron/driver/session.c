@@ -33,7 +33,6 @@ cr_engine_options cr_session_options(const cr_flags *flags, const cr_exchange *e
         options.threads = *nrn.thread_count;
     options.allow_verbatim = true;
     options.exchange = exchange;
-    options.warn = cr_session_warn;
     return options;
 }
 

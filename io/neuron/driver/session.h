@@ -3,7 +3,6 @@
 #ifndef CR_NEURON_DRIVER_SESSION_H
 #define CR_NEURON_DRIVER_SESSION_H
 
-#include "io/neuron/abi/warnings.h"
 #include "io/settings/flags.h"
 #include "io/simulation/progress.h"
 

@@ -98,7 +98,7 @@ static void add_pattern(cr_snapshot *snapshot, const nrn_self_event *event)
     nrn_pattern *pattern = nrn.pattern_of(event->target->prop->slots);
     int k = pattern->cursor;
     for (; k < pattern->count && pattern->times[k] <= snapshot->until; k++) {
-        const int32_t *source = cr_map_find(&snapshot->source_of_gid, (uintptr_t)pattern->gids[k] + 1);
+        const int32_t *source = cr_map_find(&snapshot->source_of_gid, pattern->gids[k]);
         if (source)
             add_event(snapshot, (cr_event){.kind = CR_EVENT_SPIKE,
                                            .index = *source,

@@ -1,6 +1,6 @@
 #include "io/neuron/snapshot/initial_state.h"
 
-#include "io/neuron/abi/warnings.h"
+#include "coreengine/base/warning.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <math.h>
@@ -94,7 +94,7 @@ static void rewind_patterns(cr_snapshot *snapshot)
         const nrn_point *point = ((nrn_object *)item->element)->self;
         const nrn_pattern *pattern = nrn.pattern_of(point->prop->slots);
         for (int k = 0; pattern->times && k < pattern->count; k++) {
-            const int32_t *source = cr_map_find(&snapshot->source_of_gid, (uintptr_t)pattern->gids[k] + 1);
+            const int32_t *source = cr_map_find(&snapshot->source_of_gid, pattern->gids[k]);
             if (source)
                 CR_APPEND(&events, &model->arena, cr_event,
                           {.kind = CR_EVENT_SPIKE, .index = *source, .time = pattern->times[k]});
@@ -114,7 +114,7 @@ static cr_status rewind_all(cr_snapshot *snapshot, cr_error *err)
             "beforehand and delete it");
     for (int32_t s = 0; s < model->source_count; s++) {
         if (cr_snapshot_calls_back(snapshot, s))
-            cr_session_warn("copies of a model do not run the callbacks of NetCon.record");
+            cr_warn("copies of a model do not run the callbacks of NetCon.record");
         if (model->sources[s].kind == CR_SOURCE_EXTERNAL && *nrn.rank_count > 1)
             return cr_error_set(err, CR_ERR_UNSUPPORTED,
                                 "gid %d is not on this rank, and a model that is copied must be whole",

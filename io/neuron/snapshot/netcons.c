@@ -91,8 +91,7 @@ static cr_status add_source(cr_snapshot *snapshot, nrn_presyn *presyn, int32_t *
                                 "a NetCon records gid %d, which is not on this rank; record it where it is",
                                 presyn->gid);
         source = (cr_source){.kind = CR_SOURCE_EXTERNAL, .gid = presyn->gid, .ref.owner = CR_REF_NONE};
-        cr_map_put(&snapshot->source_of_gid, &snapshot->arena, (uintptr_t)presyn->gid + 1,
-                   model->source_count);
+        cr_map_put(&snapshot->source_of_gid, &snapshot->arena, presyn->gid, model->source_count);
     } else {
         return CR_OK;
     }

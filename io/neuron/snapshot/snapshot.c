@@ -1,6 +1,6 @@
 #include "io/neuron/snapshot/snapshot_impl.h"
 
-#include "io/neuron/abi/warnings.h"
+#include "coreengine/base/warning.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -148,13 +148,10 @@ void cr_snapshot_discard_results(cr_snapshot *snapshot)
 
 static void warn_of_shared_stream(const char *mechanism)
 {
-    char message[512];
-    snprintf(
-        message, sizeof message,
+    cr_warn(
         "%s draws from NEURON's one shared random stream (scop_random, exprand, normrand). Each instance "
         "gets a Random123 stream instead, so results agree with NEURON's statistically, not spike for spike.",
         mechanism);
-    cr_session_warn(message);
 }
 
 cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)

@@ -31,10 +31,10 @@ static cr_status read_sources(cr_snapshot *snapshot, cr_error *err)
         int id = NRN_AT(*nrn.transfer_source_ids, int, k);
         model->transfer_sources[k] = (cr_transfer){id, {CR_REF_VOLTAGE, 0, (int32_t)*node->row}};
         if (nrn.transfer_fields->first)
-            cr_map_put(&source_of_id, &snapshot->arena, (uintptr_t)id + 1, k);
+            cr_map_put(&source_of_id, &snapshot->arena, id, k);
     }
     for (const nrn_transfer_field *field = nrn.transfer_fields->first; field; field = field->next) {
-        const int32_t *k = cr_map_find(&source_of_id, (uintptr_t)field->id + 1);
+        const int32_t *k = cr_map_find(&source_of_id, field->id);
         if (k)
             CR_TRY(refer(snapshot, &model->transfer_sources[*k],
                          find_field(NRN_AT(*nrn.transfer_nodes, nrn_node *, *k), field), CR_ACCESS_READ,

@@ -1,5 +1,5 @@
 /* Parts of NEURON that take part in a step and that the engine does not have. */
-#include "io/neuron/abi/warnings.h"
+#include "coreengine/base/warning.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <dlfcn.h>
@@ -82,9 +82,8 @@ cr_status cr_check_features(cr_error *err)
     if (feature)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "the model uses %s, which corerun cannot run", feature);
     if (!nrn.random_plays || !nrn.step_callbacks || !nrn.fstim_count || !nrn.fsyn_count || !nrn.fclamp_count)
-        cr_session_warn(
-            "libnrniv.so has been stripped, so corerun cannot notice Random.play, fstim, fsyn, fclamp or "
-            "CVode.extra_scatter_gather, and would ignore them");
+        cr_warn("libnrniv.so has been stripped, so corerun cannot notice Random.play, fstim, fsyn, fclamp or "
+                "CVode.extra_scatter_gather, and would ignore them");
     if (!(*nrn.dt > 0))
         return cr_error_set(err, CR_ERR_INPUT, "dt is %g; it must be above 0", *nrn.dt);
     return CR_OK;
