@@ -23,25 +23,26 @@ typedef struct {
     double dt;
     double area, diam;
     uint32_t random_index; /* Random123's global index */
-    int keep;              /* the last step of an advance: store what nothing but the hand-back reads */
+    int is_last_step;      /* the last step of an advance: store what nothing but the hand-back reads */
 
     /* The engine's own. */
     struct cr_context *context;
     int32_t mechanism, index, node, queue, weights;
 
-#if CR_REPLICAS    /* what replicas share; it would enlarge the stack of a function that is not inlined */
-    double *joint; /* as `data` */
-    double *joint_ion[CR_MAX_IONS]; /* as `ion` for all but the currents, for the ions in the next mask */
-    uint32_t with_joint_ion;
+#if CR_REPLICAS /* what replicas share; it would enlarge the stack of a function that is not inlined */
+    double *replica_shared;                  /* as `data` */
+    double *replica_shared_ion[CR_MAX_IONS]; /* as `ion` for all but the currents, for the ions in the next
+                                                mask */
+    uint32_t with_replica_shared_ion;
 #endif
 } cr_instance;
 
 #define CR_COLUMN(self, column) ((self)->data[(column) * (self)->stride])
 #if CR_REPLICAS
-#define CR_JOINT(self, column) ((self)->joint[(column) * (self)->stride])
+#define CR_REPLICA_SHARED(self, column) ((self)->replica_shared[(column) * (self)->stride])
 #define CR_ION_COLUMNS_OF(self, k, column)                                                                   \
-    ((column) != CR_CURRENT && (column) != CR_DIDV && ((self)->with_joint_ion >> (k)&1)                      \
-         ? (self)->joint_ion[k]                                                                              \
+    ((column) != CR_CURRENT && (column) != CR_DIDV && ((self)->with_replica_shared_ion >> (k)&1)             \
+         ? (self)->replica_shared_ion[k]                                                                     \
          : (self)->ion[k])
 #else
 #define CR_ION_COLUMNS_OF(self, k, column) ((self)->ion[k])

@@ -20,7 +20,7 @@ typedef int32_t cr_offset; /* within a tile: one instruction turns it into an ad
 #else
 #define CR_ON_GPU 0
 #define CR_ALIGNED(bytes)
-#ifdef CR_HASTY
+#ifdef CR_FAST_COMPILE
 #define CR_FUNCTION static inline __attribute__((unused))
 #else
 #define CR_FUNCTION static inline __attribute__((always_inline, unused))

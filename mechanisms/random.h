@@ -136,8 +136,8 @@ CR_FUNCTION double cr_random_normal(cr_stream stream, double mean, double deviat
 /* Counts the draws whose product stays above e^-mean. */
 CR_FUNCTION double cr_random_poisson(cr_stream stream, double mean)
 {
-    double least = exp(-mean), product = 1.0, count = -1.0;
-    while (product >= least && product > 0.0) {
+    double min = exp(-mean), product = 1.0, count = -1.0;
+    while (product >= min && product > 0.0) {
         product *= cr_random_dpick(stream);
         count += 1.0;
     }

@@ -170,7 +170,7 @@ CR_FUNCTION bool cr_newton_converged(const cr_newton *state, int n, const double
 CR_FUNCTION bool cr_newton_next(cr_instance *self, cr_newton *state, int n, double *x, const double *residual,
                                 double *jacobian, int *order, double *spare)
 {
-    enum { MOST_STEPS = 50 };
+    enum { MAX_STEPS = 50 };
     if (state->phase == CR_NEWTON_ABOVE || state->phase == CR_NEWTON_BELOW) {
         cr_newton_difference(state, n, x, residual, jacobian);
         return true;
@@ -178,7 +178,7 @@ CR_FUNCTION bool cr_newton_next(cr_instance *self, cr_newton *state, int n, doub
     bool stepped = state->phase == CR_NEWTON_STEPPED;
     if (stepped && cr_newton_converged(state, n, residual))
         return false;
-    if (state->steps == MOST_STEPS) {
+    if (state->steps == MAX_STEPS) {
         cr_fail(self, CR_FAULT_NO_CONVERGENCE);
         return false;
     }

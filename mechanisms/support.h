@@ -100,11 +100,11 @@ CR_FUNCTION double cr_table_row(double place)
 }
 
 /* The argument of a row. NEURON reaches it by a running sum. */
-CR_FUNCTION double cr_table_point(double least, double spacing, double row)
+CR_FUNCTION double cr_table_point(double min, double spacing, double row)
 {
     for (int k = 0; k < (int)row; k++)
-        least += spacing;
-    return least;
+        min += spacing;
+    return min;
 }
 
 /* The last of `count` ascending points that is not above x, and the way from it to the next. */

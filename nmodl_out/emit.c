@@ -118,7 +118,7 @@ static void write_stores(nm_writer *writer, nmodl_entry entry, bool kept)
         if (!is_stored(program, entry, k) || kept != (is_step && program->variables[k].kept_only))
             continue;
         if (kept && writer->indent == indent) {
-            nm_line(writer, "if (self->keep) {");
+            nm_line(writer, "if (self->is_last_step) {");
             writer->indent++;
         }
         write_copy(writer, k, false, entry == NMODL_PREPARE);

@@ -9,7 +9,7 @@
 #include <stddef.h>
 
 /* A text that names this is read as NEURON reads it, even if it has bbcore_read. */
-#define NMODL_HELD_OBJECTS_MACRO "CORERUN_HELD_OBJECTS"
+#define NMODL_VERBATIM_OBJECTS_MACRO "CORERUN_HELD_OBJECTS"
 
 typedef enum { NMODL_OK, NMODL_INVALID, NMODL_UNSUPPORTED, NMODL_NO_MEMORY } nmodl_status;
 
@@ -93,7 +93,7 @@ typedef struct {
     const char *name;
     bool is_pointer;
     bool may_be_stream; /* a bare Random123 stream, and not only a hoc object */
-} nmodl_holder;
+} nmodl_object_pointer;
 
 /* One element of a STATE under LONGITUDINAL_DIFFUSION. */
 typedef struct {
@@ -115,15 +115,16 @@ typedef struct {
     int trailing_field_count; /* how many of v, _g and _tsav nocmodl adds */
     int weight_count;         /* arguments of NET_RECEIVE; 0 without one */
     int watch_count;
-    int most_sends; /* net_send, net_move and net_event calls that one entry can make; -1 if unbounded */
+    int max_sends; /* net_send, net_move and net_event calls that one entry can make; -1 if unbounded */
     bool electrode, uses_diam, uses_area;
     bool sends_self, moves_self, fires, visits_connections; /* net_send, net_move, net_event, FOR_NETCONS */
     bool keeps_weights;    /* may write a weight, or read one in a self event */
     bool runs_verbatim;    /* C of the file's own is reached, beyond a bare return */
     const char *host_only; /* why it cannot run on a GPU, or NULL */
-    const nmodl_holder *holders;
-    int holder_count;
-    bool serialises; /* the opaque data is bbcore_write's; else it is as mechanisms/verbatim_held.h says */
+    const nmodl_object_pointer *object_pointers;
+    int object_pointer_count;
+    bool
+        serialises; /* the opaque data is bbcore_write's; else it is as mechanisms/verbatim_encoding.h says */
 } nmodl_info;
 
 typedef struct nmodl_module nmodl_module;
@@ -140,9 +141,10 @@ typedef enum { NMODL_UNKNOWN, NMODL_ZERO, NMODL_NONZERO } nmodl_setting;
 
 /* What the rest of the model does with a variable. */
 typedef struct {
-    bool uniform;      /* a field: equal in all instances at the start, so folded if no entry writes it */
-    bool joint;        /* a field: equal in all replicas of the model at the start, so likewise stored once */
-    bool observed;     /* read from outside during the run: its place must be current after every entry */
+    bool uniform;        /* a field: equal in all instances at the start, so folded if no entry writes it */
+    bool replica_shared; /* a field: equal in all replicas of the model at the start, so likewise stored once
+                          */
+    bool observed;       /* read from outside during the run: its place must be current after every entry */
     bool driven;       /* written from outside during the run: never folded, and nothing is hoisted from it */
     bool per_instance; /* a global that is given for each instance, and so needs a column */
     nmodl_setting setting; /* of a variable that is_switch, for the whole run */
@@ -198,7 +200,7 @@ typedef enum {
                        each starts with a copy, and the last one's is handed back. */
     NMODL_CONSTANT, /* self->constants[offset + element]: a folded field, or a global that no entry writes */
     NMODL_SHARED,   /* self->shared[offset + element]: a global that an entry writes */
-    NMODL_JOINT     /* CR_JOINT(self, offset + element): a field that replicas share */
+    NMODL_REPLICA_SHARED /* CR_REPLICA_SHARED(self, offset + element): a field that replicas share */
 } nmodl_storage;
 
 typedef struct {
@@ -213,7 +215,7 @@ typedef struct {
     char *source;
     nmodl_place *places;                            /* per variable */
     int column_count, constant_count, shared_count; /* with what the code adds; additions start as zero */
-    int joint_count;
+    int replica_shared_count;
     nmodl_entry_info entries[NMODL_ENTRY_COUNT];
     bool carries_globals; /* a shared variable carries values between instances, so all run in one tile */
 } nmodl_code;

@@ -10,7 +10,7 @@ import pytest
 import support
 
 # These test what lies around the kernels, and most of their time would go into optimising them.
-HASTY_FILES = """api cases checkpoint command dataset dataset_faults extremes install layer library mpi
+FAST_COMPILE_FILES = """api cases checkpoint command dataset dataset_faults extremes install layer library mpi
     netpyne network nrncore psolve psolve_outputs reports sweep"""
 
 
@@ -51,9 +51,9 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="module", autouse=True)
 def compiler(request):
     with pytest.MonkeyPatch.context() as patch:
-        hasty = request.path.stem.removeprefix("test_") in HASTY_FILES.split()
-        if hasty and not request.config.getoption("--optimised"):
-            patch.setenv("CORERUN_CC", support.HASTY_COMPILER)
+        fast_compile = request.path.stem.removeprefix("test_") in FAST_COMPILE_FILES.split()
+        if fast_compile and not request.config.getoption("--optimised"):
+            patch.setenv("CORERUN_CC", support.FAST_COMPILER)
         yield
 
 

@@ -3,11 +3,11 @@
 import functools
 from pathlib import Path
 
-from support import HASTY_COMPILER, difference, simulate
+from support import FAST_COMPILER, difference, simulate
 
 MODS = Path(__file__).parent / "mod"
 PARAMETER, ASSIGNED, STATE = 1, 2, 3
-EXACT = {"flags": ["--exact"], "env": {"CORERUN_CC": HASTY_COMPILER}}  # optimising changes no bit
+EXACT = {"flags": ["--exact"], "env": {"CORERUN_CC": FAST_COMPILER}}  # optimising changes no bit
 
 
 class Rig:

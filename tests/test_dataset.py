@@ -10,7 +10,7 @@ import pytest
 
 from standalone import network
 from standalone.helpers import STORED, assert_spikes, contents, refusal, simulate, write_example, written
-from support import COMMAND, HASTY_COMPILER, call, corerun
+from support import COMMAND, FAST_COMPILER, call, corerun
 from support.mpi import call_on_ranks, mpirun, needs_mpi
 
 
@@ -32,10 +32,10 @@ def test_exact_arithmetic_gives_neurons_times_to_the_last_bit(tmp_path):
 
 
 def test_the_compilers_optimisation_changes_no_bit(tmp_path):
-    for name, compiler in [("hasty", HASTY_COMPILER), ("optimised", None)]:
+    for name, compiler in [("fast_compile", FAST_COMPILER), ("optimised", None)]:
         flags = ["-d", written().dataset, "-e", 60, "-o", tmp_path / name, "--checkpoint", tmp_path / name]
         corerun(*flags, env={"CORERUN_CC": compiler})
-    assert contents(tmp_path / "hasty" / "model.h5") == contents(tmp_path / "optimised" / "model.h5")
+    assert contents(tmp_path / "fast_compile" / "model.h5") == contents(tmp_path / "optimised" / "model.h5")
 
 
 def the_documented_pair():

@@ -6,7 +6,7 @@ import statistics
 
 import pytest
 
-from support import HASTY_COMPILER, compile_mods, python, run
+from support import FAST_COMPILER, compile_mods, python, run
 
 MODS = {
     "runaway.mod": """
@@ -58,7 +58,7 @@ print("values", json.dumps(soma.psection()["density_mechs"][name]))
 def simulate(tmp_path):
     (tmp_path / "model.py").write_text(SCRIPT)
     return lambda *args, **settings: python(
-        tmp_path / "model.py", *args, env={"CORERUN_CC": HASTY_COMPILER}, **settings
+        tmp_path / "model.py", *args, env={"CORERUN_CC": FAST_COMPILER}, **settings
     )
 
 

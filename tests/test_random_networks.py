@@ -1,5 +1,5 @@
 from random_networks import compare_seeds
-from support import CPU, EMULATED, HASTY_COMPILER
+from support import CPU, EMULATED, FAST_COMPILER
 
 
 def test_random_networks_agree_with_neuron(device):
@@ -10,7 +10,7 @@ def test_random_networks_agree_with_neuron(device):
 
 
 def test_random_networks_are_exact(monkeypatch):
-    monkeypatch.setenv("CORERUN_CC", HASTY_COMPILER)
+    monkeypatch.setenv("CORERUN_CC", FAST_COMPILER)
     differences, spikes = compare_seeds(range(24, 36), CPU, exact=True)
     assert differences == []
     assert spikes > 120

@@ -66,7 +66,7 @@ cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, 
             cr_workspace_size(model, tile, true) * (int64_t)sizeof(double) <= backend->shared_per_block;
         int64_t workspace = cr_workspace_size(model, tile, resident);
         bool wasteful =
-            group && backend->request.lanes && groups.count < CR_MOST_GROUPS - 1 &&
+            group && backend->request.lanes && groups.count < CR_MAX_GROUPS - 1 &&
             workspace > 2 * cr_workspace_size(
                                 model,
                                 cr_plan_tile(plan, (group->first_tile + group->tile_count / 2) / replicas),
@@ -81,7 +81,7 @@ cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, 
         group->workspace = workspace > group->workspace ? workspace : group->workspace;
         for (int32_t m = -1; m < model->mechanism_count; m++) {
             int32_t items = m < 0 ? tile->node_count : cr_plan_range(plan, index, m)->count;
-            group->most_items = items > group->most_items ? items : group->most_items;
+            group->max_items = items > group->max_items ? items : group->max_items;
         }
     }
     return groups;

@@ -11,16 +11,16 @@
 /* Consecutive tiles that one launch runs. */
 typedef struct {
     int32_t first_tile, tile_count;
-    int32_t most_items; /* in a tile: nodes, or instances of one mechanism */
-    int64_t workspace;  /* doubles per tile */
-    bool resident;      /* in shared memory */
+    int32_t max_items; /* in a tile: nodes, or instances of one mechanism */
+    int64_t workspace; /* doubles per tile */
+    bool resident;     /* in shared memory */
 } cr_tile_group;
 
-enum { CR_MOST_GROUPS = 16 };
+enum { CR_MAX_GROUPS = 16 };
 
 typedef struct {
     int count;
-    cr_tile_group of[CR_MOST_GROUPS];
+    cr_tile_group of[CR_MAX_GROUPS];
 } cr_tile_groups;
 
 typedef struct cr_backend cr_backend;
@@ -44,7 +44,7 @@ struct cr_backend {
                       cr_error *err);
     /* Makes later launches see this world, and the first `constant_count` of its constants as they are now.
      */
-    cr_status (*bind)(cr_backend *self, const cr_world *world, int32_t constant_count, cr_error *err);
+    cr_status (*bind)(cr_backend *self, const cr_device_state *state, int32_t constant_count, cr_error *err);
     cr_status (*launch)(cr_backend *self, const cr_launch *launch, cr_error *err);
     void (*describe)(const cr_backend *self, FILE *out);
     void (*destroy)(cr_backend *self);

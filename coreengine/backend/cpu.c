@@ -17,7 +17,7 @@ enum {
     EMULATED_SHARED_BYTES = 48 * 1024,
     TILES_PER_THREAD = 4,
     SHARES_PER_THREAD = 64, /* small enough that a slow core holds nobody up */
-    MOST_THREADS = 1024,
+    MAX_THREADS = 1024,
     CACHE_LINE = 64,
     HUGE_PAGE = 2 << 20,
     WORTH_THREADS = 4096 /* flights or events in a window */
@@ -34,7 +34,7 @@ typedef struct {
     bool exact;
     cr_host_module *module;
     cr_host_function *kernel;
-    cr_world world;
+    cr_device_state state;
     cr_tile_groups groups;
     worker workers[];
 } host;
@@ -98,11 +98,11 @@ static cr_status load(cr_backend *self, const char *source, const cr_tile_groups
     return CR_OK;
 }
 
-static cr_status bind(cr_backend *self, const cr_world *world, int32_t constant_count, cr_error *err)
+static cr_status bind(cr_backend *self, const cr_device_state *state, int32_t constant_count, cr_error *err)
 {
     (void)constant_count;
     (void)err;
-    ((host *)self)->world = *world;
+    ((host *)self)->state = *state;
     return CR_OK;
 }
 
@@ -134,9 +134,9 @@ static bool run_block(host *cpu, worker *own, const cr_launch *launch, int32_t b
     unsigned before = flush_subnormals(!cpu->exact);
     bool in_step = true;
     if (own->fibres)
-        in_step = cr_fibres_run(own->fibres, cpu->kernel, &cpu->world, launch, block, own->workspace);
+        in_step = cr_fibres_run(own->fibres, cpu->kernel, &cpu->state, launch, block, own->workspace);
     else
-        cpu->kernel(&cpu->world, launch, &lane);
+        cpu->kernel(&cpu->state, launch, &lane);
     restore_rounding(before);
     return in_step;
 }
@@ -161,29 +161,30 @@ static bool run_group(host *cpu, const cr_tile_group *group, cr_launch launch)
 
 static void route(host *cpu, const cr_launch *launch)
 {
-    const cr_control *control = cpu->world.control;
-    uint64_t work = launch->job == CR_JOB_SCAN ? control->window[1 - launch->parity].flight_count
-                                               : control->window[launch->parity].transient_count;
+    const cr_device_status *device_status = cpu->state.device_status;
+    uint64_t work = launch->job == CR_LAUNCH_SCAN
+                        ? device_status->window[1 - launch->parity].pending_spike_count
+                        : device_status->window[launch->parity].per_window_count;
     int shares = work < WORTH_THREADS ? 1 : cpu->threads;
 #pragma omp parallel for num_threads(shares) if (shares > 1)
     for (int share = 0; share < shares; share++) {
         cr_lane lane = {.lane = share, .lanes = shares};
-        cpu->kernel(&cpu->world, launch, &lane);
+        cpu->kernel(&cpu->state, launch, &lane);
     }
 }
 
 static cr_status launch_job(cr_backend *self, const cr_launch *launch, cr_error *err)
 {
     host *cpu = (host *)self;
-    uint32_t stopped = cpu->world.control->stopped_launch;
+    uint32_t stopped = cpu->state.device_status->stopped_launch;
     bool in_step = true;
     if (stopped && stopped < launch->serial)
         return CR_OK;
-    if (launch->job == CR_JOB_SCAN || launch->job == CR_JOB_EXPAND) {
+    if (launch->job == CR_LAUNCH_SCAN || launch->job == CR_LAUNCH_EXPAND) {
         route(cpu, launch);
-    } else if (launch->job >= CR_JOB_SHARE) {
+    } else if (launch->job >= CR_LAUNCH_SHARE) {
         cr_lane lane = {.lanes = 1};
-        cpu->kernel(&cpu->world, launch, &lane);
+        cpu->kernel(&cpu->state, launch, &lane);
     } else {
         for (int g = cpu->groups.count - 1; g >= 0; g--)
             in_step &= run_group(cpu, &cpu->groups.of[g], *launch);
@@ -212,9 +213,9 @@ static void destroy(cr_backend *self)
 cr_status cr_host_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err)
 {
     int threads = options->threads > 0 ? options->threads : 1;
-    if (threads > MOST_THREADS)
+    if (threads > MAX_THREADS)
         return cr_error_set(err, CR_ERR_INPUT, "%d threads are too many; the limit is %d", threads,
-                            MOST_THREADS);
+                            MAX_THREADS);
     host *cpu = calloc(1, sizeof *cpu + (size_t)threads * sizeof(worker));
     if (!cpu)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for the engine");
@@ -223,7 +224,7 @@ cr_status cr_host_backend_create(const cr_engine_options *options, cr_backend **
     cpu->exact = options->exact;
     cpu->base = (cr_backend){.request = {.lanes = lanes,
                                          .tile_cost = lanes ? EMULATED_TILE_NODES : TILE_NODES,
-                                         .least_tiles = threads > 1 ? threads * TILES_PER_THREAD : 1,
+                                         .min_tiles = threads > 1 ? threads * TILES_PER_THREAD : 1,
                                          .threads = threads},
                              .shares_memory = !lanes,
                              .shared_per_block = lanes ? EMULATED_SHARED_BYTES : 0,

@@ -12,10 +12,10 @@
  * are sized so that shared memory holds as many blocks of two warps as those registers do. */
 enum {
     USUAL_LANES = 2 * CR_WARP_LANES,
-    MOST_REGISTERS = 128, /* which follows from the launch bounds in kernel/entry.h */
+    MAX_REGISTERS = 128,  /* which follows from the launch bounds in kernel/entry.h */
     SHARED_PER_NODE = 48, /* bytes, with a share of the header and the stage */
     PLANNING_THREADS = 8,
-    CHORE_LANES = 128,
+    SETUP_LANES = 128,
     ROUTING_LANES = 256,
     ROUTING_BLOCKS_PER_SM = 4
 };
@@ -36,10 +36,10 @@ typedef struct {
     cr_cu_context context;
     cr_cu_stream stream;
     cr_cu_module module;
-    cr_cu_function tile_chores, serial_chores, routing;
-    cr_cu_address world, constants;
+    cr_cu_function tile_setup, serial_setup, routing;
+    cr_cu_address state, constants;
     cr_tile_groups groups;
-    tile_launch launches[CR_MOST_GROUPS];
+    tile_launch launches[CR_MAX_GROUPS];
     cr_buffer workspace;
     int32_t tile_count;
 } cuda;
@@ -120,11 +120,10 @@ static int find_kernels(cuda *gpu)
 {
     const cr_cuda_driver *driver = &gpu->driver;
     size_t bytes = 0;
-    int result = driver->ModuleGetFunction(&gpu->tile_chores, gpu->module, "cr_tile_chores");
-    result =
-        result ? result : driver->ModuleGetFunction(&gpu->serial_chores, gpu->module, "cr_serial_chores");
+    int result = driver->ModuleGetFunction(&gpu->tile_setup, gpu->module, "cr_tile_setup");
+    result = result ? result : driver->ModuleGetFunction(&gpu->serial_setup, gpu->module, "cr_serial_setup");
     result = result ? result : driver->ModuleGetFunction(&gpu->routing, gpu->module, "cr_routing");
-    result = result ? result : driver->ModuleGetGlobal(&gpu->world, &bytes, gpu->module, "cr_device_world");
+    result = result ? result : driver->ModuleGetGlobal(&gpu->state, &bytes, gpu->module, "cr_bound_state");
     return result ? result
                   : driver->ModuleGetGlobal(&gpu->constants, &bytes, gpu->module, "cr_device_constants");
 }
@@ -156,7 +155,7 @@ static int choose_lanes(const cuda *gpu, const cr_tile_group *group, tile_launch
     int wanted = (group->tile_count + gpu->limits.sm_count - 1) / gpu->limits.sm_count;
     int best = -1;
     int result = 0;
-    for (int lanes = CR_WARP_LANES; lanes <= launch->needs.most_threads && !result; lanes *= 2) {
+    for (int lanes = CR_WARP_LANES; lanes <= launch->needs.max_threads && !result; lanes *= 2) {
         int blocks = 0;
         result = gpu->driver.OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, launch->function, lanes,
                                                                        (size_t)launch->needs.shared_bytes);
@@ -164,7 +163,7 @@ static int choose_lanes(const cuda *gpu, const cr_tile_group *group, tile_launch
         if (at_work > best)
             launch->occupancy = cr_occupancy_at(&gpu->limits, &launch->needs, lanes);
         best = at_work > best ? at_work : best;
-        if (2 * lanes > group->most_items)
+        if (2 * lanes > group->max_items)
             break;
     }
     return result;
@@ -207,12 +206,12 @@ static cr_status load(cr_backend *self, const char *source, const cr_tile_groups
     return cr_buffer_reserve(self, &gpu->workspace, (size_t)workspace * sizeof(double), 0, err);
 }
 
-static cr_status bind(cr_backend *self, const cr_world *world, int32_t constant_count, cr_error *err)
+static cr_status bind(cr_backend *self, const cr_device_state *state, int32_t constant_count, cr_error *err)
 {
     cuda *gpu = enter(self);
-    int result = gpu->driver.MemcpyHtoDAsync(gpu->world, world, sizeof *world, gpu->stream);
-    if (!result && constant_count > 0 && constant_count <= CR_MOST_DEVICE_CONSTANTS)
-        result = gpu->driver.MemcpyDtoDAsync(gpu->constants, address_of(world->constants),
+    int result = gpu->driver.MemcpyHtoDAsync(gpu->state, state, sizeof *state, gpu->stream);
+    if (!result && constant_count > 0 && constant_count <= CR_MAX_DEVICE_CONSTANTS)
+        result = gpu->driver.MemcpyDtoDAsync(gpu->constants, address_of(state->constants),
                                              (size_t)constant_count * sizeof(double), gpu->stream);
     return leave(gpu, wait_after(gpu, result), "copying to the GPU", err);
 }
@@ -244,14 +243,14 @@ static cr_status launch_job(cr_backend *self, const cr_launch *launch, cr_error 
 {
     cuda *gpu = enter(self);
     int result = 0;
-    if (launch->job == CR_JOB_SCAN || launch->job == CR_JOB_EXPAND)
+    if (launch->job == CR_LAUNCH_SCAN || launch->job == CR_LAUNCH_EXPAND)
         result = start(gpu, gpu->routing,
-                       gpu->limits.sm_count * (launch->job == CR_JOB_SCAN ? 1 : ROUTING_BLOCKS_PER_SM),
+                       gpu->limits.sm_count * (launch->job == CR_LAUNCH_SCAN ? 1 : ROUTING_BLOCKS_PER_SM),
                        ROUTING_LANES, 0, *launch);
-    else if (launch->job == CR_JOB_PEEK || launch->job == CR_JOB_PREPARE)
-        result = start(gpu, gpu->tile_chores, gpu->tile_count, CHORE_LANES, 0, *launch);
-    else if (launch->job >= CR_JOB_SHARE)
-        result = start(gpu, gpu->serial_chores, 1, 1, 0, *launch);
+    else if (launch->job == CR_LAUNCH_PEEK || launch->job == CR_LAUNCH_PREPARE)
+        result = start(gpu, gpu->tile_setup, gpu->tile_count, SETUP_LANES, 0, *launch);
+    else if (launch->job >= CR_LAUNCH_SHARE)
+        result = start(gpu, gpu->serial_setup, 1, 1, 0, *launch);
     else
         result = start_tiles(gpu, *launch);
     return leave(gpu, result, "launching a kernel", err);
@@ -333,11 +332,11 @@ cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **
         return status;
     }
     int cores = omp_get_num_procs();
-    int blocks = gpu->limits.registers_per_sm / (MOST_REGISTERS * USUAL_LANES);
+    int blocks = gpu->limits.registers_per_sm / (MAX_REGISTERS * USUAL_LANES);
     gpu->base.request =
         (cr_plan_request){.lanes = true,
                           .tile_cost = cr_occupancy_shared_budget(&gpu->limits, blocks) / SHARED_PER_NODE,
-                          .least_tiles = gpu->limits.sm_count * blocks,
+                          .min_tiles = gpu->limits.sm_count * blocks,
                           .threads = options->exchange          ? 1
                                      : cores < PLANNING_THREADS ? cores
                                                                 : PLANNING_THREADS};

@@ -126,7 +126,7 @@ cr_status cr_cuda_kernel_needs(const cr_cuda_driver *driver, cr_cu_function func
         {CR_CU_FUNC_ATTRIBUTE_NUM_REGS, &out->registers},
         {CR_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &out->shared_bytes},
         {CR_CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, &out->local_bytes},
-        {CR_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &out->most_threads},
+        {CR_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &out->max_threads},
     };
     int result = 0;
     for (size_t i = 0; result == 0 && i < sizeof queries / sizeof *queries; i++)

@@ -22,7 +22,7 @@ typedef struct {
 
 struct cr_fibres {
     cr_host_function *function;
-    const cr_world *world;
+    const cr_device_state *state;
     const cr_launch *launch;
     jmp_buf scheduler;
     int outcome; /* of the last vote */
@@ -54,7 +54,7 @@ static void serve(void)
 {
     fibre *self = starting;
     for (;;) {
-        self->block->function(self->block->world, self->block->launch, &self->lane);
+        self->block->function(self->block->state, self->block->launch, &self->lane);
         self->finished = true;
         barrier(&self->lane, 0);
     }
@@ -75,11 +75,11 @@ static void run_to_barrier(fibre *self)
     setcontext(&self->start);
 }
 
-bool cr_fibres_run(cr_fibres *fibres, cr_host_function *function, const cr_world *world,
+bool cr_fibres_run(cr_fibres *fibres, cr_host_function *function, const cr_device_state *state,
                    const cr_launch *launch, int32_t block, double *workspace)
 {
     fibres->function = function;
-    fibres->world = world;
+    fibres->state = state;
     fibres->launch = launch;
     for (int k = 0; k < CR_FIBRE_LANES; k++) {
         fibres->lanes[k].lane = (cr_lane){block, k, CR_FIBRE_LANES, workspace, barrier};

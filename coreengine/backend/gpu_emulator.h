@@ -7,14 +7,14 @@
 
 enum { CR_FIBRE_LANES = 4 };
 
-typedef void cr_host_function(const cr_world *world, const cr_launch *launch, cr_lane *lane);
+typedef void cr_host_function(const cr_device_state *state, const cr_launch *launch, cr_lane *lane);
 typedef struct cr_fibres cr_fibres;
 
 cr_fibres *cr_fibres_create(void); /* NULL if there is no memory */
 void cr_fibres_destroy(cr_fibres *fibres);
 
 /* False if the lanes did not all pass the same number of barriers. */
-bool cr_fibres_run(cr_fibres *fibres, cr_host_function *function, const cr_world *world,
+bool cr_fibres_run(cr_fibres *fibres, cr_host_function *function, const cr_device_state *state,
                    const cr_launch *launch, int32_t block, double *workspace);
 
 #endif

@@ -31,16 +31,16 @@ static int blocks_by_shared_memory(const cr_gpu_limits *gpu, int bytes)
     return taken > 0 ? gpu->shared_per_sm / taken : INT_MAX;
 }
 
-static int most_threads(const cr_gpu_limits *gpu, const cr_kernel_needs *kernel)
+static int max_threads(const cr_gpu_limits *gpu, const cr_kernel_needs *kernel)
 {
-    int bound = kernel->most_threads;
+    int bound = kernel->max_threads;
     return bound > 0 && bound < gpu->threads_per_block ? bound : gpu->threads_per_block;
 }
 
 cr_occupancy cr_occupancy_at(const cr_gpu_limits *gpu, const cr_kernel_needs *kernel, int threads)
 {
     cr_occupancy result = {.threads = threads, .limit = CR_LIMIT_THREADS};
-    if (threads < 1 || threads > most_threads(gpu, kernel))
+    if (threads < 1 || threads > max_threads(gpu, kernel))
         return result;
     int warps = round_up(threads, WARP) / WARP;
     const int blocks[] = {
@@ -70,7 +70,7 @@ cr_occupancy cr_occupancy_at(const cr_gpu_limits *gpu, const cr_kernel_needs *ke
 cr_occupancy cr_occupancy_best(const cr_gpu_limits *gpu, const cr_kernel_needs *kernel)
 {
     cr_occupancy best = cr_occupancy_at(gpu, kernel, WARP);
-    for (int threads = 2 * WARP; threads <= most_threads(gpu, kernel); threads += WARP) {
+    for (int threads = 2 * WARP; threads <= max_threads(gpu, kernel); threads += WARP) {
         cr_occupancy candidate = cr_occupancy_at(gpu, kernel, threads);
         if (candidate.blocks_per_sm > 0 && candidate.fraction >= best.fraction)
             best = candidate;

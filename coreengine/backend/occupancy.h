@@ -17,7 +17,7 @@ typedef struct {
     int registers;    /* per thread */
     int shared_bytes; /* per block, static and dynamic */
     int local_bytes;  /* per thread: spills and stack, which cost time but no occupancy */
-    int most_threads; /* per block; 0 if the kernel sets no bound */
+    int max_threads;  /* per block; 0 if the kernel sets no bound */
 } cr_kernel_needs;
 
 typedef enum {

@@ -50,7 +50,7 @@ uint64_t cr_unique_number(void)
     return ((uint64_t)getpid() << 42) ^ ((uint64_t)now.tv_sec << 30) ^ (uint64_t)now.tv_nsec;
 }
 
-cr_status cr_staged_begin(cr_staged *file, const char *path, cr_error *err)
+cr_status cr_atomic_file_begin(cr_atomic_file *file, const char *path, cr_error *err)
 {
     file->stream = NULL;
     file->temporary.text[0] = '\0';
@@ -58,9 +58,9 @@ cr_status cr_staged_begin(cr_staged *file, const char *path, cr_error *err)
     return cr_path_build(&file->temporary, err, "%s.%016" PRIx64 ".partial", path, cr_unique_number());
 }
 
-cr_status cr_staged_open(cr_staged *file, const char *path, cr_error *err)
+cr_status cr_atomic_file_open(cr_atomic_file *file, const char *path, cr_error *err)
 {
-    CR_TRY(cr_staged_begin(file, path, err));
+    CR_TRY(cr_atomic_file_begin(file, path, err));
     file->stream = fopen(file->temporary.text, "wxe");
     return file->stream ? CR_OK : cr_error_set(err, CR_ERR_IO, "cannot write %s: %s", path, strerror(errno));
 }
@@ -82,7 +82,7 @@ static int close_stream(FILE *stream)
     return fclose(stream) != 0 && !failure ? errno : failure;
 }
 
-cr_status cr_staged_end(cr_staged *file, cr_status status, cr_error *err)
+cr_status cr_atomic_file_end(cr_atomic_file *file, cr_status status, cr_error *err)
 {
     int failure = file->stream ? close_stream(file->stream) : 0;
     file->stream = NULL;

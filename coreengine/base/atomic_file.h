@@ -18,14 +18,14 @@ uint64_t cr_unique_number(void); /* for file names that no other process picks *
 
 typedef struct {
     cr_path path, temporary;
-    FILE *stream; /* of cr_staged_open */
-} cr_staged;
+    FILE *stream; /* of cr_atomic_file_open */
+} cr_atomic_file;
 
 /* Picks the temporary name, for the caller to create; or does that and opens `stream` on it. */
-cr_status cr_staged_begin(cr_staged *file, const char *path, cr_error *err);
-cr_status cr_staged_open(cr_staged *file, const char *path, cr_error *err);
+cr_status cr_atomic_file_begin(cr_atomic_file *file, const char *path, cr_error *err);
+cr_status cr_atomic_file_open(cr_atomic_file *file, const char *path, cr_error *err);
 
 /* Puts the file in place if `status` is CR_OK, and removes it otherwise. Returns the first failure. */
-cr_status cr_staged_end(cr_staged *file, cr_status status, cr_error *err);
+cr_status cr_atomic_file_end(cr_atomic_file *file, cr_status status, cr_error *err);
 
 #endif

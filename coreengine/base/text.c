@@ -19,12 +19,12 @@ bool cr_text_to_double(const char *word, double *out)
     return end != word && *end == '\0';
 }
 
-bool cr_text_to_integer(const char *word, int64_t least, int64_t most, int64_t *out)
+bool cr_text_to_integer(const char *word, int64_t min, int64_t max, int64_t *out)
 {
     char *end = NULL;
     errno = 0;
     int64_t value = strtoll(word, &end, 10);
-    bool valid = end != word && *end == '\0' && errno == 0 && value >= least && value <= most;
+    bool valid = end != word && *end == '\0' && errno == 0 && value >= min && value <= max;
     if (valid)
         *out = value;
     return valid;

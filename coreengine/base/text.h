@@ -13,7 +13,7 @@ typedef struct {
 
 /* True if all of `word` is such a number. Neither depends on the locale. */
 bool cr_text_to_double(const char *word, double *out);
-bool cr_text_to_integer(const char *word, int64_t least, int64_t most, int64_t *out);
+bool cr_text_to_integer(const char *word, int64_t min, int64_t max, int64_t *out);
 
 /* A string in the arena; NULL if there is no memory. */
 char *cr_text_format(cr_arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));

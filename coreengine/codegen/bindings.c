@@ -136,7 +136,7 @@ static void fold_field(const cr_mechanism *mechanism, const bool *differing, int
                        const nmodl_use *earlier, nmodl_use *use)
 {
     bool alike = first < 0 || !cr_any_differ(differing, first, length);
-    use->joint = differing && alike && (!earlier || earlier->joint);
+    use->replica_shared = differing && alike && (!earlier || earlier->replica_shared);
     use->uniform =
         alike && (!earlier || earlier->uniform) && (first < 0 || is_uniform(mechanism, first, length));
 }
@@ -177,7 +177,7 @@ static cr_status find_variables(const cr_model *model, const cr_mechanism *mecha
 
 static cr_status note_use(const cr_model *model, cr_bindings *all, cr_ref ref, bool driven, cr_error *err)
 {
-    all->joint_weights &= ref.owner != CR_REF_WEIGHT;
+    all->replica_shared_weights &= ref.owner != CR_REF_WEIGHT;
     if (ref.owner < 0)
         return CR_OK;
     const cr_mechanism *mechanism = &model->mechanisms[ref.owner];
@@ -185,10 +185,10 @@ static cr_status note_use(const cr_model *model, cr_bindings *all, cr_ref ref, b
     if (mechanism->kind == CR_ION) {
         bool is_current = cr_is_ion_current(ref.column);
         binding->live |= is_current;
-        binding->joint &= is_current;
+        binding->replica_shared &= is_current;
     } else if (mechanism->kind == CR_CAPACITANCE) {
         all->reads_i_cap |= ref.column == CR_CAPACITANCE_CURRENT;
-        all->joint_cm &= ref.column == CR_CAPACITANCE_CURRENT;
+        all->replica_shared_cm &= ref.column == CR_CAPACITANCE_CURRENT;
     } else {
         int32_t variable = cr_binding_variable_at(binding, ref.column);
         if (variable < 0)
@@ -250,7 +250,7 @@ static bool same_uses(const cr_binding *a, const cr_binding *b)
     for (int32_t v = 0; v < a->info->variable_count; v++) {
         nmodl_use x = a->uses[v];
         nmodl_use y = b->uses[v];
-        if (x.uniform != y.uniform || x.joint != y.joint || x.observed != y.observed ||
+        if (x.uniform != y.uniform || x.replica_shared != y.replica_shared || x.observed != y.observed ||
             x.driven != y.driven || x.setting != y.setting || x.per_instance != y.per_instance)
             return false;
     }
@@ -375,14 +375,15 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
                            cr_bindings *previous, cr_bindings *out, cr_error *err)
 {
     /* Replicas share what nothing speaks against. */
-    *out = (cr_bindings){.mode = mode, .joint_cm = mode.replicated, .joint_weights = mode.replicated};
+    *out = (cr_bindings){
+        .mode = mode, .replica_shared_cm = mode.replicated, .replica_shared_weights = mode.replicated};
     out->of = CR_NEW(&out->arena, cr_binding, model->mechanism_count);
     cr_binding **earlier = CR_NEW(&out->arena, cr_binding *, model->mechanism_count);
     CR_TRY(cr_arena_check(&out->arena, "the mechanisms", err));
     out->count = model->mechanism_count;
     for (int32_t m = 0; m < out->count; m++) {
         const cr_mechanism *mechanism = &model->mechanisms[m];
-        out->of[m].joint = mechanism->kind == CR_ION && mode.replicated;
+        out->of[m].replica_shared = mechanism->kind == CR_ION && mode.replicated;
         if (mechanism->kind == CR_ION || mechanism->kind == CR_CAPACITANCE || !mechanism->count)
             continue;
         earlier[m] = mechanism->mod_text ? find_previous(previous, mechanism->mod_text) : NULL;
@@ -406,7 +407,7 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
         binding->constants = out->constant_count;
         out->constant_count += mechanism->kind == CR_ION ? CR_ION_CONSTANTS : binding->code.constant_count;
     }
-    cr_bind_still_values(model, differences, out);
+    cr_bind_invariants(model, differences, out);
     for (int32_t m = 0; m < out->count && !mode.initial; m++)
         if (out->of[m].module)
             CR_TRY(check_externals(out, &out->of[m], err));

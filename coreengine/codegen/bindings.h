@@ -26,7 +26,7 @@ typedef struct {
     bool live;            /* an ion whose current is read during the run */
     bool nernst;          /* an ion with a reversal potential to compute at every step */
     bool common_erev;     /* an ion whose first entry in a tile can serve all nodes, which saves loads */
-    bool joint;           /* an ion of which replicas share all but the currents */
+    bool replica_shared;  /* an ion of which replicas share all but the currents */
     bool reads_peers;     /* a POINTER leads to what its other instances write */
     bool scalar;          /* some entry is not pure */
     bool ordered;         /* some entry has to run in NEURON's order */
@@ -44,7 +44,7 @@ typedef struct {
     int32_t count, constant_count;
     cr_binding *of; /* per mechanism */
     bool reads_i_cap;
-    bool joint_cm, joint_weights; /* replicas share them */
+    bool replica_shared_cm, replica_shared_weights; /* replicas share them */
 } cr_bindings;
 
 /* Takes from `previous`, which may be zeroed, what still holds; a field that has once varied between
@@ -54,7 +54,7 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
 void cr_bindings_release(cr_bindings *bindings);
 
 /* bindings_still.c, the last stage of that: what the run leaves alone among ions, capacitance and weights. */
-void cr_bind_still_values(const cr_model *model, const cr_differences *differences, cr_bindings *all);
+void cr_bind_invariants(const cr_model *model, const cr_differences *differences, cr_bindings *all);
 
 /* The variable that a column of the model belongs to, or -1. */
 int32_t cr_binding_variable_at(const cr_binding *binding, int32_t model_column);

@@ -47,7 +47,7 @@ static void bind_ion(const cr_model *model, const bool *differing, int32_t m, cr
     unsigned writes = writes_to(all, m);
     bool still = !binding->nernst && !all->mode.initial && !(writes & NMODL_EREV);
     binding->common_erev = still && one_erev && !is_erev_reached(model, m);
-    binding->joint &=
+    binding->replica_shared &=
         still && !(writes & (NMODL_INNER | NMODL_OUTER)) && !cr_any_differ(differing, 0, CR_ION_CURRENT);
 }
 
@@ -57,17 +57,17 @@ static bool may_write_weights(const cr_binding *binding)
     return info->keeps_weights || info->runs_verbatim || binding->code.entries[NMODL_RECEIVE_INITIAL].present;
 }
 
-void cr_bind_still_values(const cr_model *model, const cr_differences *differences, cr_bindings *all)
+void cr_bind_invariants(const cr_model *model, const cr_differences *differences, cr_bindings *all)
 {
-    all->joint_weights &= !differences->weights;
+    all->replica_shared_weights &= !differences->weights;
     for (int32_t m = 0; m < all->count; m++) {
         const bool *differing = cr_differing_columns(differences, m);
         if (model->mechanisms[m].kind == CR_ION)
             bind_ion(model, differing, m, all);
         if (model->mechanisms[m].kind == CR_CAPACITANCE)
-            all->joint_cm &= !cr_any_differ(differing, CR_CAPACITANCE_CM, 1);
+            all->replica_shared_cm &= !cr_any_differ(differing, CR_CAPACITANCE_CM, 1);
     }
-    for (int32_t c = 0; all->joint_weights && c < model->connections.count; c++)
+    for (int32_t c = 0; all->replica_shared_weights && c < model->connections.count; c++)
         if (model->connections.mechanism[c] >= 0)
-            all->joint_weights = !may_write_weights(&all->of[model->connections.mechanism[c]]);
+            all->replica_shared_weights = !may_write_weights(&all->of[model->connections.mechanism[c]]);
 }

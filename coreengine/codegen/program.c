@@ -34,7 +34,7 @@ enum { LOOP_COUNT = sizeof loops / sizeof *loops };
 
 int32_t cr_sends_to_reserve(const nmodl_info *info)
 {
-    return info->most_sends < 0 ? UNBOUNDED_SENDS : info->most_sends;
+    return info->max_sends < 0 ? UNBOUNDED_SENDS : info->max_sends;
 }
 
 static bool writes_concentration(const nmodl_info *info, int ion)
@@ -74,26 +74,26 @@ static void write_switches(const writer *w)
     }
     cr_binding_mode mode = w->bindings->mode;
     int constants = w->bindings->constant_count;
-    bool constant_memory = constants <= CR_MOST_DEVICE_CONSTANTS;
+    bool constant_memory = constants <= CR_MAX_DEVICE_CONSTANTS;
     const struct {
         const char *name;
         int value;
     } switches[] = {{"EXACT", mode.exact},
                     {"INITIAL", mode.initial},
-                    {"ROWS", mode.exact || mode.initial},
+                    {"HINES", mode.exact || mode.initial},
                     {"LANES", w->shape.lanes},
                     {"WIDE", w->shape.wide},
                     {"I_MEMBRANE", w->shape.i_membrane},
                     {"READS_I_CAP", w->bindings->reads_i_cap},
-                    {"TIMELINES", w->shape.timelines},
+                    {"PLAY_RECORDS", w->shape.play_records},
                     {"TRANSFERS", w->shape.transfers},
                     {"MOVES_EVENTS", moves},
                     {"FIRES", fires},
                     {"WATCHES", watches},
                     {"RULES", w->model->projection_count > 0},
                     {"REPLICAS", mode.replicated},
-                    {"JOINT_CM", w->bindings->joint_cm},
-                    {"MOST_IONS", ions},
+                    {"REPLICA_SHARED_CM", w->bindings->replica_shared_cm},
+                    {"IONS_USED", ions},
                     {"RESIDENT_TILES", w->shape.resident_tiles},
                     {"LARGE_TILES", w->shape.large_tiles},
                     {"CONSTANT_MEMORY", constant_memory},
@@ -112,7 +112,7 @@ static void write_frame(const writer *w, int32_t m)
     unsigned carried = 0;
     unsigned live = 0;
     unsigned common = 0;
-    unsigned joint = 0;
+    unsigned replica_shared = 0;
     fprintf(w->out, "\nCR_FUNCTION cr_frame run%d_frame(cr_context *c)\n{\n", m);
     fprintf(w->out, "    const cr_type type = {%d, %d, %d, %d, %d, %d, {", m, binding->constants,
             info->kind == NMODL_POINT, info->kind != NMODL_ARTIFICIAL, info->electrode, info->ion_count);
@@ -121,19 +121,20 @@ static void write_frame(const writer *w, int32_t m)
         carried |= info->ions[k].writes & NMODL_CURRENT ? 1U << k : 0;
         live |= w->bindings->of[binding->ions[k]].live ? 1U << k : 0;
         common |= w->bindings->of[binding->ions[k]].common_erev ? 1U << k : 0;
-        joint |= w->bindings->of[binding->ions[k]].joint ? 1U << k : 0;
+        replica_shared |= w->bindings->of[binding->ions[k]].replica_shared ? 1U << k : 0;
     }
     fprintf(w->out, "%s}, %u, %u, %u};\n", info->ion_count ? "" : "0", carried, live, common);
     if (w->bindings->mode.replicated)
-        fprintf(w->out,
-                "    cr_frame frame = cr_frame_of(c, type);\n    cr_add_joint_columns(&frame, %u);\n    "
-                "return frame;\n}\n",
-                joint);
+        fprintf(
+            w->out,
+            "    cr_frame frame = cr_frame_of(c, type);\n    cr_add_replica_shared_columns(&frame, %u);\n    "
+            "return frame;\n}\n",
+            replica_shared);
     else
         fputs("    return cr_frame_of(c, type);\n}\n", w->out);
 }
 
-static bool stages_currents(const writer *w, const cr_binding *binding)
+static bool buffers_currents(const writer *w, const cr_binding *binding)
 {
     return binding->info->kind == NMODL_POINT && !w->bindings->mode.exact &&
            !cr_binding_is_ordered(binding, NMODL_CURRENTS);
@@ -146,8 +147,8 @@ static void write_visit_body(const writer *w, int32_t m, nmodl_entry entry, cons
     FILE *out = w->out;
     if (entry == NMODL_CURRENTS) {
         fprintf(out, "    cr_currents out;\n    m%d_currents(&self, &out);\n    %s, &out);\n", m,
-                stages_currents(w, binding) ? "cr_stage_currents(frame, index"
-                                            : "cr_add_currents(frame, node");
+                buffers_currents(w, binding) ? "cr_buffer_currents(frame, index"
+                                             : "cr_add_currents(frame, node");
     } else if (entry == NMODL_WATCH) {
         int state = cr_binding_column(binding, "_watch");
         int flag = cr_binding_column(binding, "_watch_flag");
@@ -206,7 +207,7 @@ static void write_loop(const writer *w, int32_t m, int index)
                                                               : "CR_OVER_POINTS";
     const char *barrier = is_exposed(w, binding, entry) ? "    cr_barrier(c);\n" : "";
     fprintf(out,
-            "}\n\nCR_STAGE void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n        "
+            "}\n\nCR_STEP_PART void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n        "
             "return;\n"
             "    cr_frame frame = run%d_frame(c);\n%s",
             m, name, m, m, barrier);
@@ -214,7 +215,8 @@ static void write_loop(const writer *w, int32_t m, int index)
         fprintf(out, "    CR_SPECIALISED(%s, c, &frame, run%d_%s_at)\n", over, m, name);
     else
         fprintf(out, "    %s(c, &frame, run%d_%s_at)\n", over, m, name);
-    fputs(entry == NMODL_CURRENTS && stages_currents(w, binding) ? "    cr_sum_sites(c, &frame);\n" : barrier,
+    fputs(entry == NMODL_CURRENTS && buffers_currents(w, binding) ? "    cr_sum_sites(c, &frame);\n"
+                                                                  : barrier,
           out);
     fputs("}\n", out);
 }
@@ -235,16 +237,17 @@ static void write_diffusion(const writer *w, int32_t m)
         "        cr_diffusion_row(c, range, CR_TRANSPORT)[k] = out[2 * which];\n"
         "        cr_diffusion_row(c, range, CR_VOLUME)[k] = out[2 * which + 1];\n    }\n}\n",
         m, m, m, 2 * info->diffusing_count, m);
-    fprintf(out,
-            "\nCR_STAGE void run%d_diffuse(cr_context *c)\n{\n    const cr_frame frame = run%d_frame(c);\n"
-            "    const cr_range *range = cr_range_of(c, %d);\n    cr_barrier(c);\n"
-            "    if (range->count && CR_LANE(c) == 0) {\n",
-            m, m, m);
+    fprintf(
+        out,
+        "\nCR_STEP_PART void run%d_diffuse(cr_context *c)\n{\n    const cr_frame frame = run%d_frame(c);\n"
+        "    const cr_range *range = cr_range_of(c, %d);\n    cr_barrier(c);\n"
+        "    if (range->count && CR_LANE(c) == 0) {\n",
+        m, m, m);
     for (int k = 0; k < info->diffusing_count; k++) {
         nmodl_diffusing what = info->diffusing[k];
         fprintf(out,
                 "        run%d_coefficients(c, %d);\n"
-                "        cr_diffuse(c->stage, range, c->tables, &CR_COLUMN(&frame.first, %d), ",
+                "        cr_diffuse(c->scratch, range, c->tables, &CR_COLUMN(&frame.first, %d), ",
                 m, k, binding->geometry);
         if (what.ion >= 0)
             fprintf(out, "&CR_ION(&frame.first, %d, %d), true", what.ion, what.ion_column);
@@ -291,10 +294,10 @@ static void write_lists(const writer *w)
         }
         fputs("}\n", out);
     }
-    fputs("\nCR_FUNCTION void cr_all_centre(cr_context *c)\n{\n", out);
+    fputs("\nCR_FUNCTION void cr_all_second_order_cur(cr_context *c)\n{\n", out);
     for (int32_t m = 0; m < all->count && all->mode.second_order; m++)
         if (w->model->mechanisms[m].kind == CR_ION)
-            fprintf(out, "    cr_ion_centre(c, %d, c->rhs);\n", m);
+            fprintf(out, "    cr_ion_second_order_cur(c, %d, c->rhs);\n", m);
     fputs("}\n\nCR_FUNCTION void cr_all_diffuse(cr_context *c)\n{\n", out);
     for (int32_t m = 0; m < all->count; m++)
         if (has_entry(&all->of[m], NMODL_DIFFUSION))
@@ -310,11 +313,11 @@ static void write_receivers(const writer *w)
     for (int32_t m = 0; m < all->count; m++)
         if (all->of[m].module && all->of[m].movable >= 0)
             fprintf(out, "mechanism == %d ? %d : ", m, all->of[m].movable);
-    fputs("-1;\n}\n\nCR_FUNCTION int32_t cr_most_sends(int32_t mechanism)\n{\n    return ", out);
+    fputs("-1;\n}\n\nCR_FUNCTION int32_t cr_max_sends(int32_t mechanism)\n{\n    return ", out);
     for (int32_t m = 0; m < all->count; m++)
-        if (all->of[m].module && all->of[m].info->most_sends)
+        if (all->of[m].module && all->of[m].info->max_sends)
             fprintf(out, "mechanism == %d ? %d : ", m, cr_sends_to_reserve(all->of[m].info));
-    fputs("0;\n}\n\nCR_FUNCTION void cr_receive(cr_context *c, const cr_due *event)\n{\n", out);
+    fputs("0;\n}\n\nCR_FUNCTION void cr_receive(cr_context *c, const cr_queued_event *event)\n{\n", out);
     for (int32_t m = 0; m < all->count; m++) {
         if (!has_entry(&all->of[m], NMODL_RECEIVE))
             continue;
@@ -331,7 +334,7 @@ static void write_receivers(const writer *w)
     fputs("}\n", out);
 }
 
-static void write_chores(const writer *w)
+static void write_setup(const writer *w)
 {
     FILE *out = w->out;
     fputs("\nCR_FUNCTION void cr_visit_one(cr_context *c, int32_t index, int32_t node, int *at)\n{\n"
@@ -347,14 +350,14 @@ static void write_chores(const writer *w)
                 m, m);
         if (has_entry(binding, NMODL_PREPARE))
             fprintf(out,
-                    "        if (launch->job == CR_JOB_SHARE) {\n"
-                    "            self.constants = CR_WORLD(c)->constants + %d;\n"
-                    "            m%d_prepare(&self, CR_WORLD(c)->constants + %d);\n        }\n",
+                    "        if (launch->job == CR_LAUNCH_SHARE) {\n"
+                    "            self.constants = CR_DEVICE_STATE(c)->constants + %d;\n"
+                    "            m%d_prepare(&self, CR_DEVICE_STATE(c)->constants + %d);\n        }\n",
                     binding->constants, m, binding->constants);
         for (int writes = 0; writes < 2; writes++)
             if (has_entry(binding, writes ? NMODL_OPAQUE_WRITE : NMODL_OPAQUE_READ))
                 fprintf(out,
-                        "        if (launch->job == CR_JOB_OPAQUE_%s)\n"
+                        "        if (launch->job == CR_LAUNCH_OPAQUE_%s)\n"
                         "            m%d_opaque_%s(&self, launch->doubles, launch->ints, at, at + 1);\n",
                         writes ? "WRITE" : "READ", m, writes ? "write" : "read");
         fputs("    }\n", out);
@@ -376,7 +379,7 @@ cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, c
             write_mechanism(&w, m);
     write_lists(&w);
     write_receivers(&w);
-    write_chores(&w);
+    write_setup(&w);
     fputs("\n#include \"coreengine/kernel/entry.h\"\n", w.out);
     bool failed = ferror(w.out);
     if (fclose(w.out) == 0 && !failed)

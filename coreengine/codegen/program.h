@@ -6,11 +6,11 @@
 
 /* What the code may assume. Features that a model lacks are compiled out. */
 typedef struct {
-    bool lanes, wide, i_membrane, timelines, transfers;
+    bool lanes, wide, i_membrane, play_records, transfers;
     bool resident_tiles, large_tiles; /* which GPU kernels are needed */
 } cr_program_shape;
 
-enum { CR_MOST_DEVICE_CONSTANTS = 7000 }; /* that fit a GPU's 64 KB of constant memory */
+enum { CR_MAX_DEVICE_CONSTANTS = 7000 }; /* that fit a GPU's 64 KB of constant memory */
 
 /* The spare events that a delivery to this mechanism needs. */
 int32_t cr_sends_to_reserve(const nmodl_info *info);

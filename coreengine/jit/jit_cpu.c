@@ -104,9 +104,11 @@ static cr_status load(const char *source, cr_host_module *module, bool *compiled
     recipe what = {.source = source};
     cr_path dump;
     CR_TRY(cr_host_compiler_find(&what.compiler, err));
-    what.compiler.lenient = strstr(source, "#include \"mechanisms/verbatim") != NULL; /* users' own C */
+    what.compiler.relaxed_aliasing =
+        strstr(source, "#include \"mechanisms/verbatim") != NULL; /* users' own C */
     /* An initialisation runs once, and lanes are emulated only to check the GPU's logic. */
-    what.compiler.hasty = strstr(source, "#define CR_INITIAL 1\n") || strstr(source, "#define CR_LANES 1\n");
+    what.compiler.fast_compile =
+        strstr(source, "#define CR_INITIAL 1\n") || strstr(source, "#define CR_LANES 1\n");
     CR_TRY(cr_dump_folder(&dump, err));
     cr_blob code;
     if (dump.text[0]) { /* loaded from there, where a profiler finds its symbols */

@@ -28,11 +28,11 @@ typedef struct {
 static int create_program(const recipe *what, cr_nvrtc_program *program)
 {
     static const char library[] = "Random123/";
-    size_t most = NAME_FORMS * (size_t)cr_kernel_headers.count;
-    const char **texts = (const char **)calloc(2 * most, sizeof *texts);
+    size_t max = NAME_FORMS * (size_t)cr_kernel_headers.count;
+    const char **texts = (const char **)calloc(2 * max, sizeof *texts);
     if (!texts)
         return 1; /* NVRTC_ERROR_OUT_OF_MEMORY */
-    const char **names = texts + most;
+    const char **names = texts + max;
     int count = 0;
     for (int i = 0; i < cr_kernel_headers.count; i++) {
         const cr_embedded_file *header = &cr_kernel_headers.files[i];

@@ -34,8 +34,8 @@ static const char our_options[] =
     "-fno-math-errno -fno-trapping-math -fno-semantic-interposition -fPIC -pipe "
     "-Werror=implicit-function-declaration -shared -Wl,-z,defs -Wl,-Bsymbolic";
 
-static const char lenient_options[] = "-fno-strict-aliasing -fwrapv";
-static const char hasty_options[] = "-Og -DCR_HASTY";
+static const char relaxed_aliasing_options[] = "-fno-strict-aliasing -fwrapv";
+static const char fast_compile_options[] = "-Og -DCR_FAST_COMPILE";
 
 /* On x86, GCC otherwise leaves each inlined exp as one serial chain. It can run out of registers this way. */
 static const char scheduling_options[] = "-fschedule-insns -fsched-pressure";
@@ -68,7 +68,7 @@ cr_status cr_host_compiler_find(cr_host_compiler *out, cr_error *err)
 {
     const char *chosen = cr_environment("CORERUN_CC");
     out->options = "";
-    out->lenient = out->hasty = false;
+    out->relaxed_aliasing = out->fast_compile = false;
     if (!chosen) {
         if (locate("cc", 2, &out->program) || locate("gcc", 3, &out->program) ||
             locate("clang", 5, &out->program))
@@ -115,8 +115,8 @@ void cr_host_compiler_identify(const cr_host_compiler *compiler, cr_digest *dige
     cr_digest_add(digest, version, sizeof version);
     cr_digest_add_text(digest, compiler->program.text);
     cr_digest_add_text(digest, our_options);
-    cr_digest_add_text(digest, compiler->lenient ? lenient_options : "");
-    cr_digest_add_text(digest, compiler->hasty ? hasty_options : scheduling_options);
+    cr_digest_add_text(digest, compiler->relaxed_aliasing ? relaxed_aliasing_options : "");
+    cr_digest_add_text(digest, compiler->fast_compile ? fast_compile_options : scheduling_options);
     cr_digest_add_text(digest, compiler->options);
 #ifdef __GLIBC__
     cr_digest_add_text(digest, gnu_get_libc_version());
@@ -183,7 +183,7 @@ static bool make_command(const cr_host_compiler *compiler, const char *tuning, c
                          bool report, command *out)
 {
     if (!cr_path_format(&out->options, "%s %s %s %s %s", our_options,
-                        compiler->lenient ? lenient_options : "", tuning,
+                        compiler->relaxed_aliasing ? relaxed_aliasing_options : "", tuning,
                         report ? report_options(compiler) : "", compiler->options) ||
         !cr_path_format(&out->source, "%s/kernel.c", folder) ||
         !cr_path_format(&out->output, "%s/kernel.so", folder) ||
@@ -305,8 +305,8 @@ static cr_status run(const cr_host_compiler *compiler, const char *tuning, const
 cr_status cr_host_compiler_run(const cr_host_compiler *compiler, const char *folder, bool report,
                                cr_blob *out, cr_error *err)
 {
-    if (compiler->hasty || is_clang(compiler))
-        return run(compiler, compiler->hasty ? hasty_options : "", folder, report, out, err);
+    if (compiler->fast_compile || is_clang(compiler))
+        return run(compiler, compiler->fast_compile ? fast_compile_options : "", folder, report, out, err);
     cr_status status = run(compiler, scheduling_options, folder, report, out, err);
     bool blames_scheduling =
         status != CR_OK && (strstr(err->message, "spill") || strstr(err->message, "sched") ||

@@ -8,9 +8,9 @@
 
 typedef struct {
     cr_path program;
-    const char *options; /* the rest of $CORERUN_CC, which follows ours on the command line */
-    bool lenient;        /* allow for type punning and signed overflow, at a cost in speed */
-    bool hasty;          /* for code whose speed matters less than the time to compile it */
+    const char *options;   /* the rest of $CORERUN_CC, which follows ours on the command line */
+    bool relaxed_aliasing; /* allow for type punning and signed overflow, at a cost in speed */
+    bool fast_compile;     /* for code whose speed matters less than the time to compile it */
 } cr_host_compiler;
 
 /* $CORERUN_CC, else the first of cc, gcc and clang on the PATH. Starts no process. */

@@ -18,7 +18,7 @@
 enum { CR_STALLED = 1, CR_POSTED = 2 };
 
 typedef struct cr_context {
-    const cr_world *world;
+    const cr_device_state *state;
     const cr_launch *launch;
     cr_lane *fibre;
     const cr_tile *tile; /* the start of the header */
@@ -26,7 +26,7 @@ typedef struct cr_context {
     double *values;
     double *workspace;
     double *v, *rhs, *d;
-    double *stage;     /* point currents on their way to the nodes; then the solver's conductances */
+    double *scratch;   /* point currents on their way to the nodes; then the solver's conductances */
     double *electrode; /* currents, then conductances, that i_membrane_ leaves out */
     double *due;       /* per queue, the time of its first event */
     double t;
@@ -35,28 +35,28 @@ typedef struct cr_context {
     int32_t replica;
     int32_t serving; /* the queue that this lane is delivering, or -1 */
     bool resident; /* the workspace is shared memory, and begins with copies of the header and the voltages */
-    int keep;
+    int is_last_step;
     int signals; /* CR_STALLED and CR_POSTED, until the lanes next agree */
 } cr_context;
 
 #if CR_ON_GPU
 extern __shared__ double cr_shared[];
-__constant__ cr_world cr_device_world;
+__constant__ cr_device_state cr_bound_state;
 __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
-#define CR_WORLD(c) (&cr_device_world)
+#define CR_DEVICE_STATE(c) (&cr_bound_state)
 #define CR_LANE(c) ((c)->lane)
 #define CR_LANE_COUNT(c) ((int32_t)blockDim.x)
-#define CR_STAGE CR_FUNCTION
+#define CR_STEP_PART CR_FUNCTION
 #define CR_ADD(target, amount) atomicAdd(target, amount)
 #define CR_OR(target, bits) atomicOr(target, bits)
 #define CR_EXCHANGE(target, value) atomicExch(target, value)
 #define CR_CLAIM(target, value) (atomicCAS(target, 0, value) == 0)
 #define CR_PEEK(source) (*(volatile uint32_t *)(source))
 #else
-#define CR_WORLD(c) ((c)->world)
+#define CR_DEVICE_STATE(c) ((c)->state)
 #define CR_LANE(c) (CR_LANES ? (c)->lane : 0)
 #define CR_LANE_COUNT(c) (CR_LANES ? (c)->fibre->lanes : 1)
-#define CR_STAGE CR_OUTLINED /* small functions compile faster */
+#define CR_STEP_PART CR_OUTLINED /* small functions compile faster */
 #define CR_ADD(target, amount) __atomic_fetch_add(target, amount, __ATOMIC_RELAXED)
 #define CR_OR(target, bits) __atomic_fetch_or(target, bits, __ATOMIC_RELAXED)
 #define CR_EXCHANGE(target, value) __atomic_exchange_n(target, value, __ATOMIC_RELAXED)
@@ -67,19 +67,21 @@ __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
 #if CR_ON_GPU && CR_CONSTANT_MEMORY
 #define CR_CONSTANTS(c) cr_device_constants
 #else
-#define CR_CONSTANTS(c) (CR_WORLD(c)->constants)
+#define CR_CONSTANTS(c) (CR_DEVICE_STATE(c)->constants)
 #endif
 
 #define CR_REPLICA(c) (CR_REPLICAS ? (c)->replica : 0)
-#define CR_JOINT_VALUES(c) (CR_REPLICAS ? CR_WORLD(c)->joint : (c)->values)
-#define CR_CAPACITANCES(c) ((CR_JOINT_CM ? CR_WORLD(c)->joint : (c)->values) + (c)->tile->cm)
+#define CR_REPLICA_SHARED_VALUES(c) (CR_REPLICAS ? CR_DEVICE_STATE(c)->replica_shared : (c)->values)
+#define CR_CAPACITANCES(c)                                                                                   \
+    ((CR_REPLICA_SHARED_CM ? CR_DEVICE_STATE(c)->replica_shared : (c)->values) + (c)->tile->cm)
 
 /* The replica's part of one of the world's arrays. */
-#define CR_OWN(c, array, stride) (CR_WORLD(c)->array + (int64_t)CR_REPLICA(c) * CR_WORLD(c)->stride)
+#define CR_OWN(c, array, stride)                                                                             \
+    (CR_DEVICE_STATE(c)->array + (int64_t)CR_REPLICA(c) * CR_DEVICE_STATE(c)->stride)
 #define CR_OWN_VALUES(c) CR_OWN(c, values, value_stride)
 #define CR_OWN_WEIGHTS(c) CR_OWN(c, values, weight_stride)
 #define CR_OWN_QUEUES(c) CR_OWN(c, queues, queue_count)
-#define CR_OWN_TIMELINES(c) CR_OWN(c, timelines, timeline_count)
+#define CR_OWN_PLAY_RECORDS(c) CR_OWN(c, play_records, play_record_count)
 
 /* Shares a range out among the lanes, or among those of the first warp if it is at most CR_WARP_LANES long.
  * The emulated warp is one lane. */
@@ -132,7 +134,7 @@ CR_FUNCTION void cr_barrier(const cr_context *c)
 }
 
 /* Keeps a GPU's compiler from summing a pointer's parts again, in 64 bits, at every use. */
-CR_FUNCTION double *cr_settled(double *global)
+CR_FUNCTION double *cr_opaque_pointer(double *global)
 {
 #if CR_ON_GPU
     asm("" : "+l"(global));
@@ -143,7 +145,7 @@ CR_FUNCTION double *cr_settled(double *global)
 
 /* Derives the rest of the context from the header. A GPU does so again for each phase, which is cheaper than
  * holding it in registers that would be spilled. The workspace is as large as cr_workspace_size says. */
-CR_FUNCTION void cr_find_bearings(cr_context *c)
+CR_FUNCTION void cr_recompute_pointers(cr_context *c)
 {
     const cr_tile *tile = c->tile;
     int32_t node_count = tile->node_count;
@@ -152,20 +154,20 @@ CR_FUNCTION void cr_find_bearings(cr_context *c)
 #else
     c->lane = c->fibre->lane;
 #endif
-    c->tables = CR_WORLD(c)->tables + tile->tables;
-    c->values = cr_settled(CR_OWN_VALUES(c) + tile->values);
+    c->tables = CR_DEVICE_STATE(c)->tables + tile->tables;
+    c->values = cr_opaque_pointer(CR_OWN_VALUES(c) + tile->values);
     c->v = c->resident ? c->workspace + (uint32_t)tile->header_words / 2 : c->values + tile->v;
     c->rhs = c->resident ? c->v + node_count : c->workspace;
     c->d = c->rhs + node_count;
     c->electrode = c->d + node_count;
-    c->stage = c->electrode + (CR_I_MEMBRANE ? 2 * node_count : 0);
-    c->due = c->stage + tile->stage_size;
+    c->scratch = c->electrode + (CR_I_MEMBRANE ? 2 * node_count : 0);
+    c->due = c->scratch + tile->scratch_size;
 }
 
 CR_FUNCTION void cr_refresh(cr_context *c)
 {
     if (CR_ON_GPU)
-        cr_find_bearings(c);
+        cr_recompute_pointers(c);
 }
 
 /* What a step seldom does is an outlined function, whose code and registers stay out of the way. On a GPU it
@@ -187,14 +189,14 @@ CR_FUNCTION cr_context cr_resumed(CR_CALLER)
     c.resident = !CR_LARGE_TILES || (const void *)tile == workspace;
     c.t = t;
     c.tile_index = launch->first_tile + (int32_t)blockIdx.x;
-    c.replica = CR_REPLICAS ? c.tile_index % CR_WORLD(&c)->replica_count : 0;
+    c.replica = CR_REPLICAS ? c.tile_index % CR_DEVICE_STATE(&c)->replica_count : 0;
     c.serving = -1;
-    c.keep = 1;
+    c.is_last_step = 1;
     if (!CR_LARGE_TILES) {
         c.workspace = cr_shared;
         c.tile = (const cr_tile *)cr_shared;
     }
-    cr_find_bearings(&c);
+    cr_recompute_pointers(&c);
     return c;
 }
 #else
@@ -211,33 +213,33 @@ CR_FUNCTION const cr_range *cr_range_of(const cr_context *c, int32_t mechanism)
     return (const cr_range *)(c->tile + 1) + mechanism;
 }
 
-CR_FUNCTION double *cr_address(const cr_context *c, cr_place place)
+CR_FUNCTION double *cr_address(const cr_context *c, cr_value_offset place)
 {
     return place < 0 ? c->v + (-1 - place) : CR_OWN_VALUES(c) + place;
 }
 
-CR_FUNCTION double cr_read(const cr_context *c, cr_place place)
+CR_FUNCTION double cr_read(const cr_context *c, cr_value_offset place)
 {
-    return place == CR_PLACE_TIME ? c->t : *cr_address(c, place);
+    return place == CR_OFFSET_TIME ? c->t : *cr_address(c, place);
 }
 
 /* Later launches do nothing until the host has dealt with `reasons`. */
-CR_FUNCTION void cr_stop(const cr_world *world, const cr_launch *launch, uint32_t reasons)
+CR_FUNCTION void cr_stop(const cr_device_state *state, const cr_launch *launch, uint32_t reasons)
 {
-    CR_OR(&world->control->stop_reasons, reasons);
-    CR_EXCHANGE(&world->control->stopped_launch, launch->serial);
+    CR_OR(&state->device_status->stop_reasons, reasons);
+    CR_EXCHANGE(&state->device_status->stopped_launch, launch->serial);
 }
 
-CR_FUNCTION bool cr_is_stopped(const cr_world *world, const cr_launch *launch)
+CR_FUNCTION bool cr_is_stopped(const cr_device_state *state, const cr_launch *launch)
 {
-    uint32_t stopped = CR_PEEK(&world->control->stopped_launch);
+    uint32_t stopped = CR_PEEK(&state->device_status->stopped_launch);
     return stopped != 0 && stopped < launch->serial;
 }
 
 /* Leaves the present phase unfinished, to be run again once a buffer has grown. */
 CR_FUNCTION void cr_stall(cr_context *c, uint32_t reasons)
 {
-    cr_stop(CR_WORLD(c), c->launch, reasons);
+    cr_stop(CR_DEVICE_STATE(c), c->launch, reasons);
     c->signals |= CR_STALLED;
 }
 
@@ -245,13 +247,13 @@ CR_FUNCTION void cr_stall(cr_context *c, uint32_t reasons)
 CR_FUNCTION void cr_report(cr_context *c, cr_fault fault, int32_t mechanism, int32_t instance, int32_t node,
                            double t)
 {
-    cr_control *control = CR_WORLD(c)->control;
-    if (CR_CLAIM(&control->fault, (int32_t)fault)) {
-        control->fault_tile = c->tile_index;
-        control->fault_mechanism = mechanism;
-        control->fault_instance = instance;
-        control->fault_node = node;
-        control->fault_time = t;
+    cr_device_status *device_status = CR_DEVICE_STATE(c)->device_status;
+    if (CR_CLAIM(&device_status->fault, (int32_t)fault)) {
+        device_status->fault_tile = c->tile_index;
+        device_status->fault_mechanism = mechanism;
+        device_status->fault_instance = instance;
+        device_status->fault_node = node;
+        device_status->fault_time = t;
     }
     cr_stall(c, 0);
 }

@@ -10,23 +10,23 @@ enum { CR_TRANSPORT, CR_VOLUME, CR_ABOVE, CR_BELOW, CR_DIAGONAL, CR_AMOUNT };
 
 CR_FUNCTION double *cr_diffusion_row(const cr_context *c, const cr_range *range, int row)
 {
-    return c->stage + (int64_t)row * range->count;
+    return c->scratch + (int64_t)row * range->count;
 }
 
 /* The stage has the first two rows. The concentration is state[instance], or state[node] if it is an ion's.
  * `geometry` is the first of the two columns of factors. */
-CR_OUTLINED void cr_diffuse(double *stage, const cr_range *range, const int32_t *tables,
+CR_OUTLINED void cr_diffuse(double *scratch, const cr_range *range, const int32_t *tables,
                             const double *geometry, double *state, bool by_node, double dt)
 {
     const cr_listed *list = (const cr_listed *)(tables + range->listed);
     const int32_t *parents = tables + range->diffusion;
     int64_t count = range->count;
-    const double *transport = stage + CR_TRANSPORT * count;
-    const double *volume = stage + CR_VOLUME * count;
-    double *a = stage + CR_ABOVE * count;
-    double *b = stage + CR_BELOW * count;
-    double *d = stage + CR_DIAGONAL * count;
-    double *rhs = stage + CR_AMOUNT * count;
+    const double *transport = scratch + CR_TRANSPORT * count;
+    const double *volume = scratch + CR_VOLUME * count;
+    double *a = scratch + CR_ABOVE * count;
+    double *b = scratch + CR_BELOW * count;
+    double *d = scratch + CR_DIAGONAL * count;
+    double *rhs = scratch + CR_AMOUNT * count;
     for (int64_t i = 0; i < count; i++) {
         int32_t parent = parents[i];
         d[i] = 1. / dt;

@@ -7,24 +7,24 @@
 /* The workspace may be NULL for entries that need none. */
 CR_FUNCTION void cr_enter(cr_context *c, int32_t tile, double *workspace)
 {
-    const cr_world *world = CR_WORLD(c);
+    const cr_device_state *state = CR_DEVICE_STATE(c);
     c->tile_index = tile;
-    c->replica = CR_REPLICAS ? tile % world->replica_count : 0;
-    c->tile = (const cr_tile *)(world->tables +
-                                world->tile_tables[CR_REPLICAS ? tile / world->replica_count : tile]);
+    c->replica = CR_REPLICAS ? tile % state->replica_count : 0;
+    c->tile = (const cr_tile *)(state->tables +
+                                state->tile_tables[CR_REPLICAS ? tile / state->replica_count : tile]);
     c->workspace = workspace;
     c->resident = false;
-    cr_find_bearings(c);
-    c->t = world->clocks[tile].t;
+    cr_recompute_pointers(c);
+    c->t = state->clocks[tile].t;
     c->horizon = -CR_NEVER;
     c->serving = -1;
-    c->keep = 1;
+    c->is_last_step = 1;
     c->signals = 0;
 }
 
 CR_FUNCTION void cr_run_tile(cr_context *c, int32_t tile, double *workspace, bool resident)
 {
-    if (cr_is_stopped(CR_WORLD(c), c->launch))
+    if (cr_is_stopped(CR_DEVICE_STATE(c), c->launch))
         return;
     cr_enter(c, tile, workspace);
     if (resident) {
@@ -36,19 +36,19 @@ CR_FUNCTION void cr_run_tile(cr_context *c, int32_t tile, double *workspace, boo
         c->tile = (const cr_tile *)workspace;
         c->resident = true;
         cr_barrier(c);
-        cr_find_bearings(c);
+        cr_recompute_pointers(c);
     }
-    if (c->launch->job == CR_JOB_ADVANCE)
+    if (c->launch->job == CR_LAUNCH_ADVANCE)
         cr_advance(c);
 #if CR_INITIAL
-    else if (c->launch->job == CR_JOB_START)
+    else if (c->launch->job == CR_LAUNCH_START)
         cr_start(c);
     else
         cr_settle(c);
 #endif
     if (resident) {
         cr_barrier(c);
-        cr_find_bearings(c);
+        cr_recompute_pointers(c);
         CR_EACH (c, n, c->tile->node_count)
             c->values[c->tile->v + n] = c->v[n];
     }
@@ -56,10 +56,10 @@ CR_FUNCTION void cr_run_tile(cr_context *c, int32_t tile, double *workspace, boo
 
 CR_FUNCTION void cr_visit_tile(cr_context *c, int32_t tile)
 {
-    if (cr_is_stopped(CR_WORLD(c), c->launch))
+    if (cr_is_stopped(CR_DEVICE_STATE(c), c->launch))
         return;
     cr_enter(c, tile, NULL);
-    if (c->launch->job == CR_JOB_PEEK)
+    if (c->launch->job == CR_LAUNCH_PEEK)
         cr_peek(c);
     else
         cr_all_prepare_instance(c);
@@ -74,15 +74,15 @@ CR_FUNCTION void cr_visit_instances(cr_context *c)
         cr_enter(c, located.tile, NULL);
         cr_visit_one(c, located.instance, located.node, at);
         for (int kind = 0; CR_REPLICAS && kind < 2; kind++)
-            CR_WORLD(c)->opaque_ends[2 * c->replica + kind] = at[kind];
+            CR_DEVICE_STATE(c)->opaque_ends[2 * c->replica + kind] = at[kind];
     }
-    CR_WORLD(c)->control->opaque_doubles = at[0];
-    CR_WORLD(c)->control->opaque_ints = at[1];
+    CR_DEVICE_STATE(c)->device_status->opaque_doubles = at[0];
+    CR_DEVICE_STATE(c)->device_status->opaque_ints = at[1];
 }
 
 #if CR_ON_GPU
 
-#define CR_MOST_LANES 512
+#define CR_MAX_LANES 512
 #define CR_KERNEL extern "C" __global__ void
 
 /* Lets a kernel point to its argument without making a copy of it. */
@@ -93,7 +93,7 @@ CR_FUNCTION void cr_visit_instances(cr_context *c)
 #endif
 
 #if CR_RESIDENT_TILES
-CR_KERNEL __launch_bounds__(CR_MOST_LANES, 1) cr_resident_tiles(CR_ARGUMENT cr_launch launch)
+CR_KERNEL __launch_bounds__(CR_MAX_LANES, 1) cr_resident_tiles(CR_ARGUMENT cr_launch launch)
 {
     cr_context c;
     c.launch = &launch;
@@ -102,7 +102,7 @@ CR_KERNEL __launch_bounds__(CR_MOST_LANES, 1) cr_resident_tiles(CR_ARGUMENT cr_l
 #endif
 
 #if CR_LARGE_TILES
-CR_KERNEL __launch_bounds__(CR_MOST_LANES, 1) cr_large_tiles(CR_ARGUMENT cr_launch launch)
+CR_KERNEL __launch_bounds__(CR_MAX_LANES, 1) cr_large_tiles(CR_ARGUMENT cr_launch launch)
 {
     cr_context c;
     c.launch = &launch;
@@ -111,14 +111,14 @@ CR_KERNEL __launch_bounds__(CR_MOST_LANES, 1) cr_large_tiles(CR_ARGUMENT cr_laun
 }
 #endif
 
-CR_KERNEL cr_tile_chores(CR_ARGUMENT cr_launch launch)
+CR_KERNEL cr_tile_setup(CR_ARGUMENT cr_launch launch)
 {
     cr_context c;
     c.launch = &launch;
     cr_visit_tile(&c, blockIdx.x);
 }
 
-CR_KERNEL cr_serial_chores(CR_ARGUMENT cr_launch launch)
+CR_KERNEL cr_serial_setup(CR_ARGUMENT cr_launch launch)
 {
     cr_context c;
     c.launch = &launch;
@@ -128,12 +128,12 @@ CR_KERNEL cr_serial_chores(CR_ARGUMENT cr_launch launch)
 CR_KERNEL cr_routing(CR_ARGUMENT cr_launch launch)
 {
     uint32_t first = blockIdx.x * blockDim.x + threadIdx.x;
-    if (cr_is_stopped(&cr_device_world, &launch))
+    if (cr_is_stopped(&cr_bound_state, &launch))
         return;
-    if (launch.job == CR_JOB_SCAN)
-        cr_scan_flights(&cr_device_world, &launch, first, gridDim.x * blockDim.x);
+    if (launch.job == CR_LAUNCH_SCAN)
+        cr_scan_pending_spikes(&cr_bound_state, &launch, first, gridDim.x * blockDim.x);
     else
-        cr_expand_bursts(&cr_device_world, &launch, first, 0xffffffffU, gridDim.x * blockDim.x);
+        cr_expand_delivery_ranges(&cr_bound_state, &launch, first, 0xffffffffU, gridDim.x * blockDim.x);
 }
 
 #else
@@ -141,30 +141,31 @@ CR_KERNEL cr_routing(CR_ARGUMENT cr_launch launch)
 #define CR_KERNEL __attribute__((visibility("default"))) void
 
 /* For routing, `lane` is one of the threads, which take consecutive shares of the events. */
-CR_KERNEL cr_host_kernel(const cr_world *world, const cr_launch *launch, cr_lane *lane)
+CR_KERNEL cr_host_kernel(const cr_device_state *state, const cr_launch *launch, cr_lane *lane)
 {
-    cr_context c = {.world = world, .launch = launch, .fibre = lane};
+    cr_context c = {.state = state, .launch = launch, .fibre = lane};
     uint32_t share = (uint32_t)lane->lane;
     uint32_t shares = (uint32_t)lane->lanes;
     switch (launch->job) {
-    case CR_JOB_SCAN:
-        cr_scan_flights(world, launch, share, shares);
+    case CR_LAUNCH_SCAN:
+        cr_scan_pending_spikes(state, launch, share, shares);
         break;
-    case CR_JOB_EXPAND: {
-        uint32_t size = (uint32_t)(world->control->window[launch->parity].transient_count / shares + 1);
+    case CR_LAUNCH_EXPAND: {
+        uint32_t size =
+            (uint32_t)(state->device_status->window[launch->parity].per_window_count / shares + 1);
         if (CR_LANES)
-            cr_expand_bursts(world, launch, share, 0xffffffffU, shares);
+            cr_expand_delivery_ranges(state, launch, share, 0xffffffffU, shares);
         else
-            cr_expand_bursts(world, launch, share * size, (share + 1) * size, 1);
+            cr_expand_delivery_ranges(state, launch, share * size, (share + 1) * size, 1);
         break;
     }
-    case CR_JOB_PEEK:
-    case CR_JOB_PREPARE:
+    case CR_LAUNCH_PEEK:
+    case CR_LAUNCH_PREPARE:
         cr_visit_tile(&c, lane->block);
         break;
-    case CR_JOB_SHARE:
-    case CR_JOB_OPAQUE_READ:
-    case CR_JOB_OPAQUE_WRITE:
+    case CR_LAUNCH_SHARE:
+    case CR_LAUNCH_OPAQUE_READ:
+    case CR_LAUNCH_OPAQUE_WRITE:
         cr_visit_instances(&c);
         break;
     default:

@@ -27,7 +27,7 @@ CR_FUNCTION void cr_ion_begin_step(cr_context *c, int32_t mechanism, int32_t con
     const cr_range *range = cr_range_of(c, mechanism);
     double *ion = c->values + range->data;
     cr_offset stride = range->stride;
-    if (live || c->keep) {
+    if (live || c->is_last_step) {
         CR_EACH_OWNED (c, k, range->first_node, stride)
             ion[CR_CURRENT * stride + k] = ion[CR_DIDV * stride + k] = 0;
     }
@@ -39,7 +39,7 @@ CR_FUNCTION void cr_ion_begin_step(cr_context *c, int32_t mechanism, int32_t con
 }
 
 /* With secondorder 2, currents are brought to the middle of the step. `change` is the solver's, in mV. */
-CR_FUNCTION void cr_ion_centre(cr_context *c, int32_t mechanism, const double *change)
+CR_FUNCTION void cr_ion_second_order_cur(cr_context *c, int32_t mechanism, const double *change)
 {
     const cr_range *range = cr_range_of(c, mechanism);
     double *ion = c->values + range->data;

@@ -30,9 +30,9 @@ enum { CR_WARP_LANES = 32 };
 enum { CR_ROW = 4 };
 
 /* One double: an offset into the values or, if negative, the voltage of the tile's node -1 - place. */
-typedef int64_t cr_place;
-#define CR_PLACE_TIME (-((int64_t)1 << 40))
-#define CR_PLACE_NONE (-((int64_t)1 << 41))
+typedef int64_t cr_value_offset;
+#define CR_OFFSET_TIME (-((int64_t)1 << 40))
+#define CR_OFFSET_NONE (-((int64_t)1 << 41))
 
 typedef struct {
     int32_t first_node, count, first_instance;
@@ -58,13 +58,13 @@ typedef struct {
     int32_t site_scale;        /* joint: 100 / area per site */
     int32_t listed;            /* cr_listed, in NEURON's order */
     int32_t queues, sources;   /* per instance: its event queue; what its net_event fires, or -1 */
-    int32_t pointers;          /* cr_place [pointer * stride + instance] */
+    int32_t pointers;          /* cr_value_offset [pointer * stride + instance] */
     int32_t connections;       /* stride + 1 offsets of lists in the tables, of first weights */
     int32_t diffusion;         /* per listed instance, its parent's place in that list or -1 */
 } cr_range;
 
 typedef struct {
-    cr_place place;
+    cr_value_offset place;
     int32_t source, halts;
 } cr_detector;
 
@@ -73,7 +73,7 @@ typedef struct {
 } cr_probe;
 
 typedef struct {
-    cr_place place;
+    cr_value_offset place;
     int64_t slot; /* in the transfer buffer */
 } cr_link;
 
@@ -90,18 +90,25 @@ typedef struct {
     int32_t detectors, detector_count; /* cr_detector */
     int32_t thresholds, above;         /* joint and values, per detector */
     int32_t probes, probe_count;       /* cr_probe */
-    int32_t terms, term_weights;       /* cr_place; joint */
+    int32_t terms, term_weights;       /* cr_value_offset; joint */
     int32_t plays, play_count;         /* the timelines that interpolate */
     int32_t exports, export_count;     /* cr_link */
     int32_t imports, import_count;     /* cr_link */
     int32_t first_queue, queue_count;
-    int32_t joints, unused; /* header, for replicas: where each mechanism has its joint columns */
-    int32_t stage_size;     /* doubles of workspace for point currents and the solver in turn */
-    int32_t wide_rounds;    /* those before the last that fit a warp */
+    int32_t replica_shared_columns,
+        unused;           /* header, for replicas: where each mechanism has its joint columns */
+    int32_t scratch_size; /* doubles of workspace for point currents and the solver in turn */
+    int32_t wide_rounds;  /* those before the last that fit a warp */
 } cr_tile;
 
 /* Simultaneous events are taken in the order of `sent`, then of this, then of `order`. */
-typedef enum { CR_DUE_FIRE, CR_DUE_CONNECTION, CR_DUE_SELF, CR_DUE_WATCH, CR_DUE_TIMELINE } cr_due_kind;
+typedef enum {
+    CR_QUEUED_FIRE,
+    CR_QUEUED_CONNECTION,
+    CR_QUEUED_SELF,
+    CR_QUEUED_WATCH,
+    CR_QUEUED_PLAY_RECORD
+} cr_queued_kind;
 
 /* An event, and a node of a pairing heap. Events are named by a handle: 0 for none, k for kept[k], and -k for
  * transient[k - 1]. Kept events return to their queue's free list; transient ones are all due within the
@@ -113,11 +120,11 @@ typedef struct CR_ALIGNED(16) {
     uint32_t order;
     uint16_t kind, mechanism;
     /* The heap needs no more than those 32 bytes, a GPU's unit of memory traffic. */
-    double flag;      /* for CR_DUE_FIRE, the spike's time */
-    int32_t instance; /* in its tile; the source for CR_DUE_FIRE; the timeline for CR_DUE_TIMELINE */
+    double flag;      /* for CR_QUEUED_FIRE, the spike's time */
+    int32_t instance; /* in its tile; the source for CR_QUEUED_FIRE; the timeline for CR_QUEUED_PLAY_RECORD */
     int32_t weights;  /* the first one, or -1 */
     int32_t previous, unused[3];
-} cr_due;
+} cr_queued_event;
 
 /* One lane at a time serves a queue. Others reach it through the inbox. */
 typedef struct {
@@ -168,22 +175,22 @@ typedef struct {
     double time;
     int32_t source; /* -1: void */
     int32_t next_route;
-} cr_flight;
+} cr_pending_spike;
 
 /* The events that one spike causes in this window. */
 typedef struct {
     double time;
     int32_t first_event, first_route, sender;
-} cr_burst;
+} cr_delivery_range;
 
-typedef enum { CR_TIMELINE_SAMPLE, CR_TIMELINE_ASSIGN, CR_TIMELINE_INTERPOLATE } cr_timeline_kind;
+typedef enum { CR_PLAY_RECORD_SAMPLE, CR_PLAY_RECORD_ASSIGN, CR_PLAY_RECORD_INTERPOLATE } cr_play_record_kind;
 
 /* A cr_sampler or a cr_play. */
 typedef struct {
-    cr_place place;
+    cr_value_offset place;
     int64_t times, values, jumps; /* offsets into the series; jumps is -1 if there are none */
     int32_t kind, count, cursor, pending, jump_count, jump_cursor;
-} cr_timeline;
+} cr_play_record;
 
 typedef struct {
     int64_t first;        /* in the samples */
@@ -200,25 +207,32 @@ typedef struct {
 } cr_tile_clock;
 
 /* Why a launch could not finish. The first four name the buffer that the host has to grow. */
-enum { CR_FULL_KEPT = 1, CR_FULL_TRANSIENT = 2, CR_FULL_FLIGHTS = 4, CR_FULL_LOG = 8, CR_HALTED = 16 };
+enum {
+    CR_FULL_PERSISTENT = 1,
+    CR_FULL_PER_WINDOW = 2,
+    CR_FULL_PENDING_SPIKES = 4,
+    CR_FULL_LOG = 8,
+    CR_HALTED = 16
+};
 
 /* Windows use two sets of counters, and two lists of flights, in turn. */
 typedef struct {
-    uint64_t bursts_and_events; /* high and low halves: one addition orders the bursts by first event */
-    uint64_t transient_count;
-    uint32_t flight_count, unused;
+    uint64_t
+        delivery_ranges_and_events; /* high and low halves: one addition orders the bursts by first event */
+    uint64_t per_window_count;
+    uint32_t pending_spike_count, unused;
 } cr_window_counts;
 
 typedef struct {
     cr_window_counts window[2];
     uint64_t routed, allocated;
-    uint32_t kept_count, log_count;
+    uint32_t persistent_count, log_count;
     uint32_t stopped_launch; /* 0, or the launch after which the others do nothing */
     uint32_t stop_reasons;
     int32_t fault, fault_tile, fault_mechanism, fault_instance, fault_node;
     int32_t opaque_ints, opaque_doubles, unused;
     double fault_time;
-} cr_control;
+} cr_device_status;
 
 typedef struct {
     double *values, *constants, *series, *samples, *transfers;
@@ -230,16 +244,16 @@ typedef struct {
     const cr_routing_rule *rules;
     const cr_port *ports;
     const cr_trace_rows *traces;
-    cr_timeline *timelines;
+    cr_play_record *play_records;
     cr_tile_clock *clocks;
     cr_queue *queues;
-    cr_due *kept, *transient;
-    cr_flight *flights[2], *log;
-    cr_burst *bursts;
-    cr_control *control;
+    cr_queued_event *persistent, *per_window;
+    cr_pending_spike *pending_spikes[2], *log;
+    cr_delivery_range *delivery_ranges;
+    cr_device_status *device_status;
     char *allocations;
     uint64_t allocation_capacity;
-    uint32_t kept_capacity, transient_capacity, flight_capacity, log_capacity;
+    uint32_t persistent_capacity, per_window_capacity, pending_spike_capacity, log_capacity;
     int32_t source_count, weight_count;
     int32_t transfer_count, chain_limit, secondorder, bin_queue;
     uint32_t random_index, unused;
@@ -247,24 +261,24 @@ typedef struct {
     double capacitive_factor; /* turns uF/cm2 into S/cm2 */
 
     /* For replicas only. */
-    double *joint;
+    double *replica_shared;
     int32_t *opaque_ends; /* per replica: the doubles and ints up to the end of its opaque data */
     int64_t value_stride, weight_stride; /* from one replica to the next; 0 for weights that all share */
-    int32_t replica_count, queue_count, timeline_count;
-} cr_world;
+    int32_t replica_count, queue_count, play_record_count;
+} cr_device_state;
 
 typedef enum {
-    CR_JOB_ADVANCE, /* every tile goes on to `until` */
-    CR_JOB_PEEK,    /* stops the run if a halting detector is about to fire */
-    CR_JOB_START,   /* the INITIAL blocks */
-    CR_JOB_SETTLE,  /* the currents that end an initialisation */
-    CR_JOB_PREPARE, /* per instance */
-    CR_JOB_SCAN,    /* finds what each flight has due by `horizon` */
-    CR_JOB_EXPAND,  /* turns that into events */
-    CR_JOB_SHARE,   /* this and the next two: one lane, for `mechanism` over `instances` */
-    CR_JOB_OPAQUE_READ,
-    CR_JOB_OPAQUE_WRITE
-} cr_job;
+    CR_LAUNCH_ADVANCE, /* every tile goes on to `until` */
+    CR_LAUNCH_PEEK,    /* stops the run if a halting detector is about to fire */
+    CR_LAUNCH_START,   /* the INITIAL blocks */
+    CR_LAUNCH_SETTLE,  /* the currents that end an initialisation */
+    CR_LAUNCH_PREPARE, /* per instance */
+    CR_LAUNCH_SCAN,    /* finds what each flight has due by `horizon` */
+    CR_LAUNCH_EXPAND,  /* turns that into events */
+    CR_LAUNCH_SHARE,   /* this and the next two: one lane, for `mechanism` over `instances` */
+    CR_LAUNCH_OPAQUE_READ,
+    CR_LAUNCH_OPAQUE_WRITE
+} cr_launch_kind;
 
 typedef struct {
     int32_t tile, instance, node;
@@ -276,7 +290,7 @@ typedef struct {
     int32_t parity;  /* of the window */
     int32_t first_tile;
     int64_t until;
-    int64_t first_step, keep_step; /* the batch's first and last */
+    int64_t first_step, last_step; /* the batch's first and last */
     double window_start, horizon;
     double *workspace; /* unless it is shared memory: `workspace_size` doubles per block */
     int64_t workspace_size;

@@ -9,7 +9,7 @@
 /* With a constant bound, so that the arrays that it indexes end up in registers. */
 #define CR_EACH_ION(k, type)                                                                                 \
     CR_UNROLLED                                                                                              \
-    for (int k = 0; k < CR_MOST_IONS; k++)                                                                   \
+    for (int k = 0; k < CR_IONS_USED; k++)                                                                   \
         if (k < (type).ion_count)
 
 /* What is known of a mechanism when it is compiled. Masks have a bit for each of its ions. */
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     cr_type type;
     cr_instance first; /* as if instance 0 lay at node 0 */
-    double *v, *rhs, *d, *stage, *electrode;
+    double *v, *rhs, *d, *scratch, *electrode;
     const double *area, *diam;
     const int32_t *nodes;
     cr_offset node_count;
@@ -34,33 +34,34 @@ typedef struct {
 
 CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
 {
-    const cr_world *world = CR_WORLD(c);
+    const cr_device_state *state = CR_DEVICE_STATE(c);
     const cr_range *range = cr_range_of(c, type.mechanism);
     cr_frame frame;
     frame.type = type;
-    frame.first.data = cr_settled(c->values + range->data);
+    frame.first.data = cr_opaque_pointer(c->values + range->data);
     frame.first.stride = range->stride;
     frame.first.constants = CR_CONSTANTS(c) + type.constants;
-    frame.first.tables = world->constants + type.constants;
-    frame.first.shared = (CR_REPLICAS ? world->joint : world->values) + world->shared_offsets[type.mechanism];
+    frame.first.tables = state->constants + type.constants;
+    frame.first.shared =
+        (CR_REPLICAS ? state->replica_shared : state->values) + state->shared_offsets[type.mechanism];
     CR_EACH_ION (k, type) {
         const cr_range *ion = cr_range_of(c, type.ions[k]);
-        frame.first.ion[k] = cr_settled(c->values + (ion->data - ion->first_node));
+        frame.first.ion[k] = cr_opaque_pointer(c->values + (ion->data - ion->first_node));
         frame.first.ion_stride[k] = ion->stride;
-        frame.first.common_erev[k] = cr_settled(c->values + ion->data);
+        frame.first.common_erev[k] = cr_opaque_pointer(c->values + ion->data);
     }
     frame.first.t = c->t;
-    frame.first.dt = world->dt;
-    frame.first.random_index = world->random_index;
-    frame.first.keep = c->keep;
+    frame.first.dt = state->dt;
+    frame.first.random_index = state->random_index;
+    frame.first.is_last_step = c->is_last_step;
     frame.first.context = c;
     frame.v = c->v;
     frame.rhs = c->rhs;
     frame.d = c->d;
-    frame.stage = c->stage;
+    frame.scratch = c->scratch;
     frame.electrode = c->electrode;
-    frame.area = CR_JOINT_VALUES(c) + c->tile->area;
-    frame.diam = CR_JOINT_VALUES(c) + c->tile->diam;
+    frame.area = CR_REPLICA_SHARED_VALUES(c) + c->tile->area;
+    frame.diam = CR_REPLICA_SHARED_VALUES(c) + c->tile->diam;
     frame.nodes = CR_TABLE(c, int32_t, range->nodes);
     frame.node_count = c->tile->node_count;
     return frame;
@@ -68,17 +69,19 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
 
 #if CR_REPLICAS
 /* Those that replicas share. `ions` has a bit for each ion that has some. */
-CR_FUNCTION void cr_add_joint_columns(cr_frame *frame, uint32_t ions)
+CR_FUNCTION void cr_add_replica_shared_columns(cr_frame *frame, uint32_t ions)
 {
     const cr_context *c = frame->first.context;
-    const int32_t *joints = CR_HEADER(c, int32_t, c->tile->joints);
-    frame->first.joint = cr_settled(CR_WORLD(c)->joint + joints[frame->type.mechanism]);
-    frame->first.with_joint_ion = ions;
+    const int32_t *replica_shared_columns = CR_HEADER(c, int32_t, c->tile->replica_shared_columns);
+    frame->first.replica_shared =
+        cr_opaque_pointer(CR_DEVICE_STATE(c)->replica_shared + replica_shared_columns[frame->type.mechanism]);
+    frame->first.with_replica_shared_ion = ions;
     CR_EACH_ION (k, frame->type) {
-        double *ion = CR_WORLD(c)->joint + joints[frame->type.ions[k]];
-        frame->first.joint_ion[k] = cr_settled(ion - cr_range_of(c, frame->type.ions[k])->first_node);
+        double *ion = CR_DEVICE_STATE(c)->replica_shared + replica_shared_columns[frame->type.ions[k]];
+        frame->first.replica_shared_ion[k] =
+            cr_opaque_pointer(ion - cr_range_of(c, frame->type.ions[k])->first_node);
         if (ions >> k & 1)
-            frame->first.common_erev[k] = cr_settled(ion);
+            frame->first.common_erev[k] = cr_opaque_pointer(ion);
     }
 }
 #endif
@@ -86,13 +89,13 @@ CR_FUNCTION void cr_add_joint_columns(cr_frame *frame, uint32_t ions)
 CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset node, cr_instance *self)
 {
     bool has_node = frame->type.has_node;
-    self->data = cr_settled(frame->first.data + index);
+    self->data = cr_opaque_pointer(frame->first.data + index);
     self->stride = frame->first.stride;
     self->constants = frame->first.constants;
     self->tables = frame->first.tables;
     self->shared = frame->first.shared;
     CR_EACH_ION (k, frame->type) {
-        self->ion[k] = cr_settled(frame->first.ion[k] + node);
+        self->ion[k] = cr_opaque_pointer(frame->first.ion[k] + node);
         self->ion_stride[k] = frame->first.ion_stride[k];
         self->common_erev[k] = frame->first.common_erev[k];
     }
@@ -103,17 +106,17 @@ CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset nod
     self->t = frame->first.t;
     self->dt = frame->first.dt;
     self->random_index = frame->first.random_index;
-    self->keep = frame->first.keep;
+    self->is_last_step = frame->first.is_last_step;
     self->context = frame->first.context;
     self->mechanism = frame->type.mechanism;
     self->index = (int32_t)index;
     self->node = has_node ? (int32_t)node : -1;
     self->weights = -1;
 #if CR_REPLICAS
-    self->joint = cr_settled(frame->first.joint + index);
-    self->with_joint_ion = frame->first.with_joint_ion;
+    self->replica_shared = cr_opaque_pointer(frame->first.replica_shared + index);
+    self->with_replica_shared_ion = frame->first.with_replica_shared_ion;
     CR_EACH_ION (k, frame->type)
-        self->joint_ion[k] = cr_settled(frame->first.joint_ion[k] + node);
+        self->replica_shared_ion[k] = cr_opaque_pointer(frame->first.replica_shared_ion[k] + node);
 #endif
 }
 
@@ -148,11 +151,11 @@ CR_FUNCTION int32_t cr_node_of(const cr_frame *frame, cr_offset index)
 
 /* One copy of a vector loop for the last step and one for the others, which compute and store less. */
 #define CR_SPECIALISED(over, c, frame, visit)                                                                \
-    if ((frame)->first.keep) {                                                                               \
-        (frame)->first.keep = 1;                                                                             \
+    if ((frame)->first.is_last_step) {                                                                       \
+        (frame)->first.is_last_step = 1;                                                                     \
         over(c, frame, visit)                                                                                \
     } else {                                                                                                 \
-        (frame)->first.keep = 0;                                                                             \
+        (frame)->first.is_last_step = 0;                                                                     \
         over(c, frame, visit)                                                                                \
     }
 
@@ -165,7 +168,7 @@ CR_FUNCTION bool cr_carries(const cr_frame *frame, int k)
 
 CR_FUNCTION bool cr_sums(const cr_frame *frame, int k)
 {
-    return cr_carries(frame, k) && ((frame->type.live >> k & 1) || frame->first.keep);
+    return cr_carries(frame, k) && ((frame->type.live >> k & 1) || frame->first.is_last_step);
 }
 
 CR_FUNCTION void cr_add_to_matrix(const cr_frame *frame, cr_offset node, double i, double didv)
@@ -200,15 +203,15 @@ CR_FUNCTION void cr_add_currents(const cr_frame *frame, cr_offset node, const cr
 
 /* Point processes share nodes, so their currents are first set aside, two rows for the total and two for each
  * ion, and then summed site by site in a fixed order. */
-CR_FUNCTION void cr_stage_currents(const cr_frame *frame, cr_offset index, const cr_currents *out)
+CR_FUNCTION void cr_buffer_currents(const cr_frame *frame, cr_offset index, const cr_currents *out)
 {
     cr_offset stride = frame->first.stride;
-    frame->stage[index] = out->i;
-    frame->stage[stride + index] = out->didv;
+    frame->scratch[index] = out->i;
+    frame->scratch[stride + index] = out->didv;
     CR_EACH_ION (k, frame->type) {
         if (cr_carries(frame, k)) {
-            frame->stage[(2 * k + 2) * stride + index] = out->ion_i[k];
-            frame->stage[(2 * k + 3) * stride + index] = out->ion_didv[k];
+            frame->scratch[(2 * k + 2) * stride + index] = out->ion_i[k];
+            frame->scratch[(2 * k + 3) * stride + index] = out->ion_didv[k];
         }
     }
 }
@@ -216,7 +219,7 @@ CR_FUNCTION void cr_stage_currents(const cr_frame *frame, cr_offset index, const
 CR_FUNCTION void cr_sum_rows(const cr_frame *frame, int row, const cr_site *site, double scale,
                              double sums[2])
 {
-    const double *first = frame->stage + row * frame->first.stride;
+    const double *first = frame->scratch + row * frame->first.stride;
     const double *second = first + frame->first.stride;
     double i = 0;
     double didv = 0;
@@ -235,7 +238,7 @@ CR_FUNCTION void cr_sum_sites(cr_context *c, const cr_frame *frame)
     cr_barrier(c);
     CR_EACH (c, s, range->site_count) {
         const cr_site *site = CR_TABLE(c, cr_site, range->sites) + s;
-        double scale = CR_JOINT_VALUES(c)[range->site_scale + s];
+        double scale = CR_REPLICA_SHARED_VALUES(c)[range->site_scale + s];
         double sums[2];
         cr_sum_rows(frame, 0, site, scale, sums);
         cr_add_to_matrix(frame, site->node, sums[0], sums[1]);
@@ -260,20 +263,20 @@ CR_FUNCTION void cr_check_watch(cr_instance *self, int condition, double value, 
 {
     cr_context *c = self->context;
     if (value > 0 && CR_COLUMN(self, state) == CR_CONDITION_ARMED) {
-        int32_t handle = cr_transient_events(c, 1);
+        int32_t handle = cr_per_window_events(c, 1);
         if (!handle) {
-            cr_stall(c, CR_FULL_TRANSIENT);
+            cr_stall(c, CR_FULL_PER_WINDOW);
             return;
         }
-        cr_due event = {0};
+        cr_queued_event event = {0};
         event.time = event.sent = self->t;
         event.flag = CR_COLUMN(self, flag);
         event.instance = self->index;
         event.weights = -1;
         event.order = (uint32_t)condition;
-        event.kind = CR_DUE_WATCH;
+        event.kind = CR_QUEUED_WATCH;
         event.mechanism = (uint16_t)self->mechanism;
-        *cr_event_at(CR_WORLD(c), handle) = event;
+        *cr_event_at(CR_DEVICE_STATE(c), handle) = event;
         cr_enqueue(c, CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->queues)[self->index], handle);
         CR_COLUMN(self, state) = CR_CONDITION_QUEUED;
     } else if (!(value > 0)) {
@@ -282,9 +285,9 @@ CR_FUNCTION void cr_check_watch(cr_instance *self, int condition, double value, 
 }
 
 /* False for the event of a condition that a WATCH statement has since replaced: NEURON withdraws those. */
-CR_FUNCTION bool cr_event_stands(cr_instance *self, const cr_due *event, int32_t first_state)
+CR_FUNCTION bool cr_event_stands(cr_instance *self, const cr_queued_event *event, int32_t first_state)
 {
-    if (event->kind != CR_DUE_WATCH)
+    if (event->kind != CR_QUEUED_WATCH)
         return true;
     int32_t state = first_state + (int32_t)event->order;
     if (CR_COLUMN(self, state) != CR_CONDITION_QUEUED)
@@ -299,17 +302,17 @@ CR_FUNCTION double *cr_select_connection(cr_instance *self, int k)
     return cr_connection_weights(self, k);
 }
 
-CR_FUNCTION double cr_flag_of(const cr_due *event)
+CR_FUNCTION double cr_flag_of(const cr_queued_event *event)
 {
     return CR_RULES && event->weights == CR_WEIGHT_IN_FLAG ? 0 : event->flag;
 }
 
 /* Selects an event's target, and returns the weights that go with it. */
-CR_FUNCTION double *cr_select_target(const cr_frame *frame, const cr_due *event, cr_instance *self)
+CR_FUNCTION double *cr_select_target(const cr_frame *frame, const cr_queued_event *event, cr_instance *self)
 {
-    const cr_world *world = CR_WORLD(frame->first.context);
+    const cr_device_state *state = CR_DEVICE_STATE(frame->first.context);
     cr_select(frame, event->instance, cr_node_of(frame, event->instance), self);
-    if (!(world->bin_queue && event->kind == CR_DUE_CONNECTION))
+    if (!(state->bin_queue && event->kind == CR_QUEUED_CONNECTION))
         self->t = event->time;
     if (CR_RULES && event->weights == CR_WEIGHT_IN_FLAG) {
         self->weights = -1;

@@ -5,12 +5,12 @@
 
 #include "coreengine/kernel/context.h"
 
-CR_FUNCTION cr_due *cr_event_at(const cr_world *world, int32_t handle)
+CR_FUNCTION cr_queued_event *cr_event_at(const cr_device_state *state, int32_t handle)
 {
-    return handle > 0 ? world->kept + handle : world->transient + (-1 - handle);
+    return handle > 0 ? state->persistent + handle : state->per_window + (-1 - handle);
 }
 
-CR_OUTLINED bool cr_wins_tie(const cr_due *a, const cr_due *b)
+CR_OUTLINED bool cr_wins_tie(const cr_queued_event *a, const cr_queued_event *b)
 {
     if (a->sent != b->sent)
         return a->sent < b->sent;
@@ -21,69 +21,69 @@ CR_OUTLINED bool cr_wins_tie(const cr_due *a, const cr_due *b)
     return a->mechanism != b->mechanism ? a->mechanism < b->mechanism : a->instance < b->instance;
 }
 
-CR_FUNCTION bool cr_precedes(const cr_due *a, const cr_due *b)
+CR_FUNCTION bool cr_precedes(const cr_queued_event *a, const cr_queued_event *b)
 {
     return CR_USUALLY(a->time != b->time) ? a->time < b->time : cr_wins_tie(a, b);
 }
 
 /* Joins two heaps and returns the root, whose `sibling` and `previous` mean nothing. */
-CR_FUNCTION int32_t cr_meld(const cr_world *world, int32_t a, int32_t b)
+CR_FUNCTION int32_t cr_meld(const cr_device_state *state, int32_t a, int32_t b)
 {
     if (!a || !b)
         return a ? a : b;
-    bool swap = cr_precedes(cr_event_at(world, b), cr_event_at(world, a));
+    bool swap = cr_precedes(cr_event_at(state, b), cr_event_at(state, a));
     int32_t top = swap ? b : a;
     int32_t under = swap ? a : b;
-    int32_t eldest = cr_event_at(world, top)->child;
-    cr_event_at(world, under)->sibling = eldest;
-    cr_event_at(world, top)->child = under;
+    int32_t eldest = cr_event_at(state, top)->child;
+    cr_event_at(state, under)->sibling = eldest;
+    cr_event_at(state, top)->child = under;
     if (CR_MOVES_EVENTS) {
-        cr_event_at(world, under)->previous = top;
+        cr_event_at(state, under)->previous = top;
         if (eldest)
-            cr_event_at(world, eldest)->previous = under;
+            cr_event_at(state, eldest)->previous = under;
     }
     return top;
 }
 
 /* Joins a list of heaps, linked by `sibling`: in pairs, then from the last pair back. */
-CR_OUTLINED int32_t cr_meld_list(const cr_world *world, int32_t list)
+CR_OUTLINED int32_t cr_meld_list(const cr_device_state *state, int32_t list)
 {
     int32_t pairs = 0;
     while (list) {
         int32_t first = list;
-        int32_t second = cr_event_at(world, first)->sibling;
-        list = second ? cr_event_at(world, second)->sibling : 0;
-        int32_t pair = cr_meld(world, first, second);
+        int32_t second = cr_event_at(state, first)->sibling;
+        list = second ? cr_event_at(state, second)->sibling : 0;
+        int32_t pair = cr_meld(state, first, second);
         if (!list && !pairs)
             return pair;
-        cr_event_at(world, pair)->sibling = pairs;
+        cr_event_at(state, pair)->sibling = pairs;
         pairs = pair;
     }
     int32_t root = 0;
     while (pairs) {
-        int32_t next = cr_event_at(world, pairs)->sibling;
-        root = cr_meld(world, root, pairs);
+        int32_t next = cr_event_at(state, pairs)->sibling;
+        root = cr_meld(state, root, pairs);
         pairs = next;
     }
     return root;
 }
 
-CR_FUNCTION int32_t cr_meld_children(const cr_world *world, int32_t eldest)
+CR_FUNCTION int32_t cr_meld_children(const cr_device_state *state, int32_t eldest)
 {
-    return eldest && cr_event_at(world, eldest)->sibling ? cr_meld_list(world, eldest) : eldest;
+    return eldest && cr_event_at(state, eldest)->sibling ? cr_meld_list(state, eldest) : eldest;
 }
 
 /* Makes a heap a chain, in which each event has one child, and hangs a chain of `later` events on its end. */
-CR_FUNCTION int32_t cr_chain(const cr_world *world, int32_t root, int32_t later)
+CR_FUNCTION int32_t cr_chain(const cr_device_state *state, int32_t root, int32_t later)
 {
     for (int32_t at = root; at;) {
-        cr_due *event = cr_event_at(world, at);
-        int32_t next = cr_meld_children(world, event->child);
+        cr_queued_event *event = cr_event_at(state, at);
+        int32_t next = cr_meld_children(state, event->child);
         int32_t child = event->child = next ? next : later;
         if (child)
-            cr_event_at(world, child)->sibling = 0;
+            cr_event_at(state, child)->sibling = 0;
         if (child && CR_MOVES_EVENTS)
-            cr_event_at(world, child)->previous = at;
+            cr_event_at(state, child)->previous = at;
         at = next;
     }
     return root;
@@ -91,99 +91,100 @@ CR_FUNCTION int32_t cr_chain(const cr_world *world, int32_t root, int32_t later)
 
 /* Sorts an inbox into a chain. Lanes then all sort at once, rather than a few in each step while the rest
  * wait. One thread has longer lists, and first deals them out by the step after `t` in which they fall. */
-CR_FUNCTION int32_t cr_sorted(const cr_world *world, int32_t list, double t)
+CR_FUNCTION int32_t cr_sorted(const cr_device_state *state, int32_t list, double t)
 {
 #if CR_LANES
-    return cr_chain(world, cr_meld_list(world, list), 0);
+    return cr_chain(state, cr_meld_list(state, list), 0);
 #else
     int32_t heaps[64];
     uint64_t used = 0;
-    double per_ms = 1 / world->dt;
+    double per_ms = 1 / state->dt;
     while (list) {
-        const cr_due *event = cr_event_at(world, list);
+        const cr_queued_event *event = cr_event_at(state, list);
         int32_t next = event->sibling;
         double steps = (event->time - t) * per_ms;
         int k = steps > 0 ? steps < 63 ? (int)steps : 63 : 0;
-        heaps[k] = used >> k & 1 ? cr_meld(world, heaps[k], list) : list;
+        heaps[k] = used >> k & 1 ? cr_meld(state, heaps[k], list) : list;
         used |= (uint64_t)1 << k;
         list = next;
     }
     while (used) {
         int k = 63 - __builtin_clzll(used);
         used ^= (uint64_t)1 << k;
-        list = cr_chain(world, heaps[k], list);
+        list = cr_chain(state, heaps[k], list);
     }
     return list;
 #endif
 }
 
 /* Takes any event out of its queue. Only kernels with CR_MOVES_EVENTS keep the links for it. */
-CR_FUNCTION void cr_queue_remove(const cr_world *world, cr_queue *queue, int32_t handle)
+CR_FUNCTION void cr_queue_remove(const cr_device_state *state, cr_queue *queue, int32_t handle)
 {
-    cr_due *event = cr_event_at(world, handle);
+    cr_queued_event *event = cr_event_at(state, handle);
     if (handle == queue->root) {
         queue->root = 0;
     } else {
-        cr_due *previous = cr_event_at(world, event->previous);
+        cr_queued_event *previous = cr_event_at(state, event->previous);
         *(previous->child == handle ? &previous->child : &previous->sibling) = event->sibling;
         if (event->sibling)
-            cr_event_at(world, event->sibling)->previous = event->previous;
+            cr_event_at(state, event->sibling)->previous = event->previous;
     }
-    queue->root = cr_meld(world, queue->root, cr_meld_list(world, event->child));
+    queue->root = cr_meld(state, queue->root, cr_meld_list(state, event->child));
     event->child = 0;
 }
 
 /* Any lane may post, as long as no lane opens that inbox meanwhile. */
-CR_FUNCTION void cr_queue_post(const cr_world *world, int32_t queue, int32_t handle)
+CR_FUNCTION void cr_queue_post(const cr_device_state *state, int32_t queue, int32_t handle)
 {
-    cr_event_at(world, handle)->sibling = CR_EXCHANGE(&world->queues[queue].inbox, handle);
+    cr_event_at(state, handle)->sibling = CR_EXCHANGE(&state->queues[queue].inbox, handle);
 }
 
-CR_FUNCTION void cr_queue_recycle(const cr_world *world, cr_queue *queue, int32_t handle)
+CR_FUNCTION void cr_queue_recycle(const cr_device_state *state, cr_queue *queue, int32_t handle)
 {
-    world->kept[handle].sibling = queue->spare;
+    state->persistent[handle].sibling = queue->spare;
     queue->spare = handle;
     queue->spare_count++;
 }
 
 /* A kept event that no queue has had yet, or 0. */
-CR_FUNCTION int32_t cr_fresh_event(const cr_world *world)
+CR_FUNCTION int32_t cr_fresh_event(const cr_device_state *state)
 {
-    uint32_t handle = CR_ADD(&world->control->kept_count, 1U);
-    return handle < world->kept_capacity ? (int32_t)handle : 0;
+    uint32_t handle = CR_ADD(&state->device_status->persistent_count, 1U);
+    return handle < state->persistent_capacity ? (int32_t)handle : 0;
 }
 
 /* Makes sure that the queue has `count` spare events. */
-CR_FUNCTION bool cr_queue_reserve(const cr_world *world, cr_queue *queue, int32_t count)
+CR_FUNCTION bool cr_queue_reserve(const cr_device_state *state, cr_queue *queue, int32_t count)
 {
     CR_ROLLED
     while (queue->spare_count < count) {
-        int32_t handle = cr_fresh_event(world);
+        int32_t handle = cr_fresh_event(state);
         if (!handle)
             return false;
-        cr_queue_recycle(world, queue, handle);
+        cr_queue_recycle(state, queue, handle);
     }
     return true;
 }
 
 /* The handle of the first of `count` transient events, the others counting down from it; or 0. */
-CR_FUNCTION int32_t cr_transient_events(const cr_context *c, int32_t count)
+CR_FUNCTION int32_t cr_per_window_events(const cr_context *c, int32_t count)
 {
-    const cr_world *world = CR_WORLD(c);
-    uint64_t first = CR_ADD(&world->control->window[c->launch->parity].transient_count, (uint64_t)count);
-    return first + (uint64_t)count <= world->transient_capacity ? -1 - (int32_t)first : 0;
+    const cr_device_state *state = CR_DEVICE_STATE(c);
+    uint64_t first =
+        CR_ADD(&state->device_status->window[c->launch->parity].per_window_count, (uint64_t)count);
+    return first + (uint64_t)count <= state->per_window_capacity ? -1 - (int32_t)first : 0;
 }
 
 /* Queues an event from anywhere in its own tile. */
 CR_FUNCTION void cr_enqueue(cr_context *c, int32_t queue, int32_t handle)
 {
-    const cr_world *world = CR_WORLD(c);
+    const cr_device_state *state = CR_DEVICE_STATE(c);
     if (queue == c->serving) {
         cr_queue *own = CR_OWN_QUEUES(c) + queue;
-        own->chain += cr_event_at(world, handle)->time <= c->horizon;
-        own->root = cr_meld(world, own->root, handle);
+        own->chain += cr_event_at(state, handle)->time <= c->horizon;
+        own->root = cr_meld(state, own->root, handle);
     } else {
-        cr_queue_post(world, CR_REPLICA(c) * world->queue_count + queue, handle);
+        cr_queue_post(state, CR_REPLICA(c) * state->queue_count + queue, handle);
         c->signals |= CR_POSTED;
     }
 }
@@ -192,16 +193,16 @@ CR_FUNCTION void cr_enqueue(cr_context *c, int32_t queue, int32_t handle)
 CR_OUTLINED void cr_open_inboxes(CR_CALLER)
 {
     CR_RESUME(c);
-    const cr_world *world = CR_WORLD(c);
+    const cr_device_state *state = CR_DEVICE_STATE(c);
     CR_EACH (c, k, c->tile->queue_count) {
         cr_queue *queue = CR_OWN_QUEUES(c) + c->tile->first_queue + k;
         int32_t root = queue->root;
         if (queue->inbox) {
-            root = cr_meld(world, root, cr_sorted(world, queue->inbox, c->t));
+            root = cr_meld(state, root, cr_sorted(state, queue->inbox, c->t));
             queue->inbox = 0;
             queue->root = root;
         }
-        c->due[k] = root ? cr_event_at(world, root)->time : CR_NEVER;
+        c->due[k] = root ? cr_event_at(state, root)->time : CR_NEVER;
     }
 }
 

@@ -7,149 +7,156 @@
 #include "coreengine/kernel/queue.h"
 #include "coreengine/kernel/rule.h"
 
-CR_FUNCTION double cr_route_arrival(const cr_world *world, const cr_launch *launch, int32_t route,
+CR_FUNCTION double cr_route_arrival(const cr_device_state *state, const cr_launch *launch, int32_t route,
                                     double sent)
 {
-    return cr_arrival(sent + world->routes[route].delay, world->bin_queue, launch->window_start, world->dt);
+    return cr_arrival(sent + state->routes[route].delay, state->bin_queue, launch->window_start, state->dt);
 }
 
-CR_FUNCTION void cr_route_event(const cr_world *world, const cr_launch *launch, int32_t route, double sent,
-                                int32_t handle)
+CR_FUNCTION void cr_route_event(const cr_device_state *state, const cr_launch *launch, int32_t route,
+                                double sent, int32_t handle)
 {
-    const cr_route *to = world->routes + route;
-    cr_due event = {0};
-    event.time = cr_route_arrival(world, launch, route, sent);
+    const cr_route *to = state->routes + route;
+    cr_queued_event event = {0};
+    event.time = cr_route_arrival(state, launch, route, sent);
     event.sent = sent;
     event.instance = to->instance;
     event.weights = to->weights;
     event.order = (uint32_t)to->weights;
-    event.kind = CR_DUE_CONNECTION;
+    event.kind = CR_QUEUED_CONNECTION;
     event.mechanism = (uint16_t)to->mechanism;
-    *cr_event_at(world, handle) = event;
+    *cr_event_at(state, handle) = event;
 }
 
-CR_FUNCTION bool cr_follows_rule(const cr_world *world, int32_t sender)
+CR_FUNCTION bool cr_follows_rule(const cr_device_state *state, int32_t sender)
 {
-    return CR_RULES && sender >= world->source_count;
+    return CR_RULES && sender >= state->source_count;
 }
 
-CR_FUNCTION double cr_flight_arrival(const cr_world *world, const cr_launch *launch, cr_flight flight,
-                                     int32_t route)
+CR_FUNCTION double cr_pending_spike_arrival(const cr_device_state *state, const cr_launch *launch,
+                                            cr_pending_spike pending_spike, int32_t route)
 {
-    if (!cr_follows_rule(world, flight.source))
-        return cr_route_arrival(world, launch, route, flight.time);
-    const cr_sender *sender = world->senders + flight.source;
-    double delay = cr_rule_delay(&world->rules[sender->rule].rule, sender->member, route, sender->end_route);
-    return cr_arrival(flight.time + delay, world->bin_queue, launch->window_start, world->dt);
+    if (!cr_follows_rule(state, pending_spike.source))
+        return cr_route_arrival(state, launch, route, pending_spike.time);
+    const cr_sender *sender = state->senders + pending_spike.source;
+    double delay = cr_rule_delay(&state->rules[sender->rule].rule, sender->member, route, sender->end_route);
+    return cr_arrival(pending_spike.time + delay, state->bin_queue, launch->window_start, state->dt);
 }
 
 /* Makes the connection and posts its event, unless the target is another rank's. The order is that of stored
  * connections: by projection, then source, which reaches a target only once. */
-CR_FUNCTION void cr_post_by_rule(const cr_world *world, const cr_launch *launch, cr_burst burst,
-                                 int32_t route, int32_t handle)
+CR_FUNCTION void cr_post_by_rule(const cr_device_state *state, const cr_launch *launch,
+                                 cr_delivery_range delivery_range, int32_t route, int32_t handle)
 {
-    const cr_sender *sender = world->senders + burst.sender;
-    const cr_routing_rule *by = world->rules + sender->rule;
+    const cr_sender *sender = state->senders + delivery_range.sender;
+    const cr_routing_rule *by = state->rules + sender->rule;
     cr_contact contact = cr_rule_contact(&by->rule, sender->member, route, sender->end_route);
     int64_t target = contact.target - by->first_target;
     if (target < 0 || target >= by->target_count)
         return;
-    cr_port port = world->ports[by->first_port + target * by->rule.synapse_count + contact.synapse];
-    cr_due event = {0};
-    event.time = cr_arrival(burst.time + contact.delay, world->bin_queue, launch->window_start, world->dt);
-    event.sent = burst.time;
+    cr_port port = state->ports[by->first_port + target * by->rule.synapse_count + contact.synapse];
+    cr_queued_event event = {0};
+    event.time =
+        cr_arrival(delivery_range.time + contact.delay, state->bin_queue, launch->window_start, state->dt);
+    event.sent = delivery_range.time;
     event.flag = contact.weight;
     event.instance = port.instance;
     event.weights = CR_WEIGHT_IN_FLAG;
-    event.order = (uint32_t)world->weight_count + (uint32_t)burst.sender;
-    event.kind = CR_DUE_CONNECTION;
+    event.order = (uint32_t)state->weight_count + (uint32_t)delivery_range.sender;
+    event.kind = CR_QUEUED_CONNECTION;
     event.mechanism = (uint16_t)port.mechanism;
-    *cr_event_at(world, handle) = event;
-    cr_queue_post(world, port.queue, handle);
+    *cr_event_at(state, handle) = event;
+    cr_queue_post(state, port.queue, handle);
 }
 
 /* Changes nothing that a second try would read. */
-CR_FUNCTION void cr_scan_flights(const cr_world *world, const cr_launch *launch, uint32_t first,
-                                 uint32_t stride)
+CR_FUNCTION void cr_scan_pending_spikes(const cr_device_state *state, const cr_launch *launch, uint32_t first,
+                                        uint32_t stride)
 {
-    cr_window_counts *counts = world->control->window + launch->parity;
-    uint32_t flight_count = world->control->window[1 - launch->parity].flight_count;
-    for (uint32_t k = first; k < flight_count; k += stride) {
-        cr_flight flight = world->flights[1 - launch->parity][k];
-        if (flight.source < 0)
+    cr_window_counts *counts = state->device_status->window + launch->parity;
+    uint32_t pending_spike_count = state->device_status->window[1 - launch->parity].pending_spike_count;
+    for (uint32_t k = first; k < pending_spike_count; k += stride) {
+        cr_pending_spike pending_spike = state->pending_spikes[1 - launch->parity][k];
+        if (pending_spike.source < 0)
             continue;
         int32_t end =
-            world->senders[CR_REPLICAS ? flight.source % world->source_count : flight.source].end_route;
-        int32_t low = flight.next_route;
+            state->senders[CR_REPLICAS ? pending_spike.source % state->source_count : pending_spike.source]
+                .end_route;
+        int32_t low = pending_spike.next_route;
         for (int32_t high = end; low < high;) {
             int32_t middle = low + (high - low) / 2;
-            if (cr_flight_arrival(world, launch, flight, middle) <= launch->horizon)
+            if (cr_pending_spike_arrival(state, launch, pending_spike, middle) <= launch->horizon)
                 low = middle + 1;
             else
                 high = middle;
         }
-        if (low > flight.next_route) {
-            uint64_t count = (uint64_t)(low - flight.next_route);
-            uint64_t before = CR_ADD(&counts->bursts_and_events, (uint64_t)1 << 32 | count);
-            CR_ADD(&counts->transient_count, count);
-            cr_burst burst = {flight.time, (int32_t)(uint32_t)before, flight.next_route, flight.source};
-            if (before >> 32 < world->flight_capacity) /* unless the low half overflowed */
-                world->bursts[before >> 32] = burst;
+        if (low > pending_spike.next_route) {
+            uint64_t count = (uint64_t)(low - pending_spike.next_route);
+            uint64_t before = CR_ADD(&counts->delivery_ranges_and_events, (uint64_t)1 << 32 | count);
+            CR_ADD(&counts->per_window_count, count);
+            cr_delivery_range delivery_range = {pending_spike.time, (int32_t)(uint32_t)before,
+                                                pending_spike.next_route, pending_spike.source};
+            if (before >> 32 < state->pending_spike_capacity) /* unless the low half overflowed */
+                state->delivery_ranges[before >> 32] = delivery_range;
         }
-        flight.next_route = low;
+        pending_spike.next_route = low;
         if (low < end)
-            world->flights[launch->parity][CR_ADD(&counts->flight_count, 1U)] = flight;
+            state->pending_spikes[launch->parity][CR_ADD(&counts->pending_spike_count, 1U)] = pending_spike;
     }
 }
 
 /* Posts the events from `first` up to `end`, or as many as there are, in steps of `stride`. */
-CR_FUNCTION void cr_expand_bursts(const cr_world *world, const cr_launch *launch, uint32_t first,
-                                  uint32_t end, uint32_t stride)
+CR_FUNCTION void cr_expand_delivery_ranges(const cr_device_state *state, const cr_launch *launch,
+                                           uint32_t first, uint32_t end, uint32_t stride)
 {
-    cr_control *control = world->control;
-    uint64_t total = control->window[launch->parity].transient_count;
-    if (total > world->transient_capacity) {
+    cr_device_status *device_status = state->device_status;
+    uint64_t total = device_status->window[launch->parity].per_window_count;
+    if (total > state->per_window_capacity) {
         if (first == 0)
-            cr_stop(world, launch, CR_FULL_TRANSIENT);
+            cr_stop(state, launch, CR_FULL_PER_WINDOW);
         return;
     }
     if (first == 0) {
         cr_window_counts none = {0};
-        control->window[1 - launch->parity] = none;
-        control->routed += total;
+        device_status->window[1 - launch->parity] = none;
+        device_status->routed += total;
     }
-    int32_t burst_count = (int32_t)(control->window[launch->parity].bursts_and_events >> 32);
-    int32_t burst = 0;
+    int32_t delivery_range_count =
+        (int32_t)(device_status->window[launch->parity].delivery_ranges_and_events >> 32);
+    int32_t delivery_range = 0;
     for (uint32_t k = first; k < total && k < end; k += stride) {
-        bool beyond = burst + 1 < burst_count && (uint32_t)world->bursts[burst + 1].first_event <= k;
-        for (int32_t high = beyond ? burst_count - 1 : burst; burst < high;) {
-            int32_t middle = high - (high - burst) / 2;
-            if ((uint32_t)world->bursts[middle].first_event <= k)
-                burst = middle;
+        bool beyond = delivery_range + 1 < delivery_range_count &&
+                      (uint32_t)state->delivery_ranges[delivery_range + 1].first_event <= k;
+        for (int32_t high = beyond ? delivery_range_count - 1 : delivery_range; delivery_range < high;) {
+            int32_t middle = high - (high - delivery_range) / 2;
+            if ((uint32_t)state->delivery_ranges[middle].first_event <= k)
+                delivery_range = middle;
             else
                 high = middle - 1;
         }
-        int32_t route = world->bursts[burst].first_route + ((int32_t)k - world->bursts[burst].first_event);
-        if (cr_follows_rule(world, world->bursts[burst].sender)) {
-            cr_post_by_rule(world, launch, world->bursts[burst], route, -1 - (int32_t)k);
+        int32_t route = state->delivery_ranges[delivery_range].first_route +
+                        ((int32_t)k - state->delivery_ranges[delivery_range].first_event);
+        if (cr_follows_rule(state, state->delivery_ranges[delivery_range].sender)) {
+            cr_post_by_rule(state, launch, state->delivery_ranges[delivery_range], route, -1 - (int32_t)k);
             continue;
         }
-        cr_route_event(world, launch, route, world->bursts[burst].time, -1 - (int32_t)k);
-        int32_t replica = CR_REPLICAS ? world->bursts[burst].sender / world->source_count : 0;
-        cr_queue_post(world, replica * world->queue_count + world->routes[route].queue, -1 - (int32_t)k);
+        cr_route_event(state, launch, route, state->delivery_ranges[delivery_range].time, -1 - (int32_t)k);
+        int32_t replica =
+            CR_REPLICAS ? state->delivery_ranges[delivery_range].sender / state->source_count : 0;
+        cr_queue_post(state, replica * state->queue_count + state->routes[route].queue, -1 - (int32_t)k);
     }
 }
 
 /* The end of a source's routes that fall due within this window. The plan keeps those inside the tile. */
 CR_FUNCTION int32_t cr_near_routes_end(const cr_context *c, cr_sender sender, double time)
 {
-    const cr_world *world = CR_WORLD(c);
+    const cr_device_state *state = CR_DEVICE_STATE(c);
     int32_t end = sender.first_route;
     CR_ROLLED
     for (; end < sender.end_route; end++) {
         bool own =
-            (uint32_t)(world->routes[end].queue - c->tile->first_queue) < (uint32_t)c->tile->queue_count;
-        if (!own || cr_route_arrival(world, c->launch, end, time) > c->launch->horizon)
+            (uint32_t)(state->routes[end].queue - c->tile->first_queue) < (uint32_t)c->tile->queue_count;
+        if (!own || cr_route_arrival(state, c->launch, end, time) > c->launch->horizon)
             break;
     }
     return end;
@@ -159,40 +166,44 @@ CR_FUNCTION int32_t cr_near_routes_end(const cr_context *c, cr_sender sender, do
  */
 CR_FUNCTION bool cr_fire(cr_context *c, int32_t source, double time)
 {
-    const cr_world *world = CR_WORLD(c);
-    cr_sender sender = world->senders[source];
+    const cr_device_state *state = CR_DEVICE_STATE(c);
+    cr_sender sender = state->senders[source];
     int32_t near_end = cr_near_routes_end(c, sender, time);
     int32_t near_count = near_end - sender.first_route;
     bool flies = near_end < sender.end_route;
-    uint32_t flights = flies;
-    for (int32_t ruled = sender.next; CR_RULES && ruled; ruled = world->senders[ruled].next)
-        flights++;
+    uint32_t pending_spikes = flies;
+    for (int32_t ruled = sender.next; CR_RULES && ruled; ruled = state->senders[ruled].next)
+        pending_spikes++;
 
-    int32_t handle = near_count ? cr_transient_events(c, near_count) : 0;
-    uint32_t flight = flights ? CR_ADD(&world->control->window[c->launch->parity].flight_count, flights) : 0;
-    uint32_t entry = sender.reported ? CR_ADD(&world->control->log_count, 1U) : 0;
-    uint32_t full = (near_count && !handle ? CR_FULL_TRANSIENT : 0) |
-                    (flight + flights > world->flight_capacity ? CR_FULL_FLIGHTS : 0) |
-                    (entry >= world->log_capacity ? CR_FULL_LOG : 0);
+    int32_t handle = near_count ? cr_per_window_events(c, near_count) : 0;
+    uint32_t pending_spike =
+        pending_spikes
+            ? CR_ADD(&state->device_status->window[c->launch->parity].pending_spike_count, pending_spikes)
+            : 0;
+    uint32_t entry = sender.reported ? CR_ADD(&state->device_status->log_count, 1U) : 0;
+    uint32_t full =
+        (near_count && !handle ? CR_FULL_PER_WINDOW : 0) |
+        (pending_spike + pending_spikes > state->pending_spike_capacity ? CR_FULL_PENDING_SPIKES : 0) |
+        (entry >= state->log_capacity ? CR_FULL_LOG : 0);
 
-    cr_flight spike = {time, full ? -1 : CR_REPLICA(c) * world->source_count + source, near_end};
-    if (flies && flight < world->flight_capacity)
-        world->flights[c->launch->parity][flight++] = spike;
-    for (int32_t ruled = sender.next; CR_RULES && ruled && flight < world->flight_capacity;
-         ruled = world->senders[ruled].next) {
-        cr_flight volley = {time, full ? -1 : ruled, 0};
-        world->flights[c->launch->parity][flight++] = volley;
+    cr_pending_spike spike = {time, full ? -1 : CR_REPLICA(c) * state->source_count + source, near_end};
+    if (flies && pending_spike < state->pending_spike_capacity)
+        state->pending_spikes[c->launch->parity][pending_spike++] = spike;
+    for (int32_t ruled = sender.next; CR_RULES && ruled && pending_spike < state->pending_spike_capacity;
+         ruled = state->senders[ruled].next) {
+        cr_pending_spike pending_rule_spike = {time, full ? -1 : ruled, 0};
+        state->pending_spikes[c->launch->parity][pending_spike++] = pending_rule_spike;
     }
     if (sender.reported && !(full & CR_FULL_LOG))
-        world->log[entry] = spike;
+        state->log[entry] = spike;
     if (full) {
         cr_stall(c, full);
         return false;
     }
     CR_ROLLED
     for (int32_t route = sender.first_route; route < near_end; route++, handle--) {
-        cr_route_event(world, c->launch, route, time, handle);
-        cr_enqueue(c, world->routes[route].queue, handle);
+        cr_route_event(state, c->launch, route, time, handle);
+        cr_enqueue(c, state->routes[route].queue, handle);
     }
     return true;
 }

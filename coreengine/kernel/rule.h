@@ -13,7 +13,7 @@
 #include "mechanisms/random.h"
 
 enum { CR_DRAW_CONNECTION, CR_DRAW_DEGREE, CR_DRAW_KEY };
-enum { CR_SHUFFLE_ROUNDS = 6, CR_SHUFFLE_PHILOX_ROUNDS = 7, CR_SHUFFLE_LEAST_SIDE = 8 };
+enum { CR_SHUFFLE_ROUNDS = 6, CR_SHUFFLE_PHILOX_ROUNDS = 7, CR_SHUFFLE_MIN_SIDE = 8 };
 
 typedef struct {
     int32_t target, synapse;

@@ -13,25 +13,26 @@ CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault)
     cr_report(self->context, fault, self->mechanism, self->index, self->node, self->t);
 }
 
-CR_FUNCTION cr_place cr_pointer_place(const cr_instance *self, int pointer)
+CR_FUNCTION cr_value_offset cr_pointer_offset(const cr_instance *self, int pointer)
 {
     const cr_range *range = cr_range_of(self->context, self->mechanism);
-    return CR_TABLE(self->context, cr_place, range->pointers)[(int64_t)pointer * range->stride + self->index];
+    return CR_TABLE(self->context, cr_value_offset,
+                    range->pointers)[(int64_t)pointer * range->stride + self->index];
 }
 
 CR_FUNCTION bool cr_pointing(cr_instance *self, int pointer)
 {
-    return cr_pointer_place(self, pointer) != CR_PLACE_NONE;
+    return cr_pointer_offset(self, pointer) != CR_OFFSET_NONE;
 }
 
 CR_FUNCTION double *cr_pointer(cr_instance *self, int pointer)
 {
     cr_context *c = self->context;
-    cr_place place = cr_pointer_place(self, pointer);
-    if (place != CR_PLACE_NONE)
+    cr_value_offset place = cr_pointer_offset(self, pointer);
+    if (place != CR_OFFSET_NONE)
         return cr_address(c, place);
     cr_fail(self, CR_FAULT_UNSET_POINTER);
-    return (double *)CR_WORLD(c)->allocations; /* whose first bytes are never handed out */
+    return (double *)CR_DEVICE_STATE(c)->allocations; /* whose first bytes are never handed out */
 }
 
 CR_FUNCTION void cr_set_voltage(cr_instance *self, double v)
@@ -42,35 +43,36 @@ CR_FUNCTION void cr_set_voltage(cr_instance *self, double v)
 
 /* Queues an event for the instance itself, and returns it. A delivery has reserved spare events beforehand;
  * for INITIAL blocks the host has made the pool large enough. */
-CR_FUNCTION int32_t cr_send(cr_instance *self, cr_due_kind kind, double time, double flag, int32_t instance)
+CR_FUNCTION int32_t cr_send(cr_instance *self, cr_queued_kind kind, double time, double flag,
+                            int32_t instance)
 {
     cr_context *c = self->context;
-    const cr_world *world = CR_WORLD(c);
+    const cr_device_state *state = CR_DEVICE_STATE(c);
     bool delivering = !CR_INITIAL || c->serving >= 0;
     int32_t index =
         delivering ? c->serving : CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->queues)[self->index];
     if (index < 0) /* code that runs outside NET_RECEIVE and INITIAL */
         return 0;
     cr_queue *queue = CR_OWN_QUEUES(c) + index;
-    int32_t handle = delivering && queue->spare ? queue->spare : cr_fresh_event(world);
+    int32_t handle = delivering && queue->spare ? queue->spare : cr_fresh_event(state);
     if (!handle) {
         cr_fail(self, CR_FAULT_TOO_MANY_SENDS);
         return 0;
     }
     if (delivering && queue->spare) {
-        queue->spare = world->kept[handle].sibling;
+        queue->spare = state->persistent[handle].sibling;
         queue->spare_count--;
     }
-    cr_due event = {0};
+    cr_queued_event event = {0};
     event.time = time;
-    event.sent = kind == CR_DUE_FIRE ? -CR_NEVER : self->t;
+    event.sent = kind == CR_QUEUED_FIRE ? -CR_NEVER : self->t;
     event.flag = flag;
     event.instance = instance;
     event.weights = self->weights;
     event.order = delivering ? queue->sequence++ : CR_ADD(&queue->sequence, 1U);
     event.kind = (uint16_t)kind;
     event.mechanism = (uint16_t)self->mechanism;
-    world->kept[handle] = event;
+    state->persistent[handle] = event;
     cr_enqueue(c, index, handle);
     return handle;
 }
@@ -86,7 +88,7 @@ CR_FUNCTION void cr_net_send(cr_instance *self, double time, double flag)
 {
     if (!cr_is_ahead(self, time))
         return;
-    int32_t handle = cr_send(self, CR_DUE_SELF, time, flag, self->index);
+    int32_t handle = cr_send(self, CR_QUEUED_SELF, time, flag, self->index);
     if (!handle)
         cr_fail(self, CR_FAULT_TOO_MANY_SENDS);
     if (flag == 1 && cr_movable_column(self->mechanism) >= 0)
@@ -96,19 +98,19 @@ CR_FUNCTION void cr_net_send(cr_instance *self, double time, double flag)
 CR_FUNCTION void cr_net_move(cr_instance *self, double time)
 {
     cr_context *c = self->context;
-    const cr_world *world = CR_WORLD(c);
+    const cr_device_state *state = CR_DEVICE_STATE(c);
     int32_t handle = (int32_t)CR_COLUMN(self, cr_movable_column(self->mechanism));
     if (!handle)
         cr_fail(self, CR_FAULT_NOTHING_TO_MOVE);
     if (!handle || !cr_is_ahead(self, time))
         return;
-    cr_due *event = world->kept + handle;
+    cr_queued_event *event = state->persistent + handle;
     if (c->serving < 0) { /* during INITIAL it still lies in the inbox */
         event->time = time;
         return;
     }
     cr_queue *queue = CR_OWN_QUEUES(c) + c->serving;
-    cr_queue_remove(world, queue, handle);
+    cr_queue_remove(state, queue, handle);
     event->time = time;
     event->sent = self->t;
     event->order = queue->sequence++;
@@ -120,7 +122,7 @@ CR_FUNCTION void cr_net_event(cr_instance *self, double time)
 {
     cr_context *c = self->context;
     int32_t source = CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->sources)[self->index];
-    if (source >= 0 && cr_is_ahead(self, time) && !cr_send(self, CR_DUE_FIRE, self->t, time, source))
+    if (source >= 0 && cr_is_ahead(self, time) && !cr_send(self, CR_QUEUED_FIRE, self->t, time, source))
         cr_fail(self, CR_FAULT_TOO_MANY_SENDS);
 }
 
@@ -142,12 +144,12 @@ CR_FUNCTION double *cr_connection_weights(cr_instance *self, int k)
 
 CR_FUNCTION void *cr_allocate(cr_instance *self, uint64_t bytes)
 {
-    const cr_world *world = CR_WORLD(self->context);
-    if (bytes < world->allocation_capacity) {
+    const cr_device_state *state = CR_DEVICE_STATE(self->context);
+    if (bytes < state->allocation_capacity) {
         uint64_t size = (bytes + 7) & ~(uint64_t)7;
-        uint64_t first = CR_ADD(&world->control->allocated, size);
-        if (first + size <= world->allocation_capacity)
-            return world->allocations + first;
+        uint64_t first = CR_ADD(&state->device_status->allocated, size);
+        if (first + size <= state->allocation_capacity)
+            return state->allocations + first;
     }
     cr_fail(self, CR_FAULT_NO_MEMORY);
     return NULL;

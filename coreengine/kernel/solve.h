@@ -1,6 +1,6 @@
 /* The cable equation. On entry rhs holds each node's inward current (mA/cm2) and d its slope (S/cm2).
  *
- * With CR_ROWS this is NEURON's elimination, operation for operation.
+ * With CR_HINES this is NEURON's elimination, operation for operation.
  *
  * Otherwise each row is multiplied by `scale`, which makes the tree a network of conductances: node i has a
  * shunt d[i] to ground, a source rhs[i], and a conductance to its parent, and the unknown is the new voltage
@@ -33,7 +33,7 @@ typedef struct CR_ALIGNED(8) {
 /* Whether anything wants the change of voltage, as well as the new one. */
 CR_FUNCTION bool cr_needs_change(const cr_context *c)
 {
-    return CR_ROWS || CR_I_MEMBRANE || CR_READS_I_CAP || CR_WORLD(c)->secondorder || c->keep;
+    return CR_HINES || CR_I_MEMBRANE || CR_READS_I_CAP || CR_DEVICE_STATE(c)->secondorder || c->is_last_step;
 }
 
 CR_FUNCTION void cr_check_root(cr_context *c, int32_t node, double solution)
@@ -43,7 +43,7 @@ CR_FUNCTION void cr_check_root(cr_context *c, int32_t node, double solution)
 }
 
 typedef struct {
-    double *d, *rhs, *stage, *electrode;
+    double *d, *rhs, *scratch, *electrode;
     const double *v;
     double factor;
     cr_offset count;
@@ -51,36 +51,41 @@ typedef struct {
 
 CR_FUNCTION void cr_complete_row(cr_matrix m, cr_offset n, double cm, double scale, double conductance)
 {
-    double slope = CR_ROWS ? m.d[n] + m.factor * cm : cr_fma(m.factor, cm, m.d[n]);
+    double slope = CR_HINES ? m.d[n] + m.factor * cm : cr_fma(m.factor, cm, m.d[n]);
     if (CR_I_MEMBRANE) {
         m.electrode[n] -= m.rhs[n];
         m.electrode[m.count + n] = slope - m.electrode[m.count + n];
     }
     double shunt = slope * scale;
     double source = cr_fma(slope, m.v[n], m.rhs[n]) * scale;
-    if (CR_ROWS) {
+    if (CR_HINES) {
         m.d[n] = slope;
     } else if (CR_LANES) {
-        m.stage[n] = conductance;
+        m.scratch[n] = conductance;
         m.d[n] = shunt;
         m.rhs[n] = source;
     } else {
-        m.stage[2 * n] = shunt;
-        m.stage[2 * n + 1] = source;
+        m.scratch[2 * n] = shunt;
+        m.scratch[2 * n + 1] = source;
         m.d[n] = m.rhs[n] = 0; /* while they are in the cache */
     }
 }
 
-CR_STAGE void cr_add_capacitance(cr_context *c)
+CR_STEP_PART void cr_add_capacitance(cr_context *c)
 {
     const cr_tile *tile = c->tile;
-    const double *cm = cr_settled(CR_CAPACITANCES(c));
-    const double *scale = cr_settled(CR_JOINT_VALUES(c) + tile->scale);
-    const cr_matrix m = {
-        c->d, c->rhs, c->stage, c->electrode, c->v, CR_WORLD(c)->capacitive_factor, tile->node_count};
+    const double *cm = cr_opaque_pointer(CR_CAPACITANCES(c));
+    const double *scale = cr_opaque_pointer(CR_REPLICA_SHARED_VALUES(c) + tile->scale);
+    const cr_matrix m = {c->d,
+                         c->rhs,
+                         c->scratch,
+                         c->electrode,
+                         c->v,
+                         CR_DEVICE_STATE(c)->capacitive_factor,
+                         tile->node_count};
 #if CR_LANES
     enum { AT_ONCE = 4 }; /* nodes whose loads a lane has under way */
-    const double *conductance = cr_settled(CR_JOINT_VALUES(c) + tile->conductance);
+    const double *conductance = cr_opaque_pointer(CR_REPLICA_SHARED_VALUES(c) + tile->conductance);
     CR_ROLLED
     for (cr_offset first = CR_LANE(c); first < m.count; first += AT_ONCE * CR_LANE_COUNT(c)) {
         double loaded[AT_ONCE][3];
@@ -106,14 +111,14 @@ CR_STAGE void cr_add_capacitance(cr_context *c)
     cr_barrier(c);
 }
 
-#if CR_ROWS
+#if CR_HINES
 
 /* The eliminations are in descending order of NEURON's nodes. */
-CR_STAGE void cr_add_axial_terms(cr_context *c)
+CR_STEP_PART void cr_add_axial_terms(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
-    const double *a = CR_JOINT_VALUES(c) + c->tile->scale;
-    const double *b = CR_JOINT_VALUES(c) + c->tile->conductance;
+    const double *a = CR_REPLICA_SHARED_VALUES(c) + c->tile->scale;
+    const double *b = CR_REPLICA_SHARED_VALUES(c) + c->tile->conductance;
     int32_t count = CR_HEADER(c, int32_t, c->tile->rounds)[c->tile->round_count];
     for (int32_t k = count - 1; k >= 0 && CR_LANE(c) == 0; k--) {
         int32_t i = list[k].node;
@@ -128,11 +133,11 @@ CR_STAGE void cr_add_axial_terms(cr_context *c)
 }
 
 /* Leaves the change of voltage in rhs. */
-CR_STAGE void cr_solve(cr_context *c)
+CR_STEP_PART void cr_solve(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
-    const double *a = CR_JOINT_VALUES(c) + c->tile->scale;
-    const double *b = CR_JOINT_VALUES(c) + c->tile->conductance;
+    const double *a = CR_REPLICA_SHARED_VALUES(c) + c->tile->scale;
+    const double *b = CR_REPLICA_SHARED_VALUES(c) + c->tile->conductance;
     double *d = c->d;
     double *rhs = c->rhs;
     int32_t count = CR_HEADER(c, int32_t, c->tile->rounds)[c->tile->round_count];
@@ -210,7 +215,7 @@ CR_FUNCTION void cr_solve_centres(cr_context *c, const cr_elimination *list, con
     CR_ROLLED
     for (; round < end; round++) {
         CR_EACH_IN_WARP (c, k, round[0], round[1])
-            cr_eliminate(list[k], c->d, c->rhs, c->stage);
+            cr_eliminate(list[k], c->d, c->rhs, c->scratch);
         cr_warp_barrier();
     }
     CR_ROLLED
@@ -223,12 +228,12 @@ CR_FUNCTION void cr_solve_centres(cr_context *c, const cr_elimination *list, con
     for (; round > first; round--) {
         cr_warp_barrier();
         CR_EACH_IN_WARP (c, k, round[-1], round[0])
-            cr_substitute(list[k], c->d, c->rhs, c->stage);
+            cr_substitute(list[k], c->d, c->rhs, c->scratch);
     }
 }
 
 /* Leaves the new voltage in rhs. */
-CR_STAGE void cr_solve(cr_context *c)
+CR_STEP_PART void cr_solve(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
     const int32_t *rounds = CR_HEADER(c, int32_t, c->tile->rounds);
@@ -236,7 +241,7 @@ CR_STAGE void cr_solve(cr_context *c)
     CR_ROLLED
     for (const int32_t *round = rounds; round < narrow; round++) {
         CR_EACH_FROM (c, k, round[0], round[1])
-            cr_eliminate(list[k], c->d, c->rhs, c->stage);
+            cr_eliminate(list[k], c->d, c->rhs, c->scratch);
         cr_barrier(c);
     }
     if (c->tile->root_count > CR_WARP && !c->tile->round_count) { /* point cells */
@@ -251,7 +256,7 @@ CR_STAGE void cr_solve(cr_context *c)
     CR_ROLLED
     for (const int32_t *round = narrow; round > rounds; round--) {
         CR_EACH_FROM (c, k, round[-1], round[0])
-            cr_substitute(list[k], c->d, c->rhs, c->stage);
+            cr_substitute(list[k], c->d, c->rhs, c->scratch);
         cr_barrier(c);
     }
 }
@@ -283,13 +288,13 @@ CR_FUNCTION void cr_eliminate_row(const cr_elimination *row, cr_pair *nodes, con
 }
 
 /* Leaves the new voltage in v, or in rhs if the old one is still needed. */
-CR_STAGE void cr_solve(cr_context *c)
+CR_STEP_PART void cr_solve(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
-    const double *g = CR_JOINT_VALUES(c) + c->tile->conductance;
+    const double *g = CR_REPLICA_SHARED_VALUES(c) + c->tile->conductance;
     int64_t count = CR_HEADER(c, int32_t, c->tile->rounds)[c->tile->round_count];
-    cr_pair *nodes = (cr_pair *)c->stage;
-    double *share = c->stage + 2 * (int64_t)c->tile->node_count;
+    cr_pair *nodes = (cr_pair *)c->scratch;
+    double *share = c->scratch + 2 * (int64_t)c->tile->node_count;
     double *offset = share + count;
     double *out = cr_needs_change(c) ? c->rhs : c->v;
     for (int64_t k = 0; k < count; k += CR_ROW)

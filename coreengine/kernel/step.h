@@ -4,12 +4,12 @@
 #ifndef CR_STEP_H
 #define CR_STEP_H
 
+#include "coreengine/kernel/play_record.h"
 #include "coreengine/kernel/route.h"
 #include "coreengine/kernel/solve.h"
-#include "coreengine/kernel/timeline.h"
 
 /* Ends a phase that handles events. False if some lane could not finish it. */
-CR_FUNCTION bool cr_agree(cr_context *c)
+CR_FUNCTION bool cr_vote_on_phase(cr_context *c)
 {
     if (!cr_vote(c, c->signals))
         return true;
@@ -29,13 +29,14 @@ CR_OUTLINED int cr_cross_upwards(CR_CALLER, int32_t detector)
     return c->signals;
 }
 
-CR_STAGE void cr_detect(cr_context *c)
+CR_STEP_PART void cr_detect(cr_context *c)
 {
     CR_EACH (c, k, c->tile->detector_count) {
         double *above = c->values + c->tile->above + k;
-        cr_place place = CR_TABLE(c, cr_detector, c->tile->detectors)[k].place;
+        cr_value_offset place = CR_TABLE(c, cr_detector, c->tile->detectors)[k].place;
         bool was_above = *above != 0;
-        if (CR_USUALLY((*cr_address(c, place) > CR_JOINT_VALUES(c)[c->tile->thresholds + k]) == was_above))
+        if (CR_USUALLY((*cr_address(c, place) > CR_REPLICA_SHARED_VALUES(c)[c->tile->thresholds + k]) ==
+                       was_above))
             continue;
         if (was_above)
             *above = 0;
@@ -51,44 +52,45 @@ CR_FUNCTION void cr_peek(cr_context *c)
     CR_EACH (c, k, tile->detector_count) {
         const cr_detector *detector = CR_TABLE(c, cr_detector, tile->detectors) + k;
         if (detector->halts && c->values[tile->above + k] == 0 &&
-            *cr_address(c, detector->place) > CR_JOINT_VALUES(c)[tile->thresholds + k])
-            cr_stop(CR_WORLD(c), c->launch, CR_HALTED);
+            *cr_address(c, detector->place) > CR_REPLICA_SHARED_VALUES(c)[tile->thresholds + k])
+            cr_stop(CR_DEVICE_STATE(c), c->launch, CR_HALTED);
     }
 }
 
 /* Takes the first event of the queue being served; or stalls, leaves it there and returns false. */
 CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
 {
-    const cr_world *world = CR_WORLD(c);
+    const cr_device_state *state = CR_DEVICE_STATE(c);
     int32_t handle = queue->root;
-    cr_due *stored = cr_event_at(world, handle);
-    cr_due event = *stored;
-    if (queue->chain > world->chain_limit) {
+    cr_queued_event *stored = cr_event_at(state, handle);
+    cr_queued_event event = *stored;
+    if (queue->chain > state->chain_limit) {
         cr_report(c, CR_FAULT_ENDLESS_EVENTS, -1, -1, -1, event.time);
         return false;
     }
-    if (event.kind != CR_DUE_TIMELINE && !cr_queue_reserve(world, queue, cr_most_sends(event.mechanism))) {
-        cr_stall(c, CR_FULL_KEPT);
+    if (event.kind != CR_QUEUED_PLAY_RECORD &&
+        !cr_queue_reserve(state, queue, cr_max_sends(event.mechanism))) {
+        cr_stall(c, CR_FULL_PERSISTENT);
         return false;
     }
-    queue->root = cr_meld_children(world, event.child);
+    queue->root = cr_meld_children(state, event.child);
     bool again = false;
-    if (CR_FIRES && event.kind == CR_DUE_FIRE) {
+    if (CR_FIRES && event.kind == CR_QUEUED_FIRE) {
         again = !cr_fire(c, event.instance, event.flag);
-    } else if (CR_TIMELINES && event.kind == CR_DUE_TIMELINE) {
-        cr_timeline *line = CR_OWN_TIMELINES(c) + event.instance;
-        cr_serve_timeline(c, line, event.time);
+    } else if (CR_PLAY_RECORDS && event.kind == CR_QUEUED_PLAY_RECORD) {
+        cr_play_record *line = CR_OWN_PLAY_RECORDS(c) + event.instance;
+        cr_serve_play_record(c, line, event.time);
         again = line->pending;
         stored->sent = event.time;
-        stored->time = again ? world->series[line->times + line->cursor] : 0;
+        stored->time = again ? state->series[line->times + line->cursor] : 0;
     } else {
         cr_receive(c, &event);
     }
     if (again) {
         stored->child = 0;
-        queue->root = cr_meld(world, queue->root, handle);
+        queue->root = cr_meld(state, queue->root, handle);
     } else if (handle > 0) {
-        cr_queue_recycle(world, queue, handle);
+        cr_queue_recycle(state, queue, handle);
     }
     return !(c->signals & CR_STALLED);
 }
@@ -96,13 +98,13 @@ CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
 CR_OUTLINED int cr_serve_queue(CR_CALLER, int32_t k, double horizon)
 {
     CR_RESUME(c);
-    const cr_world *world = CR_WORLD(c);
+    const cr_device_state *state = CR_DEVICE_STATE(c);
     c->horizon = horizon;
     c->serving = c->tile->first_queue + k;
     cr_queue *queue = CR_OWN_QUEUES(c) + c->serving;
     double due = horizon;
     while (due <= horizon && cr_take_event(c, queue))
-        due = queue->root ? cr_event_at(world, queue->root)->time : CR_NEVER;
+        due = queue->root ? cr_event_at(state, queue->root)->time : CR_NEVER;
     if (due > horizon)
         queue->chain = 0;
     c->due[k] = due;
@@ -110,7 +112,7 @@ CR_OUTLINED int cr_serve_queue(CR_CALLER, int32_t k, double horizon)
     return c->signals;
 }
 
-CR_STAGE void cr_deliver(cr_context *c, double horizon)
+CR_STEP_PART void cr_deliver(cr_context *c, double horizon)
 {
     CR_EACH (c, k, c->tile->queue_count) {
         if (c->due[k] <= horizon) {
@@ -120,7 +122,7 @@ CR_STAGE void cr_deliver(cr_context *c, double horizon)
     }
 }
 
-CR_STAGE void cr_clear_matrix(cr_context *c)
+CR_STEP_PART void cr_clear_matrix(cr_context *c)
 {
     double *rhs = c->rhs;
     double *d = c->d;
@@ -134,14 +136,14 @@ CR_STAGE void cr_clear_matrix(cr_context *c)
 }
 
 /* Takes the solver's result, and leaves the matrix cleared. */
-CR_STAGE void cr_update_voltages(cr_context *c)
+CR_STEP_PART void cr_update_voltages(cr_context *c)
 {
     const cr_tile *tile = c->tile;
     double *v = c->v;
     double *rhs = c->rhs;
     double *d = c->d;
     int64_t count = tile->node_count;
-    int32_t secondorder = CR_WORLD(c)->secondorder;
+    int32_t secondorder = CR_DEVICE_STATE(c)->secondorder;
     if (!cr_needs_change(c)) {
         if (!CR_LANES) /* one thread has done both on the way */
             return;
@@ -152,14 +154,14 @@ CR_STAGE void cr_update_voltages(cr_context *c)
         return;
     }
     const double *cm = CR_CAPACITANCES(c);
-    const double *area = CR_JOINT_VALUES(c) + tile->area;
+    const double *area = CR_REPLICA_SHARED_VALUES(c) + tile->area;
     const double *electrode = c->electrode;
     double *i_cap = c->values + tile->i_cap;
     double *i_membrane = c->values + tile->i_membrane;
-    double factor = CR_WORLD(c)->capacitive_factor;
+    double factor = CR_DEVICE_STATE(c)->capacitive_factor;
     CR_EACH_OWNED (c, n, 0, count) {
-        double change = CR_ROWS ? rhs[n] : rhs[n] - v[n];
-        double first_order = CR_ROWS ? v[n] + change : rhs[n];
+        double change = CR_HINES ? rhs[n] : rhs[n] - v[n];
+        double first_order = CR_HINES ? v[n] + change : rhs[n];
         v[n] = secondorder ? v[n] + 2. * change : first_order;
         rhs[n] = change;
         i_cap[n] = factor * cm[n] * change;
@@ -167,20 +169,21 @@ CR_STAGE void cr_update_voltages(cr_context *c)
             i_membrane[n] = (electrode[count + n] * change + electrode[n]) * area[n] * 0.01;
     }
     if (secondorder == 2)
-        cr_all_centre(c);
+        cr_all_second_order_cur(c);
     cr_clear_matrix(c);
 }
 
 /* Steps use the two halves of the buffer in turn: a tile may export before another has imported. */
 CR_FUNCTION double *cr_transfers(const cr_context *c, int64_t step)
 {
-    return CR_WORLD(c)->transfers + (2 * CR_REPLICA(c) + (step & 1)) * CR_WORLD(c)->transfer_count;
+    return CR_DEVICE_STATE(c)->transfers +
+           (2 * CR_REPLICA(c) + (step & 1)) * CR_DEVICE_STATE(c)->transfer_count;
 }
 
 CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
 {
     const cr_tile *tile = c->tile;
-    if (CR_TIMELINES && tile->play_count)
+    if (CR_PLAY_RECORDS && tile->play_count)
         cr_apply_plays(c);
     cr_all_before_breakpoint(c);
     cr_all_currents(c);
@@ -197,14 +200,14 @@ CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
     }
 }
 
-CR_STAGE void cr_record(cr_context *c, int64_t step)
+CR_STEP_PART void cr_record(cr_context *c, int64_t step)
 {
-    const cr_world *world = CR_WORLD(c);
-    const cr_place *terms = CR_TABLE(c, cr_place, c->tile->terms);
-    const double *weights = CR_JOINT_VALUES(c) + c->tile->term_weights;
+    const cr_device_state *state = CR_DEVICE_STATE(c);
+    const cr_value_offset *terms = CR_TABLE(c, cr_value_offset, c->tile->terms);
+    const double *weights = CR_REPLICA_SHARED_VALUES(c) + c->tile->term_weights;
     CR_EACH (c, k, c->tile->probe_count) {
         cr_probe probe = CR_TABLE(c, cr_probe, c->tile->probes)[k];
-        cr_trace_rows rows = world->traces[probe.trace];
+        cr_trace_rows rows = state->traces[probe.trace];
         int64_t row = step - c->launch->first_step;
         if (rows.every > 1) {
             if ((step + 1) % rows.every)
@@ -212,12 +215,12 @@ CR_STAGE void cr_record(cr_context *c, int64_t step)
             row = step / rows.every - c->launch->first_step / rows.every;
         }
         if (CR_REPLICAS)
-            row = row * world->replica_count + c->replica;
+            row = row * state->replica_count + c->replica;
         double sum = -0.; /* which leaves a single term as it is */
         CR_ROLLED
         for (int32_t j = probe.first_term; j < probe.first_term + probe.term_count; j++)
             sum += weights[j] * cr_read(c, terms[j]);
-        world->samples[rows.first + row * rows.width + probe.column] = sum;
+        state->samples[rows.first + row * rows.width + probe.column] = sum;
     }
     cr_barrier(c);
 }
@@ -225,7 +228,7 @@ CR_STAGE void cr_record(cr_context *c, int64_t step)
 CR_FUNCTION void cr_step_states(cr_context *c, int64_t step)
 {
     const cr_tile *tile = c->tile;
-    if (CR_TIMELINES && tile->play_count)
+    if (CR_PLAY_RECORDS && tile->play_count)
         cr_apply_plays(c);
     if (CR_TRANSFERS && tile->import_count) {
         const cr_link *links = CR_TABLE(c, cr_link, tile->imports);
@@ -245,7 +248,7 @@ CR_FUNCTION void cr_step_states(cr_context *c, int64_t step)
 /* False if the phase is left unfinished. An initialisation only delivers events. */
 CR_FUNCTION bool cr_run_phase(cr_context *c, int32_t phase, int64_t step)
 {
-    double half = .5 * CR_WORLD(c)->dt;
+    double half = .5 * CR_DEVICE_STATE(c)->dt;
     if (CR_INITIAL ? phase != CR_FINISH : phase == CR_WATCH && !CR_WATCHES)
         return true;
     cr_refresh(c);
@@ -263,12 +266,12 @@ CR_FUNCTION bool cr_run_phase(cr_context *c, int32_t phase, int64_t step)
         cr_all_watch(c);
     else
         cr_deliver(c, phase == CR_DELIVER ? c->t + half : c->t);
-    return cr_agree(c);
+    return cr_vote_on_phase(c);
 }
 
 CR_FUNCTION void cr_advance(cr_context *c)
 {
-    int64_t position = CR_WORLD(c)->clocks[c->tile_index].position;
+    int64_t position = CR_DEVICE_STATE(c)->clocks[c->tile_index].position;
     int64_t step = position / CR_PHASES;
     int32_t next = (int32_t)(position % CR_PHASES);
     int32_t end = (int32_t)(c->launch->until - CR_PHASES * step); /* like `next`, from the step's start */
@@ -276,7 +279,7 @@ CR_FUNCTION void cr_advance(cr_context *c)
     cr_open_inboxes(CR_CALL(c));
     cr_barrier(c);
     while (next < end) {
-        c->keep = step == c->launch->keep_step;
+        c->is_last_step = step == c->launch->last_step;
         CR_UNROLLED
         for (int32_t phase = 0; phase < CR_PHASES; phase++) {
             if (next != phase || next == end)
@@ -295,7 +298,7 @@ CR_FUNCTION void cr_advance(cr_context *c)
     cr_refresh(c);
     if (CR_LANE(c) == 0) {
         cr_tile_clock clock = {CR_PHASES * step + next, c->t};
-        CR_WORLD(c)->clocks[c->tile_index] = clock;
+        CR_DEVICE_STATE(c)->clocks[c->tile_index] = clock;
     }
 }
 
@@ -321,7 +324,7 @@ CR_FUNCTION void cr_settle(cr_context *c)
         c->values[tile->i_cap + n] = 0;
         if (CR_I_MEMBRANE)
             c->values[tile->i_membrane + n] =
-                (c->rhs[n] + c->electrode[n]) * CR_JOINT_VALUES(c)[tile->area + n] * 0.01;
+                (c->rhs[n] + c->electrode[n]) * CR_REPLICA_SHARED_VALUES(c)[tile->area + n] * 0.01;
     }
     cr_barrier(c);
     cr_all_before_step(c);

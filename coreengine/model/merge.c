@@ -194,9 +194,9 @@ static void copy_instances(const joiner *j, const piece *p, int32_t index)
     all->opaque_double_count += m->opaque_double_count;
 }
 
-static cr_status join_mechanisms(joiner *j, int32_t most)
+static cr_status join_mechanisms(joiner *j, int32_t max)
 {
-    j->whole->mechanisms = CR_NEW(&j->whole->arena, cr_mechanism, most);
+    j->whole->mechanisms = CR_NEW(&j->whole->arena, cr_mechanism, max);
     CR_TRY(cr_arena_check(&j->whole->arena, purpose, j->err));
     for (;;) {
         const cr_mechanism *next = NULL;

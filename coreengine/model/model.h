@@ -196,10 +196,10 @@ typedef struct cr_model {
     cr_trace *traces;
     cr_transfer *transfer_sources, *transfer_targets;
     /* Connections by rule, and the spikes on their way through them: see projection.h. */
-    int32_t projection_count, volley_count;
+    int32_t projection_count, pending_rule_spike_count;
     int32_t stored_projection_count; /* others, which have become connections */
     struct cr_projection *projections;
-    struct cr_volley *volleys;
+    struct cr_pending_rule_spike *pending_rule_spikes;
 } cr_model;
 
 cr_status cr_model_create(cr_model **out, cr_error *err); /* empty, with dt 0.025 */

@@ -24,18 +24,18 @@ typedef struct {
 cr_status cr_network_rule(const cr_network *network, int32_t index, cr_rule *rule, int32_t *degrees,
                           cr_error *err)
 {
-    const cr_pathway *pathway = &network->pathways[index];
-    int32_t source_count = network->populations[pathway->source].count;
-    *rule = cr_rule_make(network->seed, index, network->populations[pathway->target].count,
-                         pathway->source == pathway->target, pathway->synapse_count);
-    rule->weight = pathway->weight[0];
-    rule->weight_span = pathway->weight[1] - pathway->weight[0];
-    rule->delay = pathway->delay[0];
-    rule->delay_span = pathway->delay[1] - pathway->delay[0];
-    if (pathway->degree < 0)
-        return cr_rule_draw_degrees(rule, pathway->probability, source_count, degrees, err);
+    const cr_projection_spec *projection_spec = &network->projection_specs[index];
+    int32_t source_count = network->populations[projection_spec->source].count;
+    *rule = cr_rule_make(network->seed, index, network->populations[projection_spec->target].count,
+                         projection_spec->source == projection_spec->target, projection_spec->synapse_count);
+    rule->weight = projection_spec->weight[0];
+    rule->weight_span = projection_spec->weight[1] - projection_spec->weight[0];
+    rule->delay = projection_spec->delay[0];
+    rule->delay_span = projection_spec->delay[1] - projection_spec->delay[0];
+    if (projection_spec->degree < 0)
+        return cr_rule_draw_degrees(rule, projection_spec->probability, source_count, degrees, err);
     for (int32_t source = 0; source < source_count; source++)
-        degrees[source] = pathway->degree;
+        degrees[source] = projection_spec->degree;
     return CR_OK;
 }
 
@@ -95,8 +95,8 @@ static cr_status add_remote_sources(const builder *b, cr_error *err)
     const cr_network *network = b->network;
     cr_model *model = b->copies.model;
     int64_t total = model->source_count;
-    for (int32_t k = 0; k < network->pathway_count; k++) {
-        int32_t p = network->pathways[k].source;
+    for (int32_t k = 0; k < network->projection_spec_count; k++) {
+        int32_t p = network->projection_specs[k].source;
         if (b->shares[p].sources)
             continue;
         b->shares[p].sources = CR_NEW(&model->arena, int32_t, network->populations[p].count);
@@ -123,22 +123,22 @@ static cr_status add_remote_sources(const builder *b, cr_error *err)
 
 static cr_status make_projection(const builder *b, int32_t index, cr_projection *out, cr_error *err)
 {
-    const cr_pathway *pathway = &b->network->pathways[index];
-    const share *targets = &b->shares[pathway->target];
+    const cr_projection_spec *projection_spec = &b->network->projection_specs[index];
+    const share *targets = &b->shares[projection_spec->target];
     cr_arena *arena = &b->copies.model->arena;
-    int32_t source_count = b->network->populations[pathway->source].count;
-    size_t synapses = (size_t)pathway->synapse_count;
+    int32_t source_count = b->network->populations[projection_spec->source].count;
+    size_t synapses = (size_t)projection_spec->synapse_count;
     *out = (cr_projection){.source_count = source_count,
                            .first_target = targets->first,
                            .target_count = targets->count,
-                           .sources = b->shares[pathway->source].sources,
+                           .sources = b->shares[projection_spec->source].sources,
                            .degrees = CR_NEW(arena, int32_t, source_count),
                            .mechanisms = CR_NEW(arena, int32_t, synapses),
                            .weight_counts = CR_NEW(arena, int32_t, synapses),
                            .instances = CR_NEW(arena, int32_t, synapses * (size_t)targets->count)};
     CR_TRY(cr_arena_check(arena, purpose, err));
     for (size_t s = 0; s < synapses; s++) {
-        cr_ref synapse = pathway->synapses[s];
+        cr_ref synapse = projection_spec->synapses[s];
         out->mechanisms[s] = synapse.owner;
         out->keeps_weights |= b->templates.facts[synapse.owner].keeps_weights;
         out->weight_counts[s] = b->templates.facts[synapse.owner].weight_count;
@@ -159,12 +159,12 @@ static cr_status build(builder *b, const cr_model *templates, int rank, int rank
     for (int32_t p = 0; p < network->population_count; p++)
         tell_cells_apart(b, p);
     CR_TRY(add_remote_sources(b, err));
-    cr_projection *projections = CR_NEW(&model->arena, cr_projection, network->pathway_count);
+    cr_projection *projections = CR_NEW(&model->arena, cr_projection, network->projection_spec_count);
     CR_TRY(cr_arena_check(&model->arena, purpose, err));
-    for (int32_t p = 0; p < network->pathway_count; p++)
+    for (int32_t p = 0; p < network->projection_spec_count; p++)
         CR_TRY(make_projection(b, p, &projections[p], err));
     model->projections = projections;
-    model->projection_count = network->pathway_count;
+    model->projection_count = network->projection_spec_count;
     return cr_projections_store(model, false, err);
 }
 

@@ -19,14 +19,14 @@ typedef struct {
     cr_ref *synapses; /* (mechanism, 0, instance) in the target's template */
     double probability;
     double weight[2], delay[2]; /* the least and the greatest */
-} cr_pathway;
+} cr_projection_spec;
 
 /* Cells get gids from 0 on, one population after another. */
 typedef struct {
     uint32_t seed;
-    int32_t population_count, pathway_count;
+    int32_t population_count, projection_spec_count;
     cr_population *populations;
-    cr_pathway *pathways;
+    cr_projection_spec *projection_specs;
 } cr_network;
 
 /* Makes one rank's share, to be initialised, from a valid model that holds the templates and nothing else.
@@ -38,7 +38,7 @@ cr_status cr_network_expand(const cr_network *network, const cr_model *templates
 cr_status cr_network_check(const cr_network *network, const cr_model *templates, cr_error *err);
 
 /* The rule of a checked network's pathway, and the degrees of all its sources. */
-cr_status cr_network_rule(const cr_network *network, int32_t pathway, cr_rule *rule, int32_t *degrees,
+cr_status cr_network_rule(const cr_network *network, int32_t projection_spec, cr_rule *rule, int32_t *degrees,
                           cr_error *err);
 
 #endif

@@ -139,10 +139,10 @@ typedef struct {
 static cr_status check_streams(const finder *f, int32_t block, cr_error *err)
 {
     const cr_model *model = f->model;
-    size_t most = 0, count = 0;
+    size_t max = 0, count = 0;
     for (int32_t m = 0; m < model->mechanism_count; m++)
-        most += (size_t)model->mechanisms[m].count * (size_t)f->found->facts[m].stream_count;
-    stream_name *names = CR_NEW(&f->found->arena, stream_name, most);
+        max += (size_t)model->mechanisms[m].count * (size_t)f->found->facts[m].stream_count;
+    stream_name *names = CR_NEW(&f->found->arena, stream_name, max);
     CR_TRY(cr_arena_check(&f->found->arena, purpose, err));
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         const cr_mechanism_facts *facts = &f->found->facts[m];
@@ -165,39 +165,42 @@ static cr_status check_streams(const finder *f, int32_t block, cr_error *err)
     return CR_OK;
 }
 
-static cr_status check_range(const char *name, const double *range, double least, cr_error *err)
+static cr_status check_range(const char *name, const double *range, double min, cr_error *err)
 {
-    if (range[0] >= least && range[0] <= range[1] && isfinite(range[1] - range[0]))
+    if (range[0] >= min && range[0] <= range[1] && isfinite(range[1] - range[0]))
         return CR_OK;
     return cr_error_set(err, CR_ERR_INPUT, "its %s run from %g to %g, but must be finite, in order%s", name,
-                        range[0], range[1], least == 0 ? " and not negative" : "");
+                        range[0], range[1], min == 0 ? " and not negative" : "");
 }
 
-static cr_status check_pathway(const finder *f, const cr_pathway *pathway, cr_error *err)
+static cr_status check_projection_spec(const finder *f, const cr_projection_spec *projection_spec,
+                                       cr_error *err)
 {
     int32_t count = f->network->population_count;
-    if (pathway->source < 0 || pathway->source >= count || pathway->target < 0 || pathway->target >= count)
+    if (projection_spec->source < 0 || projection_spec->source >= count || projection_spec->target < 0 ||
+        projection_spec->target >= count)
         return cr_error_set(err, CR_ERR_INPUT, "it joins populations %d and %d, but there are %d",
-                            pathway->source, pathway->target, count);
-    int32_t candidates =
-        f->network->populations[pathway->target].count - (pathway->source == pathway->target);
-    if (pathway->degree < -1 || pathway->degree > candidates)
+                            projection_spec->source, projection_spec->target, count);
+    int32_t candidates = f->network->populations[projection_spec->target].count -
+                         (projection_spec->source == projection_spec->target);
+    if (projection_spec->degree < -1 || projection_spec->degree > candidates)
         return cr_error_set(err, CR_ERR_INPUT, "its degree is %d, but a source has %d cells to choose from",
-                            pathway->degree, candidates);
-    if (pathway->degree < 0 && !(pathway->probability >= 0 && pathway->probability <= 1))
-        return cr_error_set(err, CR_ERR_INPUT, "its probability is %g", pathway->probability);
-    if (pathway->synapse_count < 1)
+                            projection_spec->degree, candidates);
+    if (projection_spec->degree < 0 &&
+        !(projection_spec->probability >= 0 && projection_spec->probability <= 1))
+        return cr_error_set(err, CR_ERR_INPUT, "its probability is %g", projection_spec->probability);
+    if (projection_spec->synapse_count < 1)
         return cr_error_set(err, CR_ERR_INPUT, "it has no synapses");
-    for (int32_t s = 0; s < pathway->synapse_count; s++) {
-        cr_ref synapse = pathway->synapses[s];
-        if (synapse.owner < 0 || !holds_ref(f, f->found->block[pathway->target], synapse))
+    for (int32_t s = 0; s < projection_spec->synapse_count; s++) {
+        cr_ref synapse = projection_spec->synapses[s];
+        if (synapse.owner < 0 || !holds_ref(f, f->found->block[projection_spec->target], synapse))
             return cr_error_set(err, CR_ERR_INPUT, "synapse %d is not on the template of its target", s);
         if (!f->found->facts[synapse.owner].weight_count)
             return cr_error_set(err, CR_ERR_INPUT, "synapse %d is a %s, which has no NET_RECEIVE", s,
                                 f->model->mechanisms[synapse.owner].name);
     }
-    CR_TRY(check_range("weights", pathway->weight, -(double)INFINITY, err));
-    return check_range("delays", pathway->delay, 0, err);
+    CR_TRY(check_range("weights", projection_spec->weight, -(double)INFINITY, err));
+    return check_range("delays", projection_spec->delay, 0, err);
 }
 
 static cr_status check_all(const finder *f, cr_error *err)
@@ -217,8 +220,8 @@ static cr_status check_all(const finder *f, cr_error *err)
     for (int32_t p = 0; p < network->population_count; p++)
         if (check_streams(f, f->found->block[p], err) != CR_OK)
             return cr_error_prefix(err, "population %d", p);
-    for (int32_t p = 0; p < network->pathway_count; p++)
-        if (check_pathway(f, &network->pathways[p], err) != CR_OK)
+    for (int32_t p = 0; p < network->projection_spec_count; p++)
+        if (check_projection_spec(f, &network->projection_specs[p], err) != CR_OK)
             return cr_error_prefix(err, "projection %d", p);
     return CR_OK;
 }

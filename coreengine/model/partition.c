@@ -4,7 +4,7 @@
 
 #include "coreengine/model/mod_queries.h"
 
-enum { MOST_BLOCKS = 4096 };
+enum { MAX_BLOCKS = 4096 };
 
 typedef struct {
     const cr_model *model;
@@ -160,10 +160,10 @@ static double add_costs(const atoms *a)
 
 static void pack(const atoms *a, cr_blocks *blocks)
 {
-    double enough = add_costs(a) / (MOST_BLOCKS - 1);
+    double enough = add_costs(a) / (MAX_BLOCKS - 1);
     int32_t last = 0;
     for (int32_t k = 0; k < a->count; k++) {
-        if (a->cost[k] > 0 && blocks->costs[last] >= enough && last + 1 < MOST_BLOCKS)
+        if (a->cost[k] > 0 && blocks->costs[last] >= enough && last + 1 < MAX_BLOCKS)
             last++;
         a->block[k] = a->leader[k] == k ? last : a->block[leader_of(a, k)];
         blocks->costs[last] += a->cost[k];
@@ -253,7 +253,7 @@ static void order_all(const sorter *s, cr_blocks *blocks)
 static cr_status find(const cr_model *model, void (*assign)(const atoms *, cr_blocks *), cr_arena *arena,
                       cr_blocks *blocks, cr_error *err)
 {
-    *blocks = (cr_blocks){.costs = CR_NEW(arena, double, MOST_BLOCKS),
+    *blocks = (cr_blocks){.costs = CR_NEW(arena, double, MAX_BLOCKS),
                           .mechanisms = CR_NEW(arena, cr_ordering, model->mechanism_count)};
     CR_TRY(cr_arena_check(arena, "the blocks of a dataset", err));
     cr_arena scratch = {0};

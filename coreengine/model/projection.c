@@ -7,7 +7,7 @@ cr_rule cr_rule_make(uint32_t seed, int32_t projection, int32_t targets, bool re
 {
     cr_rule rule = {.seed = seed,
                     .projection = (uint32_t)projection,
-                    .side = CR_SHUFFLE_LEAST_SIDE,
+                    .side = CR_SHUFFLE_MIN_SIDE,
                     .candidates = (uint32_t)(targets - recurrent),
                     .skips_self = recurrent,
                     .synapse_count = (uint32_t)synapses};
@@ -19,15 +19,15 @@ cr_rule cr_rule_make(uint32_t seed, int32_t projection, int32_t targets, bool re
 
 /* Fills sums[k - least] with the binomial distribution's running sum up to k, scaled so that the mode has
  * weight 1. It needs no library function, so it is the same on every machine. */
-static void sum_binomial(double n, double p, int64_t least, int64_t mode, int64_t most, double *sums)
+static void sum_binomial(double n, double p, int64_t min, int64_t mode, int64_t max, double *sums)
 {
     double *weights = sums;
-    weights[mode - least] = 1;
-    for (int64_t k = mode; k < most; k++)
-        weights[k + 1 - least] = weights[k - least] * ((n - (double)k) * p / ((double)(k + 1) * (1 - p)));
-    for (int64_t k = mode; k > least; k--)
-        weights[k - 1 - least] = weights[k - least] * ((double)k * (1 - p) / ((n - (double)(k - 1)) * p));
-    for (int64_t k = 1; k <= most - least; k++)
+    weights[mode - min] = 1;
+    for (int64_t k = mode; k < max; k++)
+        weights[k + 1 - min] = weights[k - min] * ((n - (double)k) * p / ((double)(k + 1) * (1 - p)));
+    for (int64_t k = mode; k > min; k--)
+        weights[k - 1 - min] = weights[k - min] * ((double)k * (1 - p) / ((n - (double)(k - 1)) * p));
+    for (int64_t k = 1; k <= max - min; k++)
         sums[k] += sums[k - 1];
 }
 
@@ -37,24 +37,24 @@ cr_status cr_rule_draw_degrees(const cr_rule *rule, double probability, int32_t 
     int64_t n = rule->candidates, mode = (int64_t)fmin((double)(n + 1) * probability, (double)n);
     int64_t reach =
         40 + (int64_t)(10 * sqrt((double)n * probability * (1 - probability))); /* leaves out < 1e-17 */
-    int64_t least = mode > reach ? mode - reach : 0, most = mode + reach < n ? mode + reach : n;
-    double *sums = calloc((size_t)(most - least + 1), sizeof *sums);
+    int64_t min = mode > reach ? mode - reach : 0, max = mode + reach < n ? mode + reach : n;
+    double *sums = calloc((size_t)(max - min + 1), sizeof *sums);
     if (!sums)
         return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for a projection");
-    sum_binomial((double)n, probability, least, mode, most, sums);
+    sum_binomial((double)n, probability, min, mode, max, sums);
     for (int32_t source = 0; source < source_count; source++) {
         philox4x32_ctr_t words = cr_rule_draw(rule, CR_DRAW_DEGREE, (uint32_t)source, 0);
         double drawn =
-            ((double)words.v[0] * 0x1p-32 + (double)(words.v[1] >> 11) * 0x1p-53) * sums[most - least];
+            ((double)words.v[0] * 0x1p-32 + (double)(words.v[1] >> 11) * 0x1p-53) * sums[max - min];
         int64_t low = 0;
-        for (int64_t high = most - least; low < high;) {
+        for (int64_t high = max - min; low < high;) {
             int64_t middle = (low + high) / 2;
             if (sums[middle] <= drawn)
                 low = middle + 1;
             else
                 high = middle;
         }
-        degrees[source] = (int32_t)(least + low);
+        degrees[source] = (int32_t)(min + low);
     }
     free(sums);
     return CR_OK;
@@ -109,19 +109,21 @@ static void store_source(storer *s, const cr_projection *p, int32_t source)
     }
 }
 
-static void store_volley(storer *s, const cr_projection *p, const cr_volley *volley)
+static void store_pending_rule_spike(storer *s, const cr_projection *p,
+                                     const cr_pending_rule_spike *pending_rule_spike)
 {
-    int32_t connection = s->first_connection[volley->source], degree = p->degrees[volley->source];
+    int32_t connection = s->first_connection[pending_rule_spike->source],
+            degree = p->degrees[pending_rule_spike->source];
     for (int32_t k = 0; k < degree; k++) {
-        cr_contact contact = cr_rule_contact(&p->rule, volley->source, k, degree);
+        cr_contact contact = cr_rule_contact(&p->rule, pending_rule_spike->source, k, degree);
         if (!is_local(p, contact))
             continue;
-        if (k >= volley->next && s->writing)
+        if (k >= pending_rule_spike->next && s->writing)
             s->model->events[s->events] = (cr_event){.kind = CR_EVENT_CONNECTION,
                                                      .index = connection,
-                                                     .time = volley->time + contact.delay,
-                                                     .sent = volley->time};
-        s->events += k >= volley->next;
+                                                     .time = pending_rule_spike->time + contact.delay,
+                                                     .sent = pending_rule_spike->time};
+        s->events += k >= pending_rule_spike->next;
         connection += s->writing;
     }
 }
@@ -140,9 +142,9 @@ static void store_each(storer *s, const cr_model *before)
                 return;
             store_source(s, p, source);
         }
-        for (int32_t v = 0; v < before->volley_count; v++)
-            if (before->volleys[v].projection == index)
-                store_volley(s, p, &before->volleys[v]);
+        for (int32_t v = 0; v < before->pending_rule_spike_count; v++)
+            if (before->pending_rule_spikes[v].projection == index)
+                store_pending_rule_spike(s, p, &before->pending_rule_spikes[v]);
     }
 }
 
@@ -168,8 +170,8 @@ static void make_room(const storer *s, const cr_model *before)
     s->model->events = enlarge(arena, before->events, before->event_count, s->events, sizeof(cr_event));
     s->model->event_count = (int32_t)s->events;
     s->model->projections = CR_NEW(arena, cr_projection, before->projection_count);
-    s->model->volleys = CR_NEW(arena, cr_volley, before->volley_count);
-    s->model->projection_count = s->model->volley_count = 0;
+    s->model->pending_rule_spikes = CR_NEW(arena, cr_pending_rule_spike, before->pending_rule_spike_count);
+    s->model->projection_count = s->model->pending_rule_spike_count = 0;
 }
 
 static void keep_the_rest(const storer *s, const cr_model *before)
@@ -178,10 +180,11 @@ static void keep_the_rest(const storer *s, const cr_model *before)
     for (int32_t index = 0; !s->all && index < before->projection_count; index++) {
         if (!is_routable(before, &before->projections[index]))
             continue;
-        for (int32_t v = 0; v < before->volley_count; v++)
-            if (before->volleys[v].projection == index) {
-                model->volleys[model->volley_count] = before->volleys[v];
-                model->volleys[model->volley_count++].projection = model->projection_count;
+        for (int32_t v = 0; v < before->pending_rule_spike_count; v++)
+            if (before->pending_rule_spikes[v].projection == index) {
+                model->pending_rule_spikes[model->pending_rule_spike_count] = before->pending_rule_spikes[v];
+                model->pending_rule_spikes[model->pending_rule_spike_count++].projection =
+                    model->projection_count;
             }
         model->projections[model->projection_count++] = before->projections[index];
     }
@@ -192,14 +195,14 @@ cr_status cr_projections_store(cr_model *model, bool all, cr_error *err)
 {
     static const char purpose[] = "storing the connections of the projections";
     const cr_model before = *model;
-    int32_t most_sources = 0;
+    int32_t max_sources = 0;
     for (int32_t p = 0; p < model->projection_count; p++)
         if ((all || !is_routable(model, &model->projections[p])) &&
-            model->projections[p].source_count > most_sources)
-            most_sources = model->projections[p].source_count;
-    if (!most_sources)
+            model->projections[p].source_count > max_sources)
+            max_sources = model->projections[p].source_count;
+    if (!max_sources)
         return CR_OK;
-    storer s = {.model = model, .all = all, .first_connection = CR_NEW(&model->arena, int32_t, most_sources)};
+    storer s = {.model = model, .all = all, .first_connection = CR_NEW(&model->arena, int32_t, max_sources)};
     CR_TRY(cr_arena_check(&model->arena, purpose, err));
     store_each(&s, &before);
     if (s.weights >= INT32_MAX || s.events >= INT32_MAX)

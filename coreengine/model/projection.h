@@ -16,10 +16,10 @@ typedef struct cr_projection {
 } cr_projection;
 
 /* A spike whose connections in a projection, from the `next` on, have yet to deliver. */
-typedef struct cr_volley {
+typedef struct cr_pending_rule_spike {
     double time;
     int32_t projection, source, next;
-} cr_volley;
+} cr_pending_rule_spike;
 
 /* A rule whose weights and delays are yet to be set. `recurrent` says that sources and targets are one
  * population, in which no cell connects to itself. */

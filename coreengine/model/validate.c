@@ -12,7 +12,7 @@
             return cr_error_set(err, CR_ERR_INPUT, __VA_ARGS__);                                             \
     } while (0)
 
-enum { MOST_MECHANISMS = 65535 }; /* an event names its mechanism in 16 bits */
+enum { MAX_MECHANISMS = 65535 }; /* an event names its mechanism in 16 bits */
 
 static bool within(int64_t index, int64_t count)
 {
@@ -62,7 +62,7 @@ static cr_status check_settings(const cr_model *model, cr_error *err)
     REQUIRE(within(model->step, INT64_MAX / 16), "the step count %lld is out of range",
             (long long)model->step);
     REQUIRE(within(model->secondorder, 3), "secondorder is %d; it must be 0, 1 or 2", model->secondorder);
-    REQUIRE(within(model->mechanism_count, MOST_MECHANISMS), "%d mechanisms are too many",
+    REQUIRE(within(model->mechanism_count, MAX_MECHANISMS), "%d mechanisms are too many",
             model->mechanism_count);
     const int32_t counts[] = {
         model->nodes.count, model->connections.count,     model->global_count,         model->source_count,
@@ -228,7 +228,7 @@ static bool has_nan(const double *values, int32_t count)
     return false;
 }
 
-static cr_status check_timelines(const cr_model *model, cr_error *err)
+static cr_status check_play_records(const cr_model *model, cr_error *err)
 {
     for (int32_t p = 0; p < model->play_count; p++) {
         const cr_play *play = &model->plays[p];
@@ -291,7 +291,7 @@ cr_status cr_model_validate(const cr_model *model, cr_error *err)
     CR_TRY(check_sources(model, err));
     CR_TRY(check_events(model, err));
     CR_TRY(cr_projections_validate(model, err));
-    CR_TRY(check_timelines(model, err));
+    CR_TRY(check_play_records(model, err));
     CR_TRY(check_traces(model, err));
     CR_TRY(check_transfers(model, model->transfer_sources, model->transfer_source_count, err));
     return check_transfers(model, model->transfer_targets, model->transfer_target_count, err);

@@ -26,7 +26,7 @@ typedef struct {
     bool failed; /* the tables could not grow; what is built afterwards is thrown away */
     int32_t pad;
     cr_classes classes;
-    cr_buckets timelines, exports, imports;
+    cr_buckets play_records, exports, imports;
     cr_buckets cell_nodes;     /* only if something diffuses */
     const char *misfit;        /* a mechanism whose _diffusion field names no parent */
     cr_buckets *incoming;      /* per mechanism that needs them: the connections of each instance */
@@ -48,7 +48,7 @@ typedef struct {
  * memory. */
 void *cr_builder_table(cr_builder *b, int32_t *offset, size_t count, size_t size);
 int32_t cr_builder_values(cr_builder *b, int64_t count);
-int32_t cr_builder_joint(cr_builder *b, int64_t count); /* the same, unless there are replicas */
+int32_t cr_builder_replica_shared(cr_builder *b, int64_t count); /* the same, unless there are replicas */
 
 bool cr_classes_make(const cr_model *model, cr_arena *arena, cr_classes *out);
 

@@ -40,7 +40,7 @@ static void add_mechanism(summary *s, const cr_mechanism *mechanism, const cr_bi
     add(s, mechanism->kind);
     add(s, mechanism->count);
     add(s, binding->shared_count);
-    add(s, binding->ordered * 2 + binding->joint);
+    add(s, binding->ordered * 2 + binding->replica_shared);
     add_array(s, mechanism->node, mechanism->count, sizeof(int32_t));
     add_array(s, mechanism->pointers, (int64_t)mechanism->count * mechanism->pointer_count, sizeof(cr_ref));
     cr_digest_add_text(&s->digest, mechanism->name);
@@ -67,8 +67,8 @@ static void add_observers(summary *s, const cr_model *model)
         if (source->kind != CR_SOURCE_EXTERNAL)
             add_ref(s, source->ref);
     }
-    for (int32_t line = 0; line < cr_timeline_count(model); line++) {
-        add_ref(s, cr_timeline_ref(model, line));
+    for (int32_t line = 0; line < cr_play_record_count(model); line++) {
+        add_ref(s, cr_play_record_ref(model, line));
         add(s, line < model->play_count && model->plays[line].continuous);
     }
     for (int32_t k = 0; k < model->trace_count; k++) {
@@ -112,8 +112,8 @@ cr_digest cr_structure_of(const cr_model *model, const cr_bindings *bindings,
                               bindings->mode.initial,
                               bindings->mode.second_order,
                               bindings->mode.replicated,
-                              bindings->joint_cm,
-                              bindings->joint_weights,
+                              bindings->replica_shared_cm,
+                              bindings->replica_shared_weights,
                               transfers->slot_count,
                               transfers->first_own,
                               transfers->crosses_ranks};

@@ -258,7 +258,7 @@ static void pack(grouping *g, int64_t target)
 static int64_t even_share(int64_t total, cr_plan_request request)
 {
     int64_t tile_cost = (int64_t)request.tile_cost * NODE_COST;
-    int64_t at_once = request.least_tiles;
+    int64_t at_once = request.min_tiles;
     int64_t tiles = (total / (at_once * tile_cost) + 1) * at_once;
     int64_t share = (total + total / 128) / tiles + 1;    /* rounding must not add a round of a few tiles */
     return share < tile_cost / 8 ? tile_cost / 8 : share; /* below that, a tile's overhead prevails */

@@ -31,11 +31,11 @@ static int32_t slot_of_node(const cr_builder *b, const part *p, int32_t instance
     return p->mechanism->kind == CR_ARTIFICIAL ? -1 : b->plan->node_slot[p->mechanism->node[instance]];
 }
 
-static void need_stage(cr_builder *b, int64_t size)
+static void need_scratch(cr_builder *b, int64_t size)
 {
     b->failed |= size > INT32_MAX;
-    if (size > b->tile.stage_size && !b->failed)
-        b->tile.stage_size = (int32_t)size;
+    if (size > b->tile.scratch_size && !b->failed)
+        b->tile.scratch_size = (int32_t)size;
 }
 
 void cr_build_runs(cr_builder *b, int32_t m)
@@ -103,9 +103,9 @@ static void place_points(cr_builder *b, const part *p)
     for (int32_t k = range->count; nodes && k < range->stride; k++)
         nodes[k] = nodes[0]; /* which has the ions that the padding will read */
     memset(next, 0, (size_t)b->tile.node_count * sizeof *next);
-    range->site_scale = cr_builder_joint(b, range->site_count);
+    range->site_scale = cr_builder_replica_shared(b, range->site_count);
     if (p->binding->code.entries[NMODL_CURRENTS].present)
-        need_stage(b, (2 + 2 * (int64_t)p->binding->info->ion_count) * range->stride);
+        need_scratch(b, (2 + 2 * (int64_t)p->binding->info->ion_count) * range->stride);
 }
 
 void cr_build_range(cr_builder *b, int32_t m)
@@ -123,7 +123,7 @@ void cr_build_range(cr_builder *b, int32_t m)
     for (int32_t k = 0; kind == CR_ARTIFICIAL && k < p.range->count; k++)
         p.placement->slot[p.instances[k]] = k;
     int64_t stride = p.range->stride;
-    if (p.binding->joint) /* an ion, which then has only its currents here */
+    if (p.binding->replica_shared) /* an ion, which then has only its currents here */
         p.range->data = (int32_t)(cr_builder_values(b, 2 * stride) - CR_ION_CURRENT * stride);
     else
         p.range->data = cr_builder_values(b, p.binding->column_count * stride);
@@ -147,12 +147,12 @@ static void add_pointers(cr_builder *b, const part *p)
 {
     size_t stride = (size_t)p->range->stride;
     size_t count = (size_t)p->mechanism->pointer_count;
-    cr_place *places = cr_builder_table(b, &p->range->pointers, count * stride, sizeof *places);
+    cr_value_offset *places = cr_builder_table(b, &p->range->pointers, count * stride, sizeof *places);
     for (size_t pointer = 0; places && pointer < count; pointer++) {
         const cr_ref *refs = p->mechanism->pointers + pointer * (size_t)p->mechanism->count;
         for (int32_t k = 0; k < p->range->count; k++)
             places[pointer * stride + (size_t)p->placement->slot[p->instances[k]]] =
-                cr_place_of(b->model, b->bindings, b->plan, refs[p->instances[k]]);
+                cr_value_offset_of(b->model, b->bindings, b->plan, refs[p->instances[k]]);
     }
 }
 
@@ -198,7 +198,7 @@ static void add_diffusion(cr_builder *b, const part *p)
         listed_at[b->plan->node_slot[node]] = k + 1;
     }
     memset(listed_at, 0, (size_t)b->tile.node_count * sizeof *listed_at);
-    need_stage(b, (int64_t)DIFFUSION_ROWS * p->range->count);
+    need_scratch(b, (int64_t)DIFFUSION_ROWS * p->range->count);
 }
 
 void cr_build_links(cr_builder *b, int32_t m)

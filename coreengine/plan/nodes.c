@@ -86,13 +86,13 @@ static bool rank_classes(const cr_model *model, class_node *tree, int32_t tree_s
 bool cr_classes_make(const cr_model *model, cr_arena *arena, cr_classes *out)
 {
     /* A mechanism at most doubles the classes, and adds at most one for each instance. */
-    size_t most = 1;
+    size_t max = 1;
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         size_t count = defines_classes(&model->mechanisms[m]) ? (size_t)model->mechanisms[m].count : 0;
-        most += count < most ? count : most;
+        max += count < max ? count : max;
     }
     *out = (cr_classes){.of_node = CR_NEW(arena, int32_t, model->nodes.count)};
-    class_node *tree = CR_NEW(arena, class_node, most);
+    class_node *tree = CR_NEW(arena, class_node, max);
     return out->of_node && tree &&
            rank_classes(model, tree, split_classes(model, out->of_node, tree), arena, out);
 }
@@ -214,14 +214,15 @@ void cr_build_nodes(cr_builder *b)
     add_eliminations(b, nodes, count, places, length);
 
     tile->v = cr_builder_values(b, tile->node_count);
-    tile->cm = (b->bindings->joint_cm ? cr_builder_joint : cr_builder_values)(b, tile->node_count);
-    tile->scale = cr_builder_joint(b, tile->node_count);
-    tile->area = cr_builder_joint(b, tile->node_count);
+    tile->cm =
+        (b->bindings->replica_shared_cm ? cr_builder_replica_shared : cr_builder_values)(b, tile->node_count);
+    tile->scale = cr_builder_replica_shared(b, tile->node_count);
+    tile->area = cr_builder_replica_shared(b, tile->node_count);
     tile->i_cap = cr_builder_values(b, tile->node_count);
-    tile->conductance = cr_builder_joint(b, solves_in_rows(b->plan) ? length : tile->node_count);
-    tile->diam = b->model->nodes.diam ? cr_builder_joint(b, tile->node_count) : tile->area;
+    tile->conductance = cr_builder_replica_shared(b, solves_in_rows(b->plan) ? length : tile->node_count);
+    tile->diam = b->model->nodes.diam ? cr_builder_replica_shared(b, tile->node_count) : tile->area;
     tile->i_membrane = b->model->nodes.i_membrane ? cr_builder_values(b, tile->node_count) : tile->i_cap;
-    tile->stage_size = solves_in_rows(b->plan)  ? 2 * (tile->node_count + length)
-                       : b->plan->request.lanes ? tile->node_count
-                                                : 0;
+    tile->scratch_size = solves_in_rows(b->plan)  ? 2 * (tile->node_count + length)
+                         : b->plan->request.lanes ? tile->node_count
+                                                  : 0;
 }

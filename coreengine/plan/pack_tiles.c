@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    LEAST_LOT = 8, /* tiles' worth of groups that are dealt out together, however unlike */
-    CRUMBS = 16 /* groups of which this many fit a tile are dealt in runs, which keeps their data together */
+    MIN_LOT = 8, /* tiles' worth of groups that are dealt out together, however unlike */
+    CRUMBS = 16  /* groups of which this many fit a tile are dealt in runs, which keeps their data together */
 };
 
 static int by_likeness(const void *left, const void *right)
@@ -81,7 +81,7 @@ int32_t cr_pack(cr_arena *scratch, cr_parcel *groups, int32_t count, int64_t tar
         lot += groups[end - 1].cost;
         left -= groups[end - 1].cost;
         if (end == count ||
-            (lot >= LEAST_LOT * target && left && groups[end].likeness != groups[end - 1].likeness)) {
+            (lot >= MIN_LOT * target && left && groups[end].likeness != groups[end - 1].likeness)) {
             tile_count += deal(groups + first, end - first, target, tiles, tile_count, tile_of);
             first = end;
             lot = 0;

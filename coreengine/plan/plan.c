@@ -45,19 +45,20 @@ int32_t cr_tile_of_ref(const cr_model *model, const cr_plan *plan, cr_ref ref)
     return plan->unit_tile[unit < 0 ? plan->unit_count - 1 : unit];
 }
 
-cr_place cr_place_of(const cr_model *model, const cr_bindings *bindings, const cr_plan *plan, cr_ref ref)
+cr_value_offset cr_value_offset_of(const cr_model *model, const cr_bindings *bindings, const cr_plan *plan,
+                                   cr_ref ref)
 {
     switch (ref.owner) {
     case CR_REF_NONE:
-        return CR_PLACE_NONE;
+        return CR_OFFSET_NONE;
     case CR_REF_TIME:
-        return CR_PLACE_TIME;
+        return CR_OFFSET_TIME;
     case CR_REF_WEIGHT:
         return ref.index;
     case CR_REF_SCALAR:
         return plan->scalars + ref.index;
     case CR_REF_VOLTAGE:
-        return -1 - (cr_place)plan->node_slot[plan->stand_in[ref.index]];
+        return -1 - (cr_value_offset)plan->node_slot[plan->stand_in[ref.index]];
     default:
         break;
     }
@@ -82,7 +83,7 @@ cr_place cr_place_of(const cr_model *model, const cr_bindings *bindings, const c
 int64_t cr_workspace_size(const cr_model *model, const cr_tile *tile, bool resident)
 {
     int64_t rows = 2 + (model->nodes.i_membrane ? 2 : 0) + resident;
-    return rows * tile->node_count + tile->stage_size + tile->queue_count +
+    return rows * tile->node_count + tile->scratch_size + tile->queue_count +
            (resident ? tile->header_words / 2 : 0);
 }
 

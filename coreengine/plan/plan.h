@@ -9,11 +9,11 @@
 
 /* What a back end asks of a plan. */
 typedef struct {
-    bool lanes;          /* many lanes share a tile, rather than one vector thread */
-    bool rows;           /* the matrix is solved as NEURON does */
-    int32_t tile_cost;   /* the largest tile worth making, in nodes */
-    int32_t least_tiles; /* that keep the device busy */
-    int32_t threads;     /* for planning */
+    bool lanes;        /* many lanes share a tile, rather than one vector thread */
+    bool rows;         /* the matrix is solved as NEURON does */
+    int32_t tile_cost; /* the largest tile worth making, in nodes */
+    int32_t min_tiles; /* that keep the device busy */
+    int32_t threads;   /* for planning */
 } cr_plan_request;
 
 typedef struct {
@@ -56,11 +56,11 @@ typedef struct {
     int64_t *tile_tables;
     int32_t *shared_offsets;
     int64_t scalars, value_count;
-    int64_t joint_count, value_stride; /* for replicas; the first has `value_count` values */
+    int64_t replica_shared_count, value_stride; /* for replicas; the first has `value_count` values */
     int32_t scalar_capacity, queue_count;
     bool wide; /* some tile's nodes do not fit 16 bits */
 
-    int32_t *timeline_queue; /* plays, then samplers */
+    int32_t *play_record_queue; /* plays, then samplers */
     cr_transfer_map transfers;
     bool splits_steps; /* a transfer crosses tiles */
     bool halts;
@@ -98,7 +98,8 @@ int32_t cr_unit_of_ref(const cr_model *model, const cr_plan *plan, cr_ref ref); 
 int32_t cr_tile_of_ref(const cr_model *model, const cr_plan *plan, cr_ref ref); /* the last unit's if none */
 
 /* Valid once the tile of `ref` has its mechanisms laid out. */
-cr_place cr_place_of(const cr_model *model, const cr_bindings *bindings, const cr_plan *plan, cr_ref ref);
+cr_value_offset cr_value_offset_of(const cr_model *model, const cr_bindings *bindings, const cr_plan *plan,
+                                   cr_ref ref);
 
 /* The terms of a column of cr_plan.columns. */
 typedef struct {
@@ -123,9 +124,10 @@ static inline const cr_range *cr_plan_range(const cr_plan *plan, int32_t tile, i
 }
 
 /* Where a mechanism's joint columns begin, in a plan for replicas. */
-static inline int32_t *cr_plan_joint(const cr_plan *plan, int32_t tile, int32_t mechanism)
+static inline int32_t *cr_plan_replica_shared(const cr_plan *plan, int32_t tile, int32_t mechanism)
 {
-    return plan->tables + plan->tile_tables[tile] + cr_plan_tile(plan, tile)->joints + mechanism;
+    return plan->tables + plan->tile_tables[tile] + cr_plan_tile(plan, tile)->replica_shared_columns +
+           mechanism;
 }
 
 static inline bool cr_is_kept(const cr_plan *plan, int32_t node)
@@ -142,13 +144,13 @@ static inline bool cr_needs_list(const cr_binding *binding, bool lanes, cr_bindi
 }
 
 /* Timelines are the plays, then the samplers. */
-static inline cr_ref cr_timeline_ref(const cr_model *model, int32_t line)
+static inline cr_ref cr_play_record_ref(const cr_model *model, int32_t line)
 {
     return line < model->play_count ? model->plays[line].target
                                     : model->samplers[line - model->play_count].ref;
 }
 
-static inline int32_t cr_timeline_count(const cr_model *model)
+static inline int32_t cr_play_record_count(const cr_model *model)
 {
     return model->play_count + model->sampler_count;
 }

@@ -17,8 +17,8 @@ int32_t cr_rules_window(const cr_model *model, int32_t window)
 /* All of a window's events are in memory at once, so a large network takes short windows. */
 static int32_t bounded_window(const cr_model *model, int32_t window)
 {
-    const double most_events = 0x1p25, busy_rate = 0.05; /* spikes per ms and cell */
-    double steps = most_events / (cr_projections_size(model) * busy_rate * model->dt + 1);
+    const double max_events = 0x1p25, busy_rate = 0.05; /* spikes per ms and cell */
+    double steps = max_events / (cr_projections_size(model) * busy_rate * model->dt + 1);
     return steps < 1 ? 1 : steps < window ? (int32_t)steps : window;
 }
 

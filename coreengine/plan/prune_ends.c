@@ -29,8 +29,8 @@ static void mark_nodes(const cr_model *model, const cr_bindings *bindings, uint8
     for (int32_t s = 0; s < model->source_count; s++)
         if (model->sources[s].kind == CR_SOURCE_DETECTOR)
             mark(marks, model->sources[s].ref, NEEDED);
-    for (int32_t line = 0; line < cr_timeline_count(model); line++)
-        mark(marks, cr_timeline_ref(model, line), line < model->play_count ? NEEDED | WRITTEN : NEEDED);
+    for (int32_t line = 0; line < cr_play_record_count(model); line++)
+        mark(marks, cr_play_record_ref(model, line), line < model->play_count ? NEEDED | WRITTEN : NEEDED);
     for (int32_t k = 0; k < model->transfer_target_count; k++)
         mark(marks, model->transfer_targets[k].ref, NEEDED | WRITTEN);
 }

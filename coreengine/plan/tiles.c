@@ -7,8 +7,8 @@
 enum {
     LANE_QUEUES = 128,        /* per tile, so that lanes deliver side by side */
     RECEIVERS_PER_QUEUE = 32, /* on the CPU, which scans all queues twice a step but wants short heaps */
-    MOST_THREAD_QUEUES = 64,
-    MOST_NARROW_NODES = 65536, /* that 16 bits can number */
+    MAX_THREAD_QUEUES = 64,
+    MAX_NARROW_NODES = 65536, /* that 16 bits can number */
 };
 
 static int64_t round_up(int64_t count, int64_t multiple)
@@ -49,9 +49,10 @@ int32_t cr_builder_values(cr_builder *b, int64_t count)
     return take_values(b, &b->value_count, count);
 }
 
-int32_t cr_builder_joint(cr_builder *b, int64_t count)
+int32_t cr_builder_replica_shared(cr_builder *b, int64_t count)
 {
-    return take_values(b, b->bindings->mode.replicated ? &b->plan->joint_count : &b->value_count, count);
+    return take_values(b, b->bindings->mode.replicated ? &b->plan->replica_shared_count : &b->value_count,
+                       count);
 }
 
 static void write_header(cr_builder *b)
@@ -63,9 +64,9 @@ static void write_header(cr_builder *b)
     memcpy(tile + 1, b->ranges, (size_t)b->model->mechanism_count * sizeof *b->ranges);
 }
 
-static cr_place place_of(const cr_builder *b, cr_ref ref)
+static cr_value_offset place_of(const cr_builder *b, cr_ref ref)
 {
-    return cr_place_of(b->model, b->bindings, b->plan, ref);
+    return cr_value_offset_of(b->model, b->bindings, b->plan, ref);
 }
 
 /* Receivers and entangled groups take the tile's queues in turn. */
@@ -84,13 +85,13 @@ static void assign_queues(cr_builder *b)
 {
     const cr_model *model = b->model;
     cr_plan *plan = b->plan;
-    int64_t wanted = cr_bucket_size(b->timelines, b->index);
+    int64_t wanted = cr_bucket_size(b->play_records, b->index);
     for (int32_t m = 0; m < model->mechanism_count; m++)
         wanted += plan->placements[m].queue ? b->ranges[m].count : 0;
-    int64_t most = plan->request.lanes ? LANE_QUEUES : MOST_THREAD_QUEUES;
+    int64_t max = plan->request.lanes ? LANE_QUEUES : MAX_THREAD_QUEUES;
     wanted = plan->request.lanes ? wanted : round_up(wanted, RECEIVERS_PER_QUEUE) / RECEIVERS_PER_QUEUE;
     b->tile.first_queue = plan->queue_count;
-    b->tile.queue_count = (int32_t)(wanted < most ? wanted : most);
+    b->tile.queue_count = (int32_t)(wanted < max ? wanted : max);
     plan->queue_count += b->tile.queue_count;
 
     int32_t turn = 0;
@@ -101,10 +102,10 @@ static void assign_queues(cr_builder *b)
             placement->queue[instance] = next_queue(b, cr_unit_of_instance(model, plan, m, instance), &turn);
         }
     }
-    for (int32_t k = 0; k < cr_bucket_size(b->timelines, b->index); k++) {
-        int32_t line = cr_bucket(b->timelines, b->index)[k];
-        plan->timeline_queue[line] =
-            next_queue(b, cr_unit_of_ref(model, plan, cr_timeline_ref(model, line)), &turn);
+    for (int32_t k = 0; k < cr_bucket_size(b->play_records, b->index); k++) {
+        int32_t line = cr_bucket(b->play_records, b->index)[k];
+        plan->play_record_queue[line] =
+            next_queue(b, cr_unit_of_ref(model, plan, cr_play_record_ref(model, line)), &turn);
     }
 }
 
@@ -112,7 +113,7 @@ static void add_detectors(cr_builder *b)
 {
     cr_tile *tile = &b->tile;
     tile->detector_count = cr_bucket_size(b->plan->detectors, b->index);
-    tile->thresholds = cr_builder_joint(b, tile->detector_count);
+    tile->thresholds = cr_builder_replica_shared(b, tile->detector_count);
     tile->above = cr_builder_values(b, tile->detector_count);
     cr_detector *detectors =
         cr_builder_table(b, &tile->detectors, (size_t)tile->detector_count, sizeof *detectors);
@@ -136,8 +137,8 @@ static void add_probes(cr_builder *b)
         probes[k] = (cr_probe){terms.trace, terms.column, term_count, terms.term_count};
         b->failed |= __builtin_add_overflow(term_count, terms.term_count, &term_count);
     }
-    tile->term_weights = cr_builder_joint(b, term_count);
-    cr_place *places = cr_builder_table(b, &tile->terms, (size_t)term_count, sizeof *places);
+    tile->term_weights = cr_builder_replica_shared(b, term_count);
+    cr_value_offset *places = cr_builder_table(b, &tile->terms, (size_t)term_count, sizeof *places);
     for (int32_t k = 0; places && k < tile->probe_count; k++) {
         cr_column_terms terms = cr_terms_of(b->model, b->plan, columns[k]);
         for (int32_t j = 0; j < terms.term_count; j++)
@@ -162,8 +163,8 @@ static bool is_overwritten(const cr_builder *b, const int32_t *lines, int32_t co
 
 static void add_plays(cr_builder *b)
 {
-    const int32_t *lines = cr_bucket(b->timelines, b->index);
-    int32_t count = cr_bucket_size(b->timelines, b->index);
+    const int32_t *lines = cr_bucket(b->play_records, b->index);
+    int32_t count = cr_bucket_size(b->play_records, b->index);
     int32_t *plays = cr_builder_table(b, &b->tile.plays, (size_t)count, sizeof *plays);
     for (int32_t k = 0; plays && k < count && lines[k] < b->model->play_count; k++)
         if (b->model->plays[lines[k]].continuous && !is_overwritten(b, lines, count, k))
@@ -202,17 +203,18 @@ static void build_tile(cr_builder *b)
     for (int32_t m = 0; m < mechanism_count; m++)
         cr_build_runs(b, m);
     if (b->bindings->mode.replicated)
-        cr_builder_table(b, &b->tile.joints, (size_t)mechanism_count, sizeof(int32_t));
+        cr_builder_table(b, &b->tile.replica_shared_columns, (size_t)mechanism_count, sizeof(int32_t));
     b->tile.header_words = (int32_t)((int64_t)plan->table_words - plan->tile_tables[b->index]);
     for (int32_t m = 0; m < mechanism_count; m++)
         cr_build_range(b, m);
-    write_header(b); /* cr_place_of reads it from here on */
+    write_header(b); /* cr_value_offset_of reads it from here on */
     if (b->failed)
         return;
     for (int32_t m = 0; m < mechanism_count && b->bindings->mode.replicated; m++) {
         const cr_binding *binding = &b->bindings->of[m];
-        int64_t columns = binding->joint ? CR_ION_COLUMNS : binding->code.joint_count;
-        *cr_plan_joint(plan, b->index, m) = cr_builder_joint(b, columns * b->ranges[m].stride);
+        int64_t columns = binding->replica_shared ? CR_ION_COLUMNS : binding->code.replica_shared_count;
+        *cr_plan_replica_shared(plan, b->index, m) =
+            cr_builder_replica_shared(b, columns * b->ranges[m].stride);
     }
     assign_queues(b);
     for (int32_t m = 0; m < mechanism_count; m++)
@@ -221,7 +223,7 @@ static void build_tile(cr_builder *b)
     add_probes(b);
     add_plays(b);
     add_transfers(b);
-    b->tile.stage_size = (int32_t)round_up(b->tile.stage_size, b->pad);
+    b->tile.scratch_size = (int32_t)round_up(b->tile.scratch_size, b->pad);
     write_header(b);
     plan->value_count += b->value_count;
 }
@@ -256,9 +258,9 @@ static void sort_observers(cr_builder *b)
         b->keys[column] = terms.term_count ? cr_tile_of_ref(model, plan, terms.refs[0]) : anywhere;
     }
     sort_by_tile(b, &plan->arena, columns, &plan->columns);
-    for (int32_t line = 0; line < cr_timeline_count(model); line++)
-        b->keys[line] = cr_tile_of_ref(model, plan, cr_timeline_ref(model, line));
-    sort_by_tile(b, &b->scratch, cr_timeline_count(model), &b->timelines);
+    for (int32_t line = 0; line < cr_play_record_count(model); line++)
+        b->keys[line] = cr_tile_of_ref(model, plan, cr_play_record_ref(model, line));
+    sort_by_tile(b, &b->scratch, cr_play_record_count(model), &b->play_records);
     sort_ends(b, model->transfer_sources, model->transfer_source_count, &b->exports);
     sort_ends(b, model->transfer_targets, model->transfer_target_count, &b->imports);
 }
@@ -300,12 +302,12 @@ static cr_status sort_model(cr_builder *b, cr_error *err)
 {
     const cr_model *model = b->model;
     cr_plan *plan = b->plan;
-    int64_t most = larger(larger(model->nodes.count, model->source_count), model->connections.count);
-    most = larger(most, larger(plan->first_column[model->trace_count], cr_timeline_count(model)));
-    most = larger(most, larger(model->transfer_source_count, model->transfer_target_count));
+    int64_t max = larger(larger(model->nodes.count, model->source_count), model->connections.count);
+    max = larger(max, larger(plan->first_column[model->trace_count], cr_play_record_count(model)));
+    max = larger(max, larger(model->transfer_source_count, model->transfer_target_count));
     for (int32_t m = 0; m < model->mechanism_count; m++)
-        most = larger(most, model->mechanisms[m].count);
-    b->keys = CR_NEW(&b->scratch, int32_t, most);
+        max = larger(max, model->mechanisms[m].count);
+    b->keys = CR_NEW(&b->scratch, int32_t, max);
     b->incoming = CR_NEW(&b->scratch, cr_buckets, model->mechanism_count);
     b->process_sources = CR_NEW(&b->scratch, int32_t *, model->mechanism_count);
     CR_TRY(cr_arena_check(&b->scratch, "the plan", err));
@@ -360,7 +362,7 @@ static cr_status make_room(cr_builder *b, cr_error *err)
     if (slots > INT32_MAX / 16)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "%lld nodes are too many to be coupled within a step",
                             (long long)nodes);
-    plan->wide = slots > MOST_NARROW_NODES;
+    plan->wide = slots > MAX_NARROW_NODES;
     b->ranges = CR_NEW(&b->scratch, cr_range, model->mechanism_count);
     b->leader_queue = CR_NEW(&b->scratch, int32_t, plan->unit_count);
     b->parents = CR_NEW(&b->scratch, int32_t, nodes);
@@ -373,7 +375,7 @@ static cr_status make_room(cr_builder *b, cr_error *err)
     plan->edge_slot = CR_NEW(&plan->arena, int32_t, model->nodes.count);
     plan->tile_tables = CR_NEW(&plan->arena, int64_t, plan->tile_count);
     plan->shared_offsets = CR_NEW(&plan->arena, int32_t, model->mechanism_count);
-    plan->timeline_queue = CR_NEW(&plan->arena, int32_t, cr_timeline_count(model));
+    plan->play_record_queue = CR_NEW(&plan->arena, int32_t, cr_play_record_count(model));
     CR_TRY(cr_arena_check(&b->scratch, "the plan", err));
     return cr_arena_check(&plan->arena, "the plan", err);
 }
@@ -386,18 +388,18 @@ static cr_status lay_out(cr_builder *b, cr_error *err)
     CR_TRY(make_room(b, err));
     plan->scalars = cr_weight_count(b->model);
     plan->value_count = plan->scalars + plan->scalar_capacity;
-    int64_t *shared = b->bindings->mode.replicated ? &plan->joint_count : &plan->value_count;
+    int64_t *shared = b->bindings->mode.replicated ? &plan->replica_shared_count : &plan->value_count;
     for (int32_t m = 0; m < b->model->mechanism_count; m++) {
         b->failed |= *shared > INT32_MAX;
         plan->shared_offsets[m] = (int32_t)*shared;
         *shared += b->bindings->of[m].shared_count;
     }
     plan->value_count = round_up(plan->value_count, CR_VECTOR);
-    plan->joint_count = round_up(plan->joint_count, CR_VECTOR);
+    plan->replica_shared_count = round_up(plan->replica_shared_count, CR_VECTOR);
     for (b->index = 0; b->index < plan->tile_count && !b->failed; b->index++)
         build_tile(b);
     plan->value_stride =
-        plan->value_count - (b->bindings->joint_weights ? plan->scalars / CR_VECTOR * CR_VECTOR : 0);
+        plan->value_count - (b->bindings->replica_shared_weights ? plan->scalars / CR_VECTOR * CR_VECTOR : 0);
     if (b->misfit)
         return cr_error_set(err, CR_ERR_INPUT,
                             "mechanism %s: _diffusion names a parent that is no earlier instance", b->misfit);

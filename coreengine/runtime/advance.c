@@ -13,7 +13,7 @@
 static const double batch_seconds = 0.01;
 static const double longest_batch_seconds = 0.4;
 static const double slowest_values_per_second = 2e8; /* the guess for the first batch */
-enum { MOST_BATCH_LAUNCHES = 768 };
+enum { MAX_BATCH_LAUNCHES = 768 };
 
 typedef struct {
     cr_engine *engine;
@@ -26,7 +26,7 @@ typedef struct {
     double batch_t;
     cr_spike *spikes; /* not yet reported */
     size_t spike_count;
-    cr_flight *log; /* as copied from the device, and not yet among them */
+    cr_pending_spike *log; /* as copied from the device, and not yet among them */
     size_t log_count, log_room;
 } run;
 
@@ -43,18 +43,18 @@ static double time_after(double t, double dt, int64_t steps)
     return t;
 }
 
-static int64_t least(int64_t a, int64_t b)
+static int64_t min(int64_t a, int64_t b)
 {
     return a < b ? a : b;
 }
 
-static cr_status queue_job(run *r, cr_job job, int64_t step, int phase, double horizon, cr_error *err)
+static cr_status queue_job(run *r, cr_launch_kind job, int64_t step, int phase, double horizon, cr_error *err)
 {
     cr_engine *engine = r->engine;
     cr_launch launch = {.job = job,
                         .until = CR_PHASES * step + phase,
                         .first_step = r->batch_step,
-                        .keep_step = engine->plan.halts ? engine->step : r->end - 1,
+                        .last_step = engine->plan.halts ? engine->step : r->end - 1,
                         .window_start = engine->t,
                         .horizon = horizon};
     return cr_engine_queue(engine, launch, err);
@@ -63,9 +63,9 @@ static cr_status queue_job(run *r, cr_job job, int64_t step, int phase, double h
 static cr_status queue_detectors(run *r, cr_error *err)
 {
     if (r->engine->plan.halts)
-        CR_TRY(queue_job(r, CR_JOB_PEEK, r->engine->step, CR_DETECT, -INFINITY, err));
+        CR_TRY(queue_job(r, CR_LAUNCH_PEEK, r->engine->step, CR_DETECT, -INFINITY, err));
     r->detected = true;
-    return queue_job(r, CR_JOB_ADVANCE, r->engine->step, CR_WATCH, -INFINITY, err);
+    return queue_job(r, CR_LAUNCH_ADVANCE, r->engine->step, CR_WATCH, -INFINITY, err);
 }
 
 static cr_status swap_transfers(run *r, int64_t step, cr_error *err)
@@ -74,7 +74,7 @@ static cr_status swap_transfers(run *r, int64_t step, cr_error *err)
     cr_ranks *ranks = &engine->ranks;
     int32_t own = engine->model->transfer_source_count;
     int32_t first = ranks->transfers.first_own;
-    double *slots = engine->world.transfers + (step & 1) * ranks->transfers.slot_count;
+    double *slots = engine->state.transfers + (step & 1) * ranks->transfers.slot_count;
     CR_TRY(cr_engine_flush(engine, NULL, err));
     double start = cr_now();
     if (own)
@@ -94,15 +94,15 @@ static cr_status queue_window(run *r, int64_t steps, cr_error *err)
     if (!r->detected)
         CR_TRY(queue_detectors(r, err));
     engine->parity ^= 1;
-    CR_TRY(queue_job(r, CR_JOB_SCAN, 0, 0, horizon, err));
-    CR_TRY(queue_job(r, CR_JOB_EXPAND, 0, 0, horizon, err));
+    CR_TRY(queue_job(r, CR_LAUNCH_SCAN, 0, 0, horizon, err));
+    CR_TRY(queue_job(r, CR_LAUNCH_EXPAND, 0, 0, horizon, err));
     for (int64_t step = engine->step; step < end && engine->plan.splits_steps; step++) {
-        CR_TRY(queue_job(r, CR_JOB_ADVANCE, step, CR_STATES, horizon, err));
+        CR_TRY(queue_job(r, CR_LAUNCH_ADVANCE, step, CR_STATES, horizon, err));
         if (engine->ranks.transfers.crosses_ranks)
             CR_TRY(swap_transfers(r, step, err));
     }
     r->detected = end < r->end && !engine->plan.halts;
-    CR_TRY(queue_job(r, CR_JOB_ADVANCE, end, r->detected ? CR_WATCH : CR_DETECT, horizon, err));
+    CR_TRY(queue_job(r, CR_LAUNCH_ADVANCE, end, r->detected ? CR_WATCH : CR_DETECT, horizon, err));
     engine->step = end;
     engine->t = horizon;
     return CR_OK;
@@ -113,17 +113,18 @@ static cr_status inject_inputs(cr_engine *engine, double until, cr_arena *scratc
     int32_t end = engine->next_input;
     while (end < engine->input_count && engine->inputs[end].time <= until)
         end++;
-    cr_flight *flights =
-        CR_NEW(scratch, cr_flight, (int64_t)(end - engine->next_input) * engine->replica_count);
+    cr_pending_spike *pending_spikes =
+        CR_NEW(scratch, cr_pending_spike, (int64_t)(end - engine->next_input) * engine->replica_count);
     CR_TRY(cr_arena_check(scratch, "the input spikes", err));
     size_t count = 0;
     for (; engine->next_input < end; engine->next_input++) {
         const cr_event *input = &engine->inputs[engine->next_input];
         for (int32_t replica = 0; replica < engine->replica_count; replica++)
-            flights[count++] = (cr_flight){input->time, replica * engine->model->source_count + input->index,
-                                           engine->plan.senders[input->index].first_route};
+            pending_spikes[count++] =
+                (cr_pending_spike){input->time, replica * engine->model->source_count + input->index,
+                                   engine->plan.senders[input->index].first_route};
     }
-    return cr_engine_inject(engine, flights, count, err);
+    return cr_engine_inject(engine, pending_spikes, count, err);
 }
 
 /* Appends the copy of the log to the run's spikes. */
@@ -136,7 +137,7 @@ static cr_status name_spikes(run *r, cr_error *err)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", r->spike_count + r->log_count);
     const cr_model *model = r->engine->model;
     r->spikes = spikes;
-    for (const cr_flight *spike = r->log; r->log_count; r->log_count--, spike++)
+    for (const cr_pending_spike *spike = r->log; r->log_count; r->log_count--, spike++)
         if (spike->source >= 0)
             spikes[r->spike_count++] = (cr_spike){
                 spike->time, model->sources[spike->source % model->source_count].gid, spike->source};
@@ -177,7 +178,7 @@ static cr_status run_steps(run *r, int64_t steps, cr_arena *scratch, cr_error *e
     if (!steps)
         CR_TRY(queue_detectors(r, err));
     while (engine->step < end)
-        CR_TRY(queue_window(r, engine->plan.halts ? 1 : least(engine->plan.window, end - engine->step), err));
+        CR_TRY(queue_window(r, engine->plan.halts ? 1 : min(engine->plan.window, end - engine->step), err));
     if (reports_late(r))
         CR_TRY(report_spikes(r, r->batch_t, err));
     cr_launch halted;
@@ -193,31 +194,32 @@ static cr_status run_steps(run *r, int64_t steps, cr_arena *scratch, cr_error *e
 static cr_status drain_log(run *r, cr_error *err)
 {
     cr_engine *engine = r->engine;
-    size_t count = engine->control.log_count;
+    size_t count = engine->device_status.log_count;
     if (!count)
         return CR_OK;
     if (count > r->log_room) {
         free(r->log);
-        r->log_room = engine->world.log_capacity;
+        r->log_room = engine->state.log_capacity;
         if (!(r->log = malloc(r->log_room * sizeof *r->log)))
             return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", count);
     }
-    CR_TRY(engine->backend->read(engine->backend, r->log, engine->world.log, count * sizeof *r->log, err));
+    CR_TRY(engine->backend->read(engine->backend, r->log, engine->state.log, count * sizeof *r->log, err));
     r->log_count = count;
-    engine->control.log_count = 0;
-    return cr_engine_write_control(engine, err);
+    engine->device_status.log_count = 0;
+    return cr_engine_write_status(engine, err);
 }
 
 static cr_status receive_spikes(run *r, cr_arena *scratch, cr_error *err)
 {
     cr_engine *engine = r->engine;
-    cr_flight *flights = NULL;
+    cr_pending_spike *pending_spikes = NULL;
     size_t count = 0;
     bool stop = false;
-    CR_TRY(cr_ranks_receive_spikes(&engine->ranks, &engine->plan, scratch, &flights, &count, &stop, err));
+    CR_TRY(
+        cr_ranks_receive_spikes(&engine->ranks, &engine->plan, scratch, &pending_spikes, &count, &stop, err));
     if (stop)
-        r->end = least(r->end, engine->step + 1);
-    return cr_engine_inject(engine, flights, count, err);
+        r->end = min(r->end, engine->step + 1);
+    return cr_engine_inject(engine, pending_spikes, count, err);
 }
 
 /* Sends the new spikes. Unless `wait`, the others' may arrive during the next batch. */
@@ -247,7 +249,7 @@ static cr_status report_trace(run *r, int32_t index, cr_arena *scratch, cr_error
         return CR_OK;
     double *times = CR_NEW(scratch, double, rows);
     void *values = NULL;
-    cr_buffer part = {.address = engine->world.samples + trace.first};
+    cr_buffer part = {.address = engine->state.samples + trace.first};
     size_t width = (size_t)trace.width * (size_t)engine->replica_count;
     CR_TRY(cr_buffer_view(engine->backend, &part, rows * width * sizeof(double), scratch, &values, err));
     double t = r->batch_t;
@@ -271,7 +273,7 @@ static cr_status finish_batch(run *r, bool wait, cr_arena *scratch, cr_error *er
     if (engine->ranks.exchange)
         CR_TRY(exchange_spikes(r, wait, scratch, err));
     else if (r->stopping)
-        r->end = least(r->end, engine->step + 1);
+        r->end = min(r->end, engine->step + 1);
     if (engine->step >= r->end || !reports_late(r))
         CR_TRY(report_spikes(r, engine->step < r->end ? engine->t : INFINITY, err));
     for (int32_t k = 0; observer->samples && k < engine->model->trace_count; k++)
@@ -301,8 +303,8 @@ static int64_t next_batch(const cr_engine *engine, double steps_per_second)
     if (plan->halts && engine->next_input < engine->input_count)
         return 1; /* no input may be on the device ahead of a halt */
     double window = plan->halts ? 1 : plan->window;
-    double most_windows = MOST_BATCH_LAUNCHES / (plan->splits_steps ? window + 3 : 3);
-    double windows = floor(fmin(most_windows, steps_per_second * batch_seconds / window));
+    double max_windows = MAX_BATCH_LAUNCHES / (plan->splits_steps ? window + 3 : 3);
+    double windows = floor(fmin(max_windows, steps_per_second * batch_seconds / window));
     double steps = windows > 0 ? windows * window : fmin(window, steps_per_second * longest_batch_seconds);
     return (int64_t)fmax(1, fmin(steps, engine->batch_limit));
 }
@@ -315,7 +317,7 @@ static cr_status run_batches(run *r, cr_error *err)
     if (engine->ranks.exchange)
         CR_TRY(run_batch(r, 0, err));
     while (engine->step < r->end) {
-        int64_t steps = least(next_batch(engine, steps_per_second), r->end - engine->step);
+        int64_t steps = min(next_batch(engine, steps_per_second), r->end - engine->step);
         double start = cr_now();
         CR_TRY(run_batch(r, steps, err));
         steps_per_second = (double)steps / fmax(cr_now() - start, 1e-6);
@@ -336,7 +338,7 @@ cr_status cr_engine_advance(cr_engine *engine, int64_t steps, const cr_observer 
         return CR_OK;
     run r = {.engine = engine,
              .observer = observer ? observer : &nobody,
-             .end = first + least(steps, INT64_MAX / 32)};
+             .end = first + min(steps, INT64_MAX / 32)};
     double start = cr_now();
     cr_status status = run_batches(&r, err);
     status = cr_ranks_conclude(&engine->ranks, status, !r.exchanged, err);

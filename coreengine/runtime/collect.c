@@ -7,8 +7,8 @@
 struct cr_collector {
     cr_engine *engine;
     cr_arena arena;
-    cr_image image;
-    cr_harvest *harvest;
+    cr_staging staging;
+    cr_events_download *download;
     cr_opaque *opaque; /* per mechanism */
 };
 
@@ -17,9 +17,9 @@ static cr_status download(cr_collector *self, cr_error *err)
     cr_engine *engine = self->engine;
     self->opaque = CR_NEW(&self->arena, cr_opaque, engine->model->mechanism_count);
     CR_TRY(cr_arena_check(&self->arena, "the model's state", err));
-    CR_TRY(cr_chores_write_opaque(engine, self->opaque, &self->arena, err));
-    CR_TRY(cr_image_view(engine, &self->arena, &self->image, err));
-    return cr_harvest_begin(engine, &self->arena, &self->harvest, err);
+    CR_TRY(cr_setup_write_opaque(engine, self->opaque, &self->arena, err));
+    CR_TRY(cr_staging_view(engine, &self->arena, &self->staging, err));
+    return cr_events_download_begin(engine, &self->arena, &self->download, err);
 }
 
 cr_status cr_collector_open(cr_engine *engine, cr_collector **out, cr_error *err)
@@ -51,10 +51,10 @@ cr_status cr_collector_take(cr_collector *collector, int32_t replica, cr_model *
     const cr_engine *engine = collector->engine;
     if (model != engine->model || replica < 0 || replica >= engine->replica_count)
         return cr_error_set(err, CR_ERR_INPUT, "the engine does not hold this model");
-    CR_TRY(cr_image_fetch(engine, &collector->image, replica, err));
-    CR_TRY(cr_chores_store_opaque(collector->opaque, replica, model, err));
-    CR_TRY(cr_harvest_store(collector->harvest, collector->image, model, err));
-    return cr_values_store(engine, collector->image, model, err);
+    CR_TRY(cr_staging_fetch(engine, &collector->staging, replica, err));
+    CR_TRY(cr_setup_store_opaque(collector->opaque, replica, model, err));
+    CR_TRY(cr_events_download_store(collector->download, collector->staging, model, err));
+    return cr_values_store(engine, collector->staging, model, err);
 }
 
 cr_status cr_engine_collect(cr_engine *engine, cr_model *model, cr_error *err)

@@ -164,7 +164,7 @@ static cr_plan_request request_of(const cr_engine *engine)
     cr_plan_request request = engine->backend->request;
     if (engine->options.tile_nodes > 0) {
         request.tile_cost = engine->options.tile_nodes;
-        request.least_tiles = 1;
+        request.min_tiles = 1;
     }
     return request;
 }
@@ -186,7 +186,7 @@ static cr_status make_plan(cr_engine *engine, cr_error *err)
     cr_plan_request request = request_of(engine);
     request.rows = engine->options.exact || engine->bindings.mode.initial;
     if (engine->replica_count > 1) /* which are sized to be whole tiles */
-        request.least_tiles = 1;
+        request.min_tiles = 1;
     engine->planned = false;
     cr_plan_release(&engine->plan);
     CR_TRY(cr_plan_make(model, &engine->bindings, request, &engine->ranks.transfers, &engine->plan, err));
@@ -205,7 +205,7 @@ static cr_status compile(cr_engine *engine, cr_error *err)
                               .wide = engine->plan.wide,
                               .i_membrane = model->nodes.i_membrane != NULL};
     /* On the CPU these cost nothing, and one program then serves more models. */
-    shape.timelines = !backend->is_gpu || model->play_count || model->sampler_count;
+    shape.play_records = !backend->is_gpu || model->play_count || model->sampler_count;
     shape.transfers = !backend->is_gpu || model->transfer_source_count || model->transfer_target_count;
     for (int g = 0; backend->is_gpu && g < engine->groups.count; g++) {
         shape.resident_tiles |= engine->groups.of[g].resident;
@@ -297,7 +297,7 @@ cr_engine_stats cr_engine_statistics(const cr_engine *engine)
     cr_engine_stats stats = engine->stats;
     bool on_gpu = engine->options.device == CR_DEVICE_GPU;
     stats.t = engine->t;
-    stats.events = (int64_t)engine->control.routed;
+    stats.events = (int64_t)engine->device_status.routed;
     stats.device_bytes = on_gpu ? engine->backend->bytes : 0;
     stats.host_bytes = engine->plan.arena.bytes + engine->plan.table_words * sizeof(int32_t) +
                        engine->loaded.bytes + (on_gpu ? 0 : engine->backend->bytes);
@@ -309,15 +309,15 @@ void cr_engine_describe(const cr_engine *engine, FILE *out)
     if (!engine->model)
         return;
     cr_engine_stats stats = cr_engine_statistics(engine);
-    int32_t most_nodes = 0;
-    int32_t most_rounds = 0;
+    int32_t max_nodes = 0;
+    int32_t max_rounds = 0;
     for (int32_t k = 0; k < engine->plan.tile_count; k++) {
         const cr_tile *tile = cr_plan_tile(&engine->plan, k);
-        most_nodes = tile->node_count > most_nodes ? tile->node_count : most_nodes;
-        most_rounds = tile->round_count > most_rounds ? tile->round_count : most_rounds;
+        max_nodes = tile->node_count > max_nodes ? tile->node_count : max_nodes;
+        max_rounds = tile->round_count > max_rounds ? tile->round_count : max_rounds;
     }
-    fprintf(out, "tiles: %lld, of up to %d nodes and %d solver rounds\n", (long long)stats.tiles, most_nodes,
-            most_rounds);
+    fprintf(out, "tiles: %lld, of up to %d nodes and %d solver rounds\n", (long long)stats.tiles, max_nodes,
+            max_rounds);
     fprintf(out, "window: %d steps%s\n", stats.window,
             engine->plan.splits_steps ? ", cut in every step for gap junctions" : "");
     fprintf(out, "memory: %.1f MB on the host, %.1f MB on the GPU\n", (double)stats.host_bytes / 1e6,

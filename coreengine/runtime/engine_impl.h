@@ -7,10 +7,10 @@
 #include "coreengine/engine.h"
 #include "coreengine/runtime/spike_exchange.h"
 
-/* A buffer for each pointer of cr_world, and for the arguments of serial jobs. */
+/* A buffer for each pointer of cr_device_state, and for the arguments of serial jobs. */
 typedef enum {
     CR_VALUES,
-    CR_JOINT,
+    CR_REPLICA_SHARED,
     CR_CONSTANTS,
     CR_SERIES,
     CR_SAMPLES,
@@ -23,16 +23,16 @@ typedef enum {
     CR_ROUTING_RULES,
     CR_PORTS,
     CR_TRACES,
-    CR_TIMELINES,
+    CR_PLAY_RECORDS,
     CR_CLOCKS,
     CR_QUEUES,
-    CR_KEPT,
-    CR_TRANSIENT,
-    CR_FLIGHTS_EVEN,
-    CR_FLIGHTS_ODD,
+    CR_PERSISTENT,
+    CR_PER_WINDOW,
+    CR_PENDING_SPIKES_EVEN,
+    CR_PENDING_SPIKES_ODD,
     CR_LOG,
-    CR_BURSTS,
-    CR_CONTROL,
+    CR_DELIVERY_RANGES,
+    CR_DEVICE_STATUS,
     CR_ALLOCATIONS,
     CR_OPAQUE_ENDS,
     CR_INSTANCES,
@@ -64,8 +64,8 @@ struct cr_engine {
     bool warned_of_locals, warned_of_streams, warned_of_chains;
 
     cr_buffer buffers[CR_BUFFER_COUNT];
-    cr_world world;
-    cr_control control; /* as on the device, while no launches are queued */
+    cr_device_state state;
+    cr_device_status device_status; /* as on the device, while no launches are queued */
     cr_launch_list queued;
     int32_t parity;
     int64_t step;
@@ -94,7 +94,7 @@ cr_status cr_engine_upload(cr_engine *engine, cr_load load, cr_error *err);
 /* launches.c: the device's queue of work. */
 
 cr_status cr_engine_bind(cr_engine *engine, cr_error *err); /* after a buffer has moved */
-cr_status cr_engine_write_control(cr_engine *engine, cr_error *err);
+cr_status cr_engine_write_status(cr_engine *engine, cr_error *err);
 cr_status cr_engine_queue(cr_engine *engine, cr_launch launch, cr_error *err);
 
 /* Waits for the queued launches, growing buffers and resuming as needed. If one of them halted the run it is
@@ -102,7 +102,8 @@ cr_status cr_engine_queue(cr_engine *engine, cr_launch launch, cr_error *err);
 cr_status cr_engine_flush(cr_engine *engine, cr_launch *halted, cr_error *err);
 
 /* Adds spikes that did not happen on this device. Nothing may be queued. */
-cr_status cr_engine_inject(cr_engine *engine, const cr_flight *flights, size_t count, cr_error *err);
+cr_status cr_engine_inject(cr_engine *engine, const cr_pending_spike *pending_spikes, size_t count,
+                           cr_error *err);
 
 /* Gives the buffers in `which` (CR_FULL_ bits) room for `count` items, keeping what they hold. */
 cr_status cr_engine_grow(cr_engine *engine, uint32_t which, uint64_t count, cr_error *err);
@@ -115,25 +116,25 @@ cr_status cr_engine_fault(const cr_engine *engine, cr_error *err);
 /* On the CPU these point into the buffers themselves. Without replicas `joint` is `values`. */
 typedef struct {
     int32_t replica;
-    double *values, *joint, *constants;
+    double *values, *replica_shared, *constants;
     double *weights; /* which replicas may share */
-} cr_image;
+} cr_staging;
 
 /* To the device: begin, then select, fill and send each replica from the first on, then finish. */
-cr_status cr_image_begin(cr_engine *engine, cr_arena *arena, cr_image *out, cr_error *err);
-void cr_image_select(const cr_engine *engine, cr_image *image, int32_t replica);
-cr_status cr_image_send(const cr_engine *engine, cr_image image, cr_error *err);
-cr_status cr_image_finish(cr_engine *engine, cr_image image, cr_error *err);
+cr_status cr_staging_begin(cr_engine *engine, cr_arena *arena, cr_staging *out, cr_error *err);
+void cr_staging_select(const cr_engine *engine, cr_staging *staging, int32_t replica);
+cr_status cr_staging_send(const cr_engine *engine, cr_staging staging, cr_error *err);
+cr_status cr_staging_finish(cr_engine *engine, cr_staging staging, cr_error *err);
 
 /* From the device: the first replica, and then any other in its place. */
-cr_status cr_image_view(const cr_engine *engine, cr_arena *arena, cr_image *out, cr_error *err);
-cr_status cr_image_fetch(const cr_engine *engine, cr_image *image, int32_t replica, cr_error *err);
+cr_status cr_staging_view(const cr_engine *engine, cr_arena *arena, cr_staging *out, cr_error *err);
+cr_status cr_staging_fetch(const cr_engine *engine, cr_staging *staging, int32_t replica, cr_error *err);
 
 /* values.c: numbers, between the model and the layout. */
 
 /* The first replica brings what they all share. */
-void cr_values_load(const cr_engine *engine, cr_image image);
-cr_status cr_values_store(const cr_engine *engine, cr_image image, cr_model *model, cr_error *err);
+void cr_values_load(const cr_engine *engine, cr_staging staging);
+cr_status cr_values_store(const cr_engine *engine, cr_staging staging, cr_model *model, cr_error *err);
 
 /* The handle of the event that an instance's net_move would move; NULL if its mechanism has none. */
 double *cr_movable_handle(const cr_engine *engine, double *values, int32_t tile, int32_t m, int32_t slot);
@@ -144,28 +145,31 @@ double *cr_movable_handle(const cr_engine *engine, double *values, int32_t tile,
 typedef struct {
     cr_arena *arena;
     cr_queue *queues;
-    cr_due *kept;
+    cr_queued_event *persistent;
     size_t count, capacity;
-    cr_timeline *lines;
+    cr_play_record *lines;
     double *series;
-} cr_mail;
+} cr_events_upload;
 
-cr_status cr_pending_begin(cr_engine *engine, cr_arena *scratch, cr_mail *mail, cr_error *err);
-cr_status cr_pending_add(cr_engine *engine, cr_image image, cr_mail *mail, cr_error *err);
-cr_status cr_pending_upload(cr_engine *engine, const cr_mail *mail, cr_error *err);
+cr_status cr_events_upload_begin(cr_engine *engine, cr_arena *scratch, cr_events_upload *upload,
+                                 cr_error *err);
+cr_status cr_events_upload_add(cr_engine *engine, cr_staging staging, cr_events_upload *upload,
+                               cr_error *err);
+cr_status cr_events_upload_finish(cr_engine *engine, const cr_events_upload *upload, cr_error *err);
 
 /* harvest.c: the same, from the device. */
 
-typedef struct cr_harvest cr_harvest;
+typedef struct cr_events_download cr_events_download;
 
-cr_status cr_harvest_begin(cr_engine *engine, cr_arena *scratch, cr_harvest **out, cr_error *err);
-cr_status cr_harvest_store(cr_harvest *h, cr_image image, cr_model *model, cr_error *err);
+cr_status cr_events_download_begin(cr_engine *engine, cr_arena *scratch, cr_events_download **out,
+                                   cr_error *err);
+cr_status cr_events_download_store(cr_events_download *h, cr_staging staging, cr_model *model, cr_error *err);
 
 /* rules.c: the spikes in flight through projections, in both directions. */
 
 cr_status cr_rules_load(cr_engine *engine, cr_arena *scratch, cr_error *err);
-cr_status cr_rules_store(const cr_plan *plan, const cr_flight *flights, uint32_t count, cr_model *model,
-                         cr_error *err);
+cr_status cr_rules_store(const cr_plan *plan, const cr_pending_spike *pending_spikes, uint32_t count,
+                         cr_model *model, cr_error *err);
 
 /* chores.c: what runs once per load or collect. */
 
@@ -174,18 +178,18 @@ typedef struct {
     int32_t *ints;
     double *doubles;
     size_t int_count, double_count, int_capacity, double_capacity;
-    int32_t *ends; /* after cr_chores_write_opaque, as cr_world.opaque_ends */
+    int32_t *ends; /* after cr_setup_write_opaque, as cr_device_state.opaque_ends */
 } cr_opaque;
 
 /* `opaque` has an item per mechanism, and starts zeroed. */
-cr_status cr_chores_add_opaque(const cr_model *model, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
-cr_status cr_chores_prepare(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
-cr_status cr_chores_write_opaque(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
-cr_status cr_chores_store_opaque(const cr_opaque *opaque, int32_t replica, cr_model *model, cr_error *err);
+cr_status cr_setup_add_opaque(const cr_model *model, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
+cr_status cr_setup_run(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
+cr_status cr_setup_write_opaque(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
+cr_status cr_setup_store_opaque(const cr_opaque *opaque, int32_t replica, cr_model *model, cr_error *err);
 
 /* initialise.c: loads a replica's values after the part of finitialize that needs the translated mechanisms
  * and the other ranks. `saved` has room for a double per transfer target. */
-void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, double *saved);
+void cr_values_preset(cr_engine *engine, cr_model *model, cr_staging staging, double *saved);
 
 /* replicas.c: refuses copies that the mechanisms would not keep apart. */
 cr_status cr_replicas_check(const cr_engine *engine, cr_error *err);

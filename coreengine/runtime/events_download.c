@@ -9,14 +9,14 @@ typedef struct {
     uint32_t order;
 } ordered_event;
 
-struct cr_harvest {
+struct cr_events_download {
     cr_engine *engine;
     const cr_queue *queues;
-    const cr_due *kept;
-    const cr_flight *flights;
-    const cr_timeline *lines;
+    const cr_queued_event *persistent;
+    const cr_pending_spike *pending_spikes;
+    const cr_play_record *lines;
     const double *series;
-    cr_buckets flights_by_replica;
+    cr_buckets pending_spikes_by_replica;
     int32_t **instance_at; /* per mechanism: [first of the tile's bucket + slot] */
     int32_t *stack;
 
@@ -39,13 +39,13 @@ static int by_key(const void *left, const void *right)
     return 0;
 }
 
-static void harvest_event(cr_harvest *h, int32_t tile, int32_t handle)
+static void download_event(cr_events_download *h, int32_t tile, int32_t handle)
 {
-    const cr_due *due = &h->kept[handle];
-    if (due->kind == CR_DUE_TIMELINE)
+    const cr_queued_event *due = &h->persistent[handle];
+    if (due->kind == CR_QUEUED_PLAY_RECORD)
         return;
     const cr_connections *all = &h->engine->model->connections;
-    cr_event event = {.kind = due->kind == CR_DUE_CONNECTION ? CR_EVENT_CONNECTION : CR_EVENT_SELF,
+    cr_event event = {.kind = due->kind == CR_QUEUED_CONNECTION ? CR_EVENT_CONNECTION : CR_EVENT_SELF,
                       .index = due->weights < 0 ? -1 : cr_connection_of_weight(all, due->weights),
                       .time = due->time,
                       .sent = due->sent};
@@ -62,22 +62,22 @@ static void harvest_event(cr_harvest *h, int32_t tile, int32_t handle)
 }
 
 /* Between advances every transient event has been delivered. */
-static void harvest_queue(cr_harvest *h, int32_t tile, const cr_queue *queue)
+static void download_queue(cr_events_download *h, int32_t tile, const cr_queue *queue)
 {
     size_t depth = 0;
-    for (int32_t handle = queue->inbox; handle > 0; handle = h->kept[handle].sibling)
+    for (int32_t handle = queue->inbox; handle > 0; handle = h->persistent[handle].sibling)
         h->stack[depth++] = handle;
     if (queue->root > 0)
         h->stack[depth++] = queue->root;
     while (depth) {
         int32_t handle = h->stack[--depth];
-        harvest_event(h, tile, handle);
-        for (int32_t child = h->kept[handle].child; child > 0; child = h->kept[child].sibling)
+        download_event(h, tile, handle);
+        for (int32_t child = h->persistent[handle].child; child > 0; child = h->persistent[child].sibling)
             h->stack[depth++] = child;
     }
 }
 
-static void index_instances(cr_harvest *h, cr_arena *scratch)
+static void index_instances(cr_events_download *h, cr_arena *scratch)
 {
     const cr_plan *plan = &h->engine->plan;
     for (int32_t m = 0; h->instance_at && m < h->engine->model->mechanism_count; m++) {
@@ -92,39 +92,40 @@ static void index_instances(cr_harvest *h, cr_arena *scratch)
     }
 }
 
-static int32_t replica_of(const cr_engine *engine, cr_flight flight)
+static int32_t replica_of(const cr_engine *engine, cr_pending_spike pending_spike)
 {
-    return flight.source < 0           ? -1
-           : engine->replica_count > 1 ? flight.source / engine->model->source_count
+    return pending_spike.source < 0    ? -1
+           : engine->replica_count > 1 ? pending_spike.source / engine->model->source_count
                                        : 0;
 }
 
-static int32_t stored_routes_left(const cr_engine *engine, cr_flight flight)
+static int32_t stored_routes_left(const cr_engine *engine, cr_pending_spike pending_spike)
 {
     int32_t sources = engine->model->source_count;
-    bool stored = flight.source >= 0 && flight.source < engine->replica_count * sources;
-    return stored ? engine->plan.senders[flight.source % sources].end_route - flight.next_route : 0;
+    bool stored = pending_spike.source >= 0 && pending_spike.source < engine->replica_count * sources;
+    return stored ? engine->plan.senders[pending_spike.source % sources].end_route - pending_spike.next_route
+                  : 0;
 }
 
-static void harvest_flight(cr_harvest *h, cr_flight flight)
+static void download_spike(cr_events_download *h, cr_pending_spike pending_spike)
 {
-    int32_t left = stored_routes_left(h->engine, flight);
+    int32_t left = stored_routes_left(h->engine, pending_spike);
     for (int32_t r = 0; r < left; r++) {
-        const cr_route *route = &h->engine->plan.routes[flight.next_route + r];
+        const cr_route *route = &h->engine->plan.routes[pending_spike.next_route + r];
         cr_event event = {.kind = CR_EVENT_CONNECTION,
                           .index = cr_connection_of_weight(&h->engine->model->connections, route->weights),
-                          .time = flight.time + route->delay,
-                          .sent = flight.time};
+                          .time = pending_spike.time + route->delay,
+                          .sent = pending_spike.time};
         h->events[h->count++] = (ordered_event){event, (uint32_t)route->weights};
     }
 }
 
-static uint32_t flight_count(const cr_engine *engine)
+static uint32_t pending_spike_count(const cr_engine *engine)
 {
-    return engine->control.window[engine->parity].flight_count;
+    return engine->device_status.window[engine->parity].pending_spike_count;
 }
 
-static cr_status view_buffers(cr_harvest *h, cr_arena *scratch, cr_error *err)
+static cr_status view_buffers(cr_events_download *h, cr_arena *scratch, cr_error *err)
 {
     const cr_engine *engine = h->engine;
     const cr_model *model = engine->model;
@@ -132,41 +133,43 @@ static cr_status view_buffers(cr_harvest *h, cr_arena *scratch, cr_error *err)
     const struct {
         int name;
         size_t bytes;
-    } wanted[] = {{CR_QUEUES, replicas * (size_t)engine->plan.queue_count * sizeof(cr_queue)},
-                  {CR_KEPT, engine->control.kept_count * sizeof(cr_due)},
-                  {CR_FLIGHTS_EVEN + engine->parity, flight_count(engine) * sizeof(cr_flight)},
-                  {CR_TIMELINES, replicas * (size_t)cr_timeline_count(model) * sizeof(cr_timeline)},
-                  {CR_SERIES, model->sampler_count ? (size_t)engine->series_size * sizeof(double) : 0}};
+    } wanted[] = {
+        {CR_QUEUES, replicas * (size_t)engine->plan.queue_count * sizeof(cr_queue)},
+        {CR_PERSISTENT, engine->device_status.persistent_count * sizeof(cr_queued_event)},
+        {CR_PENDING_SPIKES_EVEN + engine->parity, pending_spike_count(engine) * sizeof(cr_pending_spike)},
+        {CR_PLAY_RECORDS, replicas * (size_t)cr_play_record_count(model) * sizeof(cr_play_record)},
+        {CR_SERIES, model->sampler_count ? (size_t)engine->series_size * sizeof(double) : 0}};
     void *views[sizeof wanted / sizeof *wanted];
     for (size_t k = 0; k < sizeof wanted / sizeof *wanted; k++)
         CR_TRY(cr_buffer_view(engine->backend, &engine->buffers[wanted[k].name], wanted[k].bytes, scratch,
                               &views[k], err));
-    *h = (cr_harvest){h->engine, views[0], views[1], views[2], views[3], .series = views[4]};
+    *h = (cr_events_download){h->engine, views[0], views[1], views[2], views[3], .series = views[4]};
     return CR_OK;
 }
 
-cr_status cr_harvest_begin(cr_engine *engine, cr_arena *scratch, cr_harvest **out, cr_error *err)
+cr_status cr_events_download_begin(cr_engine *engine, cr_arena *scratch, cr_events_download **out,
+                                   cr_error *err)
 {
-    cr_harvest *h = *out = CR_NEW(scratch, cr_harvest, 1);
-    int32_t *replicas = CR_NEW(scratch, int32_t, flight_count(engine));
+    cr_events_download *h = *out = CR_NEW(scratch, cr_events_download, 1);
+    int32_t *replicas = CR_NEW(scratch, int32_t, pending_spike_count(engine));
     CR_TRY(cr_arena_check(scratch, "the pending events", err));
     h->engine = engine;
     CR_TRY(view_buffers(h, scratch, err));
-    size_t most = engine->control.kept_count;
-    for (uint32_t k = 0; k < flight_count(engine); k++) {
-        replicas[k] = replica_of(engine, h->flights[k]);
-        most += (size_t)stored_routes_left(engine, h->flights[k]);
+    size_t max = engine->device_status.persistent_count;
+    for (uint32_t k = 0; k < pending_spike_count(engine); k++) {
+        replicas[k] = replica_of(engine, h->pending_spikes[k]);
+        max += (size_t)stored_routes_left(engine, h->pending_spikes[k]);
     }
-    h->flights_by_replica =
-        cr_buckets_make(scratch, replicas, (int32_t)flight_count(engine), engine->replica_count);
-    h->stack = CR_NEW(scratch, int32_t, engine->control.kept_count);
+    h->pending_spikes_by_replica =
+        cr_buckets_make(scratch, replicas, (int32_t)pending_spike_count(engine), engine->replica_count);
+    h->stack = CR_NEW(scratch, int32_t, engine->device_status.persistent_count);
     h->instance_at = CR_NEW(scratch, int32_t *, engine->model->mechanism_count);
-    h->events = CR_NEW(scratch, ordered_event, most);
+    h->events = CR_NEW(scratch, ordered_event, max);
     index_instances(h, scratch);
     return cr_arena_check(scratch, "the pending events", err);
 }
 
-static cr_status store_events(cr_harvest *h, int32_t replica, cr_model *model, cr_error *err)
+static cr_status store_events(cr_events_download *h, int32_t replica, cr_model *model, cr_error *err)
 {
     cr_engine *engine = h->engine;
     const cr_plan *plan = &engine->plan;
@@ -174,9 +177,9 @@ static cr_status store_events(cr_harvest *h, int32_t replica, cr_model *model, c
     h->count = 0;
     for (int32_t tile = 0; tile < plan->tile_count; tile++)
         for (int32_t q = 0; q < cr_plan_tile(plan, tile)->queue_count; q++)
-            harvest_queue(h, tile, queues + cr_plan_tile(plan, tile)->first_queue + q);
-    for (int32_t k = 0; k < cr_bucket_size(h->flights_by_replica, replica); k++)
-        harvest_flight(h, h->flights[cr_bucket(h->flights_by_replica, replica)[k]]);
+            download_queue(h, tile, queues + cr_plan_tile(plan, tile)->first_queue + q);
+    for (int32_t k = 0; k < cr_bucket_size(h->pending_spikes_by_replica, replica); k++)
+        download_spike(h, h->pending_spikes[cr_bucket(h->pending_spikes_by_replica, replica)[k]]);
     qsort(h->events, h->count, sizeof *h->events, by_key);
 
     size_t total = h->count + (size_t)(engine->input_count - engine->next_input);
@@ -195,12 +198,12 @@ static cr_status store_events(cr_harvest *h, int32_t replica, cr_model *model, c
     return CR_OK;
 }
 
-cr_status cr_harvest_store(cr_harvest *h, cr_image image, cr_model *model, cr_error *err)
+cr_status cr_events_download_store(cr_events_download *h, cr_staging staging, cr_model *model, cr_error *err)
 {
-    h->values = image.values;
-    CR_TRY(cr_rules_store(&h->engine->plan, h->flights, flight_count(h->engine), model, err));
-    CR_TRY(store_events(h, image.replica, model, err));
-    const cr_timeline *line = h->lines + image.replica * cr_timeline_count(model);
+    h->values = staging.values;
+    CR_TRY(cr_rules_store(&h->engine->plan, h->pending_spikes, pending_spike_count(h->engine), model, err));
+    CR_TRY(store_events(h, staging.replica, model, err));
+    const cr_play_record *line = h->lines + staging.replica * cr_play_record_count(model);
     for (int32_t p = 0; p < model->play_count; p++, line++) {
         model->plays[p].cursor = line->cursor;
         model->plays[p].pending = line->pending;
@@ -214,20 +217,21 @@ cr_status cr_harvest_store(cr_harvest *h, cr_image image, cr_model *model, cr_er
     return CR_OK;
 }
 
-cr_status cr_rules_store(const cr_plan *plan, const cr_flight *flights, uint32_t count, cr_model *model,
-                         cr_error *err)
+cr_status cr_rules_store(const cr_plan *plan, const cr_pending_spike *pending_spikes, uint32_t count,
+                         cr_model *model, cr_error *err)
 {
     if (!model->projection_count)
         return CR_OK;
-    cr_volley *volleys = CR_NEW(&model->arena, cr_volley, count);
+    cr_pending_rule_spike *pending_rule_spikes = CR_NEW(&model->arena, cr_pending_rule_spike, count);
     CR_TRY(cr_arena_check(&model->arena, "the projections", err));
-    model->volleys = volleys;
-    model->volley_count = 0;
-    for (const cr_flight *flight = flights; flight < flights + count; flight++)
-        if (flight->source >= model->source_count) {
-            const cr_sender *sender = &plan->senders[flight->source];
-            volleys[model->volley_count++] =
-                (cr_volley){flight->time, sender->rule, sender->member, flight->next_route};
+    model->pending_rule_spikes = pending_rule_spikes;
+    model->pending_rule_spike_count = 0;
+    for (const cr_pending_spike *pending_spike = pending_spikes; pending_spike < pending_spikes + count;
+         pending_spike++)
+        if (pending_spike->source >= model->source_count) {
+            const cr_sender *sender = &plan->senders[pending_spike->source];
+            pending_rule_spikes[model->pending_rule_spike_count++] = (cr_pending_rule_spike){
+                pending_spike->time, sender->rule, sender->member, pending_spike->next_route};
         }
     return CR_OK;
 }

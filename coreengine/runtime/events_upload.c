@@ -14,15 +14,15 @@ static int by_time(const void *left, const void *right)
     return a->time != b->time ? (a->time > b->time) - (a->time < b->time) : a->index - b->index;
 }
 
-static int32_t post(cr_mail *mail, cr_queue *queue, cr_due event)
+static int32_t post(cr_events_upload *upload, cr_queue *queue, cr_queued_event event)
 {
     event.sibling = queue->inbox;
-    mail->kept[mail->count] = event;
-    return queue->inbox = (int32_t)mail->count++;
+    upload->persistent[upload->count] = event;
+    return queue->inbox = (int32_t)upload->count++;
 }
 
 static cr_status post_event(const cr_engine *engine, int32_t index, double *values, cr_queue *queues,
-                            cr_mail *mail, cr_error *err)
+                            cr_events_upload *upload, cr_error *err)
 {
     const cr_model *model = engine->model;
     const cr_connections *all = &model->connections;
@@ -35,16 +35,16 @@ static cr_status post_event(const cr_engine *engine, int32_t index, double *valu
         return cr_error_set(err, CR_ERR_INPUT, "events: event %d is for %s, which has no NET_RECEIVE", index,
                             model->mechanisms[m].name);
     int32_t weights = event->index < 0 ? -1 : all->first_weight[event->index];
-    cr_due due = {.time =
-                      is_self ? event->time : cr_arrival(event->time, model->bin_queue, model->t, model->dt),
-                  .sent = event->sent,
-                  .flag = is_self ? event->flag : 0,
-                  .instance = placement->slot[instance],
-                  .weights = weights,
-                  .order = (uint32_t)(is_self ? index : weights),
-                  .kind = is_self ? CR_DUE_SELF : CR_DUE_CONNECTION,
-                  .mechanism = (uint16_t)m};
-    int32_t handle = post(mail, queues + placement->queue[instance], due);
+    cr_queued_event due = {.time = is_self ? event->time
+                                           : cr_arrival(event->time, model->bin_queue, model->t, model->dt),
+                           .sent = event->sent,
+                           .flag = is_self ? event->flag : 0,
+                           .instance = placement->slot[instance],
+                           .weights = weights,
+                           .order = (uint32_t)(is_self ? index : weights),
+                           .kind = is_self ? CR_QUEUED_SELF : CR_QUEUED_CONNECTION,
+                           .mechanism = (uint16_t)m};
+    int32_t handle = post(upload, queues + placement->queue[instance], due);
     int32_t tile = engine->plan.unit_tile[cr_unit_of_instance(model, &engine->plan, m, instance)];
     double *movable =
         is_self && event->movable ? cr_movable_handle(engine, values, tile, m, due.instance) : NULL;
@@ -63,15 +63,15 @@ static int64_t append(double *series, int64_t *size, const double *items, int32_
 }
 
 /* With `series` NULL it only counts. An initialisation leaves the samples at time 0 to the run. */
-static cr_timeline timeline_of(const cr_engine *engine, int32_t index, double *series, int64_t *size)
+static cr_play_record play_record_of(const cr_engine *engine, int32_t index, double *series, int64_t *size)
 {
     const cr_model *model = engine->model;
-    cr_timeline line = {
-        .place = cr_place_of(model, &engine->bindings, &engine->plan, cr_timeline_ref(model, index)),
-        .jumps = -1};
+    cr_play_record line = {.place = cr_value_offset_of(model, &engine->bindings, &engine->plan,
+                                                       cr_play_record_ref(model, index)),
+                           .jumps = -1};
     if (index >= model->play_count) {
         const cr_sampler *sampler = &model->samplers[index - model->play_count];
-        line.kind = CR_TIMELINE_SAMPLE;
+        line.kind = CR_PLAY_RECORD_SAMPLE;
         line.count = sampler->count;
         line.cursor = sampler->cursor;
         line.pending = sampler->cursor < sampler->count && !engine->bindings.mode.initial;
@@ -80,7 +80,7 @@ static cr_timeline timeline_of(const cr_engine *engine, int32_t index, double *s
         return line;
     }
     const cr_play *play = &model->plays[index];
-    line.kind = play->continuous ? CR_TIMELINE_INTERPOLATE : CR_TIMELINE_ASSIGN;
+    line.kind = play->continuous ? CR_PLAY_RECORD_INTERPOLATE : CR_PLAY_RECORD_ASSIGN;
     line.count = play->count;
     line.cursor = play->cursor;
     line.pending = play->pending;
@@ -97,22 +97,23 @@ static cr_timeline timeline_of(const cr_engine *engine, int32_t index, double *s
 }
 
 /* All replicas have the same series. */
-static void add_timelines(const cr_engine *engine, int32_t replica, cr_queue *queues, cr_mail *mail)
+static void add_play_records(const cr_engine *engine, int32_t replica, cr_queue *queues,
+                             cr_events_upload *upload)
 {
-    int32_t count = cr_timeline_count(engine->model);
+    int32_t count = cr_play_record_count(engine->model);
     int64_t size = 0;
     for (int32_t k = 0; k < count; k++) {
-        cr_timeline line = timeline_of(engine, k, replica ? NULL : mail->series, &size);
-        const double *times = mail->series + line.times;
-        mail->lines[replica * count + k] = line;
+        cr_play_record line = play_record_of(engine, k, replica ? NULL : upload->series, &size);
+        const double *times = upload->series + line.times;
+        upload->lines[replica * count + k] = line;
         if (line.pending)
-            post(mail, queues + engine->plan.timeline_queue[k],
-                 (cr_due){.time = times[line.cursor],
-                          .sent = line.cursor ? times[line.cursor - 1] : long_ago,
-                          .instance = k,
-                          .weights = -1,
-                          .order = (uint32_t)k,
-                          .kind = CR_DUE_TIMELINE});
+            post(upload, queues + engine->plan.play_record_queue[k],
+                 (cr_queued_event){.time = times[line.cursor],
+                                   .sent = line.cursor ? times[line.cursor - 1] : long_ago,
+                                   .instance = k,
+                                   .weights = -1,
+                                   .order = (uint32_t)k,
+                                   .kind = CR_QUEUED_PLAY_RECORD});
     }
 }
 
@@ -136,34 +137,37 @@ static uint64_t initial_sends(const cr_engine *engine)
     return sends;
 }
 
-static cr_status size_pools(cr_engine *engine, uint64_t kept, cr_error *err)
+static cr_status size_pools(cr_engine *engine, uint64_t persistent, cr_error *err)
 {
     enum { AMPLE = 4096, ROUTES_PER_EVENT = 32 };
     uint64_t replicas = (uint64_t)engine->replica_count;
     uint64_t forced = engine->options.event_capacity > 0 ? (uint64_t)engine->options.event_capacity : 0;
     uint64_t spikes = forced ? forced : AMPLE + replicas * (uint64_t)engine->model->source_count;
-    kept += engine->bindings.mode.initial ? replicas * initial_sends(engine) : 0;
-    CR_TRY(cr_engine_grow(engine, CR_FULL_KEPT, kept + (forced ? forced - 1 : AMPLE + kept / 2), err));
-    CR_TRY(cr_engine_grow(engine, CR_FULL_FLIGHTS | CR_FULL_LOG, spikes, err));
+    persistent += engine->bindings.mode.initial ? replicas * initial_sends(engine) : 0;
+    CR_TRY(cr_engine_grow(engine, CR_FULL_PERSISTENT,
+                          persistent + (forced ? forced - 1 : AMPLE + persistent / 2), err));
+    CR_TRY(cr_engine_grow(engine, CR_FULL_PENDING_SPIKES | CR_FULL_LOG, spikes, err));
     return cr_engine_grow(
-        engine, CR_FULL_TRANSIENT,
+        engine, CR_FULL_PER_WINDOW,
         forced ? forced : AMPLE + replicas * (uint64_t)engine->plan.route_count / ROUTES_PER_EVENT, err);
 }
 
-cr_status cr_pending_begin(cr_engine *engine, cr_arena *scratch, cr_mail *mail, cr_error *err)
+cr_status cr_events_upload_begin(cr_engine *engine, cr_arena *scratch, cr_events_upload *upload,
+                                 cr_error *err)
 {
     const cr_model *model = engine->model;
-    int32_t line_count = cr_timeline_count(model);
+    int32_t line_count = cr_play_record_count(model);
     engine->series_size = engine->input_count = engine->next_input = 0;
     for (int32_t k = 0; k < line_count; k++)
-        timeline_of(engine, k, NULL, &engine->series_size);
+        play_record_of(engine, k, NULL, &engine->series_size);
     for (int32_t e = 0; e < model->event_count; e++)
         engine->input_count += model->events[e].kind == CR_EVENT_SPIKE;
-    *mail = (cr_mail){.arena = scratch,
-                      .queues = CR_NEW(scratch, cr_queue, engine->replica_count * engine->plan.queue_count),
-                      .count = 1, /* the handle 0 means none */
-                      .lines = CR_NEW(scratch, cr_timeline, engine->replica_count * line_count),
-                      .series = CR_NEW(scratch, double, engine->series_size)};
+    *upload = (cr_events_upload){
+        .arena = scratch,
+        .queues = CR_NEW(scratch, cr_queue, engine->replica_count * engine->plan.queue_count),
+        .count = 1, /* the handle 0 means none */
+        .lines = CR_NEW(scratch, cr_play_record, engine->replica_count * line_count),
+        .series = CR_NEW(scratch, double, engine->series_size)};
     engine->inputs = CR_NEW(&engine->loaded, cr_event, engine->input_count);
     CR_TRY(cr_arena_check(scratch, "the pending events, plays and recordings", err));
     CR_TRY(cr_arena_check(&engine->loaded, "the pending events", err));
@@ -174,52 +178,55 @@ cr_status cr_pending_begin(cr_engine *engine, cr_arena *scratch, cr_mail *mail, 
     return CR_OK;
 }
 
-cr_status cr_pending_add(cr_engine *engine, cr_image image, cr_mail *mail, cr_error *err)
+cr_status cr_events_upload_add(cr_engine *engine, cr_staging staging, cr_events_upload *upload, cr_error *err)
 {
     const cr_model *model = engine->model;
-    size_t most =
-        mail->count + (size_t)(model->event_count - engine->input_count) + (size_t)cr_timeline_count(model);
-    if (most >= INT32_MAX)
+    size_t max = upload->count + (size_t)(model->event_count - engine->input_count) +
+                 (size_t)cr_play_record_count(model);
+    if (max >= INT32_MAX)
         return cr_error_set(err, CR_ERR_MEMORY, "more than 2^31 events are pending");
-    mail->kept = cr_arena_reserve(mail->arena, mail->kept, &mail->capacity, most, sizeof *mail->kept);
-    CR_TRY(cr_arena_check(mail->arena, "the pending events", err));
-    cr_queue *queues = mail->queues + image.replica * engine->plan.queue_count;
+    upload->persistent = cr_arena_reserve(upload->arena, upload->persistent, &upload->capacity, max,
+                                          sizeof *upload->persistent);
+    CR_TRY(cr_arena_check(upload->arena, "the pending events", err));
+    cr_queue *queues = upload->queues + staging.replica * engine->plan.queue_count;
     for (int32_t q = 0; q < engine->plan.queue_count; q++)
         queues[q].sequence = (uint32_t)model->event_count;
     for (int32_t e = 0; e < model->event_count; e++)
         if (model->events[e].kind != CR_EVENT_SPIKE)
-            CR_TRY(post_event(engine, e, image.values, queues, mail, err));
-    add_timelines(engine, image.replica, queues, mail);
+            CR_TRY(post_event(engine, e, staging.values, queues, upload, err));
+    add_play_records(engine, staging.replica, queues, upload);
     return CR_OK;
 }
 
-cr_status cr_pending_upload(cr_engine *engine, const cr_mail *mail, cr_error *err)
+cr_status cr_events_upload_finish(cr_engine *engine, const cr_events_upload *upload, cr_error *err)
 {
     cr_backend *backend = engine->backend;
     cr_buffer *buffers = engine->buffers;
     size_t replicas = (size_t)engine->replica_count;
-    size_t line_count = (size_t)cr_timeline_count(engine->model);
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_SERIES], mail->series,
-                          (size_t)engine->series_size * sizeof *mail->series, err));
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_TIMELINES], mail->lines,
-                          replicas * line_count * sizeof *mail->lines, err));
-    CR_TRY(size_pools(engine, mail->count, err));
-    engine->control.kept_count = (uint32_t)mail->count;
-    CR_TRY(
-        backend->write(backend, buffers[CR_KEPT].address, mail->kept, mail->count * sizeof *mail->kept, err));
-    return cr_buffer_fill(backend, &buffers[CR_QUEUES], mail->queues,
-                          replicas * (size_t)engine->plan.queue_count * sizeof *mail->queues, err);
+    size_t line_count = (size_t)cr_play_record_count(engine->model);
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_SERIES], upload->series,
+                          (size_t)engine->series_size * sizeof *upload->series, err));
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_PLAY_RECORDS], upload->lines,
+                          replicas * line_count * sizeof *upload->lines, err));
+    CR_TRY(size_pools(engine, upload->count, err));
+    engine->device_status.persistent_count = (uint32_t)upload->count;
+    CR_TRY(backend->write(backend, buffers[CR_PERSISTENT].address, upload->persistent,
+                          upload->count * sizeof *upload->persistent, err));
+    return cr_buffer_fill(backend, &buffers[CR_QUEUES], upload->queues,
+                          replicas * (size_t)engine->plan.queue_count * sizeof *upload->queues, err);
 }
 
 cr_status cr_rules_load(cr_engine *engine, cr_arena *scratch, cr_error *err)
 {
     const cr_model *model = engine->model;
-    cr_flight *flights = CR_NEW(scratch, cr_flight, model->volley_count);
+    cr_pending_spike *pending_spikes = CR_NEW(scratch, cr_pending_spike, model->pending_rule_spike_count);
     CR_TRY(cr_arena_check(scratch, "the projections", err));
-    for (int32_t k = 0; k < model->volley_count; k++) {
-        const cr_volley *volley = &model->volleys[k];
-        flights[k] = (cr_flight){
-            volley->time, engine->plan.rules[volley->projection].first_sender + volley->source, volley->next};
+    for (int32_t k = 0; k < model->pending_rule_spike_count; k++) {
+        const cr_pending_rule_spike *pending_rule_spike = &model->pending_rule_spikes[k];
+        pending_spikes[k] = (cr_pending_spike){
+            pending_rule_spike->time,
+            engine->plan.rules[pending_rule_spike->projection].first_sender + pending_rule_spike->source,
+            pending_rule_spike->next};
     }
-    return cr_engine_inject(engine, flights, (size_t)model->volley_count, err);
+    return cr_engine_inject(engine, pending_spikes, (size_t)model->pending_rule_spike_count, err);
 }

@@ -36,19 +36,19 @@ static const char *cause_of(int32_t fault)
 /* -1 if the fault belongs to no unit in particular. */
 static int32_t faulty_unit(const cr_engine *engine)
 {
-    const cr_control *control = &engine->control;
+    const cr_device_status *device_status = &engine->device_status;
     const cr_plan *plan = &engine->plan;
-    int32_t tile = control->fault_tile / engine->replica_count;
+    int32_t tile = device_status->fault_tile / engine->replica_count;
     for (int32_t k = 0; k < cr_bucket_size(plan->nodes, tile); k++)
-        if (plan->node_slot[cr_bucket(plan->nodes, tile)[k]] == control->fault_node)
+        if (plan->node_slot[cr_bucket(plan->nodes, tile)[k]] == device_status->fault_node)
             return plan->cell[cr_bucket(plan->nodes, tile)[k]];
-    if (control->fault_mechanism < 0)
+    if (device_status->fault_mechanism < 0)
         return -1;
-    const cr_placement *placement = &plan->placements[control->fault_mechanism];
+    const cr_placement *placement = &plan->placements[device_status->fault_mechanism];
     for (int32_t k = 0; k < cr_bucket_size(placement->by_tile, tile); k++) {
         int32_t instance = cr_bucket(placement->by_tile, tile)[k];
-        if (placement->slot[instance] == control->fault_instance)
-            return cr_unit_of_instance(engine->model, plan, control->fault_mechanism, instance);
+        if (placement->slot[instance] == device_status->fault_instance)
+            return cr_unit_of_instance(engine->model, plan, device_status->fault_mechanism, instance);
     }
     return -1;
 }
@@ -67,7 +67,8 @@ static void name_unit(const cr_engine *engine, int32_t unit, char *name, size_t 
             return;
         }
     }
-    int32_t replica = engine->control.fault_tile % engine->replica_count, m = engine->control.fault_mechanism;
+    int32_t replica = engine->device_status.fault_tile % engine->replica_count,
+            m = engine->device_status.fault_mechanism;
     if (unit < engine->plan.cell_count)
         snprintf(name, size, " in cell %d (no gid)", replica * engine->plan.cell_count + unit);
     else
@@ -77,12 +78,12 @@ static void name_unit(const cr_engine *engine, int32_t unit, char *name, size_t 
 
 cr_status cr_engine_fault(const cr_engine *engine, cr_error *err)
 {
-    const cr_control *control = &engine->control;
+    const cr_device_status *device_status = &engine->device_status;
     char cell[64];
     name_unit(engine, faulty_unit(engine), cell, sizeof cell);
-    cr_error_format(err, CR_ERR_SIMULATION, "%s%s at t = %.10g ms", cause_of(control->fault), cell,
-                    control->fault_time);
-    if (control->fault_mechanism >= 0)
-        cr_error_prefix(err, "mechanism %s", engine->model->mechanisms[control->fault_mechanism].name);
+    cr_error_format(err, CR_ERR_SIMULATION, "%s%s at t = %.10g ms", cause_of(device_status->fault), cell,
+                    device_status->fault_time);
+    if (device_status->fault_mechanism >= 0)
+        cr_error_prefix(err, "mechanism %s", engine->model->mechanisms[device_status->fault_mechanism].name);
     return CR_ERR_SIMULATION;
 }

@@ -17,7 +17,7 @@ static void rewind_model(cr_model *model, double v)
         if (model->events[e].kind == CR_EVENT_SPIKE)
             model->events[inputs++] = model->events[e];
     model->event_count = inputs;
-    model->volley_count = 0;
+    model->pending_rule_spike_count = 0;
     for (int32_t s = 0; s < model->sampler_count; s++)
         model->samplers[s].cursor = 0;
     for (int32_t p = 0; p < model->play_count; p++) {
@@ -37,7 +37,7 @@ static void rewind_model(cr_model *model, double v)
     }
 }
 
-void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, double *saved)
+void cr_values_preset(cr_engine *engine, cr_model *model, cr_staging staging, double *saved)
 {
     const cr_connections *all = &model->connections;
     for (int32_t c = 0; c < all->count; c++) {
@@ -54,7 +54,7 @@ void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, double
         saved[k] = *target;
         *target = engine->ranks.transfer_values[engine->ranks.transfers.target_slot[k]];
     }
-    cr_values_load(engine, image);
+    cr_values_load(engine, staging);
     /* A target may be a source for the next replica. */
     for (int32_t k = model->transfer_target_count - 1; k >= 0; k--)
         *cr_model_locate(model, model->transfer_targets[k].ref) = saved[k];
@@ -62,10 +62,11 @@ void cr_values_preset(cr_engine *engine, cr_model *model, cr_image image, double
 
 static cr_status run_blocks(cr_engine *engine, cr_error *err)
 {
-    const cr_job jobs[] = {CR_JOB_ADVANCE, CR_JOB_START, CR_JOB_ADVANCE, CR_JOB_SETTLE, CR_JOB_ADVANCE};
+    const cr_launch_kind jobs[] = {CR_LAUNCH_ADVANCE, CR_LAUNCH_START, CR_LAUNCH_ADVANCE, CR_LAUNCH_SETTLE,
+                                   CR_LAUNCH_ADVANCE};
     int64_t deliveries = 0;
     for (size_t k = 0; k < sizeof jobs / sizeof *jobs; k++) {
-        deliveries += jobs[k] == CR_JOB_ADVANCE;
+        deliveries += jobs[k] == CR_LAUNCH_ADVANCE;
         CR_TRY(cr_engine_queue(engine, (cr_launch){.job = jobs[k], .until = CR_PHASES * deliveries}, err));
     }
     return cr_engine_flush(engine, NULL, err);

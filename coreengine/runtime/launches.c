@@ -4,45 +4,45 @@
 
 #include <stdlib.h>
 
-enum { MOST_ITEMS = INT32_MAX - 1 };
+enum { MAX_ITEMS = INT32_MAX - 1 };
 
 cr_status cr_engine_bind(cr_engine *engine, cr_error *err)
 {
     const cr_buffer *buffers = engine->buffers;
-    cr_world *world = &engine->world;
-    world->values = buffers[CR_VALUES].address;
-    world->joint = buffers[CR_JOINT].address;
-    world->constants = buffers[CR_CONSTANTS].address;
-    world->series = buffers[CR_SERIES].address;
-    world->samples = buffers[CR_SAMPLES].address;
-    world->transfers = buffers[CR_TRANSFERS].address;
-    world->tables = buffers[CR_TABLES].address;
-    world->tile_tables = buffers[CR_TILE_TABLES].address;
-    world->shared_offsets = buffers[CR_SHARED_OFFSETS].address;
-    world->senders = buffers[CR_SENDERS].address;
-    world->routes = buffers[CR_ROUTES].address;
-    world->rules = buffers[CR_ROUTING_RULES].address;
-    world->ports = buffers[CR_PORTS].address;
-    world->traces = buffers[CR_TRACES].address;
-    world->timelines = buffers[CR_TIMELINES].address;
-    world->clocks = buffers[CR_CLOCKS].address;
-    world->queues = buffers[CR_QUEUES].address;
-    world->kept = buffers[CR_KEPT].address;
-    world->transient = buffers[CR_TRANSIENT].address;
-    world->flights[0] = buffers[CR_FLIGHTS_EVEN].address;
-    world->flights[1] = buffers[CR_FLIGHTS_ODD].address;
-    world->log = buffers[CR_LOG].address;
-    world->bursts = buffers[CR_BURSTS].address;
-    world->control = buffers[CR_CONTROL].address;
-    world->allocations = buffers[CR_ALLOCATIONS].address;
-    world->opaque_ends = buffers[CR_OPAQUE_ENDS].address;
-    return engine->backend->bind(engine->backend, world, engine->bindings.constant_count, err);
+    cr_device_state *state = &engine->state;
+    state->values = buffers[CR_VALUES].address;
+    state->replica_shared = buffers[CR_REPLICA_SHARED].address;
+    state->constants = buffers[CR_CONSTANTS].address;
+    state->series = buffers[CR_SERIES].address;
+    state->samples = buffers[CR_SAMPLES].address;
+    state->transfers = buffers[CR_TRANSFERS].address;
+    state->tables = buffers[CR_TABLES].address;
+    state->tile_tables = buffers[CR_TILE_TABLES].address;
+    state->shared_offsets = buffers[CR_SHARED_OFFSETS].address;
+    state->senders = buffers[CR_SENDERS].address;
+    state->routes = buffers[CR_ROUTES].address;
+    state->rules = buffers[CR_ROUTING_RULES].address;
+    state->ports = buffers[CR_PORTS].address;
+    state->traces = buffers[CR_TRACES].address;
+    state->play_records = buffers[CR_PLAY_RECORDS].address;
+    state->clocks = buffers[CR_CLOCKS].address;
+    state->queues = buffers[CR_QUEUES].address;
+    state->persistent = buffers[CR_PERSISTENT].address;
+    state->per_window = buffers[CR_PER_WINDOW].address;
+    state->pending_spikes[0] = buffers[CR_PENDING_SPIKES_EVEN].address;
+    state->pending_spikes[1] = buffers[CR_PENDING_SPIKES_ODD].address;
+    state->log = buffers[CR_LOG].address;
+    state->delivery_ranges = buffers[CR_DELIVERY_RANGES].address;
+    state->device_status = buffers[CR_DEVICE_STATUS].address;
+    state->allocations = buffers[CR_ALLOCATIONS].address;
+    state->opaque_ends = buffers[CR_OPAQUE_ENDS].address;
+    return engine->backend->bind(engine->backend, state, engine->bindings.constant_count, err);
 }
 
-cr_status cr_engine_write_control(cr_engine *engine, cr_error *err)
+cr_status cr_engine_write_status(cr_engine *engine, cr_error *err)
 {
-    return cr_buffer_fill(engine->backend, &engine->buffers[CR_CONTROL], &engine->control,
-                          sizeof engine->control, err);
+    return cr_buffer_fill(engine->backend, &engine->buffers[CR_DEVICE_STATUS], &engine->device_status,
+                          sizeof engine->device_status, err);
 }
 
 static cr_status grow_buffer(cr_engine *engine, cr_buffer_name name, size_t size, uint32_t before,
@@ -55,27 +55,31 @@ static cr_status grow_buffer(cr_engine *engine, cr_buffer_name name, size_t size
 
 cr_status cr_engine_grow(cr_engine *engine, uint32_t which, uint64_t count, cr_error *err)
 {
-    cr_world *world = &engine->world;
-    if (count > MOST_ITEMS)
+    cr_device_state *state = &engine->state;
+    if (count > MAX_ITEMS)
         return cr_error_set(err, CR_ERR_MEMORY, "more than 2^31 events are pending at t = %g ms", engine->t);
     uint32_t after = (uint32_t)count;
-    if ((which & CR_FULL_KEPT) && after > world->kept_capacity) {
-        CR_TRY(grow_buffer(engine, CR_KEPT, sizeof(cr_due), world->kept_capacity, after, err));
-        world->kept_capacity = after;
+    if ((which & CR_FULL_PERSISTENT) && after > state->persistent_capacity) {
+        CR_TRY(grow_buffer(engine, CR_PERSISTENT, sizeof(cr_queued_event), state->persistent_capacity, after,
+                           err));
+        state->persistent_capacity = after;
     }
-    if ((which & CR_FULL_TRANSIENT) && after > world->transient_capacity) {
-        CR_TRY(grow_buffer(engine, CR_TRANSIENT, sizeof(cr_due), world->transient_capacity, after, err));
-        world->transient_capacity = after;
+    if ((which & CR_FULL_PER_WINDOW) && after > state->per_window_capacity) {
+        CR_TRY(grow_buffer(engine, CR_PER_WINDOW, sizeof(cr_queued_event), state->per_window_capacity, after,
+                           err));
+        state->per_window_capacity = after;
     }
-    if ((which & CR_FULL_FLIGHTS) && after > world->flight_capacity) {
-        CR_TRY(grow_buffer(engine, CR_FLIGHTS_EVEN, sizeof(cr_flight), world->flight_capacity, after, err));
-        CR_TRY(grow_buffer(engine, CR_FLIGHTS_ODD, sizeof(cr_flight), world->flight_capacity, after, err));
-        CR_TRY(grow_buffer(engine, CR_BURSTS, sizeof(cr_burst), 0, after, err));
-        world->flight_capacity = after;
+    if ((which & CR_FULL_PENDING_SPIKES) && after > state->pending_spike_capacity) {
+        CR_TRY(grow_buffer(engine, CR_PENDING_SPIKES_EVEN, sizeof(cr_pending_spike),
+                           state->pending_spike_capacity, after, err));
+        CR_TRY(grow_buffer(engine, CR_PENDING_SPIKES_ODD, sizeof(cr_pending_spike),
+                           state->pending_spike_capacity, after, err));
+        CR_TRY(grow_buffer(engine, CR_DELIVERY_RANGES, sizeof(cr_delivery_range), 0, after, err));
+        state->pending_spike_capacity = after;
     }
-    if ((which & CR_FULL_LOG) && after > world->log_capacity) {
-        CR_TRY(grow_buffer(engine, CR_LOG, sizeof(cr_flight), world->log_capacity, after, err));
-        world->log_capacity = after;
+    if ((which & CR_FULL_LOG) && after > state->log_capacity) {
+        CR_TRY(grow_buffer(engine, CR_LOG, sizeof(cr_pending_spike), state->log_capacity, after, err));
+        state->log_capacity = after;
     }
     return CR_OK;
 }
@@ -83,7 +87,7 @@ cr_status cr_engine_grow(cr_engine *engine, uint32_t which, uint64_t count, cr_e
 static uint64_t with_headroom(uint64_t count)
 {
     uint64_t roomy = count + count / 2 + 1;
-    return roomy > MOST_ITEMS && count < MOST_ITEMS ? MOST_ITEMS : roomy;
+    return roomy > MAX_ITEMS && count < MAX_ITEMS ? MAX_ITEMS : roomy;
 }
 
 /* A counter that has passed its capacity tells the demand; the claims beyond the capacity came to nothing. */
@@ -99,13 +103,15 @@ static cr_status relieve(cr_engine *engine, uint32_t which, uint32_t *counter, u
 
 static cr_status make_room(cr_engine *engine, const cr_launch *stopped, cr_error *err)
 {
-    cr_control *control = &engine->control;
-    cr_window_counts *counts = &control->window[stopped->parity];
-    CR_TRY(relieve(engine, CR_FULL_KEPT, &control->kept_count, engine->world.kept_capacity, err));
-    CR_TRY(relieve(engine, CR_FULL_FLIGHTS, &counts->flight_count, engine->world.flight_capacity, err));
-    CR_TRY(relieve(engine, CR_FULL_LOG, &control->log_count, engine->world.log_capacity, err));
-    if (control->stop_reasons & CR_FULL_TRANSIENT)
-        CR_TRY(cr_engine_grow(engine, CR_FULL_TRANSIENT, with_headroom(counts->transient_count), err));
+    cr_device_status *device_status = &engine->device_status;
+    cr_window_counts *counts = &device_status->window[stopped->parity];
+    CR_TRY(relieve(engine, CR_FULL_PERSISTENT, &device_status->persistent_count,
+                   engine->state.persistent_capacity, err));
+    CR_TRY(relieve(engine, CR_FULL_PENDING_SPIKES, &counts->pending_spike_count,
+                   engine->state.pending_spike_capacity, err));
+    CR_TRY(relieve(engine, CR_FULL_LOG, &device_status->log_count, engine->state.log_capacity, err));
+    if (device_status->stop_reasons & CR_FULL_PER_WINDOW)
+        CR_TRY(cr_engine_grow(engine, CR_FULL_PER_WINDOW, with_headroom(counts->per_window_count), err));
     return cr_engine_bind(engine, err);
 }
 
@@ -128,69 +134,74 @@ cr_status cr_engine_queue(cr_engine *engine, cr_launch launch, cr_error *err)
 cr_status cr_engine_flush(cr_engine *engine, cr_launch *halted, cr_error *err)
 {
     cr_backend *backend = engine->backend;
-    cr_control *control = &engine->control;
+    cr_device_status *device_status = &engine->device_status;
     size_t count = engine->queued.count;
     engine->queued.count = 0;
     if (halted)
         halted->serial = 0;
     for (;;) {
-        CR_TRY(backend->read(backend, control, engine->world.control, sizeof *control, err));
-        if (control->fault)
+        CR_TRY(
+            backend->read(backend, device_status, engine->state.device_status, sizeof *device_status, err));
+        if (device_status->fault)
             return cr_engine_fault(engine, err);
-        if (!control->stopped_launch)
+        if (!device_status->stopped_launch)
             return CR_OK;
-        size_t first = control->stopped_launch - 1;
-        if (halted && (control->stop_reasons & CR_HALTED)) {
+        size_t first = device_status->stopped_launch - 1;
+        if (halted && (device_status->stop_reasons & CR_HALTED)) {
             *halted = engine->queued.items[first];
             first = count;
         } else {
             CR_TRY(make_room(engine, &engine->queued.items[first], err));
         }
-        control->stopped_launch = control->stop_reasons = 0;
-        CR_TRY(cr_engine_write_control(engine, err));
+        device_status->stopped_launch = device_status->stop_reasons = 0;
+        CR_TRY(cr_engine_write_status(engine, err));
         for (size_t k = first; k < count; k++)
             CR_TRY(backend->launch(backend, &engine->queued.items[k], err));
     }
 }
 
-static cr_status add_flights(cr_engine *engine, const cr_flight *flights, size_t count, cr_error *err)
+static cr_status add_pending_spikes(cr_engine *engine, const cr_pending_spike *pending_spikes, size_t count,
+                                    cr_error *err)
 {
     if (!count)
         return CR_OK;
-    uint32_t *flying = &engine->control.window[engine->parity].flight_count;
-    if (*flying + count > engine->world.flight_capacity) {
-        CR_TRY(cr_engine_grow(engine, CR_FULL_FLIGHTS, with_headroom(*flying + count), err));
+    uint32_t *flying = &engine->device_status.window[engine->parity].pending_spike_count;
+    if (*flying + count > engine->state.pending_spike_capacity) {
+        CR_TRY(cr_engine_grow(engine, CR_FULL_PENDING_SPIKES, with_headroom(*flying + count), err));
         CR_TRY(cr_engine_bind(engine, err));
     }
-    CR_TRY(engine->backend->write(engine->backend, engine->world.flights[engine->parity] + *flying, flights,
-                                  count * sizeof *flights, err));
+    CR_TRY(engine->backend->write(engine->backend, engine->state.pending_spikes[engine->parity] + *flying,
+                                  pending_spikes, count * sizeof *pending_spikes, err));
     *flying += (uint32_t)count;
-    return cr_engine_write_control(engine, err);
+    return cr_engine_write_status(engine, err);
 }
 
 /* A source's spike also sets off through each of its projections. */
-static int32_t first_follower(const cr_engine *engine, cr_flight flight)
+static int32_t first_follower(const cr_engine *engine, cr_pending_spike pending_spike)
 {
-    return flight.source < engine->model->source_count ? engine->plan.senders[flight.source].next : 0;
+    return pending_spike.source < engine->model->source_count
+               ? engine->plan.senders[pending_spike.source].next
+               : 0;
 }
 
-cr_status cr_engine_inject(cr_engine *engine, const cr_flight *flights, size_t count, cr_error *err)
+cr_status cr_engine_inject(cr_engine *engine, const cr_pending_spike *pending_spikes, size_t count,
+                           cr_error *err)
 {
-    CR_TRY(add_flights(engine, flights, count, err));
+    CR_TRY(add_pending_spikes(engine, pending_spikes, count, err));
     if (!engine->model->projection_count)
         return CR_OK;
     const cr_sender *senders = engine->plan.senders;
     size_t total = 0;
     for (size_t k = 0; k < count; k++)
-        for (int32_t ruled = first_follower(engine, flights[k]); ruled; ruled = senders[ruled].next)
+        for (int32_t ruled = first_follower(engine, pending_spikes[k]); ruled; ruled = senders[ruled].next)
             total++;
-    cr_flight *followers = calloc(total + 1, sizeof *followers), *next = followers;
+    cr_pending_spike *followers = calloc(total + 1, sizeof *followers), *next = followers;
     if (!followers)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", total);
     for (size_t k = 0; k < count; k++)
-        for (int32_t ruled = first_follower(engine, flights[k]); ruled; ruled = senders[ruled].next)
-            *next++ = (cr_flight){flights[k].time, ruled, 0};
-    cr_status status = add_flights(engine, followers, total, err);
+        for (int32_t ruled = first_follower(engine, pending_spikes[k]); ruled; ruled = senders[ruled].next)
+            *next++ = (cr_pending_spike){pending_spikes[k].time, ruled, 0};
+    cr_status status = add_pending_spikes(engine, followers, total, err);
     free(followers);
     return status;
 }

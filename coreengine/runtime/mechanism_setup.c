@@ -32,7 +32,7 @@ static cr_status run_prepare(cr_engine *engine, cr_arena *scratch, cr_error *err
             firsts[m] = locate(engine, m, 0, 0);
     CR_TRY(cr_buffer_fill(engine->backend, buffer, firsts, (size_t)count * sizeof *firsts, err));
     for (int32_t m = 0; m < count; m++) {
-        cr_launch launch = {.job = CR_JOB_SHARE,
+        cr_launch launch = {.job = CR_LAUNCH_SHARE,
                             .mechanism = m,
                             .instance_count = 1,
                             .instances = (const cr_located *)buffer->address + m};
@@ -44,8 +44,8 @@ static cr_status run_prepare(cr_engine *engine, cr_arena *scratch, cr_error *err
 }
 
 /* Runs bbcore_read or bbcore_write over all instances, in NEURON's order. */
-static cr_status run_opaque(cr_engine *engine, int32_t m, cr_job job, bool with_arrays, cr_arena *scratch,
-                            cr_error *err)
+static cr_status run_opaque(cr_engine *engine, int32_t m, cr_launch_kind job, bool with_arrays,
+                            cr_arena *scratch, cr_error *err)
 {
     int32_t each = engine->model->mechanisms[m].count, count = each * engine->replica_count;
     cr_located *instances = CR_NEW(scratch, cr_located, count);
@@ -71,7 +71,7 @@ static cr_status make_room(cr_opaque *data, size_t ints, size_t doubles, cr_aren
     return cr_arena_check(scratch, purpose, err);
 }
 
-cr_status cr_chores_add_opaque(const cr_model *model, cr_opaque *opaque, cr_arena *scratch, cr_error *err)
+cr_status cr_setup_add_opaque(const cr_model *model, cr_opaque *opaque, cr_arena *scratch, cr_error *err)
 {
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         const cr_mechanism *from = &model->mechanisms[m];
@@ -107,18 +107,18 @@ static cr_status read_opaque(cr_engine *engine, int32_t m, cr_opaque *data, cr_a
                           ints * sizeof(int32_t), err));
     CR_TRY(cr_buffer_fill(engine->backend, &engine->buffers[CR_OPAQUE_DOUBLES], data->doubles,
                           doubles * sizeof(double), err));
-    CR_TRY(run_opaque(engine, m, CR_JOB_OPAQUE_READ, true, scratch, err));
-    const cr_control *control = &engine->control;
-    if ((size_t)control->opaque_ints != data->int_count ||
-        (size_t)control->opaque_doubles != data->double_count)
+    CR_TRY(run_opaque(engine, m, CR_LAUNCH_OPAQUE_READ, true, scratch, err));
+    const cr_device_status *device_status = &engine->device_status;
+    if ((size_t)device_status->opaque_ints != data->int_count ||
+        (size_t)device_status->opaque_doubles != data->double_count)
         return cr_error_set(err, CR_ERR_INPUT,
                             "mechanism %s: bbcore_read took %d ints and %d doubles of %zu and %zu",
-                            mechanism->name, control->opaque_ints, control->opaque_doubles, data->int_count,
-                            data->double_count);
+                            mechanism->name, device_status->opaque_ints, device_status->opaque_doubles,
+                            data->int_count, data->double_count);
     return CR_OK;
 }
 
-cr_status cr_chores_prepare(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err)
+cr_status cr_setup_run(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err)
 {
     bool per_instance = false;
     CR_TRY(run_prepare(engine, scratch, err));
@@ -129,7 +129,7 @@ cr_status cr_chores_prepare(cr_engine *engine, cr_opaque *opaque, cr_arena *scra
     }
     if (!per_instance)
         return CR_OK;
-    CR_TRY(cr_engine_queue(engine, (cr_launch){.job = CR_JOB_PREPARE}, err));
+    CR_TRY(cr_engine_queue(engine, (cr_launch){.job = CR_LAUNCH_PREPARE}, err));
     return cr_engine_flush(engine, NULL, err);
 }
 
@@ -137,8 +137,8 @@ static cr_status write_opaque(cr_engine *engine, int32_t m, cr_opaque *data, cr_
 {
     cr_backend *backend = engine->backend;
     cr_buffer *buffers = engine->buffers;
-    CR_TRY(run_opaque(engine, m, CR_JOB_OPAQUE_WRITE, false, scratch, err));
-    const int32_t totals[] = {engine->control.opaque_doubles, engine->control.opaque_ints};
+    CR_TRY(run_opaque(engine, m, CR_LAUNCH_OPAQUE_WRITE, false, scratch, err));
+    const int32_t totals[] = {engine->device_status.opaque_doubles, engine->device_status.opaque_ints};
     size_t int_bytes = (size_t)totals[1] * sizeof(int32_t);
     size_t double_bytes = (size_t)totals[0] * sizeof(double);
     size_t end_bytes = (size_t)engine->replica_count * sizeof totals;
@@ -146,7 +146,7 @@ static cr_status write_opaque(cr_engine *engine, int32_t m, cr_opaque *data, cr_
     CR_TRY(make_room(data, (size_t)totals[1], (size_t)totals[0], scratch, err));
     CR_TRY(cr_buffer_reserve(backend, &buffers[CR_OPAQUE_INTS], int_bytes, 0, err));
     CR_TRY(cr_buffer_reserve(backend, &buffers[CR_OPAQUE_DOUBLES], double_bytes, 0, err));
-    CR_TRY(run_opaque(engine, m, CR_JOB_OPAQUE_WRITE, true, scratch, err));
+    CR_TRY(run_opaque(engine, m, CR_LAUNCH_OPAQUE_WRITE, true, scratch, err));
     if (int_bytes)
         CR_TRY(backend->read(backend, data->ints, buffers[CR_OPAQUE_INTS].address, int_bytes, err));
     if (double_bytes)
@@ -157,7 +157,7 @@ static cr_status write_opaque(cr_engine *engine, int32_t m, cr_opaque *data, cr_
                : CR_OK;
 }
 
-cr_status cr_chores_write_opaque(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err)
+cr_status cr_setup_write_opaque(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err)
 {
     for (int32_t m = 0; m < engine->model->mechanism_count; m++)
         if (has_entry(engine, m, NMODL_OPAQUE_WRITE))
@@ -185,7 +185,7 @@ static cr_status store_opaque(const cr_opaque *data, int32_t replica, cr_arena *
     return CR_OK;
 }
 
-cr_status cr_chores_store_opaque(const cr_opaque *opaque, int32_t replica, cr_model *model, cr_error *err)
+cr_status cr_setup_store_opaque(const cr_opaque *opaque, int32_t replica, cr_model *model, cr_error *err)
 {
     for (int32_t m = 0; m < model->mechanism_count; m++)
         if (opaque[m].ends)

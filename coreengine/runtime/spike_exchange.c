@@ -5,7 +5,7 @@
 
 /* In steps. */
 enum {
-    LEAST_OVERLAPPED = 8,  /* halving a shorter interval would cost more than it hides */
+    MIN_OVERLAPPED = 8,    /* halving a shorter interval would cost more than it hides */
     LONGEST_INTERVAL = 400 /* a signal or a failure reaches the other ranks only with an exchange */
 };
 
@@ -245,7 +245,7 @@ static cr_status settle_interval(cr_ranks *ranks, const cr_model *model, int32_t
         ranks->transfers.crosses_ranks |= other->crosses_ranks != 0;
         ranks->disagree |= other->dt != own.dt || !(fabs(other->t - own.t) < 0.01 * own.dt);
     }
-    ranks->overlaps = !ranks->transfers.crosses_ranks && ranks->interval >= LEAST_OVERLAPPED;
+    ranks->overlaps = !ranks->transfers.crosses_ranks && ranks->interval >= MIN_OVERLAPPED;
     ranks->interval /= ranks->overlaps ? 2 : 1;
     return CR_OK;
 }
@@ -293,8 +293,8 @@ cr_status cr_ranks_send_spikes(cr_ranks *ranks, const cr_spike *spikes, size_t c
     return status;
 }
 
-cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena *arena, cr_flight **flights,
-                                  size_t *count, bool *stop, cr_error *err)
+cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena *arena,
+                                  cr_pending_spike **pending_spikes, size_t *count, bool *stop, cr_error *err)
 {
     CR_TRY(end(ranks, err));
     size_t total = 0;
@@ -303,7 +303,7 @@ cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena
         *stop |= ((const header *)ranks->messages[r])->stop != 0;
     }
     *count = 0;
-    *flights = CR_NEW(arena, cr_flight, total);
+    *pending_spikes = CR_NEW(arena, cr_pending_spike, total);
     CR_TRY(cr_arena_check(arena, "the spikes", err));
     for (int r = 0; r < rank_count(ranks); r++) {
         size_t sent = 0;
@@ -314,8 +314,8 @@ cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena
             int32_t source = cr_map_get(&ranks->externals, spikes[k].gid);
             if (source >= 0 && (plan->senders[source].first_route < plan->senders[source].end_route ||
                                 plan->senders[source].next))
-                (*flights)[(*count)++] =
-                    (cr_flight){spikes[k].time, source, plan->senders[source].first_route};
+                (*pending_spikes)[(*count)++] =
+                    (cr_pending_spike){spikes[k].time, source, plan->senders[source].first_route};
         }
     }
     return CR_OK;

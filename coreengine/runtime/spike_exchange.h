@@ -35,8 +35,9 @@ cr_status cr_ranks_send_spikes(cr_ranks *ranks, const cr_spike *spikes, size_t c
                                cr_error *err);
 
 /* Waits for the others' spikes and returns, in `arena`, those that have targets here. */
-cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena *arena, cr_flight **flights,
-                                  size_t *count, bool *stop, cr_error *err);
+cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena *arena,
+                                  cr_pending_spike **pending_spikes, size_t *count, bool *stop,
+                                  cr_error *err);
 
 /* Completes transfer_values, of which this rank has set its own `own_count`. */
 cr_status cr_ranks_swap_transfers(cr_ranks *ranks, int32_t own_count, cr_error *err);

@@ -15,7 +15,7 @@ static double *on_device(const cr_engine *engine, int32_t replica)
 /* Shared weights are the first replica's; in their place the others have the end of the one before. */
 static int64_t first_own_value(const cr_engine *engine, int32_t replica)
 {
-    return replica > 0 && engine->bindings.joint_weights ? engine->plan.scalars : 0;
+    return replica > 0 && engine->bindings.replica_shared_weights ? engine->plan.scalars : 0;
 }
 
 static cr_status make_room(cr_engine *engine, cr_buffer_name name, int64_t device_count, int64_t host_count,
@@ -26,43 +26,44 @@ static cr_status make_room(cr_engine *engine, cr_buffer_name name, int64_t devic
     return cr_arena_check(arena, "the model's state", err);
 }
 
-cr_status cr_image_begin(cr_engine *engine, cr_arena *arena, cr_image *out, cr_error *err)
+cr_status cr_staging_begin(cr_engine *engine, cr_arena *arena, cr_staging *out, cr_error *err)
 {
     const cr_plan *plan = &engine->plan;
     int64_t of_all = plan->value_count + (engine->replica_count - 1) * plan->value_stride;
-    *out = (cr_image){.constants = CR_NEW(arena, double, engine->bindings.constant_count)};
+    *out = (cr_staging){.constants = CR_NEW(arena, double, engine->bindings.constant_count)};
     CR_TRY(make_room(engine, CR_VALUES, of_all, plan->value_count, arena, &out->values, err));
-    CR_TRY(make_room(engine, CR_JOINT, plan->joint_count, plan->joint_count, arena, &out->joint, err));
-    out->joint = engine->bindings.mode.replicated ? out->joint : out->values;
+    CR_TRY(make_room(engine, CR_REPLICA_SHARED, plan->replica_shared_count, plan->replica_shared_count, arena,
+                     &out->replica_shared, err));
+    out->replica_shared = engine->bindings.mode.replicated ? out->replica_shared : out->values;
     out->weights = out->values;
     return CR_OK;
 }
 
-void cr_image_select(const cr_engine *engine, cr_image *image, int32_t replica)
+void cr_staging_select(const cr_engine *engine, cr_staging *staging, int32_t replica)
 {
-    image->replica = replica;
+    staging->replica = replica;
     if (engine->backend->shares_memory)
-        image->values = on_device(engine, replica);
-    if (!engine->bindings.joint_weights)
-        image->weights = image->values;
+        staging->values = on_device(engine, replica);
+    if (!engine->bindings.replica_shared_weights)
+        staging->weights = staging->values;
 }
 
-cr_status cr_image_send(const cr_engine *engine, cr_image image, cr_error *err)
+cr_status cr_staging_send(const cr_engine *engine, cr_staging staging, cr_error *err)
 {
     cr_backend *backend = engine->backend;
-    int64_t first = first_own_value(engine, image.replica), count = engine->plan.value_count - first;
+    int64_t first = first_own_value(engine, staging.replica), count = engine->plan.value_count - first;
     if (backend->shares_memory || !count)
         return CR_OK;
-    return backend->write(backend, on_device(engine, image.replica) + first, image.values + first,
+    return backend->write(backend, on_device(engine, staging.replica) + first, staging.values + first,
                           bytes_of(count), err);
 }
 
-cr_status cr_image_finish(cr_engine *engine, cr_image image, cr_error *err)
+cr_status cr_staging_finish(cr_engine *engine, cr_staging staging, cr_error *err)
 {
     cr_buffer *buffers = engine->buffers;
-    CR_TRY(cr_buffer_fill(engine->backend, &buffers[CR_JOINT], image.joint,
-                          bytes_of(engine->plan.joint_count), err));
-    return cr_buffer_fill(engine->backend, &buffers[CR_CONSTANTS], image.constants,
+    CR_TRY(cr_buffer_fill(engine->backend, &buffers[CR_REPLICA_SHARED], staging.replica_shared,
+                          bytes_of(engine->plan.replica_shared_count), err));
+    return cr_buffer_fill(engine->backend, &buffers[CR_CONSTANTS], staging.constants,
                           bytes_of(engine->bindings.constant_count), err);
 }
 
@@ -75,24 +76,25 @@ static cr_status view(const cr_engine *engine, cr_buffer_name name, int64_t coun
     return CR_OK;
 }
 
-cr_status cr_image_view(const cr_engine *engine, cr_arena *arena, cr_image *out, cr_error *err)
+cr_status cr_staging_view(const cr_engine *engine, cr_arena *arena, cr_staging *out, cr_error *err)
 {
-    *out = (cr_image){0};
+    *out = (cr_staging){0};
     CR_TRY(view(engine, CR_VALUES, engine->plan.value_count, arena, &out->values, err));
     CR_TRY(view(engine, CR_CONSTANTS, engine->bindings.constant_count, arena, &out->constants, err));
-    out->weights = out->joint = out->values;
+    out->weights = out->replica_shared = out->values;
     if (engine->bindings.mode.replicated)
-        CR_TRY(view(engine, CR_JOINT, engine->plan.joint_count, arena, &out->joint, err));
+        CR_TRY(view(engine, CR_REPLICA_SHARED, engine->plan.replica_shared_count, arena, &out->replica_shared,
+                    err));
     return CR_OK;
 }
 
-cr_status cr_image_fetch(const cr_engine *engine, cr_image *image, int32_t replica, cr_error *err)
+cr_status cr_staging_fetch(const cr_engine *engine, cr_staging *staging, int32_t replica, cr_error *err)
 {
     cr_backend *backend = engine->backend;
     int64_t first = first_own_value(engine, replica), count = engine->plan.value_count - first;
-    if (!backend->shares_memory && count && replica != image->replica)
-        CR_TRY(backend->read(backend, image->values + first, on_device(engine, replica) + first,
+    if (!backend->shares_memory && count && replica != staging->replica)
+        CR_TRY(backend->read(backend, staging->values + first, on_device(engine, replica) + first,
                              bytes_of(count), err));
-    cr_image_select(engine, image, replica);
+    cr_staging_select(engine, staging, replica);
     return CR_OK;
 }

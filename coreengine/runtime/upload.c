@@ -22,36 +22,36 @@ static size_t allocation_bytes(const cr_engine *engine, const cr_opaque *opaque)
     return RESERVED_ALLOCATION + bytes;
 }
 
-static void describe_world(cr_engine *engine)
+static void describe_state(cr_engine *engine)
 {
     const cr_model *model = engine->model;
-    cr_world *world = &engine->world;
-    world->dt = model->dt;
-    world->capacitive_factor = .001 * ((model->secondorder ? 2. : 1.) / model->dt);
-    world->source_count = model->source_count;
-    world->weight_count = cr_weight_count(model);
-    world->secondorder = model->secondorder;
-    world->bin_queue = model->bin_queue;
-    world->random_index = model->random_index;
-    world->transfer_count = engine->ranks.transfers.slot_count;
-    world->chain_limit = (int32_t)fmin(1e9, CHAIN_LIMIT + (double)CHAIN_PER_ROUTE * engine->plan.route_count);
-    world->value_stride = engine->plan.value_stride;
-    world->weight_stride = engine->bindings.joint_weights ? 0 : engine->plan.value_stride;
-    world->replica_count = engine->replica_count;
-    world->queue_count = engine->plan.queue_count;
-    world->timeline_count = cr_timeline_count(model);
+    cr_device_state *state = &engine->state;
+    state->dt = model->dt;
+    state->capacitive_factor = .001 * ((model->secondorder ? 2. : 1.) / model->dt);
+    state->source_count = model->source_count;
+    state->weight_count = cr_weight_count(model);
+    state->secondorder = model->secondorder;
+    state->bin_queue = model->bin_queue;
+    state->random_index = model->random_index;
+    state->transfer_count = engine->ranks.transfers.slot_count;
+    state->chain_limit = (int32_t)fmin(1e9, CHAIN_LIMIT + (double)CHAIN_PER_ROUTE * engine->plan.route_count);
+    state->value_stride = engine->plan.value_stride;
+    state->weight_stride = engine->bindings.replica_shared_weights ? 0 : engine->plan.value_stride;
+    state->replica_count = engine->replica_count;
+    state->queue_count = engine->plan.queue_count;
+    state->play_record_count = cr_play_record_count(model);
 }
 
 static cr_status upload_settings(cr_engine *engine, cr_arena *scratch, cr_error *err)
 {
     const cr_model *model = engine->model;
-    const cr_world *world = &engine->world;
+    const cr_device_state *state = &engine->state;
     cr_backend *backend = engine->backend;
     cr_buffer *buffers = engine->buffers;
     size_t replicas = (size_t)engine->replica_count, tiles = replicas * (size_t)engine->plan.tile_count;
     cr_trace_rows *rows = engine->trace_rows = CR_NEW(&engine->loaded, cr_trace_rows, model->trace_count);
     cr_tile_clock *clocks = CR_NEW(scratch, cr_tile_clock, tiles);
-    void *zeros = cr_arena_alloc(scratch, world->allocation_capacity, 1);
+    void *zeros = cr_arena_alloc(scratch, state->allocation_capacity, 1);
     CR_TRY(cr_arena_check(&engine->loaded, "the recordings", err));
     CR_TRY(cr_arena_check(scratch, "the tiles", err));
     int64_t samples = 0;
@@ -64,53 +64,53 @@ static cr_status upload_settings(cr_engine *engine, cr_arena *scratch, cr_error 
     CR_TRY(
         cr_buffer_fill(backend, &buffers[CR_TRACES], rows, (size_t)model->trace_count * sizeof *rows, err));
     CR_TRY(cr_buffer_fill(backend, &buffers[CR_CLOCKS], clocks, tiles * sizeof *clocks, err));
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_ALLOCATIONS], zeros, world->allocation_capacity, err));
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_ALLOCATIONS], zeros, state->allocation_capacity, err));
     CR_TRY(cr_buffer_reserve(backend, &buffers[CR_SAMPLES], (size_t)samples * sizeof(double), 0, err));
     CR_TRY(cr_buffer_reserve(backend, &buffers[CR_OPAQUE_ENDS], 2 * replicas * sizeof(int32_t), 0, err));
     return cr_buffer_reserve(backend, &buffers[CR_TRANSFERS],
-                             2 * replicas * (size_t)world->transfer_count * sizeof(double), 0, err);
+                             2 * replicas * (size_t)state->transfer_count * sizeof(double), 0, err);
 }
 
 static cr_status upload_replicas(cr_engine *engine, cr_load load, cr_opaque *opaque, cr_arena *scratch,
                                  cr_error *err)
 {
     double *saved = CR_NEW(scratch, double, load.to_initialise ? load.model->transfer_target_count : 0);
-    cr_image image;
-    cr_mail mail;
-    CR_TRY(cr_image_begin(engine, scratch, &image, err));
-    CR_TRY(cr_pending_begin(engine, scratch, &mail, err));
+    cr_staging staging;
+    cr_events_upload upload;
+    CR_TRY(cr_staging_begin(engine, scratch, &staging, err));
+    CR_TRY(cr_events_upload_begin(engine, scratch, &upload, err));
     for (int32_t replica = 0; replica < engine->replica_count; replica++) {
         if (load.replicas)
             CR_TRY(load.replicas->select(load.replicas->context, replica, err));
-        cr_image_select(engine, &image, replica);
+        cr_staging_select(engine, &staging, replica);
         if (load.to_initialise)
-            cr_values_preset(engine, load.to_initialise, image, saved);
+            cr_values_preset(engine, load.to_initialise, staging, saved);
         else
-            cr_values_load(engine, image);
-        CR_TRY(cr_pending_add(engine, image, &mail, err));
-        CR_TRY(cr_image_send(engine, image, err));
-        CR_TRY(cr_chores_add_opaque(engine->model, opaque, scratch, err));
+            cr_values_load(engine, staging);
+        CR_TRY(cr_events_upload_add(engine, staging, &upload, err));
+        CR_TRY(cr_staging_send(engine, staging, err));
+        CR_TRY(cr_setup_add_opaque(engine->model, opaque, scratch, err));
     }
-    CR_TRY(cr_pending_upload(engine, &mail, err));
-    return cr_image_finish(engine, image, err);
+    CR_TRY(cr_events_upload_finish(engine, &upload, err));
+    return cr_staging_finish(engine, staging, err);
 }
 
 static cr_status upload(cr_engine *engine, cr_load load, cr_arena *scratch, cr_error *err)
 {
-    engine->control = (cr_control){.allocated = RESERVED_ALLOCATION};
+    engine->device_status = (cr_device_status){.allocated = RESERVED_ALLOCATION};
     engine->queued.count = 0;
     engine->parity = 0;
     engine->event_room = (size_t)engine->model->event_count;
     cr_opaque *opaque = CR_NEW(scratch, cr_opaque, engine->model->mechanism_count);
     CR_TRY(cr_arena_check(scratch, "the model's state", err));
     CR_TRY(upload_replicas(engine, load, opaque, scratch, err));
-    describe_world(engine);
-    engine->world.allocation_capacity = allocation_bytes(engine, opaque);
+    describe_state(engine);
+    engine->state.allocation_capacity = allocation_bytes(engine, opaque);
     CR_TRY(upload_settings(engine, scratch, err));
-    CR_TRY(cr_engine_write_control(engine, err));
+    CR_TRY(cr_engine_write_status(engine, err));
     CR_TRY(cr_engine_bind(engine, err));
     CR_TRY(cr_rules_load(engine, scratch, err));
-    return cr_chores_prepare(engine, opaque, scratch, err);
+    return cr_setup_run(engine, opaque, scratch, err);
 }
 
 cr_status cr_engine_upload(cr_engine *engine, cr_load load, cr_error *err)

@@ -14,16 +14,20 @@ typedef struct {
     const cr_engine *engine;
     const cr_tile *tile;
     int32_t index;
-    double *own, *joint; /* where the tile's offsets count from */
-    bool with_joint;     /* to be loaded too */
+    double *own, *replica_shared; /* where the tile's offsets count from */
+    bool with_replica_shared;     /* to be loaded too */
 } part;
 
-static part part_of(const cr_engine *engine, cr_image image, int32_t index)
+static part part_of(const cr_engine *engine, cr_staging staging, int32_t index)
 {
     const cr_tile *tile = cr_plan_tile(&engine->plan, index);
-    double *own = image.values + tile->values;
-    return (part){
-        engine, tile, index, own, engine->bindings.mode.replicated ? image.joint : own, image.replica == 0};
+    double *own = staging.values + tile->values;
+    return (part){engine,
+                  tile,
+                  index,
+                  own,
+                  engine->bindings.mode.replicated ? staging.replica_shared : own,
+                  staging.replica == 0};
 }
 
 /* One mechanism's instances in it. */
@@ -34,13 +38,14 @@ typedef struct {
     int64_t stride;
 } block;
 
-static block block_of(const part *p, int32_t m, bool joint)
+static block block_of(const part *p, int32_t m, bool replica_shared)
 {
     const cr_plan *plan = &p->engine->plan;
     const cr_range *range = cr_plan_range(plan, p->index, m);
     const cr_placement *placement = &plan->placements[m];
     return (block){cr_bucket(placement->by_tile, p->index), placement->slot, range->count,
-                   joint ? p->joint + *cr_plan_joint(plan, p->index, m) : p->own + range->data,
+                   replica_shared ? p->replica_shared + *cr_plan_replica_shared(plan, p->index, m)
+                                  : p->own + range->data,
                    range->stride};
 }
 
@@ -63,9 +68,9 @@ static void gather(block at, int32_t column, double *to)
         to[at.instances[k]] = from[at.slots[at.instances[k]]];
 }
 
-static bool is_joint_ion_column(const cr_binding *ion, int column)
+static bool is_replica_shared_ion_column(const cr_binding *ion, int column)
 {
-    return ion->joint && !cr_is_ion_current(column);
+    return ion->replica_shared && !cr_is_ion_current(column);
 }
 
 double *cr_movable_handle(const cr_engine *engine, double *values, int32_t tile, int32_t m, int32_t slot)
@@ -119,9 +124,10 @@ static void load_instances(const part *p, int32_t m)
     for (int32_t v = 0; v < binding->info->variable_count; v++) {
         const nmodl_variable *variable = &binding->info->variables[v];
         nmodl_place place = binding->code.places[v];
-        if (place.storage != NMODL_COLUMN && !(place.storage == NMODL_JOINT && p->with_joint))
+        if (place.storage != NMODL_COLUMN &&
+            !(place.storage == NMODL_REPLICA_SHARED && p->with_replica_shared))
             continue;
-        block at = block_of(p, m, place.storage == NMODL_JOINT);
+        block at = block_of(p, m, place.storage == NMODL_REPLICA_SHARED);
         double *first = at.first + place.offset * at.stride;
         if (variable->scope == NMODL_SCOP_STREAM && binding->columns[v] < 0) {
             seed_streams(engine, m, at, first);
@@ -146,20 +152,20 @@ static void load_cable(const part *p, int32_t n)
     const cr_nodes *nodes = &p->engine->model->nodes;
     const cr_plan *plan = &p->engine->plan;
     const cr_tile *tile = p->tile;
-    double *joint = p->joint;
+    double *replica_shared = p->replica_shared;
     int32_t slot = plan->node_slot[n];
-    joint[tile->area + slot] = nodes->area[n];
+    replica_shared[tile->area + slot] = nodes->area[n];
     if (nodes->diam)
-        joint[tile->diam + slot] = nodes->diam[n];
+        replica_shared[tile->diam + slot] = nodes->diam[n];
     if (plan->request.rows) {
-        joint[tile->scale + slot] = nodes->a[n];
-        joint[tile->conductance + slot] = nodes->b[n];
+        replica_shared[tile->scale + slot] = nodes->a[n];
+        replica_shared[tile->conductance + slot] = nodes->b[n];
     } else if (!cr_is_kept(plan, nodes->parent[n]) || nodes->b[n] == 0) {
-        joint[tile->scale + slot] = 1;
+        replica_shared[tile->scale + slot] = 1;
     } else {
-        double conductance = -nodes->a[n] * joint[tile->scale + plan->node_slot[nodes->parent[n]]];
-        joint[tile->conductance + plan->edge_slot[n]] = conductance;
-        joint[tile->scale + slot] = conductance / -nodes->b[n];
+        double conductance = -nodes->a[n] * replica_shared[tile->scale + plan->node_slot[nodes->parent[n]]];
+        replica_shared[tile->conductance + plan->edge_slot[n]] = conductance;
+        replica_shared[tile->scale + slot] = conductance / -nodes->b[n];
     }
 }
 
@@ -172,7 +178,7 @@ static void load_nodes(const part *p)
         p->own[p->tile->v + plan->node_slot[n]] = nodes->v[n];
         if (nodes->i_membrane)
             p->own[p->tile->i_membrane + plan->node_slot[n]] = nodes->i_membrane[n];
-        if (p->with_joint)
+        if (p->with_replica_shared)
             load_cable(p, n);
     }
 }
@@ -184,11 +190,11 @@ static void load_observers(const part *p)
     const cr_tile *tile = p->tile;
     for (int32_t k = 0; k < tile->detector_count; k++) {
         const cr_source *source = &model->sources[cr_bucket(plan->detectors, p->index)[k]];
-        p->joint[tile->thresholds + k] = source->threshold;
+        p->replica_shared[tile->thresholds + k] = source->threshold;
         p->own[tile->above + k] = source->above;
     }
-    double *weight = p->joint + tile->term_weights;
-    for (int32_t k = 0; p->with_joint && k < tile->probe_count; k++) {
+    double *weight = p->replica_shared + tile->term_weights;
+    for (int32_t k = 0; p->with_replica_shared && k < tile->probe_count; k++) {
         cr_column_terms terms = cr_terms_of(model, plan, cr_bucket(plan->columns, p->index)[k]);
         for (int32_t j = 0; j < terms.term_count; j++)
             *weight++ = terms.weights ? terms.weights[j] : 1;
@@ -197,7 +203,7 @@ static void load_observers(const part *p)
 
 static double *capacitances(const part *p)
 {
-    return (p->engine->bindings.joint_cm ? p->joint : p->own) + p->tile->cm;
+    return (p->engine->bindings.replica_shared_cm ? p->replica_shared : p->own) + p->tile->cm;
 }
 
 static void load_mechanism(const part *p, int32_t m)
@@ -213,15 +219,15 @@ static void load_mechanism(const part *p, int32_t m)
         p->own[p->tile->i_cap + slot] = column_of(mechanism, CR_CAPACITANCE_CURRENT)[at.instances[k]];
     }
     for (int column = 0; mechanism->kind == CR_ION && column < CR_ION_COLUMNS; column++) {
-        bool joint = is_joint_ion_column(binding, column);
-        if (!joint || p->with_joint)
-            scatter(block_of(p, m, joint), column_of(mechanism, column), column);
+        bool replica_shared = is_replica_shared_ion_column(binding, column);
+        if (!replica_shared || p->with_replica_shared)
+            scatter(block_of(p, m, replica_shared), column_of(mechanism, column), column);
     }
     if (binding->module)
         load_instances(p, m);
     const cr_site *sites = (const cr_site *)((const int32_t *)p->tile + range->sites);
-    for (int32_t s = 0; p->with_joint && s < range->site_count; s++)
-        p->joint[range->site_scale + s] = 1e2 / p->joint[p->tile->area + sites[s].node];
+    for (int32_t s = 0; p->with_replica_shared && s < range->site_count; s++)
+        p->replica_shared[range->site_scale + s] = 1e2 / p->replica_shared[p->tile->area + sites[s].node];
 }
 
 static void load_tile(part p)
@@ -273,38 +279,39 @@ static void load_common(const cr_engine *engine, int32_t m, double *shared, doub
     }
 }
 
-static void load_constants(const cr_engine *engine, cr_image image)
+static void load_constants(const cr_engine *engine, cr_staging staging)
 {
     const cr_model *model = engine->model;
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         const cr_binding *binding = &engine->bindings.of[m];
-        double *constants = image.constants + binding->constants;
+        double *constants = staging.constants + binding->constants;
         if (model->mechanisms[m].kind == CR_ION)
             load_ion_constants(model, &model->mechanisms[m], constants);
         else if (binding->module)
-            load_common(engine, m, image.joint + engine->plan.shared_offsets[m], constants);
+            load_common(engine, m, staging.replica_shared + engine->plan.shared_offsets[m], constants);
     }
 }
 
-void cr_values_load(const cr_engine *engine, cr_image image)
+void cr_values_load(const cr_engine *engine, cr_staging staging)
 {
     const cr_model *model = engine->model;
     const cr_plan *plan = &engine->plan;
-    double *values = image.values;
+    double *values = staging.values;
     memset(values + plan->scalars, 0,
            (size_t)(cr_plan_tile(plan, 0)->values - plan->scalars) * sizeof *values);
-    if (plan->scalars && (image.replica == 0 || !engine->bindings.joint_weights))
-        memcpy(image.weights, model->connections.weights, (size_t)plan->scalars * sizeof *values);
+    if (plan->scalars && (staging.replica == 0 || !engine->bindings.replica_shared_weights))
+        memcpy(staging.weights, model->connections.weights, (size_t)plan->scalars * sizeof *values);
     if (model->scalar_count)
         memcpy(values + plan->scalars, model->scalars, (size_t)model->scalar_count * sizeof *values);
-    if (image.replica == 0) {
-        memset(image.joint, 0, (size_t)plan->joint_count * sizeof *image.joint);
-        load_constants(engine, image);
+    if (staging.replica == 0) {
+        memset(staging.replica_shared, 0,
+               (size_t)plan->replica_shared_count * sizeof *staging.replica_shared);
+        load_constants(engine, staging);
     }
 #pragma omp parallel for schedule(guided)                                                                    \
     num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
     for (int32_t tile = 0; tile < plan->tile_count; tile++)
-        load_tile(part_of(engine, image, tile));
+        load_tile(part_of(engine, staging, tile));
 }
 
 static void store_instances(const part *p, int32_t m, cr_mechanism *mechanism)
@@ -342,7 +349,7 @@ static void store_tile(part p, cr_model *model)
             column_of(mechanism, CR_CAPACITANCE_CURRENT)[at.instances[k]] = p.own[tile->i_cap + slot];
         }
         for (int column = 0; mechanism->kind == CR_ION && at.count && column < CR_ION_STYLE; column++)
-            if (!is_joint_ion_column(binding, column))
+            if (!is_replica_shared_ion_column(binding, column))
                 gather(at, column, column_of(mechanism, column));
         if (binding->module && at.count)
             store_instances(&p, m, mechanism);
@@ -385,22 +392,22 @@ static cr_status check_unchanged(const cr_engine *engine, int32_t m, int32_t v, 
 }
 
 /* A global with a copy in each instance takes the last one's, as it would in NEURON. */
-static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_image image, cr_model *model,
-                              cr_error *err)
+static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_staging staging,
+                              cr_model *model, cr_error *err)
 {
     const cr_binding *binding = &engine->bindings.of[m];
     const cr_plan *plan = &engine->plan;
     const nmodl_variable *variable = &binding->info->variables[v];
     nmodl_place place = binding->code.places[v];
     if (place.storage != NMODL_COLUMN) {
-        const double *first = place.storage == NMODL_SHARED ? image.joint + plan->shared_offsets[m]
-                                                            : image.constants + binding->constants;
+        const double *first = place.storage == NMODL_SHARED ? staging.replica_shared + plan->shared_offsets[m]
+                                                            : staging.constants + binding->constants;
         if (engine->bindings.mode.initial && binding->uses[v].observed)
             return check_unchanged(engine, m, v, first + place.offset, err);
         return cr_model_set_global(model, variable->name, first + place.offset, variable->length, err);
     }
     int32_t last = model->mechanisms[m].count - 1;
-    part p = part_of(engine, image, plan->unit_tile[cr_unit_of_instance(model, plan, m, last)]);
+    part p = part_of(engine, staging, plan->unit_tile[cr_unit_of_instance(model, plan, m, last)]);
     block at = block_of(&p, m, false);
     CR_TRY(cr_model_set_global(model, variable->name, at.first, variable->length, err));
     double *elements = cr_model_find_global(model, variable->name)->values;
@@ -409,7 +416,7 @@ static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_
     return CR_OK;
 }
 
-static cr_status store_common(const cr_engine *engine, int32_t m, cr_image image, cr_model *model,
+static cr_status store_common(const cr_engine *engine, int32_t m, cr_staging staging, cr_model *model,
                               cr_error *err)
 {
     cr_binding *binding = &engine->bindings.of[m];
@@ -420,7 +427,7 @@ static cr_status store_common(const cr_engine *engine, int32_t m, cr_image image
         if (!place.written || place.storage == NMODL_NOWHERE)
             continue;
         if (variable->scope == NMODL_GLOBAL || variable->scope == NMODL_FILE_LOCAL) {
-            CR_TRY(store_global(engine, m, v, image, model, err));
+            CR_TRY(store_global(engine, m, v, staging, model, err));
         } else if (per_instance && binding->columns[v] < 0 && place.storage == NMODL_COLUMN &&
                    (place.read || engine->bindings.mode.initial)) {
             CR_TRY(add_field(model, &model->mechanisms[m], variable, err));
@@ -430,21 +437,21 @@ static cr_status store_common(const cr_engine *engine, int32_t m, cr_image image
     return CR_OK;
 }
 
-cr_status cr_values_store(const cr_engine *engine, cr_image image, cr_model *model, cr_error *err)
+cr_status cr_values_store(const cr_engine *engine, cr_staging staging, cr_model *model, cr_error *err)
 {
-    const double *values = image.values;
+    const double *values = staging.values;
     const cr_plan *plan = &engine->plan;
     for (int32_t m = 0; m < model->mechanism_count; m++)
         if (engine->bindings.of[m].module)
-            CR_TRY(store_common(engine, m, image, model, err));
+            CR_TRY(store_common(engine, m, staging, model, err));
     if (plan->scalars)
-        memcpy(model->connections.weights, image.weights, (size_t)plan->scalars * sizeof *values);
+        memcpy(model->connections.weights, staging.weights, (size_t)plan->scalars * sizeof *values);
     if (model->scalar_count)
         memcpy(model->scalars, values + plan->scalars, (size_t)model->scalar_count * sizeof *values);
 #pragma omp parallel for schedule(guided)                                                                    \
     num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
     for (int32_t tile = 0; tile < plan->tile_count; tile++)
-        store_tile(part_of(engine, image, tile), model);
+        store_tile(part_of(engine, staging, tile), model);
     for (int32_t n = 0; engine->step > model->step && n < model->nodes.count; n++)
         model->nodes.v[n] = model->nodes.v[plan->stand_in[n]];
     model->t = engine->t;

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_WORKERS = 4,
+    MAX_WORKERS = 4,
     COPIES_PER_WORKER = 8 /* on the host: a model, and the plans and images of two engines */
 };
 
@@ -64,7 +64,7 @@ static int32_t batch_limit(const cr_model *model, const cr_sweep *sweep)
 }
 
 /* Each group of copies that agree on all globals goes into batches of one size. */
-static void divide(const cr_sweep *sweep, int32_t most, int32_t *order, agenda *out)
+static void divide(const cr_sweep *sweep, int32_t max, int32_t *order, agenda *out)
 {
     int32_t count = sweep->copy_count;
     for (int32_t k = 0; k < count; k++)
@@ -73,7 +73,7 @@ static void divide(const cr_sweep *sweep, int32_t most, int32_t *order, agenda *
     for (int32_t first = 0, end = 0; first < count; first = end) {
         for (end++; end < count && compare_globals(sweep, order[first], order[end]) == 0;)
             end++;
-        int32_t size = (end - first - 1) / ((end - first - 1) / most + 1) + 1;
+        int32_t size = (end - first - 1) / ((end - first - 1) / max + 1) + 1;
         for (int64_t at = first; at < end; at += size)
             out->batches[out->count++] =
                 (cr_sweep_batch){order + at, end - at < size ? (int32_t)(end - at) : size, size};
@@ -109,7 +109,7 @@ static cr_status finish_alone(cr_sweep_worker *worker, agenda *all, cr_error *er
     for (int32_t index = 0; index < all->count;) {
         cr_status status = cr_sweep_worker_run(worker, &all->batches[index], err);
         if (status == CR_ERR_MEMORY && worker->batch.size > 1) {
-            worker->most = (worker->batch.size + 1) / 2;
+            worker->max = (worker->batch.size + 1) / 2;
             CR_TRY(renew(worker->engines, err));
         } else {
             CR_TRY(status);
@@ -139,7 +139,7 @@ static int worker_count(const cr_sweep_worker *one, int32_t batches)
 {
     double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     double need = COPIES_PER_WORKER * copy_bytes(one->model, one->sweep) + (double)one->sweep->batch_bytes;
-    double affordable = fmin(MOST_WORKERS, memory / 2 / need);
+    double affordable = fmin(MAX_WORKERS, memory / 2 / need);
     return one->engines->options.device == CR_DEVICE_CPU ? 1 : (int)fmax(1, fmin(affordable, batches));
 }
 
@@ -167,8 +167,8 @@ static cr_status work_through(agenda *batches, cr_sweep_worker each, cr_sweep_re
     pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     each.stopping = &stopping;
     each.turn = &turn;
-    colleague team[MOST_WORKERS];
-    for (int k = 0; k < MOST_WORKERS; k++)
+    colleague team[MAX_WORKERS];
+    for (int k = 0; k < MAX_WORKERS; k++)
         team[k] = (colleague){.worker = each, .agenda = batches};
     team[0].worker.leads = true;
     batches->next = 1;

@@ -149,8 +149,8 @@ static cr_status advance(cr_sweep_worker *w, cr_error *err)
  */
 static cr_status run_batch(cr_sweep_worker *w, cr_error *err)
 {
-    int32_t size = w->batch.size, most = cr_engine_copies_per_replica(w->engines->runner, w->model, size);
-    w->replica_count = size > 1 && most == size ? 2 : (size - 1) / most + 1;
+    int32_t size = w->batch.size, max = cr_engine_copies_per_replica(w->engines->runner, w->model, size);
+    w->replica_count = size > 1 && max == size ? 2 : (size - 1) / max + 1;
     w->per_replica = (size - 1) / w->replica_count + 1;
     cr_status status = cr_copies_repeat(w->model, w->per_replica, &w->copies, err);
     if (status == CR_OK)
@@ -164,7 +164,7 @@ static cr_status run_batch(cr_sweep_worker *w, cr_error *err)
 cr_status cr_sweep_worker_run(cr_sweep_worker *w, cr_sweep_batch *batch, cr_error *err)
 {
     while (batch->count > 0 && !should_stop(w, 0)) {
-        int32_t size = w->most && w->most < batch->size ? w->most : batch->size;
+        int32_t size = w->max && w->max < batch->size ? w->max : batch->size;
         w->batch = (cr_sweep_batch){batch->members, batch->count < size ? batch->count : size, size};
         size_t spikes_before = w->result.spike_count;
         cr_status status = run_batch(w, err);
@@ -172,7 +172,7 @@ cr_status cr_sweep_worker_run(cr_sweep_worker *w, cr_sweep_batch *batch, cr_erro
             w->result.spike_count = spikes_before;
         if (status == CR_ERR_UNSUPPORTED && size > 1) { /* with another cause, one copy is refused too */
             snprintf(w->result.entangled, sizeof w->result.entangled, "%.255s", err->message);
-            w->most = 1;
+            w->max = 1;
             continue;
         }
         CR_TRY(status);

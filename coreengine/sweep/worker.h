@@ -26,7 +26,7 @@ typedef struct {
     cr_sweep_result result; /* its own, but for the traces */
 
     size_t spike_capacity;
-    int32_t most; /* the copies that can run together, once more have failed to; 0 before */
+    int32_t max; /* the copies that can run together, once more have failed to; 0 before */
     cr_sweep_batch batch;
     cr_copies copies; /* of one replica */
     int32_t per_replica, replica_count;

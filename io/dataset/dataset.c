@@ -26,7 +26,7 @@ bool cr_dataset_exists(const char *directory)
     return cr_path_build(&path, &ignored, "%s/model.h5", directory) == CR_OK && access(path.text, F_OK) == 0;
 }
 
-void cr_dataset_sweep(const char *directory, const char *prefix, uint64_t keep)
+void cr_dataset_remove_stale(const char *directory, const char *prefix, uint64_t keep)
 {
     char kept[17];
     snprintf(kept, sizeof kept, "%016" PRIx64, keep);
@@ -89,8 +89,8 @@ static cr_status write_index(const job *j, cr_error *err)
     if (j->extras->write_results)
         j->extras->write_results(&index, j->extras->context);
     CR_TRY(cr_h5_close(&index));
-    cr_dataset_sweep(j->directory, "part-", j->token);
-    cr_dataset_sweep(j->directory, "model.h5.", j->token);
+    cr_dataset_remove_stale(j->directory, "part-", j->token);
+    cr_dataset_remove_stale(j->directory, "model.h5.", j->token);
     return CR_OK;
 }
 
@@ -200,9 +200,9 @@ cr_status cr_dataset_inspect(const char *directory, cr_dataset_facts *facts, cr_
     return cr_h5_close(&index);
 }
 
-static int64_t optional_integer(cr_h5 *index, const char *name, int64_t most)
+static int64_t optional_integer(cr_h5 *index, const char *name, int64_t max)
 {
-    return cr_h5_has_attribute(index, ".", name) ? cr_h5_integer(index, ".", name, 0, most) : 0;
+    return cr_h5_has_attribute(index, ".", name) ? cr_h5_integer(index, ".", name, 0, max) : 0;
 }
 
 /* A model that has only the time and the settings. */

@@ -42,7 +42,7 @@ cr_status cr_dataset_inspect(const char *directory, cr_dataset_facts *facts, cr_
 cr_status cr_dataset_open(cr_h5 *index, const char *directory, cr_error *err);
 
 /* Removes the files that are named `prefix`, 16 hexadecimal digits other than `keep`'s, and anything. */
-void cr_dataset_sweep(const char *directory, const char *prefix, uint64_t keep);
+void cr_dataset_remove_stale(const char *directory, const char *prefix, uint64_t keep);
 
 /* Writes a dataset that holds the templates and the rules. */
 cr_status cr_network_write(const cr_network *network, const cr_model *templates, const char *directory,

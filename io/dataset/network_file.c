@@ -4,7 +4,7 @@
 #include "coreengine/model/partition.h"
 #include "io/dataset/dataset.h"
 
-enum { MOST_GROUPS = 1 << 20 };
+enum { MAX_GROUPS = 1 << 20 };
 
 typedef struct {
     const cr_network *network;
@@ -47,20 +47,23 @@ static void write_population(cr_h5 *h5, const writer *w, int32_t index)
               (cr_h5_shape){2, {population->varied_count, population->count}}, population->values);
 }
 
-static void write_pathway(cr_h5 *h5, const writer *w, int32_t index)
+static void write_projection_spec(cr_h5 *h5, const writer *w, int32_t index)
 {
-    const cr_pathway *pathway = &w->network->pathways[index];
+    const cr_projection_spec *projection_spec = &w->network->projection_specs[index];
     const char *group = cr_h5_name(h5, "projections/%d", index);
     cr_h5_group(h5, group);
-    cr_h5_set_integer(h5, group, "source", pathway->source);
-    cr_h5_set_integer(h5, group, "target", pathway->target);
-    if (pathway->degree >= 0)
-        cr_h5_set_integer(h5, group, "degree", pathway->degree);
+    cr_h5_set_integer(h5, group, "source", projection_spec->source);
+    cr_h5_set_integer(h5, group, "target", projection_spec->target);
+    if (projection_spec->degree >= 0)
+        cr_h5_set_integer(h5, group, "degree", projection_spec->degree);
     else
-        cr_h5_set_real(h5, group, "probability", pathway->probability);
-    put_refs(h5, w, cr_h5_name(h5, "%s/synapses", group), pathway->synapses, pathway->synapse_count);
-    cr_h5_put(h5, cr_h5_name(h5, "%s/weight", group), CR_H5_F64, (cr_h5_shape){1, {2}}, pathway->weight);
-    cr_h5_put(h5, cr_h5_name(h5, "%s/delay", group), CR_H5_F64, (cr_h5_shape){1, {2}}, pathway->delay);
+        cr_h5_set_real(h5, group, "probability", projection_spec->probability);
+    put_refs(h5, w, cr_h5_name(h5, "%s/synapses", group), projection_spec->synapses,
+             projection_spec->synapse_count);
+    cr_h5_put(h5, cr_h5_name(h5, "%s/weight", group), CR_H5_F64, (cr_h5_shape){1, {2}},
+              projection_spec->weight);
+    cr_h5_put(h5, cr_h5_name(h5, "%s/delay", group), CR_H5_F64, (cr_h5_shape){1, {2}},
+              projection_spec->delay);
 }
 
 static void write_rules(cr_h5 *h5, void *context)
@@ -72,8 +75,8 @@ static void write_rules(cr_h5 *h5, void *context)
     cr_h5_set_integer(h5, "populations", "seed", w->network->seed);
     for (int32_t p = 0; p < w->network->population_count && cr_h5_ok(h5); p++)
         write_population(h5, w, p);
-    for (int32_t p = 0; p < w->network->pathway_count && cr_h5_ok(h5); p++)
-        write_pathway(h5, w, p);
+    for (int32_t p = 0; p < w->network->projection_spec_count && cr_h5_ok(h5); p++)
+        write_projection_spec(h5, w, p);
 }
 
 cr_status cr_network_write(const cr_network *network, const cr_model *templates, const char *directory,
@@ -89,7 +92,7 @@ cr_status cr_network_write(const cr_network *network, const cr_model *templates,
 static int32_t count_groups(cr_h5 *h5, const char *parent)
 {
     int32_t count = 0;
-    while (count < MOST_GROUPS && cr_h5_has(h5, parent) &&
+    while (count < MAX_GROUPS && cr_h5_has(h5, parent) &&
            cr_h5_has(h5, cr_h5_name(h5, "%s/%d", parent, count)))
         count++;
     return count;
@@ -138,22 +141,22 @@ static void get_range(cr_h5 *h5, const char *name, double *range)
     range[1] = values[count - 1];
 }
 
-static cr_pathway read_pathway(cr_h5 *h5, const char *group)
+static cr_projection_spec read_projection_spec(cr_h5 *h5, const char *group)
 {
-    cr_pathway pathway = {
+    cr_projection_spec projection_spec = {
         .source = get_count(h5, group, "source"), .target = get_count(h5, group, "target"), .degree = -1};
     bool by_degree = cr_h5_has_attribute(h5, group, "degree");
     if (by_degree == cr_h5_has_attribute(h5, group, "probability"))
         cr_h5_fail(h5, group, "must have one of the attributes degree and probability");
     if (by_degree)
-        pathway.degree = get_count(h5, group, "degree");
+        projection_spec.degree = get_count(h5, group, "degree");
     else
-        pathway.probability = cr_h5_real(h5, group, "probability");
-    pathway.synapses =
-        get_rows(h5, cr_h5_name(h5, "%s/synapses", group), CR_H5_I32, 3, &pathway.synapse_count);
-    get_range(h5, cr_h5_name(h5, "%s/weight", group), pathway.weight);
-    get_range(h5, cr_h5_name(h5, "%s/delay", group), pathway.delay);
-    return pathway;
+        projection_spec.probability = cr_h5_real(h5, group, "probability");
+    projection_spec.synapses =
+        get_rows(h5, cr_h5_name(h5, "%s/synapses", group), CR_H5_I32, 3, &projection_spec.synapse_count);
+    get_range(h5, cr_h5_name(h5, "%s/weight", group), projection_spec.weight);
+    get_range(h5, cr_h5_name(h5, "%s/delay", group), projection_spec.delay);
+    return projection_spec;
 }
 
 cr_network cr_network_read(cr_h5 *h5)
@@ -162,13 +165,14 @@ cr_network cr_network_read(cr_h5 *h5)
     if (!network.population_count)
         return network;
     network.seed = (uint32_t)cr_h5_integer(h5, "populations", "seed", 0, UINT32_MAX);
-    network.pathway_count = count_groups(h5, "projections");
+    network.projection_spec_count = count_groups(h5, "projections");
     network.populations =
         cr_h5_alloc(h5, &h5->arena, "populations", network.population_count, sizeof(cr_population));
-    network.pathways = cr_h5_alloc(h5, &h5->arena, "projections", network.pathway_count, sizeof(cr_pathway));
+    network.projection_specs =
+        cr_h5_alloc(h5, &h5->arena, "projections", network.projection_spec_count, sizeof(cr_projection_spec));
     for (int32_t p = 0; network.populations && p < network.population_count && cr_h5_ok(h5); p++)
         network.populations[p] = read_population(h5, cr_h5_name(h5, "populations/%d", p));
-    for (int32_t p = 0; network.pathways && p < network.pathway_count && cr_h5_ok(h5); p++)
-        network.pathways[p] = read_pathway(h5, cr_h5_name(h5, "projections/%d", p));
+    for (int32_t p = 0; network.projection_specs && p < network.projection_spec_count && cr_h5_ok(h5); p++)
+        network.projection_specs[p] = read_projection_spec(h5, cr_h5_name(h5, "projections/%d", p));
     return network;
 }

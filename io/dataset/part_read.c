@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_COLUMNS = 1 << 24, MOST_MECHANISMS = 10000 };
+enum { MAX_COLUMNS = 1 << 24, MAX_MECHANISMS = 10000 };
 
 /* The rows of a table that are being read. */
 typedef struct {
@@ -120,13 +120,13 @@ static double *get_reals(const reader *r, const table *t, const char *column)
     return get_column(r, &r->model->arena, t, column, CR_H5_F64, 1, NAN);
 }
 
-static double *get_at_least(const reader *r, const table *t, const char *column, double least)
+static double *get_at_least(const reader *r, const table *t, const char *column, double min)
 {
     double *values = get_reals(r, t, column);
     for (int32_t k = 0; values && k < t->count && cr_h5_ok(r->h5); k++)
-        if (!(values[k] >= least) || isinf(values[k]))
+        if (!(values[k] >= min) || isinf(values[k]))
             cr_h5_fail(r->h5, name_of(r, t, column), "row %d is %g, but must be finite%s", t->first + k,
-                       values[k], least == 0 ? " and not negative" : "");
+                       values[k], min == 0 ? " and not negative" : "");
     return values;
 }
 
@@ -220,7 +220,7 @@ static void read_field_list(const reader *r, const table *t, cr_mechanism *m)
         const char *name = cr_h5_name(h5, "%s/fields/%s", t->name, names[f]);
         cr_h5_shape shape = cr_h5_measure(h5, name);
         int64_t length = shape.rank > 1 ? shape.dims[1] : 1;
-        if (length < 1 || length > MOST_COLUMNS - m->column_count)
+        if (length < 1 || length > MAX_COLUMNS - m->column_count)
             cr_h5_fail(h5, name, "has the wrong shape: %lld values a row", (long long)length);
         else
             check_shape(r, t, name, (int32_t)length);
@@ -255,7 +255,7 @@ static void read_pointers(const reader *r, const table *t, cr_mechanism *m)
     if (!cr_h5_has(h5, name))
         return;
     cr_h5_shape shape = cr_h5_measure(h5, name);
-    if (shape.rank != 3 || shape.dims[0] != t->total || shape.dims[1] > MOST_COLUMNS || shape.dims[2] != 3)
+    if (shape.rank != 3 || shape.dims[0] != t->total || shape.dims[1] > MAX_COLUMNS || shape.dims[2] != 3)
         cr_h5_fail(h5, name, "has the wrong shape: it must be (%d, pointers, 3)", t->total);
     m->pointer_count = cr_h5_ok(h5) ? (int32_t)shape.dims[1] : 0;
     size_t rows = (size_t)t->count, width = (size_t)m->pointer_count;
@@ -317,7 +317,7 @@ static void open_mechanisms(reader *r)
     cr_h5 *h5 = r->h5;
     int32_t count = 0;
     cr_h5_has(h5, "mechanisms");
-    while (count < MOST_MECHANISMS && cr_h5_has(h5, cr_h5_name(h5, "mechanisms/%d", count)))
+    while (count < MAX_MECHANISMS && cr_h5_has(h5, cr_h5_name(h5, "mechanisms/%d", count)))
         count++;
     r->mechanisms = cr_h5_alloc(h5, &h5->arena, "mechanisms", count, sizeof(table));
     r->model->mechanisms = cr_h5_alloc(h5, &r->model->arena, "mechanisms", count, sizeof(cr_mechanism));

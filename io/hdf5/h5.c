@@ -93,7 +93,7 @@ static hid_t begin(cr_h5 *h5, const char *path, bool writing, cr_error *err)
 {
     *h5 = (cr_h5){.id = -1, .err = err, .writing = writing};
     h5->status =
-        writing ? cr_staged_begin(&h5->file, path, err) : cr_path_build(&h5->file.path, err, "%s", path);
+        writing ? cr_atomic_file_begin(&h5->file, path, err) : cr_path_build(&h5->file.path, err, "%s", path);
     if (cr_h5_ok(h5))
         h5->status = cr_hdf5_load(err);
     if (!cr_h5_ok(h5))
@@ -176,7 +176,7 @@ cr_status cr_h5_close(cr_h5 *h5)
     if (h5->id >= 0)
         cr_h5_check(h5, ".", H5Fclose(h5->id));
     if (h5->writing)
-        h5->status = cr_staged_end(&h5->file, h5->status, h5->err);
+        h5->status = cr_atomic_file_end(&h5->file, h5->status, h5->err);
     cr_arena_release(&h5->arena);
     h5->id = -1;
     h5->writing = false;

@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     int64_t id;
-    cr_staged file;
+    cr_atomic_file file;
     bool writing;
     cr_status status;
     cr_error *err;
@@ -58,7 +58,7 @@ size_t cr_h5_contents(cr_h5 *h5, const char *group, size_t *first);
 void cr_h5_refuse_unknown(cr_h5 *h5);
 
 bool cr_h5_has_attribute(cr_h5 *h5, const char *object, const char *name);
-int64_t cr_h5_integer(cr_h5 *h5, const char *object, const char *name, int64_t least, int64_t most);
+int64_t cr_h5_integer(cr_h5 *h5, const char *object, const char *name, int64_t min, int64_t max);
 double cr_h5_real(cr_h5 *h5, const char *object, const char *name);                         /* finite */
 const char *cr_h5_string(cr_h5 *h5, cr_arena *arena, const char *object, const char *name); /* never NULL */
 

@@ -174,14 +174,14 @@ static const char *read_attribute(cr_h5 *h5, const char *owner, const char *name
     return o.name;
 }
 
-int64_t cr_h5_integer(cr_h5 *h5, const char *owner, const char *name, int64_t least, int64_t most)
+int64_t cr_h5_integer(cr_h5 *h5, const char *owner, const char *name, int64_t min, int64_t max)
 {
-    int64_t value = least;
+    int64_t value = min;
     const char *label = read_attribute(h5, owner, name, CR_H5_I64, &value);
-    if (value < least || value > most)
-        cr_h5_fail(h5, label, "is %lld, but must be from %lld to %lld", (long long)value, (long long)least,
-                   (long long)most);
-    return cr_h5_ok(h5) ? value : least;
+    if (value < min || value > max)
+        cr_h5_fail(h5, label, "is %lld, but must be from %lld to %lld", (long long)value, (long long)min,
+                   (long long)max);
+    return cr_h5_ok(h5) ? value : min;
 }
 
 double cr_h5_real(cr_h5 *h5, const char *owner, const char *name)
@@ -193,9 +193,9 @@ double cr_h5_real(cr_h5 *h5, const char *owner, const char *name)
     return cr_h5_ok(h5) ? value : 0;
 }
 
-static const char *copy_string(cr_h5 *h5, cr_arena *arena, const char *name, const char *text, size_t most)
+static const char *copy_string(cr_h5 *h5, cr_arena *arena, const char *name, const char *text, size_t max)
 {
-    size_t length = text ? strnlen(text, most) : 0;
+    size_t length = text ? strnlen(text, max) : 0;
     char *copy = cr_h5_alloc(h5, arena, name, (int64_t)length + 1, 1);
     return copy && length ? memcpy(copy, text, length) : "";
 }

@@ -85,18 +85,18 @@ void cr_h5_set_enum(cr_h5 *h5, const char *owner, const char *name, const char *
 /* Chunks of equal size, so that the last wastes little. */
 static hsize_t chunk_extent(hsize_t extent, hsize_t item_bytes)
 {
-    hsize_t most = item_bytes < CHUNK_BYTES ? CHUNK_BYTES / item_bytes : 1;
-    hsize_t pieces = (extent + most - 1) / most;
+    hsize_t max = item_bytes < CHUNK_BYTES ? CHUNK_BYTES / item_bytes : 1;
+    hsize_t pieces = (extent + max - 1) / max;
     return pieces ? (extent + pieces - 1) / pieces : 1;
 }
 
 /* One that `grows` starts with no rows, and its shape only guides the chunks. */
 static hid_t create(cr_h5 *h5, const char *name, hid_t type, cr_h5_shape shape, bool grows)
 {
-    hsize_t dims[3] = {0}, most[3] = {0}, chunk[3] = {0};
+    hsize_t dims[3] = {0}, max[3] = {0}, chunk[3] = {0};
     hsize_t bytes = H5Tget_size(type), chunk_bytes = bytes;
     for (int k = shape.rank - 1; k >= 0; k--) {
-        dims[k] = most[k] = (hsize_t)shape.dims[k];
+        dims[k] = max[k] = (hsize_t)shape.dims[k];
         chunk[k] = chunk_extent(dims[k], chunk_bytes);
         chunk_bytes *= chunk[k];
         bytes *= dims[k];
@@ -105,7 +105,7 @@ static hid_t create(cr_h5 *h5, const char *name, hid_t type, cr_h5_shape shape, 
     H5Pset_obj_track_times(creation, false);
     if (grows) {
         dims[0] = 0;
-        most[0] = H5S_UNLIMITED;
+        max[0] = H5S_UNLIMITED;
     }
     if (grows || bytes > COMPACT_BYTES) {
         H5Pset_chunk(creation, shape.rank, chunk);
@@ -113,7 +113,7 @@ static hid_t create(cr_h5 *h5, const char *name, hid_t type, cr_h5_shape shape, 
     } else if (bytes) {
         H5Pset_layout(creation, H5D_COMPACT);
     }
-    hid_t links = link_properties(), space = H5Screate_simple(shape.rank, dims, most);
+    hid_t links = link_properties(), space = H5Screate_simple(shape.rank, dims, max);
     hid_t id = cr_h5_check(h5, name, H5Dcreate2(h5->id, name, type, space, links, creation, H5P_DEFAULT));
     H5Sclose(space);
     H5Pclose(links);

@@ -11,8 +11,8 @@
 #include <string.h>
 
 enum {
-    LEAST_SLOT = 32,
-    MOST_SLOT = 4096,        /* beyond this a second round costs little in comparison */
+    MIN_SLOT = 32,
+    MAX_SLOT = 4096,         /* beyond this a second round costs little in comparison */
     ALL_SLOTS = 1 << 20,     /* the most for all ranks together */
     ROUNDS_PER_REVIEW = 128, /* how soon a slot shrinks after a burst */
     THREAD_SERIALIZED = 2    /* in both ABIs */
@@ -30,7 +30,7 @@ typedef struct {
     cr_mpi mpi;
     cr_mpi_handle communicator, request;
     bool connected, pending, finalize;
-    int slot, most_slot, recent_need, rounds;
+    int slot, max_slot, recent_need, rounds;
     uint64_t *my_slot, *slots;
     buffer my_long, all_long; /* messages that do not fit a slot */
     size_t agreed_capacity;   /* what every rank has in all_long */
@@ -143,13 +143,13 @@ static void resize_slot(mpi_exchange *self, const size_t *bytes)
 {
     for (int rank = 0; rank < self->exchange.size; rank++) {
         size_t need = 1 + words_for(bytes[rank]);
-        if (need <= (size_t)self->most_slot && (int)need > self->recent_need)
+        if (need <= (size_t)self->max_slot && (int)need > self->recent_need)
             self->recent_need = (int)need;
     }
     bool review = ++self->rounds == ROUNDS_PER_REVIEW;
     if (review || self->recent_need > self->slot) {
-        int slot = LEAST_SLOT + self->recent_need + self->recent_need / 4;
-        self->slot = slot < self->most_slot ? slot : self->most_slot;
+        int slot = MIN_SLOT + self->recent_need + self->recent_need / 4;
+        self->slot = slot < self->max_slot ? slot : self->max_slot;
     }
     if (review)
         self->rounds = self->recent_need = 0;
@@ -202,13 +202,13 @@ static cr_status connect_to(mpi_exchange *self, cr_mpi_handle communicator, cr_e
     CR_TRY(cr_mpi_check(mpi, find_node_rank(self), "finding the ranks of this machine", err));
 
     int size = self->exchange.size, share = ALL_SLOTS / size;
-    self->slot = LEAST_SLOT;
-    self->most_slot = share > MOST_SLOT ? MOST_SLOT : share < LEAST_SLOT ? LEAST_SLOT : share;
-    self->my_slot = calloc(((size_t)size + 1) * (size_t)self->most_slot, sizeof *self->my_slot);
+    self->slot = MIN_SLOT;
+    self->max_slot = share > MAX_SLOT ? MAX_SLOT : share < MIN_SLOT ? MIN_SLOT : share;
+    self->my_slot = calloc(((size_t)size + 1) * (size_t)self->max_slot, sizeof *self->my_slot);
     self->counts = calloc(2 * (size_t)size, sizeof *self->counts);
     if (!self->my_slot || !self->counts)
         return lack_of_memory(self, self->exchange.rank, err);
-    self->slots = self->my_slot + self->most_slot;
+    self->slots = self->my_slot + self->max_slot;
     self->offsets = self->counts + size;
     return CR_OK;
 }

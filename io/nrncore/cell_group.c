@@ -169,9 +169,9 @@ static void read_plays(cr_nrncore_set *set)
 {
     cr_dat *file = &set->file;
     cr_model *model = set->model;
-    int64_t most = cr_dat_ok(file) ? (file->end - file->at) / 8 : 0;
+    int64_t max = cr_dat_ok(file) ? (file->end - file->at) / 8 : 0;
     int32_t count =
-        cr_dat_integer(file, NULL, "VecPlay instances", 0, most < INT32_MAX ? (int32_t)most : INT32_MAX);
+        cr_dat_integer(file, NULL, "VecPlay instances", 0, max < INT32_MAX ? (int32_t)max : INT32_MAX);
     model->plays = cr_dat_alloc(file, &model->arena, count, sizeof *model->plays);
     for (; model->plays && model->play_count < count && cr_dat_ok(file); model->play_count++) {
         cr_play *play = &model->plays[model->play_count];

@@ -78,13 +78,13 @@ static const char *next_word(cr_dat *file, char **line, const char *field)
     return word ? word : "";
 }
 
-int32_t cr_dat_integer(cr_dat *file, char **line, const char *field, int32_t least, int32_t most)
+int32_t cr_dat_integer(cr_dat *file, char **line, const char *field, int32_t min, int32_t max)
 {
     const char *word = next_word(file, line, field);
     int64_t value = 0;
-    if (!cr_text_to_integer(word, least, most, &value))
-        cr_dat_fail(file, field, "is '%.20s', but must be a whole number from %d to %d", word, least, most);
-    return cr_dat_ok(file) ? (int32_t)value : least > 0 ? least : 0;
+    if (!cr_text_to_integer(word, min, max, &value))
+        cr_dat_fail(file, field, "is '%.20s', but must be a whole number from %d to %d", word, min, max);
+    return cr_dat_ok(file) ? (int32_t)value : min > 0 ? min : 0;
 }
 
 double cr_dat_real(cr_dat *file, char **line, const char *field)

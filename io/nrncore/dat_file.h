@@ -32,7 +32,7 @@ void *cr_dat_alloc(cr_dat *file, cr_arena *arena, int64_t count, size_t size); /
 
 char *cr_dat_line(cr_dat *file, const char *field); /* never NULL */
 /* The next word of a line, or the first of the next line. */
-int32_t cr_dat_integer(cr_dat *file, char **line, const char *field, int32_t least, int32_t most);
+int32_t cr_dat_integer(cr_dat *file, char **line, const char *field, int32_t min, int32_t max);
 double cr_dat_real(cr_dat *file, char **line, const char *field);
 int32_t cr_dat_count(cr_dat *file, const char *field);
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_INCLUDES = 64 };
+enum { MAX_INCLUDES = 64 };
 
 static bool begins_with(const char *line, const char *keyword)
 {
@@ -47,7 +47,7 @@ static cr_status splice(cr_arena *arena, const char *path, char **text, cr_error
         const char *name = at + strlen("INCLUDE");
         name += strspn(name, " \t");
         int length = *name == '"' ? (int)strcspn(++name, "\"\n") : 0;
-        if (!length || name[length] != '"' || count == MOST_INCLUDES)
+        if (!length || name[length] != '"' || count == MAX_INCLUDES)
             return cr_error_set(err, CR_ERR_INPUT, "%s: an INCLUDE has no name, or includes itself", path);
         cr_path included;
         char *inner = NULL;

@@ -22,11 +22,11 @@ static cr_status read_list(reader *r, const char *list, cr_error *err)
 {
     cr_dat file;
     cr_dat_open(&file, list ? NULL : r->table.directory, list ? list : "files.dat", err);
-    int32_t most = cr_dat_ok(&file) ? (int32_t)fmin((double)(file.end - file.at), INT32_MAX) : 0;
-    r->count = cr_dat_integer(&file, NULL, "the number of sets", -1, most);
+    int32_t max = cr_dat_ok(&file) ? (int32_t)fmin((double)(file.end - file.at), INT32_MAX) : 0;
+    r->count = cr_dat_integer(&file, NULL, "the number of sets", -1, max);
     r->has_gaps = r->count < 0;
     if (r->has_gaps)
-        r->count = cr_dat_integer(&file, NULL, "the number of sets", 0, most);
+        r->count = cr_dat_integer(&file, NULL, "the number of sets", 0, max);
     r->ids = cr_dat_alloc(&file, &r->table.arena, r->count, sizeof *r->ids);
     r->pieces = cr_dat_alloc(&file, &r->table.arena, r->count, sizeof *r->pieces);
     for (int32_t k = 0; r->ids && k < r->count; k++)

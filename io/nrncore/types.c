@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_TYPES = 1000, MOST_COLUMNS = 1 << 24 }; /* sources are coded as -(type + 1000 * instance) */
+enum { MAX_TYPES = 1000, MAX_COLUMNS = 1 << 24 }; /* sources are coded as -(type + 1000 * instance) */
 
 static void read_type(cr_dat *file, cr_nrncore_table *table, int32_t number)
 {
@@ -21,14 +21,14 @@ static void read_type(cr_dat *file, cr_nrncore_table *table, int32_t number)
     type->is_point = cr_dat_integer(file, &line, "the point type", 0, INT32_MAX);
     type->is_artificial = cr_dat_integer(file, &line, "artificial", 0, 1);
     type->is_ion = cr_dat_integer(file, &line, "is ion", 0, 1);
-    type->column_count = cr_dat_integer(file, &line, "param_size", 0, MOST_COLUMNS);
-    type->slot_count = cr_dat_integer(file, &line, "the slot count", 0, MOST_COLUMNS);
-    type->field_count = file->is_old ? 0
-                                     : cr_dat_integer(file, &line, "the field count", 0,
-                                                      (int32_t)strnlen(line, MOST_COLUMNS));
+    type->column_count = cr_dat_integer(file, &line, "param_size", 0, MAX_COLUMNS);
+    type->slot_count = cr_dat_integer(file, &line, "the slot count", 0, MAX_COLUMNS);
+    type->field_count =
+        file->is_old ? 0
+                     : cr_dat_integer(file, &line, "the field count", 0, (int32_t)strnlen(line, MAX_COLUMNS));
     type->lengths = cr_dat_alloc(file, &table->arena, type->field_count, sizeof(int32_t));
     for (int32_t f = 0; type->lengths && f < type->field_count; f++)
-        type->lengths[f] = cr_dat_integer(file, &line, "a field's length", 0, MOST_COLUMNS);
+        type->lengths[f] = cr_dat_integer(file, &line, "a field's length", 0, MAX_COLUMNS);
     if (type->is_ion)
         type->valence = cr_dat_real(file, NULL, "the valence");
 }
@@ -38,7 +38,7 @@ static cr_status read_types(cr_nrncore_table *table, cr_error *err)
     cr_dat file;
     cr_dat_open(&file, table->directory, "bbcore_mech.dat", err);
     table->is_old = file.is_old;
-    int32_t count = cr_dat_integer(&file, NULL, "the number of types", 2, MOST_TYPES);
+    int32_t count = cr_dat_integer(&file, NULL, "the number of types", 2, MAX_TYPES);
     table->types = cr_dat_alloc(&file, &table->arena, count, sizeof *table->types);
     table->count = table->types ? count : 0;
     for (int32_t number = 2; number < table->count && cr_dat_ok(&file); number++)
@@ -60,8 +60,8 @@ static bool read_global(cr_dat *file, cr_model *settings)
     if (length_text) {
         *length_text++ = '\0';
         length_text[strcspn(length_text, "]")] = '\0';
-        int64_t most = (file->end - file->at) / 2;
-        length = cr_dat_integer(file, &length_text, name, 1, most < INT32_MAX ? (int32_t)most : INT32_MAX);
+        int64_t max = (file->end - file->at) / 2;
+        length = cr_dat_integer(file, &length_text, name, 1, max < INT32_MAX ? (int32_t)max : INT32_MAX);
     }
     double *values = cr_dat_alloc(file, &file->arena, length, sizeof *values);
     for (int32_t k = 0; values && k < length; k++)

@@ -102,11 +102,11 @@ cr_status cr_cell_state_write(const cr_model *model, int32_t gid, bool gpu, cons
     if (!p.source)
         return CR_OK;
     cr_path path;
-    cr_staged file;
+    cr_atomic_file file;
     CR_TRY(cr_make_directory(directory, err));
     CR_TRY(
         cr_path_build(&path, err, "%s/%d_%s_t%f.corenrn", directory, gid, gpu ? "acc_gpu" : "cpu", model->t));
-    CR_TRY(cr_staged_open(&file, path.text, err));
+    CR_TRY(cr_atomic_file_open(&file, path.text, err));
     cr_arena arena = {0};
     p.cells = cr_cells_find(&arena, model);
     p.out = file.stream;
@@ -114,5 +114,5 @@ cr_status cr_cell_state_write(const cr_model *model, int32_t gid, bool gpu, cons
     if (status == CR_OK)
         print_cell(&p);
     cr_arena_release(&arena);
-    return cr_staged_end(&file, status, err);
+    return cr_atomic_file_end(&file, status, err);
 }

@@ -204,8 +204,8 @@ static cr_status write_text(const cr_spike_log *log, FILE *out, cr_error *err)
 cr_status cr_spike_log_write(const cr_spike_log *log, const char *sonata_path, const char *text_path,
                              const cr_sonata_population *populations, int count, cr_error *err)
 {
-    cr_staged text;
-    cr_status status = cr_staged_open(&text, text_path, err);
+    cr_atomic_file text;
+    cr_status status = cr_atomic_file_open(&text, text_path, err);
     if (status == CR_OK && (status = write_text(log, text.stream, err)) != CR_OK)
         cr_error_prefix(err, "%s", text_path);
     if (status == CR_OK) {
@@ -214,5 +214,5 @@ cr_status cr_spike_log_write(const cr_spike_log *log, const char *sonata_path, c
         write_populations(log, &h5, populations, count);
         status = cr_h5_close(&h5);
     }
-    return cr_staged_end(&text, status, err);
+    return cr_atomic_file_end(&text, status, err);
 }

@@ -90,10 +90,10 @@ cr_status cr_pattern_read(cr_arena *arena, const char *path, cr_spike_list *list
 {
     cr_lines lines;
     CR_TRY(cr_lines_open(arena, path, &lines, err));
-    size_t most = 1;
+    size_t max = 1;
     for (const char *at = lines.next; at < lines.end; at++)
-        most += *at == '\n' || *at == '\r';
-    *list = (cr_spike_list){CR_NEW(arena, cr_timed_gid, most), 0};
+        max += *at == '\n' || *at == '\r';
+    *list = (cr_spike_list){CR_NEW(arena, cr_timed_gid, max), 0};
     CR_TRY(cr_arena_check(arena, path, err));
     parser p = {.list = list};
     for (char *line; (line = cr_lines_next(&lines));)

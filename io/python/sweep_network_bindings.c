@@ -65,12 +65,12 @@ cr_status corerun_python_check_network(const cr_snapshot *snapshot, const cr_net
 }
 
 /* Sets each source's degree, and unless `contacts` is NULL lists the connections source by source. */
-cr_status corerun_python_list_contacts(const cr_network *network, int32_t pathway, int32_t *degrees,
+cr_status corerun_python_list_contacts(const cr_network *network, int32_t projection_spec, int32_t *degrees,
                                        cr_contact *contacts, cr_error *err)
 {
     cr_rule rule;
-    CR_TRY(cr_network_rule(network, pathway, &rule, degrees, err));
-    int32_t sources = network->populations[network->pathways[pathway].source].count;
+    CR_TRY(cr_network_rule(network, projection_spec, &rule, degrees, err));
+    int32_t sources = network->populations[network->projection_specs[projection_spec].source].count;
     for (int32_t source = 0; contacts && source < sources; source++)
         for (int32_t k = 0; k < degrees[source]; k++)
             *contacts++ = cr_rule_contact(&rule, source, k, degrees[source]);

@@ -16,14 +16,14 @@ typedef struct {
     const char *value; /* what help calls it */
     const char *help;  /* NULL: not listed */
     size_t offset;     /* into cr_flags; 0 for a flag that only tuned CoreNEURON */
-    double least, most;
+    double min, max;
     flag_type type;
     char letter;
     bool standalone; /* psolve cannot obey it */
 } flag;
 
 #define INTO(member, kind) .offset = offsetof(cr_flags, member), .type = (kind)
-#define RANGE(low, high) .least = (low), .most = (high)
+#define RANGE(low, high) .min = (low), .max = (high)
 
 static const flag table[] = {
     {"datpath", "DIR", "the HDF5 dataset or nrncore_write directory [.]", INTO(datpath, PATH), .letter = 'd'},
@@ -161,10 +161,10 @@ static cr_status parse_number(const flag *f, const char *value, double *out, cr_
         *out = NAN;
         return CR_OK;
     }
-    if (valid && *out >= f->least && *out <= f->most && (f->type == NUMBER || *out == floor(*out)))
+    if (valid && *out >= f->min && *out <= f->max && (f->type == NUMBER || *out == floor(*out)))
         return CR_OK;
     return cr_error_set(err, CR_ERR_INPUT, "--%s takes a %s from %.10g to %.10g, not '%s'", f->name,
-                        f->type == NUMBER ? "number" : "whole number", f->least, f->most, value);
+                        f->type == NUMBER ? "number" : "whole number", f->min, f->max, value);
 }
 
 static cr_status store(cr_flags *flags, const flag *f, const char *value, cr_error *err)

@@ -70,7 +70,7 @@ cr_status cr_checkpoint_write(cr_simulation *sim, const char *directory, cr_erro
     double began = cr_now();
     CR_TRY(cr_dataset_write_with(sim->model, &extras, directory, sim->exchange, err));
     if (cr_rank(sim->exchange) == 0)
-        cr_dataset_sweep(directory, "frames-", sim->token);
+        cr_dataset_remove_stale(directory, "frames-", sim->token);
     sim->write_seconds += cr_now() - began;
     return CR_OK;
 }

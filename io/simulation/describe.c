@@ -18,15 +18,15 @@ static void describe_mechanism(const cr_mechanism *m, FILE *out)
 
 static void describe_connections(const cr_connections *c, FILE *out)
 {
-    double least = INFINITY, most = -INFINITY;
+    double min = INFINITY, max = -INFINITY;
     for (int32_t k = 0; k < c->count; k++)
         if (c->source[k] >= 0 && c->mechanism[k] >= 0) {
-            least = fmin(least, c->delay[k]);
-            most = fmax(most, c->delay[k]);
+            min = fmin(min, c->delay[k]);
+            max = fmax(max, c->delay[k]);
         }
     fprintf(out, "connections   %d", c->count);
-    if (least <= most)
-        fprintf(out, ", with delays from %g to %g ms", least, most);
+    if (min <= max)
+        fprintf(out, ", with delays from %g to %g ms", min, max);
     fputc('\n', out);
 }
 

@@ -172,13 +172,13 @@ cr_status cr_summary_print(const cr_summary *summary, FILE *out, cr_error *err)
 
 static cr_status save_figures(const figures *total, const char *path, cr_error *err)
 {
-    cr_staged file;
-    CR_TRY(cr_staged_open(&file, path, err));
+    cr_atomic_file file;
+    CR_TRY(cr_atomic_file_open(&file, path, err));
     for (int k = 0; k < FIGURE_COUNT; k++)
         fprintf(file.stream, "%s\"%s\": %.17g", k ? ",\n " : "{", total->items[k].name,
                 total->items[k].value);
     fputs("}\n", file.stream);
-    return cr_staged_end(&file, CR_OK, err);
+    return cr_atomic_file_end(&file, CR_OK, err);
 }
 
 cr_status cr_summary_save(const cr_summary *summary, const char *path, cr_error *err)

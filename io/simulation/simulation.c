@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MOST_WAITING_SPIKES = 1 << 20 }; /* of all ranks */
+enum { MAX_WAITING_SPIKES = 1 << 20 }; /* of all ranks */
 
 void cr_simulation_release(cr_simulation *sim)
 {
@@ -46,7 +46,7 @@ static bool on_progress(void *context, double t)
     sim->reached = t;
     cr_progress_update(&sim->progress, t);
     return (sim->signal && *sim->signal) ||
-           sim->spikes.recent.count > (size_t)(MOST_WAITING_SPIKES / cr_rank_count(sim->exchange));
+           sim->spikes.recent.count > (size_t)(MAX_WAITING_SPIKES / cr_rank_count(sim->exchange));
 }
 
 cr_status cr_simulation_flush(cr_simulation *sim, cr_error *err)

@@ -40,10 +40,10 @@ static void return_signals(const struct sigaction *before)
 
 static cr_status write_config(const cr_flags *flags, cr_error *err)
 {
-    cr_staged file;
-    CR_TRY(cr_staged_open(&file, flags->write_config, err));
+    cr_atomic_file file;
+    CR_TRY(cr_atomic_file_open(&file, flags->write_config, err));
     cr_flags_print_config(flags, file.stream);
-    return cr_staged_end(&file, CR_OK, err);
+    return cr_atomic_file_end(&file, CR_OK, err);
 }
 
 static cr_status print_cell(cr_simulation *sim, cr_error *err)

@@ -261,7 +261,7 @@ typedef enum {
 typedef struct nm_builtin {
     const char *name;
     nm_builtin_kind kind;
-    int least, most; /* arguments */
+    int min, max; /* arguments */
     const char *c_name;
     int cost; /* roughly, in additions; 0 if it does not run in vector lanes */
 } nm_builtin;

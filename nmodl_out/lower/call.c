@@ -3,16 +3,16 @@
 
 #include <string.h>
 
-static void require_count(nm_lowering *self, const nm_node *call, int least, int most)
+static void require_count(nm_lowering *self, const nm_node *call, int min, int max)
 {
     int count = call->items.count;
-    if (count < least || count > most)
+    if (count < min || count > max)
         nm_fail(self->context, NMODL_INVALID, call->at, "%s takes %s%d argument%s, not %d",
                 call->symbol->name,
-                least == most   ? ""
-                : count < least ? "at least "
-                                : "at most ",
-                count < least ? least : most, (count < least ? least : most) == 1 ? "" : "s", count);
+                min == max    ? ""
+                : count < min ? "at least "
+                              : "at most ",
+                count < min ? min : max, (count < min ? min : max) == 1 ? "" : "s", count);
 }
 
 static nm_node *add_arguments(nm_lowering *self, nm_node *lowered, const nm_node *call, int first)
@@ -57,7 +57,7 @@ static nm_node *lower_draw(nm_lowering *self, const nm_node *call, const nm_buil
     if (!stream->symbol)
         nm_fail(self->context, NMODL_UNSUPPORTED, call->at, "%s cannot be called here", builtin->name);
     nm_node *lowered = nm_call_builtin(self, builtin->name, 1, &stream);
-    add_arguments(self, lowered, call, shared && builtin->least ? 0 : 1);
+    add_arguments(self, lowered, call, shared && builtin->min ? 0 : 1);
     int count = lowered->items.count;
     bool seeks = strcmp(builtin->name, "random_setseq") == 0;
     if (seeks && count == 3) { /* the block, and the word within it */
@@ -67,11 +67,11 @@ static nm_node *lower_draw(nm_lowering *self, const nm_node *call, const nm_buil
             self, ND_ADD, nm_operation(self, ND_MULTIPLY, nm_number(self, 4.0), block), given[2]);
         lowered->items.count--;
     }
-    if (shared || seeks || count == builtin->most)
+    if (shared || seeks || count == builtin->max)
         return lowered;
     if (count != 1)
-        require_count(self, call, builtin->most, builtin->most);
-    if (builtin->most == 3)
+        require_count(self, call, builtin->max, builtin->max);
+    if (builtin->max == 3)
         add_argument(self, lowered, nm_number(self, 0.0));
     add_argument(self, lowered, nm_number(self, 1.0));
     return lowered;
@@ -123,7 +123,7 @@ nm_node *nm_lower_call(nm_lowering *self, const nm_node *call)
     const nm_builtin *builtin = nm_builtin_of(call);
     const nm_function *function = call->symbol->function;
     if (builtin) {
-        require_count(self, call, builtin->least, builtin->most);
+        require_count(self, call, builtin->min, builtin->max);
         return lower_builtin(self, call, builtin);
     }
     if (function)
@@ -162,7 +162,7 @@ void nm_lower_call_statement(nm_lowering *self, const nm_node *call, nm_node *bl
 {
     const nm_builtin *builtin = nm_builtin_of(call);
     if (builtin)
-        require_count(self, call, builtin->least, builtin->most);
+        require_count(self, call, builtin->min, builtin->max);
     if (builtin && builtin->kind >= BI_NET_SEND && builtin->kind <= BI_NET_EVENT)
         lower_send(self, call, builtin, block);
     else if (builtin && builtin->kind == BI_DISCONTINUITY)

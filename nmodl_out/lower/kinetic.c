@@ -7,7 +7,7 @@
 
 static const double CONVERGED = 1e-6; /* the sum of the changes of a pass */
 static const double NEGATIVE = -1e-6; /* a steady state below this is tried again */
-enum { MOST_PASSES = 20, STEADY_TRIES = 7 };
+enum { MAX_PASSES = 20, STEADY_TRIES = 7 };
 
 typedef enum { FLUXES_ONLY, DERIVATIVES, MATRIX } product;
 
@@ -299,7 +299,7 @@ static nm_node *newton_pass(nm_lowering *self, scheme *of, bool alone)
 
 static void repeat_passes(nm_lowering *self, scheme *of, nm_node *block)
 {
-    nm_node *zero = nm_number(self, 0.0), *most = nm_number(self, MOST_PASSES + 1);
+    nm_node *zero = nm_number(self, 0.0), *max = nm_number(self, MAX_PASSES + 1);
     nm_node *error = nm_hold(self, block, "error", nm_number(self, 1.0));
     nm_node *passes = nm_hold(self, block, "passes", zero);
     nm_node *pass = newton_pass(self, of, false);
@@ -312,9 +312,9 @@ static void repeat_passes(nm_lowering *self, scheme *of, nm_node *block)
     nm_update(self, pass, passes, ND_ADD, nm_number(self, 1.0));
     nm_node *goes_on =
         nm_operation(self, ND_AND, nm_operation(self, ND_GREATER, error, nm_number(self, CONVERGED)),
-                     nm_operation(self, ND_LESS_EQUAL, passes, most));
+                     nm_operation(self, ND_LESS_EQUAL, passes, max));
     nm_add(self, block, nm_operation(self, ND_WHILE, goes_on, pass))->number = 1;
-    nm_add_check(self, block, nm_operation(self, ND_GREATER, passes, most), "CR_FAULT_NO_CONVERGENCE");
+    nm_add_check(self, block, nm_operation(self, ND_GREATER, passes, max), "CR_FAULT_NO_CONVERGENCE");
 }
 
 /* scopmath ends by running the block once more, so that what it assigns belongs to the new states. */

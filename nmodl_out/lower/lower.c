@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { MOST_TRIPS = 32, MOST_COPIES = 256 }; /* of a loop that need not be unrolled */
+enum { MAX_TRIPS = 32, MAX_COPIES = 256 }; /* of a loop that need not be unrolled */
 
 static const double WATCH_TOLERANCE = 1e-11; /* hoc_epsilon */
 enum { WATCH_OFF, WATCH_ARMED, WATCH_TRIGGERED };
@@ -170,7 +170,7 @@ static void lower_from(nm_lowering *self, const nm_node *node, nm_node *block)
     if (needed && !(trips <= NM_MAX_UNKNOWNS))
         refuse_loop(self, node);
     bool wanted =
-        trips <= MOST_TRIPS && trips * self->copies <= MOST_COPIES && !nm_contains(node->d, ND_VERBATIM);
+        trips <= MAX_TRIPS && trips * self->copies <= MAX_COPIES && !nm_contains(node->d, ND_VERBATIM);
     if (!needed && !wanted) {
         nm_node *loop = nm_add(self, block, nm_operation(self, ND_FROM, from, to));
         loop->symbol = node->symbol;
@@ -179,7 +179,7 @@ static void lower_from(nm_lowering *self, const nm_node *node, nm_node *block)
         return;
     }
     int copies = self->copies;
-    self->copies = (int)fmin(trips * copies, MOST_COPIES + 1);
+    self->copies = (int)fmin(trips * copies, MAX_COPIES + 1);
     for (int trip = 0; trip < (int)trips; trip++) {
         *counter = nm_number(self, first + trip * step);
         nm_add(self, block, lower_block(self, node->d));

@@ -9,7 +9,7 @@
  * something that it DEPENDs on varies, the two points that a lookup needs are computed on the spot. */
 #include "nmodl_out/lower/lower.h"
 
-enum { LEAST, SCALE, POINTS };
+enum { MIN, SCALE, POINTS };
 
 typedef struct {
     const nm_function *function;
@@ -48,9 +48,9 @@ static nm_node *add_loop(nm_lowering *self, nm_node *block, int last)
     return loop;
 }
 
-static nm_node *spacing(nm_lowering *self, const nm_table *table, nm_node *least, nm_node *block)
+static nm_node *spacing(nm_lowering *self, const nm_table *table, nm_node *min, nm_node *block)
 {
-    nm_node *span = nm_operation(self, ND_SUBTRACT, nm_lower_expression(self, table->to), least);
+    nm_node *span = nm_operation(self, ND_SUBTRACT, nm_lower_expression(self, table->to), min);
     return nm_hold(self, block, "spacing",
                    nm_operation(self, ND_DIVIDE, span, nm_number(self, table->intervals)));
 }
@@ -62,7 +62,7 @@ static nm_node *computed_points(nm_lowering *self, const lookup *of)
         nm_push(self->context, &block->names, of->direct->result);
     nm_node *x = nm_hold(self, block, "x", nm_lower_expression(self, of->table->from));
     nm_node *dx = spacing(self, of->table, x, block);
-    nm_assign(self, block, table_entry(self, of, LEAST, NULL), x);
+    nm_assign(self, block, table_entry(self, of, MIN, NULL), x);
     nm_assign(self, block, table_entry(self, of, SCALE, NULL),
               nm_operation(self, ND_DIVIDE, nm_number(self, 1), dx));
     nm_node *points = add_loop(self, block, of->table->intervals);
@@ -78,7 +78,7 @@ static nm_node *copied_points(nm_lowering *self, const lookup *of)
 {
     const nm_table *table = of->table;
     nm_node *block = nm_block(self);
-    for (int k = LEAST; k <= SCALE; k++)
+    for (int k = MIN; k <= SCALE; k++)
         nm_assign(self, block, table_entry(self, of, k, NULL), nm_element(self, table->filled, k));
     nm_node *points = add_loop(self, block, table->intervals), *row = nm_read(self, points->symbol);
     for (int k = 0; k < of->values.count; k++) {
@@ -134,11 +134,11 @@ static void fill(nm_lowering *self, const lookup *of)
 }
 
 /* Returns the row, and leaves the way to the next in *fraction. */
-static nm_node *locate(nm_lowering *self, const lookup *of, nm_node *least, nm_node *scale,
-                       nm_node **fraction, nm_node *block)
+static nm_node *locate(nm_lowering *self, const lookup *of, nm_node *min, nm_node *scale, nm_node **fraction,
+                       nm_node *block)
 {
     nm_node *place =
-        nm_operation(self, ND_MULTIPLY, scale, nm_operation(self, ND_SUBTRACT, of->argument, least));
+        nm_operation(self, ND_MULTIPLY, scale, nm_operation(self, ND_SUBTRACT, of->argument, min));
     nm_node *bounds[] = {place, nm_number(self, of->table->intervals)};
     place = nm_hold(self, block, "place", nm_call_builtin(self, "_table_clamp", 2, bounds));
     nm_node *row = nm_hold(self, block, "row", nm_call_builtin(self, "_table_row", 1, &place));
@@ -162,7 +162,7 @@ static void look_up(nm_lowering *self, lookup *of, nm_node *block)
     fill(self, of);
 
     nm_node *fraction;
-    nm_node *row = locate(self, of, table_entry(self, of, LEAST, NULL), table_entry(self, of, SCALE, NULL),
+    nm_node *row = locate(self, of, table_entry(self, of, MIN, NULL), table_entry(self, of, SCALE, NULL),
                           &fraction, block);
     for (int k = 0; k < of->values.count; k++)
         nm_assign(self, block, of->values.items[k],
@@ -172,12 +172,12 @@ static void look_up(nm_lowering *self, lookup *of, nm_node *block)
 
 static void compute_on_the_spot(nm_lowering *self, const lookup *of, nm_node *block)
 {
-    nm_node *least = nm_hold(self, block, "least", nm_lower_expression(self, of->table->from));
-    nm_node *dx = spacing(self, of->table, least, block), *fraction;
+    nm_node *min = nm_hold(self, block, "least", nm_lower_expression(self, of->table->from));
+    nm_node *dx = spacing(self, of->table, min, block), *fraction;
     nm_node *row =
-        locate(self, of, least, nm_operation(self, ND_DIVIDE, nm_number(self, 1), dx), &fraction, block);
+        locate(self, of, min, nm_operation(self, ND_DIVIDE, nm_number(self, 1), dx), &fraction, block);
     nm_node *x =
-        nm_hold(self, block, "x", nm_call_builtin(self, "_table_point", 3, (nm_node *[]){least, dx, row}));
+        nm_hold(self, block, "x", nm_call_builtin(self, "_table_point", 3, (nm_node *[]){min, dx, row}));
     nm_list below = {0};
     compute(self, of, x, block);
     for (int k = 0; k < of->values.count; k++)

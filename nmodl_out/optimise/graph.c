@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { DIVISION_COST = 8, CALL_COST = 50, MOST_COST = 1000, MOST_CHOICES = 4, MOST_FACTORS = 8 };
+enum { DIVISION_COST = 8, CALL_COST = 50, MAX_COST = 1000, MAX_CHOICES = 4, MAX_FACTORS = 8 };
 
 static uint64_t bits_of(double number)
 {
@@ -36,7 +36,7 @@ static void inherit(nm_value *value)
         value->rank = in->rank > value->rank ? in->rank : value->rank;
         value->cost += in->rank > NM_PER_RUN ? in->cost : 0;
     }
-    value->cost = value->cost < MOST_COST ? value->cost : MOST_COST;
+    value->cost = value->cost < MAX_COST ? value->cost : MAX_COST;
 }
 
 static nm_value **bucket_of(nm_graph *graph, const nm_value *wanted)
@@ -212,7 +212,7 @@ static nm_value *selection(nm_graph *graph, nm_value *test, nm_value *then, nm_v
                                     .count = 3,
                                     .in = {test, then, otherwise},
                                     .cost = 1,
-                                    .choices = choices <= MOST_CHOICES ? choices : 0});
+                                    .choices = choices <= MAX_CHOICES ? choices : 0});
 }
 
 nm_value *nm_comparison(nm_graph *graph, nm_node_kind kind, nm_value *a, nm_value *b)
@@ -250,7 +250,7 @@ static nm_value *whole_power(nm_graph *graph, nm_value *base, int exponent)
 static nm_value *cheaper_power(nm_graph *graph, nm_value *base, nm_value *exponent)
 {
     double n = exponent->kind == ND_NUMBER ? exponent->number : NAN;
-    if (n == 1.0 || n == 2.0 || (base->smooth && fabs(n) <= MOST_FACTORS && n == trunc(n)))
+    if (n == 1.0 || n == 2.0 || (base->smooth && fabs(n) <= MAX_FACTORS && n == trunc(n)))
         return whole_power(graph, base, (int)n);
     if (base->smooth && n == 0.5)
         return nm_applied(graph, nm_builtin_named("sqrt"), 1, &base);

@@ -113,7 +113,9 @@ static nmodl_storage field_storage(const nm_program *program, int index, unsigne
         return NMODL_COLUMN;
     if (!variable->access && !(prepared & NM_EXPOSED))
         return NMODL_NOWHERE;
-    return variable->use.uniform ? NMODL_CONSTANT : variable->use.joint ? NMODL_JOINT : NMODL_COLUMN;
+    return variable->use.uniform          ? NMODL_CONSTANT
+           : variable->use.replica_shared ? NMODL_REPLICA_SHARED
+                                          : NMODL_COLUMN;
 }
 
 static void place(nm_program *program, int index)
@@ -132,10 +134,10 @@ static void place(nm_program *program, int index)
     const nm_symbol *symbol = program->module->variables.items[index];
     variable->in_place |= /* a copy would cost more than the few elements that are read */
         storage == NMODL_CONSTANT && symbol->length && !variable->foreign && !(prepared & NM_WRITTEN);
-    int *count = storage == NMODL_COLUMN     ? &code->column_count
-                 : storage == NMODL_JOINT    ? &code->joint_count
-                 : storage == NMODL_CONSTANT ? &code->constant_count
-                                             : &code->shared_count;
+    int *count = storage == NMODL_COLUMN           ? &code->column_count
+                 : storage == NMODL_REPLICA_SHARED ? &code->replica_shared_count
+                 : storage == NMODL_CONSTANT       ? &code->constant_count
+                                                   : &code->shared_count;
     bool written = variable->access & NM_WRITTEN || variable->use.driven ||
                    (is_global && storage == NMODL_CONSTANT && prepared & NM_WRITTEN);
     bool is_address = program->module->info.variables[index].scope == NMODL_ADDRESS;
@@ -175,8 +177,8 @@ const char *nm_spell_place(const nm_program *program, int variable, const char *
         nm_format(program->context, "%d%s%s", place->offset, element ? " + " : "", element ? element : "");
     if (place->storage == NMODL_COLUMN)
         return nm_format(program->context, "CR_COLUMN(self, %s)", index);
-    if (place->storage == NMODL_JOINT)
-        return nm_format(program->context, "CR_JOINT(self, %s)", index);
+    if (place->storage == NMODL_REPLICA_SHARED)
+        return nm_format(program->context, "CR_REPLICA_SHARED(self, %s)", index);
     const char *array = place->storage == NMODL_SHARED ? "self->shared"
                         : preparing                    ? "constants"
                                                        : "self->constants";

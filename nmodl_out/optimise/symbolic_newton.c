@@ -3,17 +3,17 @@
  * deferred. */
 #include "nmodl_out/optimise/symbolic_run.h"
 
-enum { MOST_UNKNOWNS = 16, STEPS = 3 };
+enum { MAX_UNKNOWNS = 16, STEPS = 3 };
 
 static const double CONVERGED = 1e-6;  /* the relative change of an unknown */
 static const double NEGLIGIBLE = 1e-8; /* an unknown, or a residual */
 
 typedef struct {
     int n;
-    int cells[MOST_UNKNOWNS], first_residual;
-    nm_value *unknowns[MOST_UNKNOWNS];
-    nm_value *rows[MOST_UNKNOWNS][MOST_UNKNOWNS + 1]; /* the Jacobian, and then the residual */
-    nm_value *changes[MOST_UNKNOWNS];
+    int cells[MAX_UNKNOWNS], first_residual;
+    nm_value *unknowns[MAX_UNKNOWNS];
+    nm_value *rows[MAX_UNKNOWNS][MAX_UNKNOWNS + 1]; /* the Jacobian, and then the residual */
+    nm_value *changes[MAX_UNKNOWNS];
     bool linear;
 } newton_step;
 
@@ -99,7 +99,7 @@ void nm_run_newton(nm_tracer *self, const nm_node *newton)
 {
     newton_step step = {.n = newton->items.count,
                         .first_residual = self->program->first_cell[newton->symbol->id]};
-    self->failed |= !newton->number || step.n > MOST_UNKNOWNS;
+    self->failed |= !newton->number || step.n > MAX_UNKNOWNS;
     for (int j = 0; j < step.n && !self->failed; j++)
         self->failed |= (step.cells[j] = nm_cell_of(self, newton->items.items[j])) < 0;
     for (int taken = 0; taken < STEPS && !step.linear && !self->failed; taken++) {

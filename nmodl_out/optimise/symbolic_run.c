@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-enum { MOST_VALUES = 40000, MOST_STEPS = 400000, MOST_TRIPS = NM_MAX_CELLS };
-enum { MOST_VALUES_TWICE = 12000 }; /* beyond this, compiling an entry in two forms takes too long */
+enum { MAX_VALUES = 40000, MAX_STEPS = 400000, MAX_TRIPS = NM_MAX_CELLS };
+enum { MAX_VALUES_TWICE = 12000 }; /* beyond this, compiling an entry in two forms takes too long */
 
 static nm_value *give_up(nm_tracer *self)
 {
@@ -35,7 +35,7 @@ static nm_value *load_variable(nm_tracer *self, int cell)
     nmodl_storage storage = self->program->code.places[symbol->index].storage;
     if (storage == NMODL_NOWHERE) /* joined into a value that nothing reads */
         return nm_load(self->graph, "0.0", NM_PER_STEP, false, false);
-    bool fixed = storage == NMODL_JOINT ||
+    bool fixed = storage == NMODL_REPLICA_SHARED ||
                  (storage == NMODL_COLUMN && !(variable->access & NM_WRITTEN) && !variable->use.driven);
     nm_rank rank = storage == NMODL_CONSTANT ? NM_PER_RUN : fixed ? NM_PER_INSTANCE : NM_PER_STEP;
     bool smooth = !variable->steady && (symbol->flags & NM_STATE || symbol->ion >= 0);
@@ -121,7 +121,7 @@ void nm_require(nm_tracer *self, nm_value *condition)
 
 static bool is_exhausted(const nm_tracer *self)
 {
-    return self->steps > MOST_STEPS || self->graph->values.count > self->most_values;
+    return self->steps > MAX_STEPS || self->graph->values.count > self->max_values;
 }
 
 /* One side of a branch. If it cannot be traced, it changes nothing but defers. */
@@ -216,7 +216,7 @@ static void trace_loop(nm_tracer *self, const nm_node *loop)
     int counter = counts ? self->program->first_cell[loop->symbol->id] : -1;
     if (counts)
         self->cells[counter] = nm_run(self, loop->a);
-    for (int trip = 0; trip <= MOST_TRIPS && !self->failed; trip++) {
+    for (int trip = 0; trip <= MAX_TRIPS && !self->failed; trip++) {
         nm_value *goes_on = nm_run(self, counts ? loop->b : loop->a);
         if (counts)
             goes_on = nm_comparison(self->graph, ND_LESS_EQUAL, self->cells[counter], goes_on);
@@ -364,7 +364,7 @@ static void run_entry(nm_tracer *self, const nm_node *body, bool unshifted)
 {
     memset(self->cells, 0, (size_t)self->cell_count * sizeof(nm_value *));
     self->steps = 0;
-    self->most_values = self->graph->values.count + MOST_VALUES;
+    self->max_values = self->graph->values.count + MAX_VALUES;
     self->failed = false;
     self->unshifted = unshifted;
     nm_run(self, body);
@@ -381,7 +381,7 @@ static nm_value *run_deferring(nm_tracer *self, const nm_entry *entry)
     if (nm_is_literal(deferred, 0.0))
         return NULL;
     self->failed |=
-        deferred->kind == ND_NUMBER || self->graph->values.count - first_value_id > MOST_VALUES_TWICE;
+        deferred->kind == ND_NUMBER || self->graph->values.count - first_value_id > MAX_VALUES_TWICE;
     return self->failed ? NULL : deferred;
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     nm_value **cells;         /* NULL where it still holds that */
     nm_list spare;            /* copies of `cells` that are free again */
     long steps;
-    int most_values;
+    int max_values;
     bool failed;
     int deferred; /* the cell that is 1 where the instance is left to states_rest; -1 if none can be */
 

@@ -152,18 +152,18 @@ static int list_slots(const nmodl_module *module, nmodl_slot *slots)
 }
 
 /* Lowering refuses sends outside INITIAL and NET_RECEIVE, so calls need not be followed. */
-static int most_sends(const nm_node *node)
+static int max_sends(const nm_node *node)
 {
     if (!node)
         return 0;
     if (node->kind == ND_IF) {
-        int then = most_sends(node->b), otherwise = most_sends(node->c);
+        int then = max_sends(node->b), otherwise = max_sends(node->c);
         return then > otherwise ? then : otherwise;
     }
     const nm_builtin *builtin = node->kind == ND_CALL ? nm_builtin_of(node) : NULL;
     int sends = builtin && builtin->kind >= BI_NET_SEND && builtin->kind <= BI_NET_EVENT;
     for (int k = 0; k < nm_child_count(node) && sends < UNBOUNDED; k++)
-        sends += most_sends(nm_child(node, k));
+        sends += max_sends(nm_child(node, k));
     bool repeats = node->kind == ND_WHILE || node->kind == ND_FROM || node->kind == ND_FOR_NETCONS;
     return sends && repeats ? UNBOUNDED : sends;
 }
@@ -233,9 +233,9 @@ static void describe_events(nmodl_module *module, const nm_reach *reach)
     info->fires = reach->builtins >> BI_NET_EVENT & 1;
     int sends = 0;
     for (int k = 0; k < module->functions.count && sends < UNBOUNDED; k++)
-        sends += most_sends(((const nm_function *)module->functions.items[k])->body);
-    if (info->most_sends == 0)
-        info->most_sends = sends < UNBOUNDED ? sends : -1;
+        sends += max_sends(((const nm_function *)module->functions.items[k])->body);
+    if (info->max_sends == 0)
+        info->max_sends = sends < UNBOUNDED ? sends : -1;
     if (module->receive && (info->kind == NMODL_DENSITY || info->kind == NMODL_NOTHING))
         nm_fail(&module->context, NMODL_INVALID, module->receive->at,
                 "only a POINT_PROCESS or an ARTIFICIAL_CELL can have a NET_RECEIVE block");
@@ -308,7 +308,7 @@ static void describe_foreign(nmodl_module *module, nm_reach *reach)
     for (int k = 0; k < reach->foreign.count; k++) {
         if (((const nm_verbatim *)reach->foreign.items[k])->sends) {
             module->info.sends_self = true;
-            module->info.most_sends = -1;
+            module->info.max_sends = -1;
         }
     }
 }

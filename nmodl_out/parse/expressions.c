@@ -159,19 +159,19 @@ static nm_node *unary(nm_parser *parser)
     return node;
 }
 
-static const binary_operator *operator_at(const nm_parser *parser, int least_level)
+static const binary_operator *operator_at(const nm_parser *parser, int min_level)
 {
     for (size_t k = 0; k < sizeof operators / sizeof *operators; k++)
-        if (operators[k].level >= least_level && nm_at(parser, operators[k].spelling))
+        if (operators[k].level >= min_level && nm_at(parser, operators[k].spelling))
             return &operators[k];
     return NULL;
 }
 
 /* expression = unary (operator unary)* */
-static nm_node *binary(nm_parser *parser, int least_level)
+static nm_node *binary(nm_parser *parser, int min_level)
 {
     nm_node *node = unary(parser);
-    for (const binary_operator *found; (found = operator_at(parser, least_level));) {
+    for (const binary_operator *found; (found = operator_at(parser, min_level));) {
         nm_position at = parser->token.at;
         nm_advance(parser);
         node = nm_new_node(parser->context, found->kind, at, node, binary(parser, found->level + 1));

@@ -165,7 +165,7 @@ static const char *spell_pointing(nm_writer *writer, const nm_node *call)
     return nm_format(writer->context, "(double)cr_pointing(self, %d)", call->symbol->index);
 }
 
-static void put(nm_writer *writer, nm_text *text, const nm_node *node, int least_level);
+static void put(nm_writer *writer, nm_text *text, const nm_node *node, int min_level);
 
 static void put_call(nm_writer *writer, nm_text *text, const nm_node *call)
 {
@@ -214,11 +214,11 @@ static int level_of(const nm_node *node)
 }
 
 /* In C a truth value is an int. */
-static void put_number(nm_writer *writer, nm_text *text, const nm_node *node, int least_level)
+static void put_number(nm_writer *writer, nm_text *text, const nm_node *node, int min_level)
 {
     if (is_truth(node))
         nm_append(writer->context, text, "(double)");
-    put(writer, text, node, is_truth(node) ? PRIMARY : least_level);
+    put(writer, text, node, is_truth(node) ? PRIMARY : min_level);
 }
 
 static void put_variable(nm_writer *writer, nm_text *text, const nm_node *node)
@@ -232,10 +232,10 @@ static void put_variable(nm_writer *writer, nm_text *text, const nm_node *node)
 }
 
 static void put_between(nm_writer *writer, nm_text *text, const char *before, const nm_node *node,
-                        int least_level, const char *after)
+                        int min_level, const char *after)
 {
     nm_append(writer->context, text, "%s", before);
-    put_number(writer, text, node, least_level);
+    put_number(writer, text, node, min_level);
     nm_append(writer->context, text, "%s", after);
 }
 
@@ -288,10 +288,10 @@ static void put_bare(nm_writer *writer, nm_text *text, const nm_node *node)
     }
 }
 
-static void put(nm_writer *writer, nm_text *text, const nm_node *node, int least_level)
+static void put(nm_writer *writer, nm_text *text, const nm_node *node, int min_level)
 {
     nm_spend(writer->context, 1, node->at);
-    bool bracketed = level_of(node) < least_level;
+    bool bracketed = level_of(node) < min_level;
     nm_append(writer->context, text, "%s", bracketed ? "(" : "");
     put_bare(writer, text, node);
     nm_append(writer->context, text, "%s", bracketed ? ")" : "");

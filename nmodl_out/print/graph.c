@@ -234,7 +234,7 @@ static void write_code(nm_writer *writer, nm_rank rank, const nm_list *stores, c
     write_stores(&self, stores);
     if (!kept || !kept->count)
         return;
-    nm_line(writer, "if (self->keep) {");
+    nm_line(writer, "if (self->is_last_step) {");
     writer->indent++;
     write_values(&self, self.uses, false);
     write_stores(&self, kept);

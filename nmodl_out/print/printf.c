@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MOST_DIGITS = 3 }; /* of a width or a precision */
+enum { MAX_DIGITS = 3 }; /* of a width or a precision */
 
 static void put_escaped(nm_context *context, nm_text *text, char c)
 {
@@ -43,7 +43,7 @@ static const char *spell_string(nm_context *context, const char *source)
 static const char *skip_digits(const char *text)
 {
     size_t digits = strspn(text, "0123456789");
-    return text + (digits < MOST_DIGITS ? digits : MOST_DIGITS);
+    return text + (digits < MAX_DIGITS ? digits : MAX_DIGITS);
 }
 
 /* Every NMODL value is a double. NEURON prints nonsense for %d; here the number is converted. Returns what

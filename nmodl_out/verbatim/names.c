@@ -61,10 +61,10 @@ static void refuse(resolver *self, int k, const char *reason)
                       token->word->text, reason);
 }
 
-vb_holder *vb_holder_of(const vb_unit *unit, const nm_symbol *variable)
+vb_object_pointer *vb_object_pointer_of(const vb_unit *unit, const nm_symbol *variable)
 {
-    for (int k = 0; k < unit->holders.count; k++) {
-        vb_holder *holder = unit->holders.items[k];
+    for (int k = 0; k < unit->object_pointers.count; k++) {
+        vb_object_pointer *holder = unit->object_pointers.items[k];
         if (holder->variable == variable)
             return holder;
     }
@@ -82,12 +82,12 @@ static bool treats_as_stream(const vb_tokens *tokens, int k)
 
 static void resolve_address(resolver *self, int k, nm_symbol *variable)
 {
-    vb_holder *holder = vb_holder_of(self->unit, variable);
-    nm_spend(self->unit->context, self->unit->holders.count, variable->at);
+    vb_object_pointer *holder = vb_object_pointer_of(self->unit, variable);
+    nm_spend(self->unit->context, self->unit->object_pointers.count, variable->at);
     if (!holder) {
-        holder = NM_NEW(self->unit->context, vb_holder, 1);
+        holder = NM_NEW(self->unit->context, vb_object_pointer, 1);
         holder->variable = variable;
-        nm_push(self->unit->context, &self->unit->holders, holder);
+        nm_push(self->unit->context, &self->unit->object_pointers, holder);
     }
     holder->may_be_stream |= treats_as_stream(&self->code->tokens, k);
     self->code->tokens.items[k].role = VB_ADDRESS;

@@ -1,7 +1,7 @@
 /* Splits VERBATIM text into the C preprocessor's tokens. */
 #include "nmodl_out/verbatim/verbatim.h"
 
-enum { MOST_TOKENS = 3000000 }; /* made for one file, by all passes together */
+enum { MAX_TOKENS = 3000000 }; /* made for one file, by all passes together */
 
 static unsigned bucket_of(const char *text, size_t length)
 {
@@ -39,7 +39,7 @@ vb_word *vb_intern(vb_unit *unit, const char *text, size_t length)
 
 void vb_add(vb_unit *unit, vb_tokens *tokens, const vb_token *token)
 {
-    if (++unit->token_count > MOST_TOKENS)
+    if (++unit->token_count > MAX_TOKENS)
         nm_fail(unit->context, NMODL_UNSUPPORTED, token->at,
                 "the VERBATIM code is too long once its macros are expanded; shorten it");
     if (tokens->count == tokens->capacity) {

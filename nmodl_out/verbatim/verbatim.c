@@ -1,7 +1,7 @@
 /* Works out what each VERBATIM block touches, and how the objects that the code keeps reach us.
  *
  * A file whose bbcore_read does something is read as CoreNEURON reads it. Any other is read as NEURON reads
- * it, and the Vectors and random streams at its addresses travel as mechanisms/verbatim_held.h says. */
+ * it, and the Vectors and random streams at its addresses travel as mechanisms/verbatim_encoding.h says. */
 #include "nmodl_out/verbatim/verbatim.h"
 
 static vb_code *new_code(vb_unit *unit)
@@ -44,7 +44,7 @@ static void scan_blocks(vb_unit *unit)
         vb_note_changes(&code->tokens, !block->function);
         unit->serialises |= !block->function && defines_reader(unit, &code->tokens);
     }
-    unit->serialises &= has_core_pointer(unit->module) && !vb_find(unit, NMODL_HELD_OBJECTS_MACRO);
+    unit->serialises &= has_core_pointer(unit->module) && !vb_find(unit, NMODL_VERBATIM_OBJECTS_MACRO);
 }
 
 static void predefine(vb_unit *unit, const char *text)
@@ -233,19 +233,19 @@ static void find_serialisers(vb_unit *unit)
     nm_position at = ((const nm_verbatim *)unit->module->verbatims.items[0])->at;
     const vb_code *reader = make_code(unit, "bbcore_read();", at, NULL);
     unit->opaque = make_code(unit, "bbcore_read(); bbcore_write();", at, NULL);
-    for (int k = 0; k < unit->holders.count; k++) {
-        vb_holder *holder = unit->holders.items[k];
+    for (int k = 0; k < unit->object_pointers.count; k++) {
+        vb_object_pointer *holder = unit->object_pointers.items[k];
         holder->serialised = find_token(reader, is_address, holder->variable) != NULL;
     }
 }
 
-static bool is_read_through(const vb_holder *holder)
+static bool is_read_through(const vb_object_pointer *holder)
 {
     return holder->variable->kind == SY_POINTER && (holder->variable->flags & (NM_USED | NM_TARGET));
 }
 
 /* Why the object at a holder's address cannot reach `code`, or NULL. */
-static const char *holder_fault(const vb_unit *unit, const vb_holder *holder, bool allocates)
+static const char *holder_fault(const vb_unit *unit, const vb_object_pointer *holder, bool allocates)
 {
     if (is_read_through(holder))
         return "which is also used as an ordinary POINTER; use only its value, and nrn_pointing";
@@ -274,7 +274,7 @@ static void note_token(vb_unit *unit, nm_verbatim *block, vb_tokens *tokens, int
         if (vb_assigns(tokens, k) || (token->symbol->length > 0 && !vb_is(tokens, k + 1, "[")))
             add_once(unit, &block->writes, token->symbol, token);
     } else if (token->role == VB_ADDRESS) {
-        const vb_holder *holder = vb_holder_of(unit, token->symbol);
+        const vb_object_pointer *holder = vb_object_pointer_of(unit, token->symbol);
         const char *fault = holder_fault(unit, holder, allocates);
         if (fault && !token->fault)
             token->fault = nm_format(unit->context, "VERBATIM code keeps an address in %s, %s",
@@ -345,8 +345,8 @@ static void describe_block(vb_unit *unit, nm_verbatim *block, const vb_code *cod
 
 static void add_address_columns(vb_unit *unit)
 {
-    for (int k = 0; k < unit->holders.count; k++) {
-        vb_holder *holder = unit->holders.items[k];
+    for (int k = 0; k < unit->object_pointers.count; k++) {
+        vb_object_pointer *holder = unit->object_pointers.items[k];
         const char *name = nm_format(unit->context, "_p_%s", holder->variable->name);
         holder->address = nm_add_variable(unit->module, name, NMODL_ADDRESS, 0);
         if (holder->variable->kind == SY_POINTER && !is_read_through(holder))
@@ -405,8 +405,8 @@ static void reach(vb_unit *unit, const vb_code *code)
         info->host_only =
             nm_format(unit->context, "its VERBATIM code uses %s%s (line %d), which a GPU lacks",
                       host->follows_long ? "long " : "", host->word->text, nm_line_number(host->at));
-    for (int k = 0; k < unit->holders.count; k++) {
-        vb_holder *holder = unit->holders.items[k];
+    for (int k = 0; k < unit->object_pointers.count; k++) {
+        vb_object_pointer *holder = unit->object_pointers.items[k];
         nm_spend(unit->context, code->tokens.count, holder->variable->at);
         holder->reached |= find_token(code, is_address, holder->variable) != NULL;
     }
@@ -415,17 +415,18 @@ static void reach(vb_unit *unit, const vb_code *code)
 static void list_holders(vb_unit *unit)
 {
     nmodl_module *module = unit->module;
-    nmodl_holder *listed = NM_NEW(unit->context, nmodl_holder, unit->holders.count + 1);
-    for (int k = 0; k < unit->holders.count; k++) {
-        const vb_holder *holder = unit->holders.items[k];
+    nmodl_object_pointer *listed =
+        NM_NEW(unit->context, nmodl_object_pointer, unit->object_pointers.count + 1);
+    for (int k = 0; k < unit->object_pointers.count; k++) {
+        const vb_object_pointer *holder = unit->object_pointers.items[k];
         if (!holder->reached)
             continue;
-        listed[module->info.holder_count++] = (nmodl_holder){
+        listed[module->info.object_pointer_count++] = (nmodl_object_pointer){
             holder->variable->name, holder->variable->kind == SY_POINTER, holder->may_be_stream};
         nm_push_once(unit->context, &module->opaque_io.reads, holder->address);
         nm_push_once(unit->context, &module->opaque_io.writes, holder->address);
     }
-    module->info.holders = listed;
+    module->info.object_pointers = listed;
 }
 
 void nm_verbatim_conclude(nmodl_module *module)
@@ -438,8 +439,8 @@ void nm_verbatim_conclude(nmodl_module *module)
         if (block->function && block->function->reached)
             reach(unit, block->analysis);
     }
-    for (int k = 0; k < unit->holders.count; k++)
-        module->has_opaque_io |= ((const vb_holder *)unit->holders.items[k])->reached;
+    for (int k = 0; k < unit->object_pointers.count; k++)
+        module->has_opaque_io |= ((const vb_object_pointer *)unit->object_pointers.items[k])->reached;
     module->info.serialises = unit->serialises;
     if (module->has_opaque_io && unit->serialises)
         reach(unit, unit->opaque);

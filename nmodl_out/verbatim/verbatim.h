@@ -102,7 +102,7 @@ typedef struct {
     bool may_be_stream;
     bool serialised; /* bbcore_read sets it */
     bool reached;
-} vb_holder;
+} vb_object_pointer;
 
 /* A name that NMODL statements use and only C code declares. */
 typedef struct {
@@ -117,10 +117,10 @@ typedef struct {
     nm_context *context;
     vb_word *buckets[VB_BUCKETS];
     long token_count;
-    nm_list definitions; /* vb_code, in the text's order */
-    nm_list holders;     /* vb_holder */
-    nm_list borrowed;    /* vb_borrowed */
-    bool serialises;     /* the code is read as CoreNEURON reads it, and its own bbcore_read is used */
+    nm_list definitions;     /* vb_code, in the text's order */
+    nm_list object_pointers; /* vb_object_pointer */
+    nm_list borrowed;        /* vb_borrowed */
+    bool serialises;         /* the code is read as CoreNEURON reads it, and its own bbcore_read is used */
     bool uses_objects;
     vb_code *opaque; /* needs bbcore_read and bbcore_write */
 } vb_unit;
@@ -185,6 +185,7 @@ void vb_declare(vb_unit *unit, vb_code *code, const void *scope);
 bool vb_assigns(const vb_tokens *tokens, int k); /* whether the name at k may be written there */
 void vb_note_changes(const vb_tokens *tokens, bool file_level);
 void vb_resolve(vb_unit *unit, vb_code *code, const void *scope, const nm_verbatim *block);
-vb_holder *vb_holder_of(const vb_unit *unit, const nm_symbol *variable); /* NULL if it is none */
+vb_object_pointer *vb_object_pointer_of(const vb_unit *unit,
+                                        const nm_symbol *variable); /* NULL if it is none */
 
 #endif

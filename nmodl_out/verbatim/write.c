@@ -30,7 +30,7 @@ static const char *own_name(const nm_writer *writer, const vb_word *word)
     return nm_format(writer->context, "%sc_%s", writer->prefix, word->text);
 }
 
-static const char *address_of(nm_writer *writer, const vb_holder *holder)
+static const char *address_of(nm_writer *writer, const vb_object_pointer *holder)
 {
     return nm_format(writer->context, "CR_C_ADDRESS(%s)", nm_spell_symbol(writer, holder->address));
 }
@@ -103,7 +103,7 @@ static int put_token(printer *self, int k)
         put(self, nm_spell_symbol(writer, token->symbol));
         break;
     case VB_ADDRESS:
-        put(self, address_of(writer, vb_holder_of(self->unit, token->symbol)));
+        put(self, address_of(writer, vb_object_pointer_of(self->unit, token->symbol)));
         break;
     case VB_AS_WRITTEN:
         put_plain(self, k);
@@ -268,15 +268,15 @@ const char *nm_verbatim_spell_name(nm_writer *writer, const nm_symbol *symbol)
 /* In CoreNEURON bbcore_write is the last thing that happens, and some files let go of their objects there. */
 static void write_serialiser_call(nm_writer *writer, const vb_unit *unit, bool reading)
 {
-    const nm_list *holders = &unit->holders;
-    for (int k = 0; k < holders->count && !reading; k++)
-        if (((const vb_holder *)holders->items[k])->reached)
-            nm_line(writer, "void *kept%d = %s;", k, address_of(writer, holders->items[k]));
+    const nm_list *object_pointers = &unit->object_pointers;
+    for (int k = 0; k < object_pointers->count && !reading; k++)
+        if (((const vb_object_pointer *)object_pointers->items[k])->reached)
+            nm_line(writer, "void *kept%d = %s;", k, address_of(writer, object_pointers->items[k]));
     nm_line(writer, "%sc_bbcore_%s(self, _m, doubles, ints, double_at, int_at);", writer->prefix,
             reading ? "read" : "write");
-    for (int k = 0; k < holders->count && !reading; k++)
-        if (((const vb_holder *)holders->items[k])->reached)
-            nm_line(writer, "%s = kept%d;", address_of(writer, holders->items[k]), k);
+    for (int k = 0; k < object_pointers->count && !reading; k++)
+        if (((const vb_object_pointer *)object_pointers->items[k])->reached)
+            nm_line(writer, "%s = kept%d;", address_of(writer, object_pointers->items[k]), k);
 }
 
 void nm_verbatim_write_opaque(nm_writer *writer, nmodl_entry entry)
@@ -286,13 +286,13 @@ void nm_verbatim_write_opaque(nm_writer *writer, nmodl_entry entry)
         write_serialiser_call(writer, unit, entry == NMODL_OPAQUE_READ);
         return;
     }
-    for (int k = 0; k < unit->holders.count; k++) {
-        const vb_holder *holder = unit->holders.items[k];
+    for (int k = 0; k < unit->object_pointers.count; k++) {
+        const vb_object_pointer *holder = unit->object_pointers.items[k];
         if (holder->reached && entry == NMODL_OPAQUE_READ)
-            nm_line(writer, "%s = cr_held_read(self, doubles, ints, double_at, int_at);",
+            nm_line(writer, "%s = cr_object_read(self, doubles, ints, double_at, int_at);",
                     address_of(writer, holder));
         else if (holder->reached)
-            nm_line(writer, "cr_held_write(%s, doubles, ints, double_at, int_at);",
+            nm_line(writer, "cr_object_write(%s, doubles, ints, double_at, int_at);",
                     address_of(writer, holder));
     }
 }

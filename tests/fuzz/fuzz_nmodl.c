@@ -8,8 +8,8 @@
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max);
 
 typedef struct {
     size_t from, to;
@@ -38,17 +38,17 @@ static span choose_span(const uint8_t *data, size_t size, unsigned *seed, bool (
 }
 
 /* Changed bytes seldom get past the parser, so mostly a word or a line takes the place of another. */
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed)
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max, unsigned seed)
 {
     int choice = rand_r(&seed) % 4;
     if (size == 0 || choice == 0)
-        return LLVMFuzzerMutate(data, size, most);
+        return LLVMFuzzerMutate(data, size, max);
     bool (*ends)(uint8_t) = choice == 1 ? ends_line : ends_word;
     span old = choose_span(data, size, &seed, ends), chosen = choose_span(data, size, &seed, ends);
     uint8_t piece[256];
     size_t length = chosen.to - chosen.from, grown = size - (old.to - old.from) + length;
-    if (length > sizeof piece || grown > most)
-        return LLVMFuzzerMutate(data, size, most);
+    if (length > sizeof piece || grown > max)
+        return LLVMFuzzerMutate(data, size, max);
     memcpy(piece, data + chosen.from, length);
     memmove(data + old.from + length, data + old.to, size - old.to);
     memcpy(data + old.from, piece, length);

@@ -28,7 +28,7 @@ class Device:
 CPU, EMULATED, GPU = Device("cpu"), Device("emulated", ("--emulate-gpu",)), Device("gpu", ("--gpu",))
 
 # A fifth of the time to compile, for tests of what lies around the kernels.
-HASTY_COMPILER = f"{os.environ.get('CORERUN_CC', 'cc')} -Og -DCR_HASTY"
+FAST_COMPILER = f"{os.environ.get('CORERUN_CC', 'cc')} -Og -DCR_FAST_COMPILE"
 
 
 def environment(device=None, flags=(), mods=(), env=None):

@@ -10,7 +10,7 @@
 
 #include "coreengine/backend/cuda_driver.h"
 
-enum { DEVICES = 3, SMS = 4, MOST_THREADS = 512, SHARED_PER_SM = 100 << 10, RESERVED_SHARED = 1 << 10 };
+enum { DEVICES = 3, SMS = 4, MAX_THREADS = 512, SHARED_PER_SM = 100 << 10, RESERVED_SHARED = 1 << 10 };
 enum { INVALID = 1, UNAVAILABLE = 46, NOT_SUPPORTED = 801 };
 
 static atomic_size_t allocated;
@@ -117,7 +117,7 @@ int cuModuleGetGlobal_v2(void **address)
 
 int cuFuncGetAttribute(int *value, int attribute)
 {
-    *value = attribute == CR_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? MOST_THREADS
+    *value = attribute == CR_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? MAX_THREADS
              : attribute == CR_CU_FUNC_ATTRIBUTE_NUM_REGS            ? 128
                                                                      : 0;
     return 0;
@@ -127,7 +127,7 @@ int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *function, int
 {
     (void)function;
     int fitting = (int)(SHARED_PER_SM / (shared_bytes + RESERVED_SHARED));
-    *blocks = fitting < MOST_THREADS / threads ? fitting : MOST_THREADS / threads;
+    *blocks = fitting < MAX_THREADS / threads ? fitting : MAX_THREADS / threads;
     return 0;
 }
 
@@ -135,7 +135,7 @@ int cuLaunchKernel(void *function, unsigned blocks, unsigned y, unsigned z, unsi
                    unsigned thread_y, unsigned thread_z, unsigned shared_bytes, void *stream)
 {
     bool fits =
-        threads * thread_y * thread_z <= MOST_THREADS && shared_bytes <= SHARED_PER_SM - RESERVED_SHARED;
+        threads * thread_y * thread_z <= MAX_THREADS && shared_bytes <= SHARED_PER_SM - RESERVED_SHARED;
     return function && stream && blocks * y * z * threads > 0 && fits ? 0 : INVALID;
 }
 

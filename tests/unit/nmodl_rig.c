@@ -80,7 +80,7 @@ rig *rig_open(const char *text, unsigned options)
                                .tables = self->storage[NMODL_CONSTANT],
                                .shared = self->storage[NMODL_SHARED],
                                .dt = 0.025,
-                               .keep = 1,
+                               .is_last_step = 1,
                                .context = (struct cr_context *)&self->log};
     for (int k = 0; k < CR_MAX_IONS; k++) {
         self->self.ion[k] = self->ions[k];

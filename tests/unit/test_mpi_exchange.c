@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_RANKS = 16, LONGEST = 100003, SKIPPED = 77 };
+enum { MAX_RANKS = 16, LONGEST = 100003, SKIPPED = 77 };
 
 static cr_exchange *exchange;
 
@@ -32,8 +32,8 @@ static void every_rank_hears_every_message(void **state)
 {
     (void)state;
     static unsigned char message[LONGEST];
-    const void *heard[MOST_RANKS];
-    size_t bytes[MOST_RANKS];
+    const void *heard[MAX_RANKS];
+    size_t bytes[MAX_RANKS];
     cr_error err;
     for (int round = 0; round < 300; round++) {
         size_t length = length_of(round, exchange->rank);
@@ -83,7 +83,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_rank_hears_every_message),
                                        cmocka_unit_test(the_lowest_failing_rank_speaks_for_all),
                                        cmocka_unit_test(ranks_of_one_machine_are_numbered)};
-    int failed = exchange->size <= MOST_RANKS ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
+    int failed = exchange->size <= MAX_RANKS ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
     if (!failed) /* otherwise the launcher ends the ranks that still wait */
         cr_mpi_exchange_close(exchange);
     return failed;

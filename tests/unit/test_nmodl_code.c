@@ -288,10 +288,10 @@ static void a_step_does_only_what_it_must(void **state)
         assert_true(!strstr(steps, "cr_exp") && !strstr(steps, "cr_pow") && !strstr(steps, " / "));
         assert_int_equal(rig_place(it, "tau")->storage, options ? NMODL_CONSTANT : NMODL_COLUMN);
         *rig_value(it, "g") = 0.3;
-        for (it->self.keep = 0; it->self.keep <= 1; it->self.keep++) {
+        for (it->self.is_last_step = 0; it->self.is_last_step <= 1; it->self.is_last_step++) {
             rig_run(it, NMODL_CURRENTS);
             assert_near(it->currents.didv, 0.3, 0.0);
-            assert_near(*rig_value(it, "i"), it->self.keep ? -1.5 : 0.0, 0.0);
+            assert_near(*rig_value(it, "i"), it->self.is_last_step ? -1.5 : 0.0, 0.0);
         }
         rig_close(it);
     }

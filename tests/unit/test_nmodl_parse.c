@@ -53,7 +53,7 @@ static void fields_and_slots_are_in_neurons_order(void **state)
     assert_near(info->variables[0].initial, 0.123457, 0.0);
     assert_non_null(rig_place(it, "shared_P"));
     assert_int_equal(info->weight_count, 2);
-    assert_int_equal(info->most_sends, 1);
+    assert_int_equal(info->max_sends, 1);
     assert_true(info->uses_diam && info->sends_self && !info->keeps_weights);
     rig_close(it);
 }

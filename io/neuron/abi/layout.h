@@ -297,7 +297,7 @@ typedef void nrn_opaque_function(double *doubles, int *ints, int *double_at, int
 typedef struct {
     int count;
     double *values; /* NULL: evenly spaced */
-    double least, most, scratch;
+    double min, max, scratch;
 } nrn_table_axis;
 
 typedef struct {
@@ -334,7 +334,7 @@ typedef struct {
 typedef struct {
     nrn_class class_;
     nrn_vector *parameters;
-    double least, most, scale; /* only if it is a table */
+    double min, max, scale; /* only if it is a table */
 } nrn_rate;
 
 typedef struct {
@@ -382,7 +382,7 @@ typedef struct {
     nrn_symbol **ligands;
     void *unused[8];
     int offsets[5];
-    double table_least, table_most, table_scale, table_dt;
+    double table_min, table_max, table_scale, table_dt;
     int table_size;
     bool uses_tables;
 } nrn_channel;

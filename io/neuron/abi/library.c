@@ -1,7 +1,7 @@
 #include "io/neuron/abi/library.h"
 
-#include "io/neuron/abi/elf_symbols.h"
 #include "coreengine/base/warning.h"
+#include "io/neuron/abi/elf_symbols.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

@@ -51,7 +51,7 @@ static bool should_stop(void *context, double t)
 }
 
 /* Replaces each of two values by the least over the ranks. */
-static cr_status agree_on_least(const cr_exchange *exchange, int64_t values[2], cr_error *err)
+static cr_status agree_on_min(const cr_exchange *exchange, int64_t values[2], cr_error *err)
 {
     if (!exchange)
         return CR_OK;
@@ -73,7 +73,7 @@ static cr_status read_model(hand_over *self, cr_error *err)
     stretch->account->summary.options = options;
     CR_TRY(cr_session_engine(&options, &self->engine, err));
     double began = cr_now();
-    double until = *nrn.t + (double)(stretch->most_steps + 2) * stretch->dt;
+    double until = *nrn.t + (double)(stretch->max_steps + 2) * stretch->dt;
     CR_TRY((stretch->resumes ? cr_snapshot_resume : cr_snapshot_read)(until, &self->snapshot, err));
     stretch->account->summary.read_seconds += cr_now() - began;
     cr_model *model = self->model = cr_snapshot_model(self->snapshot);
@@ -140,7 +140,7 @@ static cr_status advance(hand_over *self, int64_t steps, int64_t *valid, cr_erro
         if (outcome[0] == stretch->steps) /* a net_event may name a later time than its own */
             outcome[0] /= 2;
     }
-    CR_TRY(agree_on_least(stretch->exchange, outcome, err));
+    CR_TRY(agree_on_min(stretch->exchange, outcome, err));
     stretch->interrupted = !outcome[1];
     *valid = outcome[0];
     return CR_OK;
@@ -165,9 +165,9 @@ static cr_status run(hand_over *self, cr_error *err)
         return agreed;
     cr_left_events left = cr_snapshot_left_events(self->snapshot);
     double t = self->model->t;
-    int64_t limits[2] = {cr_steps_before(left.within_step, t, stretch->dt, stretch->most_steps),
-                         cr_steps_before(left.after_step, t, stretch->dt, stretch->most_steps) + 1};
-    CR_TRY(agree_on_least(stretch->exchange, limits, err));
+    int64_t limits[2] = {cr_steps_before(left.within_step, t, stretch->dt, stretch->max_steps),
+                         cr_steps_before(left.after_step, t, stretch->dt, stretch->max_steps) + 1};
+    CR_TRY(agree_on_min(stretch->exchange, limits, err));
     int64_t wanted = limits[0] < limits[1] ? limits[0] : limits[1], valid = wanted;
     do {
         stretch->steps = 0;
@@ -175,7 +175,7 @@ static cr_status run(hand_over *self, cr_error *err)
             CR_TRY(advance(self, valid, &valid, err));
     } while (valid < stretch->steps);
     stretch->spike_waits = stretch->steps < wanted;
-    stretch->needs_neuron = stretch->steps < stretch->most_steps && stretch->steps < limits[1];
+    stretch->needs_neuron = stretch->steps < stretch->max_steps && stretch->steps < limits[1];
     count_work(stretch, self->model, stretch->steps ? cr_engine_statistics(self->engine).events : 0);
     if (stretch->steps == 0)
         return CR_OK;

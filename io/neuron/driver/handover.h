@@ -10,7 +10,7 @@ typedef struct {
     cr_progress *progress;
     cr_run_account *account; /* added to */
     double dt;
-    int64_t most_steps;
+    int64_t max_steps;
     bool resumes; /* see cr_snapshot_resume */
 
     /* The outcome, which but for the last three is the same on all ranks. */

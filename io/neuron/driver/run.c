@@ -50,10 +50,10 @@ static double step_size(const cr_run *run, bool resumes)
     return !isnan(run->flags.dt) ? run->flags.dt : resumes ? cr_neuron_thread(0)->dt : *nrn.dt;
 }
 
-int64_t cr_run_in_neuron(cr_run *run, int64_t most)
+int64_t cr_run_in_neuron(cr_run *run, int64_t max)
 {
     int64_t steps = 0;
-    for (; steps < most && cr_schedule_take(&run->schedule, *nrn.t, *nrn.dt, 1); steps++) {
+    for (; steps < max && cr_schedule_take(&run->schedule, *nrn.t, *nrn.dt, 1); steps++) {
         cr_neuron_call(nrn.fadvance);
         run->schedule.stopped = *nrn.stoprun != 0;
     }
@@ -100,9 +100,9 @@ static cr_status run_stretches(cr_run *run, cr_run_account *account, cr_progress
                               .progress = progress,
                               .account = account,
                               .dt = dt,
-                              .most_steps = cr_schedule_peek(run->schedule, t, dt, aim),
+                              .max_steps = cr_schedule_peek(run->schedule, t, dt, aim),
                               .resumes = resumes};
-        if (stretch.most_steps == 0)
+        if (stretch.max_steps == 0)
             break;
         CR_TRY(cr_stretch_run(&stretch, err));
         cr_schedule_take(&run->schedule, t, dt, stretch.steps);

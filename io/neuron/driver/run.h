@@ -21,6 +21,6 @@ cr_status cr_run_execute(cr_run *run, cr_error *err);
 void cr_run_stop_yielding(void);
 
 /* Lets NEURON take up to `most` of the schedule's steps, and returns how many it took. */
-int64_t cr_run_in_neuron(cr_run *run, int64_t most);
+int64_t cr_run_in_neuron(cr_run *run, int64_t max);
 
 #endif

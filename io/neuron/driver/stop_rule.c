@@ -31,25 +31,25 @@ static bool take_one(cr_schedule *schedule, double t)
     return true;
 }
 
-int64_t cr_schedule_take(cr_schedule *schedule, double t, double dt, int64_t most)
+int64_t cr_schedule_take(cr_schedule *schedule, double t, double dt, int64_t max)
 {
     int64_t steps = 0;
-    for (; steps < most && take_one(schedule, t); steps++)
+    for (; steps < max && take_one(schedule, t); steps++)
         t = after_step(t, dt);
     return steps;
 }
 
-int64_t cr_schedule_peek(cr_schedule schedule, double t, double dt, int64_t most)
+int64_t cr_schedule_peek(cr_schedule schedule, double t, double dt, int64_t max)
 {
-    return cr_schedule_take(&schedule, t, dt, most);
+    return cr_schedule_take(&schedule, t, dt, max);
 }
 
-int64_t cr_steps_before(double time, double t, double dt, int64_t most)
+int64_t cr_steps_before(double time, double t, double dt, int64_t max)
 {
-    if (time > t + 2 * (double)(most + 1) * dt)
-        return most;
+    if (time > t + 2 * (double)(max + 1) * dt)
+        return max;
     int64_t steps = 0;
-    for (; steps < most && time > (t = after_step(t, dt)); steps++)
+    for (; steps < max && time > (t = after_step(t, dt)); steps++)
         ;
     return steps;
 }

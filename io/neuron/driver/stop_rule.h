@@ -22,10 +22,10 @@ cr_schedule cr_schedule_psolve(double t, double tstop, double dt, bool has_gaps)
 cr_schedule cr_schedule_continuerun(double tstop, double dt, const double *group_size);
 
 /* Takes up to `most` steps off the schedule, beginning at `t`, and returns how many there were. */
-int64_t cr_schedule_take(cr_schedule *schedule, double t, double dt, int64_t most);
-int64_t cr_schedule_peek(cr_schedule schedule, double t, double dt, int64_t most);
+int64_t cr_schedule_take(cr_schedule *schedule, double t, double dt, int64_t max);
+int64_t cr_schedule_peek(cr_schedule schedule, double t, double dt, int64_t max);
 
 /* How many steps, up to `most`, pass before the one that delivers an event due at `time`. */
-int64_t cr_steps_before(double time, double t, double dt, int64_t most);
+int64_t cr_steps_before(double time, double t, double dt, int64_t max);
 
 #endif

@@ -70,7 +70,7 @@ static void put_interpolation(writer *self, const char *result, int range, int f
 static void put_tabled(writer *self, const char *result, const nrn_rate *function)
 {
     size_t count = function->parameters ? NRN_COUNT(function->parameters->values, double) : 0;
-    int range = add_numbers(self, (double[]){function->least, function->scale}, 2);
+    int range = add_numbers(self, (double[]){function->min, function->scale}, 2);
     self->unknown |= count == 0;
     put_interpolation(self, result, range, add_parameters(self, function, count), (int)count);
     add_number(self, 0); /* beyond the end, where it has no weight */
@@ -168,7 +168,7 @@ static void put_transition(writer *self, const nrn_transition *transition, int f
 static void put_table(writer *self, const nrn_transition *transition)
 {
     int count = transition->table_intervals + 1;
-    int range = add_numbers(self, (double[]){self->channel->table_least, self->channel->table_scale}, 2);
+    int range = add_numbers(self, (double[]){self->channel->table_min, self->channel->table_scale}, 2);
     for (int k = 0; k < 2; k++) {
         put_interpolation(self, k ? "b_" : "a_", range,
                           add_numbers(self, transition->tables[k], (size_t)count), count);

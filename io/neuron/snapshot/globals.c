@@ -48,10 +48,10 @@ static void add_table(reader *self, const cr_neuron_shared *shared)
     CR_APPEND(&data, arena, double, axis_count);
     for (int a = 0; a < axis_count; a++) {
         const nrn_table_axis *axis = &table->axes[a];
-        double spacing = axis->count > 1 ? (axis->most - axis->least) / (axis->count - 1) : 0;
+        double spacing = axis->count > 1 ? (axis->max - axis->min) / (axis->count - 1) : 0;
         CR_APPEND(&data, arena, double, axis->count);
         for (int k = 0; k < axis->count; k++)
-            CR_APPEND(&data, arena, double, axis->values ? axis->values[k] : axis->least + k * spacing);
+            CR_APPEND(&data, arena, double, axis->values ? axis->values[k] : axis->min + k * spacing);
         size *= (size_t)axis->count;
     }
     cr_list_append(&data, arena, table->values, size, sizeof(double));
@@ -84,7 +84,7 @@ static void add_filled_table(reader *self, const cr_neuron_type *type, const cr_
     double *next = add(self, shared->name, NULL, (size_t)shared->length, NULL);
     if (!next)
         return;
-    *next++ = *held->least;
+    *next++ = *held->min;
     *next++ = *held->scale;
     bool stands = self->snapshot->resumes && cr_neuron_type_at(type->number)->vectorized;
     for (int k = 0; k < table->depend_count; k++)

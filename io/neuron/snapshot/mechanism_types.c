@@ -158,7 +158,7 @@ static void add_filled_table(cr_neuron_type *type, const nmodl_variable *variabl
                              find_prefixed(statics, "_mfac_", table->function),
                              CR_NEW(&arena, const double *, table->depend_count),
                              CR_NEW(&arena, double *const *, table->name_count)};
-    bool whole = found.least && found.scale && !arena.refused;
+    bool whole = found.min && found.scale && !arena.refused;
     for (int k = 0; whole && k < table->depend_count; k++) {
         char function[256], name[256];
         snprintf(function, sizeof function, "_check_%s", table->function);

@@ -9,9 +9,9 @@
 
 /* Where NEURON keeps a TABLE. */
 typedef struct {
-    const double *least, *scale; /* the scale is 0 until the table has been filled */
-    const double **depends;      /* as they were then */
-    double *const **columns;     /* per name, and then per element */
+    const double *min, *scale; /* the scale is 0 until the table has been filled */
+    const double **depends;    /* as they were then */
+    double *const **columns;   /* per name, and then per element */
 } cr_neuron_table;
 
 /* A variable that the instances share, and where NEURON keeps it. */

@@ -141,10 +141,10 @@ void cr_trim_records(const cr_snapshot *snapshot)
 /* When a tape's events are due: at `first`, and then as `listed` says or, if that is NULL, at a running sum
  * of `interval`. There are at most `most`; the last is the first that the run cannot reach. */
 static double *due_times(cr_snapshot *snapshot, double first, const double *listed, double interval,
-                         size_t most, int32_t *count)
+                         size_t max, int32_t *count)
 {
     size_t n = 1;
-    for (double due = first; n < most && due <= snapshot->until; n++)
+    for (double due = first; n < max && due <= snapshot->until; n++)
         due = listed ? listed[n] : due + interval;
     double *times = CR_NEW(&snapshot->model->arena, double, n);
     for (size_t k = 0; times && k < n; k++)

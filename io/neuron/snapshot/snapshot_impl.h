@@ -55,7 +55,7 @@ struct cr_snapshot {
 
     cr_list columns, plays, live_plays, samplers, live_samplers; /* vectors.c */
     cr_list spikes;
-    struct cr_held_objects *held_objects;
+    struct cr_verbatim_objects *verbatim_objects;
 };
 
 typedef enum { CR_ACCESS_READ, CR_ACCESS_WRITE } cr_access;

@@ -1,6 +1,6 @@
 #include "io/neuron/snapshot/verbatim_objects.h"
 
-#include "mechanisms/verbatim_held.h"
+#include "mechanisms/verbatim_encoding.h"
 
 #include <string.h>
 
@@ -9,7 +9,7 @@ enum { IS_VECTOR, IS_RANDOM };
 /* One holder of one instance. */
 typedef struct {
     const cr_mechanism *mechanism;
-    const nmodl_holder *holder;
+    const nmodl_object_pointer *holder;
     void *address;
 } holding;
 
@@ -17,8 +17,9 @@ typedef struct {
 static holding holding_at(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info, size_t k)
 {
     const cr_live_mechanism *live = &snapshot->mechanisms[m];
-    size_t instance = k / (size_t)info->holder_count;
-    holding held = {&snapshot->model->mechanisms[m], &info->holders[k % (size_t)info->holder_count], NULL};
+    size_t instance = k / (size_t)info->object_pointer_count;
+    holding held = {&snapshot->model->mechanisms[m],
+                    &info->object_pointers[k % (size_t)info->object_pointer_count], NULL};
     if (!held.holder->is_pointer)
         memcpy((void *)&held.address, &cr_columns_of(held.mechanism, held.holder->name)[instance],
                sizeof(double));
@@ -30,10 +31,10 @@ static holding holding_at(const cr_snapshot *snapshot, int32_t m, const nmodl_in
 
 static size_t holding_count(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info)
 {
-    return (size_t)snapshot->model->mechanisms[m].count * (size_t)info->holder_count;
+    return (size_t)snapshot->model->mechanisms[m].count * (size_t)info->object_pointer_count;
 }
 
-static void list_objects(cr_arena *arena, cr_held_objects *objects, const char *class_name, int32_t kind)
+static void list_objects(cr_arena *arena, cr_verbatim_objects *objects, const char *class_name, int32_t kind)
 {
     const nrn_item *ring = cr_neuron_template(class_name)->objects;
     for (const nrn_item *item = ring->next; item != ring; item = item->next) {
@@ -50,15 +51,15 @@ static void read_stream(void *stream, double *state)
     nrn.stream_ids(stream, &ids[0], &ids[1], &ids[2]);
     nrn.stream_position(stream, &block, &word);
     for (int k = 0; k < 3; k++)
-        state[CR_HELD_ID1 + k] = ids[k];
-    state[CR_HELD_POSITION] = 4.0 * block + word;
+        state[CR_OBJECT_ID1 + k] = ids[k];
+    state[CR_OBJECT_POSITION] = 4.0 * block + word;
 }
 
-static void describe(double *state, cr_held_distribution distribution, double first, double second)
+static void describe(double *state, cr_object_distribution distribution, double first, double second)
 {
-    state[CR_HELD_DISTRIBUTION] = distribution;
-    state[CR_HELD_FIRST] = first;
-    state[CR_HELD_SECOND] = second;
+    state[CR_OBJECT_DISTRIBUTION] = distribution;
+    state[CR_OBJECT_FIRST] = first;
+    state[CR_OBJECT_SECOND] = second;
 }
 
 /* False if it is not one of ours. */
@@ -66,18 +67,18 @@ static bool read_distribution(const nrn_distribution *source, double *state)
 {
     const char *name = cr_neuron_class_name(source->class_);
     if (strcmp(name, "Uniform") == 0) {
-        describe(state, CR_HELD_UNIFORM, source->uniform.low, source->uniform.width);
+        describe(state, CR_OBJECT_UNIFORM, source->uniform.low, source->uniform.width);
     } else if (strcmp(name, "DiscreteUniform") == 0) {
-        describe(state, CR_HELD_DISCRETE_UNIFORM, (double)source->discrete.low, source->discrete.width);
+        describe(state, CR_OBJECT_DISCRETE_UNIFORM, (double)source->discrete.low, source->discrete.width);
     } else if (strcmp(name, "NegativeExpntl") == 0 || strcmp(name, "Poisson") == 0) {
-        describe(state, name[0] == 'P' ? CR_HELD_POISSON : CR_HELD_NEGEXP, source->mean, 0);
+        describe(state, name[0] == 'P' ? CR_OBJECT_POISSON : CR_OBJECT_NEGEXP, source->mean, 0);
     } else if (strcmp(name, "Binomial") == 0) {
-        describe(state, CR_HELD_BINOMIAL, source->binomial.trials, source->binomial.chance);
+        describe(state, CR_OBJECT_BINOMIAL, source->binomial.trials, source->binomial.chance);
     } else if (strcmp(name, "Normal") == 0 || strcmp(name, "LogNormal") == 0) {
-        describe(state, name[0] == 'N' ? CR_HELD_NORMAL : CR_HELD_LOGNORMAL, source->normal.mean,
+        describe(state, name[0] == 'N' ? CR_OBJECT_NORMAL : CR_OBJECT_LOGNORMAL, source->normal.mean,
                  source->normal.deviation);
-        state[CR_HELD_HAS_SPARE] = source->normal.has_spare;
-        state[CR_HELD_SPARE] = source->normal.has_spare ? source->normal.spare : 0;
+        state[CR_OBJECT_HAS_SPARE] = source->normal.has_spare;
+        state[CR_OBJECT_SPARE] = source->normal.has_spare ? source->normal.spare : 0;
     } else {
         return false;
     }
@@ -92,13 +93,13 @@ static cr_status read_random(holding held, int32_t *kind, double *state, cr_erro
     if (!random->object || random->object->self != random || random->distribution->generator != generator)
         return cr_neuron_mismatch(err, "Random");
     if (strcmp(cr_neuron_class_name(generator->class_), "NrnRandom123") == 0) {
-        *kind = CR_HELD_RANDOM123;
+        *kind = CR_OBJECT_RANDOM123;
         read_stream(generator->stream, state);
     } else if (strcmp(cr_neuron_class_name(generator->class_), "MCellRan4") == 0 && global_low_index) {
-        *kind = CR_HELD_MCELLRAN4;
-        state[CR_HELD_ID1] = generator->mcell.low ? generator->mcell.low : global_low_index();
-        state[CR_HELD_ID2] = generator->mcell.first_high;
-        state[CR_HELD_POSITION] = generator->mcell.high;
+        *kind = CR_OBJECT_MCELLRAN4;
+        state[CR_OBJECT_ID1] = generator->mcell.low ? generator->mcell.low : global_low_index();
+        state[CR_OBJECT_ID2] = generator->mcell.first_high;
+        state[CR_OBJECT_POSITION] = generator->mcell.high;
     } else {
         return cr_neuron_mismatch(err, "the generators of Random");
     }
@@ -113,7 +114,7 @@ static cr_status read_random(holding held, int32_t *kind, double *state, cr_erro
 }
 
 /* Returns how many hold the address now. */
-static int32_t count_holder(cr_arena *arena, cr_held_objects *objects, const void *address)
+static int32_t count_holder(cr_arena *arena, cr_verbatim_objects *objects, const void *address)
 {
     int32_t *count = cr_map_find(&objects->holder_counts, (uintptr_t)address);
     if (count)
@@ -124,7 +125,7 @@ static int32_t count_holder(cr_arena *arena, cr_held_objects *objects, const voi
 
 typedef struct {
     cr_snapshot *snapshot;
-    cr_held_objects *objects;
+    cr_verbatim_objects *objects;
     cr_list ints, doubles;
 } packer;
 
@@ -145,30 +146,30 @@ static cr_status pack_object(packer *self, holding held, cr_error *err)
             err, CR_ERR_UNSUPPORTED,
             "%s: %s leads to no Vector or Random; if it was given one, keep a reference to that",
             held.mechanism->name, held.holder->name);
-    int32_t holders = count_holder(&self->snapshot->arena, self->objects, held.address);
+    int32_t object_pointers = count_holder(&self->snapshot->arena, self->objects, held.address);
     if (is && *is == IS_VECTOR) {
         const nrn_array *values = &((const nrn_vector *)held.address)->values;
-        append(self, CR_HELD_VECTOR, (const double *)values->begin, NRN_COUNT(*values, double));
+        append(self, CR_OBJECT_VECTOR, (const double *)values->begin, NRN_COUNT(*values, double));
         return CR_OK;
     }
-    if (holders > 1)
+    if (object_pointers > 1)
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
             "%s: instances share the Random in %s, so each draw depends on all the others; give "
             "each instance its own",
             held.mechanism->name, held.holder->name);
-    int32_t kind = CR_HELD_RANDOM123;
-    double state[CR_HELD_RANDOM_DOUBLES] = {[CR_HELD_SECOND] = 1};
+    int32_t kind = CR_OBJECT_RANDOM123;
+    double state[CR_OBJECT_RANDOM_DOUBLES] = {[CR_OBJECT_SECOND] = 1};
     if (is)
         CR_TRY(read_random(held, &kind, state, err));
     else
         read_stream(held.address, state);
-    append(self, kind, state, CR_HELD_RANDOM_DOUBLES);
+    append(self, kind, state, CR_OBJECT_RANDOM_DOUBLES);
     return CR_OK;
 }
 
-cr_status cr_held_pack(cr_snapshot *snapshot, int32_t m, const nmodl_info *info, cr_held_objects *objects,
-                       cr_error *err)
+cr_status cr_verbatim_objects_pack(cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
+                                   cr_verbatim_objects *objects, cr_error *err)
 {
     cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
     packer self = {.snapshot = snapshot, .objects = objects};
@@ -183,7 +184,7 @@ cr_status cr_held_pack(cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
         if (held.address)
             CR_TRY(pack_object(&self, held, err));
         else
-            append(&self, CR_HELD_NOTHING, NULL, 0);
+            append(&self, CR_OBJECT_NOTHING, NULL, 0);
         if (self.doubles.count > INT32_MAX)
             return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s: its instances' Vectors hold over 2^31 values",
                                 mechanism->name);
@@ -226,8 +227,8 @@ static bool next_change(const cr_snapshot *snapshot, int32_t m, const nmodl_info
     return false;
 }
 
-cr_status cr_held_check(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
-                        const cr_held_objects *objects, cr_error *err)
+cr_status cr_verbatim_objects_check(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
+                                    const cr_verbatim_objects *objects, cr_error *err)
 {
     for (change found = {0}; next_change(snapshot, m, info, &found);) {
         const char *mechanism = found.held.mechanism->name, *holder = found.held.holder->name;
@@ -245,35 +246,36 @@ cr_status cr_held_check(const cr_snapshot *snapshot, int32_t m, const nmodl_info
 
 static void write_stream(void *stream, const double *state)
 {
-    nrn.name_stream(stream, (uint32_t)state[CR_HELD_ID1], (uint32_t)state[CR_HELD_ID2],
-                    (uint32_t)state[CR_HELD_ID3]);
-    nrn.move_stream(stream, state[CR_HELD_POSITION]);
+    nrn.name_stream(stream, (uint32_t)state[CR_OBJECT_ID1], (uint32_t)state[CR_OBJECT_ID2],
+                    (uint32_t)state[CR_OBJECT_ID3]);
+    nrn.move_stream(stream, state[CR_OBJECT_POSITION]);
 }
 
 static void write_random(nrn_random *random, int32_t kind, const double *state)
 {
-    if (kind == CR_HELD_RANDOM123)
+    if (kind == CR_OBJECT_RANDOM123)
         write_stream(random->generator->stream, state);
     else
-        random->generator->mcell.high = (uint32_t)state[CR_HELD_POSITION];
-    if (state[CR_HELD_DISTRIBUTION] == CR_HELD_NORMAL || state[CR_HELD_DISTRIBUTION] == CR_HELD_LOGNORMAL) {
-        random->distribution->normal.has_spare = (char)state[CR_HELD_HAS_SPARE];
-        random->distribution->normal.spare = state[CR_HELD_SPARE];
+        random->generator->mcell.high = (uint32_t)state[CR_OBJECT_POSITION];
+    if (state[CR_OBJECT_DISTRIBUTION] == CR_OBJECT_NORMAL ||
+        state[CR_OBJECT_DISTRIBUTION] == CR_OBJECT_LOGNORMAL) {
+        random->distribution->normal.has_spare = (char)state[CR_OBJECT_HAS_SPARE];
+        random->distribution->normal.spare = state[CR_OBJECT_SPARE];
     }
 }
 
-void cr_held_return(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
-                    const cr_held_objects *objects)
+void cr_verbatim_objects_return(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
+                                const cr_verbatim_objects *objects)
 {
     for (change found = {0}; next_change(snapshot, m, info, &found);) {
         void *address = found.held.address;
-        if (!address) /* cr_held_check has seen to it that nothing has taken its place */
+        if (!address) /* cr_verbatim_objects_check has seen to it that nothing has taken its place */
             continue;
-        if (found.kind == CR_HELD_VECTOR)
+        if (found.kind == CR_OBJECT_VECTOR)
             nrn.resize_vector(address, found.count);
         if (!found.values)
             continue;
-        if (found.kind == CR_HELD_VECTOR)
+        if (found.kind == CR_OBJECT_VECTOR)
             memcpy(((nrn_vector *)address)->values.begin, found.values, (size_t)found.count * sizeof(double));
         else if (cr_map_find(&objects->kind_of_address, (uintptr_t)address))
             write_random(address, found.kind, found.values);

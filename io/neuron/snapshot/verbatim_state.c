@@ -27,8 +27,8 @@ static marked_text mark_text(const cr_neuron_type *type)
         if (CR_ITEM(marked_texts, marked_text, k).type == type)
             return CR_ITEM(marked_texts, marked_text, k);
     marked_text marked = {.type = type};
-    marked.text = cr_text_format(&arena, "%s\nVERBATIM\n#define " NMODL_HELD_OBJECTS_MACRO "\nENDVERBATIM\n",
-                                 type->text);
+    marked.text = cr_text_format(
+        &arena, "%s\nVERBATIM\n#define " NMODL_VERBATIM_OBJECTS_MACRO "\nENDVERBATIM\n", type->text);
     nmodl_module *module = NULL;
     nmodl_code code = {0};
     nmodl_error unused;
@@ -120,8 +120,8 @@ static cr_status read_objects(cr_snapshot *snapshot, int32_t m, cr_error *err)
         type->info->serialises ? mark_text(type) : (marked_text){type, type->text, type->info};
     if (!chosen.info)
         return serialise(snapshot, m, err);
-    cr_status status = cr_held_pack(snapshot, m, chosen.info, snapshot->held_objects, err);
-    if (status != CR_OK && snapshot->held_objects->met_unknown && type->info->serialises)
+    cr_status status = cr_verbatim_objects_pack(snapshot, m, chosen.info, snapshot->verbatim_objects, err);
+    if (status != CR_OK && snapshot->verbatim_objects->met_unknown && type->info->serialises)
         return serialise(snapshot, m, err);
     snapshot->model->mechanisms[m].mod_text = chosen.text;
     live->held = chosen.info;
@@ -130,12 +130,12 @@ static cr_status read_objects(cr_snapshot *snapshot, int32_t m, cr_error *err)
 
 cr_status cr_read_opaque(cr_snapshot *snapshot, cr_error *err)
 {
-    snapshot->held_objects = CR_NEW(&snapshot->arena, cr_held_objects, 1);
+    snapshot->verbatim_objects = CR_NEW(&snapshot->arena, cr_verbatim_objects, 1);
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
     for (int32_t m = 0; m < snapshot->model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
         cr_live_mechanism *live = &snapshot->mechanisms[m];
-        if (!live->type->info || !(live->type->info->holder_count || live->type->info->serialises))
+        if (!live->type->info || !(live->type->info->object_pointer_count || live->type->info->serialises))
             continue;
         CR_TRY(read_objects(snapshot, m, err));
         live->opaque_double_count = mechanism->opaque_double_count;
@@ -154,7 +154,7 @@ cr_status cr_check_opaque(const cr_snapshot *snapshot, cr_error *err)
         const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
         const cr_live_mechanism *live = &snapshot->mechanisms[m];
         if (live->held)
-            CR_TRY(cr_held_check(snapshot, m, live->held, snapshot->held_objects, err));
+            CR_TRY(cr_verbatim_objects_check(snapshot, m, live->held, snapshot->verbatim_objects, err));
         else if ((live->opaque_int_count || live->opaque_double_count) && !mechanism->opaque_int_count &&
                  !mechanism->opaque_double_count)
             return cr_error_set(
@@ -190,7 +190,7 @@ void cr_write_opaque(const cr_snapshot *snapshot)
         nrn_opaque_function *read = (*nrn.opaque_readers)[live->type->number];
         int doubles, ints;
         if (live->held)
-            cr_held_return(snapshot, m, live->held, snapshot->held_objects);
+            cr_verbatim_objects_return(snapshot, m, live->held, snapshot->verbatim_objects);
         else if (read && has_changed(live, mechanism))
             visit(live, mechanism, read, &doubles, &ints);
     }

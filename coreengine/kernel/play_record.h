@@ -1,6 +1,6 @@
 /* Vector.play, and Vector.record at given times. Each has one event in a queue at a time. */
-#ifndef CR_TIMELINE_H
-#define CR_TIMELINE_H
+#ifndef CR_PLAY_RECORD_H
+#define CR_PLAY_RECORD_H
 
 #include "coreengine/kernel/context.h"
 
@@ -24,29 +24,29 @@ CR_FUNCTION double cr_interpolate(const double *times, const double *values, int
     return x0 + (values[after] - x0) * ((t - t0) / (times[after] - t0));
 }
 
-CR_FUNCTION void cr_play_at(const cr_context *c, const cr_timeline *line, double t)
+CR_FUNCTION void cr_play_at(const cr_context *c, const cr_play_record *line, double t)
 {
-    const double *series = CR_WORLD(c)->series;
+    const double *series = CR_DEVICE_STATE(c)->series;
     if (line->count)
         *cr_address(c, line->place) =
             cr_interpolate(series + line->times, series + line->values, line->cursor, t);
 }
 
-CR_STAGE void cr_apply_plays(cr_context *c)
+CR_STEP_PART void cr_apply_plays(cr_context *c)
 {
     CR_EACH (c, k, c->tile->play_count)
-        cr_play_at(c, CR_OWN_TIMELINES(c) + CR_TABLE(c, int32_t, c->tile->plays)[k], c->t);
+        cr_play_at(c, CR_OWN_PLAY_RECORDS(c) + CR_TABLE(c, int32_t, c->tile->plays)[k], c->t);
     cr_barrier(c);
 }
 
 /* Serves the timeline's event, due at `time`. Afterwards another is due at its cursor if it is pending. */
-CR_FUNCTION void cr_serve_timeline(const cr_context *c, cr_timeline *line, double time)
+CR_FUNCTION void cr_serve_play_record(const cr_context *c, cr_play_record *line, double time)
 {
-    double *series = CR_WORLD(c)->series;
-    if (line->kind == CR_TIMELINE_SAMPLE) {
+    double *series = CR_DEVICE_STATE(c)->series;
+    if (line->kind == CR_PLAY_RECORD_SAMPLE) {
         series[line->values + line->cursor] = cr_read(c, line->place);
         line->pending = ++line->cursor < line->count;
-    } else if (line->kind == CR_TIMELINE_ASSIGN) {
+    } else if (line->kind == CR_PLAY_RECORD_ASSIGN) {
         *cr_address(c, line->place) = series[line->values + line->cursor];
         line->pending = ++line->cursor < line->count;
     } else {
