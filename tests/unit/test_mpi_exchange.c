@@ -1,4 +1,4 @@
-/* Runs on any number of ranks: alone under CTest, and on several from tests/test_mpi.py. */
+/* Runs on any number of ranks: alone under CTest, and on several from tests/psolve/test_mpi.py. */
 #include "io/mpi/mpi_exchange.h"
 
 #include <setjmp.h>

@@ -3,9 +3,9 @@
 import os
 
 import pytest
+from test_psolve import REAL_DEVICES
 
 from support import assert_same, call
-from test_psolve import REAL_DEVICES
 
 
 def run_network():

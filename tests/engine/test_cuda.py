@@ -4,12 +4,12 @@ import os
 import re
 
 import pytest
-
-from support import GPU, call, corerun
-from support.child import advance
 from test_network import MODS as NETWORK_MODS
 from test_network import write_network
 from test_sweep import CROWDED_MODS, crowded
+
+from support import GPU, call, corerun
+from support.child import advance
 
 
 def run_beside_a_giant():

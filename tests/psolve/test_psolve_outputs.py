@@ -5,10 +5,10 @@ from pathlib import Path
 import libsonata
 import numpy as np
 import pytest
+from test_mpi import CELLS, MODS, build
 
 from support import CPU, assert_same, call, corerun, read_spikes
 from support.child import advance
-from test_mpi import CELLS, MODS, build
 
 OUTSIDER = 100
 INPUTS = [2, 12.5, 20, 31]

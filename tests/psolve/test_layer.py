@@ -5,10 +5,10 @@ import os
 import warnings
 
 import pytest
+from test_psolve import MODS, REAL_DEVICES, SCENARIOS, check, outcomes
 
 from support import CPU, assert_same, call, python
 from support.mpi import call_on_ranks, needs_mpi
-from test_psolve import MODS, REAL_DEVICES, SCENARIOS, check, outcomes
 
 # NEURON refuses to hand these to CoreNEURON, or aborts.
 ALL = (*SCENARIOS, "sources_without_gids", "pointers_outside_the_cells", "channel_builder")

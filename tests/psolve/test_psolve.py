@@ -26,7 +26,7 @@ from support import (
     run,
 )
 
-MODS = Path(__file__).parent / "bridge"
+MODS = Path(__file__).parents[1] / "bridge"
 SCENARIOS = [
     "stop_and_go",
     "stop_and_go_in_threads",
