@@ -5,9 +5,9 @@
 #include "mechanisms/instance.h"
 
 #if CR_ON_GPU
-#define CR_PERSISTENT extern "C" __global__
+#define CR_EXPORTED extern "C" __global__
 #else
-#define CR_PERSISTENT
+#define CR_EXPORTED
 #endif
 
 CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault)

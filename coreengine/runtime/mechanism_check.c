@@ -20,7 +20,7 @@ static cr_status write_entries(const nmodl_module *module, bool initial, FILE *o
     nmodl_status status = nmodl_emit(module, &request, &code, &cause);
     if (status != NMODL_OK)
         return cr_translation_failure(status, &cause, err);
-    fprintf(out, "%sCR_KEPT void %slist(void **entries)\n{\n", code.source, request.prefix);
+    fprintf(out, "%sCR_EXPORTED void %slist(void **entries)\n{\n", code.source, request.prefix);
     for (nmodl_entry entry = NMODL_PREPARE; entry < NMODL_ENTRY_COUNT; entry++)
         if (code.entries[entry].present && !(initial && entry >= NMODL_BEFORE_BREAKPOINT))
             fprintf(out, "    *entries++ = (void *)%s%s;\n", request.prefix, nmodl_entry_name(entry));
