@@ -84,7 +84,7 @@ static void write_copy(nm_writer *writer, int variable, bool loads, bool prepari
 /* Of what filling a TABLE writes, only globals that nothing else writes are kept. */
 static bool is_stored(const nm_program *program, nmodl_entry entry, int variable)
 {
-    nmodl_storage storage = program->code.places[variable].storage;
+    nmodl_storage storage = program->code.locations[variable].storage;
     if (!(program->entries[entry].access[variable] & NM_WRITTEN) || program->variables[variable].in_place)
         return false;
     if (entry == NMODL_PREPARE)
@@ -237,13 +237,13 @@ static void translate(nm_program *program, nmodl_code *out)
     program->code.constant_count += program->table_size;
     const char *source = write_program(program);
 
-    size_t bytes = (size_t)program->module->info.variable_count * sizeof(nmodl_place);
+    size_t bytes = (size_t)program->module->info.variable_count * sizeof(nmodl_location);
     *out = program->code;
     out->source = strdup(source);
-    out->places = malloc(bytes + sizeof(nmodl_place));
-    if (!out->source || !out->places)
+    out->locations = malloc(bytes + sizeof(nmodl_location));
+    if (!out->source || !out->locations)
         nm_fail(program->context, NMODL_NO_MEMORY, (nm_position){0}, "not enough memory to translate it");
-    memcpy(out->places, program->code.places, bytes);
+    memcpy(out->locations, program->code.locations, bytes);
 }
 
 nmodl_status nmodl_emit(const nmodl_module *module, const nmodl_request *request, nmodl_code *out,
@@ -264,6 +264,6 @@ nmodl_status nmodl_emit(const nmodl_module *module, const nmodl_request *request
 void nmodl_code_release(nmodl_code *code)
 {
     free(code->source);
-    free(code->places);
+    free(code->locations);
     *code = (nmodl_code){0};
 }

@@ -209,11 +209,11 @@ typedef struct {
     bool read;        /* its value from before the run matters */
     bool written;     /* to be handed back; current after a step taken with cr_instance.keep set */
     bool fills_table; /* a TABLE that all instances use is filled from the first one's value */
-} nmodl_place;
+} nmodl_location;
 
 typedef struct {
     char *source;
-    nmodl_place *places;                            /* per variable */
+    nmodl_location *locations;                      /* per variable */
     int column_count, constant_count, shared_count; /* with what the code adds; additions start as zero */
     int replica_shared_count;
     nmodl_entry_info entries[NMODL_ENTRY_COUNT];

@@ -27,8 +27,8 @@ int32_t cr_binding_column(const cr_binding *binding, const char *field)
 {
     for (int32_t v = 0; v < binding->info->variable_count; v++)
         if (strcmp(binding->info->variables[v].name, field) == 0 &&
-            binding->code.places[v].storage == NMODL_COLUMN)
-            return binding->code.places[v].offset;
+            binding->code.locations[v].storage == NMODL_COLUMN)
+            return binding->code.locations[v].offset;
     return -1;
 }
 
@@ -336,7 +336,7 @@ static cr_status check_externals(const cr_bindings *all, const cr_binding *reade
         for (int32_t m = 0; external->is_external && m < all->count; m++) {
             const cr_binding *owner = &all->of[m];
             for (int32_t w = 0; owner->module && w < owner->info->variable_count; w++)
-                if (owner->code.places[w].written &&
+                if (owner->code.locations[w].written &&
                     strcmp(owner->info->variables[w].name, external->name) == 0)
                     return cr_error_set(err, CR_ERR_UNSUPPORTED,
                                         "mechanism %s: its EXTERNAL %s is written by %s during the run",

@@ -253,7 +253,7 @@ static void write_diffusion(const writer *w, int32_t m)
             fprintf(out, "&CR_ION(&frame.first, %d, %d), true", what.ion, what.ion_column);
         else
             fprintf(out, "&CR_COLUMN(&frame.first, %d), false",
-                    binding->code.places[what.variable].offset + what.element);
+                    binding->code.locations[what.variable].offset + what.element);
         fputs(", frame.first.dt);\n", out);
     }
     fputs("    }\n    cr_barrier(c);\n}\n", out);

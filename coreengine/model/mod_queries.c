@@ -66,7 +66,7 @@ bool cr_mod_reads_global(const cr_mechanism *mechanism, const char *name)
     const nmodl_info *info = nmodl_module_info(module);
     bool reads = false;
     for (int k = 0; k < info->variable_count; k++)
-        reads |= info->variables[k].scope != NMODL_FIELD && code.places[k].read &&
+        reads |= info->variables[k].scope != NMODL_FIELD && code.locations[k].read &&
                  strcmp(info->variables[k].name, name) == 0;
     nmodl_code_release(&code);
     nmodl_module_destroy(module);

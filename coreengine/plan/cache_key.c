@@ -51,7 +51,7 @@ static void add_mechanism(summary *s, const cr_mechanism *mechanism, const cr_bi
     add_array(s, binding->columns, binding->info->variable_count, sizeof(int32_t));
     add(s, binding->column_count);
     for (int32_t v = 0; v < binding->info->variable_count; v++)
-        add(s, (int64_t)binding->code.places[v].offset * 8 + binding->code.places[v].storage);
+        add(s, (int64_t)binding->code.locations[v].offset * 8 + binding->code.locations[v].storage);
     if (binding->geometry >= 0)
         add_array(s,
                   mechanism->data + (size_t)cr_mechanism_find_column(mechanism, "_diffusion", NULL) *

@@ -74,7 +74,7 @@ cr_value_offset cr_value_offset_of(const cr_model *model, const cr_bindings *bin
     if (mechanism->kind != CR_ION) {
         const cr_binding *binding = &bindings->of[ref.owner];
         int32_t variable = cr_binding_variable_at(binding, ref.column);
-        column = binding->code.places[variable].offset + ref.column - binding->columns[variable];
+        column = binding->code.locations[variable].offset + ref.column - binding->columns[variable];
     }
     const cr_range *range = cr_plan_range(plan, index, ref.owner);
     return tile->values + range->data + column * range->stride + plan->placements[ref.owner].slot[ref.index];

@@ -66,7 +66,7 @@ static cr_status find_globals(cr_engine *engine, cr_error *err)
             const cr_global *global = is_global ? cr_model_find_global(engine->model, variable->name) : NULL;
             values[v] = global ? global->values : NULL;
             bool draws = variable->scope == NMODL_SCOP_STREAM &&
-                         engine->bindings.of[m].code.places[v].storage != NMODL_NOWHERE &&
+                         engine->bindings.of[m].code.locations[v].storage != NMODL_NOWHERE &&
                          engine->bindings.of[m].columns[v] < 0;
             if (draws && !engine->warned_of_streams)
                 cr_warn("%s draws from NEURON's one shared random stream (scop_random, exprand, "

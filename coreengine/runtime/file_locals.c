@@ -93,8 +93,8 @@ static cr_status copy_first_instance(const cr_engine *engine, int32_t m, cr_mode
 static bool is_missing_local(const cr_engine *engine, int32_t m, int32_t v)
 {
     const cr_binding *binding = &engine->bindings.of[m];
-    return binding->info->variables[v].scope == NMODL_FILE_LOCAL && binding->code.places[v].read &&
-           binding->code.places[v].storage != NMODL_NOWHERE && !engine->global_values[m][v];
+    return binding->info->variables[v].scope == NMODL_FILE_LOCAL && binding->code.locations[v].read &&
+           binding->code.locations[v].storage != NMODL_NOWHERE && !engine->global_values[m][v];
 }
 
 static cr_status recompute(cr_engine *engine, int32_t m, cr_model *copy, cr_error *err)

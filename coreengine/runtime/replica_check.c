@@ -28,7 +28,7 @@ cr_status cr_replicas_check(const cr_engine *engine, cr_error *err)
                                 binding->info->name);
         for (int32_t v = 0; binding->module && v < binding->info->variable_count; v++) {
             const nmodl_variable *variable = &binding->info->variables[v];
-            if (binding->code.places[v].fills_table && binding->columns[v] >= 0 &&
+            if (binding->code.locations[v].fills_table && binding->columns[v] >= 0 &&
                 varies_by_copy(engine, m, binding->columns[v], variable->length))
                 return cr_error_set(err, CR_ERR_UNSUPPORTED,
                                     "%s fills a TABLE from %s, which differs between the copies",

@@ -123,7 +123,7 @@ static void load_instances(const part *p, int32_t m)
     const cr_binding *binding = &engine->bindings.of[m];
     for (int32_t v = 0; v < binding->info->variable_count; v++) {
         const nmodl_variable *variable = &binding->info->variables[v];
-        nmodl_place place = binding->code.places[v];
+        nmodl_location place = binding->code.locations[v];
         if (place.storage != NMODL_COLUMN &&
             !(place.storage == NMODL_REPLICA_SHARED && p->with_replica_shared))
             continue;
@@ -261,7 +261,7 @@ static void load_common(const cr_engine *engine, int32_t m, double *shared, doub
     int32_t table_offset = binding->code.shared_count;
     for (int32_t v = 0; v < binding->info->variable_count; v++) {
         const nmodl_variable *variable = &binding->info->variables[v];
-        nmodl_place place = binding->code.places[v];
+        nmodl_location place = binding->code.locations[v];
         if (place.storage != NMODL_CONSTANT && place.storage != NMODL_SHARED)
             continue;
         double *to = (place.storage == NMODL_CONSTANT ? constants : shared) + place.offset;
@@ -318,7 +318,7 @@ static void store_instances(const part *p, int32_t m, cr_mechanism *mechanism)
 {
     const cr_binding *binding = &p->engine->bindings.of[m];
     for (int32_t v = 0; v < binding->info->variable_count; v++) {
-        nmodl_place place = binding->code.places[v];
+        nmodl_location place = binding->code.locations[v];
         if (place.storage != NMODL_COLUMN || binding->columns[v] < 0 ||
             !(place.written || binding->uses[v].driven))
             continue;
@@ -398,7 +398,7 @@ static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_
     const cr_binding *binding = &engine->bindings.of[m];
     const cr_plan *plan = &engine->plan;
     const nmodl_variable *variable = &binding->info->variables[v];
-    nmodl_place place = binding->code.places[v];
+    nmodl_location place = binding->code.locations[v];
     if (place.storage != NMODL_COLUMN) {
         const double *first = place.storage == NMODL_SHARED ? staging.replica_shared + plan->shared_offsets[m]
                                                             : staging.constants + binding->constants;
@@ -422,7 +422,7 @@ static cr_status store_common(const cr_engine *engine, int32_t m, cr_staging sta
     cr_binding *binding = &engine->bindings.of[m];
     for (int32_t v = 0; v < binding->info->variable_count; v++) {
         const nmodl_variable *variable = &binding->info->variables[v];
-        nmodl_place place = binding->code.places[v];
+        nmodl_location place = binding->code.locations[v];
         bool per_instance = variable->scope == NMODL_FIELD || variable->scope == NMODL_SCOP_STREAM;
         if (!place.written || place.storage == NMODL_NOWHERE)
             continue;

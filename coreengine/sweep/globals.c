@@ -40,7 +40,7 @@ static bool can_differ(const cr_mechanism *mechanism, const nmodl_module *module
         nmodl_error ignored;
         nmodl_request request = {.prefix = "m_", .uses = uses, .initial = initial};
         can = nmodl_emit(module, &request, &code, &ignored) == NMODL_OK && !code.carries_globals &&
-              !code.places[variable].written;
+              !code.locations[variable].written;
         nmodl_code_release(&code);
     }
     free(uses);

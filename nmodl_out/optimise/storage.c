@@ -143,8 +143,8 @@ static void place(nm_program *program, int index)
     bool is_address = program->module->info.variables[index].scope == NMODL_ADDRESS;
     bool is_scratch = is_global && variable->access & NM_WRITTEN && !variable->in_place &&
                       !((variable->access | prepared) & NM_EXPOSED) && !is_carried(program, index);
-    code->places[index] = (nmodl_place){storage, *count, !is_address && !is_scratch, written && !is_address,
-                                        (prepared & NM_EXPOSED) != 0};
+    code->locations[index] = (nmodl_location){storage, *count, !is_address && !is_scratch,
+                                              written && !is_address, (prepared & NM_EXPOSED) != 0};
     *count += program->module->info.variables[index].length;
     if (storage == NMODL_SHARED)
         for (nmodl_entry entry = NMODL_PREPARE_INSTANCE; entry < NMODL_ENTRY_COUNT; entry++)
@@ -154,7 +154,7 @@ static void place(nm_program *program, int index)
 void nm_place_variables(nm_program *program)
 {
     const nmodl_info *info = &program->module->info;
-    program->code.places = NM_NEW(program->context, nmodl_place, info->variable_count);
+    program->code.locations = NM_NEW(program->context, nmodl_location, info->variable_count);
     for (int k = 0; k < program->verbatims.count; k++) {
         const nm_verbatim *code = program->verbatims.items[k];
         mark_foreign(program, &code->reads);
@@ -172,7 +172,7 @@ void nm_place_variables(nm_program *program)
 
 const char *nm_spell_place(const nm_program *program, int variable, const char *element, bool preparing)
 {
-    const nmodl_place *place = &program->code.places[variable];
+    const nmodl_location *place = &program->code.locations[variable];
     const char *index =
         nm_format(program->context, "%d%s%s", place->offset, element ? " + " : "", element ? element : "");
     if (place->storage == NMODL_COLUMN)

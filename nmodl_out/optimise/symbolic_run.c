@@ -32,7 +32,7 @@ static nm_value *load_variable(nm_tracer *self, int cell)
 {
     const nm_symbol *symbol = self->owners[cell];
     const nm_variable *variable = &self->program->variables[symbol->index];
-    nmodl_storage storage = self->program->code.places[symbol->index].storage;
+    nmodl_storage storage = self->program->code.locations[symbol->index].storage;
     if (storage == NMODL_NOWHERE) /* joined into a value that nothing reads */
         return nm_load(self->graph, "0.0", NM_PER_STEP, false, false);
     bool fixed = storage == NMODL_REPLICA_SHARED ||
@@ -349,7 +349,7 @@ static void note_store(nm_tracer *self, nm_trace *result, int cell, nm_value *de
     const nm_program *program = self->program;
     const nm_symbol *symbol = self->owners[cell];
     bool is_variable = symbol->kind == SY_VARIABLE;
-    bool has_place = is_variable ? program->code.places[symbol->index].storage != NMODL_NOWHERE
+    bool has_place = is_variable ? program->code.locations[symbol->index].storage != NMODL_NOWHERE
                                  : symbol->kind == SY_ION || symbol->kind == SY_OUTPUT;
     nm_value *value = self->cells[cell];
     if (!has_place || !value || value == self->loads[cell])

@@ -130,7 +130,7 @@ const char *nm_spell_element(nm_writer *writer, const nm_node *variable)
                                      : nm_format(writer->context, "cr_index(self, %s, %d)",
                                                  nm_spell(writer, variable->a), symbol->length);
     if (symbol->kind == SY_VARIABLE && writer->program->variables[symbol->index].in_place) {
-        const nmodl_place *place = &writer->program->code.places[symbol->index];
+        const nmodl_location *place = &writer->program->code.locations[symbol->index];
         if (place->storage == NMODL_CONSTANT && element < 0)
             return nm_format(writer->context, "self->tables[%d + %s]", place->offset, index);
         return nm_spell_place(writer->program, symbol->index, index, false);
@@ -151,7 +151,7 @@ static const char *spell_stream(nm_writer *writer, const nm_symbol *stream)
 {
     if (writer->program->variables[stream->index].in_place)
         return nm_format(writer->context, "CR_STREAM(self, %d)",
-                         writer->program->code.places[stream->index].offset);
+                         writer->program->code.locations[stream->index].offset);
     return nm_format(writer->context, "cr_stream_at(%s, 1, self->random_index)",
                      nm_spell_symbol(writer, stream));
 }

@@ -70,7 +70,7 @@ rig *rig_open(const char *text, unsigned options)
     for (int kind = NMODL_COLUMN; kind <= NMODL_SHARED; kind++)
         self->storage[kind] = test_calloc((size_t)counts[kind] + 1, sizeof(double));
     for (int k = 0; k < self->info->variable_count; k++) {
-        const nmodl_place *place = &self->code.places[k];
+        const nmodl_location *place = &self->code.locations[k];
         if (place->storage != NMODL_NOWHERE)
             self->storage[place->storage][place->offset] = self->info->variables[k].initial;
     }
@@ -101,19 +101,19 @@ void rig_close(rig *self)
     test_free(self);
 }
 
-const nmodl_place *rig_place(const rig *self, const char *name)
+const nmodl_location *rig_place(const rig *self, const char *name)
 {
     int k = 0;
     while (k < self->info->variable_count && strcmp(self->info->variables[k].name, name) != 0)
         k++;
     if (k == self->info->variable_count)
         fail_msg("there is no variable %s", name);
-    return &self->code.places[k];
+    return &self->code.locations[k];
 }
 
 double *rig_value(rig *self, const char *name)
 {
-    const nmodl_place *place = rig_place(self, name);
+    const nmodl_location *place = rig_place(self, name);
     if (place->storage == NMODL_NOWHERE)
         fail_msg("%s has no place", name);
     return self->storage[place->storage] + place->offset;
