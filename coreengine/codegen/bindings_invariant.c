@@ -45,10 +45,10 @@ static void bind_ion(const cr_model *model, const bool *differing, int32_t m, cr
         one_erev &= i == 0 || erev[i] == erev[0];
     }
     unsigned writes = writes_to(all, m);
-    bool still = !binding->nernst && !all->mode.initial && !(writes & NMODL_EREV);
-    binding->common_erev = still && one_erev && !is_erev_reached(model, m);
+    bool invariant = !binding->nernst && !all->mode.initial && !(writes & NMODL_EREV);
+    binding->common_erev = invariant && one_erev && !is_erev_reached(model, m);
     binding->replica_shared &=
-        still && !(writes & (NMODL_INNER | NMODL_OUTER)) && !cr_any_differ(differing, 0, CR_ION_CURRENT);
+        invariant && !(writes & (NMODL_INNER | NMODL_OUTER)) && !cr_any_differ(differing, 0, CR_ION_CURRENT);
 }
 
 static bool may_write_weights(const cr_binding *binding)

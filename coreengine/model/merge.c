@@ -7,21 +7,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Where a piece's items go. */
+/* Where a part's items go. */
 typedef struct {
     const cr_model *model;
     int32_t node, connection, weight, scalar;
-    int32_t *mechanism, *instance; /* per mechanism of the piece: its index, and that of its first instance */
+    int32_t *mechanism, *instance; /* per mechanism of the part: its index, and that of its first instance */
     int32_t *source;
     int32_t placed; /* mechanisms that have their index */
-} piece;
+} part;
 
 typedef struct {
     cr_model *whole;
-    piece *pieces, *end;
+    part *parts, *end;
     cr_arena scratch;
     cr_error *err;
-} joiner;
+} merger;
 
 static const char purpose[] = "joining the parts of the model";
 
@@ -37,10 +37,10 @@ static cr_status add(int32_t *sum, int32_t count, cr_error *err)
 static void move(void *to, size_t at, const void *from, size_t count, size_t size)
 {
     if (from && count)
-        cr_pages_move((char *)to + at * size, from, count * size);
+        cr_trim_move((char *)to + at * size, from, count * size);
 }
 
-static cr_ref moved(const piece *p, cr_ref ref)
+static cr_ref moved(const part *p, cr_ref ref)
 {
     if (ref.owner >= 0)
         return (cr_ref){p->mechanism[ref.owner], ref.column, p->instance[ref.owner] + ref.index};
@@ -51,46 +51,46 @@ static cr_ref moved(const piece *p, cr_ref ref)
     return ref;
 }
 
-static cr_status count_items(joiner *j, int32_t *weights, int32_t *mechanisms)
+static cr_status count_items(merger *mg, int32_t *weights, int32_t *mechanisms)
 {
-    cr_model *whole = j->whole;
-    for (piece *p = j->pieces; p < j->end; p++) {
+    cr_model *whole = mg->whole;
+    for (part *p = mg->parts; p < mg->end; p++) {
         const cr_model *m = p->model;
-        *p = (piece){m,
-                     whole->nodes.count,
-                     whole->connections.count,
-                     *weights,
-                     whole->scalar_count,
-                     .mechanism = CR_NEW(&j->scratch, int32_t, m->mechanism_count),
-                     .instance = CR_NEW(&j->scratch, int32_t, m->mechanism_count),
-                     .source = CR_NEW(&j->scratch, int32_t, m->source_count)};
-        CR_TRY(add(&whole->nodes.count, m->nodes.count, j->err));
-        CR_TRY(add(&whole->connections.count, m->connections.count, j->err));
+        *p = (part){m,
+                    whole->nodes.count,
+                    whole->connections.count,
+                    *weights,
+                    whole->scalar_count,
+                    .mechanism = CR_NEW(&mg->scratch, int32_t, m->mechanism_count),
+                    .instance = CR_NEW(&mg->scratch, int32_t, m->mechanism_count),
+                    .source = CR_NEW(&mg->scratch, int32_t, m->source_count)};
+        CR_TRY(add(&whole->nodes.count, m->nodes.count, mg->err));
+        CR_TRY(add(&whole->connections.count, m->connections.count, mg->err));
         CR_TRY(add(weights, m->connections.count ? m->connections.first_weight[m->connections.count] : 0,
-                   j->err));
-        CR_TRY(add(mechanisms, m->mechanism_count, j->err));
-        CR_TRY(add(&whole->scalar_count, m->scalar_count, j->err));
-        CR_TRY(add(&whole->source_count, m->source_count, j->err));
-        CR_TRY(add(&whole->play_count, m->play_count, j->err));
-        CR_TRY(add(&whole->transfer_source_count, m->transfer_source_count, j->err));
-        CR_TRY(add(&whole->transfer_target_count, m->transfer_target_count, j->err));
+                   mg->err));
+        CR_TRY(add(mechanisms, m->mechanism_count, mg->err));
+        CR_TRY(add(&whole->scalar_count, m->scalar_count, mg->err));
+        CR_TRY(add(&whole->source_count, m->source_count, mg->err));
+        CR_TRY(add(&whole->play_count, m->play_count, mg->err));
+        CR_TRY(add(&whole->transfer_source_count, m->transfer_source_count, mg->err));
+        CR_TRY(add(&whole->transfer_target_count, m->transfer_target_count, mg->err));
     }
-    return cr_arena_check(&j->scratch, purpose, j->err);
+    return cr_arena_check(&mg->scratch, purpose, mg->err);
 }
 
-static cr_status join_nodes(joiner *j)
+static cr_status merge_nodes(merger *mg)
 {
-    cr_arena *arena = &j->whole->arena;
-    cr_nodes *all = &j->whole->nodes;
+    cr_arena *arena = &mg->whole->arena;
+    cr_nodes *all = &mg->whole->nodes;
     all->parent = CR_NEW(arena, int32_t, all->count);
     double **const columns[] = {&all->a, &all->b, &all->area, &all->v, &all->diam, &all->i_membrane};
-    for (const piece *p = j->pieces; p < j->end; p++) {
+    for (const part *p = mg->parts; p < mg->end; p++) {
         const cr_nodes *n = &p->model->nodes;
         const double *const values[] = {n->a, n->b, n->area, n->v, n->diam, n->i_membrane};
         for (size_t k = 0; k < sizeof values / sizeof *values; k++) {
             if (values[k] && !*columns[k])
                 *columns[k] = CR_NEW(arena, double, all->count);
-            CR_TRY(cr_arena_check(arena, purpose, j->err));
+            CR_TRY(cr_arena_check(arena, purpose, mg->err));
             move(*columns[k], (size_t)p->node, values[k], (size_t)n->count, sizeof(double));
         }
         for (int32_t k = 0; k < n->count; k++)
@@ -99,18 +99,18 @@ static cr_status join_nodes(joiner *j)
     return CR_OK;
 }
 
-static const cr_mechanism *next_of(const piece *p)
+static const cr_mechanism *next_of(const part *p)
 {
     return p->placed < p->model->mechanism_count ? &p->model->mechanisms[p->placed] : NULL;
 }
 
-/* A mechanism that no piece has behind another that is still to be placed. */
-static cr_status choose_next(const joiner *j, const cr_mechanism **chosen)
+/* A mechanism that no part has behind another that is still to be placed. */
+static cr_status choose_next(const merger *mg, const cr_mechanism **chosen)
 {
     const cr_mechanism *blocked = NULL;
-    for (const piece *p = j->pieces; p < j->end; p++) {
+    for (const part *p = mg->parts; p < mg->end; p++) {
         bool ready = (*chosen = next_of(p));
-        for (const piece *q = j->pieces; ready && q < j->end; q++)
+        for (const part *q = mg->parts; ready && q < mg->end; q++)
             ready = cr_model_find_mechanism(q->model, (*chosen)->name) <= q->placed;
         if (ready)
             return CR_OK;
@@ -118,7 +118,7 @@ static cr_status choose_next(const joiner *j, const cr_mechanism **chosen)
     }
     *chosen = NULL;
     if (blocked)
-        return cr_error_set(j->err, CR_ERR_INPUT,
+        return cr_error_set(mg->err, CR_ERR_INPUT,
                             "the parts disagree on where mechanism %s comes in the order", blocked->name);
     return CR_OK;
 }
@@ -134,27 +134,27 @@ static bool same_layout(const cr_mechanism *a, const cr_mechanism *b)
     return same;
 }
 
-/* Gives the mechanism `name` the next index, in every piece that has it, and makes room for it. */
-static cr_status place_mechanism(joiner *j, const cr_mechanism *pattern)
+/* Gives the mechanism `name` the next index, in every part that has it, and makes room for it. */
+static cr_status place_mechanism(merger *mg, const cr_mechanism *pattern)
 {
-    cr_arena *arena = &j->whole->arena;
-    int32_t index = j->whole->mechanism_count++, count = 0, ints = 0, doubles = 0;
-    for (piece *p = j->pieces; p < j->end; p++) {
+    cr_arena *arena = &mg->whole->arena;
+    int32_t index = mg->whole->mechanism_count++, count = 0, ints = 0, doubles = 0;
+    for (part *p = mg->parts; p < mg->end; p++) {
         const cr_mechanism *m = next_of(p);
         if (!m || strcmp(m->name, pattern->name) != 0)
             continue;
         if (!count)
             pattern = m;
         if (m->count && !same_layout(m, pattern))
-            return cr_error_set(j->err, CR_ERR_INPUT, "the parts disagree on the text or the fields of %s",
+            return cr_error_set(mg->err, CR_ERR_INPUT, "the parts disagree on the text or the fields of %s",
                                 m->name);
         p->mechanism[p->placed] = index;
         p->instance[p->placed++] = count;
-        CR_TRY(add(&count, m->count, j->err));
-        CR_TRY(add(&ints, m->opaque_int_count, j->err));
-        CR_TRY(add(&doubles, m->opaque_double_count, j->err));
+        CR_TRY(add(&count, m->count, mg->err));
+        CR_TRY(add(&ints, m->opaque_int_count, mg->err));
+        CR_TRY(add(&doubles, m->opaque_double_count, mg->err));
     }
-    cr_mechanism *all = &j->whole->mechanisms[index];
+    cr_mechanism *all = &mg->whole->mechanisms[index];
     *all = *pattern;
     all->name = cr_arena_string(arena, pattern->name);
     all->mod_text = cr_arena_string(arena, pattern->mod_text);
@@ -170,13 +170,13 @@ static cr_status place_mechanism(joiner *j, const cr_mechanism *pattern)
     all->opaque_ints = CR_NEW(arena, int32_t, ints);
     all->opaque_doubles = CR_NEW(arena, double, doubles);
     all->opaque_int_count = all->opaque_double_count = 0;
-    return cr_arena_check(arena, purpose, j->err);
+    return cr_arena_check(arena, purpose, mg->err);
 }
 
-static void copy_instances(const joiner *j, const piece *p, int32_t index)
+static void copy_instances(const merger *mg, const part *p, int32_t index)
 {
     const cr_mechanism *m = &p->model->mechanisms[index];
-    cr_mechanism *all = &j->whole->mechanisms[p->mechanism[index]];
+    cr_mechanism *all = &mg->whole->mechanisms[p->mechanism[index]];
     size_t first = (size_t)p->instance[index], count = (size_t)m->count, total = (size_t)all->count;
     if (!count)
         return;
@@ -194,39 +194,39 @@ static void copy_instances(const joiner *j, const piece *p, int32_t index)
     all->opaque_double_count += m->opaque_double_count;
 }
 
-static cr_status join_mechanisms(joiner *j, int32_t max)
+static cr_status merge_mechanisms(merger *mg, int32_t max)
 {
-    j->whole->mechanisms = CR_NEW(&j->whole->arena, cr_mechanism, max);
-    CR_TRY(cr_arena_check(&j->whole->arena, purpose, j->err));
+    mg->whole->mechanisms = CR_NEW(&mg->whole->arena, cr_mechanism, max);
+    CR_TRY(cr_arena_check(&mg->whole->arena, purpose, mg->err));
     for (;;) {
         const cr_mechanism *next = NULL;
-        CR_TRY(choose_next(j, &next));
+        CR_TRY(choose_next(mg, &next));
         if (!next)
             break;
-        CR_TRY(place_mechanism(j, next));
+        CR_TRY(place_mechanism(mg, next));
     }
-    for (const piece *p = j->pieces; p < j->end; p++)
+    for (const part *p = mg->parts; p < mg->end; p++)
         for (int32_t m = 0; m < p->model->mechanism_count; m++)
-            copy_instances(j, p, m);
+            copy_instances(mg, p, m);
     return CR_OK;
 }
 
-static cr_status join_sources(joiner *j)
+static cr_status merge_sources(merger *mg)
 {
-    cr_model *whole = j->whole;
+    cr_model *whole = mg->whole;
     cr_map gids = {0};
     whole->sources = CR_NEW(&whole->arena, cr_source, whole->source_count);
     whole->source_count = 0;
-    CR_TRY(cr_arena_check(&whole->arena, purpose, j->err));
-    for (const piece *p = j->pieces; p < j->end; p++)
+    CR_TRY(cr_arena_check(&whole->arena, purpose, mg->err));
+    for (const part *p = mg->parts; p < mg->end; p++)
         for (int32_t k = 0; k < p->model->source_count; k++) {
             cr_source s = p->model->sources[k];
             int32_t next = whole->source_count;
-            int32_t at = p->source[k] = s.gid < 0 ? next : cr_map_add(&gids, &j->scratch, s.gid, next);
-            CR_TRY(cr_arena_check(&j->scratch, purpose, j->err));
+            int32_t at = p->source[k] = s.gid < 0 ? next : cr_map_add(&gids, &mg->scratch, s.gid, next);
+            CR_TRY(cr_arena_check(&mg->scratch, purpose, mg->err));
             bool local = s.kind != CR_SOURCE_EXTERNAL;
             if (at != next && local && whole->sources[at].kind != CR_SOURCE_EXTERNAL)
-                return cr_error_set(j->err, CR_ERR_INPUT, "gid %d belongs to two parts", s.gid);
+                return cr_error_set(mg->err, CR_ERR_INPUT, "gid %d belongs to two parts", s.gid);
             s.ref = local ? moved(p, s.ref) : s.ref;
             if (at == next || local)
                 whole->sources[at] = s;
@@ -235,18 +235,18 @@ static cr_status join_sources(joiner *j)
     return CR_OK;
 }
 
-static cr_status join_connections(joiner *j, int32_t weights)
+static cr_status merge_connections(merger *mg, int32_t weights)
 {
-    cr_arena *arena = &j->whole->arena;
-    cr_connections *all = &j->whole->connections;
+    cr_arena *arena = &mg->whole->arena;
+    cr_connections *all = &mg->whole->connections;
     all->source = CR_NEW(arena, int32_t, all->count);
     all->mechanism = CR_NEW(arena, int32_t, all->count);
     all->instance = CR_NEW(arena, int32_t, all->count);
     all->delay = CR_NEW(arena, double, all->count);
     all->first_weight = CR_NEW(arena, int32_t, all->count + 1);
     all->weights = CR_NEW(arena, double, weights);
-    CR_TRY(cr_arena_check(arena, purpose, j->err));
-    for (const piece *p = j->pieces; p < j->end; p++) {
+    CR_TRY(cr_arena_check(arena, purpose, mg->err));
+    for (const part *p = mg->parts; p < mg->end; p++) {
         const cr_connections *c = &p->model->connections;
         for (int32_t k = 0, at = p->connection; k < c->count; k++, at++) {
             int32_t target = c->mechanism[k];
@@ -263,11 +263,11 @@ static cr_status join_connections(joiner *j, int32_t weights)
     return CR_OK;
 }
 
-/* A spike from outside reaches the connections of its own piece. */
+/* A spike from outside reaches the connections of its own part. */
 typedef struct {
     double time;
-    int32_t source, piece;
-    bool shared; /* every piece with that source has it, so one spike serves them all */
+    int32_t source, part;
+    bool shared; /* every part with that source has it, so one spike serves them all */
 } input;
 
 static int by_source_and_time(const void *left, const void *right)
@@ -277,23 +277,23 @@ static int by_source_and_time(const void *left, const void *right)
         return a->source < b->source ? -1 : 1;
     if (a->time != b->time)
         return a->time < b->time ? -1 : 1;
-    return a->piece - b->piece;
+    return a->part - b->part;
 }
 
 /* Leaves one of each shared spike, and returns how many are left. */
-static size_t share_inputs(input *inputs, size_t count, const int32_t *users)
+static size_t share_inputs(input *inputs, size_t count, const int32_t *listeners)
 {
     size_t kept = 0;
     qsort(inputs, count, sizeof *inputs, by_source_and_time);
     for (size_t first = 0, end = 0; first < count; first = end) {
         input head = inputs[first];
-        size_t pieces = (size_t)users[head.source];
+        size_t parts = (size_t)listeners[head.source];
         while (end < count && inputs[end].source == head.source && inputs[end].time == head.time)
             end++;
-        size_t each = (end - first) / pieces;
-        bool shared = each * pieces == end - first;
+        size_t each = (end - first) / parts;
+        bool shared = each * parts == end - first;
         for (size_t k = first + 1; shared && k < end; k++)
-            shared = (inputs[k].piece != inputs[k - 1].piece) == ((k - first) % each == 0);
+            shared = (inputs[k].part != inputs[k - 1].part) == ((k - first) % each == 0);
         for (size_t k = first; k < (shared ? first + each : end); k++) {
             inputs[kept] = inputs[k];
             inputs[kept++].shared = shared;
@@ -303,16 +303,16 @@ static size_t share_inputs(input *inputs, size_t count, const int32_t *users)
 }
 
 /* The spikes that are not shared become deliveries. With `events` NULL they are only counted. */
-static int64_t fan_out(const joiner *j, const input *inputs, const size_t *first_input, cr_event *events)
+static int64_t fan_out(const merger *mg, const input *inputs, const size_t *first_input, cr_event *events)
 {
-    const cr_connections *c = &j->whole->connections;
+    const cr_connections *c = &mg->whole->connections;
     int64_t count = 0;
-    for (const piece *p = j->pieces; p < j->end; p++)
+    for (const part *p = mg->parts; p < mg->end; p++)
         for (int32_t k = p->connection; k < p->connection + p->model->connections.count; k++) {
             if (c->source[k] < 0 || c->mechanism[k] < 0)
                 continue;
             for (size_t i = first_input[c->source[k]]; i < first_input[c->source[k] + 1]; i++) {
-                if (inputs[i].piece != p - j->pieces)
+                if (inputs[i].part != p - mg->parts)
                     continue;
                 if (events)
                     events[count] = (cr_event){.kind = CR_EVENT_CONNECTION,
@@ -325,7 +325,7 @@ static int64_t fan_out(const joiner *j, const input *inputs, const size_t *first
     return count;
 }
 
-static cr_event moved_event(const piece *p, cr_event event)
+static cr_event moved_event(const part *p, cr_event event)
 {
     event.index += event.index < 0 ? 0 : p->connection;
     if (event.kind == CR_EVENT_SELF) {
@@ -335,30 +335,30 @@ static cr_event moved_event(const piece *p, cr_event event)
     return event;
 }
 
-static cr_status join_events(joiner *j)
+static cr_status merge_events(merger *mg)
 {
-    cr_model *whole = j->whole;
+    cr_model *whole = mg->whole;
     int32_t total = 0;
-    for (const piece *p = j->pieces; p < j->end; p++)
-        CR_TRY(add(&total, p->model->event_count, j->err));
-    cr_event *events = CR_NEW(&j->scratch, cr_event, total);
-    input *inputs = CR_NEW(&j->scratch, input, total);
-    int32_t *users = CR_NEW(&j->scratch, int32_t, whole->source_count);
-    size_t *first_input = CR_NEW(&j->scratch, size_t, whole->source_count + 1);
-    CR_TRY(cr_arena_check(&j->scratch, purpose, j->err));
+    for (const part *p = mg->parts; p < mg->end; p++)
+        CR_TRY(add(&total, p->model->event_count, mg->err));
+    cr_event *events = CR_NEW(&mg->scratch, cr_event, total);
+    input *inputs = CR_NEW(&mg->scratch, input, total);
+    int32_t *listeners = CR_NEW(&mg->scratch, int32_t, whole->source_count);
+    size_t *first_input = CR_NEW(&mg->scratch, size_t, whole->source_count + 1);
+    CR_TRY(cr_arena_check(&mg->scratch, purpose, mg->err));
     size_t count = 0, input_count = 0, private_count = 0;
-    for (const piece *p = j->pieces; p < j->end; p++) {
+    for (const part *p = mg->parts; p < mg->end; p++) {
         for (int32_t s = 0; s < p->model->source_count; s++)
-            users[p->source[s]]++;
+            listeners[p->source[s]]++;
         for (int32_t k = 0; k < p->model->event_count; k++) {
             cr_event e = p->model->events[k];
             if (e.kind == CR_EVENT_SPIKE)
-                inputs[input_count++] = (input){e.time, p->source[e.index], (int32_t)(p - j->pieces), false};
+                inputs[input_count++] = (input){e.time, p->source[e.index], (int32_t)(p - mg->parts), false};
             else
                 events[count++] = moved_event(p, e);
         }
     }
-    input_count = share_inputs(inputs, input_count, users);
+    input_count = share_inputs(inputs, input_count, listeners);
     for (const input *i = inputs; i < inputs + input_count; i++)
         if (i->shared) {
             events[count++] = (cr_event){CR_EVENT_SPIKE, i->source, .time = i->time, .sent = i->time};
@@ -368,26 +368,26 @@ static cr_status join_events(joiner *j)
         }
     for (int32_t s = 0; s < whole->source_count; s++)
         first_input[s + 1] += first_input[s];
-    int64_t deliveries = fan_out(j, inputs, first_input, NULL);
+    int64_t deliveries = fan_out(mg, inputs, first_input, NULL);
     whole->event_count = (int32_t)count;
-    CR_TRY(add(&whole->event_count, deliveries < INT32_MAX ? (int32_t)deliveries : INT32_MAX, j->err));
+    CR_TRY(add(&whole->event_count, deliveries < INT32_MAX ? (int32_t)deliveries : INT32_MAX, mg->err));
     whole->events = CR_NEW(&whole->arena, cr_event, whole->event_count);
-    CR_TRY(cr_arena_check(&whole->arena, purpose, j->err));
+    CR_TRY(cr_arena_check(&whole->arena, purpose, mg->err));
     move(whole->events, 0, events, count, sizeof *events);
-    fan_out(j, inputs, first_input, whole->events + count);
+    fan_out(mg, inputs, first_input, whole->events + count);
     return CR_OK;
 }
 
-static cr_status join_the_rest(joiner *j)
+static cr_status merge_the_rest(merger *mg)
 {
-    cr_model *whole = j->whole;
+    cr_model *whole = mg->whole;
     cr_arena *arena = &whole->arena;
     whole->scalars = CR_NEW(arena, double, whole->scalar_count);
     cr_play *play = whole->plays = CR_NEW(arena, cr_play, whole->play_count);
     cr_transfer *source = whole->transfer_sources = CR_NEW(arena, cr_transfer, whole->transfer_source_count);
     cr_transfer *target = whole->transfer_targets = CR_NEW(arena, cr_transfer, whole->transfer_target_count);
-    CR_TRY(cr_arena_check(arena, purpose, j->err));
-    for (const piece *p = j->pieces; p < j->end; p++) {
+    CR_TRY(cr_arena_check(arena, purpose, mg->err));
+    for (const part *p = mg->parts; p < mg->end; p++) {
         const cr_model *m = p->model;
         move(whole->scalars, (size_t)p->scalar, m->scalars, (size_t)m->scalar_count, sizeof(double));
         for (int32_t k = 0; k < m->play_count; k++, play++) {
@@ -402,7 +402,7 @@ static cr_status join_the_rest(joiner *j)
         for (int32_t k = 0; k < m->transfer_target_count; k++)
             *target++ = (cr_transfer){m->transfer_targets[k].id, moved(p, m->transfer_targets[k].ref)};
     }
-    return cr_arena_check(arena, purpose, j->err);
+    return cr_arena_check(arena, purpose, mg->err);
 }
 
 static bool same_values(const cr_global *a, const cr_global *b)
@@ -424,73 +424,73 @@ static bool depends_on(const cr_model *model, const char *name)
     return false;
 }
 
-/* Scratch GLOBALs differ from piece to piece, and so do those of a mechanism that only some pieces run. */
-static cr_status join_global(joiner *j, const cr_global *global)
+/* Scratch GLOBALs differ from part to part, and so do those of a mechanism that only some parts run. */
+static cr_status merge_global(merger *mg, const cr_global *global)
 {
     bool differs = false, settled = false;
     const cr_global *chosen = global;
-    for (const piece *p = j->pieces; p < j->end; p++)
+    for (const part *p = mg->parts; p < mg->end; p++)
         differs |= !same_values(global, cr_model_find_global(p->model, global->name));
-    for (const piece *p = j->pieces; differs && p < j->end; p++) {
+    for (const part *p = mg->parts; differs && p < mg->end; p++) {
         const cr_global *own = cr_model_find_global(p->model, global->name);
         if ((settled && same_values(chosen, own)) || !depends_on(p->model, global->name))
             continue;
         if (settled)
-            return cr_error_set(j->err, CR_ERR_UNSUPPORTED,
+            return cr_error_set(mg->err, CR_ERR_UNSUPPORTED,
                                 "the global %s differs between parts that one rank would run together",
                                 global->name);
         settled = true;
         chosen = own;
     }
-    return chosen ? cr_model_set_global(j->whole, chosen->name, chosen->values, chosen->length, j->err)
+    return chosen ? cr_model_set_global(mg->whole, chosen->name, chosen->values, chosen->length, mg->err)
                   : CR_OK;
 }
 
-static cr_status join_all(joiner *j)
+static cr_status merge_all(merger *mg)
 {
-    const cr_model *first = j->pieces->model;
-    *j->whole = (cr_model){.t = first->t,
-                           .dt = first->dt,
-                           .step = first->step,
-                           .secondorder = first->secondorder,
-                           .random_index = first->random_index,
-                           .bin_queue = first->bin_queue};
+    const cr_model *first = mg->parts->model;
+    *mg->whole = (cr_model){.t = first->t,
+                            .dt = first->dt,
+                            .step = first->step,
+                            .secondorder = first->secondorder,
+                            .random_index = first->random_index,
+                            .bin_queue = first->bin_queue};
     int32_t weights = 0, mechanisms = 0;
-    CR_TRY(count_items(j, &weights, &mechanisms));
-    CR_TRY(join_nodes(j));
-    CR_TRY(join_mechanisms(j, mechanisms));
-    CR_TRY(join_sources(j));
-    CR_TRY(join_connections(j, weights));
-    CR_TRY(join_events(j));
-    for (const piece *p = j->pieces; p < j->end; p++)
+    CR_TRY(count_items(mg, &weights, &mechanisms));
+    CR_TRY(merge_nodes(mg));
+    CR_TRY(merge_mechanisms(mg, mechanisms));
+    CR_TRY(merge_sources(mg));
+    CR_TRY(merge_connections(mg, weights));
+    CR_TRY(merge_events(mg));
+    for (const part *p = mg->parts; p < mg->end; p++)
         for (int32_t g = 0; g < p->model->global_count; g++)
-            if (!cr_model_find_global(j->whole, p->model->globals[g].name))
-                CR_TRY(join_global(j, &p->model->globals[g]));
-    return join_the_rest(j);
+            if (!cr_model_find_global(mg->whole, p->model->globals[g].name))
+                CR_TRY(merge_global(mg, &p->model->globals[g]));
+    return merge_the_rest(mg);
 }
 
-cr_status cr_model_join(cr_model **pieces, int32_t count, cr_model **out, cr_error *err)
+cr_status cr_model_merge(cr_model **parts, int32_t count, cr_model **out, cr_error *err)
 {
-    *out = count == 1 ? pieces[0] : NULL;
+    *out = count == 1 ? parts[0] : NULL;
     if (count == 1)
         return CR_OK;
-    joiner j = {.err = err};
-    j.pieces = CR_NEW(&j.scratch, piece, count);
-    cr_status status = cr_arena_check(&j.scratch, purpose, err);
+    merger mg = {.err = err};
+    mg.parts = CR_NEW(&mg.scratch, part, count);
+    cr_status status = cr_arena_check(&mg.scratch, purpose, err);
     if (status == CR_OK)
-        status = cr_model_create(&j.whole, err);
+        status = cr_model_create(&mg.whole, err);
     if (status == CR_OK) {
-        j.end = j.pieces + count;
+        mg.end = mg.parts + count;
         for (int32_t k = 0; k < count; k++)
-            j.pieces[k].model = pieces[k];
-        status = join_all(&j);
+            mg.parts[k].model = parts[k];
+        status = merge_all(&mg);
     }
     for (int32_t k = 0; k < count; k++)
-        cr_model_destroy(pieces[k]);
-    cr_arena_release(&j.scratch);
+        cr_model_destroy(parts[k]);
+    cr_arena_release(&mg.scratch);
     if (status == CR_OK)
-        *out = j.whole;
+        *out = mg.whole;
     else
-        cr_model_destroy(j.whole);
+        cr_model_destroy(mg.whole);
     return status;
 }

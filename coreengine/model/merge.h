@@ -4,8 +4,8 @@
 
 #include "coreengine/model/model.h"
 
-/* The pieces, at least one, must be valid, and have no samplers or traces. Time and settings are the first
+/* The parts, at least one, must be valid, and have no samplers or traces. Time and settings are the first
  * one's. They are all destroyed, whatever the result, and the caller owns *out. */
-cr_status cr_model_join(cr_model **pieces, int32_t count, cr_model **out, cr_error *err);
+cr_status cr_model_merge(cr_model **parts, int32_t count, cr_model **out, cr_error *err);
 
 #endif

@@ -12,30 +12,30 @@ typedef struct {
     int32_t first_gid;
     int32_t first, count; /* this rank's cells */
     int32_t *sources;     /* per cell of any rank; NULL if the population projects nowhere */
-} share;
+} local_cells;
 
 typedef struct {
     const cr_network *network;
     cr_templates templates;
     cr_copies copies;
-    share *shares;
+    local_cells *local;
 } builder;
 
 cr_status cr_network_rule(const cr_network *network, int32_t index, cr_rule *rule, int32_t *degrees,
                           cr_error *err)
 {
-    const cr_projection_spec *projection_spec = &network->projection_specs[index];
-    int32_t source_count = network->populations[projection_spec->source].count;
-    *rule = cr_rule_make(network->seed, index, network->populations[projection_spec->target].count,
-                         projection_spec->source == projection_spec->target, projection_spec->synapse_count);
-    rule->weight = projection_spec->weight[0];
-    rule->weight_span = projection_spec->weight[1] - projection_spec->weight[0];
-    rule->delay = projection_spec->delay[0];
-    rule->delay_span = projection_spec->delay[1] - projection_spec->delay[0];
-    if (projection_spec->degree < 0)
-        return cr_rule_draw_degrees(rule, projection_spec->probability, source_count, degrees, err);
+    const cr_projection_spec *spec = &network->projection_specs[index];
+    int32_t source_count = network->populations[spec->source].count;
+    *rule = cr_rule_make(network->seed, index, network->populations[spec->target].count,
+                         spec->source == spec->target, spec->synapse_count);
+    rule->weight = spec->weight[0];
+    rule->weight_span = spec->weight[1] - spec->weight[0];
+    rule->delay = spec->delay[0];
+    rule->delay_span = spec->delay[1] - spec->delay[0];
+    if (spec->degree < 0)
+        return cr_rule_draw_degrees(rule, spec->probability, source_count, degrees, err);
     for (int32_t source = 0; source < source_count; source++)
-        degrees[source] = projection_spec->degree;
+        degrees[source] = spec->degree;
     return CR_OK;
 }
 
@@ -44,19 +44,19 @@ static cr_status copy_templates(builder *b, const cr_model *templates, int rank,
     const cr_network *network = b->network;
     cr_arena *scratch = &b->templates.arena;
     int32_t *counts = CR_NEW(scratch, int32_t, b->templates.blocks.count), gid = 0;
-    b->shares = CR_NEW(scratch, share, network->population_count);
+    b->local = CR_NEW(scratch, local_cells, network->population_count);
     CR_TRY(cr_arena_check(scratch, purpose, err));
     for (int32_t p = 0; p < network->population_count; p++) {
         int64_t cells = network->populations[p].count, first = cells * rank / ranks;
-        b->shares[p] = (share){gid, (int32_t)first, (int32_t)(cells * (rank + 1) / ranks - first), NULL};
-        counts[b->templates.block[p]] = b->shares[p].count;
+        b->local[p] = (local_cells){gid, (int32_t)first, (int32_t)(cells * (rank + 1) / ranks - first), NULL};
+        counts[b->templates.block[p]] = b->local[p].count;
         gid += (int32_t)cells;
     }
-    return cr_copies_make(templates, &b->templates.blocks, counts, (int64_t)rank << 32, &b->copies, err);
+    return cr_replicate_blocks(templates, &b->templates.blocks, counts, (int64_t)rank << 32, &b->copies, err);
 }
 
 /* Sets a variable of the template in this rank's cells: to `values`, or else to their gids. */
-static void set_in_cells(const builder *b, const share *own, cr_ref ref, const double *values)
+static void set_in_cells(const builder *b, const local_cells *own, cr_ref ref, const double *values)
 {
     for (int32_t k = 0; k < own->count; k++)
         *cr_model_locate(b->copies.model, cr_copies_ref(&b->copies, ref, k)) =
@@ -68,10 +68,10 @@ static int32_t own_source(const builder *b, int32_t population, int32_t k)
     return cr_spread_at(&b->copies.sources, b->templates.source[population], k);
 }
 
-static void tell_cells_apart(const builder *b, int32_t p)
+static void individualise_cells(const builder *b, int32_t p)
 {
     const cr_population *population = &b->network->populations[p];
-    const share *own = &b->shares[p];
+    const local_cells *own = &b->local[p];
     cr_model *model = b->copies.model;
     int32_t block = b->templates.block[p];
     for (int32_t k = 0; k < own->count; k++)
@@ -97,10 +97,10 @@ static cr_status add_remote_sources(const builder *b, cr_error *err)
     int64_t total = model->source_count;
     for (int32_t k = 0; k < network->projection_spec_count; k++) {
         int32_t p = network->projection_specs[k].source;
-        if (b->shares[p].sources)
+        if (b->local[p].sources)
             continue;
-        b->shares[p].sources = CR_NEW(&model->arena, int32_t, network->populations[p].count);
-        total += network->populations[p].count - b->shares[p].count;
+        b->local[p].sources = CR_NEW(&model->arena, int32_t, network->populations[p].count);
+        total += network->populations[p].count - b->local[p].count;
     }
     if (total >= INT32_MAX)
         return cr_error_set(err, CR_ERR_MEMORY, "the network has too many spike sources for one rank");
@@ -109,7 +109,7 @@ static cr_status add_remote_sources(const builder *b, cr_error *err)
     CR_TRY(cr_arena_check(&model->arena, purpose, err));
     model->sources = memmove(sources, model->sources, (size_t)model->source_count * sizeof *sources);
     for (int32_t p = 0; p < network->population_count; p++) {
-        const share *own = &b->shares[p];
+        const local_cells *own = &b->local[p];
         for (int32_t cell = 0; own->sources && cell < network->populations[p].count; cell++) {
             bool here = cell >= own->first && cell - own->first < own->count;
             own->sources[cell] = here ? own_source(b, p, cell - own->first) : model->source_count;
@@ -123,22 +123,22 @@ static cr_status add_remote_sources(const builder *b, cr_error *err)
 
 static cr_status make_projection(const builder *b, int32_t index, cr_projection *out, cr_error *err)
 {
-    const cr_projection_spec *projection_spec = &b->network->projection_specs[index];
-    const share *targets = &b->shares[projection_spec->target];
+    const cr_projection_spec *spec = &b->network->projection_specs[index];
+    const local_cells *targets = &b->local[spec->target];
     cr_arena *arena = &b->copies.model->arena;
-    int32_t source_count = b->network->populations[projection_spec->source].count;
-    size_t synapses = (size_t)projection_spec->synapse_count;
+    int32_t source_count = b->network->populations[spec->source].count;
+    size_t synapses = (size_t)spec->synapse_count;
     *out = (cr_projection){.source_count = source_count,
                            .first_target = targets->first,
                            .target_count = targets->count,
-                           .sources = b->shares[projection_spec->source].sources,
+                           .sources = b->local[spec->source].sources,
                            .degrees = CR_NEW(arena, int32_t, source_count),
                            .mechanisms = CR_NEW(arena, int32_t, synapses),
                            .weight_counts = CR_NEW(arena, int32_t, synapses),
                            .instances = CR_NEW(arena, int32_t, synapses * (size_t)targets->count)};
     CR_TRY(cr_arena_check(arena, purpose, err));
     for (size_t s = 0; s < synapses; s++) {
-        cr_ref synapse = projection_spec->synapses[s];
+        cr_ref synapse = spec->synapses[s];
         out->mechanisms[s] = synapse.owner;
         out->keeps_weights |= b->templates.facts[synapse.owner].keeps_weights;
         out->weight_counts[s] = b->templates.facts[synapse.owner].weight_count;
@@ -157,7 +157,7 @@ static cr_status build(builder *b, const cr_model *templates, int rank, int rank
     for (int32_t s = 0; s < model->source_count; s++)
         model->sources[s].recorded = model->sources[s].halts = false;
     for (int32_t p = 0; p < network->population_count; p++)
-        tell_cells_apart(b, p);
+        individualise_cells(b, p);
     CR_TRY(add_remote_sources(b, err));
     cr_projection *projections = CR_NEW(&model->arena, cr_projection, network->projection_spec_count);
     CR_TRY(cr_arena_check(&model->arena, purpose, err));

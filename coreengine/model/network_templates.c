@@ -22,7 +22,7 @@ static bool holds(const cr_ordering *list, int32_t item_count, int32_t block, in
 static bool holds_ref(const finder *f, int32_t block, cr_ref ref)
 {
     const cr_model *model = f->model;
-    const cr_blocks *blocks = &f->found->blocks;
+    const cr_partition *blocks = &f->found->blocks;
     const cr_connections *all = &model->connections;
     if (ref.owner == CR_REF_WEIGHT)
         return ref.index >= 0 && all->count && ref.index < all->first_weight[all->count] &&
@@ -69,7 +69,7 @@ static cr_status learn_facts(const finder *f, int32_t m, cr_error *err)
 static cr_status find_template(const finder *f, int32_t p, cr_error *err)
 {
     const cr_model *model = f->model;
-    const cr_blocks *blocks = &f->found->blocks;
+    const cr_partition *blocks = &f->found->blocks;
     int32_t gid = f->network->populations[p].gid, source = 0, block = 0;
     while (source < model->source_count && model->sources[source].gid != gid)
         source++;
@@ -111,7 +111,7 @@ static cr_status check_population(const finder *f, int32_t p, cr_error *err)
 static cr_status check_nothing_is_left(const finder *f, cr_error *err)
 {
     const cr_model *model = f->model;
-    const cr_blocks *blocks = &f->found->blocks;
+    const cr_partition *blocks = &f->found->blocks;
     for (int32_t b = 0; b < blocks->count; b++) {
         const char *stray = blocks->nodes.starts[b] < blocks->nodes.starts[b + 1] ? "a section" : NULL;
         for (int32_t m = 0; !stray && m < model->mechanism_count; m++)
@@ -173,34 +173,30 @@ static cr_status check_range(const char *name, const double *range, double min, 
                         range[0], range[1], min == 0 ? " and not negative" : "");
 }
 
-static cr_status check_projection_spec(const finder *f, const cr_projection_spec *projection_spec,
-                                       cr_error *err)
+static cr_status check_projection_spec(const finder *f, const cr_projection_spec *spec, cr_error *err)
 {
     int32_t count = f->network->population_count;
-    if (projection_spec->source < 0 || projection_spec->source >= count || projection_spec->target < 0 ||
-        projection_spec->target >= count)
+    if (spec->source < 0 || spec->source >= count || spec->target < 0 || spec->target >= count)
         return cr_error_set(err, CR_ERR_INPUT, "it joins populations %d and %d, but there are %d",
-                            projection_spec->source, projection_spec->target, count);
-    int32_t candidates = f->network->populations[projection_spec->target].count -
-                         (projection_spec->source == projection_spec->target);
-    if (projection_spec->degree < -1 || projection_spec->degree > candidates)
+                            spec->source, spec->target, count);
+    int32_t candidates = f->network->populations[spec->target].count - (spec->source == spec->target);
+    if (spec->degree < -1 || spec->degree > candidates)
         return cr_error_set(err, CR_ERR_INPUT, "its degree is %d, but a source has %d cells to choose from",
-                            projection_spec->degree, candidates);
-    if (projection_spec->degree < 0 &&
-        !(projection_spec->probability >= 0 && projection_spec->probability <= 1))
-        return cr_error_set(err, CR_ERR_INPUT, "its probability is %g", projection_spec->probability);
-    if (projection_spec->synapse_count < 1)
+                            spec->degree, candidates);
+    if (spec->degree < 0 && !(spec->probability >= 0 && spec->probability <= 1))
+        return cr_error_set(err, CR_ERR_INPUT, "its probability is %g", spec->probability);
+    if (spec->synapse_count < 1)
         return cr_error_set(err, CR_ERR_INPUT, "it has no synapses");
-    for (int32_t s = 0; s < projection_spec->synapse_count; s++) {
-        cr_ref synapse = projection_spec->synapses[s];
-        if (synapse.owner < 0 || !holds_ref(f, f->found->block[projection_spec->target], synapse))
+    for (int32_t s = 0; s < spec->synapse_count; s++) {
+        cr_ref synapse = spec->synapses[s];
+        if (synapse.owner < 0 || !holds_ref(f, f->found->block[spec->target], synapse))
             return cr_error_set(err, CR_ERR_INPUT, "synapse %d is not on the template of its target", s);
         if (!f->found->facts[synapse.owner].weight_count)
             return cr_error_set(err, CR_ERR_INPUT, "synapse %d is a %s, which has no NET_RECEIVE", s,
                                 f->model->mechanisms[synapse.owner].name);
     }
-    CR_TRY(check_range("weights", projection_spec->weight, -(double)INFINITY, err));
-    return check_range("delays", projection_spec->delay, 0, err);
+    CR_TRY(check_range("weights", spec->weight, -(double)INFINITY, err));
+    return check_range("delays", spec->delay, 0, err);
 }
 
 static cr_status check_all(const finder *f, cr_error *err)
@@ -238,7 +234,7 @@ cr_status cr_templates_find(const cr_network *network, const cr_model *model, cr
     for (int32_t e = 0; e < model->event_count; e++)
         if (model->events[e].kind == CR_EVENT_SPIKE)
             return cr_error_set(err, CR_ERR_UNSUPPORTED, "a PatternStim cannot drive templates");
-    CR_TRY(cr_blocks_separate(model, &out->arena, &out->blocks, err));
+    CR_TRY(cr_partition_components(model, &out->arena, &out->blocks, err));
     out->block = CR_NEW(&out->arena, int32_t, network->population_count);
     out->source = CR_NEW(&out->arena, int32_t, network->population_count);
     out->facts = CR_NEW(&out->arena, cr_mechanism_facts, model->mechanism_count);

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     cr_arena arena;
-    cr_blocks blocks;
+    cr_partition blocks;
     int32_t *block, *source;   /* per population: its template, and the source that has the template's gid */
     cr_mechanism_facts *facts; /* per mechanism */
 } cr_templates;

@@ -19,12 +19,13 @@ typedef struct {
     /* `sources` leaves out the gids of other ranks, and `events` those of kind CR_EVENT_SPIKE. */
     cr_ordering nodes, sources, connections, events, scalars, plays, transfer_sources, transfer_targets;
     cr_ordering *mechanisms;
-} cr_blocks;
+} cr_partition;
 
 /* `model` must be valid. The result lies in the arena. */
-cr_status cr_blocks_find(const cr_model *model, cr_arena *arena, cr_blocks *blocks, cr_error *err);
+cr_status cr_partition_for_ranks(const cr_model *model, cr_arena *arena, cr_partition *blocks, cr_error *err);
 
 /* Makes a block of each part that nothing joins to another, not even a spike. They have no costs. */
-cr_status cr_blocks_separate(const cr_model *model, cr_arena *arena, cr_blocks *blocks, cr_error *err);
+cr_status cr_partition_components(const cr_model *model, cr_arena *arena, cr_partition *blocks,
+                                  cr_error *err);
 
 #endif

@@ -109,21 +109,19 @@ static void store_source(storer *s, const cr_projection *p, int32_t source)
     }
 }
 
-static void store_pending_rule_spike(storer *s, const cr_projection *p,
-                                     const cr_pending_rule_spike *pending_rule_spike)
+static void store_pending_rule_spike(storer *s, const cr_projection *p, const cr_pending_rule_spike *spike)
 {
-    int32_t connection = s->first_connection[pending_rule_spike->source],
-            degree = p->degrees[pending_rule_spike->source];
+    int32_t connection = s->first_connection[spike->source], degree = p->degrees[spike->source];
     for (int32_t k = 0; k < degree; k++) {
-        cr_contact contact = cr_rule_contact(&p->rule, pending_rule_spike->source, k, degree);
+        cr_contact contact = cr_rule_contact(&p->rule, spike->source, k, degree);
         if (!is_local(p, contact))
             continue;
-        if (k >= pending_rule_spike->next && s->writing)
+        if (k >= spike->next && s->writing)
             s->model->events[s->events] = (cr_event){.kind = CR_EVENT_CONNECTION,
                                                      .index = connection,
-                                                     .time = pending_rule_spike->time + contact.delay,
-                                                     .sent = pending_rule_spike->time};
-        s->events += k >= pending_rule_spike->next;
+                                                     .time = spike->time + contact.delay,
+                                                     .sent = spike->time};
+        s->events += k >= spike->next;
         connection += s->writing;
     }
 }

@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     const cr_model *from;
-    const cr_blocks *blocks;
+    const cr_partition *blocks;
     const int32_t *counts;
     cr_copies *to;
     cr_arena *kept, scratch;
@@ -366,13 +366,13 @@ static cr_status make(copier c, int64_t first_id, cr_error *err)
     return status;
 }
 
-cr_status cr_copies_make(const cr_model *original, const cr_blocks *blocks, const int32_t *counts,
-                         int64_t first_id, cr_copies *out, cr_error *err)
+cr_status cr_replicate_blocks(const cr_model *original, const cr_partition *blocks, const int32_t *counts,
+                              int64_t first_id, cr_copies *out, cr_error *err)
 {
     return make((copier){.from = original, .blocks = blocks, .counts = counts, .to = out}, first_id, err);
 }
 
-cr_status cr_copies_repeat(const cr_model *original, int32_t count, cr_copies *out, cr_error *err)
+cr_status cr_replicate_model(const cr_model *original, int32_t count, cr_copies *out, cr_error *err)
 {
     return make((copier){.from = original, .counts = &count, .to = out}, 0, err);
 }

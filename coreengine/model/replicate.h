@@ -20,11 +20,11 @@ typedef struct {
 /* Makes counts[b] copies of each block of a valid model. Nothing may join two blocks. Sources lose their
  * gids, and transfers get new ids from `first_id` on. The result does not refer to the original. Call
  * cr_copies_release even if this fails. */
-cr_status cr_copies_make(const cr_model *original, const cr_blocks *blocks, const int32_t *counts,
-                         int64_t first_id, cr_copies *out, cr_error *err);
+cr_status cr_replicate_blocks(const cr_model *original, const cr_partition *blocks, const int32_t *counts,
+                              int64_t first_id, cr_copies *out, cr_error *err);
 
 /* Likewise `count` copies of the whole model. */
-cr_status cr_copies_repeat(const cr_model *original, int32_t count, cr_copies *out, cr_error *err);
+cr_status cr_replicate_model(const cr_model *original, int32_t count, cr_copies *out, cr_error *err);
 
 void cr_copies_release(cr_copies *copies); /* with its model, unless that has been set to NULL */
 

@@ -21,20 +21,20 @@ static pages pages_within(const void *start, size_t bytes)
     return (pages){first, first + (bytes - ahead) / size * size, size};
 }
 
-void cr_pages_discard(const void *start, size_t bytes)
+void cr_trim_discard(const void *start, size_t bytes)
 {
     pages whole = pages_within(start, bytes);
     if (whole.start)
         madvise(whole.start, (size_t)(whole.end - whole.start), MADV_DONTNEED);
 }
 
-void cr_pages_move(void *to, const void *from, size_t bytes)
+void cr_trim_move(void *to, const void *from, size_t bytes)
 {
     enum { STRIDE = 1 << 22 };
     for (size_t done = 0; done < bytes; done += STRIDE) {
         size_t length = bytes - done < STRIDE ? bytes - done : STRIDE;
         memcpy((char *)to + done, (const char *)from + done, length);
-        cr_pages_discard((const char *)from + done, length);
+        cr_trim_discard((const char *)from + done, length);
     }
 }
 
@@ -45,7 +45,7 @@ static void discard_zeros(const void *start, size_t bytes)
         while (end < whole.end && !*end && memcmp(end, end + 1, whole.size - 1) == 0)
             end += whole.size;
         if (end > first)
-            cr_pages_discard(first, (size_t)(end - first));
+            cr_trim_discard(first, (size_t)(end - first));
         else
             end += whole.size;
     }
@@ -61,7 +61,7 @@ cr_status cr_mechanism_complete(cr_arena *arena, cr_mechanism *mechanism, cr_err
     const cr_mechanism before = *mechanism;
     CR_TRY(cr_mod_complete_fields(arena, mechanism, err));
     if (mechanism->data != before.data)
-        cr_pages_discard(before.data, data_bytes(&before));
+        cr_trim_discard(before.data, data_bytes(&before));
     return CR_OK;
 }
 
@@ -73,7 +73,7 @@ void cr_model_trim(const cr_model *model)
 
 static void discard_doubles(double **values, int32_t count)
 {
-    cr_pages_discard(*values, (size_t)count * sizeof **values);
+    cr_trim_discard(*values, (size_t)count * sizeof **values);
     *values = NULL;
 }
 
@@ -89,7 +89,7 @@ void cr_model_discard_values(cr_model *model)
     discard_doubles(&connections->weights,
                     connections->count ? connections->first_weight[connections->count] : 0);
     for (int32_t m = 0; m < model->mechanism_count; m++) {
-        cr_pages_discard(model->mechanisms[m].data, data_bytes(&model->mechanisms[m]));
+        cr_trim_discard(model->mechanisms[m].data, data_bytes(&model->mechanisms[m]));
         model->mechanisms[m].data = NULL;
     }
 }

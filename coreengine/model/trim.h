@@ -5,9 +5,9 @@
 #include "coreengine/model/model.h"
 
 /* For part of an arena's array that will not be read again. */
-void cr_pages_discard(const void *start, size_t bytes);
+void cr_trim_discard(const void *start, size_t bytes);
 
-void cr_pages_move(void *to, const void *from, size_t bytes); /* copies, and discards `from` as it goes */
+void cr_trim_move(void *to, const void *from, size_t bytes); /* copies, and discards `from` as it goes */
 
 /* cr_mod_complete_fields, without keeping the data that it replaces. */
 cr_status cr_mechanism_complete(cr_arena *arena, cr_mechanism *mechanism, cr_error *err);

@@ -20,9 +20,9 @@ typedef struct {
     const cr_bindings *bindings;
     cr_plan *plan;
     cr_arena *scratch;
-    int32_t *leader; /* a union-find forest of units */
-    int64_t *cost;   /* of the group, at its leader */
-    bool *entangled; /* its events must all be served in one order */
+    int32_t *leader;  /* a union-find forest of units */
+    int64_t *cost;    /* of the group, at its leader */
+    bool *serialised; /* its events must all be served in one order */
 } grouping;
 
 int32_t cr_window_of(const cr_model *model, double delay, bool from_process)
@@ -91,9 +91,9 @@ static void weigh_units(grouping *g)
     }
 }
 
-static void entangle(grouping *g, int32_t unit)
+static void serialise(grouping *g, int32_t unit)
 {
-    g->entangled[unit < 0 ? g->plan->unit_count - 1 : unit] = true;
+    g->serialised[unit < 0 ? g->plan->unit_count - 1 : unit] = true;
 }
 
 /* Any tile may read a scalar that nothing writes. */
@@ -145,12 +145,12 @@ static void join_mechanism(grouping *g, int32_t m, const bool *written_scalars)
             points = true;
         }
         if (reaches_others || (points && binding->info->weight_count))
-            entangle(g, unit);
+            serialise(g, unit);
     }
 }
 
 /* The window that a connection allows, and its two units; LONGEST_WINDOW if it joins none. */
-static int32_t span_of(const grouping *g, int32_t c, int32_t *from, int32_t *to)
+static int32_t window_of_connection(const grouping *g, int32_t c, int32_t *from, int32_t *to)
 {
     const cr_connections *all = &g->model->connections;
     if (all->source[c] < 0 || all->mechanism[c] < 0 || all->delay[c] > (LONGEST_WINDOW + 2) * g->model->dt)
@@ -169,7 +169,7 @@ static bool may_be_short(const cr_model *model, int32_t c)
 }
 
 /* Returns a mask of the short windows that connections allow. */
-static uint32_t join_what_must(grouping *g, bool *written_scalars)
+static uint32_t join_required(grouping *g, bool *written_scalars)
 {
     const cr_model *model = g->model;
     cr_plan *plan = g->plan;
@@ -181,21 +181,21 @@ static uint32_t join_what_must(grouping *g, bool *written_scalars)
     for (int32_t c = 0; c < model->connections.count; c++) {
         int32_t from = -1;
         int32_t to = -1;
-        int32_t window = may_be_short(model, c) ? span_of(g, c, &from, &to) : LONGEST_WINDOW;
+        int32_t window = may_be_short(model, c) ? window_of_connection(g, c, &from, &to) : LONGEST_WINDOW;
         windows |= window < SHORT_WINDOW ? 1U << window : 0;
         if (window == 0) {
             join(g->leader, g->cost, from, to);
-            entangle(g, to);
+            serialise(g, to);
         }
     }
     for (int32_t k = 0; k < model->play_count; k++)
-        entangle(g, cr_unit_of_ref(model, plan, model->plays[k].target));
+        serialise(g, cr_unit_of_ref(model, plan, model->plays[k].target));
     for (int32_t k = 0; k < model->sampler_count; k++)
-        entangle(g, cr_unit_of_ref(model, plan, model->samplers[k].ref));
+        serialise(g, cr_unit_of_ref(model, plan, model->samplers[k].ref));
     for (int32_t u = 0; u < plan->unit_count; u++)
-        g->entangled[find(g->leader, u)] |= g->entangled[u];
+        g->serialised[find(g->leader, u)] |= g->serialised[u];
     for (int32_t u = 0; u < plan->unit_count; u++)
-        plan->unit_leader[u] = g->entangled[find(g->leader, u)] ? find(g->leader, u) : -1;
+        plan->unit_leader[u] = g->serialised[find(g->leader, u)] ? find(g->leader, u) : -1;
 
     for (int32_t column = 0; column < plan->first_column[model->trace_count]; column++) {
         cr_column_terms terms = cr_terms_of(model, plan, column);
@@ -208,7 +208,7 @@ static uint32_t join_what_must(grouping *g, bool *written_scalars)
 }
 
 /* Joins the ends of ever longer delays, until a group would outgrow a tile. */
-static void join_what_should(grouping *g, uint32_t windows, int64_t tile_cost)
+static void join_short_delays(grouping *g, uint32_t windows, int64_t tile_cost)
 {
     size_t count = (size_t)g->plan->unit_count;
     int32_t *leader = CR_NEW(g->scratch, int32_t, count);
@@ -224,7 +224,7 @@ static void join_what_should(grouping *g, uint32_t windows, int64_t tile_cost)
         for (int32_t c = 0; c < g->model->connections.count; c++) {
             int32_t from = -1;
             int32_t to = -1;
-            if (may_be_short(g->model, c) && span_of(g, c, &from, &to) == window &&
+            if (may_be_short(g->model, c) && window_of_connection(g, c, &from, &to) == window &&
                 join(leader, cost, from, to) > limit)
                 return;
         }
@@ -237,31 +237,31 @@ static void join_what_should(grouping *g, uint32_t windows, int64_t tile_cost)
 static void pack(grouping *g, int64_t target)
 {
     cr_plan *plan = g->plan;
-    cr_parcel *groups = CR_NEW(g->scratch, cr_parcel, plan->unit_count);
+    cr_pack_item *groups = CR_NEW(g->scratch, cr_pack_item, plan->unit_count);
     if (!groups)
         return;
     for (int32_t m = 0; m < g->model->mechanism_count; m++) {
         uint64_t bit = (uint64_t)1 << m % 64;
         for (int32_t i = 0; g->bindings->of[m].module && i < g->model->mechanisms[m].count; i++)
-            groups[find(g->leader, cr_unit_of_instance(g->model, plan, m, i))].likeness |= bit;
+            groups[find(g->leader, cr_unit_of_instance(g->model, plan, m, i))].mechanism_mask |= bit;
     }
     int32_t count = 0;
     for (int32_t u = 0; u < plan->unit_count; u++)
         if (g->leader[u] == u)
-            groups[count++] = (cr_parcel){groups[u].likeness, g->cost[u], u};
+            groups[count++] = (cr_pack_item){groups[u].mechanism_mask, g->cost[u], u};
     plan->tile_count = cr_pack(g->scratch, groups, count, target, plan->unit_tile);
     for (int32_t u = 0; u < plan->unit_count; u++)
         plan->unit_tile[u] = plan->unit_tile[find(g->leader, u)];
 }
 
 /* The cost that makes the tiles a whole number of rounds of the device. */
-static int64_t even_share(int64_t total, cr_plan_request request)
+static int64_t even_tile_cost(int64_t total, cr_plan_request request)
 {
     int64_t tile_cost = (int64_t)request.tile_cost * NODE_COST;
     int64_t at_once = request.min_tiles;
     int64_t tiles = (total / (at_once * tile_cost) + 1) * at_once;
-    int64_t share = (total + total / 128) / tiles + 1;    /* rounding must not add a round of a few tiles */
-    return share < tile_cost / 8 ? tile_cost / 8 : share; /* below that, a tile's overhead prevails */
+    int64_t even = (total + total / 128) / tiles + 1;   /* rounding must not add a round of a few tiles */
+    return even < tile_cost / 8 ? tile_cost / 8 : even; /* below that, a tile's overhead prevails */
 }
 
 /* An estimate, in which each cell loses two free ends. */
@@ -278,8 +278,8 @@ static int64_t cost_of(const cr_model *model)
 
 int32_t cr_plan_copies_per_replica(const cr_model *model, cr_plan_request request, int32_t count)
 {
-    int64_t cost = cost_of(model), share = even_share(cost * count, request);
-    int64_t fitting = ((int64_t)request.tile_cost * NODE_COST - 1) / cost, copies = (share + cost - 1) / cost;
+    int64_t cost = cost_of(model), even = even_tile_cost(cost * count, request);
+    int64_t fitting = ((int64_t)request.tile_cost * NODE_COST - 1) / cost, copies = (even + cost - 1) / cost;
     copies = copies < fitting ? copies : fitting;
     return copies < 1 ? 1 : copies < count ? (int32_t)copies : count;
 }
@@ -292,7 +292,7 @@ static int32_t shortest_window(const grouping *g)
         int32_t to = -1;
         if (g->model->connections.delay[c] > (shortest + 2) * g->model->dt)
             continue;
-        int32_t window = span_of(g, c, &from, &to);
+        int32_t window = window_of_connection(g, c, &from, &to);
         if (window < shortest && g->plan->unit_tile[from] != g->plan->unit_tile[to])
             shortest = window;
     }
@@ -306,7 +306,7 @@ static cr_status group(grouping *g, cr_error *err)
     plan->unit_leader = CR_NEW(&plan->arena, int32_t, plan->unit_count);
     g->leader = CR_NEW(g->scratch, int32_t, plan->unit_count);
     g->cost = CR_NEW(g->scratch, int64_t, plan->unit_count);
-    g->entangled = CR_NEW(g->scratch, bool, plan->unit_count);
+    g->serialised = CR_NEW(g->scratch, bool, plan->unit_count);
     bool *written_scalars = CR_NEW(g->scratch, bool, g->model->scalar_count);
     CR_TRY(cr_arena_check(&plan->arena, "the plan", err));
     CR_TRY(cr_arena_check(g->scratch, "the plan", err));
@@ -316,8 +316,8 @@ static cr_status group(grouping *g, cr_error *err)
     int64_t total = 0;
     for (int32_t u = 0; u < plan->unit_count; u++)
         total += g->cost[u];
-    join_what_should(g, join_what_must(g, written_scalars), tile_cost);
-    pack(g, even_share(total, plan->request));
+    join_short_delays(g, join_required(g, written_scalars), tile_cost);
+    pack(g, even_tile_cost(total, plan->request));
     CR_TRY(cr_arena_check(g->scratch, "the plan", err));
     plan->window = shortest_window(g);
     return CR_OK;

@@ -5,29 +5,31 @@
 #include <stdlib.h>
 
 enum {
-    MIN_LOT = 8, /* tiles' worth of groups that are dealt out together, however unlike */
-    CRUMBS = 16  /* groups of which this many fit a tile are dealt in runs, which keeps their data together */
+    MIN_BATCH_TILES = 8, /* tiles' worth of groups that are dealt out together, however unlike */
+    SMALL_PER_TILE =
+        16 /* groups of which this many fit a tile are dealt in runs, which keeps their data together */
 };
 
-static int by_likeness(const void *left, const void *right)
+static int by_mechanisms(const void *left, const void *right)
 {
-    const cr_parcel *a = left;
-    const cr_parcel *b = right;
-    return a->likeness != b->likeness ? (a->likeness > b->likeness) - (a->likeness < b->likeness)
-                                      : a->index - b->index;
+    const cr_pack_item *a = left;
+    const cr_pack_item *b = right;
+    return a->mechanism_mask != b->mechanism_mask
+               ? (a->mechanism_mask > b->mechanism_mask) - (a->mechanism_mask < b->mechanism_mask)
+               : a->index - b->index;
 }
 
 static int by_falling_cost(const void *left, const void *right)
 {
-    const cr_parcel *a = left;
-    const cr_parcel *b = right;
+    const cr_pack_item *a = left;
+    const cr_pack_item *b = right;
     return a->cost != b->cost ? (a->cost < b->cost) - (a->cost > b->cost) : a->index - b->index;
 }
 
 /* Restores a heap with the lightest tile first, after that one has gained weight. */
-static void sink(cr_parcel *heap, int32_t count)
+static void sift_down(cr_pack_item *heap, int32_t count)
 {
-    cr_parcel top = heap[0];
+    cr_pack_item top = heap[0];
     int32_t at = 0;
     for (int32_t child = 1; child < count; child = 2 * at + 1) {
         child += child + 1 < count && heap[child + 1].cost < heap[child].cost;
@@ -40,8 +42,8 @@ static void sink(cr_parcel *heap, int32_t count)
 }
 
 /* The costliest group goes to the lightest tile. Returns the number of tiles made, from `first` on. */
-static int32_t deal(cr_parcel *groups, int32_t count, int64_t target, cr_parcel *tiles, int32_t first,
-                    int32_t *tile_of)
+static int32_t pack_batch(cr_pack_item *groups, int32_t count, int64_t target, cr_pack_item *tiles,
+                          int32_t first, int32_t *tile_of)
 {
     qsort(groups, (size_t)count, sizeof *groups, by_falling_cost);
     int64_t tile_count = 0;
@@ -50,41 +52,41 @@ static int32_t deal(cr_parcel *groups, int32_t count, int64_t target, cr_parcel 
         tile_count += groups[k].cost >= target;
         rest += groups[k].cost >= target ? 0 : groups[k].cost;
     }
-    int64_t sharers = rest || !tile_count ? (rest + target / 2) / target + (2 * rest < target) : 0;
-    tile_count += sharers;
-    cr_parcel *heap = tiles + first;
+    int64_t shared_tiles = rest || !tile_count ? (rest + target / 2) / target + (2 * rest < target) : 0;
+    tile_count += shared_tiles;
+    cr_pack_item *heap = tiles + first;
     for (int32_t k = 0; k < tile_count; k++)
-        heap[k] = (cr_parcel){.index = first + k};
-    for (int32_t k = 0; k < count; sink(heap, (int32_t)tile_count)) {
+        heap[k] = (cr_pack_item){.index = first + k};
+    for (int32_t k = 0; k < count; sift_down(heap, (int32_t)tile_count)) {
         do {
             tile_of[groups[k].index] = heap->index;
             heap->cost += groups[k++].cost;
-        } while (k < count && groups[k].cost * CRUMBS <= target &&
-                 (heap->cost + groups[k].cost) * sharers <= rest);
+        } while (k < count && groups[k].cost * SMALL_PER_TILE <= target &&
+                 (heap->cost + groups[k].cost) * shared_tiles <= rest);
     }
     return (int32_t)tile_count;
 }
 
-int32_t cr_pack(cr_arena *scratch, cr_parcel *groups, int32_t count, int64_t target, int32_t *tile_of)
+int32_t cr_pack(cr_arena *scratch, cr_pack_item *groups, int32_t count, int64_t target, int32_t *tile_of)
 {
-    cr_parcel *tiles = CR_NEW(scratch, cr_parcel, count);
+    cr_pack_item *tiles = CR_NEW(scratch, cr_pack_item, count);
     int32_t *rank = CR_NEW(scratch, int32_t, count);
     if (!tiles || !rank)
         return 0;
     int64_t left = 0;
     for (int32_t k = 0; k < count; k++)
         left += groups[k].cost;
-    qsort(groups, (size_t)count, sizeof *groups, by_likeness);
+    qsort(groups, (size_t)count, sizeof *groups, by_mechanisms);
     int32_t tile_count = 0;
-    int64_t lot = 0;
+    int64_t batch_cost = 0;
     for (int32_t first = 0, end = 1; end <= count; end++) {
-        lot += groups[end - 1].cost;
+        batch_cost += groups[end - 1].cost;
         left -= groups[end - 1].cost;
-        if (end == count ||
-            (lot >= MIN_LOT * target && left && groups[end].likeness != groups[end - 1].likeness)) {
-            tile_count += deal(groups + first, end - first, target, tiles, tile_count, tile_of);
+        if (end == count || (batch_cost >= MIN_BATCH_TILES * target && left &&
+                             groups[end].mechanism_mask != groups[end - 1].mechanism_mask)) {
+            tile_count += pack_batch(groups + first, end - first, target, tiles, tile_count, tile_of);
             first = end;
-            lot = 0;
+            batch_cost = 0;
         }
     }
     qsort(tiles, (size_t)tile_count, sizeof *tiles, by_falling_cost);

@@ -6,13 +6,13 @@
 #include <stdint.h>
 
 typedef struct {
-    uint64_t likeness; /* groups with the same value should share tiles */
+    uint64_t mechanism_mask; /* groups with the same value should share tiles */
     int64_t cost;
     int32_t index;
-} cr_parcel;
+} cr_pack_item;
 
 /* Sets tile_of[index] for each group, and returns the number of tiles, or 0 if the arena is full. Tiles cost
  * about `target`, and are numbered from the costliest down, which is the best order to start them in. */
-int32_t cr_pack(cr_arena *scratch, cr_parcel *groups, int32_t count, int64_t target, int32_t *tile_of);
+int32_t cr_pack(cr_arena *scratch, cr_pack_item *groups, int32_t count, int64_t target, int32_t *tile_of);
 
 #endif

@@ -20,15 +20,15 @@ typedef struct {
     int32_t count;
     atomic_int next;
     atomic_bool short_of_memory;
-} agenda;
+} work_queue;
 
 typedef struct {
     cr_sweep_worker worker;
-    agenda *agenda;
+    work_queue *work_queue;
     pthread_t thread;
     cr_status status;
     cr_error error;
-} colleague;
+} worker_thread;
 
 static int compare_globals(const cr_sweep *sweep, int32_t one, int32_t other)
 {
@@ -64,7 +64,7 @@ static int32_t batch_limit(const cr_model *model, const cr_sweep *sweep)
 }
 
 /* Each group of copies that agree on all globals goes into batches of one size. */
-static void divide(const cr_sweep *sweep, int32_t max, int32_t *order, agenda *out)
+static void divide(const cr_sweep *sweep, int32_t max_copies, int32_t *order, work_queue *out)
 {
     int32_t count = sweep->copy_count;
     for (int32_t k = 0; k < count; k++)
@@ -73,16 +73,16 @@ static void divide(const cr_sweep *sweep, int32_t max, int32_t *order, agenda *o
     for (int32_t first = 0, end = 0; first < count; first = end) {
         for (end++; end < count && compare_globals(sweep, order[first], order[end]) == 0;)
             end++;
-        int32_t size = (end - first - 1) / ((end - first - 1) / max + 1) + 1;
+        int32_t size = (end - first - 1) / ((end - first - 1) / max_copies + 1) + 1;
         for (int64_t at = first; at < end; at += size)
             out->batches[out->count++] =
                 (cr_sweep_batch){order + at, end - at < size ? (int32_t)(end - at) : size, size};
     }
 }
 
-static void take_batches(colleague *self, int32_t index)
+static void take_batches(worker_thread *self, int32_t index)
 {
-    agenda *all = self->agenda;
+    work_queue *all = self->work_queue;
     for (; index < all->count && self->status == CR_OK && !all->short_of_memory; index = all->next++)
         self->status = cr_sweep_worker_run(&self->worker, &all->batches[index], &self->error);
     if (self->status == CR_ERR_MEMORY) {
@@ -103,13 +103,13 @@ static cr_status renew(cr_sweep_engines *engines, cr_error *err)
 }
 
 /* Once the others have given up their memory, runs what is left in pieces that fit. */
-static cr_status finish_alone(cr_sweep_worker *worker, agenda *all, cr_error *err)
+static cr_status finish_alone(cr_sweep_worker *worker, work_queue *all, cr_error *err)
 {
     CR_TRY(renew(worker->engines, err));
     for (int32_t index = 0; index < all->count;) {
         cr_status status = cr_sweep_worker_run(worker, &all->batches[index], err);
         if (status == CR_ERR_MEMORY && worker->batch.size > 1) {
-            worker->max = (worker->batch.size + 1) / 2;
+            worker->max_copies = (worker->batch.size + 1) / 2;
             CR_TRY(renew(worker->engines, err));
         } else {
             CR_TRY(status);
@@ -120,15 +120,15 @@ static cr_status finish_alone(cr_sweep_worker *worker, agenda *all, cr_error *er
 }
 
 /* One that cannot have its engines leaves the work to the others. */
-static void *assist(void *context)
+static void *run_thread(void *context)
 {
-    colleague *self = context;
+    worker_thread *self = context;
     cr_engine_options options = self->worker.engines->options; /* the leader's so far */
     options.quiet = true; /* the leader runs the first batch, and gives the same warnings */
     cr_sweep_engines engines;
     self->worker.engines = &engines;
     if (cr_sweep_engines_create(&options, &engines, &self->error) == CR_OK)
-        take_batches(self, self->agenda->next++);
+        take_batches(self, self->work_queue->next++);
     cr_sweep_engines_destroy(&engines);
     self->worker.engines = NULL;
     return NULL;
@@ -143,47 +143,48 @@ static int worker_count(const cr_sweep_worker *one, int32_t batches)
     return one->engines->options.device == CR_DEVICE_CPU ? 1 : (int)fmax(1, fmin(affordable, batches));
 }
 
-static cr_status add_result(cr_sweep_result *sum, const cr_sweep_result *part, cr_error *err)
+static cr_status add_result(cr_sweep_result *sum, const cr_sweep_result *own, cr_error *err)
 {
-    size_t count = sum->spike_count + part->spike_count;
+    size_t count = sum->spike_count + own->spike_count;
     cr_sweep_spike *spikes = realloc(sum->spikes, (count + 1) * sizeof *spikes);
     if (!spikes)
         return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for %zu spikes", count);
-    if (part->spike_count)
-        memcpy(spikes + sum->spike_count, part->spikes, part->spike_count * sizeof *spikes);
+    if (own->spike_count)
+        memcpy(spikes + sum->spike_count, own->spikes, own->spike_count * sizeof *spikes);
     sum->spikes = spikes;
     sum->spike_count = count;
-    sum->batches += part->batches;
-    sum->compilations += part->compilations;
-    if (part->entangled[0])
-        memcpy(sum->entangled, part->entangled, sizeof sum->entangled);
-    sum->interrupted |= part->interrupted;
+    sum->batches += own->batches;
+    sum->compilations += own->compilations;
+    if (own->coupled[0])
+        memcpy(sum->coupled, own->coupled, sizeof sum->coupled);
+    sum->interrupted |= own->interrupted;
     return CR_OK;
 }
 
-static cr_status work_through(agenda *batches, cr_sweep_worker each, cr_sweep_result *result, cr_error *err)
+static cr_status run_batches(work_queue *batches, cr_sweep_worker each, cr_sweep_result *result,
+                             cr_error *err)
 {
     atomic_bool stopping = false;
-    pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_t device_lock = PTHREAD_MUTEX_INITIALIZER;
     each.stopping = &stopping;
-    each.turn = &turn;
-    colleague team[MAX_WORKERS];
+    each.device_lock = &device_lock;
+    worker_thread threads[MAX_WORKERS];
     for (int k = 0; k < MAX_WORKERS; k++)
-        team[k] = (colleague){.worker = each, .agenda = batches};
-    team[0].worker.leads = true;
+        threads[k] = (worker_thread){.worker = each, .work_queue = batches};
+    threads[0].worker.is_main = true;
     batches->next = 1;
     int wanted = worker_count(&each, batches->count), size = 1;
-    while (size < wanted && pthread_create(&team[size].thread, NULL, assist, &team[size]) == 0)
+    while (size < wanted && pthread_create(&threads[size].thread, NULL, run_thread, &threads[size]) == 0)
         size++;
-    take_batches(team, 0);
+    take_batches(threads, 0);
     for (int k = 1; k < size; k++)
-        while (pthread_tryjoin_np(team[k].thread, NULL) != 0)
-            cr_sweep_worker_wait(&team[0].worker);
+        while (pthread_tryjoin_np(threads[k].thread, NULL) != 0)
+            cr_sweep_worker_wait(&threads[0].worker);
     if (batches->short_of_memory && !stopping)
-        team[0].status = finish_alone(&team[0].worker, batches, &team[0].error);
+        threads[0].status = finish_alone(&threads[0].worker, batches, &threads[0].error);
 
     cr_status status = CR_OK;
-    for (colleague *one = team; one < team + size; one++) {
+    for (worker_thread *one = threads; one < threads + size; one++) {
         if (status == CR_OK && one->status != CR_OK)
             status = cr_error_set(err, one->status, "%s", one->error.message);
         if (status == CR_OK)
@@ -198,12 +199,12 @@ static cr_status run_copies(cr_sweep_engines *engines, const cr_model *model, co
 {
     cr_arena scratch = {0};
     int32_t *order = CR_NEW(&scratch, int32_t, sweep->copy_count);
-    agenda batches = {.batches = CR_NEW(&scratch, cr_sweep_batch, sweep->copy_count)};
+    work_queue batches = {.batches = CR_NEW(&scratch, cr_sweep_batch, sweep->copy_count)};
     cr_status status = cr_arena_check(&scratch, "the copies of a sweep", err);
     if (status == CR_OK) {
         divide(sweep, batch_limit(model, sweep), order, &batches);
         cr_sweep_worker each = {model, sweep, engines, .result.traces = result->traces};
-        status = work_through(&batches, each, result, err);
+        status = run_batches(&batches, each, result, err);
     }
     cr_arena_release(&scratch);
     return status;

@@ -31,7 +31,7 @@ typedef struct {
     size_t spike_count;
     int32_t batches, compilations;
     bool interrupted;
-    char entangled[256]; /* what kept the copies from running together; empty if nothing did */
+    char coupled[256]; /* what kept the copies from running together; empty if nothing did */
 } cr_sweep_result;
 
 /* Initialising and running need different plans. With an engine for each, both plans serve the next batch,

@@ -55,7 +55,7 @@ static bool should_stop(void *context, double t)
 {
     cr_sweep_worker *w = context;
     (void)t;
-    if (w->leads && !w->result.interrupted && w->sweep->is_interrupted && w->sweep->is_interrupted())
+    if (w->is_main && !w->result.interrupted && w->sweep->is_interrupted && w->sweep->is_interrupted())
         *w->stopping = w->result.interrupted = true;
     return *w->stopping;
 }
@@ -137,11 +137,11 @@ static cr_status advance(cr_sweep_worker *w, cr_error *err)
 {
     cr_observer observer = {w, take_spikes, take_samples, should_stop};
     w->samples = 1;
-    while (pthread_mutex_trylock(w->turn) != 0)
+    while (pthread_mutex_trylock(w->device_lock) != 0)
         cr_sweep_worker_wait(w);
     cr_status status =
         cr_engine_advance(w->engines->runner, *w->stopping ? 0 : w->sweep->steps, &observer, err);
-    pthread_mutex_unlock(w->turn);
+    pthread_mutex_unlock(w->device_lock);
     return status;
 }
 
@@ -149,10 +149,11 @@ static cr_status advance(cr_sweep_worker *w, cr_error *err)
  */
 static cr_status run_batch(cr_sweep_worker *w, cr_error *err)
 {
-    int32_t size = w->batch.size, max = cr_engine_copies_per_replica(w->engines->runner, w->model, size);
-    w->replica_count = size > 1 && max == size ? 2 : (size - 1) / max + 1;
+    int32_t size = w->batch.size,
+            max_copies = cr_engine_copies_per_replica(w->engines->runner, w->model, size);
+    w->replica_count = size > 1 && max_copies == size ? 2 : (size - 1) / max_copies + 1;
     w->per_replica = (size - 1) / w->replica_count + 1;
-    cr_status status = cr_copies_repeat(w->model, w->per_replica, &w->copies, err);
+    cr_status status = cr_replicate_model(w->model, w->per_replica, &w->copies, err);
     if (status == CR_OK)
         status = set_up(w, err);
     if (status == CR_OK)
@@ -164,15 +165,15 @@ static cr_status run_batch(cr_sweep_worker *w, cr_error *err)
 cr_status cr_sweep_worker_run(cr_sweep_worker *w, cr_sweep_batch *batch, cr_error *err)
 {
     while (batch->count > 0 && !should_stop(w, 0)) {
-        int32_t size = w->max && w->max < batch->size ? w->max : batch->size;
+        int32_t size = w->max_copies && w->max_copies < batch->size ? w->max_copies : batch->size;
         w->batch = (cr_sweep_batch){batch->members, batch->count < size ? batch->count : size, size};
         size_t spikes_before = w->result.spike_count;
         cr_status status = run_batch(w, err);
         if (status != CR_OK)
             w->result.spike_count = spikes_before;
         if (status == CR_ERR_UNSUPPORTED && size > 1) { /* with another cause, one copy is refused too */
-            snprintf(w->result.entangled, sizeof w->result.entangled, "%.255s", err->message);
-            w->max = 1;
+            snprintf(w->result.coupled, sizeof w->result.coupled, "%.255s", err->message);
+            w->max_copies = 1;
             continue;
         }
         CR_TRY(status);

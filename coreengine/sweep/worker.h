@@ -20,13 +20,13 @@ typedef struct {
     const cr_model *model;
     const cr_sweep *sweep;
     cr_sweep_engines *engines;
-    bool leads;             /* it is on the caller's thread, which alone may ask is_interrupted */
-    atomic_bool *stopping;  /* shared by all workers, like the next */
-    pthread_mutex_t *turn;  /* held while advancing, so that the others' set-up overlaps with it */
-    cr_sweep_result result; /* its own, but for the traces */
+    bool is_main;                 /* it is on the caller's thread, which alone may ask is_interrupted */
+    atomic_bool *stopping;        /* shared by all workers, like the next */
+    pthread_mutex_t *device_lock; /* held while advancing, so that the others' set-up overlaps with it */
+    cr_sweep_result result;       /* its own, but for the traces */
 
     size_t spike_capacity;
-    int32_t max; /* the copies that can run together, once more have failed to; 0 before */
+    int32_t max_copies; /* the copies that can run together, once more have failed to; 0 before */
     cr_sweep_batch batch;
     cr_copies copies; /* of one replica */
     int32_t per_replica, replica_count;

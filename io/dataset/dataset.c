@@ -50,31 +50,31 @@ typedef struct {
     uint64_t token;
     const double *costs; /* of each rank's part; NULL if the index holds the model */
     cr_arena arena;
-} job;
+} writer;
 
-static void write_part_list(cr_h5 *index, const job *j)
+static void write_part_list(cr_h5 *index, const writer *w)
 {
-    int count = cr_rank_count(j->exchange);
+    int count = cr_rank_count(w->exchange);
     const char **names = cr_h5_alloc(index, &index->arena, "parts", count, sizeof *names);
     for (int r = 0; names && r < count; r++)
-        names[r] = cr_h5_name(index, PART_NAME, j->token, r);
+        names[r] = cr_h5_name(index, PART_NAME, w->token, r);
     if (names)
         cr_h5_put_strings(index, "parts", names, count);
-    cr_h5_put(index, "part_cost", CR_H5_F64, (cr_h5_shape){1, {count}}, j->costs);
+    cr_h5_put(index, "part_cost", CR_H5_F64, (cr_h5_shape){1, {count}}, w->costs);
 }
 
-static cr_status write_index(const job *j, cr_error *err)
+static cr_status write_index(const writer *w, cr_error *err)
 {
-    const cr_model *model = j->model;
+    const cr_model *model = w->model;
     cr_path path;
     cr_h5 index;
-    CR_TRY(cr_path_build(&path, err, "%s/model.h5", j->directory));
+    CR_TRY(cr_path_build(&path, err, "%s/model.h5", w->directory));
     cr_h5_create(&index, path.text, err);
     cr_h5_set_string(&index, ".", "format", "corerun");
     cr_h5_set_integer(&index, ".", "version", VERSION);
-    cr_h5_set_integer(&index, ".", "initialised", j->extras->initialised);
-    const double *v_init = j->extras->v_init;
-    if (!j->extras->initialised && !(v_init && isnan(*v_init)))
+    cr_h5_set_integer(&index, ".", "initialised", w->extras->initialised);
+    const double *v_init = w->extras->v_init;
+    if (!w->extras->initialised && !(v_init && isnan(*v_init)))
         cr_h5_set_real(&index, ".", "v_init", v_init ? *v_init : CR_DEFAULT_V_INIT);
     cr_h5_set_real(&index, ".", "t", model->t);
     cr_h5_set_real(&index, ".", "dt", model->dt);
@@ -82,53 +82,53 @@ static cr_status write_index(const job *j, cr_error *err)
     cr_h5_set_integer(&index, ".", "secondorder", model->secondorder);
     cr_h5_set_integer(&index, ".", "random_index", model->random_index);
     cr_h5_set_integer(&index, ".", "bin_queue", model->bin_queue);
-    if (j->costs)
-        write_part_list(&index, j);
+    if (w->costs)
+        write_part_list(&index, w);
     else
         cr_part_write(&index, model);
-    if (j->extras->write_results)
-        j->extras->write_results(&index, j->extras->context);
+    if (w->extras->write_results)
+        w->extras->write_results(&index, w->extras->context);
     CR_TRY(cr_h5_close(&index));
-    cr_dataset_remove_stale(j->directory, "part-", j->token);
-    cr_dataset_remove_stale(j->directory, "model.h5.", j->token);
+    cr_dataset_remove_stale(w->directory, "part-", w->token);
+    cr_dataset_remove_stale(w->directory, "model.h5.", w->token);
     return CR_OK;
 }
 
-static cr_status write_parts(job *j, cr_error *err)
+static cr_status write_parts(writer *w, cr_error *err)
 {
     void *all = NULL;
     size_t count = 0;
-    CR_TRY(cr_gather(j->exchange, &j->arena, &j->token, 1, sizeof j->token, &all, &count, err));
-    j->token = *(const uint64_t *)all;
+    CR_TRY(cr_gather(w->exchange, &w->arena, &w->token, 1, sizeof w->token, &all, &count, err));
+    w->token = *(const uint64_t *)all;
     cr_path path;
     cr_status status =
-        cr_path_build(&path, err, "%s/" PART_NAME, j->directory, j->token, cr_rank(j->exchange));
+        cr_path_build(&path, err, "%s/" PART_NAME, w->directory, w->token, cr_rank(w->exchange));
     double cost = 0;
     if (status == CR_OK) {
         cr_h5 part;
         cr_h5_create(&part, path.text, err);
-        cost = cr_part_write(&part, j->model);
+        cost = cr_part_write(&part, w->model);
         status = cr_h5_close(&part);
     }
-    status = cr_exchange_agree(j->exchange, status, err);
+    status = cr_exchange_agree(w->exchange, status, err);
     if (status == CR_OK)
-        status = cr_gather(j->exchange, &j->arena, &cost, 1, sizeof cost, &all, &count, err);
-    j->costs = all;
+        status = cr_gather(w->exchange, &w->arena, &cost, 1, sizeof cost, &all, &count, err);
+    w->costs = all;
     if (status != CR_OK)
         unlink(path.text);
     return status;
 }
 
 /* The index has one clock and one set of settings for all parts. */
-static cr_status check_ranks_agree(job *j, cr_error *err)
+static cr_status check_ranks_agree(writer *w, cr_error *err)
 {
     static const char *const names[] = {"t", "dt", "secondorder", "Random123's global index",
                                         "the bin queue"};
-    const cr_model *m = j->model;
+    const cr_model *m = w->model;
     const double mine[] = {m->t, m->dt, m->secondorder, m->random_index, m->bin_queue};
     size_t width = sizeof mine / sizeof *mine, count = 0;
     void *all = NULL;
-    CR_TRY(cr_gather(j->exchange, &j->arena, mine, width, sizeof *mine, &all, &count, err));
+    CR_TRY(cr_gather(w->exchange, &w->arena, mine, width, sizeof *mine, &all, &count, err));
     for (size_t k = width; k < count; k++)
         if (((const double *)all)[k] != ((const double *)all)[k % width])
             return cr_error_set(err, CR_ERR_UNSUPPORTED, "ranks 0 and %zu differ in %s", k / width,
@@ -141,7 +141,7 @@ cr_status cr_dataset_write_with(const cr_model *model, const cr_dataset_extras *
 {
     cr_model listed = *model; /* a file has tables of connections, or templates and rules, but not both */
     listed.arena = (cr_arena){0};
-    job j = {&listed, extras, directory, exchange, .token = cr_unique_number()};
+    writer w = {&listed, extras, directory, exchange, .token = cr_unique_number()};
     cr_status status = cr_projections_store(&listed, true, err);
     if (status == CR_OK)
         status = cr_model_validate(&listed, err);
@@ -149,12 +149,12 @@ cr_status cr_dataset_write_with(const cr_model *model, const cr_dataset_extras *
         status = cr_make_directory(directory, err);
     status = cr_exchange_agree(exchange, status, err);
     if (status == CR_OK)
-        status = check_ranks_agree(&j, err);
+        status = check_ranks_agree(&w, err);
     if (status == CR_OK && cr_rank_count(exchange) > 1)
-        status = write_parts(&j, err);
+        status = write_parts(&w, err);
     if (status == CR_OK)
-        status = cr_exchange_agree(exchange, cr_rank(exchange) == 0 ? write_index(&j, err) : CR_OK, err);
-    cr_arena_release(&j.arena);
+        status = cr_exchange_agree(exchange, cr_rank(exchange) == 0 ? write_index(&w, err) : CR_OK, err);
+    cr_arena_release(&w.arena);
     cr_arena_release(&listed.arena);
     return status;
 }
@@ -226,16 +226,16 @@ typedef struct {
     bool initialised;
     int rank, ranks;
     double total;
-    cr_model **pieces;
-    int32_t piece_count;
-} share;
+    cr_model **models;
+    int32_t model_count;
+} reader;
 
-static int owner_at(const share *s, double cost)
+static int owner_at(const reader *r, double cost)
 {
-    return s->total > 0 ? (int)fmin(cost / s->total * s->ranks, s->ranks - 1) : 0;
+    return r->total > 0 ? (int)fmin(cost / r->total * r->ranks, r->ranks - 1) : 0;
 }
 
-static void read_piece(share *s, cr_h5 *part, double start, double cost)
+static void read_own_blocks(reader *r, cr_h5 *part, double start, double cost)
 {
     int32_t count = 0, first = 0, end = 0;
     const double *costs = cr_part_costs(part, &count);
@@ -243,29 +243,29 @@ static void read_piece(share *s, cr_h5 *part, double start, double cost)
     for (int32_t b = 0; b < count; b++)
         sum += costs[b];
     for (int32_t b = 0; b < count; before += costs[b++]) {
-        int owner = owner_at(s, start + (sum > 0 ? cost * fmin((before + costs[b] / 2) / sum, 1) : 0));
-        first += owner < s->rank;
-        end += owner <= s->rank;
+        int owner = owner_at(r, start + (sum > 0 ? cost * fmin((before + costs[b] / 2) / sum, 1) : 0));
+        first += owner < r->rank;
+        end += owner <= r->rank;
     }
     if (first == end || !cr_h5_ok(part))
         return;
-    cr_model *piece = NULL;
-    if ((part->status = cr_model_create(&piece, part->err)) != CR_OK)
+    cr_model *model = NULL;
+    if ((part->status = cr_model_create(&model, part->err)) != CR_OK)
         return;
-    *piece = s->settings;
-    s->pieces[s->piece_count++] = piece;
-    cr_part_read(part, count, first, end, piece);
+    *model = r->settings;
+    r->models[r->model_count++] = model;
+    cr_part_read(part, count, first, end, model);
     if (!cr_h5_ok(part))
         return;
-    for (int32_t m = 0; !s->initialised && m < piece->mechanism_count && cr_h5_ok(part); m++)
-        part->status = cr_mechanism_complete(&piece->arena, &piece->mechanisms[m], part->err);
+    for (int32_t m = 0; !r->initialised && m < model->mechanism_count && cr_h5_ok(part); m++)
+        part->status = cr_mechanism_complete(&model->arena, &model->mechanisms[m], part->err);
     if (cr_h5_ok(part))
-        part->status = cr_model_validate(piece, part->err);
+        part->status = cr_model_validate(model, part->err);
     if (!cr_h5_ok(part))
         cr_error_prefix(part->err, "%s", part->file.path.text);
 }
 
-static void read_parts(share *s, cr_h5 *index, const char *directory)
+static void read_parts(reader *r, cr_h5 *index, const char *directory)
 {
     int32_t count = 0, cost_count = 0;
     const char **names = cr_h5_get_strings(index, &index->arena, "parts", &count);
@@ -277,48 +277,48 @@ static void read_parts(share *s, cr_h5 *index, const char *directory)
             cr_h5_fail(index, "parts", "row %d must name a file in the dataset's own directory", p);
         if (!(costs[p] >= 0 && costs[p] <= 1e100))
             cr_h5_fail(index, "part_cost", "row %d is %g", p, costs[p]);
-        s->total += costs[p];
+        r->total += costs[p];
     }
     cr_h5_refuse_unknown(index);
-    s->pieces = cr_h5_alloc(index, &index->arena, "parts", (int64_t)count + 1, sizeof *s->pieces);
+    r->models = cr_h5_alloc(index, &index->arena, "parts", (int64_t)count + 1, sizeof *r->models);
     double start = 0;
-    for (int32_t p = 0; s->pieces && p < count && cr_h5_ok(index); start += costs[p++]) {
+    for (int32_t p = 0; r->models && p < count && cr_h5_ok(index); start += costs[p++]) {
         cr_path path;
         cr_h5 part;
-        if (owner_at(s, start) > s->rank || owner_at(s, start + costs[p]) < s->rank)
+        if (owner_at(r, start) > r->rank || owner_at(r, start + costs[p]) < r->rank)
             continue;
         if ((index->status = cr_path_build(&path, index->err, "%s/%s", directory, names[p])) != CR_OK)
             return;
         if (cr_h5_open(&part, path.text, index->err) == CR_OK)
-            read_piece(s, &part, start, costs[p]);
+            read_own_blocks(r, &part, start, costs[p]);
         index->status = cr_h5_close(&part);
     }
 }
 
-static cr_status join_pieces(share *s, const char *directory, cr_model **out, cr_error *err)
+static cr_status merge_models(reader *r, const char *directory, cr_model **out, cr_error *err)
 {
-    int32_t count = s->piece_count;
-    s->piece_count = 0;
+    int32_t count = r->model_count;
+    r->model_count = 0;
     if (count)
-        return cr_model_join(s->pieces, count, out, err) == CR_OK ? CR_OK
-                                                                  : cr_error_prefix(err, "%s", directory);
+        return cr_model_merge(r->models, count, out, err) == CR_OK ? CR_OK
+                                                                   : cr_error_prefix(err, "%s", directory);
     CR_TRY(cr_model_create(out, err));
-    **out = s->settings;
+    **out = r->settings;
     return CR_OK;
 }
 
 /* Every rank reads all the templates, and makes its own share of the cells. */
-static void read_network(share *s, cr_h5 *index, const cr_network *network)
+static void read_network(reader *r, cr_h5 *index, const cr_network *network)
 {
-    share whole = {s->settings, .ranks = 1, .total = 1, .pieces = s->pieces};
-    if (s->initialised)
+    reader whole = {r->settings, .ranks = 1, .total = 1, .models = r->models};
+    if (r->initialised)
         cr_h5_fail(index, "attribute initialised", "must be 0 in a dataset with populations");
-    read_piece(&whole, index, 0, 1);
-    cr_model *templates = s->pieces[0];
+    read_own_blocks(&whole, index, 0, 1);
+    cr_model *templates = r->models[0];
     if (cr_h5_ok(index)) {
-        index->status = cr_network_expand(network, templates, s->rank, s->ranks, s->pieces, index->err);
+        index->status = cr_network_expand(network, templates, r->rank, r->ranks, r->models, index->err);
         if (cr_h5_ok(index))
-            s->piece_count = 1;
+            r->model_count = 1;
         else
             cr_error_prefix(index->err, "%s", index->file.path.text);
     }
@@ -332,30 +332,30 @@ cr_status cr_dataset_read(const char *directory, const cr_exchange *exchange, cr
     cr_model *only = NULL;
     size_t ignored = 0;
     cr_dataset_open(&index, directory, err);
-    share s = {read_settings(&index), .rank = cr_rank(exchange), .ranks = cr_rank_count(exchange)};
-    s.initialised = cr_h5_integer(&index, ".", "initialised", 0, 1);
+    reader r = {read_settings(&index), .rank = cr_rank(exchange), .ranks = cr_rank_count(exchange)};
+    r.initialised = cr_h5_integer(&index, ".", "initialised", 0, 1);
     cr_h5_contents(&index, "notes", &ignored);
     cr_h5_contents(&index, "results", &ignored);
     if (cr_h5_has(&index, "parts")) {
-        read_parts(&s, &index, directory);
+        read_parts(&r, &index, directory);
     } else {
-        s.pieces = &only;
-        s.total = 1;
+        r.models = &only;
+        r.total = 1;
         cr_network network = cr_network_read(&index);
         if (network.population_count)
-            read_network(&s, &index, &network);
+            read_network(&r, &index, &network);
         else
-            read_piece(&s, &index, 0, 1);
+            read_own_blocks(&r, &index, 0, 1);
     }
     if (cr_h5_ok(&index))
-        index.status = join_pieces(&s, directory, out, err);
-    for (int32_t k = 0; *out && !s.initialised && k < (*out)->event_count; k++)
+        index.status = merge_models(&r, directory, out, err);
+    for (int32_t k = 0; *out && !r.initialised && k < (*out)->event_count; k++)
         if ((*out)->events[k].kind != CR_EVENT_SPIKE)
             cr_h5_fail(&index, "attribute initialised",
                        "is 0, so there can be no events, and all parts that "
                        "listen to a gid must have the same inputs for it");
-    for (int32_t k = 0; k < s.piece_count; k++)
-        cr_model_destroy(s.pieces[k]);
+    for (int32_t k = 0; k < r.model_count; k++)
+        cr_model_destroy(r.models[k]);
     cr_status status = cr_exchange_agree(exchange, cr_h5_close(&index), err);
     if (status != CR_OK) {
         cr_model_destroy(*out);

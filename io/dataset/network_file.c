@@ -9,7 +9,7 @@ enum { MAX_GROUPS = 1 << 20 };
 typedef struct {
     const cr_network *network;
     const cr_model *templates;
-    cr_blocks blocks;
+    cr_partition blocks;
 } writer;
 
 /* The file's rows are sorted by block. */
@@ -49,28 +49,25 @@ static void write_population(cr_h5 *h5, const writer *w, int32_t index)
 
 static void write_projection_spec(cr_h5 *h5, const writer *w, int32_t index)
 {
-    const cr_projection_spec *projection_spec = &w->network->projection_specs[index];
+    const cr_projection_spec *spec = &w->network->projection_specs[index];
     const char *group = cr_h5_name(h5, "projections/%d", index);
     cr_h5_group(h5, group);
-    cr_h5_set_integer(h5, group, "source", projection_spec->source);
-    cr_h5_set_integer(h5, group, "target", projection_spec->target);
-    if (projection_spec->degree >= 0)
-        cr_h5_set_integer(h5, group, "degree", projection_spec->degree);
+    cr_h5_set_integer(h5, group, "source", spec->source);
+    cr_h5_set_integer(h5, group, "target", spec->target);
+    if (spec->degree >= 0)
+        cr_h5_set_integer(h5, group, "degree", spec->degree);
     else
-        cr_h5_set_real(h5, group, "probability", projection_spec->probability);
-    put_refs(h5, w, cr_h5_name(h5, "%s/synapses", group), projection_spec->synapses,
-             projection_spec->synapse_count);
-    cr_h5_put(h5, cr_h5_name(h5, "%s/weight", group), CR_H5_F64, (cr_h5_shape){1, {2}},
-              projection_spec->weight);
-    cr_h5_put(h5, cr_h5_name(h5, "%s/delay", group), CR_H5_F64, (cr_h5_shape){1, {2}},
-              projection_spec->delay);
+        cr_h5_set_real(h5, group, "probability", spec->probability);
+    put_refs(h5, w, cr_h5_name(h5, "%s/synapses", group), spec->synapses, spec->synapse_count);
+    cr_h5_put(h5, cr_h5_name(h5, "%s/weight", group), CR_H5_F64, (cr_h5_shape){1, {2}}, spec->weight);
+    cr_h5_put(h5, cr_h5_name(h5, "%s/delay", group), CR_H5_F64, (cr_h5_shape){1, {2}}, spec->delay);
 }
 
 static void write_rules(cr_h5 *h5, void *context)
 {
     writer *w = context;
     if (cr_h5_ok(h5))
-        h5->status = cr_blocks_find(w->templates, &h5->arena, &w->blocks, h5->err);
+        h5->status = cr_partition_for_ranks(w->templates, &h5->arena, &w->blocks, h5->err);
     cr_h5_group(h5, "populations");
     cr_h5_set_integer(h5, "populations", "seed", w->network->seed);
     for (int32_t p = 0; p < w->network->population_count && cr_h5_ok(h5); p++)
@@ -143,20 +140,19 @@ static void get_range(cr_h5 *h5, const char *name, double *range)
 
 static cr_projection_spec read_projection_spec(cr_h5 *h5, const char *group)
 {
-    cr_projection_spec projection_spec = {
+    cr_projection_spec spec = {
         .source = get_count(h5, group, "source"), .target = get_count(h5, group, "target"), .degree = -1};
     bool by_degree = cr_h5_has_attribute(h5, group, "degree");
     if (by_degree == cr_h5_has_attribute(h5, group, "probability"))
         cr_h5_fail(h5, group, "must have one of the attributes degree and probability");
     if (by_degree)
-        projection_spec.degree = get_count(h5, group, "degree");
+        spec.degree = get_count(h5, group, "degree");
     else
-        projection_spec.probability = cr_h5_real(h5, group, "probability");
-    projection_spec.synapses =
-        get_rows(h5, cr_h5_name(h5, "%s/synapses", group), CR_H5_I32, 3, &projection_spec.synapse_count);
-    get_range(h5, cr_h5_name(h5, "%s/weight", group), projection_spec.weight);
-    get_range(h5, cr_h5_name(h5, "%s/delay", group), projection_spec.delay);
-    return projection_spec;
+        spec.probability = cr_h5_real(h5, group, "probability");
+    spec.synapses = get_rows(h5, cr_h5_name(h5, "%s/synapses", group), CR_H5_I32, 3, &spec.synapse_count);
+    get_range(h5, cr_h5_name(h5, "%s/weight", group), spec.weight);
+    get_range(h5, cr_h5_name(h5, "%s/delay", group), spec.delay);
+    return spec;
 }
 
 cr_network cr_network_read(cr_h5 *h5)

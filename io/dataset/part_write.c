@@ -7,7 +7,7 @@
 typedef struct {
     cr_h5 *h5;
     const cr_model *model;
-    cr_blocks blocks;
+    cr_partition blocks;
     int32_t *first_weight; /* of each row of connections */
     cr_arena scratch;      /* of the table being written */
     const char *table;
@@ -356,7 +356,7 @@ double cr_part_write(cr_h5 *h5, const cr_model *model)
 {
     writer w = {.h5 = h5, .model = model};
     if (cr_h5_ok(h5))
-        h5->status = cr_blocks_find(model, &h5->arena, &w.blocks, h5->err);
+        h5->status = cr_partition_for_ranks(model, &h5->arena, &w.blocks, h5->err);
     if (!cr_h5_ok(h5) || !w.blocks.costs)
         return 0;
     number_weights(&w);

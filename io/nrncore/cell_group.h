@@ -11,18 +11,18 @@ typedef struct {
     cr_dat file;
     int32_t *type_of;      /* each mechanism's number in the table */
     int32_t *mechanism_of; /* each type's index in the model, or -1 */
-} cr_nrncore_set;
+} cr_cell_group;
 
 /* Fills and validates an empty model. */
-cr_status cr_nrncore_set_read(cr_nrncore_table *table, int32_t id, bool has_gaps, cr_model *model,
-                              cr_error *err);
+cr_status cr_cell_group_read(cr_nrncore_table *table, int32_t id, bool has_gaps, cr_model *model,
+                             cr_error *err);
 
 /* The parts of ID_2.dat that belong to mechanisms, in the file's order. */
-void cr_nrncore_read_list(cr_nrncore_set *set, int32_t count);
-void cr_nrncore_read_instances(cr_nrncore_set *set, int32_t mechanism);
-void cr_nrncore_read_opaque(cr_nrncore_set *set);
+void cr_nrncore_read_list(cr_cell_group *group, int32_t count);
+void cr_nrncore_read_instances(cr_cell_group *group, int32_t mechanism);
+void cr_nrncore_read_opaque(cr_cell_group *group);
 
 /* What NEURON's type and index name. */
-cr_ref cr_nrncore_ref(cr_nrncore_set *set, const char *field, int32_t type, int32_t index);
+cr_ref cr_nrncore_ref(cr_cell_group *group, const char *field, int32_t type, int32_t index);
 
 #endif

@@ -111,7 +111,7 @@ void *cr_dat_array(cr_dat *file, cr_arena *arena, const char *field, int64_t cou
     void *values = cr_dat_alloc(file, arena, count, size);
     if (!values)
         return NULL;
-    cr_pages_move(values, file->at, (size_t)count * size);
+    cr_trim_move(values, file->at, (size_t)count * size);
     file->at += (size_t)count * size;
     return values;
 }

@@ -14,8 +14,8 @@ typedef struct {
     cr_sections sections;
     bool has_gaps;
     int32_t *ids, count;
-    cr_model **pieces;
-    int32_t piece_count;
+    cr_model **models;
+    int32_t model_count;
 } reader;
 
 static cr_status read_list(reader *r, const char *list, cr_error *err)
@@ -28,7 +28,7 @@ static cr_status read_list(reader *r, const char *list, cr_error *err)
     if (r->has_gaps)
         r->count = cr_dat_integer(&file, NULL, "the number of sets", 0, max);
     r->ids = cr_dat_alloc(&file, &r->table.arena, r->count, sizeof *r->ids);
-    r->pieces = cr_dat_alloc(&file, &r->table.arena, r->count, sizeof *r->pieces);
+    r->models = cr_dat_alloc(&file, &r->table.arena, r->count, sizeof *r->models);
     for (int32_t k = 0; r->ids && k < r->count; k++)
         r->ids[k] = cr_dat_count(&file, "a set's id");
     return cr_dat_close(&file);
@@ -44,7 +44,7 @@ static double cost_of(const reader *r, int32_t id)
 }
 
 /* Keeps the sets whose middles lie in this rank's stretch of the total cost. */
-static cr_status choose_sets(reader *r, const cr_exchange *exchange, cr_error *err)
+static cr_status choose_groups(reader *r, const cr_exchange *exchange, cr_error *err)
 {
     int ranks = cr_rank_count(exchange), rank = cr_rank(exchange);
     size_t first = (size_t)r->count * (size_t)rank / (size_t)ranks, count = 0;
@@ -64,21 +64,21 @@ static cr_status choose_sets(reader *r, const cr_exchange *exchange, cr_error *e
     return CR_OK;
 }
 
-static cr_status read_sets(reader *r, cr_model **out, cr_error *err)
+static cr_status read_groups(reader *r, cr_model **out, cr_error *err)
 {
     const cr_model *settings = r->table.settings;
     int64_t nodes = 0;
     for (int32_t k = 0; k < r->count && nodes < INT32_MAX; k++) {
-        CR_TRY(cr_model_create(&r->pieces[k], err));
-        cr_model *piece = r->pieces[r->piece_count++];
-        CR_TRY(cr_nrncore_set_read(&r->table, r->ids[k], r->has_gaps, piece, err));
-        if ((nodes += piece->nodes.count) < INT32_MAX)
-            CR_TRY(cr_sections_read(&r->sections, r->table.directory, r->ids[k], piece,
-                                    (int32_t)(nodes - piece->nodes.count), err));
+        CR_TRY(cr_model_create(&r->models[k], err));
+        cr_model *model = r->models[r->model_count++];
+        CR_TRY(cr_cell_group_read(&r->table, r->ids[k], r->has_gaps, model, err));
+        if ((nodes += model->nodes.count) < INT32_MAX)
+            CR_TRY(cr_sections_read(&r->sections, r->table.directory, r->ids[k], model,
+                                    (int32_t)(nodes - model->nodes.count), err));
     }
-    int32_t count = r->piece_count;
-    r->piece_count = 0;
-    if ((count ? cr_model_join(r->pieces, count, out, err) : cr_model_create(out, err)) != CR_OK)
+    int32_t count = r->model_count;
+    r->model_count = 0;
+    if ((count ? cr_model_merge(r->models, count, out, err) : cr_model_create(out, err)) != CR_OK)
         return cr_error_prefix(err, "%s", r->table.directory);
     (*out)->dt = settings->dt;
     (*out)->secondorder = settings->secondorder;
@@ -92,8 +92,8 @@ static cr_status read_all(reader *r, const char *list, const cr_exchange *exchan
                           cr_error *err)
 {
     CR_TRY(cr_exchange_agree(exchange, read_list(r, list, err), err));
-    CR_TRY(choose_sets(r, exchange, err));
-    CR_TRY(cr_exchange_agree(exchange, read_sets(r, out, err), err));
+    CR_TRY(choose_groups(r, exchange, err));
+    CR_TRY(cr_exchange_agree(exchange, read_groups(r, out, err), err));
     /* The map must have the same fields on all ranks, or their checkpoints could not be joined. */
     void *all = NULL;
     size_t count = 0;
@@ -113,8 +113,8 @@ cr_status cr_nrncore_read(const char *directory, const char *list, cr_words mods
         cr_exchange_agree(exchange, cr_nrncore_table_read(&r.table, directory, mods, err), err);
     if (status == CR_OK)
         status = read_all(&r, list, exchange, out, err);
-    for (int32_t k = 0; k < r.piece_count; k++)
-        cr_model_destroy(r.pieces[k]);
+    for (int32_t k = 0; k < r.model_count; k++)
+        cr_model_destroy(r.models[k]);
     cr_arena_release(&r.sections.arena);
     cr_nrncore_table_release(&r.table);
     if (status != CR_OK) {

@@ -56,14 +56,14 @@ static void note_misplaced(cr_sections *sections, int32_t node, int32_t gid)
 }
 
 /* NEURON writes the cells of all a rank's threads into the file of the first. */
-static void read_cells(cr_dat *file, cr_sections *sections, const cr_model *piece, int32_t first_node)
+static void read_cells(cr_dat *file, cr_sections *sections, const cr_model *model, int32_t first_node)
 {
-    cr_cells cells = cr_cells_find(&file->arena, piece);
+    cr_cells cells = cr_cells_find(&file->arena, model);
     cr_map cell_of = {0};
-    for (int32_t s = 0; cells.cell && s < piece->source_count; s++) {
-        int32_t node = cr_source_node(piece, &piece->sources[s]);
-        if (node >= 0 && piece->sources[s].gid >= 0)
-            cr_map_add(&cell_of, &file->arena, piece->sources[s].gid, cells.cell[node]);
+    for (int32_t s = 0; cells.cell && s < model->source_count; s++) {
+        int32_t node = cr_source_node(model, &model->sources[s]);
+        if (node >= 0 && model->sources[s].gid >= 0)
+            cr_map_add(&cell_of, &file->arena, model->sources[s].gid, cells.cell[node]);
     }
     file->status = cr_arena_check(&file->arena, file->path, file->err);
     for (int32_t left = cr_dat_count(file, "the number of cells"); left > 0 && cr_dat_ok(file); left--) {
@@ -80,7 +80,7 @@ static void read_cells(cr_dat *file, cr_sections *sections, const cr_model *piec
             if (cell < 0 || !cells.cell)
                 continue;
             for (int32_t k = 0; k < list->count; k++)
-                if (list->node[k] < 0 || list->node[k] >= piece->nodes.count ||
+                if (list->node[k] < 0 || list->node[k] >= model->nodes.count ||
                     cells.cell[list->node[k]] != cell)
                     note_misplaced(sections, list->node[k], gid);
                 else
@@ -93,7 +93,7 @@ static void read_cells(cr_dat *file, cr_sections *sections, const cr_model *piec
     }
 }
 
-cr_status cr_sections_read(cr_sections *sections, const char *directory, int32_t id, const cr_model *piece,
+cr_status cr_sections_read(cr_sections *sections, const char *directory, int32_t id, const cr_model *model,
                            int32_t first_node, cr_error *err)
 {
     cr_path path;
@@ -102,7 +102,7 @@ cr_status cr_sections_read(cr_sections *sections, const char *directory, int32_t
     if (access(path.text, F_OK) != 0)
         return CR_OK;
     if (cr_dat_open(&file, NULL, path.text, err) == CR_OK)
-        read_cells(&file, sections, piece, first_node);
+        read_cells(&file, sections, model, first_node);
     return cr_dat_close(&file);
 }
 

@@ -14,7 +14,7 @@ typedef struct {
 
 /* Adds what the set's file, if it has one, says of the cells in `piece`, whose nodes will begin at
  * `first_node` in the rank's model. */
-cr_status cr_sections_read(cr_sections *sections, const char *directory, int32_t id, const cr_model *piece,
+cr_status cr_sections_read(cr_sections *sections, const char *directory, int32_t id, const cr_model *model,
                            int32_t first_node, cr_error *err);
 
 cr_status cr_sections_attach(const cr_sections *sections, cr_model *model, cr_error *err);

@@ -119,7 +119,7 @@ cr_status corerun_python_sweep(const cr_snapshot *snapshot, cr_sweep *sweep, dou
     cr_status status = cr_sweep_run(&kept, snapshot->model, sweep, result, err);
     if (status != CR_OK || result->batches > 1) /* a large sweep gives its memory back */
         cr_sweep_engines_destroy(&kept);
-    if (status == CR_OK && result->entangled[0] && !result->interrupted)
-        cr_warn("the copies ran one at a time, since %s", result->entangled);
+    if (status == CR_OK && result->coupled[0] && !result->interrupted)
+        cr_warn("the copies ran one at a time, since %s", result->coupled);
     return status;
 }

@@ -62,7 +62,7 @@ class _Result(ctypes.Structure):
         ("batches", ctypes.c_int32),
         ("compilations", ctypes.c_int32),
         ("interrupted", ctypes.c_bool),
-        ("entangled", ctypes.c_char * 256),
+        ("coupled", ctypes.c_char * 256),
     )
 
 

@@ -21,12 +21,13 @@ static void tiles_are_even_and_start_with_the_costliest(void **state)
     (void)state;
     for (int32_t largest = 5; largest < TARGET; largest *= 10) {
         cr_arena arena = {0};
-        cr_parcel *groups = CR_NEW(&arena, cr_parcel, COUNT);
+        cr_pack_item *groups = CR_NEW(&arena, cr_pack_item, COUNT);
         int32_t tile_of[COUNT];
         int64_t loads[COUNT] = {0};
         uint32_t seed = 1;
         for (int32_t k = 0; k < COUNT; k++)
-            groups[k] = (cr_parcel){.cost = k == 7 ? 50 * TARGET : draw(&seed, largest) + k % 2, .index = k};
+            groups[k] =
+                (cr_pack_item){.cost = k == 7 ? 50 * TARGET : draw(&seed, largest) + k % 2, .index = k};
         int32_t tile_count = cr_pack(&arena, groups, COUNT, TARGET, tile_of);
         for (int32_t k = 0; k < COUNT; k++) {
             assert_in_range(tile_of[groups[k].index], 0, tile_count - 1);
