@@ -38,7 +38,7 @@ void corerun_python_warn_through(void (*handler)(const char *message))
 
 static cr_status read_for_dataset(cr_snapshot **snapshot, cr_error *err)
 {
-    if (*nrn.tree_changed || *nrn.structure_changed)
+    if (*nrn.tree_changed || *nrn.v_structure_change)
         return cr_error_set(err, CR_ERR_INPUT,
                             "the model has changed since it was initialised; call finitialize first");
     CR_TRY(cr_snapshot_read(INFINITY, snapshot, err));
@@ -77,13 +77,12 @@ cr_status corerun_python_write_dataset(char *directory, cr_error *err)
 typedef void result_visitor(const char *kind, const char *name, const double *values, size_t count,
                             const double *ids);
 
-static void visit_vector(result_visitor *visit, const char *kind, const nrn_vector *vector,
-                         const nrn_vector *ids)
+static void visit_vector(result_visitor *visit, const char *kind, const IvocVect *vector, const IvocVect *ids)
 {
-    size_t count = NRN_COUNT(vector->values, double);
-    bool paired = ids && NRN_COUNT(ids->values, double) == count;
-    visit(kind, nrn.object_name(vector->object), (const double *)vector->values.begin, count,
-          paired ? (const double *)ids->values.begin : NULL);
+    size_t count = NRN_COUNT(vector->vec_, double);
+    bool paired = ids && NRN_COUNT(ids->vec_, double) == count;
+    visit(kind, nrn.hoc_object_name(vector->obj_), (const double *)vector->vec_.begin, count,
+          paired ? (const double *)ids->vec_.begin : NULL);
 }
 
 /* Shows the Vectors that record spikes or variables, and the voltages. */
@@ -91,25 +90,26 @@ void corerun_python_visit_results(result_visitor *visit)
 {
     cr_arena arena = {0};
     cr_map seen = {0};
-    const nrn_array *sources = nrn.presyns(), *records = (*nrn.network)->records;
+    const std_vector *sources = nrn.net_cvode_instance_psl(),
+                     *records = (*nrn.net_cvode_instance)->fixed_record_;
     for (size_t k = 0; sources && k < NRN_COUNT(*sources, void *); k++) {
-        const nrn_presyn *source = NRN_AT(*sources, nrn_presyn *, k);
-        if (source->times && !cr_map_find(&seen, (uintptr_t)source->times)) {
-            cr_map_put(&seen, &arena, (uintptr_t)source->times, 0);
-            visit_vector(visit, "spikes", source->times, source->ids);
+        const PreSyn *source = NRN_AT(*sources, PreSyn *, k);
+        if (source->tvec_ && !cr_map_find(&seen, (uintptr_t)source->tvec_)) {
+            cr_map_put(&seen, &arena, (uintptr_t)source->tvec_, 0);
+            visit_vector(visit, "spikes", source->tvec_, source->idvec_);
         }
     }
     cr_arena_release(&arena);
     for (size_t k = 0; k < NRN_COUNT(*records, void *); k++) {
-        const nrn_tape *tape = NRN_AT(*records, nrn_tape *, k);
-        if (tape->class_ == nrn.classes.step_record || tape->class_ == nrn.classes.time_record ||
-            tape->class_ == nrn.classes.interval_record || tape->class_ == nrn.classes.listed_record)
-            visit_vector(visit, "record", tape->values, NULL);
+        const PlayRecord *tape = NRN_AT(*records, PlayRecord *, k);
+        if (tape->vptr == nrn.vtables.YvecRecord || tape->vptr == nrn.vtables.TvecRecord ||
+            tape->vptr == nrn.vtables.VecRecordDt || tape->vptr == nrn.vtables.VecRecordDiscrete)
+            visit_vector(visit, "record", tape->y_, NULL);
     }
-    const nrn_thread *last = cr_neuron_thread(*nrn.thread_count - 1);
-    size_t node_count = last->first_node + (size_t)last->node_count;
-    if (node_count && !*nrn.tree_changed && !*nrn.structure_changed)
-        visit("voltages", "the voltage", nrn.node_v(cr_neuron_thread(0)), node_count, NULL);
+    const NrnThread *last = cr_neuron_thread(*nrn.nrn_nthread - 1);
+    size_t node_count = last->_node_data_offset + (size_t)last->end;
+    if (node_count && !*nrn.tree_changed && !*nrn.v_structure_change)
+        visit("voltages", "the voltage", nrn.node_voltage_storage(cr_neuron_thread(0)), node_count, NULL);
 }
 
 /* JSON, valid until the next call. */

@@ -12,14 +12,14 @@
 /* hoc's corerun_address(&x), since Python cannot see where a _ref_ points. An address fits a double. */
 static void return_address(void)
 {
-    nrn.return_number((double)(uintptr_t)cr_neuron_pointer_argument(1));
+    nrn.hoc_retpushx((double)(uintptr_t)cr_neuron_pointer_argument(1));
 }
 
 static cr_status read_model(void *snapshot, cr_error *err)
 {
     if (!cr_neuron_look_up("corerun_address"))
-        nrn.register_function(return_address, "corerun_address",
-                              nrn.look_up("fadvance", *nrn.built_in_symbols)->type);
+        nrn.nrn_register_function(return_address, "corerun_address",
+                                  nrn.hoc_table_lookup("fadvance", *nrn.hoc_built_in_symlist)->type);
     return cr_snapshot_read_rewound(snapshot, err);
 }
 

@@ -11,155 +11,155 @@
 /* std::vector. */
 typedef struct {
     char *begin, *end, *capacity;
-} nrn_array;
+} std_vector;
 
 #define NRN_COUNT(array, type) ((size_t)((array).end - (array).begin) / sizeof(type))
 #define NRN_AT(array, type, k) (((type *)(array).begin)[k])
 
 /* The start of any object with virtual functions. */
-typedef const void *nrn_class;
+typedef const void *nrn_vptr;
 
 /* ---- The interpreter ---- */
 
-typedef struct nrn_item {
+typedef struct hoc_Item {
     void *element;
-    struct nrn_item *next;
-} nrn_item; /* a ring; the list itself is a member without an element */
+    struct hoc_Item *next;
+} hoc_Item; /* a ring; the list itself is a member without an element */
 
 typedef struct {
-    struct nrn_symbol *first;
-} nrn_symbols;
+    struct Symbol *first;
+} Symlist;
 
 typedef struct {
     union {
-        void (*function)(void);
-        double (*method)(void *object);
-        void **code;
+        void (*pf)(void);
+        double (*pfd_vp)(void *object);
+        void **in;
     };
     size_t size; /* words of code */
-    nrn_symbols *locals;
-    int local_count, object_local_count;
-} nrn_proc;
+    Symlist *list;
+    int nauto, nobjauto;
+} Proc;
 
 typedef struct {
-    struct nrn_symbol *symbol;
-    nrn_symbols *members;
-    int data_size, point_type;
+    struct Symbol *sym;
+    Symlist *symtable;
+    int dataspace_size, is_point_;
     void *init, *unref;
-    int next_index, count;
-    nrn_item *objects;
-} nrn_template;
+    int index, count;
+    hoc_Item *olist;
+} cTemplate;
 
 typedef struct {
-    void *variables;
-    int rank, references;
-    int length;
-} nrn_dimensions;
+    void *a_varn;
+    int nsub, refcount;
+    int sub;
+} Arrayinfo;
 
-enum { NRN_USER_DOUBLE = 2 }; /* a subtype */
+enum { NRN_USERDOUBLE = 2 }; /* a subtype */
 
-typedef struct nrn_symbol {
+typedef struct Symbol {
     const char *name;
-    short type, subtype, is_public, on_the_fly;
+    short type, subtype, cpublic, defined_on_the_fly;
     union {
-        double *value;
-        const char *text;
-        nrn_proc *proc;
-        nrn_template *template_;
-        int offset;
+        double *pval;
+        const char *cstr;
+        Proc *u_proc;
+        cTemplate *ctemplate;
+        int oboff;
     };
-    unsigned variable;
-    nrn_dimensions *dimensions;
+    unsigned s_varn;
+    Arrayinfo *arayinfo;
     void *extra;
-    struct nrn_symbol *next;
-} nrn_symbol;
+    struct Symbol *next;
+} Symbol;
 
 /* A call in progress. */
 typedef struct {
-    nrn_symbol *callee;
+    Symbol *sp;
     void *rest[6];
-} nrn_frame;
+} Frame;
 
 typedef struct {
-    int references, index;
-    void *self;
-    nrn_template *template_;
-} nrn_object;
+    int refcount, index;
+    void *this_pointer;
+    cTemplate *ctemplate;
+} Object;
 
 typedef struct {
-    nrn_object *object;
-    char *label;
-    nrn_array values;
-} nrn_vector;
+    Object *obj_;
+    char *label_;
+    std_vector vec_;
+} IvocVect;
 
 typedef struct {
-    nrn_class class_;
+    nrn_vptr vptr;
     union {
-        void *stream;
+        void *s_;
         struct {
-            uint32_t high, first_high, low;
-        } mcell;
+            uint32_t ihigh_, orig_, ilow_;
+        } MCellRan4;
     };
-} nrn_generator;
+} RNG;
 
 typedef struct {
-    nrn_class class_;
-    nrn_generator *generator;
+    nrn_vptr vptr;
+    RNG *pGenerator;
     union {
-        double mean;
+        double pMean;
         struct {
-            double low, high, width;
-        } uniform;
+            double pLow, pHigh, delta;
+        } Uniform;
         struct {
-            long low, high;
-            double width;
-        } discrete;
+            long pLow, pHigh;
+            double delta;
+        } DiscreteUniform;
         struct {
-            int trials;
-            double chance;
-        } binomial;
+            int pN;
+            double pU;
+        } Binomial;
         struct {
-            char has_spare;
-            double spare, mean, variance, deviation;
-        } normal;
+            char haveCachedNormal;
+            double cachedNormal, pMean, pVariance, pStdDev;
+        } Normal;
     };
-} nrn_distribution;
+} Random;
 
 typedef struct {
-    nrn_generator *generator;
-    nrn_distribution *distribution;
-    int generator_type;
-    nrn_object *object;
-} nrn_random;
+    RNG *gen;
+    Random *rand;
+    int type_;
+    Object *obj_;
+} Rand;
 
 /* ---- References to data ---- */
 
 /* What a handle's `row_owner` leads to. */
 typedef struct {
-    nrn_class class_;
-    int owners;
-} nrn_shared_count;
+    nrn_vptr vptr;
+    int use_count;
+} std_shared_count;
 
 /* With `row` NULL, `place` is a plain address. Otherwise it is where a column's address is kept. */
 typedef struct {
-    const size_t *row;
-    void *row_owner;
-    void *place;
-    int length, index;
-} nrn_handle;
+    const size_t *m_offset;
+    void *m_offset_owner;
+    void *m_container;
+    int m_array_dim, m_array_index;
+} data_handle;
 
 /* One of an instance's slots: a handle, an address, or a small value in the bytes of `place`. */
 typedef struct {
-    const size_t *row;
-    void *row_owner;
+    const size_t *m_offset;
+    void *m_offset_owner;
     union {
-        void *place;
+        void *m_container;
         int integer;
         double number;
     };
-    const void *type;
-    int length, index;
-} nrn_slot;
+    const void *m_type;
+    int m_array_dim, m_array_index;
+} Datum;
 
 static inline double *nrn_address(const size_t *row, void *place, int length, int index)
 {
@@ -171,368 +171,371 @@ static inline double *nrn_address(const size_t *row, void *place, int length, in
 }
 
 /* Where a handle or a slot points; NULL if it is unset or its target is gone. */
-#define NRN_ADDRESS(handle) nrn_address((handle).row, (handle).place, (handle).length, (handle).index)
+#define NRN_ADDRESS(handle)                                                                                  \
+    nrn_address((handle).m_offset, (handle).m_container, (handle).m_array_dim, (handle).m_array_index)
 
 typedef struct {
     size_t length;
     const char *text;
-} nrn_text; /* std::string_view */
+} std_string_view; /* std::string_view */
 
-typedef struct nrn_column_info {
+typedef struct storage_info {
     const struct {
-        void (*finish)(struct nrn_column_info *);
-        void (*destroy)(struct nrn_column_info *);
-        nrn_text (*container)(const struct nrn_column_info *);
-        nrn_text (*field)(const struct nrn_column_info *);
-        size_t (*size)(const struct nrn_column_info *);
-    } * methods;
-} nrn_column_info;
+        void (*finish)(struct storage_info *);
+        void (*destroy)(struct storage_info *);
+        std_string_view (*container)(const struct storage_info *);
+        std_string_view (*field)(const struct storage_info *);
+        size_t (*size)(const struct storage_info *);
+    } * vptr;
+} storage_info;
 
 /* ---- Cells and mechanisms ---- */
 
-enum { NRN_MORPHOLOGY = 2, NRN_CAPACITANCE = 3, NRN_PAS = 4 }; /* types */
+enum { NRN_MORPHOLOGY = 2, NRN_CAP = 3, NRN_PAS = 4 }; /* types */
 
 /* What a slot is for. */
 enum {
-    NRN_SLOT_NET_SEND = -4,
-    NRN_SLOT_POINTER = -5,
-    NRN_SLOT_SELF = -6,
-    NRN_SLOT_BBCOREPOINTER = -7,
-    NRN_SLOT_WATCH = -8,
-    NRN_SLOT_DIAM = -9,
-    NRN_SLOT_RANDOM = -11
+    NRN_DPARAM_NET_SEND = -4,
+    NRN_DPARAM_POINTER = -5,
+    NRN_DPARAM_SELF = -6,
+    NRN_DPARAM_BBCOREPOINTER = -7,
+    NRN_DPARAM_WATCH = -8,
+    NRN_DPARAM_DIAM = -9,
+    NRN_DPARAM_RANDOM = -11
 };
 
-enum { NRN_SECTION_RALLBRANCH = 4 }; /* a slot of a section's own nrn_prop */
+enum { NRN_SECTION_RALLBRANCH = 4 }; /* a slot of a section's own Prop */
 
-typedef struct nrn_prop {
-    struct nrn_node *node;
-    struct nrn_prop *next;
-    short type;
-    int slot_count;
-    nrn_slot *slots;
-} nrn_prop;
+typedef struct Prop {
+    struct Node *node;
+    struct Prop *next;
+    short _type;
+    int dparam_size;
+    Datum *dparam;
+} Prop;
 
-typedef struct nrn_section {
-    int references;
-    short node_count; /* nseg + 1 */
-    struct nrn_section *parent, *child, *sibling;
-    struct nrn_node *parent_node;
-    struct nrn_node **nodes;
+typedef struct Section {
+    int refcount;
+    short nnode; /* nseg + 1 */
+    struct Section *parentsec, *child, *sibling;
+    struct Node *parentnode;
+    struct Node **pnode;
     int order;
-    short stale_area, mark;
-    void *shape;
-    short point_count, point_capacity;
-    void *points, *logical_connection;
-    nrn_prop *prop;
-} nrn_section;
+    short recalc_area_, volatile_mark;
+    void *volatile_ptr;
+    short npt3d, pt3d_bsize;
+    void *pt3d, *logical_connection;
+    Prop *prop;
+} Section;
 
-typedef struct nrn_node {
-    const size_t *row; /* among all nodes */
-    void *row_owner, *storage;
-    double conductance;
-    double *matrix[3];
-    int equation;
-    nrn_prop *props;
-    nrn_section *child, *section;
-    struct nrn_node *classical_parent;
-    struct nrn_thread *thread;
-    void *extracellular;
-    int index, index_in_section;
-} nrn_node;
-
-typedef struct {
-    nrn_node **nodes;
-    int *node_indices;
-    nrn_slot **slots;
-    nrn_prop **props;
-    nrn_slot *thread_data;
-    int count;
-    void *storage;
-    size_t first_row;
-    bool owns_nodes;
-} nrn_instances;
+typedef struct Node {
+    struct {
+        const size_t *row; /* among all nodes */
+        void *row_owner, *storage;
+    } _node_handle;
+    double _rinv;
+    double *_a_matelm, *_b_matelm, *_d_matelm;
+    int eqn_index_;
+    Prop *prop;
+    Section *child, *sec;
+    struct Node *_classical_parent;
+    struct NrnThread *_nt;
+    void *extnode;
+    int v_node_index, sec_node_index_;
+} Node;
 
 typedef struct {
-    void (*allocate)(nrn_prop *);
-    void *current, *jacobian, *state, *destructor;
-    nrn_symbol *symbol;
-    void *ode[6];
-    int vectorized, thread_data_count;
-    void *thread_functions[3];
+    Node **nodelist;
+    int *nodeindices;
+    Datum **pdata;
+    Prop **prop;
+    Datum *_thread;
+    int nodecount;
+    void *m_storage;
+    size_t m_storage_offset;
+    bool m_owns_nodes;
+} Memb_list;
+
+typedef struct {
+    void (*alloc)(Prop *);
+    void *current, *jacob, *state, *destructor;
+    Symbol *sym;
+    void *ode_count, *ode_map, *ode_spec, *ode_matsol, *ode_synonym, *singchan_;
+    int vectorized, thread_size_;
+    void *thread_mem_init_, *thread_cleanup_, *thread_table_check_;
     int is_point;
-    void *hoc_mechanism, *set_data;
-    int *slot_meanings;
-    void *defaults, *initialize;
-} nrn_type;
+    void *hoc_mech, *setdata_;
+    int *dparam_semantics;
+    void *parm_default, *m_initialize;
+} Memb_func;
 
-typedef struct nrn_thread {
-    double t, dt, cj;
-    void *mechanisms;
-    nrn_instances **instances; /* by type; NULL for artificial cells */
-    int cell_count, node_count, id, stop_stepping, extracellular_child_count;
-    size_t first_node;
-    int *parents;
-    nrn_node **nodes, **parent_nodes;
-    void *sparse_rhs, *sparse_matrix;
-    nrn_instances *extracellular;
+typedef struct NrnThread {
+    double _t, _dt, cj;
+    void *tml;
+    Memb_list **_ml_list; /* by type; NULL for artificial cells */
+    int ncell, end, id, _stop_stepping, _ecell_child_cnt;
+    size_t _node_data_offset;
+    int *_v_parent_index;
+    Node **_v_node, **_v_parent;
+    void *_sp13_rhs, *_sp13mat;
+    Memb_list *_ecell_memb_list;
     void *rest[10];
-} nrn_thread;
+} NrnThread;
 
 typedef struct {
-    nrn_section *section;
-    nrn_node *node;
-    nrn_prop *prop;
-    nrn_object *object;
-    struct nrn_presyn *presyn;
-    void *integrator;
-    nrn_thread *thread;
-} nrn_point;
+    Section *sec;
+    Node *node;
+    Prop *prop;
+    Object *ob;
+    struct PreSyn *presyn_;
+    void *nvi_;
+    NrnThread *_vnt;
+} Point_process;
 
-typedef void nrn_opaque_function(double *doubles, int *ints, int *double_at, int *int_at, nrn_instances *list,
-                                 size_t instance, nrn_slot *slots, nrn_slot *thread_data, double *globals,
-                                 nrn_thread *thread);
+typedef void bbcore_write_t(double *doubles, int *ints, int *double_at, int *int_at, Memb_list *list,
+                            size_t instance, Datum *slots, Datum *thread_data, double *globals,
+                            NrnThread *thread);
 
 /* What a FUNCTION_TABLE's static pointer leads to. */
 typedef struct {
-    int count;
-    double *values; /* NULL: evenly spaced */
-    double min, max, scratch;
-} nrn_table_axis;
+    int nsize;
+    double *argvec; /* NULL: evenly spaced */
+    double min, max, frac;
+} TableArg;
 
 typedef struct {
-    double *values;
-    nrn_table_axis *axes;
-    double constant;
-} nrn_function_table;
+    double *table;
+    TableArg *targs;
+    double value;
+} FuncTable;
 
 typedef struct {
-    int count;
-    double *times;
-    int *gids;
-    int cursor;
-} nrn_pattern;
+    int size;
+    double *tvec;
+    int *gidvec;
+    int index;
+} PatternStim_Info;
 
 /* An entry of the std::unordered_map that lists the source_vars that are not voltages. */
-typedef struct nrn_transfer_field {
-    struct nrn_transfer_field *next;
-    int id, type, field, element;
-} nrn_transfer_field;
+typedef struct non_vsrc_entry {
+    struct non_vsrc_entry *next;
+    int sgid, type, field, array_index;
+} non_vsrc_entry;
 
 typedef struct {
     void *buckets;
     size_t bucket_count;
-    nrn_transfer_field *first;
-} nrn_transfer_fields;
+    non_vsrc_entry *first;
+} non_vsrc_map;
 
 /* ---- The channel builder ---- */
 
 typedef struct {
     void *words[4];
-} nrn_string;
+} std_string;
 
 typedef struct {
-    nrn_class class_;
-    nrn_vector *parameters;
-    double min, max, scale; /* only if it is a table */
-} nrn_rate;
+    nrn_vptr vptr;
+    IvocVect *gp_;
+    double vmin_, vmax_, dvinv_; /* only if it is a table */
+} KSChanFunction;
 
 typedef struct {
-    nrn_class class_;
-    nrn_object *object;
-    int index, from, to;
-    void *channel;
-    nrn_rate *functions[2];
-    int kind, ligand, slot, stoichiometry;
-    double *tables[2];
-    int table_intervals;
-} nrn_transition;
+    nrn_vptr vptr;
+    Object *obj_;
+    int index_, src_, target_;
+    void *ks_;
+    KSChanFunction *f0, *f1;
+    int type_, ligand_index_, pd_index_, stoichiom_;
+    double *inftab_, *tautab_;
+    int size1_;
+} KSTransition;
 
 typedef struct {
-    nrn_class class_;
-    void *object, *channel;
-    int index, first_state, state_count, power;
-} nrn_gate;
+    nrn_vptr vptr;
+    void *obj_, *ks_;
+    int index_, sindex_, nstate_, power_;
+} KSGateComplex;
 
 typedef struct {
-    nrn_class class_;
-    double open_fraction;
-    nrn_string name;
-    int index;
-    void *channel, *object;
-} nrn_channel_state;
+    nrn_vptr vptr;
+    double f_;
+    std_string name_;
+    int index_;
+    void *ks_, *obj_;
+} KSState;
 
 /* States and transitions of Hodgkin-Huxley gates come before those of kinetic schemes. */
 typedef struct {
-    nrn_class class_;
-    int capacities[3];
-    bool is_point, is_single;
-    int point_type, type;
-    nrn_string names[2];
-    double defaults[2];
-    int relation;
-    void *current;
-    int gate_count, transition_count, first_scheme_transition, first_ligand_transition;
-    int gate_state_count, scheme_state_count, state_count;
-    nrn_channel_state *states;
-    nrn_gate *gates;
-    nrn_transition *transitions;
-    nrn_symbol *ion;
-    int ligand_count;
-    nrn_symbol **ligands;
-    void *unused[8];
-    int offsets[5];
-    double table_min, table_max, table_scale, table_dt;
-    int table_size;
-    bool uses_tables;
-} nrn_channel;
+    nrn_vptr vptr;
+    int state_size_, gate_size_, trans_size_;
+    bool is_point_, is_single_;
+    int pointtype_, mechtype_;
+    std_string name_, ion_;
+    double gmax_deflt_, erev_deflt_;
+    int cond_model_;
+    void *iv_relation_;
+    int ngate_, ntrans_, ivkstrans_, iligtrans_;
+    int nhhstate_, nksstate_, nstate_;
+    KSState *state_;
+    KSGateComplex *gc_;
+    KSTransition *trans_;
+    Symbol *ion_sym_;
+    int nligand_;
+    Symbol **ligands_;
+    void *skipped[8];
+    int dsize_, psize_, soffset_, gmaxoffset_, ppoff_;
+    double vmin_, vmax_, dvinv_, dtsav_;
+    int hh_tab_size_;
+    bool usetable_;
+} KSChan;
 
 /* ---- Events ---- */
 
 typedef struct {
-    nrn_class class_;
-    double delay;
-    struct nrn_presyn *source;
-    nrn_point *target;
-    double *weights;
-    nrn_object *object;
-    int weight_count;
-    bool active;
-} nrn_netcon;
+    nrn_vptr vptr;
+    double delay_;
+    struct PreSyn *src_;
+    Point_process *target_;
+    double *weight_;
+    Object *obj_;
+    int cnt_;
+    bool active_;
+} NetCon;
 
 typedef struct {
-    nrn_class class_;
-    double old_value, old_time, reset_value;
-    void *queued;
-    bool above;
-} nrn_condition;
+    nrn_vptr vptr;
+    double valold_, told_, valthresh_;
+    void *qthresh_;
+    bool flag_;
+} ConditionEvent;
 
-typedef struct nrn_presyn {
-    nrn_condition condition;
-    nrn_array netcons;
-    double threshold, shared_delay;
-    nrn_handle watched;
-    nrn_object *object;
-    nrn_section *section;
-    nrn_vector *times, *ids;
-    void *callback;
-    nrn_thread *thread;
-    void *thread_item;
-    long saved_index;
-    int has_shared_delay; /* a spike is then queued once, not once per NetCon */
-    int recorded_id, output_index, gid;
+typedef struct PreSyn {
+    ConditionEvent base;
+    std_vector dil_;
+    double threshold_, delay_;
+    data_handle thvar_;
+    Object *osrc_;
+    Section *ssrc_;
+    IvocVect *tvec_, *idvec_;
+    void *stmt_;
+    NrnThread *nt_;
+    void *hi_th_;
+    long hi_index_;
+    int use_min_delay_; /* a spike is then queued once, not once per NetCon */
+    int rec_id_, output_index_, gid_;
     void *rest[3];
-} nrn_presyn;
+} PreSyn;
 
-typedef struct nrn_link {
-    nrn_class class_;
-    void *object;
-    struct nrn_link *next, *previous; /* NULL, or the link itself, outside a list */
-} nrn_link;
-
-typedef struct {
-    nrn_condition condition;
-    nrn_link link;
-    double flag;
-    nrn_point *point;
-    double (*value)(nrn_point *);
-} nrn_watch;
+typedef struct HTList {
+    nrn_vptr vptr;
+    void *_object;
+    struct HTList *_next, *_prev; /* NULL, or the link itself, outside a list */
+} HTList;
 
 typedef struct {
-    nrn_class class_;
-    double flag;
-    nrn_point *target;
-    double *weights;
-    nrn_slot *move_slot;
-} nrn_self_event;
+    ConditionEvent base;
+    HTList link;
+    double nrflag_;
+    Point_process *pnt_;
+    double (*c_)(Point_process *);
+} WatchCondition;
 
 typedef struct {
-    nrn_class class_;
-    void *statement;
-    nrn_object *point;
-} nrn_hoc_event;
+    nrn_vptr vptr;
+    double flag_;
+    Point_process *target_;
+    double *weight_;
+    Datum *movable_;
+} SelfEvent;
 
 typedef struct {
-    nrn_class *event;
-    double time;
-    void *tree[3];
-    int bin; /* -1 outside the bin queue */
-} nrn_queued;
+    nrn_vptr vptr;
+    void *stmt_;
+    Object *ppobj_;
+} HocEvent;
 
 typedef struct {
-    nrn_class class_;
-    int statistics[3];
-    double start; /* of the current bin */
-} nrn_bins;
+    nrn_vptr *data_;
+    double t_;
+    void *left_, *right_, *parent_;
+    int cnt_; /* -1 outside the bin queue */
+} TQItem;
 
 typedef struct {
-    nrn_class class_;
-    int shifts;
-    void *tree;
-    nrn_bins *bins;
-} nrn_queue;
+    nrn_vptr vptr;
+    int nfenq, nfdeq, nfrem;
+    double tt_; /* of the current bin */
+} BinQ;
 
 typedef struct {
-    nrn_class class_;
-    nrn_array *plays, *records; /* those in force since the last initialisation */
-} nrn_network;
+    nrn_vptr vptr;
+    int nshift_;
+    void *sptree_;
+    BinQ *binq_;
+} TQueue;
 
 typedef struct {
-    nrn_class class_;
+    nrn_vptr vptr;
+    std_vector *fixed_play_, *fixed_record_; /* those in force since the last initialisation */
+} NetCvode;
+
+typedef struct {
+    nrn_vptr vptr;
     struct {
-        nrn_class class_;
-        int counters[3];
-        double wait_seconds, step_seconds;
-    } * board;
-} nrn_parallel_context;
+        nrn_vptr vptr;
+        int runworker_called_, working_id_, n_;
+        double wait_time_, integ_time_;
+    } * impl_;
+} BBS;
 
 /* ---- Vector.record and Vector.play ---- */
 
 typedef struct {
-    nrn_class class_;
-    nrn_handle variable; /* a dummy for a statement, and for t at every step */
-    void *point, *integrator;
-    int thread;
-    nrn_vector *values;
-} nrn_tape;
+    nrn_vptr vptr;
+    data_handle pd_; /* a dummy for a statement, and for t at every step */
+    void *ppobj_, *cvode_;
+    int ith_;
+    IvocVect *y_;
+} PlayRecord;
 
 typedef struct {
-    nrn_class class_;
-    nrn_tape *tape;
-} nrn_tape_event;
+    nrn_vptr vptr;
+    PlayRecord *plr_;
+} PlayRecordEvent;
 
 typedef struct {
-    nrn_tape tape;
-    double interval;
-    nrn_tape_event *event;
-} nrn_interval_record;
+    PlayRecord base;
+    double dt_;
+    PlayRecordEvent *e_;
+} VecRecordDt;
 
 typedef struct {
-    nrn_tape tape;
-    nrn_vector *times;
-    nrn_tape_event *event;
-} nrn_listed_record;
+    PlayRecord base;
+    IvocVect *t_;
+    PlayRecordEvent *e_;
+} VecRecordDiscrete;
 
 typedef struct {
-    nrn_tape tape;
-    nrn_vector *times; /* NULL: every `interval` */
-    double interval;
-    int cursor;
-    nrn_tape_event *event;
-    void *statement;
-} nrn_step_play;
+    PlayRecord base;
+    IvocVect *t_; /* NULL: every `interval` */
+    double dt_;
+    int current_index_;
+    PlayRecordEvent *e_;
+    void *si_;
+} VecPlayStep;
 
 typedef struct {
-    nrn_tape tape;
-    nrn_vector *times, *jumps;
-    int search_hint, jump_cursor, cursor;
-    nrn_tape_event *event;
-    void *statement;
-} nrn_continuous_play;
+    PlayRecord base;
+    IvocVect *t_, *discon_indices_;
+    int last_index_, discon_index_, ubound_index_;
+    PlayRecordEvent *e_;
+    void *si_;
+} VecPlayContinuous;
 
-_Static_assert(sizeof(nrn_slot) == 40 && sizeof(nrn_handle) == 32 && sizeof(nrn_instances) == 72 &&
-                   sizeof(nrn_type) == 176 && sizeof(nrn_thread) == 200 && offsetof(nrn_presyn, gid) == 196 &&
-                   offsetof(nrn_node, index_in_section) == 116,
+_Static_assert(sizeof(Datum) == 40 && sizeof(data_handle) == 32 && sizeof(Memb_list) == 72 &&
+                   sizeof(Memb_func) == 176 && sizeof(NrnThread) == 200 && offsetof(PreSyn, gid_) == 196 &&
+                   offsetof(Node, sec_node_index_) == 116,
                "NEURON's layouts are known for 64-bit Linux only");
 
 #endif

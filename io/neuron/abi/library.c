@@ -17,21 +17,21 @@ void *cr_neuron_symbol(const char *name)
     return handle ? dlsym(handle, name) : NULL;
 }
 
-nrn_symbol *cr_neuron_look_up(const char *name)
+Symbol *cr_neuron_look_up(const char *name)
 {
-    nrn_symbol *symbol = nrn.look_up(name, *nrn.top_level_symbols);
-    return symbol ? symbol : nrn.look_up(name, *nrn.built_in_symbols);
+    Symbol *symbol = nrn.hoc_table_lookup(name, *nrn.hoc_top_level_symlist);
+    return symbol ? symbol : nrn.hoc_table_lookup(name, *nrn.hoc_built_in_symlist);
 }
 
-nrn_template *cr_neuron_template(const char *name)
+cTemplate *cr_neuron_template(const char *name)
 {
-    return nrn.look_up(name, *nrn.built_in_symbols)->template_;
+    return nrn.hoc_table_lookup(name, *nrn.hoc_built_in_symlist)->ctemplate;
 }
 
 /* The name in a class's type information, without the length that begins it. */
-const char *cr_neuron_class_name(nrn_class class_)
+const char *cr_neuron_class_name(nrn_vptr vptr)
 {
-    const char *const *information = ((const char *const *const *)class_)[-1];
+    const char *const *information = ((const char *const *const *)vptr)[-1];
     return information[1] + strspn(information[1], "0123456789");
 }
 
@@ -64,9 +64,9 @@ static cr_status find_exports(cr_error *err)
         const char *name;
         size_t member, shift;
     } exports[] = {
-#define VARIABLE(member, type, name) {name, offsetof(cr_neuron, member), 0},
+#define VARIABLE(member, type) {#member, offsetof(cr_neuron, member), 0},
 #define FUNCTION(member, result, arguments, name) {name, offsetof(cr_neuron, member), 0},
-#define CLASS(member, name) {name, offsetof(cr_neuron, classes.member), VTABLE_HEADER},
+#define CLASS(member, name) {name, offsetof(cr_neuron, vtables.member), VTABLE_HEADER},
         CR_NEURON_VARIABLES(VARIABLE) CR_NEURON_FUNCTIONS(FUNCTION) CR_NEURON_CLASSES(CLASS)};
     for (size_t k = 0; k < sizeof exports / sizeof *exports; k++) {
         char *address = cr_neuron_symbol(exports[k].name);
@@ -87,45 +87,46 @@ static void *static_of_file(cr_elf_symbols table, const char *file, const char *
 static void find_statics(void)
 {
     cr_elf_symbols all;
-    if (!cr_elf_symbols_open(&all, (void *)nrn.fail))
+    if (!cr_elf_symbols_open(&all, (void *)nrn.hoc_execerror))
         return;
-    nrn.step_callbacks = cr_elf_symbols_static(&all, "extra_scatterlist", NULL);
-    nrn.random_plays = cr_elf_symbols_static(&all, "random_play_list_", NULL);
-    nrn.extra_equation_list = cr_elf_symbols_static(&all, "nonvint_block_list", NULL);
-    nrn.frames = (nrn_frame **)static_of_file(all, "code.cpp", "frame");
-    nrn.top_frame = (nrn_frame **)static_of_file(all, "code.cpp", "fp");
-    nrn.built_channels = (nrn_array **)static_of_file(all, "kschan.cpp", "channels");
-    nrn.scop_state = static_of_file(all, "scoprand.cpp", "value");
-    nrn.fstim_count = static_of_file(all, "fstim.cpp", "maxstim");
-    nrn.fsyn_count = static_of_file(all, "synapse.cpp", "maxstim");
-    nrn.fclamp_count = static_of_file(all, "clamp.cpp", "maxlevel");
+    nrn.extra_scatterlist = cr_elf_symbols_static(&all, "extra_scatterlist", NULL);
+    nrn.random_play_list_ = cr_elf_symbols_static(&all, "random_play_list_", NULL);
+    nrn.nonvint_block_list = cr_elf_symbols_static(&all, "nonvint_block_list", NULL);
+    nrn.code_frame = (Frame **)static_of_file(all, "code.cpp", "frame");
+    nrn.code_fp = (Frame **)static_of_file(all, "code.cpp", "fp");
+    nrn.kschan_channels = (std_vector **)static_of_file(all, "kschan.cpp", "channels");
+    nrn.scoprand_value = static_of_file(all, "scoprand.cpp", "value");
+    nrn.fstim_maxstim = static_of_file(all, "fstim.cpp", "maxstim");
+    nrn.synapse_maxstim = static_of_file(all, "synapse.cpp", "maxstim");
+    nrn.clamp_maxlevel = static_of_file(all, "clamp.cpp", "maxlevel");
     cr_elf_symbols transfer = all;
     if (cr_elf_symbols_narrow(&transfer, cr_elf_symbols_static(&all, "sgid2targets_", NULL))) {
-        nrn.transfer_targets = cr_elf_symbols_static(&transfer, "targets_", NULL);
-        nrn.transfer_target_ids = cr_elf_symbols_static(&transfer, "sgid2targets_", NULL);
-        nrn.transfer_nodes = cr_elf_symbols_static(&transfer, "visources_", NULL);
-        nrn.transfer_source_ids = cr_elf_symbols_static(&transfer, "sgids_", NULL);
-        nrn.transfer_fields = cr_elf_symbols_static(&transfer, "non_vsrc_update_info_", NULL);
-        nrn.transfers_are_set_up = cr_elf_symbols_static(&transfer, "is_setup_", NULL);
+        nrn.targets_ = cr_elf_symbols_static(&transfer, "targets_", NULL);
+        nrn.sgid2targets_ = cr_elf_symbols_static(&transfer, "sgid2targets_", NULL);
+        nrn.visources_ = cr_elf_symbols_static(&transfer, "visources_", NULL);
+        nrn.sgids_ = cr_elf_symbols_static(&transfer, "sgids_", NULL);
+        nrn.non_vsrc_update_info_ = cr_elf_symbols_static(&transfer, "non_vsrc_update_info_", NULL);
+        nrn.is_setup_ = cr_elf_symbols_static(&transfer, "is_setup_", NULL);
     }
     cr_elf_symbols_close(&all);
 }
 
 static cr_status check_tables(cr_error *err)
 {
-    nrn_symbol *dt = nrn.look_up("dt", *nrn.built_in_symbols);
-    if (!dt || dt->subtype != NRN_USER_DOUBLE || dt->value != nrn.dt)
+    Symbol *dt = nrn.hoc_table_lookup("dt", *nrn.hoc_built_in_symlist);
+    if (!dt || dt->subtype != NRN_USERDOUBLE || dt->pval != nrn.dt)
         return cr_neuron_mismatch(err, "hoc symbols");
-    nrn_symbol *netcon = nrn.look_up("NetCon", *nrn.built_in_symbols);
-    if (!netcon || netcon->template_->symbol != netcon || !nrn.look_up("event", netcon->template_->members))
+    Symbol *netcon = nrn.hoc_table_lookup("NetCon", *nrn.hoc_built_in_symlist);
+    if (!netcon || netcon->ctemplate->sym != netcon ||
+        !nrn.hoc_table_lookup("event", netcon->ctemplate->symtable))
         return cr_neuron_mismatch(err, "hoc templates");
-    if (NRN_COUNT(*nrn.types, nrn_type) <= NRN_PAS ||
-        cr_neuron_type_at(NRN_CAPACITANCE)->symbol != nrn.look_up("capacitance", *nrn.built_in_symbols) ||
-        cr_neuron_type_at(NRN_PAS)->symbol != nrn.look_up("pas", *nrn.built_in_symbols))
+    if (NRN_COUNT(*nrn.memb_func, Memb_func) <= NRN_PAS ||
+        cr_neuron_type_at(NRN_CAP)->sym != nrn.hoc_table_lookup("capacitance", *nrn.hoc_built_in_symlist) ||
+        cr_neuron_type_at(NRN_PAS)->sym != nrn.hoc_table_lookup("pas", *nrn.hoc_built_in_symlist))
         return cr_neuron_mismatch(err, "mechanism types");
-    if ((size_t)(nrn.all_instances->end - nrn.all_instances->begin) % sizeof(nrn_instances) != 0)
+    if ((size_t)(nrn.memb_list->end - nrn.memb_list->begin) % sizeof(Memb_list) != 0)
         return cr_neuron_mismatch(err, "lists of mechanisms");
-    for (int k = 0; k < *nrn.thread_count; k++)
+    for (int k = 0; k < *nrn.nrn_nthread; k++)
         if (cr_neuron_thread(k)->id != k)
             return cr_neuron_mismatch(err, "threads");
     return CR_OK;
@@ -134,24 +135,23 @@ static cr_status check_tables(cr_error *err)
 /* Builds a source and a NetCon, which hoc never sees, and looks for their defaults. */
 static cr_status check_connections(cr_error *err)
 {
-    void (*make_presyn)(nrn_presyn *, nrn_handle *, void *, void *) =
-        (void (*)(nrn_presyn *, nrn_handle *, void *, void *))cr_neuron_symbol(
+    void (*make_presyn)(PreSyn *, data_handle *, void *, void *) =
+        (void (*)(PreSyn *, data_handle *, void *, void *))cr_neuron_symbol(
             "_ZN6PreSynC1EN6neuron9container11data_handleIdEEP6ObjectP7Section");
-    void (*make_netcon)(nrn_netcon *, nrn_presyn *, void *) =
-        (void (*)(nrn_netcon *, nrn_presyn *, void *))cr_neuron_symbol("_ZN6NetConC1EP6PreSynP6Object");
+    void (*make_netcon)(NetCon *, PreSyn *, void *) =
+        (void (*)(NetCon *, PreSyn *, void *))cr_neuron_symbol("_ZN6NetConC1EP6PreSynP6Object");
     if (!make_presyn || !make_netcon)
         return cr_neuron_mismatch(err, "NetCons");
     /* With room to spare, in case they have grown. Static, since the pair is never taken apart. */
-    static nrn_presyn presyn[4];
-    static nrn_netcon netcon[4];
-    make_presyn(presyn, &(nrn_handle){.length = 1}, NULL, NULL);
+    static PreSyn presyn[4];
+    static NetCon netcon[4];
+    make_presyn(presyn, &(data_handle){.m_array_dim = 1}, NULL, NULL);
     make_netcon(netcon, presyn, NULL);
-    bool known = presyn->condition.class_ == nrn.classes.presyn && presyn->threshold == 10 &&
-                 presyn->watched.length == 1 && presyn->saved_index == -1 && presyn->output_index == -1 &&
-                 presyn->gid == -1 && NRN_COUNT(presyn->netcons, void *) == 1 &&
-                 NRN_AT(presyn->netcons, nrn_netcon *, 0) == netcon && netcon->class_ == nrn.classes.netcon &&
-                 netcon->delay == 1 && netcon->source == presyn && netcon->weight_count == 1 &&
-                 !netcon->active;
+    bool known = presyn->base.vptr == nrn.vtables.PreSyn && presyn->threshold_ == 10 &&
+                 presyn->thvar_.m_array_dim == 1 && presyn->hi_index_ == -1 && presyn->output_index_ == -1 &&
+                 presyn->gid_ == -1 && NRN_COUNT(presyn->dil_, void *) == 1 &&
+                 NRN_AT(presyn->dil_, NetCon *, 0) == netcon && netcon->vptr == nrn.vtables.NetCon &&
+                 netcon->delay_ == 1 && netcon->src_ == presyn && netcon->cnt_ == 1 && !netcon->active_;
     return known ? CR_OK : cr_neuron_mismatch(err, "NetCons");
 }
 
@@ -165,7 +165,7 @@ cr_status cr_neuron_bind(cr_error *err)
     CR_TRY(check_tables(err));
     CR_TRY(check_connections(err));
     find_statics();
-    function_type = nrn.look_up("fadvance", *nrn.built_in_symbols)->type;
+    function_type = nrn.hoc_table_lookup("fadvance", *nrn.hoc_built_in_symlist)->type;
     cr_warnings_give_once();
     bound = true;
     return CR_OK;
@@ -173,25 +173,25 @@ cr_status cr_neuron_bind(cr_error *err)
 
 double *cr_neuron_pointer_argument(int position)
 {
-    nrn_slot copy;
-    nrn.handle_argument(&copy, (size_t)position);
-    if (copy.row_owner) /* never the last owner: the argument is one */
-        ((nrn_shared_count *)copy.row_owner)->owners--;
+    Datum copy;
+    nrn.hoc_get_arg_helper(&copy, (size_t)position);
+    if (copy.m_offset_owner) /* never the last owner: the argument is one */
+        ((std_shared_count *)copy.m_offset_owner)->use_count--;
     return NRN_ADDRESS(copy);
 }
 
 /* A built-in function that is in none of hoc's tables. */
-static nrn_symbol unlisted_function(nrn_proc *proc)
+static Symbol unlisted_function(Proc *proc)
 {
-    return (nrn_symbol){.name = "corerun", .type = function_type, .proc = proc};
+    return (Symbol){.name = "corerun", .type = function_type, .u_proc = proc};
 }
 
 void cr_neuron_call(nrn_plain_function *function)
 {
-    nrn_proc proc = {.function = function};
-    nrn_symbol symbol = unlisted_function(&proc);
-    nrn.call(&symbol, 0);
-    nrn.pop_number();
+    Proc proc = {.pf = function};
+    Symbol symbol = unlisted_function(&proc);
+    nrn.nrn_function_call(&symbol, 0);
+    nrn.nrn_double_pop();
 }
 
 typedef struct {
@@ -207,21 +207,21 @@ static void run_guarded(void)
 {
     guarded_call *call = next_call;
     call->status = call->body(call->context, call->err);
-    nrn.return_number(0);
+    nrn.hoc_retpushx(0);
 }
 
 cr_status cr_neuron_guard(cr_status (*body)(void *context, cr_error *err), void *context, cr_error *err)
 {
     CR_TRY(cr_neuron_bind(err));
-    nrn_proc proc = {.function = run_guarded};
-    nrn_symbol symbol = unlisted_function(&proc);
+    Proc proc = {.pf = run_guarded};
+    Symbol symbol = unlisted_function(&proc);
     guarded_call call = {body, context, err, CR_OK};
     char message[1024];
     next_call = &call;
-    int failed = nrn.call_guarded(&symbol, 0, message, sizeof message);
+    int failed = nrn.nrn_function_call_nothrow(&symbol, 0, message, sizeof message);
     next_call = NULL;
     if (failed)
         return cr_error_set(err, CR_ERR_INPUT, "NEURON: %s", message);
-    nrn.pop_number();
+    nrn.nrn_double_pop();
     return call.status;
 }

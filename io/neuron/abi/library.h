@@ -9,149 +9,149 @@
  * goes through an address passed before that. Any function may throw through our frames. */
 /* clang-format off */
 #define CR_NEURON_VARIABLES(X) \
-    X(t, double, "t") \
-    X(dt, double, "dt") \
-    X(celsius, double, "celsius") \
-    X(secondorder, int, "secondorder") \
-    X(stoprun, int, "stoprun") \
-    X(home, const char *, "neuron_home") \
-    X(built_in_symbols, nrn_symbols *, "hoc_built_in_symlist") \
-    X(top_level_symbols, nrn_symbols *, "hoc_top_level_symlist") \
-    X(threads, nrn_thread *, "nrn_threads") \
-    X(thread_count, int, "nrn_nthread") \
-    X(tree_changed, int, "tree_changed") \
-    X(structure_changed, int, "v_structure_change") \
-    X(diam_changed, int, "diam_changed") \
-    X(type_count, int, "n_memb_func") \
-    X(types, nrn_array, "memb_func") \
-    X(all_instances, nrn_array, "memb_list") \
-    X(type_order, short *, "memb_order_") \
-    X(is_artificial, short *, "nrn_is_artificial_") \
-    X(point_templates, nrn_template **, "nrn_pnt_template_") \
-    X(slot_counts, int *, "nrn_prop_dparam_size_") \
-    X(mod_texts, const char **, "nrn_nmodl_text_") \
-    X(mod_paths, const char **, "nrn_nmodl_filename_") \
-    X(opaque_writers, nrn_opaque_function **, "nrn_bbcore_write_") \
-    X(opaque_readers, nrn_opaque_function **, "nrn_bbcore_read_") \
-    X(watch_allocators, nrn_slots_function **, "nrn_watch_allocate_") \
-    X(receivers, nrn_receive_function **, "pnt_receive") \
-    X(network, nrn_network *, "net_cvode_instance") \
-    X(run_callbacks, nrn_plain_function *, "nrn_allthread_handle") \
-    X(uses_i_membrane, bool, "nrn_use_fast_imem") \
-    X(uses_bin_queue, bool, "nrn_use_bin_queue_") \
-    X(uses_self_queue, int, "nrn_use_selfqueue_") \
-    X(uses_cvode, int, "cvode_active_") \
-    X(adjusts_states, int, "nrn_netrec_state_adjust") \
-    X(multisplit, void *, "nrn_multisplit_setup_") \
-    X(splitcell, void *, "nrnmpi_splitcell_compute_") \
-    X(extra_equations, nrn_extra_function *, "nrn_nonvint_block") \
-    X(transfers, void *, "nrnthread_v_transfer_") \
-    X(transfers_between_ranks, void *, "nrnmpi_v_transfer_") \
-    X(hand_over, void *, "cellgroups_") \
-    X(hand_over_is_direct, bool, "corenrn_direct") \
-    X(rank, int, "nrnmpi_myid") \
-    X(rank_count, int, "nrnmpi_numprocs") \
-    X(aborts_ranks_on_error, int, "nrn_mpiabort_on_error_") \
-    X(coreneuron_arguments, nrn_arguments_function *, "nrnpy_nrncore_arg_p_") \
-    X(coreneuron_file_mode, nrn_switch_function *, "nrnpy_nrncore_file_mode_value_p_") \
-    X(coreneuron_enabled, nrn_switch_function *, "nrnpy_nrncore_enable_value_p_")
+    X(t, double) \
+    X(dt, double) \
+    X(celsius, double) \
+    X(secondorder, int) \
+    X(stoprun, int) \
+    X(neuron_home, const char *) \
+    X(hoc_built_in_symlist, Symlist *) \
+    X(hoc_top_level_symlist, Symlist *) \
+    X(nrn_threads, NrnThread *) \
+    X(nrn_nthread, int) \
+    X(tree_changed, int) \
+    X(v_structure_change, int) \
+    X(diam_changed, int) \
+    X(n_memb_func, int) \
+    X(memb_func, std_vector) \
+    X(memb_list, std_vector) \
+    X(memb_order_, short *) \
+    X(nrn_is_artificial_, short *) \
+    X(nrn_pnt_template_, cTemplate **) \
+    X(nrn_prop_dparam_size_, int *) \
+    X(nrn_nmodl_text_, const char **) \
+    X(nrn_nmodl_filename_, const char **) \
+    X(nrn_bbcore_write_, bbcore_write_t **) \
+    X(nrn_bbcore_read_, bbcore_write_t **) \
+    X(nrn_watch_allocate_, nrn_dparam_function **) \
+    X(pnt_receive, nrn_receive_function **) \
+    X(net_cvode_instance, NetCvode *) \
+    X(nrn_allthread_handle, nrn_plain_function *) \
+    X(nrn_use_fast_imem, bool) \
+    X(nrn_use_bin_queue_, bool) \
+    X(nrn_use_selfqueue_, int) \
+    X(cvode_active_, int) \
+    X(nrn_netrec_state_adjust, int) \
+    X(nrn_multisplit_setup_, void *) \
+    X(nrnmpi_splitcell_compute_, void *) \
+    X(nrn_nonvint_block, nrn_extra_function *) \
+    X(nrnthread_v_transfer_, void *) \
+    X(nrnmpi_v_transfer_, void *) \
+    X(cellgroups_, void *) \
+    X(corenrn_direct, bool) \
+    X(nrnmpi_myid, int) \
+    X(nrnmpi_numprocs, int) \
+    X(nrn_mpiabort_on_error_, int) \
+    X(nrnpy_nrncore_arg_p_, nrn_arguments_function *) \
+    X(nrnpy_nrncore_file_mode_value_p_, nrn_switch_function *) \
+    X(nrnpy_nrncore_enable_value_p_, nrn_switch_function *)
 
 #define CR_NEURON_FUNCTIONS(X) \
-    X(fail, void, (const char *, const char *), "_Z13hoc_execerrorPKcS0_") \
-    X(is_number_argument, int, (int), "_Z17hoc_is_double_argi") \
-    X(argument, double *, (int), "_Z10hoc_getargi") \
-    X(handle_argument, void, (nrn_slot *, size_t), "_ZN6neuron2oc6detail18hoc_get_arg_helperINS_9container19generic_data_handleEE4implEm") \
-    X(object_argument, nrn_object **, (int), "_Z13hoc_objgetargi") \
-    X(has_argument, int, (int), "_Z5ifargi") \
+    X(hoc_execerror, void, (const char *, const char *), "_Z13hoc_execerrorPKcS0_") \
+    X(hoc_is_double_arg, int, (int), "_Z17hoc_is_double_argi") \
+    X(hoc_getarg, double *, (int), "_Z10hoc_getargi") \
+    X(hoc_get_arg_helper, void, (Datum *, size_t), "_ZN6neuron2oc6detail18hoc_get_arg_helperINS_9container19generic_data_handleEE4implEm") \
+    X(hoc_objgetarg, Object **, (int), "_Z13hoc_objgetargi") \
+    X(ifarg, int, (int), "_Z5ifargi") \
     X(fadvance, void, (void), "_Z8fadvancev") \
-    X(return_number, void, (double), "_Z12hoc_retpushxd") \
-    X(look_up, nrn_symbol *, (const char *, nrn_symbols *), "_Z16hoc_table_lookupPKcP7Symlist") \
-    X(execute, int, (const char *, nrn_object *), "_Z11hoc_obj_runPKcP6Object") \
-    X(call, void, (nrn_symbol *, int), "nrn_function_call") \
-    X(call_guarded, int, (nrn_symbol *, int, char *, size_t), "nrn_function_call_nothrow") \
-    X(pop_number, double, (void), "nrn_double_pop") \
-    X(register_function, void, (nrn_plain_function *, const char *, int), "nrn_register_function") \
-    X(object_name, char *, (nrn_object *), "_Z15hoc_object_nameP6Object") \
-    X(resize_vector, void, (nrn_vector *, int), "_Z13vector_resizeP8IvocVecti") \
-    X(append_to_vector, void, (nrn_vector *, double), "_Z13vector_appendP8IvocVectd") \
-    X(set_up_topology, void, (void), "_Z14setup_topologyv") \
-    X(set_up_threads, void, (void), "_Z15v_setup_vectorsv") \
-    X(set_up_geometry, void, (void), "_Z11recalc_diamv") \
-    X(set_up_solver, void, (void), "_Z18nrn_solver_preparev") \
-    X(sort_data, void, (void **), "_Z39nrn_ensure_model_data_are_sorted_opaquev") \
-    X(release_sorted, void, (void **), "_ZN6neuron25opaque_model_sorted_tokenD1Ev") \
-    X(check_tables, void, (void *), "_Z22nrn_thread_table_checkRKN6neuron18model_sorted_tokenE") \
-    X(has_no_linear_mechanism, int, (void), "_Z20nrndae_list_is_emptyv") \
-    X(node_a, double *, (nrn_thread *), "_ZN9NrnThread14node_a_storageEv") \
-    X(node_b, double *, (nrn_thread *), "_ZN9NrnThread14node_b_storageEv") \
-    X(node_area, double *, (nrn_thread *), "_ZN9NrnThread17node_area_storageEv") \
-    X(node_v, double *, (nrn_thread *), "_ZN9NrnThread20node_voltage_storageEv") \
-    X(node_i_membrane, double *, (nrn_thread *), "_ZN9NrnThread20node_sav_rhs_storageEv") \
-    X(section_length, double, (nrn_section *), "_Z14section_lengthP7Section") \
-    X(is_ion, int, (int), "_Z10nrn_is_ioni") \
-    X(valence, double, (nrn_symbol *), "_Z14nrn_ion_chargeP6Symbol") \
-    X(field_count, int, (int), "_ZN6neuron9mechanism15get_field_countIdEEii") \
-    X(field_lengths, const int *, (int), "_ZN6neuron9mechanism14get_array_dimsIdEEPKii") \
-    X(field_data, double *const *, (int), "_ZN6neuron9mechanism13get_data_ptrsIdEEPKPT_i") \
-    X(describe_column, void, (nrn_column_info **, const void *), "_ZN6neuron9container5utils19find_container_infoEPKv") \
-    X(row_of, size_t, (nrn_prop *), "_ZN6neuron9mechanism4_get12_current_rowEP4Prop") \
-    X(field_of, double *, (nrn_prop *, int, int), "_Z27_nrn_mechanism_access_paramP4Propii") \
-    X(random_index, uint32_t, (void), "_Z25nrnran123_get_globalindexv") \
-    X(stream_ids, void, (void *, uint32_t *, uint32_t *, uint32_t *), "_Z17nrnran123_getids3P15nrnran123_StatePjS1_S1_") \
-    X(stream_position, void, (void *, uint32_t *, char *), "_Z16nrnran123_getseqP15nrnran123_StatePjPc") \
-    X(name_stream, void, (void *, uint32_t, uint32_t, uint32_t), "_Z16nrnran123_setidsP15nrnran123_Statejjj") \
-    X(move_stream, void, (void *, double), "_Z16nrnran123_setseqP15nrnran123_Stated") \
+    X(hoc_retpushx, void, (double), "_Z12hoc_retpushxd") \
+    X(hoc_table_lookup, Symbol *, (const char *, Symlist *), "_Z16hoc_table_lookupPKcP7Symlist") \
+    X(hoc_obj_run, int, (const char *, Object *), "_Z11hoc_obj_runPKcP6Object") \
+    X(nrn_function_call, void, (Symbol *, int), "nrn_function_call") \
+    X(nrn_function_call_nothrow, int, (Symbol *, int, char *, size_t), "nrn_function_call_nothrow") \
+    X(nrn_double_pop, double, (void), "nrn_double_pop") \
+    X(nrn_register_function, void, (nrn_plain_function *, const char *, int), "nrn_register_function") \
+    X(hoc_object_name, char *, (Object *), "_Z15hoc_object_nameP6Object") \
+    X(vector_resize, void, (IvocVect *, int), "_Z13vector_resizeP8IvocVecti") \
+    X(vector_append, void, (IvocVect *, double), "_Z13vector_appendP8IvocVectd") \
+    X(setup_topology, void, (void), "_Z14setup_topologyv") \
+    X(v_setup_vectors, void, (void), "_Z15v_setup_vectorsv") \
+    X(recalc_diam, void, (void), "_Z11recalc_diamv") \
+    X(nrn_solver_prepare, void, (void), "_Z18nrn_solver_preparev") \
+    X(nrn_ensure_model_data_are_sorted_opaque, void, (void **), "_Z39nrn_ensure_model_data_are_sorted_opaquev") \
+    X(opaque_model_sorted_token_destructor, void, (void **), "_ZN6neuron25opaque_model_sorted_tokenD1Ev") \
+    X(nrn_thread_table_check, void, (void *), "_Z22nrn_thread_table_checkRKN6neuron18model_sorted_tokenE") \
+    X(nrndae_list_is_empty, int, (void), "_Z20nrndae_list_is_emptyv") \
+    X(node_a_storage, double *, (NrnThread *), "_ZN9NrnThread14node_a_storageEv") \
+    X(node_b_storage, double *, (NrnThread *), "_ZN9NrnThread14node_b_storageEv") \
+    X(node_area_storage, double *, (NrnThread *), "_ZN9NrnThread17node_area_storageEv") \
+    X(node_voltage_storage, double *, (NrnThread *), "_ZN9NrnThread20node_voltage_storageEv") \
+    X(node_sav_rhs_storage, double *, (NrnThread *), "_ZN9NrnThread20node_sav_rhs_storageEv") \
+    X(section_length, double, (Section *), "_Z14section_lengthP7Section") \
+    X(nrn_is_ion, int, (int), "_Z10nrn_is_ioni") \
+    X(nrn_ion_charge, double, (Symbol *), "_Z14nrn_ion_chargeP6Symbol") \
+    X(get_field_count, int, (int), "_ZN6neuron9mechanism15get_field_countIdEEii") \
+    X(get_array_dims, const int *, (int), "_ZN6neuron9mechanism14get_array_dimsIdEEPKii") \
+    X(get_data_ptrs, double *const *, (int), "_ZN6neuron9mechanism13get_data_ptrsIdEEPKPT_i") \
+    X(find_container_info, void, (storage_info **, const void *), "_ZN6neuron9container5utils19find_container_infoEPKv") \
+    X(_current_row, size_t, (Prop *), "_ZN6neuron9mechanism4_get12_current_rowEP4Prop") \
+    X(_nrn_mechanism_access_param, double *, (Prop *, int, int), "_Z27_nrn_mechanism_access_paramP4Propii") \
+    X(nrnran123_get_globalindex, uint32_t, (void), "_Z25nrnran123_get_globalindexv") \
+    X(nrnran123_getids3, void, (void *, uint32_t *, uint32_t *, uint32_t *), "_Z17nrnran123_getids3P15nrnran123_StatePjS1_S1_") \
+    X(nrnran123_getseq, void, (void *, uint32_t *, char *), "_Z16nrnran123_getseqP15nrnran123_StatePjPc") \
+    X(nrnran123_setids, void, (void *, uint32_t, uint32_t, uint32_t), "_Z16nrnran123_setidsP15nrnran123_Statejjj") \
+    X(nrnran123_setseq, void, (void *, double), "_Z16nrnran123_setseqP15nrnran123_Stated") \
     X(scop_random, double, (void), "_Z11scop_randomv") \
-    X(presyns, nrn_array *, (void), "_Z22net_cvode_instance_pslv") \
-    X(presyn_of_gid, nrn_presyn *, (int), "_Z20nrn_gid2outputpresyni") \
-    X(record_spike, void, (nrn_presyn *, double), "_ZN6PreSyn6recordEd") \
-    X(send_spike, void, (nrn_presyn *, double, nrn_network *, nrn_thread *), "_ZN6PreSyn4sendEdP8NetCvodeP9NrnThread") \
-    X(queue, nrn_queue *, (nrn_thread *), "_Z30net_cvode_instance_event_queueP9NrnThread") \
-    X(flush_into_queue, void *, (nrn_thread *), "_Z23nrn_interthread_enqueueP9NrnThread") \
-    X(visit_queue, void, (nrn_queue *, void (*)(nrn_queued *, int)), "_ZN6TQueue15forall_callbackEPFvPK6TQItemiE") \
-    X(dequeue, void, (nrn_queue *, nrn_queued *), "_ZN6TQueue6removeEP6TQItem") \
-    X(enqueue, void *, (nrn_queue *, double, void *), "_ZN6TQueue6insertEdPv") \
-    X(enqueue_in_bin, void *, (nrn_queue *, double, void *), "_ZN6TQueue11enqueue_binEdPv") \
-    X(deliver_due_events, void, (nrn_thread *), "_Z18nrn_deliver_eventsP9NrnThread") \
-    X(net_send, void, (nrn_slot *, double *, nrn_point *, double, double), "_Z12nrn_net_sendPvPdP13Point_processdd") \
-    X(deliver_self_event, void, (nrn_self_event *, nrn_network *), "_ZN9SelfEvent16call_net_receiveEP8NetCvode") \
-    X(clear_watches, void, (void), "_Z15nrn_watch_clearv") \
-    X(activate_watch, void, (nrn_slot *, double (*)(nrn_point *), int, nrn_point *, int, double), "_Z19_nrn_watch_activatePN6neuron9container19generic_data_handleEPFdP13Point_processEiS4_id") \
-    X(pattern_of, nrn_pattern *, (nrn_slot *), "_Z24nrn_patternstim_info_refPN6neuron9container19generic_data_handleE") \
-    X(exchange_spikes, void, (nrn_thread *), "_Z18nrn_spike_exchangeP9NrnThread") \
-    X(schedule_exchange, void, (void), "_Z23nrn_spike_exchange_initv") \
-    X(step_seconds, double, (nrn_parallel_context *), "_ZN3BBS10integ_timeEv") \
-    X(subworld, void, (int *, int *, int *, int *, int *), "nrn2core_subworld_info") \
-    X(end_hand_over, void, (void), "part2_clean") \
-    X(print_cell_state, void, (int, const char *), "_Z15nrn_prcellstateiPKc")
+    X(net_cvode_instance_psl, std_vector *, (void), "_Z22net_cvode_instance_pslv") \
+    X(nrn_gid2outputpresyn, PreSyn *, (int), "_Z20nrn_gid2outputpresyni") \
+    X(PreSyn_record, void, (PreSyn *, double), "_ZN6PreSyn6recordEd") \
+    X(PreSyn_send, void, (PreSyn *, double, NetCvode *, NrnThread *), "_ZN6PreSyn4sendEdP8NetCvodeP9NrnThread") \
+    X(net_cvode_instance_event_queue, TQueue *, (NrnThread *), "_Z30net_cvode_instance_event_queueP9NrnThread") \
+    X(nrn_interthread_enqueue, void *, (NrnThread *), "_Z23nrn_interthread_enqueueP9NrnThread") \
+    X(TQueue_forall_callback, void, (TQueue *, void (*)(TQItem *, int)), "_ZN6TQueue15forall_callbackEPFvPK6TQItemiE") \
+    X(TQueue_remove, void, (TQueue *, TQItem *), "_ZN6TQueue6removeEP6TQItem") \
+    X(TQueue_insert, void *, (TQueue *, double, void *), "_ZN6TQueue6insertEdPv") \
+    X(TQueue_enqueue_bin, void *, (TQueue *, double, void *), "_ZN6TQueue11enqueue_binEdPv") \
+    X(nrn_deliver_events, void, (NrnThread *), "_Z18nrn_deliver_eventsP9NrnThread") \
+    X(nrn_net_send, void, (Datum *, double *, Point_process *, double, double), "_Z12nrn_net_sendPvPdP13Point_processdd") \
+    X(SelfEvent_call_net_receive, void, (SelfEvent *, NetCvode *), "_ZN9SelfEvent16call_net_receiveEP8NetCvode") \
+    X(nrn_watch_clear, void, (void), "_Z15nrn_watch_clearv") \
+    X(_nrn_watch_activate, void, (Datum *, double (*)(Point_process *), int, Point_process *, int, double), "_Z19_nrn_watch_activatePN6neuron9container19generic_data_handleEPFdP13Point_processEiS4_id") \
+    X(nrn_patternstim_info_ref, PatternStim_Info *, (Datum *), "_Z24nrn_patternstim_info_refPN6neuron9container19generic_data_handleE") \
+    X(nrn_spike_exchange, void, (NrnThread *), "_Z18nrn_spike_exchangeP9NrnThread") \
+    X(nrn_spike_exchange_init, void, (void), "_Z23nrn_spike_exchange_initv") \
+    X(BBS_integ_time, double, (BBS *), "_ZN3BBS10integ_timeEv") \
+    X(nrn2core_subworld_info, void, (int *, int *, int *, int *, int *), "nrn2core_subworld_info") \
+    X(part2_clean, void, (void), "part2_clean") \
+    X(nrn_prcellstate, void, (int, const char *), "_Z15nrn_prcellstateiPKc")
 
 #define CR_NEURON_CLASSES(X) \
-    X(netcon, "_ZTV6NetCon") \
-    X(presyn, "_ZTV6PreSyn") \
-    X(self_event, "_ZTV9SelfEvent") \
-    X(hoc_event, "_ZTV8HocEvent") \
-    X(exchange_event, "_ZTV11NetParEvent") \
-    X(tape_event, "_ZTV15PlayRecordEvent") \
-    X(watch, "_ZTV14WatchCondition") \
-    X(time_record, "_ZTV10TvecRecord") \
-    X(step_record, "_ZTV10YvecRecord") \
-    X(interval_record, "_ZTV11VecRecordDt") \
-    X(listed_record, "_ZTV17VecRecordDiscrete") \
-    X(step_play, "_ZTV11VecPlayStep") \
-    X(continuous_play, "_ZTV17VecPlayContinuous")
+    X(NetCon, "_ZTV6NetCon") \
+    X(PreSyn, "_ZTV6PreSyn") \
+    X(SelfEvent, "_ZTV9SelfEvent") \
+    X(HocEvent, "_ZTV8HocEvent") \
+    X(NetParEvent, "_ZTV11NetParEvent") \
+    X(PlayRecordEvent, "_ZTV15PlayRecordEvent") \
+    X(WatchCondition, "_ZTV14WatchCondition") \
+    X(TvecRecord, "_ZTV10TvecRecord") \
+    X(YvecRecord, "_ZTV10YvecRecord") \
+    X(VecRecordDt, "_ZTV11VecRecordDt") \
+    X(VecRecordDiscrete, "_ZTV17VecRecordDiscrete") \
+    X(VecPlayStep, "_ZTV11VecPlayStep") \
+    X(VecPlayContinuous, "_ZTV17VecPlayContinuous")
 /* clang-format on */
 
 typedef void nrn_plain_function(void);
 typedef int nrn_switch_function(void);
 typedef char *nrn_arguments_function(double tstop); /* the caller frees the result */
-typedef void nrn_slots_function(nrn_slot *slots);
-typedef void nrn_receive_function(nrn_point *point, double *weights, double flag);
+typedef void nrn_dparam_function(Datum *slots);
+typedef void nrn_receive_function(Point_process *point, double *weights, double flag);
 typedef int nrn_extra_function(int method, int size, double *first, double *second, int thread);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are declarations */
-#define CR_DECLARE_VARIABLE(member, type, name) type *member;
+#define CR_DECLARE_VARIABLE(member, type) type *member;
 #define CR_DECLARE_FUNCTION(member, result, arguments, name) result(*member) arguments;
-#define CR_DECLARE_CLASS(member, name) nrn_class member;
+#define CR_DECLARE_CLASS(member, name) nrn_vptr member;
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef struct {
@@ -159,17 +159,17 @@ typedef struct {
     CR_NEURON_FUNCTIONS(CR_DECLARE_FUNCTION)
     struct {
         CR_NEURON_CLASSES(CR_DECLARE_CLASS)
-    } classes;
+    } vtables;
 
     /* Variables that NEURON does not export; NULL if its library has been stripped. */
-    nrn_array **step_callbacks, **random_plays, **built_channels;
-    nrn_array *extra_equation_list;
-    nrn_array *transfer_targets, *transfer_target_ids, *transfer_nodes, *transfer_source_ids;
-    nrn_transfer_fields *transfer_fields;
-    bool *transfers_are_set_up;
-    nrn_frame **frames, **top_frame; /* the first frame is not used */
-    uint32_t *scop_state;
-    int *fstim_count, *fsyn_count, *fclamp_count;
+    std_vector **extra_scatterlist, **random_play_list_, **kschan_channels;
+    std_vector *nonvint_block_list;
+    std_vector *targets_, *sgid2targets_, *visources_, *sgids_;
+    non_vsrc_map *non_vsrc_update_info_;
+    bool *is_setup_;
+    Frame **code_frame, **code_fp; /* the first frame is not used */
+    uint32_t *scoprand_value;
+    int *fstim_maxstim, *synapse_maxstim, *clamp_maxlevel;
 } cr_neuron;
 
 /* A process has one NEURON. Valid once cr_neuron_bind has succeeded. */
@@ -178,10 +178,10 @@ extern cr_neuron nrn;
 /* Finds NEURON, and refuses a version or a layout that we do not know. Later calls cost nothing. */
 cr_status cr_neuron_bind(cr_error *err);
 
-void *cr_neuron_symbol(const char *name);           /* NULL if NEURON does not export it */
-nrn_symbol *cr_neuron_look_up(const char *name);    /* a hoc name at top level, or NULL */
-nrn_template *cr_neuron_template(const char *name); /* of a built-in class */
-const char *cr_neuron_class_name(nrn_class class_);
+void *cr_neuron_symbol(const char *name);        /* NULL if NEURON does not export it */
+Symbol *cr_neuron_look_up(const char *name);     /* a hoc name at top level, or NULL */
+cTemplate *cr_neuron_template(const char *name); /* of a built-in class */
+const char *cr_neuron_class_name(nrn_vptr vptr);
 cr_status cr_neuron_mismatch(cr_error *err,
                              const char *what); /* reports a layout that is not as we know it */
 
@@ -194,14 +194,14 @@ void cr_neuron_call(nrn_plain_function *function);
 /* Runs `body`, turning an error that NEURON raises into a status. For callers that are not under hoc. */
 cr_status cr_neuron_guard(cr_status (*body)(void *context, cr_error *err), void *context, cr_error *err);
 
-static inline nrn_type *cr_neuron_type_at(int type)
+static inline Memb_func *cr_neuron_type_at(int type)
 {
-    return &NRN_AT(*nrn.types, nrn_type, type);
+    return &NRN_AT(*nrn.memb_func, Memb_func, type);
 }
 
-static inline nrn_thread *cr_neuron_thread(int k)
+static inline NrnThread *cr_neuron_thread(int k)
 {
-    return &(*nrn.threads)[k];
+    return &(*nrn.nrn_threads)[k];
 }
 
 #endif

@@ -34,8 +34,8 @@ const char *corenrn_version(void)
 /* NEURON writes the file; it gets the name that CoreNEURON would give it. */
 static cr_status print_cell_state(const cr_flags *flags, const char *moment, cr_error *err)
 {
-    const nrn_presyn *source = flags->prcellgid >= 0 ? nrn.presyn_of_gid(flags->prcellgid) : NULL;
-    if (!source || !NRN_ADDRESS(source->watched))
+    const PreSyn *source = flags->prcellgid >= 0 ? nrn.nrn_gid2outputpresyn(flags->prcellgid) : NULL;
+    if (!source || !NRN_ADDRESS(source->thvar_))
         return CR_OK;
     char suffix[96], written[128], wanted[128];
     snprintf(suffix, sizeof suffix, "%s_%s", flags->gpu ? "acc_gpu" : "cpu", moment);
@@ -43,7 +43,7 @@ static cr_status print_cell_state(const cr_flags *flags, const char *moment, cr_
     snprintf(wanted, sizeof wanted, "%d_%s.corenrn", flags->prcellgid, suffix);
     FILE *trial = fopen(written, "we"); /* NEURON aborts if it cannot */
     if (trial && fclose(trial) == 0) {
-        nrn.print_cell_state(flags->prcellgid, suffix);
+        nrn.nrn_prcellstate(flags->prcellgid, suffix);
         if (rename(written, wanted) == 0)
             return CR_OK;
     }
@@ -53,12 +53,12 @@ static cr_status print_cell_state(const cr_flags *flags, const char *moment, cr_
 static bool schedule_steps(cr_run *run)
 {
     /* --tstop has six digits, so take psolve's own argument. nrncore_run's is a string. */
-    bool is_psolve = nrn.has_argument(1) && nrn.is_number_argument(1);
+    bool is_psolve = nrn.ifarg(1) && nrn.hoc_is_double_arg(1);
     double tstop = run->flags.tstop;
-    if (is_psolve && fabs(*nrn.argument(1) - tstop) <= 1e-5 * fabs(tstop))
-        tstop = *nrn.argument(1);
-    run->schedule =
-        cr_schedule_psolve(*nrn.t, tstop, isnan(run->flags.dt) ? *nrn.dt : run->flags.dt, *nrn.transfers);
+    if (is_psolve && fabs(*nrn.hoc_getarg(1) - tstop) <= 1e-5 * fabs(tstop))
+        tstop = *nrn.hoc_getarg(1);
+    run->schedule = cr_schedule_psolve(*nrn.t, tstop, isnan(run->flags.dt) ? *nrn.dt : run->flags.dt,
+                                       *nrn.nrnthread_v_transfer_);
     return is_psolve;
 }
 
@@ -99,10 +99,10 @@ static cr_status run_files(cr_run *run, cr_error *err)
  */
 static void release_hand_over(void)
 {
-    *nrn.hand_over_is_direct = false;
-    if (*nrn.hand_over)
-        nrn.end_hand_over();
-    *nrn.hand_over_is_direct = true;
+    *nrn.corenrn_direct = false;
+    if (*nrn.cellgroups_)
+        nrn.part2_clean();
+    *nrn.corenrn_direct = true;
 }
 
 bool cr_embedded_uses_files(const char *arguments)

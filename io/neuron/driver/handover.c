@@ -208,6 +208,6 @@ cr_status cr_stretch_run(cr_stretch *stretch, cr_error *err)
         raise(SIGINT); /* too late to tell the other ranks */
     }
     if (status == CR_OK && stretch->steps > 0 && self.exchanges)
-        nrn.schedule_exchange();
+        nrn.nrn_spike_exchange_init();
     return status;
 }

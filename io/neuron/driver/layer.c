@@ -21,7 +21,7 @@ enum { PSOLVE, SOLVE, FINITIALIZE, FADVANCE, BATCH_RUN, LOAD_FILE, HOOK_COUNT };
 static struct {
     bool enabled;
     cr_layer_settings settings;
-    nrn_proc own[HOOK_COUNT]; /* NEURON's */
+    Proc own[HOOK_COUNT]; /* NEURON's */
     nrn_switch_function *coreneuron_enabled;
     bool has_run, refused; /* since the last finitialize */
     int64_t own_steps;     /* likewise */
@@ -54,7 +54,7 @@ static cr_status read_flags(cr_flags *numbers, bool gpu, cr_error *err)
 /* Ranks may also run models of their own, as on a bulletin board. They step together only if NEURON would. */
 static bool ranks_step_together(void)
 {
-    return *nrn.rank_count > 1 && (*nrn.transfers_between_ranks || cr_neuron_exchange_is_scheduled());
+    return *nrn.nrnmpi_numprocs > 1 && (*nrn.nrnmpi_v_transfer_ || cr_neuron_exchange_is_scheduled());
 }
 
 /* False if the rest of the run is NEURON's. `obstacle` is this rank's reason, if any, not to begin. */
@@ -103,30 +103,31 @@ static void offer_continuerun(void)
     bool active = begin_run();
     const char *replaced = cr_stdrun_replaced_procedure();
     cr_error err = {0};
-    if (*nrn.uses_cvode)
+    if (*nrn.cvode_active_)
         cr_check_features(&err);
     else if (replaced)
         cr_error_format(&err, CR_ERR_UNSUPPORTED, "the script has its own %s(), which runs between the steps",
                         replaced);
-    else if (*nrn.argument(3) > 0)
+    else if (*nrn.hoc_getarg(3) > 0)
         cr_error_format(&err, CR_ERR_UNSUPPORTED, "graphs are to be plotted during the run");
-    cr_schedule schedule = cr_schedule_continuerun(*nrn.argument(1), *nrn.dt, cr_neuron_pointer_argument(2));
-    nrn.return_number(active && try_engine(schedule, &err));
+    cr_schedule schedule =
+        cr_schedule_continuerun(*nrn.hoc_getarg(1), *nrn.dt, cr_neuron_pointer_argument(2));
+    nrn.hoc_retpushx(active && try_engine(schedule, &err));
 }
 
 static void end_continuerun(void)
 {
     observe(true);
-    nrn.return_number(0);
+    nrn.hoc_retpushx(0);
 }
 
 /* Scripts divide by ParallelContext.step_time() to report their load balance. */
-static void add_step_time(nrn_parallel_context *context, double seconds)
+static void add_step_time(BBS *context, double seconds)
 {
-    double before = context->board->step_seconds;
-    context->board->step_seconds += seconds;
-    if (nrn.step_seconds(context) != context->board->step_seconds)
-        context->board->step_seconds = before;
+    double before = context->impl_->integ_time_;
+    context->impl_->integ_time_ += seconds;
+    if (nrn.BBS_integ_time(context) != context->impl_->integ_time_)
+        context->impl_->integ_time_ = before;
 }
 
 /* A script that asks CoreNEURON for checkpoints or reports gets them, as it would without the layer. */
@@ -135,27 +136,27 @@ static bool run_with_files(double tstop)
     char arguments[16384];
     if (!layer.coreneuron_enabled || layer.coreneuron_enabled() != 1)
         return false;
-    char *given = (*nrn.coreneuron_arguments)(tstop);
+    char *given = (*nrn.nrnpy_nrncore_arg_p_)(tstop);
     snprintf(arguments, sizeof arguments, "%s%s", given ? given : "", layer.settings.gpu ? " --gpu" : "");
     free(given);
     if (!cr_embedded_uses_files(arguments))
         return false;
     cr_error err = {0};
-    if (cr_embedded_run(arguments, (*nrn.coreneuron_file_mode)() == 1, &err) != CR_OK)
+    if (cr_embedded_run(arguments, (*nrn.nrnpy_nrncore_file_mode_value_p_)() == 1, &err) != CR_OK)
         cr_session_fail(&err);
     cr_neuron_cancel_exchange();
-    nrn.schedule_exchange();
+    nrn.nrn_spike_exchange_init();
     return true;
 }
 
 static double offer_psolve(void *context)
 {
     bool active = begin_run();
-    double tstop = *nrn.argument(1);
+    double tstop = *nrn.hoc_getarg(1);
     bool valid = tstop >= *nrn.t && tstop <= 1e9; /* or else NEURON complains */
-    cr_schedule schedule = cr_schedule_psolve(*nrn.t, tstop, *nrn.dt, *nrn.transfers);
+    cr_schedule schedule = cr_schedule_psolve(*nrn.t, tstop, *nrn.dt, *nrn.nrnthread_v_transfer_);
     if (!active || !valid || !(run_with_files(tstop) || try_engine(schedule, &(cr_error){0})))
-        layer.own[PSOLVE].method(context);
+        layer.own[PSOLVE].pfd_vp(context);
     else if (cr_session_last_run())
         add_step_time(context, cr_session_last_run()->seconds);
     observe(true);
@@ -172,7 +173,7 @@ static void install_continuerun(void)
 /* stdrun.hoc may be loaded at any time, and in other ways than this, but a run begins with finitialize. */
 static void watch_load_file(void)
 {
-    layer.own[LOAD_FILE].function();
+    layer.own[LOAD_FILE].pf();
     install_continuerun();
 }
 
@@ -182,7 +183,7 @@ static void watch_finitialize(void)
     layer.own_steps = 0;
     cr_run_stop_yielding();
     install_continuerun();
-    layer.own[FINITIALIZE].function();
+    layer.own[FINITIALIZE].pf();
 }
 
 /* For ways of running that never reach the engine. */
@@ -191,7 +192,7 @@ static void pass_by(const char *what)
     cr_error err;
     cr_error_format(&err, CR_ERR_UNSUPPORTED,
                     "the script %s; only run(), continuerun() and psolve() reach corerun", what);
-    if (*nrn.uses_cvode)
+    if (*nrn.cvode_active_)
         cr_check_features(&err);
     if (!layer.settings.passive)
         fall_back(&err);
@@ -207,40 +208,40 @@ static void watch_fadvance(void)
             pass_by("has its own fadvance() loop");
         }
     }
-    layer.own[FADVANCE].function();
+    layer.own[FADVANCE].pf();
 }
 
 static void watch_batch_run(void)
 {
     pass_by("calls batch_run()");
-    layer.own[BATCH_RUN].function();
+    layer.own[BATCH_RUN].pf();
 }
 
 static double watch_solve(void *cvode)
 {
     if (!layer.has_run)
         pass_by("calls CVode.solve()");
-    return layer.own[SOLVE].method(cvode);
+    return layer.own[SOLVE].pfd_vp(cvode);
 }
 
 static void set_hooks(bool on)
 {
     static const struct {
         const char *class_name, *name;
-        nrn_proc ours;
-    } hooks[HOOK_COUNT] = {[PSOLVE] = {"ParallelContext", "psolve", {.method = offer_psolve}},
-                           [SOLVE] = {"CVode", "solve", {.method = watch_solve}},
-                           [FINITIALIZE] = {NULL, "finitialize", {.function = watch_finitialize}},
-                           [FADVANCE] = {NULL, "fadvance", {.function = watch_fadvance}},
-                           [BATCH_RUN] = {NULL, "batch_run", {.function = watch_batch_run}},
-                           [LOAD_FILE] = {NULL, "load_file", {.function = watch_load_file}}};
+        Proc ours;
+    } hooks[HOOK_COUNT] = {[PSOLVE] = {"ParallelContext", "psolve", {.pfd_vp = offer_psolve}},
+                           [SOLVE] = {"CVode", "solve", {.pfd_vp = watch_solve}},
+                           [FINITIALIZE] = {NULL, "finitialize", {.pf = watch_finitialize}},
+                           [FADVANCE] = {NULL, "fadvance", {.pf = watch_fadvance}},
+                           [BATCH_RUN] = {NULL, "batch_run", {.pf = watch_batch_run}},
+                           [LOAD_FILE] = {NULL, "load_file", {.pf = watch_load_file}}};
     for (int k = 0; k < HOOK_COUNT; k++) {
         const char *class_name = hooks[k].class_name;
-        nrn_symbols *names = class_name ? cr_neuron_template(class_name)->members : *nrn.built_in_symbols;
-        nrn_proc *proc = nrn.look_up(hooks[k].name, names)->proc;
+        Symlist *names = class_name ? cr_neuron_template(class_name)->symtable : *nrn.hoc_built_in_symlist;
+        Proc *proc = nrn.hoc_table_lookup(hooks[k].name, names)->u_proc;
         if (on)
             layer.own[k] = *proc;
-        proc->function = on ? hooks[k].ours.function : layer.own[k].function;
+        proc->pf = on ? hooks[k].ours.pf : layer.own[k].pf;
     }
 }
 
@@ -252,7 +253,7 @@ cr_status cr_layer_enable(const cr_layer_settings *settings, cr_error *err)
     /* A missing GPU is an error now, not a reason to fall back later. Under MPI the ranks first share them
      * out. */
     cr_engine_options options = cr_session_options(&flags, NULL);
-    if (*nrn.rank_count <= 1)
+    if (*nrn.nrnmpi_numprocs <= 1)
         CR_TRY(cr_session_engine(&options, &engine, err));
     CR_TRY(cr_stdrun_install(offer_continuerun, end_continuerun, err));
     layer.settings = *settings;
@@ -262,8 +263,8 @@ cr_status cr_layer_enable(const cr_layer_settings *settings, cr_error *err)
         return CR_OK;
     layer.enabled = true;
     set_hooks(true);
-    layer.coreneuron_enabled = *nrn.coreneuron_enabled;
-    *nrn.coreneuron_enabled = NULL; /* what falls back goes to NEURON, not to CoreNEURON */
+    layer.coreneuron_enabled = *nrn.nrnpy_nrncore_enable_value_p_;
+    *nrn.nrnpy_nrncore_enable_value_p_ = NULL; /* what falls back goes to NEURON, not to CoreNEURON */
     return CR_OK;
 }
 
@@ -273,7 +274,7 @@ void cr_layer_disable(void)
         return;
     layer.enabled = false;
     set_hooks(false);
-    *nrn.coreneuron_enabled = layer.coreneuron_enabled;
+    *nrn.nrnpy_nrncore_enable_value_p_ = layer.coreneuron_enabled;
     cr_stdrun_remove();
     cr_session_release_engine();
     cr_session_set_last_run(NULL);

@@ -47,7 +47,7 @@ void cr_run_stop_yielding(void)
 
 static double step_size(const cr_run *run, bool resumes)
 {
-    return !isnan(run->flags.dt) ? run->flags.dt : resumes ? cr_neuron_thread(0)->dt : *nrn.dt;
+    return !isnan(run->flags.dt) ? run->flags.dt : resumes ? cr_neuron_thread(0)->_dt : *nrn.dt;
 }
 
 int64_t cr_run_in_neuron(cr_run *run, int64_t max)
@@ -62,10 +62,10 @@ int64_t cr_run_in_neuron(cr_run *run, int64_t max)
 
 static void run_callbacks(cr_run *run)
 {
-    for (int k = 0; k < *nrn.thread_count; k++)
-        nrn.deliver_due_events(cr_neuron_thread(k));
-    if (*nrn.run_callbacks)
-        (*nrn.run_callbacks)();
+    for (int k = 0; k < *nrn.nrn_nthread; k++)
+        nrn.nrn_deliver_events(cr_neuron_thread(k));
+    if (*nrn.nrn_allthread_handle)
+        (*nrn.nrn_allthread_handle)();
     int stop = *nrn.stoprun;
     *nrn.stoprun &= ~STOP_FOR_EVENT;
     run->schedule.stopped = (run->schedule.kind == CR_GROUPS_UNTIL ? *nrn.stoprun : stop) != 0;
@@ -113,7 +113,7 @@ static cr_status run_stretches(cr_run *run, cr_run_account *account, cr_progress
         serve(run, &stretch);
         resumes = run->schedule.kind == CR_COUNTED_STEPS;
         if (resumes) /* that loop of NEURON's keeps its own time, whatever a callback does to hoc's */
-            *nrn.t = cr_neuron_thread(0)->t;
+            *nrn.t = cr_neuron_thread(0)->_t;
         aim = (stretch.steps == aim ? 8 : 2) * stretch.steps + SHORTEST_AIM;
         aim = aim < LONGEST_STRETCH ? aim : LONGEST_STRETCH;
     }

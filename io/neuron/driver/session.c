@@ -30,7 +30,7 @@ cr_engine_options cr_session_options(const cr_flags *flags, const cr_exchange *e
 {
     cr_engine_options options = cr_flags_engine_options(flags);
     if (flags->threads <= 0)
-        options.threads = *nrn.thread_count;
+        options.threads = *nrn.nrn_nthread;
     options.allow_verbatim = true;
     options.exchange = exchange;
     return options;
@@ -63,10 +63,10 @@ void cr_session_release_engine(void)
 cr_status cr_session_exchange(const cr_exchange **out, cr_error *err)
 {
     *out = NULL;
-    if (*nrn.rank_count <= 1)
+    if (*nrn.nrnmpi_numprocs <= 1)
         return CR_OK;
     int changes, index, rank, size, world_size;
-    nrn.subworld(&changes, &index, &rank, &size, &world_size);
+    nrn.nrn2core_subworld_info(&changes, &index, &rank, &size, &world_size);
     if (!session.exchange || changes != session.subworld_changes) {
         cr_session_release_engine();
         cr_mpi_exchange_close(session.exchange);
@@ -97,7 +97,7 @@ void cr_session_fail(const cr_error *err)
 {
     /* NEURON ends the whole job at the first error. Let that be the one from the rank that knows the cause.
      */
-    if (err->status == CR_ERR_EXCHANGE && *nrn.aborts_ranks_on_error)
+    if (err->status == CR_ERR_EXCHANGE && *nrn.nrn_mpiabort_on_error_)
         sleep(5);
-    nrn.fail("corerun:", err->message);
+    nrn.hoc_execerror("corerun:", err->message);
 }

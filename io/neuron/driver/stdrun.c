@@ -31,13 +31,13 @@ static bool prepared;
 
 /* A procedure keeps its symbol when it is defined again, and looking one up takes longer than a small step.
  */
-static const nrn_symbol *in_use[PROCEDURE_COUNT], *stock[PROCEDURE_COUNT], *ours;
+static const Symbol *in_use[PROCEDURE_COUNT], *stock[PROCEDURE_COUNT], *ours;
 
-static const nrn_symbol *define(const char *prefix, const char *name, const char *body)
+static const Symbol *define(const char *prefix, const char *name, const char *body)
 {
     char text[sizeof bodies[0] + 64];
     snprintf(text, sizeof text, "proc %.20s%.20s%.4095s", prefix, name, body);
-    nrn.execute(text, NULL);
+    nrn.hoc_obj_run(text, NULL);
     snprintf(text, sizeof text, "%.20s%.20s", prefix, name);
     return cr_neuron_look_up(text);
 }
@@ -61,7 +61,7 @@ static void read_body(FILE *file, const char *name, char *body, size_t capacity)
 static cr_status read_bodies(cr_error *err)
 {
     char path[4096];
-    snprintf(path, sizeof path, "%s/lib/hoc/stdrun.hoc", *nrn.home);
+    snprintf(path, sizeof path, "%s/lib/hoc/stdrun.hoc", *nrn.neuron_home);
     FILE *file = fopen(path, "re");
     if (!file)
         return cr_error_set(err, CR_ERR_IO, "cannot read %s: %m", path);
@@ -75,25 +75,25 @@ static cr_status read_bodies(cr_error *err)
 }
 
 /* Code holds the addresses of the procedure's own locals and numbers, which are listed in order. */
-static bool are_twins(const nrn_proc *a, const void *in_a, const nrn_proc *b, const void *in_b)
+static bool are_twins(const Proc *a, const void *in_a, const Proc *b, const void *in_b)
 {
-    const nrn_symbol *x = a->locals ? a->locals->first : NULL, *y = b->locals ? b->locals->first : NULL;
+    const Symbol *x = a->list ? a->list->first : NULL, *y = b->list ? b->list->first : NULL;
     for (; x && y; x = x->next, y = y->next)
         if (x == in_a && y == in_b)
             return x->type == y->type && strcmp(x->name, y->name) == 0 &&
-                   (x->name[0] || *x->value == *y->value);
+                   (x->name[0] || *x->pval == *y->pval);
     return false;
 }
 
-static bool has_code_of(const nrn_symbol *symbol, const nrn_symbol *reference)
+static bool has_code_of(const Symbol *symbol, const Symbol *reference)
 {
     if (!symbol || !reference || symbol->type != reference->type ||
-        symbol->proc->size != reference->proc->size)
+        symbol->u_proc->size != reference->u_proc->size)
         return false;
-    for (size_t k = 0; k < symbol->proc->size; k++) {
-        const void *a = symbol->proc->code[k], *b = reference->proc->code[k];
+    for (size_t k = 0; k < symbol->u_proc->size; k++) {
+        const void *a = symbol->u_proc->in[k], *b = reference->u_proc->in[k];
         /* Words that start as zero cache a method's look-up once the code has run. */
-        if (a != b && a && b && !are_twins(symbol->proc, a, reference->proc, b))
+        if (a != b && a && b && !are_twins(symbol->u_proc, a, reference->u_proc, b))
             return false;
     }
     return true;
@@ -105,7 +105,7 @@ static bool is_loaded(void)
                                         "nstep_steprun", "graphList", "screen_update", "screen_update_invl",
                                         "using_cvode_",  "cvode",     "flushPlot",     "cvode_simgraph"};
     for (size_t k = 0; k < sizeof names / sizeof *names; k++)
-        if (!nrn.look_up(names[k], *nrn.top_level_symbols))
+        if (!nrn.hoc_table_lookup(names[k], *nrn.hoc_top_level_symlist))
             return false;
     return true;
 }
@@ -113,8 +113,8 @@ static bool is_loaded(void)
 /* Without a display a Graph is an empty shell, whose methods do nothing. */
 static void plots(void)
 {
-    const nrn_object *graph = *nrn.object_argument(1);
-    nrn.return_number(graph->self || strcmp(graph->template_->symbol->name, "Graph") != 0);
+    const Object *graph = *nrn.hoc_objgetarg(1);
+    nrn.hoc_retpushx(graph->this_pointer || strcmp(graph->ctemplate->sym->name, "Graph") != 0);
 }
 
 cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, cr_error *err)
@@ -123,9 +123,9 @@ cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, 
         if (!is_loaded())
             return CR_OK;
         CR_TRY(read_bodies(err));
-        nrn.register_function(offer, "corerun_offer", cr_neuron_look_up("fadvance")->type);
-        nrn.register_function(end, "corerun_end", cr_neuron_look_up("fadvance")->type);
-        nrn.register_function(plots, "corerun_plots", cr_neuron_look_up("fadvance")->type);
+        nrn.nrn_register_function(offer, "corerun_offer", cr_neuron_look_up("fadvance")->type);
+        nrn.nrn_register_function(end, "corerun_end", cr_neuron_look_up("fadvance")->type);
+        nrn.nrn_register_function(plots, "corerun_plots", cr_neuron_look_up("fadvance")->type);
         for (int k = 0; k < PROCEDURE_COUNT; k++) {
             in_use[k] = cr_neuron_look_up(procedures[k]);
             stock[k] = define(COPY, procedures[k], bodies[k]);
@@ -151,10 +151,10 @@ void cr_stdrun_remove(void)
 
 bool cr_stdrun_is_initialising(void)
 {
-    if (!nrn.frames || !nrn.top_frame)
+    if (!nrn.code_frame || !nrn.code_fp)
         return false;
-    for (const nrn_frame *frame = *nrn.top_frame; frame > *nrn.frames; frame--)
-        if (frame->callee && frame->callee->name && strcmp(frame->callee->name, "init") == 0)
+    for (const Frame *frame = *nrn.code_fp; frame > *nrn.code_frame; frame--)
+        if (frame->sp && frame->sp->name && strcmp(frame->sp->name, "init") == 0)
             return true;
     return false;
 }

@@ -33,17 +33,17 @@ static void add_nodes(cr_snapshot *snapshot)
     size_t count = (size_t)nodes->count;
     if (!count)
         return;
-    nrn_thread *first = cr_neuron_thread(0);
-    add_range(snapshot, nrn.node_v(first), count, CR_REF_VOLTAGE, 0, 1);
-    add_range(snapshot, nrn.node_area(first), count, FIXED, 0, 1);
+    NrnThread *first = cr_neuron_thread(0);
+    add_range(snapshot, nrn.node_voltage_storage(first), count, CR_REF_VOLTAGE, 0, 1);
+    add_range(snapshot, nrn.node_area_storage(first), count, FIXED, 0, 1);
     if (nodes->i_membrane)
-        add_range(snapshot, nrn.node_i_membrane(first), count, CR_REF_I_MEMBRANE, 0, 1);
-    nrn_column_info *diameters = NULL;
-    const double *diam = nrn.field_data(NRN_MORPHOLOGY)[0];
-    nrn.describe_column(&diameters, diam);
+        add_range(snapshot, nrn.node_sav_rhs_storage(first), count, CR_REF_I_MEMBRANE, 0, 1);
+    storage_info *diameters = NULL;
+    const double *diam = nrn.get_data_ptrs(NRN_MORPHOLOGY)[0];
+    nrn.find_container_info(&diameters, diam);
     if (diameters) {
-        add_range(snapshot, diam, diameters->methods->size(diameters), FIXED, 0, 1);
-        diameters->methods->destroy(diameters);
+        add_range(snapshot, diam, diameters->vptr->size(diameters), FIXED, 0, 1);
+        diameters->vptr->destroy(diameters);
     }
 }
 
@@ -65,7 +65,7 @@ cr_status cr_index_addresses(cr_snapshot *snapshot, cr_error *err)
         for (int f = 0; f < type->field_count; f++) {
             if (!type->fields[f].name)
                 continue;
-            add_range(snapshot, nrn.field_data(type->number)[f], (size_t)model->mechanisms[m].count, m,
+            add_range(snapshot, nrn.get_data_ptrs(type->number)[f], (size_t)model->mechanisms[m].count, m,
                       column, type->fields[f].length);
             column += type->fields[f].length;
         }
@@ -94,12 +94,12 @@ static inline void visit_network(cr_snapshot *snapshot, network_visitor *visit)
     const cr_model *model = snapshot->model;
     const int32_t *first = model->connections.first_weight;
     for (int32_t c = 0; c < model->connections.count; c++) {
-        visit(snapshot, &snapshot->netcons[c]->delay, FIXED);
+        visit(snapshot, &snapshot->netcons[c]->delay_, FIXED);
         for (int32_t w = first[c]; w < first[c + 1]; w++)
             visit(snapshot, snapshot->weight_homes[c] + (w - first[c]), w);
     }
     for (int32_t s = 0; s < model->source_count; s++)
-        visit(snapshot, &snapshot->presyns[s]->threshold, FIXED);
+        visit(snapshot, &snapshot->presyns[s]->threshold_, FIXED);
 }
 
 static void index_address(cr_snapshot *snapshot, const double *address, int32_t meaning)

@@ -11,16 +11,16 @@ enum { BY_RATES, BY_STEADY_STATE, BY_OUTER_LIGAND, BY_INNER_LIGAND }; /* kinds o
 enum { GOLDMAN = 2 };                                                 /* a relation of current and voltage */
 
 typedef struct {
-    const nrn_channel *channel;
+    const KSChan *channel;
     cr_arena *arena;
     cr_list text, numbers;
     bool unknown; /* a function of a kind that we do not know */
 } writer;
 
-static const nrn_channel *channel_of(int type)
+static const KSChan *channel_of(int type)
 {
-    const nrn_array *all = nrn.built_channels ? *nrn.built_channels : NULL;
-    return all && (size_t)type < NRN_COUNT(*all, void *) ? NRN_AT(*all, nrn_channel *, type) : NULL;
+    const std_vector *all = nrn.kschan_channels ? *nrn.kschan_channels : NULL;
+    return all && (size_t)type < NRN_COUNT(*all, void *) ? NRN_AT(*all, KSChan *, type) : NULL;
 }
 
 bool cr_is_built_channel(int type)
@@ -51,9 +51,9 @@ static int add_number(writer *self, double value)
     return add_numbers(self, &value, 1);
 }
 
-static int add_parameters(writer *self, const nrn_rate *function, size_t count)
+static int add_parameters(writer *self, const KSChanFunction *function, size_t count)
 {
-    const nrn_array *values = function && function->parameters ? &function->parameters->values : NULL;
+    const std_vector *values = function && function->gp_ ? &function->gp_->vec_ : NULL;
     self->unknown |= !values || NRN_COUNT(*values, double) < count;
     return self->unknown ? 0 : add_numbers(self, (const double *)values->begin, count);
 }
@@ -67,17 +67,17 @@ static void put_interpolation(writer *self, const char *result, int range, int f
     put(self, "    %s = numbers[y_] + (numbers[y_ + 1] - numbers[y_]) * x_\n", result);
 }
 
-static void put_tabled(writer *self, const char *result, const nrn_rate *function)
+static void put_tabled(writer *self, const char *result, const KSChanFunction *function)
 {
-    size_t count = function->parameters ? NRN_COUNT(function->parameters->values, double) : 0;
-    int range = add_numbers(self, (double[]){function->min, function->scale}, 2);
+    size_t count = function->gp_ ? NRN_COUNT(function->gp_->vec_, double) : 0;
+    int range = add_numbers(self, (double[]){function->vmin_, function->dvinv_}, 2);
     self->unknown |= count == 0;
     put_interpolation(self, result, range, add_parameters(self, function, count), (int)count);
     add_number(self, 0); /* beyond the end, where it has no weight */
 }
 
 /* Borg-Graham's form gives a steady state and a time constant from the same numbers. */
-static void put_borg_graham(writer *self, const char *steady, const char *tau, const nrn_rate *function)
+static void put_borg_graham(writer *self, const char *steady, const char *tau, const KSChanFunction *function)
 {
     int c = add_parameters(self, function, 5),
         e_over_k = add_number(self, .001 * 1.602176634e-19 / 1.380649e-23);
@@ -91,12 +91,12 @@ static void put_borg_graham(writer *self, const char *steady, const char *tau, c
         put(self, "    %s = x_ + numbers[%d]\n", tau, c + 4);
 }
 
-static bool is_kind(const nrn_rate *function, const char *kind)
+static bool is_kind(const KSChanFunction *function, const char *kind)
 {
-    return function && strcmp(cr_neuron_class_name(function->class_), kind) == 0;
+    return function && strcmp(cr_neuron_class_name(function->vptr), kind) == 0;
 }
 
-static void put_function(writer *self, const char *result, const nrn_rate *function)
+static void put_function(writer *self, const char *result, const KSChanFunction *function)
 {
     if (is_kind(function, "KSChanFunction")) {
         put(self, "    %s = 1\n", result);
@@ -133,58 +133,58 @@ static void put_power(writer *self, const char *name, int power)
         put(self, "%s%s%s", k ? " * " : "(", name, k + 1 == power ? ")" : "");
 }
 
-static int ion_length(const nrn_symbol *ion)
+static int ion_length(const Symbol *ion)
 {
     return (int)(strlen(ion->name) - strlen("_ion"));
 }
 
 /* Sets a_ and b_ to the rates forth and back, or to the steady state and the time constant, as `form` says.
  */
-static void put_transition(writer *self, const nrn_transition *transition, int form)
+static void put_transition(writer *self, const KSTransition *transition, int form)
 {
-    if (transition->kind >= BY_OUTER_LIGAND) {
-        const nrn_symbol *ligand = self->channel->ligands[transition->ligand];
+    if (transition->type_ >= BY_OUTER_LIGAND) {
+        const Symbol *ligand = self->channel->ligands_[transition->ligand_index_];
         put(self, "    x_ = %.*s%c\n    a_ = ", ion_length(ligand), ligand->name,
-            transition->kind == BY_OUTER_LIGAND ? 'o' : 'i');
-        put_power(self, "x_", transition->stoichiometry);
-        put(self, " * numbers[%d]\n", add_parameters(self, transition->functions[0], 1));
-        put(self, "    b_ = numbers[%d]\n", add_parameters(self, transition->functions[1], 1));
+            transition->type_ == BY_OUTER_LIGAND ? 'o' : 'i');
+        put_power(self, "x_", transition->stoichiom_);
+        put(self, " * numbers[%d]\n", add_parameters(self, transition->f0, 1));
+        put(self, "    b_ = numbers[%d]\n", add_parameters(self, transition->f1, 1));
         return;
     }
-    if (is_kind(transition->functions[0], "KSChanBGinf") &&
-        is_kind(transition->functions[1], "KSChanBGtau")) {
-        put_borg_graham(self, "a_", "b_", transition->functions[0]);
+    if (is_kind(transition->f0, "KSChanBGinf") && is_kind(transition->f1, "KSChanBGtau")) {
+        put_borg_graham(self, "a_", "b_", transition->f0);
     } else {
-        put_function(self, "a_", transition->functions[0]);
-        put_function(self, "b_", transition->functions[1]);
+        put_function(self, "a_", transition->f0);
+        put_function(self, "b_", transition->f1);
     }
-    if (transition->kind != form && form == BY_RATES)
+    if (transition->type_ != form && form == BY_RATES)
         put(self, "    x_ = a_\n    a_ = x_ / b_\n    b_ = (1 - x_) / b_\n");
-    else if (transition->kind != form)
+    else if (transition->type_ != form)
         put(self, "    b_ = 1 / (a_ + b_)\n    a_ = a_ * b_\n");
 }
 
 /* NEURON's own table holds the steady state, and the part of the way to it that a step goes. */
-static void put_table(writer *self, const nrn_transition *transition)
+static void put_table(writer *self, const KSTransition *transition)
 {
-    int count = transition->table_intervals + 1;
-    int range = add_numbers(self, (double[]){self->channel->table_min, self->channel->table_scale}, 2);
+    int count = transition->size1_ + 1;
+    int range = add_numbers(self, (double[]){self->channel->vmin_, self->channel->dvinv_}, 2);
     for (int k = 0; k < 2; k++) {
         put_interpolation(self, k ? "b_" : "a_", range,
-                          add_numbers(self, transition->tables[k], (size_t)count), count);
+                          add_numbers(self, k ? transition->tautab_ : transition->inftab_, (size_t)count),
+                          count);
         add_number(self, 0);
     }
 }
 
 static void put_gates(writer *self)
 {
-    const nrn_channel *channel = self->channel;
+    const KSChan *channel = self->channel;
     put(self, "PROCEDURE gates_() {\n    LOCAL a_, b_, x_, y_\n");
-    for (int k = 0; k < channel->gate_state_count; k++) {
-        if (channel->uses_tables) {
-            put_table(self, &channel->transitions[k]);
+    for (int k = 0; k < channel->nhhstate_; k++) {
+        if (channel->usetable_) {
+            put_table(self, &channel->trans_[k]);
         } else {
-            put_transition(self, &channel->transitions[k], BY_STEADY_STATE);
+            put_transition(self, &channel->trans_[k], BY_STEADY_STATE);
             put(self, "    b_ = 1 - exp(-dt / b_)\n");
         }
         put(self, "    " CR_BUILT_STATE " = " CR_BUILT_STATE " + (a_ - " CR_BUILT_STATE ") * b_\n", k, k, k);
@@ -194,30 +194,30 @@ static void put_gates(writer *self)
 
 static void put_scheme(writer *self)
 {
-    const nrn_channel *channel = self->channel;
+    const KSChan *channel = self->channel;
     put(self, "KINETIC scheme_ {\n    LOCAL a_, b_, x_, y_\n");
-    for (int k = channel->first_scheme_transition; k < channel->transition_count; k++) {
-        const nrn_transition *transition = &channel->transitions[k];
+    for (int k = channel->ivkstrans_; k < channel->ntrans_; k++) {
+        const KSTransition *transition = &channel->trans_[k];
         put_transition(self, transition, BY_RATES);
-        put(self, "    ~ " CR_BUILT_STATE " <-> " CR_BUILT_STATE " (a_, b_)\n", transition->from,
-            transition->to);
+        put(self, "    ~ " CR_BUILT_STATE " <-> " CR_BUILT_STATE " (a_, b_)\n", transition->src_,
+            transition->target_);
     }
     put(self, "}\n");
 }
 
-static bool has_scheme(const nrn_channel *channel)
+static bool has_scheme(const KSChan *channel)
 {
-    return channel->first_scheme_transition < channel->transition_count;
+    return channel->ivkstrans_ < channel->ntrans_;
 }
 
 static void put_initial(writer *self)
 {
-    const nrn_channel *channel = self->channel;
+    const KSChan *channel = self->channel;
     put(self, "INITIAL {\n    LOCAL a_, b_, x_, y_\n");
-    for (int k = 0; k < channel->gate_count; k++)
-        put(self, "    " CR_BUILT_STATE " = 1\n", channel->gates[k].first_state);
-    for (int k = 0; k < channel->gate_state_count; k++) {
-        put_transition(self, &channel->transitions[k], BY_STEADY_STATE);
+    for (int k = 0; k < channel->ngate_; k++)
+        put(self, "    " CR_BUILT_STATE " = 1\n", channel->gc_[k].sindex_);
+    for (int k = 0; k < channel->nhhstate_; k++) {
+        put_transition(self, &channel->trans_[k], BY_STEADY_STATE);
         put(self, "    " CR_BUILT_STATE " = a_\n", k);
     }
     put(self, "%s}\n", has_scheme(channel) ? "    SOLVE scheme_ STEADYSTATE sparse\n" : "");
@@ -225,15 +225,14 @@ static void put_initial(writer *self)
 
 static void put_conductance(writer *self)
 {
-    const nrn_channel *channel = self->channel;
+    const KSChan *channel = self->channel;
     put(self, "    g = 1\n");
-    for (const nrn_gate *gate = channel->gates; gate && gate < channel->gates + channel->gate_count; gate++) {
+    for (const KSGateComplex *gate = channel->gc_; gate && gate < channel->gc_ + channel->ngate_; gate++) {
         put(self, "    x_ = 0");
-        for (int k = gate->first_state; k < gate->first_state + gate->state_count; k++)
-            put(self, " + " CR_BUILT_STATE " * numbers[%d]", k,
-                add_number(self, channel->states[k].open_fraction));
+        for (int k = gate->sindex_; k < gate->sindex_ + gate->nstate_; k++)
+            put(self, " + " CR_BUILT_STATE " * numbers[%d]", k, add_number(self, channel->state_[k].f_));
         put(self, "\n    g = g * ");
-        put_power(self, "x_", gate->power);
+        put_power(self, "x_", gate->power_);
         put(self, "\n");
     }
     put(self, "    g = gmax * g\n");
@@ -241,37 +240,39 @@ static void put_conductance(writer *self)
 
 static void put_breakpoint(writer *self)
 {
-    const nrn_channel *channel = self->channel;
-    put(self, "BREAKPOINT {\n    LOCAL x_\n%s%s", channel->gate_state_count ? "    SOLVE gates_\n" : "",
+    const KSChan *channel = self->channel;
+    put(self, "BREAKPOINT {\n    LOCAL x_\n%s%s", channel->nhhstate_ ? "    SOLVE gates_\n" : "",
         has_scheme(channel) ? "    SOLVE scheme_ METHOD sparse\n" : "");
     put_conductance(self);
-    if (!channel->ion) {
+    if (!channel->ion_sym_) {
         put(self, "    CONDUCTANCE g\n    i = g * (v - e)\n}\n");
         return;
     }
-    int length = ion_length(channel->ion);
-    const char *ion = channel->ion->name;
-    if (channel->relation == GOLDMAN)
+    int length = ion_length(channel->ion_sym_);
+    const char *ion = channel->ion_sym_->name;
+    if (channel->cond_model_ == GOLDMAN)
         put(self, "    i = g * nrn_ghk(v, %.*si, %.*so, numbers[%d])%s\n", length, ion, length, ion,
-            add_number(self, nrn.valence(channel->ion)), channel->is_point ? " * 1e6" : "");
+            add_number(self, nrn.nrn_ion_charge(channel->ion_sym_)), channel->is_point_ ? " * 1e6" : "");
     else
         put(self, "    CONDUCTANCE g USEION %.*s\n    i = g * (v - e%.*s)\n", length, ion, length, ion);
     put(self, "    i%.*s = i\n}\n", length, ion);
 }
 
 /* The ion that the channel conducts comes first, and then its ligands, one of which may be the same. */
-static const nrn_symbol *ion_at(const nrn_channel *channel, int k)
+static const Symbol *ion_at(const KSChan *channel, int k)
 {
-    return k < 0 ? channel->ion : channel->ligands[k] == channel->ion ? NULL : channel->ligands[k];
+    return k < 0                                       ? channel->ion_sym_
+           : channel->ligands_[k] == channel->ion_sym_ ? NULL
+                                                       : channel->ligands_[k];
 }
 
 static void put_declarations(writer *self, const char *name)
 {
-    const nrn_channel *channel = self->channel;
-    put(self, "NEURON {\n    %s %s\n    THREADSAFE\n", channel->is_point ? "POINT_PROCESS" : "SUFFIX", name);
-    put(self, "    RANGE gmax, g, i%s\n", channel->ion ? "" : ", e\n    NONSPECIFIC_CURRENT i");
-    for (int k = -1; k < channel->ligand_count; k++) {
-        const nrn_symbol *ion = ion_at(channel, k);
+    const KSChan *channel = self->channel;
+    put(self, "NEURON {\n    %s %s\n    THREADSAFE\n", channel->is_point_ ? "POINT_PROCESS" : "SUFFIX", name);
+    put(self, "    RANGE gmax, g, i%s\n", channel->ion_sym_ ? "" : ", e\n    NONSPECIFIC_CURRENT i");
+    for (int k = -1; k < channel->nligand_; k++) {
+        const Symbol *ion = ion_at(channel, k);
         if (!ion)
             continue;
         int n = ion_length(ion);
@@ -280,8 +281,9 @@ static void put_declarations(writer *self, const char *name)
             put(self, ", e%.*s WRITE i%.*s", n, ion->name, n, ion->name);
         put(self, "\n");
     }
-    put(self, "}\nPARAMETER { gmax %s}\nASSIGNED { v dt celsius g i }\nSTATE {", channel->ion ? "" : "e ");
-    for (int k = 0; k < channel->state_count; k++)
+    put(self, "}\nPARAMETER { gmax %s}\nASSIGNED { v dt celsius g i }\nSTATE {",
+        channel->ion_sym_ ? "" : "e ");
+    for (int k = 0; k < channel->nstate_; k++)
         put(self, " " CR_BUILT_STATE, k);
     put(self, " }\n");
 }
@@ -294,19 +296,18 @@ static bool is_plain_name(const char *name)
     return !name[length] && length <= 100 && isalpha((unsigned char)name[0]);
 }
 
-static cr_status check(const nrn_channel *channel, int type, const char *name, cr_error *err)
+static cr_status check(const KSChan *channel, int type, const char *name, cr_error *err)
 {
-    if (channel->type != type ||
-        channel->state_count != channel->gate_state_count + channel->scheme_state_count)
+    if (channel->mechtype_ != type || channel->nstate_ != channel->nhhstate_ + channel->nksstate_)
         return cr_neuron_mismatch(err, "the channel builder's channels");
-    bool plain = is_plain_name(name) && (!channel->ion || is_plain_name(channel->ion->name));
-    for (int k = 0; k < channel->ligand_count; k++)
-        plain = plain && is_plain_name(channel->ligands[k]->name);
+    bool plain = is_plain_name(name) && (!channel->ion_sym_ || is_plain_name(channel->ion_sym_->name));
+    for (int k = 0; k < channel->nligand_; k++)
+        plain = plain && is_plain_name(channel->ligands_[k]->name);
     if (!plain)
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
                             "the built channel %s or one of its ions has a name that NMODL does not allow",
                             name);
-    if (channel->is_single)
+    if (channel->is_single_)
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
                             "the built channel %s allows single channels, which corerun cannot run", name);
     return CR_OK;
@@ -314,8 +315,8 @@ static cr_status check(const nrn_channel *channel, int type, const char *name, c
 
 cr_status cr_built_channel_describe(int type, cr_arena *arena, cr_built_channel *out, cr_error *err)
 {
-    const nrn_channel *channel = channel_of(type);
-    const char *name = cr_neuron_type_at(type)->symbol->name;
+    const KSChan *channel = channel_of(type);
+    const char *name = cr_neuron_type_at(type)->sym->name;
     CR_TRY(check(channel, type, name, err));
     writer self = {.channel = channel, .arena = arena};
     add_number(&self, 0); /* an array cannot be empty */
@@ -334,7 +335,7 @@ cr_status cr_built_channel_describe(int type, cr_arena *arena, cr_built_channel 
     *out = (cr_built_channel){.text = self.text.items,
                               .numbers = {cr_text_format(arena, "numbers_%s", name),
                                           (int32_t)self.numbers.count, self.numbers.items},
-                              .first_state = channel->ion ? 3 : 4,
-                              .state_count = channel->state_count};
+                              .first_state = channel->ion_sym_ ? 3 : 4,
+                              .state_count = channel->nstate_};
     return cr_arena_check(arena, "a built channel", err);
 }

@@ -2,23 +2,23 @@
  * that turn a flux between the two into a rate for each. */
 #include "io/neuron/snapshot/snapshot_impl.h"
 
-static double segment_length(nrn_section *section)
+static double segment_length(Section *section)
 {
-    return nrn.section_length(section) / (section->node_count - 1);
+    return nrn.section_length(section) / (section->nnode - 1);
 }
 
 /* Section ends hold no mechanism, so look past one, and failing that at the parent section's first segment.
  */
-static nrn_node *upstream_node(const nrn_thread *thread, const nrn_node *node, const bool *has_mechanism)
+static Node *upstream_node(const NrnThread *thread, const Node *node, const bool *has_mechanism)
 {
-    nrn_node *parent = thread->parent_nodes[node->index];
-    if (has_mechanism[*parent->row])
+    Node *parent = thread->_v_parent[node->v_node_index];
+    if (has_mechanism[*parent->_node_handle.row])
         return parent;
-    parent = thread->parent_nodes[parent->index];
-    if (parent && has_mechanism[*parent->row])
+    parent = thread->_v_parent[parent->v_node_index];
+    if (parent && has_mechanism[*parent->_node_handle.row])
         return parent;
-    parent = node->section->parent ? node->section->parent->nodes[0] : NULL;
-    return parent && has_mechanism[*parent->row] ? parent : NULL;
+    parent = node->sec->parentsec ? node->sec->parentsec->pnode[0] : NULL;
+    return parent && has_mechanism[*parent->_node_handle.row] ? parent : NULL;
 }
 
 cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism, int type, double *data,
@@ -40,18 +40,18 @@ cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism
     size_t count = (size_t)mechanism->count;
     for (size_t i = 0; i < count; i++)
         has_mechanism[mechanism->node[i]] = true;
-    for (int k = 0; k < *nrn.thread_count; k++) {
-        const nrn_thread *thread = cr_neuron_thread(k);
-        const nrn_instances *list = thread->instances ? thread->instances[type] : NULL;
-        for (int i = 0; list && i < list->count; i++) {
-            const nrn_node *node = list->nodes[i], *parent = upstream_node(thread, node, has_mechanism);
-            double *instance = data + list->first_row + i;
-            instance[0] = parent ? place[*parent->row] : -1;
+    for (int k = 0; k < *nrn.nrn_nthread; k++) {
+        const NrnThread *thread = cr_neuron_thread(k);
+        const Memb_list *list = thread->_ml_list ? thread->_ml_list[type] : NULL;
+        for (int i = 0; list && i < list->nodecount; i++) {
+            const Node *node = list->nodelist[i], *parent = upstream_node(thread, node, has_mechanism);
+            double *instance = data + list->m_storage_offset + i;
+            instance[0] = parent ? place[*parent->_node_handle.row] : -1;
             if (!parent)
                 continue;
             double branches =
-                node->index_in_section ? 1 : node->section->prop->slots[NRN_SECTION_RALLBRANCH].number;
-            double own = segment_length(node->section), other = segment_length(parent->section);
+                node->sec_node_index_ ? 1 : node->sec->prop->dparam[NRN_SECTION_RALLBRANCH].number;
+            double own = segment_length(node->sec), other = segment_length(parent->sec);
             instance[count] = 2 * branches / other / (own + other);
             instance[2 * count] = 2 / own / (own + other);
         }

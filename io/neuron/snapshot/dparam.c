@@ -9,8 +9,8 @@ void cr_read_stream(const cr_live_mechanism *live, int32_t count, int slot, doub
     for (size_t i = 0; i < stride; i++) {
         uint32_t ids[3], block;
         char word;
-        nrn.stream_ids(live->slots[i][slot].place, &ids[0], &ids[1], &ids[2]);
-        nrn.stream_position(live->slots[i][slot].place, &block, &word);
+        nrn.nrnran123_getids3(live->slots[i][slot].m_container, &ids[0], &ids[1], &ids[2]);
+        nrn.nrnran123_getseq(live->slots[i][slot].m_container, &block, &word);
         for (size_t k = 0; k < 3; k++)
             data[k * stride + i] = ids[k];
         data[3 * stride + i] = 4.0 * block + word;
@@ -20,9 +20,10 @@ void cr_read_stream(const cr_live_mechanism *live, int32_t count, int slot, doub
 static void write_stream(const cr_live_mechanism *live, size_t count, int slot, const double *data)
 {
     for (size_t i = 0; i < count; i++) {
-        void *stream = live->slots[i][slot].place;
-        nrn.name_stream(stream, (uint32_t)data[i], (uint32_t)data[count + i], (uint32_t)data[2 * count + i]);
-        nrn.move_stream(stream, data[3 * count + i]);
+        void *stream = live->slots[i][slot].m_container;
+        nrn.nrnran123_setids(stream, (uint32_t)data[i], (uint32_t)data[count + i],
+                             (uint32_t)data[2 * count + i]);
+        nrn.nrnran123_setseq(stream, data[3 * count + i]);
     }
 }
 
@@ -31,14 +32,14 @@ static void write_stream(const cr_live_mechanism *live, size_t count, int slot, 
  * only after a run that has drawn, so that any other run, NEURON's too, finds it undisturbed. */
 void cr_seed_scop_stream(const cr_live_mechanism *live, int32_t count, double *data)
 {
-    uint32_t state = nrn.scop_state ? *nrn.scop_state : 0;
+    uint32_t state = nrn.scoprand_value ? *nrn.scoprand_value : 0;
     double seed = floor(nrn.scop_random() * UINT32_MAX);
-    if (nrn.scop_state)
-        *nrn.scop_state = state;
+    if (nrn.scoprand_value)
+        *nrn.scoprand_value = state;
     for (size_t i = 0; i < (size_t)count; i++) {
         data[i] = (double)i;
         data[(size_t)count + i] =
-            (uint32_t)*nrn.rank * (uint32_t)*nrn.type_count + (uint32_t)live->type->number;
+            (uint32_t)*nrn.nrnmpi_myid * (uint32_t)*nrn.n_memb_func + (uint32_t)live->type->number;
         data[2 * (size_t)count + i] = seed;
     }
 }
@@ -80,11 +81,11 @@ void cr_read_watches(const cr_live_mechanism *live, int32_t count, double *data)
     size_t stride = (size_t)count, conditions = (size_t)live->type->info->watch_count;
     for (size_t i = 0; i < stride; i++)
         for (size_t k = 0; k < conditions; k++) {
-            const nrn_watch *watch = live->slots[i][(size_t)live->type->watch_slot + 1 + k].place;
-            if (!watch || !watch->link.next || watch->link.next == &watch->link)
+            const WatchCondition *watch = live->slots[i][(size_t)live->type->watch_slot + 1 + k].m_container;
+            if (!watch || !watch->link._next || watch->link._next == &watch->link)
                 continue;
-            data[k * stride + i] = watch->condition.above ? CR_WATCH_TRIGGERED : CR_WATCH_ARMED;
-            data[(conditions + k) * stride + i] = watch->flag;
+            data[k * stride + i] = watch->base.flag_ ? CR_WATCH_TRIGGERED : CR_WATCH_ARMED;
+            data[(conditions + k) * stride + i] = watch->nrflag_;
         }
 }
 
@@ -94,17 +95,17 @@ static void write_watches(const cr_live_mechanism *live, const cr_mechanism *mec
                  *flags = cr_columns_of(mechanism, "_watch_flag");
     size_t stride = (size_t)mechanism->count;
     for (int32_t i = 0; i < mechanism->count; i++) {
-        nrn_slot *head = &live->slots[i][live->type->watch_slot];
+        Datum *head = &live->slots[i][live->type->watch_slot];
         int active = 0;
         for (int k = 0; k < live->type->info->watch_count; k++) {
             size_t at = (size_t)k * stride + (size_t)i;
             if (states[at] == CR_WATCH_OFF)
                 continue;
-            if (!head[1 + k].place)
-                (*nrn.watch_allocators)[live->type->number](live->slots[i]);
-            nrn_watch *watch = head[1 + k].place;
-            nrn.activate_watch(head, watch->value, 1 + k, watch->point, active++, flags[at]);
-            watch->condition.above = states[at] == CR_WATCH_TRIGGERED;
+            if (!head[1 + k].m_container)
+                (*nrn.nrn_watch_allocate_)[live->type->number](live->slots[i]);
+            WatchCondition *watch = head[1 + k].m_container;
+            nrn._nrn_watch_activate(head, watch->c_, 1 + k, watch->pnt_, active++, flags[at]);
+            watch->base.flag_ = states[at] == CR_WATCH_TRIGGERED;
         }
     }
 }
@@ -121,13 +122,13 @@ void cr_write_watches(const cr_snapshot *snapshot)
     for (int32_t m = 0; m < model->mechanism_count; m++)
         for (int32_t i = 0; has_watches(&snapshot->mechanisms[m]) && i < model->mechanisms[m].count; i++) {
             any = true;
-            set_up = set_up && cr_point_at(&snapshot->mechanisms[m], i)->integrator;
+            set_up = set_up && cr_point_at(&snapshot->mechanisms[m], i)->nvi_;
         }
     if (!any)
         return;
     if (!set_up) /* an instance made since the initialisation; NEURON would abort on activating its WATCH */
-        nrn.set_up_solver();
-    nrn.clear_watches();
+        nrn.nrn_solver_prepare();
+    nrn.nrn_watch_clear();
     for (int32_t m = 0; m < model->mechanism_count; m++)
         if (has_watches(&snapshot->mechanisms[m]))
             write_watches(&snapshot->mechanisms[m], &model->mechanisms[m]);

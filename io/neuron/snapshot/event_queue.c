@@ -9,19 +9,19 @@
 
 /* A PatternStim, whose spikes up to `cursor` have gone into the model. */
 typedef struct {
-    nrn_self_event event;
-    nrn_pattern *pattern;
+    SelfEvent event;
+    PatternStim_Info *pattern;
     int cursor;
 } live_pattern;
 
 /* NEURON's visitor takes no context. */
 static struct {
     cr_snapshot *snapshot;
-    nrn_thread *thread;
-    nrn_queued *exchange;
+    NrnThread *thread;
+    TQItem *exchange;
 } visiting;
 
-static void list_item(nrn_queued *item, int depth)
+static void list_item(TQItem *item, int depth)
 {
     (void)depth;
     CR_APPEND(&visiting.snapshot->queue, &visiting.snapshot->arena, cr_live_item, {item, visiting.thread});
@@ -32,26 +32,26 @@ cr_status cr_list_queue(cr_snapshot *snapshot, cr_error *err)
     if (snapshot->ignores_queue)
         return CR_OK;
     visiting.snapshot = snapshot;
-    for (int k = 0; k < *nrn.thread_count; k++) {
+    for (int k = 0; k < *nrn.nrn_nthread; k++) {
         visiting.thread = cr_neuron_thread(k);
-        nrn.flush_into_queue(visiting.thread);
-        nrn.visit_queue(nrn.queue(visiting.thread), list_item);
+        nrn.nrn_interthread_enqueue(visiting.thread);
+        nrn.TQueue_forall_callback(nrn.net_cvode_instance_event_queue(visiting.thread), list_item);
     }
     visiting.snapshot = NULL;
     for (size_t k = 0; k < snapshot->queue.count; k++) {
-        const nrn_class *event = CR_ITEM(snapshot->queue, cr_live_item, k).item->event;
+        const nrn_vptr *event = CR_ITEM(snapshot->queue, cr_live_item, k).item->data_;
         const void *named =
-            *event == nrn.classes.self_event ? ((const nrn_self_event *)event)->weights : (const void *)event;
+            *event == nrn.vtables.SelfEvent ? ((const SelfEvent *)event)->weight_ : (const void *)event;
         if (named)
             cr_map_put(&snapshot->indices, &snapshot->arena, (uintptr_t)named, -1);
     }
     return cr_snapshot_check_memory(snapshot, err);
 }
 
-void cr_leave_event(cr_snapshot *snapshot, const nrn_queued *item, const char *what)
+void cr_leave_event(cr_snapshot *snapshot, const TQItem *item, const char *what)
 {
-    if (item->time < snapshot->left.within_step) {
-        snapshot->left.within_step = item->time;
+    if (item->t_ < snapshot->left.within_step) {
+        snapshot->left.within_step = item->t_;
         snapshot->left.what = what;
     }
 }
@@ -77,89 +77,88 @@ static void add_delivery(cr_snapshot *snapshot, int32_t connection, double time,
 /* One item on each thread stands for a spike whose NetCons all had the same delay when it was sent. */
 static cr_status add_shared_delivery(cr_snapshot *snapshot, cr_live_item live, double sent, cr_error *err)
 {
-    const nrn_presyn *presyn = (const nrn_presyn *)live.item->event;
+    const PreSyn *presyn = (const PreSyn *)live.item->data_;
     int32_t first = index_of(snapshot, presyn);
-    for (size_t k = 0; first >= 0 && k < NRN_COUNT(presyn->netcons, void *); k++) {
-        const nrn_netcon *netcon = NRN_AT(presyn->netcons, nrn_netcon *, k);
-        if (!netcon->active || !netcon->target || netcon->target->thread != live.thread)
+    for (size_t k = 0; first >= 0 && k < NRN_COUNT(presyn->dil_, void *); k++) {
+        const NetCon *netcon = NRN_AT(presyn->dil_, NetCon *, k);
+        if (!netcon->active_ || !netcon->target_ || netcon->target_->_vnt != live.thread)
             continue;
-        if (netcon->delay < presyn->shared_delay)
+        if (netcon->delay_ < presyn->delay_)
             return cr_error_set(err, CR_ERR_INPUT,
                                 "the delay of %s was shortened while a spike was on its way",
-                                nrn.object_name(netcon->object));
-        add_delivery(snapshot, first + (int32_t)k, live.item->time + (netcon->delay - presyn->shared_delay),
-                     sent);
+                                nrn.hoc_object_name(netcon->obj_));
+        add_delivery(snapshot, first + (int32_t)k, live.item->t_ + (netcon->delay_ - presyn->delay_), sent);
     }
     return CR_OK;
 }
 
-static void add_pattern(cr_snapshot *snapshot, const nrn_self_event *event)
+static void add_pattern(cr_snapshot *snapshot, const SelfEvent *event)
 {
-    nrn_pattern *pattern = nrn.pattern_of(event->target->prop->slots);
-    int k = pattern->cursor;
-    for (; k < pattern->count && pattern->times[k] <= snapshot->until; k++) {
-        const int32_t *source = cr_map_find(&snapshot->source_of_gid, pattern->gids[k]);
+    PatternStim_Info *pattern = nrn.nrn_patternstim_info_ref(event->target_->prop->dparam);
+    int k = pattern->index;
+    for (; k < pattern->size && pattern->tvec[k] <= snapshot->until; k++) {
+        const int32_t *source = cr_map_find(&snapshot->source_of_gid, pattern->gidvec[k]);
         if (source)
             add_event(snapshot, (cr_event){.kind = CR_EVENT_SPIKE,
                                            .index = *source,
-                                           .time = pattern->times[k],
-                                           .sent = fmin(snapshot->model->t, pattern->times[k])});
+                                           .time = pattern->tvec[k],
+                                           .sent = fmin(snapshot->model->t, pattern->tvec[k])});
     }
     CR_APPEND(&snapshot->patterns, &snapshot->arena, live_pattern, {*event, pattern, k});
 }
 
-static cr_status add_self_event(cr_snapshot *snapshot, const nrn_queued *item, double sent, cr_error *err)
+static cr_status add_self_event(cr_snapshot *snapshot, const TQItem *item, double sent, cr_error *err)
 {
-    const nrn_self_event *self = (const nrn_self_event *)item->event;
+    const SelfEvent *self = (const SelfEvent *)item->data_;
     cr_event event = {.kind = CR_EVENT_SELF,
-                      .index = index_of(snapshot, self->weights),
-                      .movable = self->flag == 1 && self->move_slot && self->move_slot->place == item,
-                      .flag = self->flag,
-                      .time = item->time,
+                      .index = index_of(snapshot, self->weight_),
+                      .movable = self->flag_ == 1 && self->movable_ && self->movable_->m_container == item,
+                      .flag = self->flag_,
+                      .time = item->t_,
                       .sent = sent};
-    if (cr_find_point(snapshot, self->target, &event.mechanism, &event.instance))
+    if (cr_find_point(snapshot, self->target_, &event.mechanism, &event.instance))
         add_event(snapshot, event);
-    else if (self->target->prop && strcmp(self->target->object->template_->symbol->name, "PatternStim") == 0)
+    else if (self->target_->prop && strcmp(self->target_->ob->ctemplate->sym->name, "PatternStim") == 0)
         add_pattern(snapshot, self);
     else
         return cr_error_set(err, CR_ERR_INPUT,
-                            "an event at %g ms is for a point process that is in no section", item->time);
+                            "an event at %g ms is for a point process that is in no section", item->t_);
     return CR_OK;
 }
 
 static cr_status read_item(cr_snapshot *snapshot, cr_live_item live, double sent, cr_error *err)
 {
-    const nrn_queued *item = live.item;
-    nrn_class class_ = *item->event;
-    if (class_ == nrn.classes.tape_event) /* vectors.c */
+    const TQItem *item = live.item;
+    nrn_vptr class_ = *item->data_;
+    if (class_ == nrn.vtables.PlayRecordEvent) /* vectors.c */
         return CR_OK;
-    if (class_ == nrn.classes.hoc_event) {
-        if (((const nrn_hoc_event *)item->event)->point)
+    if (class_ == nrn.vtables.HocEvent) {
+        if (((const HocEvent *)item->data_)->ppobj_)
             cr_leave_event(snapshot, item, "a CVode.event for a point process");
         else
-            snapshot->left.after_step = fmin(snapshot->left.after_step, item->time);
+            snapshot->left.after_step = fmin(snapshot->left.after_step, item->t_);
         return CR_OK;
     }
-    if (class_ == nrn.classes.netcon && snapshot->model->bin_queue && item->bin < 0) {
+    if (class_ == nrn.vtables.NetCon && snapshot->model->bin_queue && item->cnt_ < 0) {
         /* It keeps its own time, unlike those in the bins. */
         cr_leave_event(snapshot, item, "a NetCon.event under the bin queue");
         return CR_OK;
     }
     cr_list_append(&snapshot->taken, &snapshot->arena, &live, 1, sizeof live);
-    if (class_ == nrn.classes.self_event)
+    if (class_ == nrn.vtables.SelfEvent)
         return add_self_event(snapshot, item, sent, err);
-    if (class_ == nrn.classes.presyn)
+    if (class_ == nrn.vtables.PreSyn)
         return add_shared_delivery(snapshot, live, sent, err);
-    if (class_ == nrn.classes.exchange_event)
+    if (class_ == nrn.vtables.NetParEvent)
         snapshot->left.exchanges = true;
-    else if (class_ == nrn.classes.netcon && index_of(snapshot, item->event) >= 0)
-        add_delivery(snapshot, index_of(snapshot, item->event), item->time, sent);
+    else if (class_ == nrn.vtables.NetCon && index_of(snapshot, item->data_) >= 0)
+        add_delivery(snapshot, index_of(snapshot, item->data_), item->t_, sent);
     else
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
             "NEURON's queue has an event at %g ms that is of an unknown kind, or whose object has "
             "been deleted",
-            item->time);
+            item->t_);
     return CR_OK;
 }
 
@@ -170,7 +169,7 @@ cr_status cr_read_events(cr_snapshot *snapshot, cr_error *err)
     for (size_t k = 0; k < count; k++) {
         /* When it was sent is not kept. Made-up times in the past keep simultaneous events in their order. */
         cr_live_item live = CR_ITEM(snapshot->queue, cr_live_item, k);
-        CR_TRY(read_item(snapshot, live, fmin(model->t, live.item->time) - (double)(count - k), err));
+        CR_TRY(read_item(snapshot, live, fmin(model->t, live.item->t_) - (double)(count - k), err));
     }
     if (snapshot->events.count > INT32_MAX)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "too many events are pending for one rank");
@@ -205,20 +204,20 @@ cr_status cr_sort_events(cr_snapshot *snapshot, cr_error *err)
     return CR_OK;
 }
 
-static void ignore_event(nrn_point *point, double *weights, double flag)
+static void ignore_event(Point_process *point, double *weights, double flag)
 {
     (void)point, (void)weights, (void)flag;
 }
 
 /* Only its delivery returns a self event to NEURON's pool, so deliver it to nobody. */
-static void release_self_event(nrn_self_event *event, const nrn_queued *item)
+static void release_self_event(SelfEvent *event, const TQItem *item)
 {
-    if (event->move_slot && event->move_slot->place == item)
-        event->move_slot->place = NULL;
-    nrn_receive_function **receiver = &(*nrn.receivers)[event->target->prop->type], *own = *receiver;
+    if (event->movable_ && event->movable_->m_container == item)
+        event->movable_->m_container = NULL;
+    nrn_receive_function **receiver = &(*nrn.pnt_receive)[event->target_->prop->_type], *own = *receiver;
     *receiver = ignore_event;
     errno = 0;
-    nrn.deliver_self_event(event, *nrn.network);
+    nrn.SelfEvent_call_net_receive(event, *nrn.net_cvode_instance);
     *receiver = own;
 }
 
@@ -226,21 +225,21 @@ void cr_clear_queue(const cr_snapshot *snapshot)
 {
     for (size_t k = 0; k < snapshot->taken.count; k++) {
         cr_live_item live = CR_ITEM(snapshot->taken, cr_live_item, k);
-        if (*live.item->event == nrn.classes.self_event)
-            release_self_event((nrn_self_event *)live.item->event, live.item);
-        nrn.dequeue(nrn.queue(live.thread), live.item);
+        if (*live.item->data_ == nrn.vtables.SelfEvent)
+            release_self_event((SelfEvent *)live.item->data_, live.item);
+        nrn.TQueue_remove(nrn.net_cvode_instance_event_queue(live.thread), live.item);
     }
-    for (int k = 0; snapshot->model->bin_queue && k < *nrn.thread_count; k++)
-        nrn.queue(cr_neuron_thread(k))->bins->start = *nrn.t - 0.5 * snapshot->dt;
+    for (int k = 0; snapshot->model->bin_queue && k < *nrn.nrn_nthread; k++)
+        nrn.net_cvode_instance_event_queue(cr_neuron_thread(k))->binq_->tt_ = *nrn.t - 0.5 * snapshot->dt;
 }
 
-static void enqueue_delivery(const cr_snapshot *snapshot, nrn_thread *thread, double time, void *event)
+static void enqueue_delivery(const cr_snapshot *snapshot, NrnThread *thread, double time, void *event)
 {
-    nrn_queue *queue = nrn.queue(thread);
+    TQueue *queue = nrn.net_cvode_instance_event_queue(thread);
     if (snapshot->model->bin_queue)
-        nrn.enqueue_in_bin(queue, fmax(time, queue->bins->start), event);
+        nrn.TQueue_enqueue_bin(queue, fmax(time, queue->binq_->tt_), event);
     else
-        nrn.enqueue(queue, time, event);
+        nrn.TQueue_insert(queue, time, event);
 }
 
 /* How many events from the `first` on are one spike that NEURON would have queued as a single item, or 0.
@@ -248,17 +247,17 @@ static void enqueue_delivery(const cr_snapshot *snapshot, nrn_thread *thread, do
 static int32_t count_shared_delivery(const cr_snapshot *snapshot, int32_t first)
 {
     const cr_event *const *events = snapshot->sorted_events;
-    const nrn_presyn *presyn = snapshot->netcons[events[first]->index]->source;
-    if (!presyn || !presyn->has_shared_delay)
+    const PreSyn *presyn = snapshot->netcons[events[first]->index]->src_;
+    if (!presyn || !presyn->use_min_delay_)
         return 0;
     int32_t e = first;
-    for (size_t k = 0; k < NRN_COUNT(presyn->netcons, void *); k++) {
-        const nrn_netcon *netcon = NRN_AT(presyn->netcons, nrn_netcon *, k);
-        if (!netcon->active || !netcon->target)
+    for (size_t k = 0; k < NRN_COUNT(presyn->dil_, void *); k++) {
+        const NetCon *netcon = NRN_AT(presyn->dil_, NetCon *, k);
+        if (!netcon->active_ || !netcon->target_)
             continue;
         if (e == snapshot->model->event_count || events[e]->kind != CR_EVENT_CONNECTION ||
             events[e]->time != events[first]->time || snapshot->netcons[events[e]->index] != netcon ||
-            netcon->delay != presyn->shared_delay)
+            netcon->delay_ != presyn->delay_)
             return 0;
         e++;
     }
@@ -268,28 +267,28 @@ static int32_t count_shared_delivery(const cr_snapshot *snapshot, int32_t first)
 static int32_t write_deliveries(const cr_snapshot *snapshot, int32_t first)
 {
     const cr_event *event = snapshot->sorted_events[first];
-    nrn_netcon *netcon = snapshot->netcons[event->index];
+    NetCon *netcon = snapshot->netcons[event->index];
     int32_t count = count_shared_delivery(snapshot, first);
-    for (int k = 0; count && k < *nrn.thread_count; k++)
-        enqueue_delivery(snapshot, cr_neuron_thread(k), event->time, netcon->source);
+    for (int k = 0; count && k < *nrn.nrn_nthread; k++)
+        enqueue_delivery(snapshot, cr_neuron_thread(k), event->time, netcon->src_);
     if (!count)
-        enqueue_delivery(snapshot, netcon->target->thread, event->time, netcon);
+        enqueue_delivery(snapshot, netcon->target_->_vnt, event->time, netcon);
     return count ? count : 1;
 }
 
 static void write_self_event(const cr_snapshot *snapshot, const cr_event *event)
 {
     const cr_live_mechanism *live = &snapshot->mechanisms[event->mechanism];
-    nrn_point *point = cr_point_at(live, event->instance);
+    Point_process *point = cr_point_at(live, event->instance);
     /* NetCon.event can send a flag to a cell that never calls net_send, and so has no slot for it. */
-    static nrn_slot spare;
-    nrn_slot *slot =
+    static Datum spare;
+    Datum *slot =
         live->type->net_send_slot >= 0 ? &live->slots[event->instance][live->type->net_send_slot] : &spare;
-    void *movable = slot->place;
-    double *weights = event->index >= 0 ? snapshot->netcons[event->index]->weights : NULL;
-    nrn.net_send(slot, weights, point, fmax(event->time, *nrn.t), event->flag);
+    void *movable = slot->m_container;
+    double *weights = event->index >= 0 ? snapshot->netcons[event->index]->weight_ : NULL;
+    nrn.nrn_net_send(slot, weights, point, fmax(event->time, *nrn.t), event->flag);
     if (!event->movable)
-        slot->place = movable;
+        slot->m_container = movable;
 }
 
 void cr_write_events(const cr_snapshot *snapshot)
@@ -299,29 +298,30 @@ void cr_write_events(const cr_snapshot *snapshot)
         if (event->kind == CR_EVENT_SELF)
             write_self_event(snapshot, event);
         else if (event->kind == CR_EVENT_SPIKE)
-            nrn.send_spike(snapshot->presyns[event->index], event->time, *nrn.network, cr_neuron_thread(0));
+            nrn.PreSyn_send(snapshot->presyns[event->index], event->time, *nrn.net_cvode_instance,
+                            cr_neuron_thread(0));
         e += event->kind == CR_EVENT_CONNECTION ? write_deliveries(snapshot, e) : 1;
     }
     for (size_t k = 0; k < snapshot->patterns.count; k++) {
         const live_pattern *live = &CR_ITEM(snapshot->patterns, live_pattern, k);
-        live->pattern->cursor = live->cursor;
-        if (live->cursor < live->pattern->count)
-            nrn.net_send(live->event.move_slot, NULL, live->event.target, live->pattern->times[live->cursor],
-                         1);
+        live->pattern->index = live->cursor;
+        if (live->cursor < live->pattern->size)
+            nrn.nrn_net_send(live->event.movable_, NULL, live->event.target_,
+                             live->pattern->tvec[live->cursor], 1);
     }
 }
 
-static void note_exchange(nrn_queued *item, int depth)
+static void note_exchange(TQItem *item, int depth)
 {
     (void)depth;
-    if (*item->event == nrn.classes.exchange_event)
+    if (*item->data_ == nrn.vtables.NetParEvent)
         visiting.exchange = item;
 }
 
-static nrn_queued *find_exchange(nrn_thread *thread)
+static TQItem *find_exchange(NrnThread *thread)
 {
     visiting.exchange = NULL;
-    nrn.visit_queue(nrn.queue(thread), note_exchange);
+    nrn.TQueue_forall_callback(nrn.net_cvode_instance_event_queue(thread), note_exchange);
     return visiting.exchange;
 }
 
@@ -332,15 +332,15 @@ bool cr_neuron_exchange_is_scheduled(void)
 
 void cr_neuron_cancel_exchange(void)
 {
-    for (int k = 0; k < *nrn.thread_count; k++) {
-        nrn_queued *item = find_exchange(cr_neuron_thread(k));
+    for (int k = 0; k < *nrn.nrn_nthread; k++) {
+        TQItem *item = find_exchange(cr_neuron_thread(k));
         if (item)
-            nrn.dequeue(nrn.queue(cr_neuron_thread(k)), item);
+            nrn.TQueue_remove(nrn.net_cvode_instance_event_queue(cr_neuron_thread(k)), item);
     }
 }
 
 void cr_neuron_flush_exchange(void)
 {
     if (cr_neuron_exchange_is_scheduled()) /* or else NEURON has no buffers for it */
-        nrn.exchange_spikes(cr_neuron_thread(0));
+        nrn.nrn_spike_exchange(cr_neuron_thread(0));
 }

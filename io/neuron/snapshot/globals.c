@@ -24,10 +24,10 @@ static double *add(reader *self, const char *name, const double *values, size_t 
 /* Every thread has computed the same values, if they are more than scratch; take the first. */
 static double *find_thread_local(const cr_neuron_type *type, const cr_neuron_shared *local)
 {
-    for (int k = 0; k < *nrn.thread_count; k++) {
-        const nrn_thread *thread = cr_neuron_thread(k);
-        const nrn_instances *list = thread->instances ? thread->instances[type->number] : NULL;
-        double *block = list && list->thread_data ? list->thread_data[type->locals_slot].place : NULL;
+    for (int k = 0; k < *nrn.nrn_nthread; k++) {
+        const NrnThread *thread = cr_neuron_thread(k);
+        const Memb_list *list = thread->_ml_list ? thread->_ml_list[type->number] : NULL;
+        double *block = list && list->_thread ? list->_thread[type->locals_slot].m_container : NULL;
         if (block &&
             malloc_usable_size(block) >= (size_t)(local->thread_offset + local->length) * sizeof *block)
             return block + local->thread_offset;
@@ -37,24 +37,24 @@ static double *find_thread_local(const cr_neuron_type *type, const cr_neuron_sha
 
 static void add_table(reader *self, const cr_neuron_shared *shared)
 {
-    const nrn_function_table *table = *(nrn_function_table **)shared->address;
+    const FuncTable *table = *(FuncTable **)shared->address;
     if (!table)
         return;
     cr_arena *arena = &self->snapshot->arena;
     cr_list data = {0};
-    bool constant = table->axes[0].count == 1 && table->values == &table->constant;
+    bool constant = table->targs[0].nsize == 1 && table->table == &table->value;
     int axis_count = constant ? 0 : shared->argument_count;
     size_t size = 1;
     CR_APPEND(&data, arena, double, axis_count);
     for (int a = 0; a < axis_count; a++) {
-        const nrn_table_axis *axis = &table->axes[a];
-        double spacing = axis->count > 1 ? (axis->max - axis->min) / (axis->count - 1) : 0;
-        CR_APPEND(&data, arena, double, axis->count);
-        for (int k = 0; k < axis->count; k++)
-            CR_APPEND(&data, arena, double, axis->values ? axis->values[k] : axis->min + k * spacing);
-        size *= (size_t)axis->count;
+        const TableArg *axis = &table->targs[a];
+        double spacing = axis->nsize > 1 ? (axis->max - axis->min) / (axis->nsize - 1) : 0;
+        CR_APPEND(&data, arena, double, axis->nsize);
+        for (int k = 0; k < axis->nsize; k++)
+            CR_APPEND(&data, arena, double, axis->argvec ? axis->argvec[k] : axis->min + k * spacing);
+        size *= (size_t)axis->nsize;
     }
-    cr_list_append(&data, arena, table->values, size, sizeof(double));
+    cr_list_append(&data, arena, table->table, size, sizeof(double));
     add(self, shared->name, data.items, data.count, NULL);
 }
 

@@ -5,60 +5,60 @@
 
 #include <math.h>
 
-static int32_t size_of(const nrn_vector *vector)
+static int32_t size_of(const IvocVect *vector)
 {
-    return (int32_t)NRN_COUNT(vector->values, double);
+    return (int32_t)NRN_COUNT(vector->vec_, double);
 }
 
-static double *copy_of(cr_snapshot *snapshot, const nrn_vector *vector, int32_t count)
+static double *copy_of(cr_snapshot *snapshot, const IvocVect *vector, int32_t count)
 {
-    return cr_arena_copy(&snapshot->model->arena, vector->values.begin, (size_t)count, sizeof(double));
+    return cr_arena_copy(&snapshot->model->arena, vector->vec_.begin, (size_t)count, sizeof(double));
 }
 
-static cr_play rewind_steps(cr_snapshot *snapshot, const nrn_step_play *source)
+static cr_play rewind_steps(cr_snapshot *snapshot, const VecPlayStep *source)
 {
-    cr_play play = {.pending = true, .count = size_of(source->tape.values)};
-    if (source->times && size_of(source->times) < play.count)
-        play.count = size_of(source->times);
-    play.times = source->times ? copy_of(snapshot, source->times, play.count)
-                               : CR_NEW(&snapshot->model->arena, double, play.count);
-    for (int32_t k = 1; play.times && !source->times && k < play.count; k++)
-        play.times[k] = play.times[k - 1] + source->interval;
+    cr_play play = {.pending = true, .count = size_of(source->base.y_)};
+    if (source->t_ && size_of(source->t_) < play.count)
+        play.count = size_of(source->t_);
+    play.times = source->t_ ? copy_of(snapshot, source->t_, play.count)
+                            : CR_NEW(&snapshot->model->arena, double, play.count);
+    for (int32_t k = 1; play.times && !source->t_ && k < play.count; k++)
+        play.times[k] = play.times[k - 1] + source->dt_;
     return play;
 }
 
-static cr_play rewind_curve(cr_snapshot *snapshot, const nrn_continuous_play *source)
+static cr_play rewind_curve(cr_snapshot *snapshot, const VecPlayContinuous *source)
 {
-    cr_play play = {.continuous = true, .pending = true, .count = size_of(source->times)};
-    play.times = copy_of(snapshot, source->times, play.count);
-    if (!source->jumps)
+    cr_play play = {.continuous = true, .pending = true, .count = size_of(source->t_)};
+    play.times = copy_of(snapshot, source->t_, play.count);
+    if (!source->discon_indices_)
         return play;
-    play.jump_count = size_of(source->jumps);
+    play.jump_count = size_of(source->discon_indices_);
     play.jumps = CR_NEW(&snapshot->model->arena, int32_t, play.jump_count);
     for (int32_t k = 0; play.jumps && k < play.jump_count; k++)
-        play.jumps[k] = (int32_t)NRN_AT(source->jumps->values, double, k);
+        play.jumps[k] = (int32_t)NRN_AT(source->discon_indices_->vec_, double, k);
     play.pending = play.jump_count > 0;
     play.jump_cursor = play.pending;
     play.cursor = play.pending && play.jumps ? play.jumps[0] : play.count - 1;
     return play;
 }
 
-static cr_status add_play(cr_snapshot *snapshot, const nrn_tape *tape, cr_error *err)
+static cr_status add_play(cr_snapshot *snapshot, const PlayRecord *tape, cr_error *err)
 {
-    const nrn_step_play *steps = tape->class_ == nrn.classes.step_play ? (const void *)tape : NULL;
-    const nrn_continuous_play *curve = (const void *)tape;
+    const VecPlayStep *steps = tape->vptr == nrn.vtables.VecPlayStep ? (const void *)tape : NULL;
+    const VecPlayContinuous *curve = (const void *)tape;
     cr_play play = steps ? rewind_steps(snapshot, steps) : rewind_curve(snapshot, curve);
-    double *address = (steps ? steps->statement : curve->statement) ? NULL : NRN_ADDRESS(tape->variable);
+    double *address = (steps ? steps->si_ : curve->si_) ? NULL : NRN_ADDRESS(tape->pd_);
     play.target = address ? cr_refer(snapshot, address, CR_ACCESS_WRITE) : (cr_ref){.owner = CR_REF_NONE};
-    const char *name = nrn.object_name(tape->values->object);
+    const char *name = nrn.hoc_object_name(tape->y_->obj_);
     if (play.target.owner == CR_REF_NONE)
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
             "%s plays into a statement, a GLOBAL or the geometry, which copies of a model cannot do", name);
-    if (size_of(tape->values) < play.count)
-        return cr_error_set(err, CR_ERR_INPUT, "%s plays %d values at %d times", name, size_of(tape->values),
+    if (size_of(tape->y_) < play.count)
+        return cr_error_set(err, CR_ERR_INPUT, "%s plays %d values at %d times", name, size_of(tape->y_),
                             play.count);
-    play.values = copy_of(snapshot, tape->values, play.count);
+    play.values = copy_of(snapshot, tape->y_, play.count);
     if (play.count)
         snapshot->model->plays[snapshot->model->play_count++] = play;
     return CR_OK;
@@ -68,17 +68,17 @@ static cr_status add_play(cr_snapshot *snapshot, const nrn_tape *tape, cr_error 
  */
 static cr_status rewind_plays(cr_snapshot *snapshot, cr_error *err)
 {
-    nrn_array *(*all_tapes)(void) = (nrn_array * (*)(void)) cr_neuron_symbol("_Z22net_cvode_instance_prlv");
+    std_vector *(*all_tapes)(void) = (std_vector * (*)(void)) cr_neuron_symbol("_Z22net_cvode_instance_prlv");
     if (!all_tapes)
         return cr_neuron_mismatch(err, "the list of plays");
-    const nrn_array *tapes = all_tapes();
+    const std_vector *tapes = all_tapes();
     cr_model *model = snapshot->model;
     model->play_count = 0;
     model->plays = CR_NEW(&model->arena, cr_play, NRN_COUNT(*tapes, void *));
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
     for (size_t k = 0; k < NRN_COUNT(*tapes, void *); k++) {
-        const nrn_tape *tape = NRN_AT(*tapes, nrn_tape *, k);
-        if (tape->class_ == nrn.classes.step_play || tape->class_ == nrn.classes.continuous_play)
+        const PlayRecord *tape = NRN_AT(*tapes, PlayRecord *, k);
+        if (tape->vptr == nrn.vtables.VecPlayStep || tape->vptr == nrn.vtables.VecPlayContinuous)
             CR_TRY(add_play(snapshot, tape, err));
     }
     model->scalar_count = 0; /* a play may have added one */
@@ -89,15 +89,15 @@ static void rewind_patterns(cr_snapshot *snapshot)
 {
     cr_model *model = snapshot->model;
     cr_list events = {0};
-    nrn_item *list = cr_neuron_template("PatternStim")->objects;
-    for (nrn_item *item = list->next; item != list; item = item->next) {
-        const nrn_point *point = ((nrn_object *)item->element)->self;
-        const nrn_pattern *pattern = nrn.pattern_of(point->prop->slots);
-        for (int k = 0; pattern->times && k < pattern->count; k++) {
-            const int32_t *source = cr_map_find(&snapshot->source_of_gid, pattern->gids[k]);
+    hoc_Item *list = cr_neuron_template("PatternStim")->olist;
+    for (hoc_Item *item = list->next; item != list; item = item->next) {
+        const Point_process *point = ((Object *)item->element)->this_pointer;
+        const PatternStim_Info *pattern = nrn.nrn_patternstim_info_ref(point->prop->dparam);
+        for (int k = 0; pattern->tvec && k < pattern->size; k++) {
+            const int32_t *source = cr_map_find(&snapshot->source_of_gid, pattern->gidvec[k]);
             if (source)
                 CR_APPEND(&events, &model->arena, cr_event,
-                          {.kind = CR_EVENT_SPIKE, .index = *source, .time = pattern->times[k]});
+                          {.kind = CR_EVENT_SPIKE, .index = *source, .time = pattern->tvec[k]});
         }
     }
     model->events = events.items;
@@ -115,7 +115,7 @@ static cr_status rewind_all(cr_snapshot *snapshot, cr_error *err)
     for (int32_t s = 0; s < model->source_count; s++) {
         if (cr_snapshot_calls_back(snapshot, s))
             cr_warn("copies of a model do not run the callbacks of NetCon.record");
-        if (model->sources[s].kind == CR_SOURCE_EXTERNAL && *nrn.rank_count > 1)
+        if (model->sources[s].kind == CR_SOURCE_EXTERNAL && *nrn.nrnmpi_numprocs > 1)
             return cr_error_set(err, CR_ERR_UNSUPPORTED,
                                 "gid %d is not on this rank, and a model that is copied must be whole",
                                 model->sources[s].gid);

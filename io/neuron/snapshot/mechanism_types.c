@@ -27,20 +27,20 @@ static bool is_scratch(const cr_neuron_type *type, const char *field)
 
 static cr_status name_fields(cr_neuron_type *type, cr_error *err)
 {
-    type->field_count = nrn.field_count(type->number);
+    type->field_count = nrn.get_field_count(type->number);
     type->fields = CR_NEW(&arena, cr_field, type->field_count);
     CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
     for (int f = 0; f < type->field_count; f++) {
-        nrn_column_info *column = NULL;
-        nrn.describe_column(&column, nrn.field_data(type->number)[f]);
+        storage_info *column = NULL;
+        nrn.find_container_info(&column, nrn.get_data_ptrs(type->number)[f]);
         if (!column)
             return cr_neuron_mismatch(err, "the variables of mechanisms");
-        nrn_text text = column->methods->field(column);
+        std_string_view text = column->vptr->field(column);
         char name[256];
         snprintf(name, sizeof name, "%.*s", (int)text.length, text.text);
-        column->methods->destroy(column);
+        column->vptr->destroy(column);
         type->fields[f].name = is_scratch(type, name) ? NULL : cr_arena_string(&arena, name);
-        type->fields[f].length = nrn.field_lengths(type->number)[f];
+        type->fields[f].length = nrn.get_array_dims(type->number)[f];
     }
     return CR_OK;
 }
@@ -48,8 +48,8 @@ static cr_status name_fields(cr_neuron_type *type, cr_error *err)
 /* The next slot after `slot` with either meaning, or -1. */
 static int next_slot(int number, int slot, int meaning, int other)
 {
-    const int *meanings = cr_neuron_type_at(number)->slot_meanings;
-    while (meanings && ++slot < (*nrn.slot_counts)[number])
+    const int *meanings = cr_neuron_type_at(number)->dparam_semantics;
+    while (meanings && ++slot < (*nrn.nrn_prop_dparam_size_)[number])
         if (meanings[slot] == meaning || meanings[slot] == other)
             return slot;
     return -1;
@@ -71,11 +71,11 @@ static cr_status match_slots(cr_neuron_type *type, cr_error *err)
     for (int k = 0; k < info->slot_count && !missing; k++) {
         nmodl_slot slot = info->slots[k];
         if (slot.kind == NMODL_SLOT_POINTER) {
-            pointer = next_slot(type->number, pointer, NRN_SLOT_POINTER, NRN_SLOT_BBCOREPOINTER);
+            pointer = next_slot(type->number, pointer, NRN_DPARAM_POINTER, NRN_DPARAM_BBCOREPOINTER);
             type->pointer_slots[slot.index] = pointer;
             missing = pointer < 0;
         } else if (slot.kind == NMODL_SLOT_RANDOM) {
-            stream = next_slot(type->number, stream, NRN_SLOT_RANDOM, NRN_SLOT_RANDOM);
+            stream = next_slot(type->number, stream, NRN_DPARAM_RANDOM, NRN_DPARAM_RANDOM);
             type->variable_slots[slot.index] = stream;
             missing = stream < 0;
         }
@@ -89,15 +89,15 @@ static cr_status match_slots(cr_neuron_type *type, cr_error *err)
 
 static void add_global(cr_neuron_type *type, const char *name)
 {
-    nrn_symbol *symbol = nrn.look_up(name, *nrn.built_in_symbols);
+    Symbol *symbol = nrn.hoc_table_lookup(name, *nrn.hoc_built_in_symlist);
     if (!symbol)
         symbol = cr_neuron_look_up(name);
-    if (symbol && symbol->subtype == NRN_USER_DOUBLE)
+    if (symbol && symbol->subtype == NRN_USERDOUBLE)
         type->shared[type->shared_count++] = (cr_neuron_shared){
             .name = symbol->name,
             .scope = NMODL_GLOBAL,
-            .length = symbol->dimensions ? symbol->dimensions->length : 1,
-            .address = symbol->value,
+            .length = symbol->arayinfo ? symbol->arayinfo->sub : 1,
+            .address = symbol->pval,
         };
 }
 
@@ -181,14 +181,14 @@ static void add_filled_table(cr_neuron_type *type, const nmodl_variable *variabl
 
 static cr_status find_statics(cr_neuron_type *type, cr_error *err)
 {
-    const nrn_type *registered = cr_neuron_type_at(type->number);
+    const Memb_func *registered = cr_neuron_type_at(type->number);
     cr_elf_symbols statics;
-    if (cr_elf_symbols_open(&statics, (void *)registered->allocate) &&
-        !cr_elf_symbols_narrow(&statics, (void *)registered->allocate))
+    if (cr_elf_symbols_open(&statics, (void *)registered->alloc) &&
+        !cr_elf_symbols_narrow(&statics, (void *)registered->alloc))
         cr_elf_symbols_close(&statics);
     /* The block of LOCALs is the last of a thread's data, or comes just before that of written GLOBALs. */
     type->locals_slot =
-        registered->thread_data_count - 1 - !!cr_elf_symbols_static(&statics, "_thread1data", NULL);
+        registered->thread_size_ - 1 - !!cr_elf_symbols_static(&statics, "_thread1data", NULL);
     cr_status status = CR_OK;
     int thread_offset = 0;
     for (int v = 0; v < type->info->variable_count && status == CR_OK; v++) {
@@ -231,13 +231,13 @@ static cr_status parse_text(cr_neuron_type *type, cr_error *err)
     /* Our texts for these two have no VERBATIM code. vectors.c fills an APCount's Vector. */
     bool ours = strcmp(type->name, "APCount") == 0 || strcmp(type->name, "VClamp") == 0;
     if (!type->text)
-        type->text = ours ? cr_builtin_mod_text(type->name, 0) : (*nrn.mod_texts)[type->number];
+        type->text = ours ? cr_builtin_mod_text(type->name, 0) : (*nrn.nrn_nmodl_text_)[type->number];
     if (!type->text)
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
                             "the mechanism %s has no MOD text: it comes from hoc, or "
                             "from `nrnivmodl -nmodl`",
                             type->name);
-    const char *path = (*nrn.mod_paths)[type->number];
+    const char *path = (*nrn.nrn_nmodl_filename_)[type->number];
     nmodl_module *module;
     nmodl_error error;
     nmodl_status status =
@@ -251,11 +251,11 @@ static cr_status parse_text(cr_neuron_type *type, cr_error *err)
 
 static cr_mechanism_kind kind_of(int number)
 {
-    if (number == NRN_CAPACITANCE)
+    if (number == NRN_CAP)
         return CR_CAPACITANCE;
-    if (nrn.is_ion(number))
+    if (nrn.nrn_is_ion(number))
         return CR_ION;
-    if ((*nrn.is_artificial)[number])
+    if ((*nrn.nrn_is_artificial_)[number])
         return CR_ARTIFICIAL;
     return cr_neuron_type_at(number)->is_point ? CR_POINT : CR_DENSITY;
 }
@@ -276,13 +276,13 @@ static void adapt_to_builder(cr_neuron_type *type, const cr_built_channel *built
 static cr_status learn(int number, const cr_built_channel *built, const cr_neuron_type **out, cr_error *err)
 {
     cr_neuron_type type = {.number = number,
-                           .name = cr_arena_string(&arena, cr_neuron_type_at(number)->symbol->name),
+                           .name = cr_arena_string(&arena, cr_neuron_type_at(number)->sym->name),
                            .text = built ? cr_arena_string(&arena, built->text) : NULL,
                            .kind = kind_of(number),
-                           .self_slot = first_slot(number, NRN_SLOT_SELF),
-                           .net_send_slot = first_slot(number, NRN_SLOT_NET_SEND),
-                           .watch_slot = first_slot(number, NRN_SLOT_WATCH),
-                           .diam_slot = first_slot(number, NRN_SLOT_DIAM)};
+                           .self_slot = first_slot(number, NRN_DPARAM_SELF),
+                           .net_send_slot = first_slot(number, NRN_DPARAM_NET_SEND),
+                           .watch_slot = first_slot(number, NRN_DPARAM_WATCH),
+                           .diam_slot = first_slot(number, NRN_DPARAM_DIAM)};
     CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
     if (type.kind != CR_ION && type.kind != CR_CAPACITANCE)
         CR_TRY(parse_text(&type, err));

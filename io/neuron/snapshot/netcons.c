@@ -13,7 +13,7 @@ static void note_index(cr_snapshot *snapshot, const void *address, int32_t index
 }
 
 /* Only lists it: looking into NetCons, which lie all over memory, is left to read_connections. */
-static cr_status add_connection(cr_snapshot *snapshot, nrn_netcon *netcon, int32_t source, cr_error *err)
+static cr_status add_connection(cr_snapshot *snapshot, NetCon *netcon, int32_t source, cr_error *err)
 {
     cr_connections *connections = &snapshot->model->connections;
     if (connections->count >= snapshot->netcon_capacity)
@@ -24,17 +24,17 @@ static cr_status add_connection(cr_snapshot *snapshot, nrn_netcon *netcon, int32
 }
 
 /* A NetCon leads to its target and that to its properties. Each is asked for well before it is needed. */
-static void prefetch(nrn_netcon *const *next, int32_t left)
+static void prefetch(NetCon *const *next, int32_t left)
 {
     enum { AHEAD = 6 };
     if (left <= 3 * AHEAD)
         return;
     __builtin_prefetch(next[3 * (ptrdiff_t)AHEAD]);
-    __builtin_prefetch(&next[3 * (ptrdiff_t)AHEAD]->active);
-    __builtin_prefetch(next[2 * (ptrdiff_t)AHEAD]->target);
-    __builtin_prefetch(next[2 * (ptrdiff_t)AHEAD]->weights);
-    if (next[AHEAD]->target)
-        __builtin_prefetch(next[AHEAD]->target->prop);
+    __builtin_prefetch(&next[3 * (ptrdiff_t)AHEAD]->active_);
+    __builtin_prefetch(next[2 * (ptrdiff_t)AHEAD]->target_);
+    __builtin_prefetch(next[2 * (ptrdiff_t)AHEAD]->weight_);
+    if (next[AHEAD]->target_)
+        __builtin_prefetch(next[AHEAD]->target_->prop);
 }
 
 static cr_status read_connections(cr_snapshot *snapshot, cr_error *err)
@@ -45,21 +45,21 @@ static cr_status read_connections(cr_snapshot *snapshot, cr_error *err)
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
     for (int32_t c = 0; c < connections->count; c++) {
         prefetch(snapshot->netcons + c, connections->count - c);
-        const nrn_netcon *netcon = snapshot->netcons[c];
-        if (netcon->class_ != nrn.classes.netcon || netcon->weight_count < 1)
+        const NetCon *netcon = snapshot->netcons[c];
+        if (netcon->vptr != nrn.vtables.NetCon || netcon->cnt_ < 1)
             return cr_neuron_mismatch(err, "NetCons");
-        if (connections->first_weight[c] > INT32_MAX - netcon->weight_count)
+        if (connections->first_weight[c] > INT32_MAX - netcon->cnt_)
             return cr_error_set(err, CR_ERR_UNSUPPORTED, "the NetCons have too many weights for one rank");
-        if (!cr_find_point(snapshot, netcon->target, &connections->mechanism[c], &connections->instance[c]))
+        if (!cr_find_point(snapshot, netcon->target_, &connections->mechanism[c], &connections->instance[c]))
             connections->mechanism[c] = connections->instance[c] = -1;
-        if (!netcon->active || connections->mechanism[c] < 0)
+        if (!netcon->active_ || connections->mechanism[c] < 0)
             connections->source[c] = -1;
-        connections->delay[c] = netcon->delay;
-        connections->first_weight[c + 1] = connections->first_weight[c] + netcon->weight_count;
-        cr_list_append(&weights, arena, netcon->weights, (size_t)netcon->weight_count, sizeof(double));
-        snapshot->weight_homes[c] = netcon->weights;
+        connections->delay[c] = netcon->delay_;
+        connections->first_weight[c + 1] = connections->first_weight[c] + netcon->cnt_;
+        cr_list_append(&weights, arena, netcon->weight_, (size_t)netcon->cnt_, sizeof(double));
+        snapshot->weight_homes[c] = netcon->weight_;
         note_index(snapshot, netcon, c);
-        note_index(snapshot, netcon->weights, c);
+        note_index(snapshot, netcon->weight_, c);
     }
     connections->weights = weights.items;
     snapshot->weights_read = cr_arena_copy(&snapshot->arena, weights.items, weights.count, sizeof(double));
@@ -67,31 +67,31 @@ static cr_status read_connections(cr_snapshot *snapshot, cr_error *err)
 }
 
 /* Sets *source to its index, or to -1 if it can never fire. A detector's variable is resolved later. */
-static cr_status add_source(cr_snapshot *snapshot, nrn_presyn *presyn, int32_t *index, cr_error *err)
+static cr_status add_source(cr_snapshot *snapshot, PreSyn *presyn, int32_t *index, cr_error *err)
 {
     cr_model *model = snapshot->model;
-    cr_source source = {.gid = presyn->output_index >= 0 ? presyn->output_index : -1,
-                        .threshold = presyn->threshold,
-                        .above = presyn->condition.above,
-                        .recorded = presyn->times || presyn->callback};
+    cr_source source = {.gid = presyn->output_index_ >= 0 ? presyn->output_index_ : -1,
+                        .threshold = presyn->threshold_,
+                        .above = presyn->base.flag_,
+                        .recorded = presyn->tvec_ || presyn->stmt_};
     *index = -1;
-    if (presyn->condition.class_ != nrn.classes.presyn)
+    if (presyn->base.vptr != nrn.vtables.PreSyn)
         return cr_neuron_mismatch(err, "spike sources");
-    if (NRN_ADDRESS(presyn->watched)) {
-        if (!presyn->thread)
+    if (NRN_ADDRESS(presyn->thvar_)) {
+        if (!presyn->nt_)
             return CR_OK;
         source.kind = CR_SOURCE_DETECTOR;
-    } else if (presyn->object) {
-        if (!cr_find_point(snapshot, presyn->object->self, &source.ref.owner, &source.ref.index))
+    } else if (presyn->osrc_) {
+        if (!cr_find_point(snapshot, presyn->osrc_->this_pointer, &source.ref.owner, &source.ref.index))
             return CR_OK;
         source.kind = CR_SOURCE_PROCESS;
-    } else if (presyn->gid >= 0 && presyn->output_index == -1) {
+    } else if (presyn->gid_ >= 0 && presyn->output_index_ == -1) {
         if (source.recorded)
             return cr_error_set(err, CR_ERR_UNSUPPORTED,
                                 "a NetCon records gid %d, which is not on this rank; record it where it is",
-                                presyn->gid);
-        source = (cr_source){.kind = CR_SOURCE_EXTERNAL, .gid = presyn->gid, .ref.owner = CR_REF_NONE};
-        cr_map_put(&snapshot->source_of_gid, &snapshot->arena, presyn->gid, model->source_count);
+                                presyn->gid_);
+        source = (cr_source){.kind = CR_SOURCE_EXTERNAL, .gid = presyn->gid_, .ref.owner = CR_REF_NONE};
+        cr_map_put(&snapshot->source_of_gid, &snapshot->arena, presyn->gid_, model->source_count);
     } else {
         return CR_OK;
     }
@@ -107,8 +107,8 @@ static cr_status allocate(cr_snapshot *snapshot, size_t presyn_count, cr_error *
     cr_connections *connections = &model->connections;
     int32_t count = snapshot->netcon_capacity = cr_neuron_template("NetCon")->count;
     model->sources = CR_NEW(&model->arena, cr_source, presyn_count);
-    snapshot->presyns = CR_NEW(&snapshot->arena, nrn_presyn *, presyn_count);
-    snapshot->netcons = CR_NEW(&snapshot->arena, nrn_netcon *, count);
+    snapshot->presyns = CR_NEW(&snapshot->arena, PreSyn *, presyn_count);
+    snapshot->netcons = CR_NEW(&snapshot->arena, NetCon *, count);
     snapshot->weight_homes = CR_NEW(&snapshot->arena, double *, count);
     connections->source = CR_NEW(&model->arena, int32_t, count);
     connections->mechanism = CR_NEW(&model->arena, int32_t, count);
@@ -121,11 +121,11 @@ static cr_status allocate(cr_snapshot *snapshot, size_t presyn_count, cr_error *
 /* A NetCon outlives its source, and may still have events pending. */
 static cr_status add_orphans(cr_snapshot *snapshot, cr_error *err)
 {
-    nrn_item *list = cr_neuron_template("NetCon")->objects;
-    for (nrn_item *item = list->next;
+    hoc_Item *list = cr_neuron_template("NetCon")->olist;
+    for (hoc_Item *item = list->next;
          item != list && snapshot->model->connections.count < snapshot->netcon_capacity; item = item->next) {
-        nrn_netcon *netcon = ((nrn_object *)item->element)->self;
-        if (netcon && !netcon->source)
+        NetCon *netcon = ((Object *)item->element)->this_pointer;
+        if (netcon && !netcon->src_)
             CR_TRY(add_connection(snapshot, netcon, -1, err));
     }
     return CR_OK;
@@ -146,7 +146,7 @@ static cr_status resolve_detectors(cr_snapshot *snapshot, cr_error *err)
         cr_source *source = &snapshot->model->sources[s];
         if (source->kind != CR_SOURCE_DETECTOR)
             continue;
-        source->ref = cr_refer(snapshot, NRN_ADDRESS(snapshot->presyns[s]->watched), CR_ACCESS_READ);
+        source->ref = cr_refer(snapshot, NRN_ADDRESS(snapshot->presyns[s]->thvar_), CR_ACCESS_READ);
         if (source->ref.owner == CR_REF_NONE)
             return cr_error_set(err, CR_ERR_UNSUPPORTED,
                                 "a NetCon watches a GLOBAL, which corerun cannot do");
@@ -156,17 +156,17 @@ static cr_status resolve_detectors(cr_snapshot *snapshot, cr_error *err)
 
 cr_status cr_read_network(cr_snapshot *snapshot, cr_error *err)
 {
-    const nrn_array *presyns = nrn.presyns();
+    const std_vector *presyns = nrn.net_cvode_instance_psl();
     size_t presyn_count = presyns ? NRN_COUNT(*presyns, void *) : 0;
     CR_TRY(allocate(snapshot, presyn_count, err));
     cr_connections *connections = &snapshot->model->connections;
     for (size_t k = 0; k < presyn_count; k++) {
-        nrn_presyn *presyn = NRN_AT(*presyns, nrn_presyn *, k);
+        PreSyn *presyn = NRN_AT(*presyns, PreSyn *, k);
         int32_t source;
         CR_TRY(add_source(snapshot, presyn, &source, err));
         note_index(snapshot, presyn, connections->count);
-        for (size_t j = 0; j < NRN_COUNT(presyn->netcons, void *); j++)
-            CR_TRY(add_connection(snapshot, NRN_AT(presyn->netcons, nrn_netcon *, j), source, err));
+        for (size_t j = 0; j < NRN_COUNT(presyn->dil_, void *); j++)
+            CR_TRY(add_connection(snapshot, NRN_AT(presyn->dil_, NetCon *, j), source, err));
     }
     CR_TRY(add_orphans(snapshot, err));
     CR_TRY(read_connections(snapshot, err));
@@ -175,7 +175,7 @@ cr_status cr_read_network(cr_snapshot *snapshot, cr_error *err)
 
 bool cr_snapshot_calls_back(const cr_snapshot *snapshot, int32_t source)
 {
-    return snapshot->presyns[source]->callback != NULL;
+    return snapshot->presyns[source]->stmt_ != NULL;
 }
 
 /* NEURON tests its detectors in the order in which they were made. */
@@ -191,11 +191,11 @@ void cr_write_network(cr_snapshot *snapshot)
     write_changed_weights(snapshot);
     for (int32_t s = 0; s < model->source_count; s++)
         if (model->sources[s].kind == CR_SOURCE_DETECTOR)
-            snapshot->presyns[s]->condition.above = model->sources[s].above;
+            snapshot->presyns[s]->base.flag_ = model->sources[s].above;
     if (snapshot->spikes.count)
         qsort(snapshot->spikes.items, snapshot->spikes.count, sizeof(cr_spike), compare_spikes);
     for (size_t k = 0; k < snapshot->spikes.count; k++) {
         const cr_spike *spike = &CR_ITEM(snapshot->spikes, cr_spike, k);
-        nrn.record_spike(snapshot->presyns[spike->source], spike->time);
+        nrn.PreSyn_record(snapshot->presyns[spike->source], spike->time);
     }
 }

@@ -10,58 +10,59 @@ static cr_status read_nodes(cr_snapshot *snapshot, cr_error *err)
     cr_nodes *nodes = &snapshot->model->nodes;
     cr_arena *arena = &snapshot->model->arena;
     size_t count = 0;
-    for (int k = 0; k < *nrn.thread_count; k++) {
-        const nrn_thread *thread = cr_neuron_thread(k);
-        if (thread->id != k || thread->first_node != count ||
-            (thread->node_count && (*thread->nodes[0]->row != count || thread->nodes[0]->thread != thread)))
+    for (int k = 0; k < *nrn.nrn_nthread; k++) {
+        const NrnThread *thread = cr_neuron_thread(k);
+        if (thread->id != k || thread->_node_data_offset != count ||
+            (thread->end &&
+             (*thread->_v_node[0]->_node_handle.row != count || thread->_v_node[0]->_nt != thread)))
             return cr_neuron_mismatch(err, "nodes");
-        count += (size_t)thread->node_count;
+        count += (size_t)thread->end;
     }
     if (count > INT32_MAX)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "%zu nodes are too many for one rank", count);
     if (count == 0)
         return CR_OK;
-    nrn_thread *first = cr_neuron_thread(0);
+    NrnThread *first = cr_neuron_thread(0);
     nodes->count = (int32_t)count;
-    nodes->a = cr_arena_copy(arena, nrn.node_a(first), count, sizeof(double));
-    nodes->b = cr_arena_copy(arena, nrn.node_b(first), count, sizeof(double));
-    nodes->area = cr_arena_copy(arena, nrn.node_area(first), count, sizeof(double));
-    nodes->v = cr_arena_copy(arena, nrn.node_v(first), count, sizeof(double));
-    if (*nrn.uses_i_membrane)
-        nodes->i_membrane = cr_arena_copy(arena, nrn.node_i_membrane(first), count, sizeof(double));
+    nodes->a = cr_arena_copy(arena, nrn.node_a_storage(first), count, sizeof(double));
+    nodes->b = cr_arena_copy(arena, nrn.node_b_storage(first), count, sizeof(double));
+    nodes->area = cr_arena_copy(arena, nrn.node_area_storage(first), count, sizeof(double));
+    nodes->v = cr_arena_copy(arena, nrn.node_voltage_storage(first), count, sizeof(double));
+    if (*nrn.nrn_use_fast_imem)
+        nodes->i_membrane = cr_arena_copy(arena, nrn.node_sav_rhs_storage(first), count, sizeof(double));
     nodes->parent = CR_NEW(arena, int32_t, count);
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
-    for (int k = 0; k < *nrn.thread_count; k++) {
-        const nrn_thread *thread = cr_neuron_thread(k);
-        int32_t offset = (int32_t)thread->first_node;
-        for (int i = 0; i < thread->node_count; i++)
-            nodes->parent[offset + i] = i < thread->cell_count ? -1 : offset + thread->parents[i];
+    for (int k = 0; k < *nrn.nrn_nthread; k++) {
+        const NrnThread *thread = cr_neuron_thread(k);
+        int32_t offset = (int32_t)thread->_node_data_offset;
+        for (int i = 0; i < thread->end; i++)
+            nodes->parent[offset + i] = i < thread->ncell ? -1 : offset + thread->_v_parent_index[i];
     }
     return CR_OK;
 }
 
 static int32_t count_instances(int type)
 {
-    if ((*nrn.is_artificial)[type])
-        return (*nrn.point_templates)[type]->count;
+    if ((*nrn.nrn_is_artificial_)[type])
+        return (*nrn.nrn_pnt_template_)[type]->count;
     int32_t count = 0;
-    for (int k = 0; k < *nrn.thread_count; k++) {
-        const nrn_thread *thread = cr_neuron_thread(k);
-        if (thread->instances && thread->instances[type])
-            count += thread->instances[type]->count;
+    for (int k = 0; k < *nrn.nrn_nthread; k++) {
+        const NrnThread *thread = cr_neuron_thread(k);
+        if (thread->_ml_list && thread->_ml_list[type])
+            count += thread->_ml_list[type]->nodecount;
     }
     return count;
 }
 
 static cr_status list_artificial_cells(cr_live_mechanism *live, int32_t count, cr_error *err)
 {
-    nrn_item *list = (*nrn.point_templates)[live->type->number]->objects;
-    for (nrn_item *item = list->next; item != list; item = item->next) {
-        nrn_point *point = ((nrn_object *)item->element)->self;
-        if (point->object != item->element || point->prop->type != live->type->number ||
-            nrn.row_of(point->prop) >= (size_t)count)
+    hoc_Item *list = (*nrn.nrn_pnt_template_)[live->type->number]->olist;
+    for (hoc_Item *item = list->next; item != list; item = item->next) {
+        Point_process *point = ((Object *)item->element)->this_pointer;
+        if (point->ob != item->element || point->prop->_type != live->type->number ||
+            nrn._current_row(point->prop) >= (size_t)count)
             return cr_neuron_mismatch(err, "artificial cells");
-        live->slots[nrn.row_of(point->prop)] = point->prop->slots;
+        live->slots[nrn._current_row(point->prop)] = point->prop->dparam;
     }
     return CR_OK;
 }
@@ -71,14 +72,14 @@ static cr_status list_instances(cr_live_mechanism *live, cr_mechanism *mechanism
     if (mechanism->kind == CR_ARTIFICIAL)
         return list_artificial_cells(live, mechanism->count, err);
     int32_t row = 0;
-    for (int k = 0; k < *nrn.thread_count; k++) {
-        const nrn_thread *thread = cr_neuron_thread(k);
-        const nrn_instances *list = thread->instances ? thread->instances[live->type->number] : NULL;
-        if (list && list->first_row != (size_t)row)
+    for (int k = 0; k < *nrn.nrn_nthread; k++) {
+        const NrnThread *thread = cr_neuron_thread(k);
+        const Memb_list *list = thread->_ml_list ? thread->_ml_list[live->type->number] : NULL;
+        if (list && list->m_storage_offset != (size_t)row)
             return cr_neuron_mismatch(err, "the instances of mechanisms");
-        for (int i = 0; list && i < list->count; i++, row++) {
-            mechanism->node[row] = (int32_t)thread->first_node + list->node_indices[i];
-            live->slots[row] = list->slots[i];
+        for (int i = 0; list && i < list->nodecount; i++, row++) {
+            mechanism->node[row] = (int32_t)thread->_node_data_offset + list->nodeindices[i];
+            live->slots[row] = list->pdata[i];
         }
     }
     return CR_OK;
@@ -87,7 +88,7 @@ static cr_status list_instances(cr_live_mechanism *live, cr_mechanism *mechanism
 /* Copies NEURON's fields to the model's first columns, or back. */
 static void copy_fields(const cr_neuron_type *type, const cr_mechanism *mechanism, cr_access access)
 {
-    double *const *storage = nrn.field_data(type->number);
+    double *const *storage = nrn.get_data_ptrs(type->number);
     size_t count = (size_t)mechanism->count;
     double *column = mechanism->data;
     for (int f = 0; f < type->field_count; f++) {
@@ -161,7 +162,7 @@ static cr_status read_other_state(cr_snapshot *snapshot, const cr_live_mechanism
 {
     const cr_neuron_type *type = live->type;
     if (type->kind == CR_ION) {
-        mechanism->valence = nrn.valence(cr_neuron_type_at(type->number)->symbol);
+        mechanism->valence = nrn.nrn_ion_charge(cr_neuron_type_at(type->number)->sym);
         double *style = cr_columns_of(mechanism, "style");
         for (int32_t i = 0; i < mechanism->count; i++)
             style[i] = live->slots[i][0].integer;
@@ -192,11 +193,11 @@ static cr_status read_mechanism(cr_snapshot *snapshot, int number, int32_t count
     snapshot->mechanism_of_type[number] = model->mechanism_count;
     cr_live_mechanism *live = &snapshot->mechanisms[model->mechanism_count];
     cr_mechanism *mechanism = &model->mechanisms[model->mechanism_count++];
-    *live = (cr_live_mechanism){.type = type, .slots = CR_NEW(&snapshot->arena, nrn_slot *, count)};
+    *live = (cr_live_mechanism){.type = type, .slots = CR_NEW(&snapshot->arena, Datum *, count)};
     *mechanism = (cr_mechanism){
         .name = type->name,
         .mod_text = type->text,
-        .mod_path = type->text ? (*nrn.mod_paths)[number] : NULL,
+        .mod_path = type->text ? (*nrn.nrn_nmodl_filename_)[number] : NULL,
         .kind = type->kind,
         .count = count,
         .node = type->kind == CR_ARTIFICIAL ? NULL : CR_NEW(&model->arena, int32_t, count),
@@ -215,7 +216,7 @@ static cr_status read_mechanism(cr_snapshot *snapshot, int number, int32_t count
 cr_status cr_read_cells(cr_snapshot *snapshot, cr_error *err)
 {
     CR_TRY(read_nodes(snapshot, err));
-    int type_count = *nrn.type_count;
+    int type_count = *nrn.n_memb_func;
     snapshot->model->mechanisms = CR_NEW(&snapshot->model->arena, cr_mechanism, type_count);
     snapshot->mechanisms = CR_NEW(&snapshot->arena, cr_live_mechanism, type_count);
     snapshot->mechanism_of_type = CR_NEW(&snapshot->arena, int32_t, type_count);
@@ -223,12 +224,12 @@ cr_status cr_read_cells(cr_snapshot *snapshot, cr_error *err)
     memset(snapshot->mechanism_of_type, -1, (size_t)type_count * sizeof(int32_t));
     for (int artificial = 0; artificial <= 1; artificial++)
         for (int k = 0; k < type_count; k++) {
-            int number = (*nrn.type_order)[k];
-            if (number < NRN_CAPACITANCE || !!(*nrn.is_artificial)[number] != artificial)
+            int number = (*nrn.memb_order_)[k];
+            if (number < NRN_CAP || !!(*nrn.nrn_is_artificial_)[number] != artificial)
                 continue;
             /* A PatternStim is not an instance in the model, but a list of events. */
             int32_t count = count_instances(number);
-            if (count > 0 && strcmp(cr_neuron_type_at(number)->symbol->name, "PatternStim") != 0)
+            if (count > 0 && strcmp(cr_neuron_type_at(number)->sym->name, "PatternStim") != 0)
                 CR_TRY(read_mechanism(snapshot, number, count, err));
         }
     return CR_OK;
@@ -239,19 +240,20 @@ void cr_write_cells(const cr_snapshot *snapshot)
     const cr_model *model = snapshot->model;
     size_t bytes = (size_t)model->nodes.count * sizeof(double);
     if (bytes)
-        memcpy(nrn.node_v(cr_neuron_thread(0)), model->nodes.v, bytes);
+        memcpy(nrn.node_voltage_storage(cr_neuron_thread(0)), model->nodes.v, bytes);
     if (model->nodes.i_membrane)
-        memcpy(nrn.node_i_membrane(cr_neuron_thread(0)), model->nodes.i_membrane, bytes);
+        memcpy(nrn.node_sav_rhs_storage(cr_neuron_thread(0)), model->nodes.i_membrane, bytes);
     for (int32_t m = 0; m < model->mechanism_count; m++)
         copy_fields(snapshot->mechanisms[m].type, &model->mechanisms[m], CR_ACCESS_WRITE);
 }
 
-bool cr_find_point(const cr_snapshot *snapshot, const nrn_point *point, int32_t *mechanism, int32_t *instance)
+bool cr_find_point(const cr_snapshot *snapshot, const Point_process *point, int32_t *mechanism,
+                   int32_t *instance)
 {
-    if (!point || !point->prop || snapshot->mechanism_of_type[point->prop->type] < 0)
+    if (!point || !point->prop || snapshot->mechanism_of_type[point->prop->_type] < 0)
         return false;
-    int32_t m = snapshot->mechanism_of_type[point->prop->type];
-    size_t row = nrn.row_of(point->prop);
+    int32_t m = snapshot->mechanism_of_type[point->prop->_type];
+    size_t row = nrn._current_row(point->prop);
     if (row >= (size_t)snapshot->model->mechanisms[m].count)
         return false;
     *mechanism = m;

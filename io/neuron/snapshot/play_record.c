@@ -11,62 +11,62 @@ typedef enum { EVERY_STEP, SPIKE_COUNT, SPIKE_TIME } column_kind;
 typedef struct {
     column_kind kind;
     cr_ref ref;
-    nrn_vector *vector;
+    IvocVect *vector;
     size_t size;  /* at reading */
     double count; /* of an APCount, at reading */
 } column;
 
 typedef struct {
-    nrn_tape *tape;
-    nrn_tape_event *event;
+    PlayRecord *tape;
+    PlayRecordEvent *event;
     int first; /* the entry with which the model's part begins */
 } live_tape;
 
-static size_t size_of(const nrn_vector *vector)
+static size_t size_of(const IvocVect *vector)
 {
-    return NRN_COUNT(vector->values, double);
+    return NRN_COUNT(vector->vec_, double);
 }
 
-static double *values_of(const nrn_vector *vector)
+static double *values_of(const IvocVect *vector)
 {
-    return (double *)vector->values.begin;
+    return (double *)vector->vec_.begin;
 }
 
-static const char *name_of(const nrn_tape *tape)
+static const char *name_of(const PlayRecord *tape)
 {
-    return nrn.object_name(tape->values->object);
+    return nrn.hoc_object_name(tape->y_->obj_);
 }
 
-static cr_status check_tape(const nrn_tape *tape, cr_error *err)
+static cr_status check_tape(const PlayRecord *tape, cr_error *err)
 {
-    bool known = tape->values && tape->values->object && tape->values->object->self == tape->values;
+    bool known = tape->y_ && tape->y_->obj_ && tape->y_->obj_->this_pointer == tape->y_;
     return known ? CR_OK : cr_neuron_mismatch(err, "Vector.record and Vector.play");
 }
 
-static cr_ref refer(cr_snapshot *snapshot, const nrn_tape *tape, cr_access access)
+static cr_ref refer(cr_snapshot *snapshot, const PlayRecord *tape, cr_access access)
 {
-    double *address = NRN_ADDRESS(tape->variable);
+    double *address = NRN_ADDRESS(tape->pd_);
     return address ? cr_refer(snapshot, address, access) : (cr_ref){.owner = CR_REF_NONE};
 }
 
-static cr_status add_step_record(cr_snapshot *snapshot, nrn_tape *tape, cr_error *err)
+static cr_status add_step_record(cr_snapshot *snapshot, PlayRecord *tape, cr_error *err)
 {
-    if (tape->class_ == nrn.classes.interval_record || tape->class_ == nrn.classes.listed_record)
+    if (tape->vptr == nrn.vtables.VecRecordDt || tape->vptr == nrn.vtables.VecRecordDiscrete)
         return CR_OK;
-    if (tape->class_ != nrn.classes.step_record && tape->class_ != nrn.classes.time_record)
+    if (tape->vptr != nrn.vtables.YvecRecord && tape->vptr != nrn.vtables.TvecRecord)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, /* a Graph's, which NEURON 9.0 never lets get this far */
                             "corerun cannot serve NEURON's %s; record into a Vector",
-                            cr_neuron_class_name(tape->class_));
+                            cr_neuron_class_name(tape->vptr));
     CR_TRY(check_tape(tape, err));
-    cr_ref ref = tape->class_ == nrn.classes.time_record ? (cr_ref){.owner = CR_REF_TIME}
-                                                         : refer(snapshot, tape, CR_ACCESS_READ);
+    cr_ref ref = tape->vptr == nrn.vtables.TvecRecord ? (cr_ref){.owner = CR_REF_TIME}
+                                                      : refer(snapshot, tape, CR_ACCESS_READ);
     if (ref.owner == CR_REF_NONE)
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
             "%s records a GLOBAL at every step, which corerun cannot do; make the variable RANGE",
             name_of(tape));
     CR_APPEND(&snapshot->columns, &snapshot->arena, column,
-              {EVERY_STEP, ref, tape->values, size_of(tape->values), 0});
+              {EVERY_STEP, ref, tape->y_, size_of(tape->y_), 0});
     return CR_OK;
 }
 
@@ -76,7 +76,7 @@ static void add_spike_counters(cr_snapshot *snapshot)
     int32_t m = cr_model_find_mechanism(snapshot->model, "APCount");
     const cr_mechanism *counters = m >= 0 ? &snapshot->model->mechanisms[m] : NULL;
     for (int32_t i = 0; counters && i < counters->count; i++) {
-        nrn_vector *vector;
+        IvocVect *vector;
         memcpy((void *)&vector, &cr_columns_of(counters, "space")[i], sizeof(double));
         if (!vector)
             continue;
@@ -91,9 +91,9 @@ static void add_spike_counters(cr_snapshot *snapshot)
 
 static cr_status read_trace(cr_snapshot *snapshot, cr_error *err)
 {
-    const nrn_array *records = (*nrn.network)->records;
+    const std_vector *records = (*nrn.net_cvode_instance)->fixed_record_;
     for (size_t k = 0; k < NRN_COUNT(*records, void *); k++)
-        CR_TRY(add_step_record(snapshot, NRN_AT(*records, nrn_tape *, k), err));
+        CR_TRY(add_step_record(snapshot, NRN_AT(*records, PlayRecord *, k), err));
     add_spike_counters(snapshot);
     size_t width = snapshot->columns.count;
     if (!width)
@@ -112,7 +112,7 @@ static void add_counted_spikes(const column *counter, const double *values, size
 {
     for (size_t row = 0; row < rows; row++, values += width)
         if (values[0] > counter->count && values[0] >= 1) {
-            nrn.resize_vector(counter->vector, (int)values[0]);
+            nrn.vector_resize(counter->vector, (int)values[0]);
             values_of(counter->vector)[(size_t)values[0] - 1] = values[1];
         }
 }
@@ -125,7 +125,7 @@ void cr_snapshot_add_samples(cr_snapshot *snapshot, const double *values, size_t
         if (record->kind == SPIKE_COUNT)
             add_counted_spikes(record, values + k, width, rows);
         for (size_t row = 0; record->kind == EVERY_STEP && row < rows; row++)
-            nrn.append_to_vector(record->vector, values[row * width + k]);
+            nrn.vector_append(record->vector, values[row * width + k]);
     }
 }
 
@@ -134,7 +134,7 @@ void cr_trim_records(const cr_snapshot *snapshot)
     for (size_t k = 0; k < snapshot->columns.count; k++) {
         const column *record = &CR_ITEM(snapshot->columns, column, k);
         if (size_of(record->vector) != record->size)
-            nrn.resize_vector(record->vector, (int)record->size);
+            nrn.vector_resize(record->vector, (int)record->size);
     }
 }
 
@@ -155,87 +155,87 @@ static double *due_times(cr_snapshot *snapshot, double first, const double *list
 
 static void take(cr_snapshot *snapshot, cr_live_item live, cr_list *list, int first)
 {
-    nrn_tape_event *event = (nrn_tape_event *)live.item->event;
+    PlayRecordEvent *event = (PlayRecordEvent *)live.item->data_;
     cr_list_append(&snapshot->taken, &snapshot->arena, &live, 1, sizeof live);
-    CR_APPEND(list, &snapshot->arena, live_tape, {event->tape, event, first});
+    CR_APPEND(list, &snapshot->arena, live_tape, {event->plr_, event, first});
 }
 
-static void add_sampler(cr_snapshot *snapshot, cr_live_item live, nrn_tape *tape)
+static void add_sampler(cr_snapshot *snapshot, cr_live_item live, PlayRecord *tape)
 {
     cr_sampler sampler = {.ref = refer(snapshot, tape, CR_ACCESS_READ)};
-    const nrn_vector *listed =
-        tape->class_ == nrn.classes.listed_record ? ((nrn_listed_record *)tape)->times : NULL;
-    size_t done = size_of(tape->values);
+    const IvocVect *listed =
+        tape->vptr == nrn.vtables.VecRecordDiscrete ? ((VecRecordDiscrete *)tape)->t_ : NULL;
+    size_t done = size_of(tape->y_);
     if (sampler.ref.owner == CR_REF_NONE || (listed && done >= size_of(listed))) {
         cr_leave_event(snapshot, live.item, "a record of a GLOBAL");
         return;
     }
     if (listed)
-        sampler.times = due_times(snapshot, live.item->time, values_of(listed) + done, 0,
+        sampler.times = due_times(snapshot, live.item->t_, values_of(listed) + done, 0,
                                   size_of(listed) - done, &sampler.count);
     else
-        sampler.times = due_times(snapshot, live.item->time, NULL, ((nrn_interval_record *)tape)->interval,
-                                  INT32_MAX, &sampler.count);
+        sampler.times =
+            due_times(snapshot, live.item->t_, NULL, ((VecRecordDt *)tape)->dt_, INT32_MAX, &sampler.count);
     sampler.values = CR_NEW(&snapshot->model->arena, double, sampler.count);
     cr_list_append(&snapshot->samplers, &snapshot->model->arena, &sampler, 1, sizeof sampler);
     take(snapshot, live, &snapshot->live_samplers, 0);
 }
 
-static void add_step_play(cr_snapshot *snapshot, cr_live_item live, nrn_step_play *source)
+static void add_step_play(cr_snapshot *snapshot, cr_live_item live, VecPlayStep *source)
 {
-    size_t end = size_of(source->tape.values), first = (size_t)source->cursor;
-    if (source->times && size_of(source->times) < end)
-        end = size_of(source->times);
+    size_t end = size_of(source->base.y_), first = (size_t)source->current_index_;
+    if (source->t_ && size_of(source->t_) < end)
+        end = size_of(source->t_);
     cr_play play = {.pending = true, .target.owner = CR_REF_NONE};
-    if (!source->statement && first < end)
-        play.target = refer(snapshot, &source->tape, CR_ACCESS_WRITE);
+    if (!source->si_ && first < end)
+        play.target = refer(snapshot, &source->base, CR_ACCESS_WRITE);
     if (play.target.owner == CR_REF_NONE) {
         cr_leave_event(snapshot, live.item,
                        "a Vector.play into a statement, a GLOBAL, a delay, a threshold or the geometry");
         return;
     }
-    play.times = due_times(snapshot, live.item->time, source->times ? values_of(source->times) + first : NULL,
-                           source->interval, end - first, &play.count);
-    play.values = cr_arena_copy(&snapshot->model->arena, values_of(source->tape.values) + first,
+    play.times = due_times(snapshot, live.item->t_, source->t_ ? values_of(source->t_) + first : NULL,
+                           source->dt_, end - first, &play.count);
+    play.values = cr_arena_copy(&snapshot->model->arena, values_of(source->base.y_) + first,
                                 (size_t)play.count, sizeof(double));
     cr_list_append(&snapshot->plays, &snapshot->model->arena, &play, 1, sizeof play);
-    take(snapshot, live, &snapshot->live_plays, source->cursor);
+    take(snapshot, live, &snapshot->live_plays, source->current_index_);
 }
 
 /* `live` is its pending event, or NULL. */
-static cr_status add_continuous_play(cr_snapshot *snapshot, nrn_continuous_play *source,
+static cr_status add_continuous_play(cr_snapshot *snapshot, VecPlayContinuous *source,
                                      const cr_live_item *live, cr_error *err)
 {
     cr_arena *arena = &snapshot->model->arena;
-    size_t count = size_of(source->times);
-    cr_play play = {.target = refer(snapshot, &source->tape, CR_ACCESS_WRITE),
+    size_t count = size_of(source->t_);
+    cr_play play = {.target = refer(snapshot, &source->base, CR_ACCESS_WRITE),
                     .continuous = true,
                     .pending = live != NULL,
                     .count = (int32_t)count,
-                    .cursor = source->cursor};
-    if (source->statement || play.target.owner == CR_REF_NONE)
+                    .cursor = source->ubound_index_};
+    if (source->si_ || play.target.owner == CR_REF_NONE)
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
                             "%s plays continuously into a statement, a GLOBAL, a delay, a threshold or the "
                             "geometry, which corerun "
                             "cannot do",
-                            name_of(&source->tape));
-    if (size_of(source->tape.values) < count || (size_t)source->cursor >= count)
+                            name_of(&source->base));
+    if (size_of(source->base.y_) < count || (size_t)source->ubound_index_ >= count)
         return cr_error_set(err, CR_ERR_INPUT, "%s plays %zu values at %zu times, and is at entry %d",
-                            name_of(&source->tape), size_of(source->tape.values), count, source->cursor);
-    play.times = cr_arena_copy(arena, values_of(source->times), count, sizeof(double));
-    play.values = cr_arena_copy(arena, values_of(source->tape.values), count, sizeof(double));
-    if (source->jumps) {
-        play.jump_count = (int32_t)size_of(source->jumps);
-        play.jump_cursor = source->jump_cursor;
+                            name_of(&source->base), size_of(source->base.y_), count, source->ubound_index_);
+    play.times = cr_arena_copy(arena, values_of(source->t_), count, sizeof(double));
+    play.values = cr_arena_copy(arena, values_of(source->base.y_), count, sizeof(double));
+    if (source->discon_indices_) {
+        play.jump_count = (int32_t)size_of(source->discon_indices_);
+        play.jump_cursor = source->discon_index_;
         play.jumps = CR_NEW(arena, int32_t, play.jump_count);
         for (int32_t k = 0; play.jumps && k < play.jump_count; k++)
-            play.jumps[k] = (int32_t)values_of(source->jumps)[k];
+            play.jumps[k] = (int32_t)values_of(source->discon_indices_)[k];
     }
     cr_list_append(&snapshot->plays, arena, &play, 1, sizeof play);
     if (live)
         take(snapshot, *live, &snapshot->live_plays, 0);
     else
-        CR_APPEND(&snapshot->live_plays, &snapshot->arena, live_tape, {&source->tape, source->event, 0});
+        CR_APPEND(&snapshot->live_plays, &snapshot->arena, live_tape, {&source->base, source->e_, 0});
     return CR_OK;
 }
 
@@ -245,27 +245,27 @@ static cr_status read_tapes(cr_snapshot *snapshot, cr_error *err)
     cr_map pending = {0};
     for (size_t k = 0; k < snapshot->queue.count; k++) {
         cr_live_item live = CR_ITEM(snapshot->queue, cr_live_item, k);
-        if (*live.item->event != nrn.classes.tape_event)
+        if (*live.item->data_ != nrn.vtables.PlayRecordEvent)
             continue;
-        nrn_tape *tape = ((nrn_tape_event *)live.item->event)->tape;
+        PlayRecord *tape = ((PlayRecordEvent *)live.item->data_)->plr_;
         CR_TRY(check_tape(tape, err));
         if (cr_map_find(&pending, (uintptr_t)tape))
             return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s has been started twice; call finitialize",
                                 name_of(tape));
         cr_map_put(&pending, &snapshot->arena, (uintptr_t)tape, (int32_t)k);
-        if (tape->class_ == nrn.classes.step_play)
-            add_step_play(snapshot, live, (nrn_step_play *)tape);
-        else if (tape->class_ != nrn.classes.continuous_play && isfinite(snapshot->until))
+        if (tape->vptr == nrn.vtables.VecPlayStep)
+            add_step_play(snapshot, live, (VecPlayStep *)tape);
+        else if (tape->vptr != nrn.vtables.VecPlayContinuous && isfinite(snapshot->until))
             add_sampler(snapshot, live, tape);
     }
-    const nrn_array *plays = (*nrn.network)->plays;
+    const std_vector *plays = (*nrn.net_cvode_instance)->fixed_play_;
     for (size_t k = 0; k < NRN_COUNT(*plays, void *); k++) {
-        nrn_tape *tape = NRN_AT(*plays, nrn_tape *, k);
-        if (tape->class_ != nrn.classes.continuous_play)
+        PlayRecord *tape = NRN_AT(*plays, PlayRecord *, k);
+        if (tape->vptr != nrn.vtables.VecPlayContinuous)
             continue;
         CR_TRY(check_tape(tape, err));
         const int32_t *at = cr_map_find(&pending, (uintptr_t)tape);
-        CR_TRY(add_continuous_play(snapshot, (nrn_continuous_play *)tape,
+        CR_TRY(add_continuous_play(snapshot, (VecPlayContinuous *)tape,
                                    at ? &CR_ITEM(snapshot->queue, cr_live_item, *at) : NULL, err));
     }
     return CR_OK;
@@ -285,14 +285,15 @@ cr_status cr_read_vectors(cr_snapshot *snapshot, cr_error *err)
 static void write_play(const cr_play *play, const live_tape *live)
 {
     if (play->continuous) {
-        ((nrn_continuous_play *)live->tape)->cursor = play->cursor;
+        ((VecPlayContinuous *)live->tape)->ubound_index_ = play->cursor;
         if (play->jumps)
-            ((nrn_continuous_play *)live->tape)->jump_cursor = play->jump_cursor;
+            ((VecPlayContinuous *)live->tape)->discon_index_ = play->jump_cursor;
     } else {
-        ((nrn_step_play *)live->tape)->cursor = live->first + play->cursor;
+        ((VecPlayStep *)live->tape)->current_index_ = live->first + play->cursor;
     }
     if (play->pending)
-        nrn.enqueue(nrn.queue(cr_neuron_thread(live->tape->thread)), play->times[play->cursor], live->event);
+        nrn.TQueue_insert(nrn.net_cvode_instance_event_queue(cr_neuron_thread(live->tape->ith_)),
+                          play->times[play->cursor], live->event);
 }
 
 /* At an interval, NEURON records as t the time at which a sample was due. At listed times it records hoc's t,
@@ -303,7 +304,7 @@ static void restate_times(const cr_snapshot *snapshot, const cr_sampler *sampler
     for (int32_t k = 0; k < sampler->cursor; k++) {
         while (t + half_step + half_step < sampler->times[k])
             t = t + half_step + half_step;
-        sampler->values[k] = live->tape->class_ == nrn.classes.interval_record ? sampler->times[k] : t;
+        sampler->values[k] = live->tape->vptr == nrn.vtables.VecRecordDt ? sampler->times[k] : t;
     }
 }
 
@@ -312,9 +313,10 @@ static void write_sampler(const cr_snapshot *snapshot, const cr_sampler *sampler
     if (sampler->ref.owner == CR_REF_TIME)
         restate_times(snapshot, sampler, live);
     for (int32_t k = 0; k < sampler->cursor; k++)
-        nrn.append_to_vector(live->tape->values, sampler->values[k]);
+        nrn.vector_append(live->tape->y_, sampler->values[k]);
     if (sampler->cursor < sampler->count)
-        nrn.enqueue(nrn.queue(cr_neuron_thread(0)), sampler->times[sampler->cursor], live->event);
+        nrn.TQueue_insert(nrn.net_cvode_instance_event_queue(cr_neuron_thread(0)),
+                          sampler->times[sampler->cursor], live->event);
 }
 
 void cr_write_vectors(const cr_snapshot *snapshot)

@@ -8,15 +8,15 @@
 #include <sys/stat.h>
 
 /* The file counts nodes from the first of their thread. */
-static cr_status read_thread(cr_sections *sections, const cr_model *model, const nrn_thread *thread,
+static cr_status read_thread(cr_sections *sections, const cr_model *model, const NrnThread *thread,
                              const char *directory, int32_t id, cr_error *err)
 {
-    int32_t first = (int32_t)thread->first_node, count = thread->node_count;
+    int32_t first = (int32_t)thread->_node_data_offset, count = thread->end;
     cr_model piece = {.nodes = {.count = count, .parent = CR_NEW(&sections->arena, int32_t, count)},
                       .sources = CR_NEW(&sections->arena, cr_source, model->source_count)};
     CR_TRY(cr_arena_check(&sections->arena, "the sections", err));
     for (int32_t n = 0; n < count; n++)
-        piece.nodes.parent[n] = n < thread->cell_count ? -1 : model->nodes.parent[first + n] - first;
+        piece.nodes.parent[n] = n < thread->ncell ? -1 : model->nodes.parent[first + n] - first;
     for (const cr_source *source = model->sources; source < model->sources + model->source_count; source++) {
         int32_t node = cr_source_node(model, source) - first;
         if (node >= 0 && node < count)
@@ -30,7 +30,7 @@ static cr_status attach_file(cr_model *model, const char *directory, int32_t id,
 {
     cr_sections sections = {0};
     cr_status status = CR_OK;
-    for (int k = 0; k < *nrn.thread_count && status == CR_OK; k++)
+    for (int k = 0; k < *nrn.nrn_nthread && status == CR_OK; k++)
         status = read_thread(&sections, model, cr_neuron_thread(k), directory, id, err);
     if (status == CR_OK)
         status = cr_sections_attach(&sections, model, err);

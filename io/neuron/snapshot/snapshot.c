@@ -8,10 +8,10 @@
 static void set_clocks(double t, double dt)
 {
     *nrn.t = t;
-    for (int k = 0; k < *nrn.thread_count; k++) {
-        nrn_thread *thread = cr_neuron_thread(k);
-        thread->t = t;
-        thread->dt = dt;
+    for (int k = 0; k < *nrn.nrn_nthread; k++) {
+        NrnThread *thread = cr_neuron_thread(k);
+        thread->_t = t;
+        thread->_dt = dt;
         thread->cj = (*nrn.secondorder ? 2.0 : 1.0) / dt;
     }
 }
@@ -20,19 +20,19 @@ static void set_clocks(double t, double dt)
 static void bring_up_to_date(bool for_a_step)
 {
     if (*nrn.tree_changed)
-        nrn.set_up_topology();
-    if (*nrn.structure_changed)
-        nrn.set_up_threads();
+        nrn.setup_topology();
+    if (*nrn.v_structure_change)
+        nrn.v_setup_vectors();
     if (*nrn.diam_changed)
-        nrn.set_up_geometry();
+        nrn.recalc_diam();
     void *token;
-    nrn.sort_data(&token);
+    nrn.nrn_ensure_model_data_are_sorted_opaque(&token);
     if (for_a_step) { /* refilling a TABLE also overwrites the first instance's values */
-        if (cr_neuron_thread(0)->dt != *nrn.dt || cr_neuron_thread(0)->t != *nrn.t)
+        if (cr_neuron_thread(0)->_dt != *nrn.dt || cr_neuron_thread(0)->_t != *nrn.t)
             set_clocks(*nrn.t, *nrn.dt);
-        nrn.check_tables(token);
+        nrn.nrn_thread_table_check(token);
     }
-    nrn.release_sorted(&token);
+    nrn.opaque_model_sorted_token_destructor(&token);
 }
 
 cr_status cr_snapshot_check_memory(const cr_snapshot *snapshot, cr_error *err)
@@ -52,8 +52,8 @@ static cr_status read_parts(cr_snapshot *snapshot, cr_error *err)
     model->t = *nrn.t;
     model->dt = snapshot->dt;
     model->secondorder = *nrn.secondorder;
-    model->random_index = nrn.random_index();
-    model->bin_queue = *nrn.uses_bin_queue;
+    model->random_index = nrn.nrnran123_get_globalindex();
+    model->bin_queue = *nrn.nrn_use_bin_queue_;
     for (size_t k = 0; k < sizeof parts / sizeof *parts; k++) {
         CR_TRY(parts[k](snapshot, err));
         CR_TRY(cr_snapshot_check_memory(snapshot, err));
@@ -67,7 +67,7 @@ static cr_status read_snapshot(double until, reading how, cr_snapshot **out, cr_
 {
     bool resumes = how == RESUMING;
     *out = NULL;
-    if (!*nrn.uses_cvode) /* which has to notice the changes itself */
+    if (!*nrn.cvode_active_) /* which has to notice the changes itself */
         bring_up_to_date(isfinite(until) && !resumes);
     CR_TRY(cr_check_features(err));
     cr_snapshot *snapshot = calloc(1, sizeof *snapshot);
@@ -75,7 +75,7 @@ static cr_status read_snapshot(double until, reading how, cr_snapshot **out, cr_
         return cr_error_set(err, CR_ERR_MEMORY, "no memory to read NEURON's model");
     snapshot->began = *nrn.t;
     snapshot->until = until;
-    snapshot->dt = resumes ? cr_neuron_thread(0)->dt : *nrn.dt;
+    snapshot->dt = resumes ? cr_neuron_thread(0)->_dt : *nrn.dt;
     snapshot->resumes = resumes;
     snapshot->ignores_queue = how == WITHOUT_QUEUE;
     snapshot->left = (cr_left_events){.within_step = INFINITY, .after_step = INFINITY};
@@ -125,17 +125,17 @@ cr_left_events cr_snapshot_left_events(const cr_snapshot *snapshot)
 
 cr_ref cr_snapshot_find_point(const cr_snapshot *snapshot, const void *object)
 {
-    const nrn_object *point = object;
+    const Object *point = object;
     cr_ref ref = {.owner = CR_REF_NONE};
-    if (point->template_->point_type > 0)
-        cr_find_point(snapshot, point->self, &ref.owner, &ref.index);
+    if (point->ctemplate->is_point_ > 0)
+        cr_find_point(snapshot, point->this_pointer, &ref.owner, &ref.index);
     return ref;
 }
 
 cr_status cr_snapshot_add_spikes(cr_snapshot *snapshot, const cr_spike *spikes, size_t count, cr_error *err)
 {
     for (size_t k = 0; k < count; k++)
-        if (snapshot->presyns[spikes[k].source]->times)
+        if (snapshot->presyns[spikes[k].source]->tvec_)
             cr_list_append(&snapshot->spikes, &snapshot->arena, &spikes[k], 1, sizeof *spikes);
     return cr_arena_check(&snapshot->arena, "the recorded spikes", err);
 }

@@ -9,7 +9,7 @@
 /* NEURON's side of one of the model's mechanisms. An instance's index is its row in NEURON's columns. */
 typedef struct {
     const cr_neuron_type *type;
-    nrn_slot **slots;     /* per instance */
+    Datum **slots;        /* per instance */
     int32_t *opaque_ints; /* as they were read */
     double *opaque_doubles;
     int32_t opaque_int_count, opaque_double_count;
@@ -17,8 +17,8 @@ typedef struct {
 } cr_live_mechanism;
 
 typedef struct {
-    nrn_queued *item;
-    nrn_thread *thread;
+    TQItem *item;
+    NrnThread *thread;
 } cr_live_item;
 
 struct cr_snapshot {
@@ -39,8 +39,8 @@ struct cr_snapshot {
     size_t sieve_mask;
     cr_list scalars;
 
-    nrn_presyn **presyns;  /* per source */
-    nrn_netcon **netcons;  /* per connection */
+    PreSyn **presyns;      /* per source */
+    NetCon **netcons;      /* per connection */
     double **weight_homes; /* likewise */
     double *weights_read;
     int32_t netcon_capacity;
@@ -101,19 +101,19 @@ void cr_write_opaque(const cr_snapshot *snapshot);
 void cr_trim_records(const cr_snapshot *snapshot); /* back to their sizes at reading */
 
 /* Notes an event that stays in NEURON's queue and acts within a step. */
-void cr_leave_event(cr_snapshot *snapshot, const nrn_queued *item, const char *what);
+void cr_leave_event(cr_snapshot *snapshot, const TQItem *item, const char *what);
 
 /* A reference to the double at `address`, which becomes a scalar if it lies outside the cells. The owner is
  * CR_REF_NONE if the engine cannot give such access to it: a GLOBAL, say. */
 cr_ref cr_refer(cr_snapshot *snapshot, double *address, cr_access access);
 
 /* False if the point process is not part of the model. */
-bool cr_find_point(const cr_snapshot *snapshot, const nrn_point *point, int32_t *mechanism,
+bool cr_find_point(const cr_snapshot *snapshot, const Point_process *point, int32_t *mechanism,
                    int32_t *instance);
 
-static inline nrn_point *cr_point_at(const cr_live_mechanism *live, int32_t instance)
+static inline Point_process *cr_point_at(const cr_live_mechanism *live, int32_t instance)
 {
-    return live->slots[instance][live->type->self_slot].place;
+    return live->slots[instance][live->type->self_slot].m_container;
 }
 
 static inline double *cr_columns_of(const cr_mechanism *mechanism, const char *field)

@@ -2,11 +2,11 @@
  * crashes on a target that was given without its point process, so its lists are read directly. */
 #include "io/neuron/snapshot/snapshot_impl.h"
 
-static double *find_field(const nrn_node *node, const nrn_transfer_field *field)
+static double *find_field(const Node *node, const non_vsrc_entry *field)
 {
-    for (nrn_prop *prop = node->props; prop; prop = prop->next)
-        if (prop->type == field->type)
-            return nrn.field_of(prop, field->field, field->element);
+    for (Prop *prop = node->prop; prop; prop = prop->next)
+        if (prop->_type == field->type)
+            return nrn._nrn_mechanism_access_param(prop, field->field, field->array_index);
     return NULL;
 }
 
@@ -27,36 +27,33 @@ static cr_status read_sources(cr_snapshot *snapshot, cr_error *err)
     cr_model *model = snapshot->model;
     cr_map source_of_id = {0};
     for (int32_t k = 0; k < model->transfer_source_count; k++) {
-        const nrn_node *node = NRN_AT(*nrn.transfer_nodes, nrn_node *, k);
-        int id = NRN_AT(*nrn.transfer_source_ids, int, k);
-        model->transfer_sources[k] = (cr_transfer){id, {CR_REF_VOLTAGE, 0, (int32_t)*node->row}};
-        if (nrn.transfer_fields->first)
+        const Node *node = NRN_AT(*nrn.visources_, Node *, k);
+        int id = NRN_AT(*nrn.sgids_, int, k);
+        model->transfer_sources[k] = (cr_transfer){id, {CR_REF_VOLTAGE, 0, (int32_t)*node->_node_handle.row}};
+        if (nrn.non_vsrc_update_info_->first)
             cr_map_put(&source_of_id, &snapshot->arena, id, k);
     }
-    for (const nrn_transfer_field *field = nrn.transfer_fields->first; field; field = field->next) {
-        const int32_t *k = cr_map_find(&source_of_id, field->id);
+    for (const non_vsrc_entry *field = nrn.non_vsrc_update_info_->first; field; field = field->next) {
+        const int32_t *k = cr_map_find(&source_of_id, field->sgid);
         if (k)
             CR_TRY(refer(snapshot, &model->transfer_sources[*k],
-                         find_field(NRN_AT(*nrn.transfer_nodes, nrn_node *, *k), field), CR_ACCESS_READ,
-                         err));
+                         find_field(NRN_AT(*nrn.visources_, Node *, *k), field), CR_ACCESS_READ, err));
     }
     return CR_OK;
 }
 
 cr_status cr_read_transfers(cr_snapshot *snapshot, cr_error *err)
 {
-    if (!*nrn.transfers)
+    if (!*nrn.nrnthread_v_transfer_)
         return CR_OK;
-    if (!nrn.transfer_targets || !nrn.transfer_target_ids || !nrn.transfer_nodes ||
-        !nrn.transfer_source_ids || !nrn.transfer_fields || !nrn.transfers_are_set_up)
+    if (!nrn.targets_ || !nrn.sgid2targets_ || !nrn.visources_ || !nrn.sgids_ || !nrn.non_vsrc_update_info_ ||
+        !nrn.is_setup_)
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
                             "source_var and target_var cannot be read from a stripped libnrniv.so");
-    size_t sources = NRN_COUNT(*nrn.transfer_nodes, void *),
-           targets = NRN_COUNT(*nrn.transfer_targets, nrn_handle);
-    if (sources != NRN_COUNT(*nrn.transfer_source_ids, int) ||
-        targets != NRN_COUNT(*nrn.transfer_target_ids, int))
+    size_t sources = NRN_COUNT(*nrn.visources_, void *), targets = NRN_COUNT(*nrn.targets_, data_handle);
+    if (sources != NRN_COUNT(*nrn.sgids_, int) || targets != NRN_COUNT(*nrn.sgid2targets_, int))
         return cr_neuron_mismatch(err, "the ids of source_var and target_var");
-    if (!*nrn.transfers_are_set_up)
+    if (!*nrn.is_setup_)
         return cr_error_set(err, CR_ERR_INPUT, "ParallelContext.setup_transfer() has not been called");
     cr_model *model = snapshot->model;
     model->transfer_sources = CR_NEW(&model->arena, cr_transfer, sources);
@@ -65,9 +62,9 @@ cr_status cr_read_transfers(cr_snapshot *snapshot, cr_error *err)
     model->transfer_source_count = (int32_t)sources;
     model->transfer_target_count = (int32_t)targets;
     for (size_t k = 0; k < targets; k++) {
-        model->transfer_targets[k].id = NRN_AT(*nrn.transfer_target_ids, int, k);
+        model->transfer_targets[k].id = NRN_AT(*nrn.sgid2targets_, int, k);
         CR_TRY(refer(snapshot, &model->transfer_targets[k],
-                     NRN_ADDRESS(NRN_AT(*nrn.transfer_targets, nrn_handle, k)), CR_ACCESS_WRITE, err));
+                     NRN_ADDRESS(NRN_AT(*nrn.targets_, data_handle, k)), CR_ACCESS_WRITE, err));
     }
     return read_sources(snapshot, err);
 }

@@ -7,8 +7,8 @@
 
 static bool uses_extracellular(void)
 {
-    for (int k = 0; k < *nrn.thread_count; k++)
-        if (cr_neuron_thread(k)->extracellular)
+    for (int k = 0; k < *nrn.nrn_nthread; k++)
+        if (cr_neuron_thread(k)->_ecell_memb_list)
             return true;
     return false;
 }
@@ -21,7 +21,7 @@ static bool is_rxd(const void *function)
 
 static bool uses_foreign_equations(void)
 {
-    const nrn_array *list = nrn.extra_equation_list;
+    const std_vector *list = nrn.nonvint_block_list;
     for (size_t k = 0; list && k < NRN_COUNT(*list, void *); k++)
         if (!is_rxd(NRN_AT(*list, void *, k)))
             return true;
@@ -32,46 +32,46 @@ static bool uses_foreign_equations(void)
 static bool uses_rxd(void)
 {
     enum { COUNT_STATES = 5 };
-    return *nrn.extra_equations && (*nrn.extra_equations)(COUNT_STATES, 0, NULL, NULL, 0) > 0;
+    return *nrn.nrn_nonvint_block && (*nrn.nrn_nonvint_block)(COUNT_STATES, 0, NULL, NULL, 0) > 0;
 }
 
 /* `list` is the address of a pointer to a std::vector. Either may be NULL. */
-static bool has_items(nrn_array *const *list)
+static bool has_items(std_vector *const *list)
 {
     return list && *list && NRN_COUNT(**list, void *) > 0;
 }
 
 static const char *unsupported_feature(void)
 {
-    if (*nrn.uses_cvode)
+    if (*nrn.cvode_active_)
         return "CVode's variable step";
     if (uses_extracellular())
         return "the extracellular mechanism";
-    if (!nrn.has_no_linear_mechanism())
+    if (!nrn.nrndae_list_is_empty())
         return "LinearMechanism";
     if (uses_foreign_equations())
         return "equations added through nonvint_block_supervisor";
     if (uses_rxd())
         return "RxD";
-    if (*nrn.multisplit)
+    if (*nrn.nrn_multisplit_setup_)
         return "multisplit";
-    if (*nrn.splitcell)
+    if (*nrn.nrnmpi_splitcell_compute_)
         return "splitcell";
-    if (has_items(nrn.random_plays))
+    if (has_items(nrn.random_play_list_))
         return "Random.play";
-    if (has_items(nrn.step_callbacks))
+    if (has_items(nrn.extra_scatterlist))
         return "a callback at every step (CVode.extra_scatter_gather)";
     if (cr_neuron_template("StateTransitionEvent")->count > 0)
         return "StateTransitionEvent";
-    if (nrn.fstim_count && *nrn.fstim_count)
+    if (nrn.fstim_maxstim && *nrn.fstim_maxstim)
         return "fstim (the forerunner of IClamp)";
-    if (nrn.fsyn_count && *nrn.fsyn_count)
+    if (nrn.synapse_maxstim && *nrn.synapse_maxstim)
         return "fsyn (the forerunner of AlphaSynapse)";
-    if (nrn.fclamp_count && *nrn.fclamp_count)
+    if (nrn.clamp_maxlevel && *nrn.clamp_maxlevel)
         return "fclamp (the forerunner of SEClamp)";
-    if (*nrn.uses_self_queue)
+    if (*nrn.nrn_use_selfqueue_)
         return "the self queue (the second argument of CVode.queue_mode)";
-    if (*nrn.adjusts_states)
+    if (*nrn.nrn_netrec_state_adjust)
         return "nrn_netrec_state_adjust";
     return NULL;
 }
@@ -81,7 +81,8 @@ cr_status cr_check_features(cr_error *err)
     const char *feature = unsupported_feature();
     if (feature)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "the model uses %s, which corerun cannot run", feature);
-    if (!nrn.random_plays || !nrn.step_callbacks || !nrn.fstim_count || !nrn.fsyn_count || !nrn.fclamp_count)
+    if (!nrn.random_play_list_ || !nrn.extra_scatterlist || !nrn.fstim_maxstim || !nrn.synapse_maxstim ||
+        !nrn.clamp_maxlevel)
         cr_warn("libnrniv.so has been stripped, so corerun cannot notice Random.play, fstim, fsyn, fclamp or "
                 "CVode.extra_scatter_gather, and would ignore them");
     if (!(*nrn.dt > 0))

@@ -36,11 +36,11 @@ static size_t holding_count(const cr_snapshot *snapshot, int32_t m, const nmodl_
 
 static void list_objects(cr_arena *arena, cr_verbatim_objects *objects, const char *class_name, int32_t kind)
 {
-    const nrn_item *ring = cr_neuron_template(class_name)->objects;
-    for (const nrn_item *item = ring->next; item != ring; item = item->next) {
-        const nrn_object *object = item->element;
-        if (object->self)
-            cr_map_put(&objects->kind_of_address, arena, (uintptr_t)object->self, kind);
+    const hoc_Item *ring = cr_neuron_template(class_name)->olist;
+    for (const hoc_Item *item = ring->next; item != ring; item = item->next) {
+        const Object *object = item->element;
+        if (object->this_pointer)
+            cr_map_put(&objects->kind_of_address, arena, (uintptr_t)object->this_pointer, kind);
     }
 }
 
@@ -48,8 +48,8 @@ static void read_stream(void *stream, double *state)
 {
     uint32_t ids[3], block;
     char word;
-    nrn.stream_ids(stream, &ids[0], &ids[1], &ids[2]);
-    nrn.stream_position(stream, &block, &word);
+    nrn.nrnran123_getids3(stream, &ids[0], &ids[1], &ids[2]);
+    nrn.nrnran123_getseq(stream, &block, &word);
     for (int k = 0; k < 3; k++)
         state[CR_OBJECT_ID1 + k] = ids[k];
     state[CR_OBJECT_POSITION] = 4.0 * block + word;
@@ -63,22 +63,23 @@ static void describe(double *state, cr_object_distribution distribution, double 
 }
 
 /* False if it is not one of ours. */
-static bool read_distribution(const nrn_distribution *source, double *state)
+static bool read_distribution(const Random *source, double *state)
 {
-    const char *name = cr_neuron_class_name(source->class_);
+    const char *name = cr_neuron_class_name(source->vptr);
     if (strcmp(name, "Uniform") == 0) {
-        describe(state, CR_OBJECT_UNIFORM, source->uniform.low, source->uniform.width);
+        describe(state, CR_OBJECT_UNIFORM, source->Uniform.pLow, source->Uniform.delta);
     } else if (strcmp(name, "DiscreteUniform") == 0) {
-        describe(state, CR_OBJECT_DISCRETE_UNIFORM, (double)source->discrete.low, source->discrete.width);
+        describe(state, CR_OBJECT_DISCRETE_UNIFORM, (double)source->DiscreteUniform.pLow,
+                 source->DiscreteUniform.delta);
     } else if (strcmp(name, "NegativeExpntl") == 0 || strcmp(name, "Poisson") == 0) {
-        describe(state, name[0] == 'P' ? CR_OBJECT_POISSON : CR_OBJECT_NEGEXP, source->mean, 0);
+        describe(state, name[0] == 'P' ? CR_OBJECT_POISSON : CR_OBJECT_NEGEXP, source->pMean, 0);
     } else if (strcmp(name, "Binomial") == 0) {
-        describe(state, CR_OBJECT_BINOMIAL, source->binomial.trials, source->binomial.chance);
+        describe(state, CR_OBJECT_BINOMIAL, source->Binomial.pN, source->Binomial.pU);
     } else if (strcmp(name, "Normal") == 0 || strcmp(name, "LogNormal") == 0) {
-        describe(state, name[0] == 'N' ? CR_OBJECT_NORMAL : CR_OBJECT_LOGNORMAL, source->normal.mean,
-                 source->normal.deviation);
-        state[CR_OBJECT_HAS_SPARE] = source->normal.has_spare;
-        state[CR_OBJECT_SPARE] = source->normal.has_spare ? source->normal.spare : 0;
+        describe(state, name[0] == 'N' ? CR_OBJECT_NORMAL : CR_OBJECT_LOGNORMAL, source->Normal.pMean,
+                 source->Normal.pStdDev);
+        state[CR_OBJECT_HAS_SPARE] = source->Normal.haveCachedNormal;
+        state[CR_OBJECT_SPARE] = source->Normal.haveCachedNormal ? source->Normal.cachedNormal : 0;
     } else {
         return false;
     }
@@ -87,29 +88,29 @@ static bool read_distribution(const nrn_distribution *source, double *state)
 
 static cr_status read_random(holding held, int32_t *kind, double *state, cr_error *err)
 {
-    const nrn_random *random = held.address;
-    const nrn_generator *generator = random->generator;
+    const Rand *random = held.address;
+    const RNG *generator = random->gen;
     double (*global_low_index)(void) = (double (*)(void))cr_neuron_symbol("_Z14mcell_lowindexv");
-    if (!random->object || random->object->self != random || random->distribution->generator != generator)
+    if (!random->obj_ || random->obj_->this_pointer != random || random->rand->pGenerator != generator)
         return cr_neuron_mismatch(err, "Random");
-    if (strcmp(cr_neuron_class_name(generator->class_), "NrnRandom123") == 0) {
+    if (strcmp(cr_neuron_class_name(generator->vptr), "NrnRandom123") == 0) {
         *kind = CR_OBJECT_RANDOM123;
-        read_stream(generator->stream, state);
-    } else if (strcmp(cr_neuron_class_name(generator->class_), "MCellRan4") == 0 && global_low_index) {
+        read_stream(generator->s_, state);
+    } else if (strcmp(cr_neuron_class_name(generator->vptr), "MCellRan4") == 0 && global_low_index) {
         *kind = CR_OBJECT_MCELLRAN4;
-        state[CR_OBJECT_ID1] = generator->mcell.low ? generator->mcell.low : global_low_index();
-        state[CR_OBJECT_ID2] = generator->mcell.first_high;
-        state[CR_OBJECT_POSITION] = generator->mcell.high;
+        state[CR_OBJECT_ID1] = generator->MCellRan4.ilow_ ? generator->MCellRan4.ilow_ : global_low_index();
+        state[CR_OBJECT_ID2] = generator->MCellRan4.orig_;
+        state[CR_OBJECT_POSITION] = generator->MCellRan4.ihigh_;
     } else {
         return cr_neuron_mismatch(err, "the generators of Random");
     }
-    if (!read_distribution(random->distribution, state))
+    if (!read_distribution(random->rand, state))
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
             "%s draws from %s with the %s distribution; corerun has uniform, discunif, negexp, "
             "poisson, binomial, normal and lognormal",
-            held.mechanism->name, nrn.object_name(random->object),
-            cr_neuron_class_name(random->distribution->class_));
+            held.mechanism->name, nrn.hoc_object_name(random->obj_),
+            cr_neuron_class_name(random->rand->vptr));
     return CR_OK;
 }
 
@@ -148,7 +149,7 @@ static cr_status pack_object(packer *self, holding held, cr_error *err)
             held.mechanism->name, held.holder->name);
     int32_t object_pointers = count_holder(&self->snapshot->arena, self->objects, held.address);
     if (is && *is == IS_VECTOR) {
-        const nrn_array *values = &((const nrn_vector *)held.address)->values;
+        const std_vector *values = &((const IvocVect *)held.address)->vec_;
         append(self, CR_OBJECT_VECTOR, (const double *)values->begin, NRN_COUNT(*values, double));
         return CR_OK;
     }
@@ -246,21 +247,21 @@ cr_status cr_verbatim_objects_check(const cr_snapshot *snapshot, int32_t m, cons
 
 static void write_stream(void *stream, const double *state)
 {
-    nrn.name_stream(stream, (uint32_t)state[CR_OBJECT_ID1], (uint32_t)state[CR_OBJECT_ID2],
-                    (uint32_t)state[CR_OBJECT_ID3]);
-    nrn.move_stream(stream, state[CR_OBJECT_POSITION]);
+    nrn.nrnran123_setids(stream, (uint32_t)state[CR_OBJECT_ID1], (uint32_t)state[CR_OBJECT_ID2],
+                         (uint32_t)state[CR_OBJECT_ID3]);
+    nrn.nrnran123_setseq(stream, state[CR_OBJECT_POSITION]);
 }
 
-static void write_random(nrn_random *random, int32_t kind, const double *state)
+static void write_random(Rand *random, int32_t kind, const double *state)
 {
     if (kind == CR_OBJECT_RANDOM123)
-        write_stream(random->generator->stream, state);
+        write_stream(random->gen->s_, state);
     else
-        random->generator->mcell.high = (uint32_t)state[CR_OBJECT_POSITION];
+        random->gen->MCellRan4.ihigh_ = (uint32_t)state[CR_OBJECT_POSITION];
     if (state[CR_OBJECT_DISTRIBUTION] == CR_OBJECT_NORMAL ||
         state[CR_OBJECT_DISTRIBUTION] == CR_OBJECT_LOGNORMAL) {
-        random->distribution->normal.has_spare = (char)state[CR_OBJECT_HAS_SPARE];
-        random->distribution->normal.spare = state[CR_OBJECT_SPARE];
+        random->rand->Normal.haveCachedNormal = (char)state[CR_OBJECT_HAS_SPARE];
+        random->rand->Normal.cachedNormal = state[CR_OBJECT_SPARE];
     }
 }
 
@@ -272,11 +273,11 @@ void cr_verbatim_objects_return(const cr_snapshot *snapshot, int32_t m, const nm
         if (!address) /* cr_verbatim_objects_check has seen to it that nothing has taken its place */
             continue;
         if (found.kind == CR_OBJECT_VECTOR)
-            nrn.resize_vector(address, found.count);
+            nrn.vector_resize(address, found.count);
         if (!found.values)
             continue;
         if (found.kind == CR_OBJECT_VECTOR)
-            memcpy(((nrn_vector *)address)->values.begin, found.values, (size_t)found.count * sizeof(double));
+            memcpy(((IvocVect *)address)->vec_.begin, found.values, (size_t)found.count * sizeof(double));
         else if (cr_map_find(&objects->kind_of_address, (uintptr_t)address))
             write_random(address, found.kind, found.values);
         else

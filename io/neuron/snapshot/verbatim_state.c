@@ -45,25 +45,25 @@ static marked_text mark_text(const cr_neuron_type *type)
 }
 
 /* Calls `function` for every instance, and gives the room that they took. */
-static void visit(const cr_live_mechanism *live, const cr_mechanism *mechanism, nrn_opaque_function *function,
+static void visit(const cr_live_mechanism *live, const cr_mechanism *mechanism, bbcore_write_t *function,
                   int *double_count, int *int_count)
 {
     int type = live->type->number;
     *double_count = *int_count = 0;
     if (mechanism->kind == CR_ARTIFICIAL) {
-        nrn_instances all = NRN_AT(*nrn.all_instances, nrn_instances, type);
-        all.first_row = 0;
+        Memb_list all = NRN_AT(*nrn.memb_list, Memb_list, type);
+        all.m_storage_offset = 0;
         for (int32_t i = 0; i < mechanism->count; i++)
             function(mechanism->opaque_doubles, mechanism->opaque_ints, double_count, int_count, &all,
-                     (size_t)i, live->slots[i], NULL, NULL, cr_point_at(live, i)->thread);
+                     (size_t)i, live->slots[i], NULL, NULL, cr_point_at(live, i)->_vnt);
         return;
     }
-    for (int k = 0; k < *nrn.thread_count; k++) {
-        nrn_thread *thread = cr_neuron_thread(k);
-        nrn_instances *list = thread->instances ? thread->instances[type] : NULL;
-        for (int i = 0; list && i < list->count; i++)
+    for (int k = 0; k < *nrn.nrn_nthread; k++) {
+        NrnThread *thread = cr_neuron_thread(k);
+        Memb_list *list = thread->_ml_list ? thread->_ml_list[type] : NULL;
+        for (int i = 0; list && i < list->nodecount; i++)
             function(mechanism->opaque_doubles, mechanism->opaque_ints, double_count, int_count, list,
-                     (size_t)i, list->slots[i], list->thread_data, NULL, thread);
+                     (size_t)i, list->pdata[i], list->_thread, NULL, thread);
     }
 }
 
@@ -77,8 +77,8 @@ static void escape_abort(int number)
 
 /* Many a bbcore_write asserts that its instance has been set up for CoreNEURON, in a model that NEURON runs
  * well without that. False if it aborted. */
-static bool try_counting(const cr_live_mechanism *live, const cr_mechanism *mechanism,
-                         nrn_opaque_function *write, int *double_count, int *int_count)
+static bool try_counting(const cr_live_mechanism *live, const cr_mechanism *mechanism, bbcore_write_t *write,
+                         int *double_count, int *int_count)
 {
     struct sigaction ours = {.sa_handler = escape_abort}, theirs;
     volatile bool counted = false;
@@ -95,7 +95,7 @@ static cr_status serialise(cr_snapshot *snapshot, int32_t m, cr_error *err)
 {
     cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
     const cr_live_mechanism *live = &snapshot->mechanisms[m];
-    nrn_opaque_function *write = (*nrn.opaque_writers)[live->type->number];
+    bbcore_write_t *write = (*nrn.nrn_bbcore_write_)[live->type->number];
     if (!write)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s: NEURON has no bbcore_write for it",
                             mechanism->name);
@@ -187,7 +187,7 @@ void cr_write_opaque(const cr_snapshot *snapshot)
     for (int32_t m = 0; m < snapshot->model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
         const cr_live_mechanism *live = &snapshot->mechanisms[m];
-        nrn_opaque_function *read = (*nrn.opaque_readers)[live->type->number];
+        bbcore_write_t *read = (*nrn.nrn_bbcore_read_)[live->type->number];
         int doubles, ints;
         if (live->held)
             cr_verbatim_objects_return(snapshot, m, live->held, snapshot->verbatim_objects);
