@@ -8,10 +8,7 @@ import tempfile
 import pytest
 
 import support
-
-# These test what lies around the kernels, and most of their time would go into optimising them.
-FAST_COMPILE_FILES = """api cases checkpoint command dataset dataset_faults extremes install layer library mpi
-    netpyne network nrncore psolve psolve_outputs reports sweep"""
+from support import compilers
 
 
 def pytest_addoption(parser):
@@ -48,13 +45,29 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a GPU")
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if config.getoption("--optimised") or compilers.is_optimised(
+            item.path.stem, item.originalname, parameters
+        ):
+            item.add_marker("optimised")
+
+
 @pytest.fixture(scope="module", autouse=True)
-def compiler(request):
+def compiler_of_file(request):
+    """For the fixtures that a file's tests share, so that it does not matter which test asks first."""
     with pytest.MonkeyPatch.context() as patch:
-        fast_compile = request.path.stem.removeprefix("test_") in FAST_COMPILE_FILES.split()
-        if fast_compile and not request.config.getoption("--optimised"):
-            patch.setenv("CORERUN_CC", support.FAST_COMPILER)
+        if request.path.stem in compilers.FAST_COMPILE_FILES and not request.config.getoption("--optimised"):
+            patch.setenv("CORERUN_CC", compilers.FAST_COMPILER)
         yield
+
+
+@pytest.fixture(autouse=True)
+def compiler_of_test(request, monkeypatch):
+    if request.node.get_closest_marker("optimised"):
+        monkeypatch.setenv("CORERUN_CC", compilers.USERS_COMPILER)
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import os
 import re
 
 import pytest
-from test_network import MODS as NETWORK_MODS
-from test_network import write_network
-from test_sweep import CROWDED_MODS, crowded
 
+from engine.crowded import CROWDED_MODS, crowded
+from engine.rule_network import MODS as NETWORK_MODS
+from engine.rule_network import write_network
 from support import GPU, call, corerun
 from support.child import advance
 

@@ -9,20 +9,12 @@ from pathlib import Path
 import pytest
 
 from support import call, compare, offload
-
-
-def soma_with_gid(h, pc, gid):
-    soma = h.Section()
-    soma.L = soma.diam = 20
-    soma.insert("hh")
-    pc.set_gid2node(gid, 0)
-    pc.cell(gid, h.NetCon(soma(0.5)._ref_v, None, sec=soma))
-    return soma
+from support.cells import hh_soma
 
 
 def huge_cell(h, pc):
     """A third each is a random tree, one long cable, and a star about the soma."""
-    sections, pick = [soma_with_gid(h, pc, 0)], random.Random(1).choice
+    sections, pick = [hh_soma(h, pc, 0)], random.Random(1).choice
     for k in range(4000):
         shape = ["bush", "cable", "star"][3 * k // 4000]
         section = h.Section()
@@ -44,7 +36,7 @@ def test_cell_of_100000_segments(device):
 
 
 def burst(h, pc, cells):
-    somas = [soma_with_gid(h, pc, gid) for gid in range(cells)]
+    somas = [hh_soma(h, pc, gid) for gid in range(cells)]
     synapses, clamps = ([kind(soma(0.5)) for soma in somas] for kind in (h.ExpSyn, h.IClamp))
     for synapse, clamp in zip(synapses, clamps):
         synapse.tau, clamp.dur, clamp.amp = 1e9, 1, 1
@@ -71,7 +63,7 @@ def run_endless_loop():
     from neuron import h
 
     pc, stim, echoes = h.ParallelContext(), h.NetStim(), [h.Echo(), h.Echo()]
-    soma = soma_with_gid(h, pc, 0)
+    soma = hh_soma(h, pc, 0)
     stim.start, stim.number = 1, 1
     netcons = [
         h.NetCon(source, target, 0, 0, 1) for source, target in [(stim, echoes[0]), echoes, echoes[::-1]]

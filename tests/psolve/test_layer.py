@@ -5,8 +5,8 @@ import os
 import warnings
 
 import pytest
-from test_psolve import MODS, REAL_DEVICES, SCENARIOS, check, outcomes
 
+from psolve.outcomes import MODS, REAL_DEVICES, SCENARIOS, check, outcomes
 from support import CPU, assert_same, call, python
 from support.mpi import call_on_ranks, needs_mpi
 

@@ -1,73 +1,25 @@
 """Several ranks give what one gives, to the last bit, and that is what NEURON gives."""
 
-import functools
 import re
 
 import pytest
 
-from support import BENCH, BUILD, COMMAND, CPU, GPU, assert_same, offload, read_spikes
+from psolve.ring import CELLS, MODS, build, couple
+from support import BUILD, COMMAND, CPU, GPU, assert_same, cache_by_compiler, offload, read_spikes
 from support.child import advance
 from support.mpi import call_on_ranks, mpirun, needs_mpi, rank_command
 
 pytestmark = needs_mpi
 
-CELLS = 9
-MODS = BENCH / "mod" / "gaps"
 STOPS = [11.3, 40]  # spikes are on their way between ranks at the first
 
 
-class Cell:
-    def __init__(self, h, pc, gid, seed):
-        self.soma, self.dendrite = h.Section(), h.Section()
-        self.dendrite.connect(self.soma)
-        self.soma.L = self.soma.diam = 15
-        self.dendrite.L, self.dendrite.diam, self.dendrite.nseg = 100 + 10 * gid, 1, 1 + gid % 4
-        self.soma.insert("hh")
-        self.dendrite.insert("pas")
-        self.synapse = h.ExpSyn(self.dendrite(0.2))
-        self.synapse.tau = 1.5
-        self.noise = h.NetStim()
-        self.noise.start, self.noise.interval, self.noise.noise, self.noise.number = 0, 9, 1, 1e9
-        self.noise.noiseFromRandom123(gid, seed, 0)
-        self.keep = [h.NetCon(self.noise, self.synapse, 0, 0.1, 0.01)]
-        pc.set_gid2node(gid, pc.id())
-        pc.cell(gid, h.NetCon(self.soma(0.5)._ref_v, None, -15, 1, 0, sec=self.soma))
-        self.v = h.Vector().record(self.soma(0.5)._ref_v)
-
-    def listen(self, pc, gid):
-        for offset, delay in [(1, 0.5), (2, 1.2345), (5, 7)]:
-            netcon = pc.gid_connect((gid + offset) % CELLS, self.synapse)
-            netcon.weight[0], netcon.delay = 0.001 * offset, delay
-            self.keep.append(netcon)
-
-    def couple(self, h, pc, gid):
-        pc.source_var(self.soma(0.5)._ref_v, gid, sec=self.soma)
-        for peer in (gid - 1, gid + 1):
-            gap = h.BenchGap(self.soma(0.5))
-            gap.g = 0.002
-            pc.target_var(gap, gap._ref_vpeer, peer % CELLS)
-            self.keep.append(gap)
-
-
-def build(h, pc, seed=0):
-    """Of four ranks, the first has no cells."""
-    idle = pc.nhost() == 4
-    cells = {
-        gid: Cell(h, pc, gid, seed) for gid in range(CELLS) if idle + gid % (pc.nhost() - idle) == pc.id()
-    }
-    for gid, cell in cells.items():
-        cell.listen(pc, gid)
-    return cells
-
-
-def couple(h, pc, cells):
-    for gid, cell in cells.items():
-        cell.couple(h, pc, gid)
-    pc.setup_transfer()
-
-
 def run(h, pc, cells):
-    return advance(h, pc, {"stops": STOPS, "record": {f"v{gid}": cell.v for gid, cell in cells.items()}})
+    import corerun
+
+    result = advance(h, pc, {"stops": STOPS, "record": {f"v{gid}": cell.v for gid, cell in cells.items()}})
+    segments = sum(1 + cell.dendrite.nseg for cell in cells.values())
+    return result | {"ranks": pc.nhost(), "segments": segments, "run": corerun.last_run()}
 
 
 def without_and_with_gaps(h, pc):
@@ -82,9 +34,12 @@ def gathered(shares):
     return {"spikes": spikes, "record": {name: v for share in shares for name, v in share["record"].items()}}
 
 
-@functools.cache
+@cache_by_compiler
 def results(ranks, device):
     shares = call_on_ranks(ranks, without_and_with_gaps, device=device, mods=MODS)
+    for share in (share for cases in shares for share in cases):
+        assert share["ranks"] == ranks
+        assert not device or share["run"]["segments"] == share["segments"], "each rank runs its own cells"
     return [gathered(case) for case in zip(*shares)]
 
 

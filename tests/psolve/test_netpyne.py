@@ -3,8 +3,8 @@
 import os
 
 import pytest
-from test_psolve import REAL_DEVICES
 
+from psolve.outcomes import REAL_DEVICES
 from support import assert_same, call
 
 

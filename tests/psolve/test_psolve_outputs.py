@@ -5,8 +5,8 @@ from pathlib import Path
 import libsonata
 import numpy as np
 import pytest
-from test_mpi import CELLS, MODS, build
 
+from psolve.ring import CELLS, MODS, build
 from support import CPU, assert_same, call, corerun, read_spikes
 from support.child import advance
 

@@ -38,7 +38,7 @@ def simulate(source, out, *flags, tstop=network.TSTOP, device=CPU, ranks=1):
     if ranks == 1:
         corerun(*words, device=device)
     else:
-        mpirun(ranks, COMMAND, "--mpi", *words, *device.flags)
+        assert f"{ranks} ranks" in mpirun(ranks, COMMAND, "--mpi", *words, *device.flags).stderr
     return read_spikes(Path(out, "out.h5"))
 
 

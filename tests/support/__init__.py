@@ -10,13 +10,13 @@ All take `device` (the fixture; None for plain NEURON), `flags` for the engine a
 """
 
 from .child import engine_ran, offload
+from .compilers import FAST_COMPILER, cache_by_compiler
 from .equivalence import assert_same, compare, difference, simulate
 from .mods import compile_mods
 from .paths import BENCH, BUILD, CASES, COMMAND, LIBRARY, ROOT
 from .process import (
     CPU,
     EMULATED,
-    FAST_COMPILER,
     GPU,
     Device,
     call,
@@ -40,6 +40,7 @@ __all__ = [
     "ROOT",
     "Device",
     "assert_same",
+    "cache_by_compiler",
     "call",
     "compare",
     "compile_mods",

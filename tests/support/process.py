@@ -27,9 +27,6 @@ class Device:
 
 CPU, EMULATED, GPU = Device("cpu"), Device("emulated", ("--emulate-gpu",)), Device("gpu", ("--gpu",))
 
-# A fifth of the time to compile, for tests of what lies around the kernels.
-FAST_COMPILER = f"{os.environ.get('CORERUN_CC', 'cc')} -Og -DCR_FAST_COMPILE"
-
 
 def environment(device=None, flags=(), mods=(), env=None):
     """`mods` is a source of compile_mods or a list of them. `env` is added last; a value of None removes."""

@@ -1,32 +1,19 @@
 """Array STATE and RANGE variables in a nonlinear KINETIC scheme with COMPARTMENT, diam and function-call
 rates; single elements recorded."""
 
-
-def _cell(h, pc, gid):
-    soma = h.Section(name=f"soma{gid}")
-    soma.L = soma.diam = 20
-    soma.insert("hh")
-    pc.set_gid2node(gid, pc.id())
-    pc.cell(gid, h.NetCon(soma(0.5)._ref_v, None, sec=soma))
-    return soma
-
-
-def _clamp(h, seg, delay, amp):
-    ic = h.IClamp(seg)
-    ic.delay, ic.dur, ic.amp = delay, 1e9, amp
-    return ic
+from support.cells import current_step, hh_soma
 
 
 def build(h, pc):
     somas, ics, record = [], [], {}
     for gid in range(3):
-        s = _cell(h, pc, gid)
+        s = hh_soma(h, pc, gid)
         s.nseg, s.diam = 3, 12 + 4 * gid
         s.insert("pshells")
         for seg in s:
             seg.pshells.gbar = 0.001 * (1 + seg.x)
         somas.append(s)
-        ics.append(_clamp(h, s(0.5), 1 + gid, 0.2))
+        ics.append(current_step(h, s(0.5), 1 + gid, 0.2))
         seg = s(0.1 + 0.4 * gid)
         for j in range(3):
             record[f"c{gid}_{j}"] = h.Vector().record(seg.pshells._ref_c[j])

@@ -1,18 +1,11 @@
 """FOR_NETCONS plasticity with interleaved connections and unequal fan-in; learned weights must survive a
 psolve stop."""
 
-
-def _cell(h, pc, gid):
-    soma = h.Section(name=f"soma{gid}")
-    soma.L = soma.diam = 20
-    soma.insert("hh")
-    pc.set_gid2node(gid, pc.id())
-    pc.cell(gid, h.NetCon(soma(0.5)._ref_v, None, sec=soma))
-    return soma
+from support.cells import hh_soma
 
 
 def build(h, pc):
-    somas = [_cell(h, pc, gid) for gid in range(3)]
+    somas = [hh_soma(h, pc, gid) for gid in range(3)]
     syns = [h.PPair(s(0.5)) for s in somas]
     plain = h.ExpSyn(somas[0](0.5))  # one-weight NetCons in between the three-weight ones
     keep = [somas, syns, plain]

@@ -1,14 +1,7 @@
 """Self events tied to one NetCon's weights, sent from NET_RECEIVE and its INITIAL block, still pending when
 psolve stops."""
 
-
-def _cell(h, pc, gid):
-    soma = h.Section(name=f"soma{gid}")
-    soma.L = soma.diam = 20
-    soma.insert("hh")
-    pc.set_gid2node(gid, pc.id())
-    pc.cell(gid, h.NetCon(soma(0.5)._ref_v, None, sec=soma))
-    return soma
+from support.cells import hh_soma
 
 
 def build(h, pc):
@@ -18,7 +11,7 @@ def build(h, pc):
     pc.cell(10, h.NetCon(src, None))
     keep, record = [src], {}
     for gid in range(2):
-        s = _cell(h, pc, gid)
+        s = hh_soma(h, pc, gid)
         syn = h.PLate(s(0.5))
         for k in range(3):
             nc = pc.gid_connect(10, syn)

@@ -1,18 +1,11 @@
 """Random123 NetStims without gids driving cells in two threads; the random streams must continue across
 psolve stops."""
 
-
-def _cell(h, pc, gid):
-    soma = h.Section(name=f"soma{gid}")
-    soma.L = soma.diam = 20
-    soma.insert("hh")
-    pc.set_gid2node(gid, pc.id())
-    pc.cell(gid, h.NetCon(soma(0.5)._ref_v, None, sec=soma))
-    return soma
+from support.cells import hh_soma
 
 
 def build(h, pc):
-    somas = [_cell(h, pc, gid) for gid in range(4)]
+    somas = [hh_soma(h, pc, gid) for gid in range(4)]
     syns = [h.ExpSyn(s(0.5)) for s in somas]
     for syn in syns:
         syn.tau = 2

@@ -1,24 +1,11 @@
 """Vector.play as a staircase (fixed interval, listed times) and as an interpolated waveform with a jump."""
 
-
-def _cell(h, pc, gid):
-    soma = h.Section(name=f"soma{gid}")
-    soma.L = soma.diam = 20
-    soma.insert("hh")
-    pc.set_gid2node(gid, pc.id())
-    pc.cell(gid, h.NetCon(soma(0.5)._ref_v, None, sec=soma))
-    return soma
-
-
-def _clamp(h, seg, delay, amp):
-    ic = h.IClamp(seg)
-    ic.delay, ic.dur, ic.amp = delay, 1e9, amp
-    return ic
+from support.cells import current_step, hh_soma
 
 
 def build(h, pc):
-    somas = [_cell(h, pc, gid) for gid in range(3)]
-    ics = [_clamp(h, s(0.5), 0, 0) for s in somas]
+    somas = [hh_soma(h, pc, gid) for gid in range(3)]
+    ics = [current_step(h, s(0.5), 0, 0) for s in somas]
     even = h.Vector([0, 0.2, 0, -0.1, 0.3, 0.05])
     even.play(ics[0]._ref_amp, 8.0)
     at, level = h.Vector([0, 4.01, 15, 27.77, 41]), h.Vector([0, 0.25, 0, 0.15, 0])

@@ -1,26 +1,13 @@
 """Vector.record at a fixed interval (on and off the dt grid) and at listed times, next to per-step
 recording."""
 
-
-def _cell(h, pc, gid):
-    soma = h.Section(name=f"soma{gid}")
-    soma.L = soma.diam = 20
-    soma.insert("hh")
-    pc.set_gid2node(gid, pc.id())
-    pc.cell(gid, h.NetCon(soma(0.5)._ref_v, None, sec=soma))
-    return soma
-
-
-def _clamp(h, seg, delay, amp):
-    ic = h.IClamp(seg)
-    ic.delay, ic.dur, ic.amp = delay, 1e9, amp
-    return ic
+from support.cells import current_step, hh_soma
 
 
 def build(h, pc):
-    soma = _cell(h, pc, 0)
+    soma = hh_soma(h, pc, 0)
     seg = soma(0.5)
-    ic = _clamp(h, seg, 2, 0.2)
+    ic = current_step(h, seg, 2, 0.2)
     when = h.Vector([0, 3.5, 3.51, 17.2, 20, 33.333, 49])
     record = {
         "v_every_step": h.Vector().record(seg._ref_v),

@@ -1,0 +1,59 @@
+"""Which tests run optimised, vectorised kernels, as users do, and which save time with -Og.
+
+A test file is optimised throughout unless FAST_COMPILE_FILES lists it. In a listed file, a test is optimised
+if it has the CPU as a parameter, as the `device` fixture gives it, or if its name contains one of the file's
+phrases."""
+
+import functools
+import os
+import re
+
+from .process import CPU
+
+USERS_COMPILER = os.environ.get("CORERUN_CC", "")  # empty: corerun finds one
+FAST_COMPILER = f"{USERS_COMPILER or 'cc'} -Og -DCR_FAST_COMPILE"  # takes a fifth of the time
+
+# The phrases pick tests that mostly share kernels with others, since each distinct kernel costs seconds.
+FAST_COMPILE_FILES = {
+    "test_cases": [],
+    "test_checkpoint": ["killed_run", "outputs_elsewhere"],
+    "test_command": ["flags_change_the_model", "voltage_initialises", "flags_that_only_tuned"],
+    "test_dataset": ["exact_arithmetic", "ranks_write_in_parallel", "spikes_are_sonata"],
+    "test_dataset_faults": ["altered_byte_is_noticed", "full_disk"],
+    "test_extremes": [],
+    "test_layer": [
+        "callback_every_millisecond",
+        "runs_a_python_script",
+        "verify_confirms",
+        "ranks_run_together",
+    ],
+    "test_mpi": ["number_of_ranks", "reads_a_dataset"],
+    "test_network": ["do_not_matter", "spikes_in_flight"],
+    "test_nrncore": ["converted_directory", "sets_of_three_ranks"],
+    "test_psolve": ["later_calls_reuse", "neurons_threads", "hoc_script", "ctrl_c"],
+    "test_psolve_outputs": [],
+    "test_reports": ["ranks_or_tiles", "section_mapping"],
+    "test_sweep": [],
+}
+
+
+def is_optimised(file, name, parameters):
+    """Applies the rule above to a test: its file's stem, its function's name and its parameters' values."""
+    if file not in FAST_COMPILE_FILES:
+        return True
+    return any(value is CPU for value in parameters) or any(
+        phrase in name for phrase in FAST_COMPILE_FILES[file]
+    )
+
+
+def cache_by_compiler(function):
+    """Like functools.cache, but an optimised test never gets the result of kernels compiled with -Og."""
+    cached = functools.cache(lambda _compiler, *args: function(*args))
+    return functools.wraps(function)(lambda *args: cached(os.environ.get("CORERUN_CC", ""), *args))
+
+
+def vectorised_loops(source):
+    """How many loops the compiler vectorised in a kernel.c that CORERUN_DUMP kept."""
+    return len(
+        re.findall(r"kernel.c:.*(loop vectorized|vectorized loop)", source.with_suffix(".log").read_text())
+    )
