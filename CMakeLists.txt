@@ -40,6 +40,14 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS nmodl_out/*.c coreengine/*.c io/*.c)
 list(FILTER sources EXCLUDE REGEX "/io/cli/main\\.c$")
 add_library(corerun_core STATIC ${sources})
 target_link_libraries(corerun_core PUBLIC ${system_libraries})
+
+# xxHash is used as a header only, so that the library needs no more shared libraries at run time.
+find_path(XXHASH_INCLUDE_DIR xxhash.h DOC "The folder that holds xxhash.h")
+if(NOT XXHASH_INCLUDE_DIR)
+  message(FATAL_ERROR "xxHash is missing: install libxxhash-dev, or set XXHASH_INCLUDE_DIR")
+endif()
+target_include_directories(corerun_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+
 include(cmake/PrivateHdf5.cmake)
 include(cmake/Embed.cmake)
 include(mechanisms/builtin/Embed.cmake)

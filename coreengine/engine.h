@@ -97,6 +97,18 @@ void cr_engine_describe(const cr_engine *engine, FILE *out);
 /* The steps that psolve takes from t to tstop. */
 int64_t cr_steps_until(double t, double tstop, double dt);
 
+/* The time after `steps` steps from t (ms). NEURON adds half a step twice in each, and so do the kernels;
+ * t + steps * dt would round differently. */
+static inline double cr_time_after(double t, double dt, int64_t steps)
+{
+    for (int64_t k = 0; k < 2 * steps; k++)
+        t += .5 * dt;
+    return t;
+}
+
+/* Warns that a mechanism's draws from scop_random will agree with NEURON's only statistically. */
+void cr_warn_of_shared_stream(const char *mechanism);
+
 /* Translates the MOD text and compiles all its code for `device`, which need not be present. */
 cr_status cr_mechanism_check(const char *mod_text, const char *mod_path, cr_device device, cr_error *err);
 

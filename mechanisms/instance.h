@@ -8,6 +8,9 @@
 enum { CR_MAX_IONS = 12 }; /* USEION statements in one file */
 enum { CR_EREV, CR_INNER, CR_OUTER, CR_CURRENT, CR_DIDV, CR_STYLE };
 
+/* NEURON's bits in the CR_STYLE column. */
+enum { CR_STYLE_SET_AT_START = 0x04, CR_STYLE_NERNST_AT_START = 0x20, CR_STYLE_NERNST_ALWAYS = 0x40 };
+
 typedef struct {
     double *data; /* this instance's entry in column 0 */
     cr_offset stride;
@@ -27,7 +30,7 @@ typedef struct {
 
     /* The engine's own. */
     struct cr_context *context;
-    int32_t mechanism, index, node, queue, weights;
+    int32_t mechanism, index, node, weights;
 
 #if CR_REPLICAS /* what replicas share; it would enlarge the stack of a function that is not inlined */
     double *replica_shared;                  /* as `data` */

@@ -218,6 +218,7 @@ typedef struct {
     int replica_shared_count;
     nmodl_entry_info entries[NMODL_ENTRY_COUNT];
     bool carries_globals; /* a shared variable carries values between instances, so all run in one tile */
+    bool has_verbatim;    /* the source holds the C of VERBATIM blocks, which may pun types */
 } nmodl_code;
 
 /* The same module and request always give the same source, and no variable's value appears in it. */

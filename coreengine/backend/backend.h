@@ -3,6 +3,7 @@
 #define CR_BACKEND_H
 
 #include "coreengine/codegen/program.h"
+#include "coreengine/jit/jit.h"
 #include "coreengine/options.h"
 #include "coreengine/plan/plan.h"
 
@@ -23,6 +24,13 @@ typedef struct {
     cr_tile_group of[CR_MAX_GROUPS];
 } cr_tile_groups;
 
+/* Whether one lane runs the launch, over a list of instances. */
+static inline bool cr_launch_is_serial(const cr_launch *launch)
+{
+    return launch->kind == CR_LAUNCH_PREPARE_MECHANISM || launch->kind == CR_LAUNCH_OPAQUE_READ ||
+           launch->kind == CR_LAUNCH_OPAQUE_WRITE;
+}
+
 typedef struct cr_backend cr_backend;
 
 /* Launches are queued in order, and a read waits for them. */
@@ -40,8 +48,8 @@ struct cr_backend {
     cr_status (*read)(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err);
     cr_status (*copy)(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err);
     /* With `source` NULL it keeps the program that it has. */
-    cr_status (*load)(cr_backend *self, const char *source, const cr_tile_groups *groups, bool *compiled,
-                      cr_error *err);
+    cr_status (*load)(cr_backend *self, const char *source, cr_jit_options options,
+                      const cr_tile_groups *groups, bool *compiled, cr_error *err);
     /* Makes later launches see this world, and the first `constant_count` of its constants as they are now.
      */
     cr_status (*bind)(cr_backend *self, const cr_device_state *state, int32_t constant_count, cr_error *err);
@@ -50,7 +58,7 @@ struct cr_backend {
     void (*destroy)(cr_backend *self);
 };
 
-cr_status cr_host_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);
+cr_status cr_cpu_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);
 cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);
 
 cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, const cr_plan *plan,

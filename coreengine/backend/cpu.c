@@ -1,7 +1,6 @@
 /* The CPU: a thread takes one tile at a time, as vector code or, for tests, as the lanes of a GPU block. */
 #include "coreengine/backend/backend.h"
 #include "coreengine/backend/gpu_emulator.h"
-#include "coreengine/jit/jit.h"
 
 #include <omp.h>
 #include <stdlib.h>
@@ -25,19 +24,19 @@ enum {
 
 typedef struct {
     double *workspace;
-    cr_fibres *fibres;
+    cr_emulator *emulator;
 } worker;
 
 typedef struct {
     cr_backend base;
     int threads;
     bool exact;
-    cr_host_module *module;
-    cr_host_function *kernel;
+    cr_cpu_module *module;
+    cr_cpu_function *kernel;
     cr_device_state state;
     cr_tile_groups groups;
     worker workers[];
-} host;
+} cpu_backend;
 
 static cr_status allocate(cr_backend *self, size_t bytes, void **address, cr_error *err)
 {
@@ -68,15 +67,15 @@ static cr_status copy(cr_backend *self, void *to, const void *from, size_t bytes
     return CR_OK;
 }
 
-static cr_status load(cr_backend *self, const char *source, const cr_tile_groups *groups, bool *compiled,
-                      cr_error *err)
+static cr_status load(cr_backend *self, const char *source, cr_jit_options options,
+                      const cr_tile_groups *groups, bool *compiled, cr_error *err)
 {
-    host *cpu = (host *)self;
+    cpu_backend *cpu = (cpu_backend *)self;
     if (source) {
-        cr_host_module_unload(cpu->module);
+        cr_cpu_module_unload(cpu->module);
         cpu->module = NULL;
-        CR_TRY(cr_host_module_load(source, &cpu->module, compiled, err));
-        void *symbol = cr_host_module_symbol(cpu->module, "cr_host_kernel");
+        CR_TRY(cr_cpu_module_load(source, options, &cpu->module, compiled, err));
+        void *symbol = cr_cpu_module_symbol(cpu->module, "cr_cpu_kernel");
         if (!symbol)
             return cr_error_set(err, CR_ERR_COMPILE, "the compiled kernels lack their entry point");
         memcpy(&cpu->kernel, &symbol, sizeof symbol);
@@ -92,7 +91,7 @@ static cr_status load(cr_backend *self, const char *source, const cr_tile_groups
         cr_status status = allocate(self, (size_t)size * sizeof(double), &workspace, err);
         each->workspace = workspace;
         CR_TRY(status);
-        if (self->request.lanes && !each->fibres && !(each->fibres = cr_fibres_create()))
+        if (self->request.lanes && !each->emulator && !(each->emulator = cr_emulator_create()))
             return cr_error_set(err, CR_ERR_MEMORY, "no memory for the emulated GPU");
     }
     return CR_OK;
@@ -102,7 +101,7 @@ static cr_status bind(cr_backend *self, const cr_device_state *state, int32_t co
 {
     (void)constant_count;
     (void)err;
-    ((host *)self)->state = *state;
+    ((cpu_backend *)self)->state = *state;
     return CR_OK;
 }
 
@@ -128,20 +127,20 @@ static void restore_rounding(unsigned before)
 #endif
 }
 
-static bool run_block(host *cpu, worker *own, const cr_launch *launch, int32_t block)
+static bool run_block(cpu_backend *cpu, worker *own, const cr_launch *launch, int32_t block)
 {
     cr_lane lane = {.block = block, .lanes = 1, .workspace = own->workspace};
     unsigned before = flush_subnormals(!cpu->exact);
     bool in_step = true;
-    if (own->fibres)
-        in_step = cr_fibres_run(own->fibres, cpu->kernel, &cpu->state, launch, block, own->workspace);
+    if (own->emulator)
+        in_step = cr_emulator_run(own->emulator, cpu->kernel, &cpu->state, launch, block, own->workspace);
     else
         cpu->kernel(&cpu->state, launch, &lane);
     restore_rounding(before);
     return in_step;
 }
 
-static bool run_group(host *cpu, const cr_tile_group *group, cr_launch launch)
+static bool run_group(cpu_backend *cpu, const cr_tile_group *group, cr_launch launch)
 {
     int32_t end = group->first_tile + group->tile_count;
     bool in_step = true;
@@ -159,12 +158,11 @@ static bool run_group(host *cpu, const cr_tile_group *group, cr_launch launch)
     return in_step;
 }
 
-static void route(host *cpu, const cr_launch *launch)
+static void route(cpu_backend *cpu, const cr_launch *launch)
 {
-    const cr_device_status *device_status = cpu->state.device_status;
-    uint64_t work = launch->job == CR_LAUNCH_SCAN
-                        ? device_status->window[1 - launch->parity].pending_spike_count
-                        : device_status->window[launch->parity].per_window_count;
+    const cr_device_status *status = cpu->state.status;
+    uint64_t work = launch->kind == CR_LAUNCH_SCAN ? status->window[1 - launch->parity].pending_spike_count
+                                                   : status->window[launch->parity].per_window_count;
     int shares = work < WORTH_THREADS ? 1 : cpu->threads;
 #pragma omp parallel for num_threads(shares) if (shares > 1)
     for (int share = 0; share < shares; share++) {
@@ -173,16 +171,16 @@ static void route(host *cpu, const cr_launch *launch)
     }
 }
 
-static cr_status launch_job(cr_backend *self, const cr_launch *launch, cr_error *err)
+static cr_status run_launch(cr_backend *self, const cr_launch *launch, cr_error *err)
 {
-    host *cpu = (host *)self;
-    uint32_t stopped = cpu->state.device_status->stopped_launch;
+    cpu_backend *cpu = (cpu_backend *)self;
+    uint32_t stopped = cpu->state.status->stopped_launch;
     bool in_step = true;
     if (stopped && stopped < launch->serial)
         return CR_OK;
-    if (launch->job == CR_LAUNCH_SCAN || launch->job == CR_LAUNCH_EXPAND) {
+    if (launch->kind == CR_LAUNCH_SCAN || launch->kind == CR_LAUNCH_EXPAND) {
         route(cpu, launch);
-    } else if (launch->job >= CR_LAUNCH_SHARE) {
+    } else if (cr_launch_is_serial(launch)) {
         cr_lane lane = {.lanes = 1};
         cpu->kernel(&cpu->state, launch, &lane);
     } else {
@@ -194,29 +192,29 @@ static cr_status launch_job(cr_backend *self, const cr_launch *launch, cr_error 
 
 static void describe(const cr_backend *self, FILE *out)
 {
-    const host *cpu = (const host *)self;
+    const cpu_backend *cpu = (const cpu_backend *)self;
     fprintf(out, "device: %s, %d thread%s, %s arithmetic\n", self->request.lanes ? "emulated GPU" : "CPU",
             cpu->threads, cpu->threads == 1 ? "" : "s", cpu->exact ? "exact" : "default");
 }
 
 static void destroy(cr_backend *self)
 {
-    host *cpu = (host *)self;
+    cpu_backend *cpu = (cpu_backend *)self;
     for (int k = 0; k < cpu->threads; k++) {
         free(cpu->workers[k].workspace);
-        cr_fibres_destroy(cpu->workers[k].fibres);
+        cr_emulator_destroy(cpu->workers[k].emulator);
     }
-    cr_host_module_unload(cpu->module);
+    cr_cpu_module_unload(cpu->module);
     free(cpu);
 }
 
-cr_status cr_host_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err)
+cr_status cr_cpu_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err)
 {
     int threads = options->threads > 0 ? options->threads : 1;
     if (threads > MAX_THREADS)
         return cr_error_set(err, CR_ERR_INPUT, "%d threads are too many; the limit is %d", threads,
                             MAX_THREADS);
-    host *cpu = calloc(1, sizeof *cpu + (size_t)threads * sizeof(worker));
+    cpu_backend *cpu = calloc(1, sizeof *cpu + (size_t)threads * sizeof(worker));
     if (!cpu)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for the engine");
     bool lanes = options->device == CR_DEVICE_EMULATED_GPU;
@@ -236,7 +234,7 @@ cr_status cr_host_backend_create(const cr_engine_options *options, cr_backend **
                              .copy = copy,
                              .load = load,
                              .bind = bind,
-                             .launch = launch_job,
+                             .launch = run_launch,
                              .describe = describe,
                              .destroy = destroy};
     *out = &cpu->base;

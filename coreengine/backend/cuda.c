@@ -3,7 +3,6 @@
  * loaded while another runs. */
 #include "coreengine/backend/backend.h"
 #include "coreengine/backend/cuda_driver.h"
-#include "coreengine/jit/jit.h"
 
 #include <omp.h>
 #include <stdlib.h>
@@ -187,10 +186,11 @@ static cr_status shape_launch(cuda *gpu, const cr_tile_group *group, tile_launch
     return status;
 }
 
-static cr_status load(cr_backend *self, const char *source, const cr_tile_groups *groups, bool *compiled,
-                      cr_error *err)
+static cr_status load(cr_backend *self, const char *source, cr_jit_options options,
+                      const cr_tile_groups *groups, bool *compiled, cr_error *err)
 {
     cuda *gpu = (cuda *)self;
+    (void)options; /* NVRTC has no use for them */
     if (source)
         CR_TRY(load_module(gpu, source, compiled, err));
     gpu->groups = *groups;
@@ -239,17 +239,17 @@ static int start_tiles(const cuda *gpu, cr_launch launch)
     return result;
 }
 
-static cr_status launch_job(cr_backend *self, const cr_launch *launch, cr_error *err)
+static cr_status run_launch(cr_backend *self, const cr_launch *launch, cr_error *err)
 {
     cuda *gpu = enter(self);
     int result = 0;
-    if (launch->job == CR_LAUNCH_SCAN || launch->job == CR_LAUNCH_EXPAND)
+    if (launch->kind == CR_LAUNCH_SCAN || launch->kind == CR_LAUNCH_EXPAND)
         result = start(gpu, gpu->routing,
-                       gpu->limits.sm_count * (launch->job == CR_LAUNCH_SCAN ? 1 : ROUTING_BLOCKS_PER_SM),
+                       gpu->limits.sm_count * (launch->kind == CR_LAUNCH_SCAN ? 1 : ROUTING_BLOCKS_PER_SM),
                        ROUTING_LANES, 0, *launch);
-    else if (launch->job == CR_LAUNCH_PEEK || launch->job == CR_LAUNCH_PREPARE)
+    else if (launch->kind == CR_LAUNCH_PEEK || launch->kind == CR_LAUNCH_PREPARE_INSTANCES)
         result = start(gpu, gpu->tile_setup, gpu->tile_count, SETUP_LANES, 0, *launch);
-    else if (launch->job >= CR_LAUNCH_SHARE)
+    else if (cr_launch_is_serial(launch))
         result = start(gpu, gpu->serial_setup, 1, 1, 0, *launch);
     else
         result = start_tiles(gpu, *launch);
@@ -323,7 +323,7 @@ cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **
                              .copy = copy_bytes,
                              .load = load,
                              .bind = bind,
-                             .launch = launch_job,
+                             .launch = run_launch,
                              .describe = describe,
                              .destroy = destroy};
     cr_status status = open_device(gpu, options, err);

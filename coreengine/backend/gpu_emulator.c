@@ -12,7 +12,7 @@ enum { STACK_BYTES = 1 << 20 };
 /* A context starts each fibre; jumps, which make no system call, do the switching. */
 typedef struct {
     cr_lane lane; /* first, so that a barrier can find its fibre */
-    struct cr_fibres *block;
+    struct cr_emulator *block;
     ucontext_t start;
     jmp_buf resume;
     bool started, finished;
@@ -20,25 +20,25 @@ typedef struct {
     char stack[STACK_BYTES];
 } fibre;
 
-struct cr_fibres {
-    cr_host_function *function;
+struct cr_emulator {
+    cr_cpu_function *function;
     const cr_device_state *state;
     const cr_launch *launch;
     jmp_buf scheduler;
     int outcome; /* of the last vote */
-    fibre lanes[CR_FIBRE_LANES];
+    fibre lanes[CR_EMULATED_LANES];
 };
 
 static _Thread_local fibre *starting;
 
-cr_fibres *cr_fibres_create(void)
+cr_emulator *cr_emulator_create(void)
 {
-    return calloc(1, sizeof(cr_fibres));
+    return calloc(1, sizeof(cr_emulator));
 }
 
-void cr_fibres_destroy(cr_fibres *fibres)
+void cr_emulator_destroy(cr_emulator *emulator)
 {
-    free(fibres);
+    free(emulator);
 }
 
 static int barrier(cr_lane *lane, int vote)
@@ -75,29 +75,29 @@ static void run_to_barrier(fibre *self)
     setcontext(&self->start);
 }
 
-bool cr_fibres_run(cr_fibres *fibres, cr_host_function *function, const cr_device_state *state,
-                   const cr_launch *launch, int32_t block, double *workspace)
+bool cr_emulator_run(cr_emulator *emulator, cr_cpu_function *function, const cr_device_state *state,
+                     const cr_launch *launch, int32_t block, double *workspace)
 {
-    fibres->function = function;
-    fibres->state = state;
-    fibres->launch = launch;
-    for (int k = 0; k < CR_FIBRE_LANES; k++) {
-        fibres->lanes[k].lane = (cr_lane){block, k, CR_FIBRE_LANES, workspace, barrier};
-        fibres->lanes[k].block = fibres;
-        fibres->lanes[k].finished = false;
+    emulator->function = function;
+    emulator->state = state;
+    emulator->launch = launch;
+    for (int k = 0; k < CR_EMULATED_LANES; k++) {
+        emulator->lanes[k].lane = (cr_lane){block, k, CR_EMULATED_LANES, workspace, barrier};
+        emulator->lanes[k].block = emulator;
+        emulator->lanes[k].finished = false;
     }
     int finished = 0;
     for (bool backwards = (launch->serial + (uint32_t)block) % 2; !finished; backwards = !backwards) {
         int votes = 0;
-        for (int k = 0; k < CR_FIBRE_LANES; k++) {
-            fibre *next = &fibres->lanes[backwards ? CR_FIBRE_LANES - 1 - k : k];
+        for (int k = 0; k < CR_EMULATED_LANES; k++) {
+            fibre *next = &emulator->lanes[backwards ? CR_EMULATED_LANES - 1 - k : k];
             run_to_barrier(next);
             votes |= next->vote != 0;
             finished += next->finished;
         }
-        fibres->outcome = votes;
+        emulator->outcome = votes;
     }
-    for (int k = 0; k < CR_FIBRE_LANES && finished != CR_FIBRE_LANES; k++)
-        fibres->lanes[k].started = false;
-    return finished == CR_FIBRE_LANES;
+    for (int k = 0; k < CR_EMULATED_LANES && finished != CR_EMULATED_LANES; k++)
+        emulator->lanes[k].started = false;
+    return finished == CR_EMULATED_LANES;
 }

@@ -5,16 +5,16 @@
 
 #include "coreengine/kernel/layout.h"
 
-enum { CR_FIBRE_LANES = 4 };
+enum { CR_EMULATED_LANES = 4 };
 
-typedef void cr_host_function(const cr_device_state *state, const cr_launch *launch, cr_lane *lane);
-typedef struct cr_fibres cr_fibres;
+typedef void cr_cpu_function(const cr_device_state *state, const cr_launch *launch, cr_lane *lane);
+typedef struct cr_emulator cr_emulator;
 
-cr_fibres *cr_fibres_create(void); /* NULL if there is no memory */
-void cr_fibres_destroy(cr_fibres *fibres);
+cr_emulator *cr_emulator_create(void); /* NULL if there is no memory */
+void cr_emulator_destroy(cr_emulator *emulator);
 
 /* False if the lanes did not all pass the same number of barriers. */
-bool cr_fibres_run(cr_fibres *fibres, cr_host_function *function, const cr_device_state *state,
-                   const cr_launch *launch, int32_t block, double *workspace);
+bool cr_emulator_run(cr_emulator *emulator, cr_cpu_function *function, const cr_device_state *state,
+                     const cr_launch *launch, int32_t block, double *workspace);
 
 #endif

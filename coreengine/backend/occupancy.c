@@ -67,17 +67,6 @@ cr_occupancy cr_occupancy_at(const cr_gpu_limits *gpu, const cr_kernel_needs *ke
     return result;
 }
 
-cr_occupancy cr_occupancy_best(const cr_gpu_limits *gpu, const cr_kernel_needs *kernel)
-{
-    cr_occupancy best = cr_occupancy_at(gpu, kernel, WARP);
-    for (int threads = 2 * WARP; threads <= max_threads(gpu, kernel); threads += WARP) {
-        cr_occupancy candidate = cr_occupancy_at(gpu, kernel, threads);
-        if (candidate.blocks_per_sm > 0 && candidate.fraction >= best.fraction)
-            best = candidate;
-    }
-    return best;
-}
-
 int cr_occupancy_shared_budget(const cr_gpu_limits *gpu, int blocks)
 {
     int unit = shared_unit(gpu);

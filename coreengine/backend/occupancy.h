@@ -37,9 +37,6 @@ typedef struct {
 
 cr_occupancy cr_occupancy_at(const cr_gpu_limits *gpu, const cr_kernel_needs *kernel, int threads);
 
-/* The largest block among those that give the highest occupancy. */
-cr_occupancy cr_occupancy_best(const cr_gpu_limits *gpu, const cr_kernel_needs *kernel);
-
 /* The most shared memory that a block can take and still be one of `blocks` on an SM. */
 int cr_occupancy_shared_budget(const cr_gpu_limits *gpu, int blocks);
 

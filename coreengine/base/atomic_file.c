@@ -4,41 +4,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-
-cr_status cr_path_build(cr_path *path, cr_error *err, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    int length = vsnprintf(path->text, sizeof path->text, format, args);
-    va_end(args);
-    if (length < 0 || (size_t)length >= sizeof path->text)
-        return cr_error_set(err, CR_ERR_INPUT, "%.200s...: the path is too long", path->text);
-    return CR_OK;
-}
-
-cr_status cr_make_directory(const char *directory, cr_error *err)
-{
-    cr_path path;
-    if (!*directory)
-        return cr_error_set(err, CR_ERR_INPUT, "a directory's name is empty");
-    CR_TRY(cr_path_build(&path, err, "%s/", directory));
-    for (char *slash = path.text; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(path.text, 0777) != 0 && errno != EEXIST && access(path.text, F_OK) != 0)
-            return cr_error_set(err, CR_ERR_IO, "cannot make the directory %s: %s", directory,
-                                strerror(errno));
-        *slash = '/';
-    }
-    if (access(path.text, W_OK | X_OK) != 0)
-        return cr_error_set(err, CR_ERR_IO, "cannot write into %s: %s", directory, strerror(errno));
-    return CR_OK;
-}
 
 uint64_t cr_unique_number(void)
 {

@@ -2,17 +2,10 @@
 #ifndef CR_BASE_ATOMIC_FILE_H
 #define CR_BASE_ATOMIC_FILE_H
 
-#include "coreengine/base/error.h"
 #include "coreengine/base/files.h"
 
 #include <stdint.h>
 #include <stdio.h>
-
-cr_status cr_path_build(cr_path *path, cr_error *err, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-
-/* Makes a directory and its parents, and checks that files can be made in it. */
-cr_status cr_make_directory(const char *directory, cr_error *err);
 
 uint64_t cr_unique_number(void); /* for file names that no other process picks */
 

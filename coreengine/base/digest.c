@@ -1,32 +1,15 @@
 #include "coreengine/base/digest.h"
 
-#define R123_USE_SSE 0
-#include <Random123/threefry.h>
 #include <string.h>
-
-static void add_block(cr_digest *digest, threefry4x64_ctr_t block)
-{
-    threefry4x64_key_t key;
-    memcpy(key.v, digest->words, sizeof key.v);
-    threefry4x64_ctr_t cipher = threefry4x64(block, key);
-    for (int i = 0; i < 4; i++)
-        digest->words[i] = cipher.v[i] ^ block.v[i];
-}
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 void cr_digest_add(cr_digest *digest, const void *bytes, size_t size)
 {
-    threefry4x64_ctr_t block = {{size, 0, 0, 0}};
-    add_block(digest, block);
-    const char *next = bytes;
-    for (; size >= sizeof block; next += sizeof block, size -= sizeof block) {
-        memcpy(&block, next, sizeof block);
-        add_block(digest, block);
-    }
-    if (size) {
-        memset(&block, 0, sizeof block);
-        memcpy(&block, next, size);
-        add_block(digest, block);
-    }
+    XXH128_hash_t part = XXH3_128bits(bytes, size);
+    const uint64_t chain[] = {digest->words[0], digest->words[1], part.low64, part.high64};
+    XXH128_hash_t whole = XXH3_128bits(chain, sizeof chain);
+    *digest = (cr_digest){{whole.low64, whole.high64}};
 }
 
 void cr_digest_add_text(cr_digest *digest, const char *text)

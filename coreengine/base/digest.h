@@ -1,5 +1,5 @@
-/* A 256-bit content hash: Random123's Threefry cipher, chained as in Skein. It tells contents apart; it is
- * not meant to withstand a forger. */
+/* A 128-bit content hash (XXH3), for cache keys. It tells contents apart, but would not withstand a forger.
+ * No result and no file format may depend on its value. */
 #ifndef CR_BASE_DIGEST_H
 #define CR_BASE_DIGEST_H
 
@@ -8,7 +8,7 @@
 
 /* Starts as zero. */
 typedef struct {
-    uint64_t words[4];
+    uint64_t words[2];
 } cr_digest;
 
 /* The size counts too, so "ab", "c" differs from "a", "bc". */

@@ -1,5 +1,7 @@
 #include "coreengine/base/files.h"
 
+#include "coreengine/base/text.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -10,16 +12,30 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static bool format_path(cr_path *path, const char *format, va_list args)
+{
+    if ((size_t)vsnprintf(path->text, sizeof path->text, format, args) < sizeof path->text)
+        return true;
+    errno = ENAMETOOLONG;
+    return false;
+}
+
 bool cr_path_format(cr_path *path, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    int length = vsnprintf(path->text, sizeof path->text, format, args);
+    bool fits = format_path(path, format, args);
     va_end(args);
-    if (length >= 0 && (size_t)length < sizeof path->text)
-        return true;
-    errno = ENAMETOOLONG;
-    return false;
+    return fits;
+}
+
+cr_status cr_path_build(cr_path *path, cr_error *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    bool fits = format_path(path, format, args);
+    va_end(args);
+    return fits ? CR_OK : cr_error_set(err, CR_ERR_INPUT, "%.200s...: the path is too long", path->text);
 }
 
 const char *cr_environment(const char *name)
@@ -28,37 +44,16 @@ const char *cr_environment(const char *name)
     return value && *value ? value : NULL;
 }
 
-static bool read_all(int descriptor, char *bytes, size_t size)
-{
-    while (size) {
-        ssize_t count = read(descriptor, bytes, size);
-        if (count < 0 && errno == EINTR)
-            continue;
-        if (count == 0)
-            errno = EIO;
-        if (count <= 0)
-            return false;
-        bytes += count;
-        size -= (size_t)count;
-    }
-    return true;
-}
-
 bool cr_file_read(const char *path, cr_blob *out)
 {
+    cr_arena arena = {0};
+    cr_error ignored;
+    cr_blob file;
     *out = (cr_blob){0};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    struct stat info;
-    char *bytes = fstat(descriptor, &info) == 0 ? malloc((size_t)info.st_size + 1) : NULL;
-    if (bytes && read_all(descriptor, bytes, (size_t)info.st_size)) {
-        bytes[info.st_size] = '\0';
-        *out = (cr_blob){bytes, (size_t)info.st_size};
-    } else {
-        free(bytes);
-    }
-    close(descriptor);
+    if (cr_text_read_file(&arena, path, &file.bytes, &file.size, &ignored) == CR_OK &&
+        (out->bytes = malloc(file.size + 1)))
+        memcpy(out->bytes, file.bytes, (out->size = file.size) + 1);
+    cr_arena_release(&arena);
     return out->bytes != NULL;
 }
 
@@ -76,18 +71,21 @@ bool cr_file_write_all(int descriptor, const void *bytes, size_t size)
     return true;
 }
 
-static bool create_parent(const char *path)
+/* Makes every missing folder of the path up to its last slash. */
+static bool make_parents(cr_path path, mode_t mode)
 {
-    const char *slash = strrchr(path, '/');
-    cr_path parent;
-    return slash && slash != path && cr_path_format(&parent, "%.*s", (int)(slash - path), path) &&
-           cr_folder_create(parent.text);
+    for (char *slash = path.text; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (access(path.text, F_OK) != 0 && mkdir(path.text, mode) != 0 && errno != EEXIST)
+            return false;
+    }
+    return true;
 }
 
 bool cr_file_create(const char *folder, const char *name, const void *bytes, size_t size)
 {
     cr_path path;
-    if (!cr_path_format(&path, "%s/%s", folder, name) || !create_parent(path.text))
+    if (!cr_path_format(&path, "%s/%s", folder, name) || !make_parents(path, 0700))
         return false;
     int descriptor = open(path.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (descriptor < 0)
@@ -98,9 +96,21 @@ bool cr_file_create(const char *folder, const char *name, const void *bytes, siz
 
 bool cr_folder_create(const char *path)
 {
-    if (mkdir(path, 0700) == 0 || errno == EEXIST)
-        return true;
-    return errno == ENOENT && create_parent(path) && (mkdir(path, 0700) == 0 || errno == EEXIST);
+    cr_path inside;
+    return cr_path_format(&inside, "%s/", path) && make_parents(inside, 0700);
+}
+
+cr_status cr_make_directory(const char *directory, cr_error *err)
+{
+    cr_path inside;
+    if (!*directory)
+        return cr_error_set(err, CR_ERR_INPUT, "a directory's name is empty");
+    CR_TRY(cr_path_build(&inside, err, "%s/", directory));
+    if (!make_parents(inside, 0777))
+        return cr_error_set(err, CR_ERR_IO, "cannot make the directory %s: %s", directory, strerror(errno));
+    if (access(inside.text, W_OK | X_OK) != 0)
+        return cr_error_set(err, CR_ERR_IO, "cannot write into %s: %s", directory, strerror(errno));
+    return CR_OK;
 }
 
 bool cr_folder_create_unique(const char *parent, cr_path *out)

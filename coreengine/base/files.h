@@ -1,6 +1,8 @@
-/* The file handling that the cache and the compilers share. On failure, errno says why. */
+/* Paths, folders and whole files. Where a function returns false, errno says why. */
 #ifndef CR_BASE_FILES_H
 #define CR_BASE_FILES_H
+
+#include "coreengine/base/error.h"
 
 #include <limits.h>
 #include <stdbool.h>
@@ -15,13 +17,19 @@ typedef struct {
     size_t size;
 } cr_blob;
 
+/* Both format a path, and fail if it is too long. */
+cr_status cr_path_build(cr_path *path, cr_error *err, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 bool cr_path_format(cr_path *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 const char *cr_environment(const char *name); /* NULL if it is unset or empty */
 
-bool cr_file_read(const char *path, cr_blob *out); /* puts a NUL after the bytes */
+bool cr_file_read(const char *path, cr_blob *out); /* cr_text_read_file, into memory from malloc */
 bool cr_file_write_all(int descriptor, const void *bytes, size_t size);
 bool cr_file_create(const char *folder, const char *name, const void *bytes, size_t size); /* with parents */
+
+/* Makes a folder for output, with its parents, and checks that files can be made in it. */
+cr_status cr_make_directory(const char *directory, cr_error *err);
 
 bool cr_folder_create(const char *path); /* with its parents, for this user alone; true if it exists */
 bool cr_folder_create_unique(const char *parent, cr_path *out);

@@ -2,8 +2,6 @@
  * can share them. */
 #include "coreengine/codegen/bindings.h"
 
-enum { NERNST_EVERY_STEP = 0x40 };
-
 /* The NMODL_ bits of what the mechanisms' code may write. */
 static unsigned writes_to(const cr_bindings *all, int32_t ion)
 {
@@ -40,8 +38,8 @@ static void bind_ion(const cr_model *model, const bool *differing, int32_t m, cr
     bool one_erev = !cr_any_differ(differing, CR_ION_EREV, 1);
     for (int32_t i = 0; i < ion->count; i++) {
         const double *erev = ion->data + (size_t)CR_ION_EREV * (size_t)ion->count;
-        binding->nernst |=
-            ((int)ion->data[(size_t)CR_ION_STYLE * (size_t)ion->count + (size_t)i] & NERNST_EVERY_STEP) != 0;
+        binding->nernst |= ((int)ion->data[(size_t)CR_ION_STYLE * (size_t)ion->count + (size_t)i] &
+                            CR_STYLE_NERNST_ALWAYS) != 0;
         one_erev &= i == 0 || erev[i] == erev[0];
     }
     unsigned writes = writes_to(all, m);

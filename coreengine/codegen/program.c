@@ -80,7 +80,8 @@ static void write_switches(const writer *w)
         int value;
     } switches[] = {{"EXACT", mode.exact},
                     {"INITIAL", mode.initial},
-                    {"HINES", mode.exact || mode.initial},
+                    {"HINES", w->shape.solver == CR_SOLVER_HINES},
+                    {"CONTRACTION", w->shape.solver == CR_SOLVER_CONTRACTION},
                     {"LANES", w->shape.lanes},
                     {"WIDE", w->shape.wide},
                     {"I_MEMBRANE", w->shape.i_membrane},
@@ -114,16 +115,21 @@ static void write_frame(const writer *w, int32_t m)
     unsigned common = 0;
     unsigned replica_shared = 0;
     fprintf(w->out, "\nCR_FUNCTION cr_frame run%d_frame(cr_context *c)\n{\n", m);
-    fprintf(w->out, "    const cr_type type = {%d, %d, %d, %d, %d, %d, {", m, binding->constants,
-            info->kind == NMODL_POINT, info->kind != NMODL_ARTIFICIAL, info->electrode, info->ion_count);
+    fprintf(w->out,
+            "    cr_type type = {0};\n    type.mechanism = %d;\n    type.constants = %d;\n    type.is_point "
+            "= %d;\n"
+            "    type.has_node = %d;\n    type.electrode = %d;\n    type.ion_count = %d;\n",
+            m, binding->constants, info->kind == NMODL_POINT, info->kind != NMODL_ARTIFICIAL, info->electrode,
+            info->ion_count);
     for (int k = 0; k < info->ion_count; k++) {
-        fprintf(w->out, "%d, ", binding->ions[k]);
+        fprintf(w->out, "    type.ions[%d] = %d;\n", k, binding->ions[k]);
         carried |= info->ions[k].writes & NMODL_CURRENT ? 1U << k : 0;
         live |= w->bindings->of[binding->ions[k]].live ? 1U << k : 0;
         common |= w->bindings->of[binding->ions[k]].common_erev ? 1U << k : 0;
         replica_shared |= w->bindings->of[binding->ions[k]].replica_shared ? 1U << k : 0;
     }
-    fprintf(w->out, "%s}, %u, %u, %u};\n", info->ion_count ? "" : "0", carried, live, common);
+    fprintf(w->out, "    type.carried = %u;\n    type.live = %u;\n    type.common = %u;\n", carried, live,
+            common);
     if (w->bindings->mode.replicated)
         fprintf(
             w->out,
@@ -350,14 +356,14 @@ static void write_setup(const writer *w)
                 m, m);
         if (has_entry(binding, NMODL_PREPARE))
             fprintf(out,
-                    "        if (launch->job == CR_LAUNCH_SHARE) {\n"
+                    "        if (launch->kind == CR_LAUNCH_PREPARE_MECHANISM) {\n"
                     "            self.constants = CR_DEVICE_STATE(c)->constants + %d;\n"
                     "            m%d_prepare(&self, CR_DEVICE_STATE(c)->constants + %d);\n        }\n",
                     binding->constants, m, binding->constants);
         for (int writes = 0; writes < 2; writes++)
             if (has_entry(binding, writes ? NMODL_OPAQUE_WRITE : NMODL_OPAQUE_READ))
                 fprintf(out,
-                        "        if (launch->job == CR_LAUNCH_OPAQUE_%s)\n"
+                        "        if (launch->kind == CR_LAUNCH_OPAQUE_%s)\n"
                         "            m%d_opaque_%s(&self, launch->doubles, launch->ints, at, at + 1);\n",
                         writes ? "WRITE" : "READ", m, writes ? "write" : "read");
         fputs("    }\n", out);

@@ -4,8 +4,16 @@
 
 #include "coreengine/codegen/bindings.h"
 
+/* How the cable equation is solved; see kernel/solve.h. */
+typedef enum {
+    CR_SOLVER_VECTOR,      /* one CPU thread eliminates leaves, four at a time */
+    CR_SOLVER_CONTRACTION, /* the lanes of a GPU block contract the tree in rounds */
+    CR_SOLVER_HINES        /* NEURON's Hines elimination, operation for operation */
+} cr_solver;
+
 /* What the code may assume. Features that a model lacks are compiled out. */
 typedef struct {
+    cr_solver solver;
     bool lanes, wide, i_membrane, play_records, transfers;
     bool resident_tiles, large_tiles; /* which GPU kernels are needed */
 } cr_program_shape;

@@ -9,13 +9,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef struct cr_host_module cr_host_module;
+typedef struct {
+    bool relaxed_aliasing; /* allow for type punning and signed overflow, at a cost in speed */
+    bool fast_compile;     /* for code whose speed matters less than the time to compile it */
+} cr_jit_options;
+
+typedef struct cr_cpu_module cr_cpu_module;
 
 /* Compiles C for this processor, vectorising `omp simd` loops, and loads it. `*compiled` is false if the
  * cache had it. */
-cr_status cr_host_module_load(const char *source, cr_host_module **out, bool *compiled, cr_error *err);
-void *cr_host_module_symbol(const cr_host_module *module, const char *name); /* NULL if there is none */
-void cr_host_module_unload(cr_host_module *module);                          /* accepts NULL */
+cr_status cr_cpu_module_load(const char *source, cr_jit_options options, cr_cpu_module **out, bool *compiled,
+                             cr_error *err);
+void *cr_cpu_module_symbol(const cr_cpu_module *module, const char *name); /* NULL if there is none */
+void cr_cpu_module_unload(cr_cpu_module *module);                          /* accepts NULL */
 
 /* Compiles CUDA for a compute capability such as 90. Needs NVRTC but no GPU. The caller frees *image, which
  * cuModuleLoadData takes. */

@@ -13,13 +13,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct cr_host_module {
+struct cr_cpu_module {
     void *library;
     int descriptor; /* stays open, since its number is in the library's name; or -1 */
 };
 
 typedef struct {
-    cr_host_compiler compiler;
+    cr_system_cc compiler;
     const char *source;
 } recipe;
 
@@ -36,7 +36,7 @@ static cr_status make_scratch(cr_path *out, cr_error *err)
 static cr_status build_in(const char *folder, const recipe *what, bool report, cr_blob *out, cr_error *err)
 {
     CR_TRY(cr_source_write(folder, "kernel.c", what->source, err));
-    return cr_host_compiler_run(&what->compiler, folder, report, out, err);
+    return cr_system_cc_run(&what->compiler, folder, report, out, err);
 }
 
 static cr_status build(const void *context, cr_blob *out, cr_error *err)
@@ -48,7 +48,7 @@ static cr_status build(const void *context, cr_blob *out, cr_error *err)
     return status;
 }
 
-static cr_status open_in_folder(const char *folder, cr_host_module *module, cr_error *err)
+static cr_status open_in_folder(const char *folder, cr_cpu_module *module, cr_error *err)
 {
     cr_path path;
     if (!cr_path_format(&path, "%s/kernel.so", folder))
@@ -59,7 +59,7 @@ static cr_status open_in_folder(const char *folder, cr_host_module *module, cr_e
 
 /* dlopen goes by name, and would hand back a library that outlived a descriptor of the same number. The
  * process is named by number because a debugger would take /proc/self for its own. */
-static bool choose_name(cr_host_module *module, cr_path *name)
+static bool choose_name(cr_cpu_module *module, cr_path *name)
 {
     char process[32] = {0};
     if (readlink("/proc/self", process, sizeof process - 1) < 0)
@@ -76,7 +76,7 @@ static bool choose_name(cr_host_module *module, cr_path *name)
     return false;
 }
 
-static bool open_in_memory(const cr_blob *code, cr_host_module *module)
+static bool open_in_memory(const cr_blob *code, cr_cpu_module *module)
 {
     cr_path name;
     module->descriptor = memfd_create("corerun-kernel", MFD_CLOEXEC);
@@ -87,7 +87,7 @@ static bool open_in_memory(const cr_blob *code, cr_host_module *module)
 }
 
 /* For systems that forbid executable memory files, or have no /proc. */
-static cr_status open_on_disk(const cr_blob *code, cr_host_module *module, cr_error *err)
+static cr_status open_on_disk(const cr_blob *code, cr_cpu_module *module, cr_error *err)
 {
     cr_path folder;
     CR_TRY(make_scratch(&folder, err));
@@ -99,16 +99,12 @@ static cr_status open_on_disk(const cr_blob *code, cr_host_module *module, cr_er
     return status;
 }
 
-static cr_status load(const char *source, cr_host_module *module, bool *compiled, cr_error *err)
+static cr_status load(const char *source, cr_jit_options options, cr_cpu_module *module, bool *compiled,
+                      cr_error *err)
 {
-    recipe what = {.source = source};
+    recipe what = {.compiler.jit = options, .source = source};
     cr_path dump;
-    CR_TRY(cr_host_compiler_find(&what.compiler, err));
-    what.compiler.relaxed_aliasing =
-        strstr(source, "#include \"mechanisms/verbatim") != NULL; /* users' own C */
-    /* An initialisation runs once, and lanes are emulated only to check the GPU's logic. */
-    what.compiler.fast_compile =
-        strstr(source, "#define CR_INITIAL 1\n") || strstr(source, "#define CR_LANES 1\n");
+    CR_TRY(cr_system_cc_find(&what.compiler, err));
     CR_TRY(cr_dump_folder(&dump, err));
     cr_blob code;
     if (dump.text[0]) { /* loaded from there, where a profiler finds its symbols */
@@ -118,35 +114,36 @@ static cr_status load(const char *source, cr_host_module *module, bool *compiled
         return open_in_folder(dump.text, module, err);
     }
     cr_digest key = cr_source_digest(source);
-    cr_host_compiler_identify(&what.compiler, &key);
+    cr_system_cc_identify(&what.compiler, &key);
     CR_TRY(cr_cache_fetch(&key, build, &what, &code, compiled, err));
     cr_status status = open_in_memory(&code, module) ? CR_OK : open_on_disk(&code, module, err);
     free(code.bytes);
     return status;
 }
 
-cr_status cr_host_module_load(const char *source, cr_host_module **out, bool *compiled, cr_error *err)
+cr_status cr_cpu_module_load(const char *source, cr_jit_options options, cr_cpu_module **out, bool *compiled,
+                             cr_error *err)
 {
     *out = NULL;
     *compiled = false;
-    cr_host_module *module = malloc(sizeof *module);
+    cr_cpu_module *module = malloc(sizeof *module);
     if (!module)
         return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for a kernel");
-    *module = (cr_host_module){.descriptor = -1};
-    cr_status status = load(source, module, compiled, err);
+    *module = (cr_cpu_module){.descriptor = -1};
+    cr_status status = load(source, options, module, compiled, err);
     if (status == CR_OK)
         *out = module;
     else
-        cr_host_module_unload(module);
+        cr_cpu_module_unload(module);
     return status;
 }
 
-void *cr_host_module_symbol(const cr_host_module *module, const char *name)
+void *cr_cpu_module_symbol(const cr_cpu_module *module, const char *name)
 {
     return dlsym(module->library, name);
 }
 
-void cr_host_module_unload(cr_host_module *module)
+void cr_cpu_module_unload(cr_cpu_module *module)
 {
     if (!module)
         return;

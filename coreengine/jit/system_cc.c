@@ -64,11 +64,10 @@ static bool locate(const char *name, int length, cr_path *out)
     return false;
 }
 
-cr_status cr_host_compiler_find(cr_host_compiler *out, cr_error *err)
+cr_status cr_system_cc_find(cr_system_cc *out, cr_error *err)
 {
     const char *chosen = cr_environment("CORERUN_CC");
     out->options = "";
-    out->relaxed_aliasing = out->fast_compile = false;
     if (!chosen) {
         if (locate("cc", 2, &out->program) || locate("gcc", 3, &out->program) ||
             locate("clang", 5, &out->program))
@@ -107,7 +106,7 @@ static void identify_processor(cr_digest *digest)
 #endif
 }
 
-void cr_host_compiler_identify(const cr_host_compiler *compiler, cr_digest *digest)
+void cr_system_cc_identify(const cr_system_cc *compiler, cr_digest *digest)
 {
     struct stat info = {0};
     stat(compiler->program.text, &info);
@@ -115,8 +114,8 @@ void cr_host_compiler_identify(const cr_host_compiler *compiler, cr_digest *dige
     cr_digest_add(digest, version, sizeof version);
     cr_digest_add_text(digest, compiler->program.text);
     cr_digest_add_text(digest, our_options);
-    cr_digest_add_text(digest, compiler->relaxed_aliasing ? relaxed_aliasing_options : "");
-    cr_digest_add_text(digest, compiler->fast_compile ? fast_compile_options : scheduling_options);
+    cr_digest_add_text(digest, compiler->jit.relaxed_aliasing ? relaxed_aliasing_options : "");
+    cr_digest_add_text(digest, compiler->jit.fast_compile ? fast_compile_options : scheduling_options);
     cr_digest_add_text(digest, compiler->options);
 #ifdef __GLIBC__
     cr_digest_add_text(digest, gnu_get_libc_version());
@@ -167,23 +166,23 @@ typedef struct {
     char *arguments[MAX_ARGUMENTS];
 } command;
 
-static bool is_clang(const cr_host_compiler *compiler)
+static bool is_clang(const cr_system_cc *compiler)
 {
     cr_path real;
     return realpath(compiler->program.text, real.text) && strstr(strrchr(real.text, '/'), "clang");
 }
 
-static const char *report_options(const cr_host_compiler *compiler)
+static const char *report_options(const cr_system_cc *compiler)
 {
     return is_clang(compiler) ? "-g -Rpass=loop-vectorize -Rpass-missed=loop-vectorize"
                               : "-g -fopt-info-vec-optimized-missed";
 }
 
-static bool make_command(const cr_host_compiler *compiler, const char *tuning, const char *folder,
-                         bool report, command *out)
+static bool make_command(const cr_system_cc *compiler, const char *tuning, const char *folder, bool report,
+                         command *out)
 {
     if (!cr_path_format(&out->options, "%s %s %s %s %s", our_options,
-                        compiler->relaxed_aliasing ? relaxed_aliasing_options : "", tuning,
+                        compiler->jit.relaxed_aliasing ? relaxed_aliasing_options : "", tuning,
                         report ? report_options(compiler) : "", compiler->options) ||
         !cr_path_format(&out->source, "%s/kernel.c", folder) ||
         !cr_path_format(&out->output, "%s/kernel.so", folder) ||
@@ -277,7 +276,7 @@ static cr_status explain(const command *what, const char *folder, int status, cr
     return CR_ERR_COMPILE;
 }
 
-static cr_status run(const cr_host_compiler *compiler, const char *tuning, const char *folder, bool report,
+static cr_status run(const cr_system_cc *compiler, const char *tuning, const char *folder, bool report,
                      cr_blob *out, cr_error *err)
 {
     *out = (cr_blob){0};
@@ -302,11 +301,12 @@ static cr_status run(const cr_host_compiler *compiler, const char *tuning, const
     return explain(&what, folder, status, err);
 }
 
-cr_status cr_host_compiler_run(const cr_host_compiler *compiler, const char *folder, bool report,
-                               cr_blob *out, cr_error *err)
+cr_status cr_system_cc_run(const cr_system_cc *compiler, const char *folder, bool report, cr_blob *out,
+                           cr_error *err)
 {
-    if (compiler->fast_compile || is_clang(compiler))
-        return run(compiler, compiler->fast_compile ? fast_compile_options : "", folder, report, out, err);
+    if (compiler->jit.fast_compile || is_clang(compiler))
+        return run(compiler, compiler->jit.fast_compile ? fast_compile_options : "", folder, report, out,
+                   err);
     cr_status status = run(compiler, scheduling_options, folder, report, out, err);
     bool blames_scheduling =
         status != CR_OK && (strstr(err->message, "spill") || strstr(err->message, "sched") ||

@@ -156,12 +156,7 @@ CR_FUNCTION void cr_recompute_pointers(cr_context *c)
 #endif
     c->tables = CR_DEVICE_STATE(c)->tables + tile->tables;
     c->values = cr_opaque_pointer(CR_OWN_VALUES(c) + tile->values);
-    c->v = c->resident ? c->workspace + (uint32_t)tile->header_words / 2 : c->values + tile->v;
-    c->rhs = c->resident ? c->v + node_count : c->workspace;
-    c->d = c->rhs + node_count;
-    c->electrode = c->d + node_count;
-    c->scratch = c->electrode + (CR_I_MEMBRANE ? 2 * node_count : 0);
-    c->due = c->scratch + tile->scratch_size;
+    CR_LAY_OUT_WORKSPACE(c, tile, node_count, CR_I_MEMBRANE, c->values + tile->v);
 }
 
 CR_FUNCTION void cr_refresh(cr_context *c)
@@ -213,26 +208,26 @@ CR_FUNCTION const cr_range *cr_range_of(const cr_context *c, int32_t mechanism)
     return (const cr_range *)(c->tile + 1) + mechanism;
 }
 
-CR_FUNCTION double *cr_address(const cr_context *c, cr_value_offset place)
+CR_FUNCTION double *cr_address(const cr_context *c, cr_value_offset value_offset)
 {
-    return place < 0 ? c->v + (-1 - place) : CR_OWN_VALUES(c) + place;
+    return value_offset < 0 ? c->v + (-1 - value_offset) : CR_OWN_VALUES(c) + value_offset;
 }
 
-CR_FUNCTION double cr_read(const cr_context *c, cr_value_offset place)
+CR_FUNCTION double cr_read(const cr_context *c, cr_value_offset value_offset)
 {
-    return place == CR_OFFSET_TIME ? c->t : *cr_address(c, place);
+    return value_offset == CR_OFFSET_TIME ? c->t : *cr_address(c, value_offset);
 }
 
 /* Later launches do nothing until the host has dealt with `reasons`. */
 CR_FUNCTION void cr_stop(const cr_device_state *state, const cr_launch *launch, uint32_t reasons)
 {
-    CR_OR(&state->device_status->stop_reasons, reasons);
-    CR_EXCHANGE(&state->device_status->stopped_launch, launch->serial);
+    CR_OR(&state->status->stop_reasons, reasons);
+    CR_EXCHANGE(&state->status->stopped_launch, launch->serial);
 }
 
 CR_FUNCTION bool cr_is_stopped(const cr_device_state *state, const cr_launch *launch)
 {
-    uint32_t stopped = CR_PEEK(&state->device_status->stopped_launch);
+    uint32_t stopped = CR_PEEK(&state->status->stopped_launch);
     return stopped != 0 && stopped < launch->serial;
 }
 
@@ -247,13 +242,13 @@ CR_FUNCTION void cr_stall(cr_context *c, uint32_t reasons)
 CR_FUNCTION void cr_report(cr_context *c, cr_fault fault, int32_t mechanism, int32_t instance, int32_t node,
                            double t)
 {
-    cr_device_status *device_status = CR_DEVICE_STATE(c)->device_status;
-    if (CR_CLAIM(&device_status->fault, (int32_t)fault)) {
-        device_status->fault_tile = c->tile_index;
-        device_status->fault_mechanism = mechanism;
-        device_status->fault_instance = instance;
-        device_status->fault_node = node;
-        device_status->fault_time = t;
+    cr_device_status *status = CR_DEVICE_STATE(c)->status;
+    if (CR_CLAIM(&status->fault, (int32_t)fault)) {
+        status->fault_tile = c->tile_index;
+        status->fault_mechanism = mechanism;
+        status->fault_instance = instance;
+        status->fault_node = node;
+        status->fault_time = t;
     }
     cr_stall(c, 0);
 }

@@ -38,10 +38,10 @@ CR_FUNCTION void cr_run_tile(cr_context *c, int32_t tile, double *workspace, boo
         cr_barrier(c);
         cr_recompute_pointers(c);
     }
-    if (c->launch->job == CR_LAUNCH_ADVANCE)
+    if (c->launch->kind == CR_LAUNCH_ADVANCE)
         cr_advance(c);
 #if CR_INITIAL
-    else if (c->launch->job == CR_LAUNCH_START)
+    else if (c->launch->kind == CR_LAUNCH_START)
         cr_start(c);
     else
         cr_settle(c);
@@ -59,7 +59,7 @@ CR_FUNCTION void cr_visit_tile(cr_context *c, int32_t tile)
     if (cr_is_stopped(CR_DEVICE_STATE(c), c->launch))
         return;
     cr_enter(c, tile, NULL);
-    if (c->launch->job == CR_LAUNCH_PEEK)
+    if (c->launch->kind == CR_LAUNCH_PEEK)
         cr_peek(c);
     else
         cr_all_prepare_instance(c);
@@ -76,8 +76,8 @@ CR_FUNCTION void cr_visit_instances(cr_context *c)
         for (int kind = 0; CR_REPLICAS && kind < 2; kind++)
             CR_DEVICE_STATE(c)->opaque_ends[2 * c->replica + kind] = at[kind];
     }
-    CR_DEVICE_STATE(c)->device_status->opaque_doubles = at[0];
-    CR_DEVICE_STATE(c)->device_status->opaque_ints = at[1];
+    CR_DEVICE_STATE(c)->status->opaque_doubles = at[0];
+    CR_DEVICE_STATE(c)->status->opaque_ints = at[1];
 }
 
 #if CR_ON_GPU
@@ -130,7 +130,7 @@ CR_KERNEL cr_routing(CR_ARGUMENT cr_launch launch)
     uint32_t first = blockIdx.x * blockDim.x + threadIdx.x;
     if (cr_is_stopped(&cr_bound_state, &launch))
         return;
-    if (launch.job == CR_LAUNCH_SCAN)
+    if (launch.kind == CR_LAUNCH_SCAN)
         cr_scan_pending_spikes(&cr_bound_state, &launch, first, gridDim.x * blockDim.x);
     else
         cr_expand_delivery_ranges(&cr_bound_state, &launch, first, 0xffffffffU, gridDim.x * blockDim.x);
@@ -141,18 +141,17 @@ CR_KERNEL cr_routing(CR_ARGUMENT cr_launch launch)
 #define CR_KERNEL __attribute__((visibility("default"))) void
 
 /* For routing, `lane` is one of the threads, which take consecutive shares of the events. */
-CR_KERNEL cr_host_kernel(const cr_device_state *state, const cr_launch *launch, cr_lane *lane)
+CR_KERNEL cr_cpu_kernel(const cr_device_state *state, const cr_launch *launch, cr_lane *lane)
 {
     cr_context c = {.state = state, .launch = launch, .fibre = lane};
     uint32_t share = (uint32_t)lane->lane;
     uint32_t shares = (uint32_t)lane->lanes;
-    switch (launch->job) {
+    switch (launch->kind) {
     case CR_LAUNCH_SCAN:
         cr_scan_pending_spikes(state, launch, share, shares);
         break;
     case CR_LAUNCH_EXPAND: {
-        uint32_t size =
-            (uint32_t)(state->device_status->window[launch->parity].per_window_count / shares + 1);
+        uint32_t size = (uint32_t)(state->status->window[launch->parity].per_window_count / shares + 1);
         if (CR_LANES)
             cr_expand_delivery_ranges(state, launch, share, 0xffffffffU, shares);
         else
@@ -160,10 +159,10 @@ CR_KERNEL cr_host_kernel(const cr_device_state *state, const cr_launch *launch, 
         break;
     }
     case CR_LAUNCH_PEEK:
-    case CR_LAUNCH_PREPARE:
+    case CR_LAUNCH_PREPARE_INSTANCES:
         cr_visit_tile(&c, lane->block);
         break;
-    case CR_LAUNCH_SHARE:
+    case CR_LAUNCH_PREPARE_MECHANISM:
     case CR_LAUNCH_OPAQUE_READ:
     case CR_LAUNCH_OPAQUE_WRITE:
         cr_visit_instances(&c);

@@ -4,8 +4,6 @@
 
 #include "coreengine/kernel/context.h"
 
-enum { CR_STYLE_SET_AT_START = 0x04, CR_STYLE_NERNST_AT_START = 0x20, CR_STYLE_NERNST_ALWAYS = 0x40 };
-
 /* An ion's constants. */
 enum { CR_NERNST_FACTOR, CR_FIRST_INNER, CR_FIRST_OUTER }; /* RT / zF in mV, or 0 for no valence; mM; mM */
 

@@ -64,7 +64,7 @@ typedef struct {
 } cr_range;
 
 typedef struct {
-    cr_value_offset place;
+    cr_value_offset value_offset;
     int32_t source, halts;
 } cr_detector;
 
@@ -73,7 +73,7 @@ typedef struct {
 } cr_probe;
 
 typedef struct {
-    cr_value_offset place;
+    cr_value_offset value_offset;
     int64_t slot; /* in the transfer buffer */
 } cr_link;
 
@@ -100,6 +100,25 @@ typedef struct {
     int32_t scratch_size; /* doubles of workspace for point currents and the solver in turn */
     int32_t wide_rounds;  /* those before the last that fit a warp */
 } cr_tile;
+
+/* Lays out a tile's workspace, in doubles:
+ *
+ *   | header | v | rhs | d | electrode, if i_membrane | scratch | due, one per queue |
+ *   '- if resident -'
+ *
+ * `at` has a member for each part after the header, `workspace` and `resident`. The kernels' members are
+ * pointers and the host's are offsets, which is why this is a macro. */
+#define CR_LAY_OUT_WORKSPACE(at, tile, nodes, i_membrane, v_elsewhere)                                       \
+    (at)->v = (at)->resident ? (at)->workspace + (uint32_t)(tile)->header_words / 2 : (v_elsewhere);         \
+    (at)->rhs = (at)->resident ? (at)->v + (nodes) : (at)->workspace;                                        \
+    (at)->d = (at)->rhs + (nodes);                                                                           \
+    (at)->electrode = (at)->d + (nodes);                                                                     \
+    (at)->scratch = (at)->electrode + ((i_membrane) ? 2 * (nodes) : 0);                                      \
+    (at)->due = (at)->scratch + (tile)->scratch_size
+
+/* The state of a WATCH condition, as in cr_watch_state. QUEUED lasts from the trigger until its event is
+ * served. */
+enum { CR_CONDITION_ARMED = 1, CR_CONDITION_TRIGGERED, CR_CONDITION_QUEUED };
 
 /* Simultaneous events are taken in the order of `sent`, then of this, then of `order`. */
 typedef enum {
@@ -187,7 +206,7 @@ typedef enum { CR_PLAY_RECORD_SAMPLE, CR_PLAY_RECORD_ASSIGN, CR_PLAY_RECORD_INTE
 
 /* A cr_sampler or a cr_play. */
 typedef struct {
-    cr_value_offset place;
+    cr_value_offset value_offset;
     int64_t times, values, jumps; /* offsets into the series; jumps is -1 if there are none */
     int32_t kind, count, cursor, pending, jump_count, jump_cursor;
 } cr_play_record;
@@ -217,8 +236,7 @@ enum {
 
 /* Windows use two sets of counters, and two lists of flights, in turn. */
 typedef struct {
-    uint64_t
-        delivery_ranges_and_events; /* high and low halves: one addition orders the bursts by first event */
+    uint64_t ranges_and_events; /* high and low halves: one addition orders the bursts by first event */
     uint64_t per_window_count;
     uint32_t pending_spike_count, unused;
 } cr_window_counts;
@@ -250,7 +268,7 @@ typedef struct {
     cr_queued_event *persistent, *per_window;
     cr_pending_spike *pending_spikes[2], *log;
     cr_delivery_range *delivery_ranges;
-    cr_device_status *device_status;
+    cr_device_status *status;
     char *allocations;
     uint64_t allocation_capacity;
     uint32_t persistent_capacity, per_window_capacity, pending_spike_capacity, log_capacity;
@@ -268,14 +286,14 @@ typedef struct {
 } cr_device_state;
 
 typedef enum {
-    CR_LAUNCH_ADVANCE, /* every tile goes on to `until` */
-    CR_LAUNCH_PEEK,    /* stops the run if a halting detector is about to fire */
-    CR_LAUNCH_START,   /* the INITIAL blocks */
-    CR_LAUNCH_SETTLE,  /* the currents that end an initialisation */
-    CR_LAUNCH_PREPARE, /* per instance */
-    CR_LAUNCH_SCAN,    /* finds what each flight has due by `horizon` */
-    CR_LAUNCH_EXPAND,  /* turns that into events */
-    CR_LAUNCH_SHARE,   /* this and the next two: one lane, for `mechanism` over `instances` */
+    CR_LAUNCH_ADVANCE,           /* every tile goes on to `until` */
+    CR_LAUNCH_PEEK,              /* stops the run if a halting detector is about to fire */
+    CR_LAUNCH_START,             /* the INITIAL blocks */
+    CR_LAUNCH_SETTLE,            /* the currents that end an initialisation */
+    CR_LAUNCH_PREPARE_INSTANCES, /* per instance */
+    CR_LAUNCH_SCAN,              /* finds what each flight has due by `horizon` */
+    CR_LAUNCH_EXPAND,            /* turns that into events */
+    CR_LAUNCH_PREPARE_MECHANISM, /* this and the next two: one lane, for `mechanism` over `instances` */
     CR_LAUNCH_OPAQUE_READ,
     CR_LAUNCH_OPAQUE_WRITE
 } cr_launch_kind;
@@ -285,7 +303,7 @@ typedef struct {
 } cr_located;
 
 typedef struct {
-    int32_t job;
+    int32_t kind;
     uint32_t serial; /* rises from launch to launch */
     int32_t parity;  /* of the window */
     int32_t first_tile;

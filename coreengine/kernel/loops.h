@@ -254,10 +254,6 @@ CR_FUNCTION void cr_sum_sites(cr_context *c, const cr_frame *frame)
 
 /* Events. */
 
-/* The values of cr_watch_state, and one that lasts only until the event of a triggered condition is served.
- */
-enum { CR_CONDITION_ARMED = 1, CR_CONDITION_TRIGGERED, CR_CONDITION_QUEUED };
-
 /* Tests one WATCH condition, whose state and flag lie in the given columns. */
 CR_FUNCTION void cr_check_watch(cr_instance *self, int condition, double value, int32_t state, int32_t flag)
 {

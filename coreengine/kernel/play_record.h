@@ -24,12 +24,12 @@ CR_FUNCTION double cr_interpolate(const double *times, const double *values, int
     return x0 + (values[after] - x0) * ((t - t0) / (times[after] - t0));
 }
 
-CR_FUNCTION void cr_play_at(const cr_context *c, const cr_play_record *line, double t)
+CR_FUNCTION void cr_play_at(const cr_context *c, const cr_play_record *play_record, double t)
 {
     const double *series = CR_DEVICE_STATE(c)->series;
-    if (line->count)
-        *cr_address(c, line->place) =
-            cr_interpolate(series + line->times, series + line->values, line->cursor, t);
+    if (play_record->count)
+        *cr_address(c, play_record->value_offset) =
+            cr_interpolate(series + play_record->times, series + play_record->values, play_record->cursor, t);
 }
 
 CR_STEP_PART void cr_apply_plays(cr_context *c)
@@ -40,23 +40,25 @@ CR_STEP_PART void cr_apply_plays(cr_context *c)
 }
 
 /* Serves the timeline's event, due at `time`. Afterwards another is due at its cursor if it is pending. */
-CR_FUNCTION void cr_serve_play_record(const cr_context *c, cr_play_record *line, double time)
+CR_FUNCTION void cr_serve_play_record(const cr_context *c, cr_play_record *play_record, double time)
 {
     double *series = CR_DEVICE_STATE(c)->series;
-    if (line->kind == CR_PLAY_RECORD_SAMPLE) {
-        series[line->values + line->cursor] = cr_read(c, line->place);
-        line->pending = ++line->cursor < line->count;
-    } else if (line->kind == CR_PLAY_RECORD_ASSIGN) {
-        *cr_address(c, line->place) = series[line->values + line->cursor];
-        line->pending = ++line->cursor < line->count;
+    if (play_record->kind == CR_PLAY_RECORD_SAMPLE) {
+        series[play_record->values + play_record->cursor] = cr_read(c, play_record->value_offset);
+        play_record->pending = ++play_record->cursor < play_record->count;
+    } else if (play_record->kind == CR_PLAY_RECORD_ASSIGN) {
+        *cr_address(c, play_record->value_offset) = series[play_record->values + play_record->cursor];
+        play_record->pending = ++play_record->cursor < play_record->count;
     } else {
-        bool jumps = line->jumps >= 0;
-        line->pending = jumps ? line->jump_cursor < line->jump_count : line->cursor + 1 < line->count;
-        if (!line->pending)
-            line->cursor = line->count - 1;
+        bool jumps = play_record->jumps >= 0;
+        play_record->pending = jumps ? play_record->jump_cursor < play_record->jump_count
+                                     : play_record->cursor + 1 < play_record->count;
+        if (!play_record->pending)
+            play_record->cursor = play_record->count - 1;
         else
-            line->cursor = jumps ? (int32_t)series[line->jumps + line->jump_cursor++] : line->cursor + 1;
-        cr_play_at(c, line, time);
+            play_record->cursor = jumps ? (int32_t)series[play_record->jumps + play_record->jump_cursor++]
+                                        : play_record->cursor + 1;
+        cr_play_at(c, play_record, time);
     }
 }
 

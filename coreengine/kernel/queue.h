@@ -149,7 +149,7 @@ CR_FUNCTION void cr_queue_recycle(const cr_device_state *state, cr_queue *queue,
 /* A kept event that no queue has had yet, or 0. */
 CR_FUNCTION int32_t cr_fresh_event(const cr_device_state *state)
 {
-    uint32_t handle = CR_ADD(&state->device_status->persistent_count, 1U);
+    uint32_t handle = CR_ADD(&state->status->persistent_count, 1U);
     return handle < state->persistent_capacity ? (int32_t)handle : 0;
 }
 
@@ -170,8 +170,7 @@ CR_FUNCTION bool cr_queue_reserve(const cr_device_state *state, cr_queue *queue,
 CR_FUNCTION int32_t cr_per_window_events(const cr_context *c, int32_t count)
 {
     const cr_device_state *state = CR_DEVICE_STATE(c);
-    uint64_t first =
-        CR_ADD(&state->device_status->window[c->launch->parity].per_window_count, (uint64_t)count);
+    uint64_t first = CR_ADD(&state->status->window[c->launch->parity].per_window_count, (uint64_t)count);
     return first + (uint64_t)count <= state->per_window_capacity ? -1 - (int32_t)first : 0;
 }
 

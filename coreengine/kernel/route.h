@@ -34,21 +34,21 @@ CR_FUNCTION bool cr_follows_rule(const cr_device_state *state, int32_t sender)
 }
 
 CR_FUNCTION double cr_pending_spike_arrival(const cr_device_state *state, const cr_launch *launch,
-                                            cr_pending_spike pending_spike, int32_t route)
+                                            cr_pending_spike spike, int32_t route)
 {
-    if (!cr_follows_rule(state, pending_spike.source))
-        return cr_route_arrival(state, launch, route, pending_spike.time);
-    const cr_sender *sender = state->senders + pending_spike.source;
+    if (!cr_follows_rule(state, spike.source))
+        return cr_route_arrival(state, launch, route, spike.time);
+    const cr_sender *sender = state->senders + spike.source;
     double delay = cr_rule_delay(&state->rules[sender->rule].rule, sender->member, route, sender->end_route);
-    return cr_arrival(pending_spike.time + delay, state->bin_queue, launch->window_start, state->dt);
+    return cr_arrival(spike.time + delay, state->bin_queue, launch->window_start, state->dt);
 }
 
 /* Makes the connection and posts its event, unless the target is another rank's. The order is that of stored
  * connections: by projection, then source, which reaches a target only once. */
 CR_FUNCTION void cr_post_by_rule(const cr_device_state *state, const cr_launch *launch,
-                                 cr_delivery_range delivery_range, int32_t route, int32_t handle)
+                                 cr_delivery_range range, int32_t route, int32_t handle)
 {
-    const cr_sender *sender = state->senders + delivery_range.sender;
+    const cr_sender *sender = state->senders + range.sender;
     const cr_routing_rule *by = state->rules + sender->rule;
     cr_contact contact = cr_rule_contact(&by->rule, sender->member, route, sender->end_route);
     int64_t target = contact.target - by->first_target;
@@ -56,13 +56,12 @@ CR_FUNCTION void cr_post_by_rule(const cr_device_state *state, const cr_launch *
         return;
     cr_port port = state->ports[by->first_port + target * by->rule.synapse_count + contact.synapse];
     cr_queued_event event = {0};
-    event.time =
-        cr_arrival(delivery_range.time + contact.delay, state->bin_queue, launch->window_start, state->dt);
-    event.sent = delivery_range.time;
+    event.time = cr_arrival(range.time + contact.delay, state->bin_queue, launch->window_start, state->dt);
+    event.sent = range.time;
     event.flag = contact.weight;
     event.instance = port.instance;
     event.weights = CR_WEIGHT_IN_FLAG;
-    event.order = (uint32_t)state->weight_count + (uint32_t)delivery_range.sender;
+    event.order = (uint32_t)state->weight_count + (uint32_t)range.sender;
     event.kind = CR_QUEUED_CONNECTION;
     event.mechanism = (uint16_t)port.mechanism;
     *cr_event_at(state, handle) = event;
@@ -73,35 +72,33 @@ CR_FUNCTION void cr_post_by_rule(const cr_device_state *state, const cr_launch *
 CR_FUNCTION void cr_scan_pending_spikes(const cr_device_state *state, const cr_launch *launch, uint32_t first,
                                         uint32_t stride)
 {
-    cr_window_counts *counts = state->device_status->window + launch->parity;
-    uint32_t pending_spike_count = state->device_status->window[1 - launch->parity].pending_spike_count;
+    cr_window_counts *counts = state->status->window + launch->parity;
+    uint32_t pending_spike_count = state->status->window[1 - launch->parity].pending_spike_count;
     for (uint32_t k = first; k < pending_spike_count; k += stride) {
-        cr_pending_spike pending_spike = state->pending_spikes[1 - launch->parity][k];
-        if (pending_spike.source < 0)
+        cr_pending_spike spike = state->pending_spikes[1 - launch->parity][k];
+        if (spike.source < 0)
             continue;
         int32_t end =
-            state->senders[CR_REPLICAS ? pending_spike.source % state->source_count : pending_spike.source]
-                .end_route;
-        int32_t low = pending_spike.next_route;
+            state->senders[CR_REPLICAS ? spike.source % state->source_count : spike.source].end_route;
+        int32_t low = spike.next_route;
         for (int32_t high = end; low < high;) {
             int32_t middle = low + (high - low) / 2;
-            if (cr_pending_spike_arrival(state, launch, pending_spike, middle) <= launch->horizon)
+            if (cr_pending_spike_arrival(state, launch, spike, middle) <= launch->horizon)
                 low = middle + 1;
             else
                 high = middle;
         }
-        if (low > pending_spike.next_route) {
-            uint64_t count = (uint64_t)(low - pending_spike.next_route);
-            uint64_t before = CR_ADD(&counts->delivery_ranges_and_events, (uint64_t)1 << 32 | count);
+        if (low > spike.next_route) {
+            uint64_t count = (uint64_t)(low - spike.next_route);
+            uint64_t before = CR_ADD(&counts->ranges_and_events, (uint64_t)1 << 32 | count);
             CR_ADD(&counts->per_window_count, count);
-            cr_delivery_range delivery_range = {pending_spike.time, (int32_t)(uint32_t)before,
-                                                pending_spike.next_route, pending_spike.source};
+            cr_delivery_range range = {spike.time, (int32_t)(uint32_t)before, spike.next_route, spike.source};
             if (before >> 32 < state->pending_spike_capacity) /* unless the low half overflowed */
-                state->delivery_ranges[before >> 32] = delivery_range;
+                state->delivery_ranges[before >> 32] = range;
         }
-        pending_spike.next_route = low;
+        spike.next_route = low;
         if (low < end)
-            state->pending_spikes[launch->parity][CR_ADD(&counts->pending_spike_count, 1U)] = pending_spike;
+            state->pending_spikes[launch->parity][CR_ADD(&counts->pending_spike_count, 1U)] = spike;
     }
 }
 
@@ -109,8 +106,8 @@ CR_FUNCTION void cr_scan_pending_spikes(const cr_device_state *state, const cr_l
 CR_FUNCTION void cr_expand_delivery_ranges(const cr_device_state *state, const cr_launch *launch,
                                            uint32_t first, uint32_t end, uint32_t stride)
 {
-    cr_device_status *device_status = state->device_status;
-    uint64_t total = device_status->window[launch->parity].per_window_count;
+    cr_device_status *status = state->status;
+    uint64_t total = status->window[launch->parity].per_window_count;
     if (total > state->per_window_capacity) {
         if (first == 0)
             cr_stop(state, launch, CR_FULL_PER_WINDOW);
@@ -118,31 +115,28 @@ CR_FUNCTION void cr_expand_delivery_ranges(const cr_device_state *state, const c
     }
     if (first == 0) {
         cr_window_counts none = {0};
-        device_status->window[1 - launch->parity] = none;
-        device_status->routed += total;
+        status->window[1 - launch->parity] = none;
+        status->routed += total;
     }
-    int32_t delivery_range_count =
-        (int32_t)(device_status->window[launch->parity].delivery_ranges_and_events >> 32);
-    int32_t delivery_range = 0;
+    int32_t range_count = (int32_t)(status->window[launch->parity].ranges_and_events >> 32);
+    int32_t range = 0;
     for (uint32_t k = first; k < total && k < end; k += stride) {
-        bool beyond = delivery_range + 1 < delivery_range_count &&
-                      (uint32_t)state->delivery_ranges[delivery_range + 1].first_event <= k;
-        for (int32_t high = beyond ? delivery_range_count - 1 : delivery_range; delivery_range < high;) {
-            int32_t middle = high - (high - delivery_range) / 2;
+        bool beyond = range + 1 < range_count && (uint32_t)state->delivery_ranges[range + 1].first_event <= k;
+        for (int32_t high = beyond ? range_count - 1 : range; range < high;) {
+            int32_t middle = high - (high - range) / 2;
             if ((uint32_t)state->delivery_ranges[middle].first_event <= k)
-                delivery_range = middle;
+                range = middle;
             else
                 high = middle - 1;
         }
-        int32_t route = state->delivery_ranges[delivery_range].first_route +
-                        ((int32_t)k - state->delivery_ranges[delivery_range].first_event);
-        if (cr_follows_rule(state, state->delivery_ranges[delivery_range].sender)) {
-            cr_post_by_rule(state, launch, state->delivery_ranges[delivery_range], route, -1 - (int32_t)k);
+        int32_t route = state->delivery_ranges[range].first_route +
+                        ((int32_t)k - state->delivery_ranges[range].first_event);
+        if (cr_follows_rule(state, state->delivery_ranges[range].sender)) {
+            cr_post_by_rule(state, launch, state->delivery_ranges[range], route, -1 - (int32_t)k);
             continue;
         }
-        cr_route_event(state, launch, route, state->delivery_ranges[delivery_range].time, -1 - (int32_t)k);
-        int32_t replica =
-            CR_REPLICAS ? state->delivery_ranges[delivery_range].sender / state->source_count : 0;
+        cr_route_event(state, launch, route, state->delivery_ranges[range].time, -1 - (int32_t)k);
+        int32_t replica = CR_REPLICAS ? state->delivery_ranges[range].sender / state->source_count : 0;
         cr_queue_post(state, replica * state->queue_count + state->routes[route].queue, -1 - (int32_t)k);
     }
 }
@@ -170,29 +164,27 @@ CR_FUNCTION bool cr_fire(cr_context *c, int32_t source, double time)
     cr_sender sender = state->senders[source];
     int32_t near_end = cr_near_routes_end(c, sender, time);
     int32_t near_count = near_end - sender.first_route;
-    bool flies = near_end < sender.end_route;
-    uint32_t pending_spikes = flies;
+    bool has_far_routes = near_end < sender.end_route;
+    uint32_t pending_count = has_far_routes;
     for (int32_t ruled = sender.next; CR_RULES && ruled; ruled = state->senders[ruled].next)
-        pending_spikes++;
+        pending_count++;
 
     int32_t handle = near_count ? cr_per_window_events(c, near_count) : 0;
-    uint32_t pending_spike =
-        pending_spikes
-            ? CR_ADD(&state->device_status->window[c->launch->parity].pending_spike_count, pending_spikes)
-            : 0;
-    uint32_t entry = sender.reported ? CR_ADD(&state->device_status->log_count, 1U) : 0;
-    uint32_t full =
-        (near_count && !handle ? CR_FULL_PER_WINDOW : 0) |
-        (pending_spike + pending_spikes > state->pending_spike_capacity ? CR_FULL_PENDING_SPIKES : 0) |
-        (entry >= state->log_capacity ? CR_FULL_LOG : 0);
+    uint32_t slot = pending_count
+                        ? CR_ADD(&state->status->window[c->launch->parity].pending_spike_count, pending_count)
+                        : 0;
+    uint32_t entry = sender.reported ? CR_ADD(&state->status->log_count, 1U) : 0;
+    uint32_t full = (near_count && !handle ? CR_FULL_PER_WINDOW : 0) |
+                    (slot + pending_count > state->pending_spike_capacity ? CR_FULL_PENDING_SPIKES : 0) |
+                    (entry >= state->log_capacity ? CR_FULL_LOG : 0);
 
     cr_pending_spike spike = {time, full ? -1 : CR_REPLICA(c) * state->source_count + source, near_end};
-    if (flies && pending_spike < state->pending_spike_capacity)
-        state->pending_spikes[c->launch->parity][pending_spike++] = spike;
-    for (int32_t ruled = sender.next; CR_RULES && ruled && pending_spike < state->pending_spike_capacity;
+    if (has_far_routes && slot < state->pending_spike_capacity)
+        state->pending_spikes[c->launch->parity][slot++] = spike;
+    for (int32_t ruled = sender.next; CR_RULES && ruled && slot < state->pending_spike_capacity;
          ruled = state->senders[ruled].next) {
-        cr_pending_spike pending_rule_spike = {time, full ? -1 : ruled, 0};
-        state->pending_spikes[c->launch->parity][pending_spike++] = pending_rule_spike;
+        cr_pending_spike rule_spike = {time, full ? -1 : ruled, 0};
+        state->pending_spikes[c->launch->parity][slot++] = rule_spike;
     }
     if (sender.reported && !(full & CR_FULL_LOG))
         state->log[entry] = spike;

@@ -28,9 +28,9 @@ CR_FUNCTION bool cr_pointing(cr_instance *self, int pointer)
 CR_FUNCTION double *cr_pointer(cr_instance *self, int pointer)
 {
     cr_context *c = self->context;
-    cr_value_offset place = cr_pointer_offset(self, pointer);
-    if (place != CR_OFFSET_NONE)
-        return cr_address(c, place);
+    cr_value_offset value_offset = cr_pointer_offset(self, pointer);
+    if (value_offset != CR_OFFSET_NONE)
+        return cr_address(c, value_offset);
     cr_fail(self, CR_FAULT_UNSET_POINTER);
     return (double *)CR_DEVICE_STATE(c)->allocations; /* whose first bytes are never handed out */
 }
@@ -147,7 +147,7 @@ CR_FUNCTION void *cr_allocate(cr_instance *self, uint64_t bytes)
     const cr_device_state *state = CR_DEVICE_STATE(self->context);
     if (bytes < state->allocation_capacity) {
         uint64_t size = (bytes + 7) & ~(uint64_t)7;
-        uint64_t first = CR_ADD(&state->device_status->allocated, size);
+        uint64_t first = CR_ADD(&state->status->allocated, size);
         if (first + size <= state->allocation_capacity)
             return state->allocations + first;
     }

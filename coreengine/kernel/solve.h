@@ -60,7 +60,7 @@ CR_FUNCTION void cr_complete_row(cr_matrix m, cr_offset n, double cm, double sca
     double source = cr_fma(slope, m.v[n], m.rhs[n]) * scale;
     if (CR_HINES) {
         m.d[n] = slope;
-    } else if (CR_LANES) {
+    } else if (CR_CONTRACTION) {
         m.scratch[n] = conductance;
         m.d[n] = shunt;
         m.rhs[n] = source;
@@ -158,7 +158,7 @@ CR_STEP_PART void cr_solve(cr_context *c)
     }
 }
 
-#elif CR_LANES
+#elif CR_CONTRACTION
 
 /* Within an ulp, for a normal number: the hardware's 23 bits and one step of third order. */
 CR_FUNCTION double cr_reciprocal(double x)

@@ -33,10 +33,10 @@ CR_STEP_PART void cr_detect(cr_context *c)
 {
     CR_EACH (c, k, c->tile->detector_count) {
         double *above = c->values + c->tile->above + k;
-        cr_value_offset place = CR_TABLE(c, cr_detector, c->tile->detectors)[k].place;
+        cr_value_offset value_offset = CR_TABLE(c, cr_detector, c->tile->detectors)[k].value_offset;
         bool was_above = *above != 0;
-        if (CR_USUALLY((*cr_address(c, place) > CR_REPLICA_SHARED_VALUES(c)[c->tile->thresholds + k]) ==
-                       was_above))
+        if (CR_USUALLY((*cr_address(c, value_offset) >
+                        CR_REPLICA_SHARED_VALUES(c)[c->tile->thresholds + k]) == was_above))
             continue;
         if (was_above)
             *above = 0;
@@ -52,7 +52,7 @@ CR_FUNCTION void cr_peek(cr_context *c)
     CR_EACH (c, k, tile->detector_count) {
         const cr_detector *detector = CR_TABLE(c, cr_detector, tile->detectors) + k;
         if (detector->halts && c->values[tile->above + k] == 0 &&
-            *cr_address(c, detector->place) > CR_REPLICA_SHARED_VALUES(c)[tile->thresholds + k])
+            *cr_address(c, detector->value_offset) > CR_REPLICA_SHARED_VALUES(c)[tile->thresholds + k])
             cr_stop(CR_DEVICE_STATE(c), c->launch, CR_HALTED);
     }
 }
@@ -78,11 +78,11 @@ CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
     if (CR_FIRES && event.kind == CR_QUEUED_FIRE) {
         again = !cr_fire(c, event.instance, event.flag);
     } else if (CR_PLAY_RECORDS && event.kind == CR_QUEUED_PLAY_RECORD) {
-        cr_play_record *line = CR_OWN_PLAY_RECORDS(c) + event.instance;
-        cr_serve_play_record(c, line, event.time);
-        again = line->pending;
+        cr_play_record *play_record = CR_OWN_PLAY_RECORDS(c) + event.instance;
+        cr_serve_play_record(c, play_record, event.time);
+        again = play_record->pending;
         stored->sent = event.time;
-        stored->time = again ? state->series[line->times + line->cursor] : 0;
+        stored->time = again ? state->series[play_record->times + play_record->cursor] : 0;
     } else {
         cr_receive(c, &event);
     }
@@ -145,7 +145,7 @@ CR_STEP_PART void cr_update_voltages(cr_context *c)
     int64_t count = tile->node_count;
     int32_t secondorder = CR_DEVICE_STATE(c)->secondorder;
     if (!cr_needs_change(c)) {
-        if (!CR_LANES) /* one thread has done both on the way */
+        if (!CR_CONTRACTION) /* the vector solver has already stored v and cleared the matrix */
             return;
         CR_EACH_OWNED (c, n, 0, count) {
             v[n] = rhs[n];
@@ -195,7 +195,7 @@ CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
     if (CR_TRANSFERS && tile->export_count) {
         const cr_link *links = CR_TABLE(c, cr_link, tile->exports);
         CR_EACH (c, k, tile->export_count)
-            cr_transfers(c, step)[links[k].slot] = *cr_address(c, links[k].place);
+            cr_transfers(c, step)[links[k].slot] = *cr_address(c, links[k].value_offset);
         cr_barrier(c);
     }
 }
@@ -233,7 +233,7 @@ CR_FUNCTION void cr_step_states(cr_context *c, int64_t step)
     if (CR_TRANSFERS && tile->import_count) {
         const cr_link *links = CR_TABLE(c, cr_link, tile->imports);
         CR_EACH (c, k, tile->import_count)
-            *cr_address(c, links[k].place) = cr_transfers(c, step)[links[k].slot];
+            *cr_address(c, links[k].value_offset) = cr_transfers(c, step)[links[k].slot];
         cr_barrier(c);
     }
     cr_all_states(c);

@@ -38,10 +38,10 @@ typedef struct {
     cr_tile tile;
     cr_range *ranges;
     int64_t value_count;
-    cr_elimination_order schedule;
+    cr_elimination_order order;
     int32_t *parents, *counts;
-    cr_class_span *stretches;
-    int32_t stretch_count;
+    cr_class_span *spans;
+    int32_t span_count;
 } cr_builder;
 
 /* Appends a zeroed table and sets *offset. The result is valid until the next call; NULL if there is no

@@ -10,7 +10,7 @@ static void add_roots(const int32_t *parent, int32_t count, cr_elimination_order
     out->root_count = count - end;
     for (int32_t n = 0; n < count; n++)
         if (parent[n] < 0)
-            out->cuts[end++] = (cr_cut){n, n, n};
+            out->eliminations[end++] = (cr_eliminated_node){n, n, n};
 }
 
 static void one_round(int32_t end, cr_elimination_order *out)
@@ -20,18 +20,18 @@ static void one_round(int32_t end, cr_elimination_order *out)
     out->rounds[1] = end;
 }
 
-void cr_schedule_backwards(const int32_t *parent, int32_t count, cr_elimination_order *out)
+void cr_order_for_hines(const int32_t *parent, int32_t count, cr_elimination_order *out)
 {
     int32_t end = 0;
     for (int32_t n = count - 1; n >= 0; n--)
         if (parent[n] >= 0)
-            out->cuts[end++] = (cr_cut){n, parent[n], n};
+            out->eliminations[end++] = (cr_eliminated_node){n, parent[n], n};
     one_round(end, out);
     add_roots(parent, count, out);
 }
 
 /* The exclusive or of a node's neighbours names the last one that is left. */
-void cr_schedule_inwards(const int32_t *parent, int32_t count, cr_elimination_order *out)
+void cr_order_for_vector(const int32_t *parent, int32_t count, cr_elimination_order *out)
 {
     int32_t *degree = out->work;
     int32_t *neighbours = degree + count;
@@ -57,7 +57,7 @@ void cr_schedule_inwards(const int32_t *parent, int32_t count, cr_elimination_or
         if (degree[n] == 0)
             continue;
         int32_t next = new_parent[n] = neighbours[n];
-        out->cuts[end++] = (cr_cut){n, next, n};
+        out->eliminations[end++] = (cr_eliminated_node){n, next, n};
         neighbours[next] ^= n;
         if (--degree[next] == 1)
             leaves[leaf_count++] = next;
@@ -72,7 +72,7 @@ typedef struct {
     int32_t *touched;  /* the last round, from 1, that changed the node */
 } forest;
 
-static bool try_cut(forest *trees, int32_t node, int32_t round, cr_cut *cut)
+static bool try_eliminate(forest *trees, int32_t node, int32_t round, cr_eliminated_node *elimination)
 {
     int32_t parent = trees->parent[node];
     int32_t child = trees->child_count[node] ? trees->children[node] : node;
@@ -87,11 +87,11 @@ static bool try_cut(forest *trees, int32_t node, int32_t round, cr_cut *cut)
         trees->children[parent] ^= child;
         trees->parent[child] = parent;
     }
-    *cut = (cr_cut){node, parent, child};
+    *elimination = (cr_eliminated_node){node, parent, child};
     return true;
 }
 
-void cr_schedule_contraction(const int32_t *parent, int32_t count, cr_elimination_order *out)
+void cr_order_for_contraction(const int32_t *parent, int32_t count, cr_elimination_order *out)
 {
     size_t size = (size_t)count;
     forest trees = {out->work, out->work + size, out->work + 2 * size, out->work + 3 * size};
@@ -111,7 +111,7 @@ void cr_schedule_contraction(const int32_t *parent, int32_t count, cr_eliminatio
         out->rounds[out->round_count] = done;
         int32_t left = 0;
         for (int32_t k = 0; k < waiting_count; k++) {
-            if (try_cut(&trees, waiting[k], out->round_count + 1, &out->cuts[done]))
+            if (try_eliminate(&trees, waiting[k], out->round_count + 1, &out->eliminations[done]))
                 done++;
             else
                 waiting[left++] = waiting[k];

@@ -8,12 +8,12 @@
 /* The node, and its neighbours at that time. `child` is the node itself if it has none. */
 typedef struct {
     int32_t node, parent, child;
-} cr_cut;
+} cr_eliminated_node;
 
 /* The caller provides room: `cuts` for every node, `rounds` for two more, `work` for five ints a node. */
 typedef struct {
-    cr_cut *cuts;    /* in order; the roots come last */
-    int32_t *rounds; /* where each starts, and where the last ends */
+    cr_eliminated_node *eliminations; /* in order; the roots come last */
+    int32_t *rounds;                  /* where each starts, and where the last ends */
     int32_t round_count, root_count;
     int32_t *work;
 } cr_elimination_order;
@@ -21,12 +21,12 @@ typedef struct {
 /* `parent` gives an earlier node, or -1 for a root. */
 
 /* NEURON's: from the last node to the first, as one round. */
-void cr_schedule_backwards(const int32_t *parent, int32_t count, cr_elimination_order *out);
+void cr_order_for_hines(const int32_t *parent, int32_t count, cr_elimination_order *out);
 
 /* Leaves first, layer by layer, as one round. It ends at each tree's centre, which becomes the root. */
-void cr_schedule_inwards(const int32_t *parent, int32_t count, cr_elimination_order *out);
+void cr_order_for_vector(const int32_t *parent, int32_t count, cr_elimination_order *out);
 
 /* Rounds of leaves and chain nodes, no two of which touch the same node. */
-void cr_schedule_contraction(const int32_t *parent, int32_t count, cr_elimination_order *out);
+void cr_order_for_contraction(const int32_t *parent, int32_t count, cr_elimination_order *out);
 
 #endif

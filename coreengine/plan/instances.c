@@ -21,9 +21,9 @@ static part part_of(cr_builder *b, int32_t m)
                   cr_bucket(placement->by_tile, b->index)};
 }
 
-static bool has(const cr_builder *b, const cr_class_span *stretch, int32_t m)
+static bool has(const cr_builder *b, const cr_class_span *span, int32_t m)
 {
-    return b->classes.has[(size_t)stretch->class_index * (size_t)b->model->mechanism_count + (size_t)m];
+    return b->classes.has[(size_t)span->class_index * (size_t)b->model->mechanism_count + (size_t)m];
 }
 
 static int32_t slot_of_node(const cr_builder *b, const part *p, int32_t instance)
@@ -43,19 +43,19 @@ void cr_build_runs(cr_builder *b, int32_t m)
     part p = part_of(b, m);
     if (!p.range->count || p.mechanism->kind != CR_DENSITY)
         return;
-    for (int32_t s = 0; s < b->stretch_count; s++)
-        p.range->run_count += has(b, &b->stretches[s], m) && (s == 0 || !has(b, &b->stretches[s - 1], m));
+    for (int32_t s = 0; s < b->span_count; s++)
+        p.range->run_count += has(b, &b->spans[s], m) && (s == 0 || !has(b, &b->spans[s - 1], m));
     cr_node_run *runs = cr_builder_table(b, &p.range->runs, (size_t)p.range->run_count, sizeof *runs);
     if (!runs)
         return;
-    for (int32_t s = 0, r = -1; s < b->stretch_count; s++) {
-        const cr_class_span *stretch = &b->stretches[s];
-        if (!has(b, stretch, m))
+    for (int32_t s = 0, r = -1; s < b->span_count; s++) {
+        const cr_class_span *span = &b->spans[s];
+        if (!has(b, span, m))
             continue;
-        if (s == 0 || !has(b, stretch - 1, m))
-            runs[++r] = (cr_node_run){stretch->first_slot, 0, p.range->stride};
-        runs[r].count += stretch->size;
-        p.range->stride += stretch->size;
+        if (s == 0 || !has(b, span - 1, m))
+            runs[++r] = (cr_node_run){span->first_slot, 0, p.range->stride};
+        runs[r].count += span->size;
+        p.range->stride += span->size;
     }
     for (int32_t k = 0; k < p.range->count; k++) {
         int32_t node = slot_of_node(b, &p, p.instances[k]);
@@ -68,12 +68,12 @@ void cr_build_runs(cr_builder *b, int32_t m)
 
 static void place_ion(cr_builder *b, const part *p, int32_t m)
 {
-    for (int32_t s = 0; s < b->stretch_count; s++) {
-        if (!has(b, &b->stretches[s], m))
+    for (int32_t s = 0; s < b->span_count; s++) {
+        if (!has(b, &b->spans[s], m))
             continue;
         if (!p->range->stride)
-            p->range->first_node = b->stretches[s].first_slot;
-        p->range->stride = b->stretches[s].first_slot + b->stretches[s].size - p->range->first_node;
+            p->range->first_node = b->spans[s].first_slot;
+        p->range->stride = b->spans[s].first_slot + b->spans[s].size - p->range->first_node;
     }
     for (int32_t k = 0; k < p->range->count; k++)
         p->placement->slot[p->instances[k]] = slot_of_node(b, p, p->instances[k]) - p->range->first_node;
@@ -147,11 +147,11 @@ static void add_pointers(cr_builder *b, const part *p)
 {
     size_t stride = (size_t)p->range->stride;
     size_t count = (size_t)p->mechanism->pointer_count;
-    cr_value_offset *places = cr_builder_table(b, &p->range->pointers, count * stride, sizeof *places);
-    for (size_t pointer = 0; places && pointer < count; pointer++) {
+    cr_value_offset *offsets = cr_builder_table(b, &p->range->pointers, count * stride, sizeof *offsets);
+    for (size_t pointer = 0; offsets && pointer < count; pointer++) {
         const cr_ref *refs = p->mechanism->pointers + pointer * (size_t)p->mechanism->count;
         for (int32_t k = 0; k < p->range->count; k++)
-            places[pointer * stride + (size_t)p->placement->slot[p->instances[k]]] =
+            offsets[pointer * stride + (size_t)p->placement->slot[p->instances[k]]] =
                 cr_value_offset_of(b->model, b->bindings, b->plan, refs[p->instances[k]]);
     }
 }
@@ -177,23 +177,24 @@ static void add_connections(cr_builder *b, const part *p, cr_buckets incoming)
     }
 }
 
-/* The field _diffusion names a parent by its node's place among the cell's nodes. Parents come first. */
+/* The field _diffusion names a parent by its node's position among the cell's nodes. Parents come first. */
 static void add_diffusion(cr_builder *b, const part *p)
 {
     const cr_mechanism *mechanism = p->mechanism;
-    const double *places = mechanism->data + (size_t)cr_mechanism_find_column(mechanism, "_diffusion", NULL) *
-                                                 (size_t)mechanism->count;
+    const double *positions =
+        mechanism->data +
+        (size_t)cr_mechanism_find_column(mechanism, "_diffusion", NULL) * (size_t)mechanism->count;
     int32_t *parents = cr_builder_table(b, &p->range->diffusion, (size_t)p->range->count, sizeof *parents);
     int32_t *listed_at = b->counts; /* per node, from 1; left as zeros */
     for (int32_t k = 0; parents && k < p->range->count; k++) {
         int32_t node = mechanism->node[p->instances[k]];
         int32_t cell = b->plan->cell[node];
-        double place = places[p->instances[k]];
-        bool has_parent = place >= 0 && place < cr_bucket_size(b->cell_nodes, cell);
-        parents[k] = has_parent
-                         ? listed_at[b->plan->node_slot[cr_bucket(b->cell_nodes, cell)[(int32_t)place]]] - 1
-                         : -1;
-        if (place != -1 && parents[k] < 0)
+        double position = positions[p->instances[k]];
+        bool has_parent = position >= 0 && position < cr_bucket_size(b->cell_nodes, cell);
+        parents[k] =
+            has_parent ? listed_at[b->plan->node_slot[cr_bucket(b->cell_nodes, cell)[(int32_t)position]]] - 1
+                       : -1;
+        if (position != -1 && parents[k] < 0)
             b->misfit = mechanism->name;
         listed_at[b->plan->node_slot[node]] = k + 1;
     }

@@ -102,7 +102,7 @@ static int by_class(const void *left, const void *right)
     return ((const cr_class_span *)left)->class_index - ((const cr_class_span *)right)->class_index;
 }
 
-static void schedule(cr_builder *b, const int32_t *nodes, int32_t count)
+static void order_eliminations(cr_builder *b, const int32_t *nodes, int32_t count)
 {
     cr_plan *plan = b->plan;
     for (int32_t k = 0; k < count; k++) {
@@ -110,59 +110,54 @@ static void schedule(cr_builder *b, const int32_t *nodes, int32_t count)
         plan->node_slot[nodes[k]] = k;
         b->parents[k] = cr_is_kept(plan, parent) ? plan->node_slot[parent] : -1;
     }
-    if (plan->request.rows)
-        cr_schedule_backwards(b->parents, count, &b->schedule);
-    else if (plan->request.lanes)
-        cr_schedule_contraction(b->parents, count, &b->schedule);
+    if (plan->request.solver == CR_SOLVER_HINES)
+        cr_order_for_hines(b->parents, count, &b->order);
+    else if (plan->request.solver == CR_SOLVER_CONTRACTION)
+        cr_order_for_contraction(b->parents, count, &b->order);
     else
-        cr_schedule_inwards(b->parents, count, &b->schedule);
+        cr_order_for_vector(b->parents, count, &b->order);
 }
 
 static void assign_slots(cr_builder *b, const int32_t *nodes, int32_t count)
 {
     const int32_t *class_of = b->classes.of_node;
     int32_t *next = b->counts; /* per class; left as zeros */
-    b->stretch_count = 0;
+    b->span_count = 0;
     for (int32_t k = 0; k < count; k++)
         if (next[class_of[nodes[k]]]++ == 0)
-            b->stretches[b->stretch_count++].class_index = class_of[nodes[k]];
-    qsort(b->stretches, (size_t)b->stretch_count, sizeof *b->stretches, by_class);
-    for (int32_t s = 0; s < b->stretch_count; s++) {
-        cr_class_span *stretch = &b->stretches[s];
-        stretch->first_slot = b->tile.node_count;
-        stretch->size = (next[stretch->class_index] + b->pad - 1) / b->pad * b->pad;
-        next[stretch->class_index] = stretch->first_slot;
-        b->tile.node_count += stretch->size;
+            b->spans[b->span_count++].class_index = class_of[nodes[k]];
+    qsort(b->spans, (size_t)b->span_count, sizeof *b->spans, by_class);
+    for (int32_t s = 0; s < b->span_count; s++) {
+        cr_class_span *span = &b->spans[s];
+        span->first_slot = b->tile.node_count;
+        span->size = (next[span->class_index] + b->pad - 1) / b->pad * b->pad;
+        next[span->class_index] = span->first_slot;
+        b->tile.node_count += span->size;
     }
     for (int32_t k = 0; k < count; k++) {
-        int32_t node = nodes[b->schedule.cuts[k].node];
+        int32_t node = nodes[b->order.eliminations[k].node];
         b->plan->node_slot[node] = b->plan->edge_slot[node] = next[class_of[node]]++;
     }
-    for (int32_t s = 0; s < b->stretch_count; s++)
-        next[b->stretches[s].class_index] = 0;
-}
-
-static bool solves_in_rows(const cr_plan *plan)
-{
-    return !plan->request.lanes && !plan->request.rows;
+    for (int32_t s = 0; s < b->span_count; s++)
+        next[b->spans[s].class_index] = 0;
 }
 
 /* Gives each cut its place in the table, in `places`, and returns the length without the roots. No node of a
  * row may be the parent of another, so rows have gaps. */
-static int32_t place_cuts(const cr_builder *b, int32_t count, int32_t *places)
+static int32_t position_eliminations(const cr_builder *b, int32_t count, int32_t *positions)
 {
-    const cr_cut *cuts = b->schedule.cuts;
-    int32_t cut_count = count - b->schedule.root_count;
+    const cr_eliminated_node *eliminations = b->order.eliminations;
+    int32_t non_roots = count - b->order.root_count;
     int32_t length = 0;
     for (int32_t k = 0; k < count; k++) {
-        bool new_row = k == cut_count;
-        for (int32_t back = 1; k < cut_count && back <= length % CR_ROW; back++)
-            new_row |= cuts[k - back].parent == cuts[k].node;
-        if (new_row && solves_in_rows(b->plan))
+        bool new_row = k == non_roots;
+        for (int32_t back = 1; k < non_roots && back <= length % CR_ROW; back++)
+            new_row |= eliminations[k - back].parent == eliminations[k].node;
+        if (new_row && b->plan->request.solver == CR_SOLVER_VECTOR)
             length = (length + CR_ROW - 1) / CR_ROW * CR_ROW;
-        places[k] = length++;
+        positions[k] = length++;
     }
-    return length - b->schedule.root_count;
+    return length - b->order.root_count;
 }
 
 static void set_slot(const cr_plan *plan, void *table, size_t index, int32_t slot)
@@ -173,22 +168,24 @@ static void set_slot(const cr_plan *plan, void *table, size_t index, int32_t slo
         ((uint16_t *)table)[index] = (uint16_t)slot;
 }
 
-static void add_eliminations(cr_builder *b, const int32_t *nodes, int32_t count, const int32_t *places,
+static void add_eliminations(cr_builder *b, const int32_t *nodes, int32_t count, const int32_t *positions,
                              int32_t length)
 {
     cr_plan *plan = b->plan;
     size_t width = plan->request.lanes ? 4 : 2;
-    size_t size = width * (size_t)(length + b->schedule.root_count);
+    size_t size = width * (size_t)(length + b->order.root_count);
     void *table = cr_builder_table(b, &b->tile.eliminations, size, plan->wide ? 4 : 2);
-    for (size_t k = 0; table && solves_in_rows(plan) && k < size; k++)
+    for (size_t k = 0; table && plan->request.solver == CR_SOLVER_VECTOR && k < size; k++)
         set_slot(plan, table, k, b->tile.node_count - 1 - (int32_t)(k % 2)); /* gaps work on padding */
     for (int32_t k = 0; table && k < count; k++) {
-        cr_cut cut = b->schedule.cuts[k];
-        const int32_t ends[] = {cut.node, cut.parent, cut.child};
+        cr_eliminated_node elimination = b->order.eliminations[k];
+        const int32_t ends[] = {elimination.node, elimination.parent, elimination.child};
         for (size_t e = 0; e < width && e < 3; e++)
-            set_slot(plan, table, width * (size_t)places[k] + e, plan->node_slot[nodes[ends[e]]]);
-        if (solves_in_rows(plan) && cut.parent != cut.node)
-            plan->edge_slot[nodes[b->parents[cut.parent] == cut.node ? cut.parent : cut.node]] = places[k];
+            set_slot(plan, table, width * (size_t)positions[k] + e, plan->node_slot[nodes[ends[e]]]);
+        if (plan->request.solver == CR_SOLVER_VECTOR && elimination.parent != elimination.node)
+            plan->edge_slot[nodes[b->parents[elimination.parent] == elimination.node ? elimination.parent
+                                                                                     : elimination.node]] =
+                positions[k];
     }
 }
 
@@ -197,21 +194,21 @@ void cr_build_nodes(cr_builder *b)
     const int32_t *nodes = cr_bucket(b->plan->nodes, b->index);
     int32_t count = cr_bucket_size(b->plan->nodes, b->index);
     cr_tile *tile = &b->tile;
-    schedule(b, nodes, count);
+    order_eliminations(b, nodes, count);
     assign_slots(b, nodes, count);
-    int32_t *places = b->schedule.work;
-    int32_t length = place_cuts(b, count, places);
-    b->schedule.rounds[b->schedule.round_count] = length;
-    tile->node_count += solves_in_rows(b->plan) && count ? CR_VECTOR : 0;
-    tile->round_count = b->schedule.round_count;
-    tile->root_count = b->schedule.root_count;
+    int32_t *positions = b->order.work;
+    int32_t length = position_eliminations(b, count, positions);
+    b->order.rounds[b->order.round_count] = length;
+    tile->node_count += b->plan->request.solver == CR_SOLVER_VECTOR && count ? CR_VECTOR : 0;
+    tile->round_count = b->order.round_count;
+    tile->root_count = b->order.root_count;
     for (int32_t round = 0; round < tile->round_count; round++)
-        if (b->schedule.rounds[round + 1] - b->schedule.rounds[round] > CR_WARP_LANES)
+        if (b->order.rounds[round + 1] - b->order.rounds[round] > CR_WARP_LANES)
             tile->wide_rounds = round + 1;
     int32_t *rounds = cr_builder_table(b, &tile->rounds, (size_t)tile->round_count + 1, sizeof *rounds);
     if (rounds)
-        memcpy(rounds, b->schedule.rounds, ((size_t)tile->round_count + 1) * sizeof *rounds);
-    add_eliminations(b, nodes, count, places, length);
+        memcpy(rounds, b->order.rounds, ((size_t)tile->round_count + 1) * sizeof *rounds);
+    add_eliminations(b, nodes, count, positions, length);
 
     tile->v = cr_builder_values(b, tile->node_count);
     tile->cm =
@@ -219,10 +216,11 @@ void cr_build_nodes(cr_builder *b)
     tile->scale = cr_builder_replica_shared(b, tile->node_count);
     tile->area = cr_builder_replica_shared(b, tile->node_count);
     tile->i_cap = cr_builder_values(b, tile->node_count);
-    tile->conductance = cr_builder_replica_shared(b, solves_in_rows(b->plan) ? length : tile->node_count);
+    tile->conductance =
+        cr_builder_replica_shared(b, b->plan->request.solver == CR_SOLVER_VECTOR ? length : tile->node_count);
     tile->diam = b->model->nodes.diam ? cr_builder_replica_shared(b, tile->node_count) : tile->area;
     tile->i_membrane = b->model->nodes.i_membrane ? cr_builder_values(b, tile->node_count) : tile->i_cap;
-    tile->scratch_size = solves_in_rows(b->plan)  ? 2 * (tile->node_count + length)
-                         : b->plan->request.lanes ? tile->node_count
-                                                  : 0;
+    tile->scratch_size = b->plan->request.solver == CR_SOLVER_VECTOR ? 2 * (tile->node_count + length)
+                         : b->plan->request.lanes                    ? tile->node_count
+                                                                     : 0;
 }

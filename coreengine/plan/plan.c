@@ -82,9 +82,11 @@ cr_value_offset cr_value_offset_of(const cr_model *model, const cr_bindings *bin
 
 int64_t cr_workspace_size(const cr_model *model, const cr_tile *tile, bool resident)
 {
-    int64_t rows = 2 + (model->nodes.i_membrane ? 2 : 0) + resident;
-    return rows * tile->node_count + tile->scratch_size + tile->queue_count +
-           (resident ? tile->header_words / 2 : 0);
+    struct {
+        int64_t resident, workspace, v, rhs, d, electrode, scratch, due;
+    } at = {.resident = resident};
+    CR_LAY_OUT_WORKSPACE(&at, tile, tile->node_count, model->nodes.i_membrane, 0);
+    return at.due + tile->queue_count;
 }
 
 static cr_status check_receivers(const cr_model *model, const cr_bindings *bindings, cr_error *err)

@@ -4,13 +4,13 @@
 #define CR_PLAN_H
 
 #include "coreengine/base/sort.h"
-#include "coreengine/codegen/bindings.h"
+#include "coreengine/codegen/program.h"
 #include "coreengine/kernel/layout.h"
 
 /* What a back end asks of a plan. */
 typedef struct {
     bool lanes;        /* many lanes share a tile, rather than one vector thread */
-    bool rows;         /* the matrix is solved as NEURON does */
+    cr_solver solver;  /* the engine fills this in */
     int32_t tile_cost; /* the largest tile worth making, in nodes */
     int32_t min_tiles; /* that keep the device busy */
     int32_t threads;   /* for planning */
@@ -144,10 +144,10 @@ static inline bool cr_needs_list(const cr_binding *binding, bool lanes, cr_bindi
 }
 
 /* Timelines are the plays, then the samplers. */
-static inline cr_ref cr_play_record_ref(const cr_model *model, int32_t line)
+static inline cr_ref cr_play_record_ref(const cr_model *model, int32_t play_record)
 {
-    return line < model->play_count ? model->plays[line].target
-                                    : model->samplers[line - model->play_count].ref;
+    return play_record < model->play_count ? model->plays[play_record].target
+                                           : model->samplers[play_record - model->play_count].ref;
 }
 
 static inline int32_t cr_play_record_count(const cr_model *model)

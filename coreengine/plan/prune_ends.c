@@ -42,7 +42,7 @@ cr_status cr_plan_drop_ends(const cr_model *model, const cr_bindings *bindings, 
     CR_TRY(cr_arena_check(&plan->arena, "the plan", err));
     for (int32_t n = 0; n < nodes->count; n++)
         stand_in[n] = n;
-    if (plan->request.rows || model->secondorder || nodes->i_membrane)
+    if (plan->request.solver == CR_SOLVER_HINES || model->secondorder || nodes->i_membrane)
         return CR_OK;
 
     cr_arena scratch = {0};

@@ -64,7 +64,7 @@ static void write_header(cr_builder *b)
     memcpy(tile + 1, b->ranges, (size_t)b->model->mechanism_count * sizeof *b->ranges);
 }
 
-static cr_value_offset place_of(const cr_builder *b, cr_ref ref)
+static cr_value_offset offset_of(const cr_builder *b, cr_ref ref)
 {
     return cr_value_offset_of(b->model, b->bindings, b->plan, ref);
 }
@@ -103,9 +103,9 @@ static void assign_queues(cr_builder *b)
         }
     }
     for (int32_t k = 0; k < cr_bucket_size(b->play_records, b->index); k++) {
-        int32_t line = cr_bucket(b->play_records, b->index)[k];
-        plan->play_record_queue[line] =
-            next_queue(b, cr_unit_of_ref(model, plan, cr_play_record_ref(model, line)), &turn);
+        int32_t play_record = cr_bucket(b->play_records, b->index)[k];
+        plan->play_record_queue[play_record] =
+            next_queue(b, cr_unit_of_ref(model, plan, cr_play_record_ref(model, play_record)), &turn);
     }
 }
 
@@ -120,7 +120,7 @@ static void add_detectors(cr_builder *b)
     for (int32_t k = 0; detectors && k < tile->detector_count; k++) {
         int32_t index = cr_bucket(b->plan->detectors, b->index)[k];
         const cr_source *source = &b->model->sources[index];
-        detectors[k] = (cr_detector){place_of(b, source->ref), index, source->halts};
+        detectors[k] = (cr_detector){offset_of(b, source->ref), index, source->halts};
         b->plan->halts |= source->halts;
     }
 }
@@ -138,23 +138,23 @@ static void add_probes(cr_builder *b)
         b->failed |= __builtin_add_overflow(term_count, terms.term_count, &term_count);
     }
     tile->term_weights = cr_builder_replica_shared(b, term_count);
-    cr_value_offset *places = cr_builder_table(b, &tile->terms, (size_t)term_count, sizeof *places);
-    for (int32_t k = 0; places && k < tile->probe_count; k++) {
+    cr_value_offset *offsets = cr_builder_table(b, &tile->terms, (size_t)term_count, sizeof *offsets);
+    for (int32_t k = 0; offsets && k < tile->probe_count; k++) {
         cr_column_terms terms = cr_terms_of(b->model, b->plan, columns[k]);
         for (int32_t j = 0; j < terms.term_count; j++)
-            *places++ = place_of(b, terms.refs[j]);
+            *offsets++ = offset_of(b, terms.refs[j]);
     }
 }
 
 /* Of two plays into one variable the later wins, as in NEURON; lanes would race. */
-static bool is_overwritten(const cr_builder *b, const int32_t *lines, int32_t count, int32_t k)
+static bool is_overwritten(const cr_builder *b, const int32_t *play_records, int32_t count, int32_t k)
 {
     enum { LOOK_AHEAD = 4096 };
     const cr_model *model = b->model;
-    cr_ref target = model->plays[lines[k]].target;
-    for (int32_t later = k + 1; later < count && later < k + LOOK_AHEAD && lines[later] < model->play_count;
-         later++) {
-        const cr_play *play = &model->plays[lines[later]];
+    cr_ref target = model->plays[play_records[k]].target;
+    for (int32_t later = k + 1;
+         later < count && later < k + LOOK_AHEAD && play_records[later] < model->play_count; later++) {
+        const cr_play *play = &model->plays[play_records[later]];
         if (play->continuous && memcmp(&play->target, &target, sizeof target) == 0)
             return true;
     }
@@ -163,12 +163,12 @@ static bool is_overwritten(const cr_builder *b, const int32_t *lines, int32_t co
 
 static void add_plays(cr_builder *b)
 {
-    const int32_t *lines = cr_bucket(b->play_records, b->index);
+    const int32_t *play_records = cr_bucket(b->play_records, b->index);
     int32_t count = cr_bucket_size(b->play_records, b->index);
     int32_t *plays = cr_builder_table(b, &b->tile.plays, (size_t)count, sizeof *plays);
-    for (int32_t k = 0; plays && k < count && lines[k] < b->model->play_count; k++)
-        if (b->model->plays[lines[k]].continuous && !is_overwritten(b, lines, count, k))
-            plays[b->tile.play_count++] = lines[k];
+    for (int32_t k = 0; plays && k < count && play_records[k] < b->model->play_count; k++)
+        if (b->model->plays[play_records[k]].continuous && !is_overwritten(b, play_records, count, k))
+            plays[b->tile.play_count++] = play_records[k];
 }
 
 static void add_transfers(cr_builder *b)
@@ -179,13 +179,13 @@ static void add_transfers(cr_builder *b)
     cr_link *links = cr_builder_table(b, &tile->exports, (size_t)tile->export_count, sizeof *links);
     for (int32_t k = 0; links && k < tile->export_count; k++) {
         int32_t end = cr_bucket(b->exports, b->index)[k];
-        links[k] = (cr_link){place_of(b, b->model->transfer_sources[end].ref), map->first_own + end};
+        links[k] = (cr_link){offset_of(b, b->model->transfer_sources[end].ref), map->first_own + end};
     }
     tile->import_count = cr_bucket_size(b->imports, b->index);
     links = cr_builder_table(b, &tile->imports, (size_t)tile->import_count, sizeof *links);
     for (int32_t k = 0; links && k < tile->import_count; k++) {
         int32_t end = cr_bucket(b->imports, b->index)[k];
-        links[k] = (cr_link){place_of(b, b->model->transfer_targets[end].ref), map->target_slot[end]};
+        links[k] = (cr_link){offset_of(b, b->model->transfer_targets[end].ref), map->target_slot[end]};
     }
 }
 
@@ -258,8 +258,8 @@ static void sort_observers(cr_builder *b)
         b->keys[column] = terms.term_count ? cr_tile_of_ref(model, plan, terms.refs[0]) : anywhere;
     }
     sort_by_tile(b, &plan->arena, columns, &plan->columns);
-    for (int32_t line = 0; line < cr_play_record_count(model); line++)
-        b->keys[line] = cr_tile_of_ref(model, plan, cr_play_record_ref(model, line));
+    for (int32_t play_record = 0; play_record < cr_play_record_count(model); play_record++)
+        b->keys[play_record] = cr_tile_of_ref(model, plan, cr_play_record_ref(model, play_record));
     sort_by_tile(b, &b->scratch, cr_play_record_count(model), &b->play_records);
     sort_ends(b, model->transfer_sources, model->transfer_source_count, &b->exports);
     sort_ends(b, model->transfer_targets, model->transfer_target_count, &b->imports);
@@ -357,8 +357,8 @@ static cr_status make_room(cr_builder *b, cr_error *err)
     int64_t nodes = 0;
     for (int32_t tile = 0; tile < plan->tile_count; tile++)
         nodes = larger(nodes, cr_bucket_size(plan->nodes, tile));
-    int64_t stretches = nodes < b->classes.count ? nodes : b->classes.count;
-    int64_t slots = nodes + (b->pad - 1) * stretches + b->pad;
+    int64_t spans = nodes < b->classes.count ? nodes : b->classes.count;
+    int64_t slots = nodes + (b->pad - 1) * spans + b->pad;
     if (slots > INT32_MAX / 16)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "%lld nodes are too many to be coupled within a step",
                             (long long)nodes);
@@ -367,10 +367,10 @@ static cr_status make_room(cr_builder *b, cr_error *err)
     b->leader_queue = CR_NEW(&b->scratch, int32_t, plan->unit_count);
     b->parents = CR_NEW(&b->scratch, int32_t, nodes);
     b->counts = CR_NEW(&b->scratch, int32_t, larger(slots, b->classes.count));
-    b->stretches = CR_NEW(&b->scratch, cr_class_span, stretches);
-    b->schedule.cuts = CR_NEW(&b->scratch, cr_cut, nodes);
-    b->schedule.rounds = CR_NEW(&b->scratch, int32_t, nodes + 2);
-    b->schedule.work = CR_NEW(&b->scratch, int32_t, 5 * nodes);
+    b->spans = CR_NEW(&b->scratch, cr_class_span, spans);
+    b->order.eliminations = CR_NEW(&b->scratch, cr_eliminated_node, nodes);
+    b->order.rounds = CR_NEW(&b->scratch, int32_t, nodes + 2);
+    b->order.work = CR_NEW(&b->scratch, int32_t, 5 * nodes);
     plan->node_slot = CR_NEW(&plan->arena, int32_t, model->nodes.count);
     plan->edge_slot = CR_NEW(&plan->arena, int32_t, model->nodes.count);
     plan->tile_tables = CR_NEW(&plan->arena, int64_t, plan->tile_count);

@@ -36,22 +36,16 @@ int64_t cr_steps_until(double t, double tstop, double dt)
     return steps >= 1 ? (int64_t)fmin(steps, 0x1p58) : 0;
 }
 
-static double time_after(double t, double dt, int64_t steps)
-{
-    for (int64_t k = 0; k < 2 * steps; k++)
-        t += .5 * dt;
-    return t;
-}
-
 static int64_t min(int64_t a, int64_t b)
 {
     return a < b ? a : b;
 }
 
-static cr_status queue_job(run *r, cr_launch_kind job, int64_t step, int phase, double horizon, cr_error *err)
+static cr_status queue_launch(run *r, cr_launch_kind kind, int64_t step, int phase, double horizon,
+                              cr_error *err)
 {
     cr_engine *engine = r->engine;
-    cr_launch launch = {.job = job,
+    cr_launch launch = {.kind = kind,
                         .until = CR_PHASES * step + phase,
                         .first_step = r->batch_step,
                         .last_step = engine->plan.halts ? engine->step : r->end - 1,
@@ -63,15 +57,15 @@ static cr_status queue_job(run *r, cr_launch_kind job, int64_t step, int phase, 
 static cr_status queue_detectors(run *r, cr_error *err)
 {
     if (r->engine->plan.halts)
-        CR_TRY(queue_job(r, CR_LAUNCH_PEEK, r->engine->step, CR_DETECT, -INFINITY, err));
+        CR_TRY(queue_launch(r, CR_LAUNCH_PEEK, r->engine->step, CR_DETECT, -INFINITY, err));
     r->detected = true;
-    return queue_job(r, CR_LAUNCH_ADVANCE, r->engine->step, CR_WATCH, -INFINITY, err);
+    return queue_launch(r, CR_LAUNCH_ADVANCE, r->engine->step, CR_WATCH, -INFINITY, err);
 }
 
 static cr_status swap_transfers(run *r, int64_t step, cr_error *err)
 {
     cr_engine *engine = r->engine;
-    cr_ranks *ranks = &engine->ranks;
+    cr_spike_exchange *ranks = &engine->ranks;
     int32_t own = engine->model->transfer_source_count;
     int32_t first = ranks->transfers.first_own;
     double *slots = engine->state.transfers + (step & 1) * ranks->transfers.slot_count;
@@ -80,7 +74,7 @@ static cr_status swap_transfers(run *r, int64_t step, cr_error *err)
     if (own)
         CR_TRY(engine->backend->read(engine->backend, ranks->transfer_values + first, slots + first,
                                      (size_t)own * sizeof *slots, err));
-    CR_TRY(cr_ranks_swap_transfers(ranks, own, err));
+    CR_TRY(cr_spike_exchange_swap_transfers(ranks, own, err));
     engine->stats.exchange_seconds += cr_now() - start;
     return engine->backend->write(engine->backend, slots, ranks->transfer_values,
                                   (size_t)ranks->transfers.slot_count * sizeof *slots, err);
@@ -90,19 +84,19 @@ static cr_status queue_window(run *r, int64_t steps, cr_error *err)
 {
     cr_engine *engine = r->engine;
     int64_t end = engine->step + steps;
-    double horizon = time_after(engine->t, engine->model->dt, steps);
+    double horizon = cr_time_after(engine->t, engine->model->dt, steps);
     if (!r->detected)
         CR_TRY(queue_detectors(r, err));
     engine->parity ^= 1;
-    CR_TRY(queue_job(r, CR_LAUNCH_SCAN, 0, 0, horizon, err));
-    CR_TRY(queue_job(r, CR_LAUNCH_EXPAND, 0, 0, horizon, err));
+    CR_TRY(queue_launch(r, CR_LAUNCH_SCAN, 0, 0, horizon, err));
+    CR_TRY(queue_launch(r, CR_LAUNCH_EXPAND, 0, 0, horizon, err));
     for (int64_t step = engine->step; step < end && engine->plan.splits_steps; step++) {
-        CR_TRY(queue_job(r, CR_LAUNCH_ADVANCE, step, CR_STATES, horizon, err));
+        CR_TRY(queue_launch(r, CR_LAUNCH_ADVANCE, step, CR_STATES, horizon, err));
         if (engine->ranks.transfers.crosses_ranks)
             CR_TRY(swap_transfers(r, step, err));
     }
     r->detected = end < r->end && !engine->plan.halts;
-    CR_TRY(queue_job(r, CR_LAUNCH_ADVANCE, end, r->detected ? CR_WATCH : CR_DETECT, horizon, err));
+    CR_TRY(queue_launch(r, CR_LAUNCH_ADVANCE, end, r->detected ? CR_WATCH : CR_DETECT, horizon, err));
     engine->step = end;
     engine->t = horizon;
     return CR_OK;
@@ -174,7 +168,7 @@ static cr_status run_steps(run *r, int64_t steps, cr_arena *scratch, cr_error *e
     cr_engine *engine = r->engine;
     int64_t end = engine->step + steps;
     if (engine->next_input < engine->input_count)
-        CR_TRY(inject_inputs(engine, time_after(engine->t, engine->model->dt, steps), scratch, err));
+        CR_TRY(inject_inputs(engine, cr_time_after(engine->t, engine->model->dt, steps), scratch, err));
     if (!steps)
         CR_TRY(queue_detectors(r, err));
     while (engine->step < end)
@@ -215,8 +209,8 @@ static cr_status receive_spikes(run *r, cr_arena *scratch, cr_error *err)
     cr_pending_spike *pending_spikes = NULL;
     size_t count = 0;
     bool stop = false;
-    CR_TRY(
-        cr_ranks_receive_spikes(&engine->ranks, &engine->plan, scratch, &pending_spikes, &count, &stop, err));
+    CR_TRY(cr_spike_exchange_receive(&engine->ranks, &engine->plan, scratch, &pending_spikes, &count, &stop,
+                                     err));
     if (stop)
         r->end = min(r->end, engine->step + 1);
     return cr_engine_inject(engine, pending_spikes, count, err);
@@ -225,14 +219,14 @@ static cr_status receive_spikes(run *r, cr_arena *scratch, cr_error *err)
 /* Sends the new spikes. Unless `wait`, the others' may arrive during the next batch. */
 static cr_status exchange_spikes(run *r, bool wait, cr_arena *scratch, cr_error *err)
 {
-    cr_ranks *ranks = &r->engine->ranks;
+    cr_spike_exchange *ranks = &r->engine->ranks;
     double start = cr_now();
     size_t first = r->spike_count;
     CR_TRY(name_spikes(r, err));
     if (ranks->under_way)
         CR_TRY(receive_spikes(r, scratch, err));
-    CR_TRY(cr_ranks_send_spikes(ranks, r->spike_count ? r->spikes + first : NULL, r->spike_count - first,
-                                r->stopping, err));
+    CR_TRY(cr_spike_exchange_send(ranks, r->spike_count ? r->spikes + first : NULL, r->spike_count - first,
+                                  r->stopping, err));
     r->exchanged = r->engine->step == r->end;
     if (wait || r->exchanged || !ranks->overlaps)
         CR_TRY(receive_spikes(r, scratch, err));
@@ -255,7 +249,7 @@ static cr_status report_trace(run *r, int32_t index, cr_arena *scratch, cr_error
     double t = r->batch_t;
     size_t row = 0;
     for (int64_t step = r->batch_step + 1; step <= engine->step; step++) {
-        t = time_after(t, engine->model->dt, 1);
+        t = cr_time_after(t, engine->model->dt, 1);
         if (step % trace.every == 0)
             times[row++] = t;
     }
@@ -327,9 +321,9 @@ static cr_status run_batches(run *r, cr_error *err)
 
 cr_status cr_engine_advance(cr_engine *engine, int64_t steps, const cr_observer *observer, cr_error *err)
 {
-    if (!engine->model)
+    if (engine->readiness == CR_ENGINE_EMPTY)
         return cr_error_set(err, CR_ERR_INPUT, "the engine has no model: load one first");
-    if (engine->bindings.mode.initial)
+    if (engine->readiness == CR_ENGINE_INITIALISED)
         return cr_error_set(err, CR_ERR_INPUT, "the engine has only initialised the model: load it first");
     const cr_observer nobody = {0};
     int64_t first = engine->step;
@@ -341,13 +335,13 @@ cr_status cr_engine_advance(cr_engine *engine, int64_t steps, const cr_observer 
              .end = first + min(steps, INT64_MAX / 32)};
     double start = cr_now();
     cr_status status = run_batches(&r, err);
-    status = cr_ranks_conclude(&engine->ranks, status, !r.exchanged, err);
+    status = cr_spike_exchange_conclude(&engine->ranks, status, !r.exchanged, err);
     free(r.spikes);
     free(r.log);
     engine->stats.run_seconds += cr_now() - start;
     engine->stats.steps = engine->step - first;
     if (status != CR_OK)
-        engine->model = NULL;
+        engine->readiness = CR_ENGINE_EMPTY;
     return status;
 }
 
@@ -362,5 +356,5 @@ cr_status cr_engine_pass_on_spikes(cr_engine *engine, const cr_observer *observe
     cr_arena_release(&scratch);
     free(r.spikes);
     free(r.log);
-    return cr_ranks_conclude(&engine->ranks, status, !r.exchanged, err);
+    return cr_spike_exchange_conclude(&engine->ranks, status, !r.exchanged, err);
 }

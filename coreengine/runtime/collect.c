@@ -25,7 +25,7 @@ static cr_status download(cr_collector *self, cr_error *err)
 cr_status cr_collector_open(cr_engine *engine, cr_collector **out, cr_error *err)
 {
     *out = NULL;
-    if (!engine->model)
+    if (engine->readiness == CR_ENGINE_EMPTY)
         return cr_error_set(err, CR_ERR_INPUT, "the engine has no model: load one first");
     cr_collector *self = calloc(1, sizeof *self);
     if (!self)
@@ -48,8 +48,9 @@ void cr_collector_close(cr_collector *collector)
 
 cr_status cr_collector_take(cr_collector *collector, int32_t replica, cr_model *model, cr_error *err)
 {
-    const cr_engine *engine = collector->engine;
-    if (model != engine->model || replica < 0 || replica >= engine->replica_count)
+    cr_engine *engine = collector->engine;
+    if (engine->readiness == CR_ENGINE_EMPTY || model != engine->model || replica < 0 ||
+        replica >= engine->replica_count)
         return cr_error_set(err, CR_ERR_INPUT, "the engine does not hold this model");
     CR_TRY(cr_staging_fetch(engine, &collector->staging, replica, err));
     CR_TRY(cr_setup_store_opaque(collector->opaque, replica, model, err));

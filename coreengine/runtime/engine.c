@@ -24,7 +24,7 @@ cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr
     engine->warned_of_locals = engine->warned_of_streams = engine->warned_of_chains = options->quiet;
     cr_status status = options->device == CR_DEVICE_GPU
                            ? cr_cuda_backend_create(options, &engine->backend, err)
-                           : cr_host_backend_create(options, &engine->backend, err);
+                           : cr_cpu_backend_create(options, &engine->backend, err);
     if (status == CR_OK)
         *out = engine;
     else
@@ -41,11 +41,19 @@ void cr_engine_destroy(cr_engine *engine)
     engine->backend->destroy(engine->backend);
     cr_bindings_release(&engine->bindings);
     cr_plan_release(&engine->plan);
-    cr_ranks_release(&engine->ranks);
+    cr_spike_exchange_release(&engine->ranks);
     cr_arena_release(&engine->loaded);
     free(engine->queued.items);
     free(engine->source);
     free(engine);
+}
+
+void cr_warn_of_shared_stream(const char *mechanism)
+{
+    cr_warn(
+        "%s draws from NEURON's one shared random stream (scop_random, exprand, normrand). Each instance "
+        "gets a Random123 stream instead, so results agree with NEURON's statistically, not spike for spike.",
+        mechanism);
 }
 
 static cr_status find_globals(cr_engine *engine, cr_error *err)
@@ -69,17 +77,14 @@ static cr_status find_globals(cr_engine *engine, cr_error *err)
                          engine->bindings.of[m].code.locations[v].storage != NMODL_NOWHERE &&
                          engine->bindings.of[m].columns[v] < 0;
             if (draws && !engine->warned_of_streams)
-                cr_warn("%s draws from NEURON's one shared random stream (scop_random, exprand, "
-                        "normrand). Each instance gets a Random123 stream instead, so results agree with "
-                        "NEURON's statistically, not spike for spike.",
-                        info->name);
+                cr_warn_of_shared_stream(info->name);
             engine->warned_of_streams |= draws;
         }
     }
     return CR_OK;
 }
 
-static int by_place(const void *left, const void *right)
+static int by_ref(const void *left, const void *right)
 {
     return memcmp(&((const cr_transfer *)left)->ref, &((const cr_transfer *)right)->ref, sizeof(cr_ref));
 }
@@ -95,10 +100,10 @@ static cr_status warn_of_chains(cr_engine *engine, cr_error *err)
         return CR_OK;
     cr_transfer *targets = cr_arena_copy(&engine->loaded, model->transfer_targets, count, sizeof *targets);
     CR_TRY(cr_arena_check(&engine->loaded, "gap junctions", err));
-    qsort(targets, count, sizeof *targets, by_place);
+    qsort(targets, count, sizeof *targets, by_ref);
     for (int32_t k = 0; k < model->transfer_source_count && !engine->warned_of_chains; k++)
         engine->warned_of_chains =
-            bsearch(&model->transfer_sources[k], targets, count, sizeof *targets, by_place) != NULL;
+            bsearch(&model->transfer_sources[k], targets, count, sizeof *targets, by_ref) != NULL;
     if (engine->warned_of_chains)
         cr_warn("a variable is both a target_var and a source_var. It passes its value on a step "
                 "later, as in CoreNEURON; NEURON may pass it on at once");
@@ -143,19 +148,19 @@ static cr_status upload_plan(cr_engine *engine, cr_error *err)
     cr_backend *backend = engine->backend;
     cr_buffer *buffers = engine->buffers;
     const cr_plan *plan = &engine->plan;
-    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_TABLES], plan->tables, plan->table_words * sizeof(int32_t),
-                            err));
-    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_TILE_TABLES], plan->tile_tables,
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_BUFFER_TABLES], plan->tables,
+                            plan->table_words * sizeof(int32_t), err));
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_BUFFER_TILE_TABLES], plan->tile_tables,
                             (size_t)plan->tile_count * sizeof(int64_t), err));
-    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_SHARED_OFFSETS], plan->shared_offsets,
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_BUFFER_SHARED_OFFSETS], plan->shared_offsets,
                             (size_t)engine->model->mechanism_count * sizeof(int32_t), err));
-    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_SENDERS], plan->senders,
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_BUFFER_SENDERS], plan->senders,
                             (size_t)plan->sender_count * sizeof(cr_sender), err));
-    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_ROUTING_RULES], plan->rules,
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_BUFFER_ROUTING_RULES], plan->rules,
                             (size_t)engine->model->projection_count * sizeof(cr_routing_rule), err));
-    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_PORTS], plan->ports,
+    CR_TRY(cr_buffer_mirror(backend, &buffers[CR_BUFFER_PORTS], plan->ports,
                             (size_t)plan->port_count * sizeof(cr_port), err));
-    return cr_buffer_mirror(backend, &buffers[CR_ROUTES], plan->routes,
+    return cr_buffer_mirror(backend, &buffers[CR_BUFFER_ROUTES], plan->routes,
                             (size_t)plan->route_count * sizeof(cr_route), err);
 }
 
@@ -174,6 +179,12 @@ int32_t cr_engine_copies_per_replica(const cr_engine *engine, const cr_model *mo
     return cr_plan_copies_per_replica(model, request_of(engine), count);
 }
 
+/* An initialisation solves nothing, but needs the axial currents, which only the Hines form has. */
+static cr_solver choose_solver(cr_binding_mode mode, bool lanes)
+{
+    return mode.exact || mode.initial ? CR_SOLVER_HINES : lanes ? CR_SOLVER_CONTRACTION : CR_SOLVER_VECTOR;
+}
+
 static cr_status make_plan(cr_engine *engine, cr_error *err)
 {
     const cr_model *model = engine->model;
@@ -184,7 +195,7 @@ static cr_status make_plan(cr_engine *engine, cr_error *err)
     if (engine->stats.plan_reused)
         return CR_OK;
     cr_plan_request request = request_of(engine);
-    request.rows = engine->options.exact || engine->bindings.mode.initial;
+    request.solver = choose_solver(engine->bindings.mode, request.lanes);
     if (engine->replica_count > 1) /* which are sized to be whole tiles */
         request.min_tiles = 1;
     engine->planned = false;
@@ -201,7 +212,8 @@ static cr_status compile(cr_engine *engine, cr_error *err)
 {
     const cr_model *model = engine->model;
     cr_backend *backend = engine->backend;
-    cr_program_shape shape = {.lanes = backend->request.lanes,
+    cr_program_shape shape = {.solver = engine->plan.request.solver,
+                              .lanes = backend->request.lanes,
                               .wide = engine->plan.wide,
                               .i_membrane = model->nodes.i_membrane != NULL};
     /* On the CPU these cost nothing, and one program then serves more models. */
@@ -211,13 +223,18 @@ static cr_status compile(cr_engine *engine, cr_error *err)
         shape.resident_tiles |= engine->groups.of[g].resident;
         shape.large_tiles |= !engine->groups.of[g].resident;
     }
+    /* An initialisation runs once, and the CPU has lanes only to check the GPU's logic. */
+    cr_jit_options options = {.fast_compile = engine->bindings.mode.initial || shape.lanes};
+    for (int32_t m = 0; m < engine->bindings.count; m++)
+        options.relaxed_aliasing |= engine->bindings.of[m].code.has_verbatim;
     char *source = NULL;
     CR_TRY(cr_program_write(model, &engine->bindings, shape, &source, err));
     bool loaded = engine->source && strcmp(source, engine->source) == 0;
     bool compiled = false;
     free(engine->source);
     engine->source = NULL;
-    cr_status status = backend->load(backend, loaded ? NULL : source, &engine->groups, &compiled, err);
+    cr_status status =
+        backend->load(backend, loaded ? NULL : source, options, &engine->groups, &compiled, err);
     engine->stats.compilations += compiled;
     if (status == CR_OK)
         engine->source = source;
@@ -272,12 +289,12 @@ cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err)
     engine->step = model->step;
     engine->t = model->t;
     engine->batch_limit = status == CR_OK ? longest_batch(model, engine->replica_count) : 1;
-    status =
-        cr_ranks_connect(&engine->ranks, engine->options.exchange, model, engine->batch_limit, status, err);
+    status = cr_spike_exchange_connect(&engine->ranks, engine->options.exchange, model, engine->batch_limit,
+                                       status, err);
     if (status == CR_OK)
         status = cr_exchange_agree(engine->ranks.exchange, plan_and_upload(engine, load, start, err), err);
-    if (status != CR_OK)
-        engine->model = NULL;
+    cr_readiness on_success = load.to_initialise ? CR_ENGINE_INITIALISED : CR_ENGINE_LOADED;
+    engine->readiness = status == CR_OK ? on_success : CR_ENGINE_EMPTY;
     return status;
 }
 
@@ -306,7 +323,7 @@ cr_engine_stats cr_engine_statistics(const cr_engine *engine)
 
 void cr_engine_describe(const cr_engine *engine, FILE *out)
 {
-    if (!engine->model)
+    if (engine->readiness == CR_ENGINE_EMPTY)
         return;
     cr_engine_stats stats = cr_engine_statistics(engine);
     int32_t max_nodes = 0;

@@ -9,35 +9,35 @@
 
 /* A buffer for each pointer of cr_device_state, and for the arguments of serial jobs. */
 typedef enum {
-    CR_VALUES,
-    CR_REPLICA_SHARED,
-    CR_CONSTANTS,
-    CR_SERIES,
-    CR_SAMPLES,
-    CR_TRANSFERS,
-    CR_TABLES,
-    CR_TILE_TABLES,
-    CR_SHARED_OFFSETS,
-    CR_SENDERS,
-    CR_ROUTES,
-    CR_ROUTING_RULES,
-    CR_PORTS,
-    CR_TRACES,
-    CR_PLAY_RECORDS,
-    CR_CLOCKS,
-    CR_QUEUES,
-    CR_PERSISTENT,
-    CR_PER_WINDOW,
-    CR_PENDING_SPIKES_EVEN,
-    CR_PENDING_SPIKES_ODD,
-    CR_LOG,
-    CR_DELIVERY_RANGES,
-    CR_DEVICE_STATUS,
-    CR_ALLOCATIONS,
-    CR_OPAQUE_ENDS,
-    CR_INSTANCES,
-    CR_OPAQUE_INTS,
-    CR_OPAQUE_DOUBLES,
+    CR_BUFFER_VALUES,
+    CR_BUFFER_REPLICA_SHARED,
+    CR_BUFFER_CONSTANTS,
+    CR_BUFFER_SERIES,
+    CR_BUFFER_SAMPLES,
+    CR_BUFFER_TRANSFERS,
+    CR_BUFFER_TABLES,
+    CR_BUFFER_TILE_TABLES,
+    CR_BUFFER_SHARED_OFFSETS,
+    CR_BUFFER_SENDERS,
+    CR_BUFFER_ROUTES,
+    CR_BUFFER_ROUTING_RULES,
+    CR_BUFFER_PORTS,
+    CR_BUFFER_TRACES,
+    CR_BUFFER_PLAY_RECORDS,
+    CR_BUFFER_CLOCKS,
+    CR_BUFFER_QUEUES,
+    CR_BUFFER_PERSISTENT,
+    CR_BUFFER_PER_WINDOW,
+    CR_BUFFER_PENDING_SPIKES_EVEN,
+    CR_BUFFER_PENDING_SPIKES_ODD,
+    CR_BUFFER_LOG,
+    CR_BUFFER_DELIVERY_RANGES,
+    CR_BUFFER_DEVICE_STATUS,
+    CR_BUFFER_ALLOCATIONS,
+    CR_BUFFER_OPAQUE_ENDS,
+    CR_BUFFER_INSTANCES,
+    CR_BUFFER_OPAQUE_INTS,
+    CR_BUFFER_OPAQUE_DOUBLES,
     CR_BUFFER_COUNT
 } cr_buffer_name;
 
@@ -46,10 +46,17 @@ typedef struct {
     size_t count, capacity;
 } cr_launch_list;
 
+typedef enum {
+    CR_ENGINE_EMPTY,       /* new, or after a failure: it can only load or initialise */
+    CR_ENGINE_INITIALISED, /* holds the result of an initialisation, which can be collected */
+    CR_ENGINE_LOADED       /* can advance too */
+} cr_readiness;
+
 struct cr_engine {
     cr_engine_options options;
     cr_backend *backend;
-    const cr_model *model;         /* NULL unless it is loaded and has not failed */
+    cr_readiness readiness;
+    const cr_model *model;         /* borrowed; not to be read while the engine is empty */
     int32_t replica_count, copies; /* as in cr_replicas; 1 without them */
     cr_differences differences;
     cr_bindings bindings;
@@ -58,7 +65,7 @@ struct cr_engine {
     bool planned;
     char *source; /* of the program that the back end has */
     cr_tile_groups groups;
-    cr_ranks ranks;
+    cr_spike_exchange ranks;
     cr_arena loaded;               /* what lasts until the next load */
     const double ***global_values; /* per mechanism and variable: the value of a global, or NULL */
     bool warned_of_locals, warned_of_streams, warned_of_chains;
@@ -134,7 +141,7 @@ cr_status cr_staging_fetch(const cr_engine *engine, cr_staging *staging, int32_t
 
 /* The first replica brings what they all share. */
 void cr_values_load(const cr_engine *engine, cr_staging staging);
-cr_status cr_values_store(const cr_engine *engine, cr_staging staging, cr_model *model, cr_error *err);
+cr_status cr_values_store(cr_engine *engine, cr_staging staging, cr_model *model, cr_error *err);
 
 /* The handle of the event that an instance's net_move would move; NULL if its mechanism has none. */
 double *cr_movable_handle(const cr_engine *engine, double *values, int32_t tile, int32_t m, int32_t slot);
@@ -147,7 +154,7 @@ typedef struct {
     cr_queue *queues;
     cr_queued_event *persistent;
     size_t count, capacity;
-    cr_play_record *lines;
+    cr_play_record *play_records;
     double *series;
 } cr_events_upload;
 
@@ -157,19 +164,17 @@ cr_status cr_events_upload_add(cr_engine *engine, cr_staging staging, cr_events_
                                cr_error *err);
 cr_status cr_events_upload_finish(cr_engine *engine, const cr_events_upload *upload, cr_error *err);
 
+/* Adds the spikes that are pending in projections, once the state is bound. */
+cr_status cr_events_upload_rule_spikes(cr_engine *engine, cr_arena *scratch, cr_error *err);
+
 /* harvest.c: the same, from the device. */
 
 typedef struct cr_events_download cr_events_download;
 
 cr_status cr_events_download_begin(cr_engine *engine, cr_arena *scratch, cr_events_download **out,
                                    cr_error *err);
-cr_status cr_events_download_store(cr_events_download *h, cr_staging staging, cr_model *model, cr_error *err);
-
-/* rules.c: the spikes in flight through projections, in both directions. */
-
-cr_status cr_rules_load(cr_engine *engine, cr_arena *scratch, cr_error *err);
-cr_status cr_rules_store(const cr_plan *plan, const cr_pending_spike *pending_spikes, uint32_t count,
-                         cr_model *model, cr_error *err);
+cr_status cr_events_download_store(cr_events_download *self, cr_staging staging, cr_model *model,
+                                   cr_error *err);
 
 /* chores.c: what runs once per load or collect. */
 

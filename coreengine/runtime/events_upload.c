@@ -35,19 +35,19 @@ static cr_status post_event(const cr_engine *engine, int32_t index, double *valu
         return cr_error_set(err, CR_ERR_INPUT, "events: event %d is for %s, which has no NET_RECEIVE", index,
                             model->mechanisms[m].name);
     int32_t weights = event->index < 0 ? -1 : all->first_weight[event->index];
-    cr_queued_event due = {.time = is_self ? event->time
-                                           : cr_arrival(event->time, model->bin_queue, model->t, model->dt),
-                           .sent = event->sent,
-                           .flag = is_self ? event->flag : 0,
-                           .instance = placement->slot[instance],
-                           .weights = weights,
-                           .order = (uint32_t)(is_self ? index : weights),
-                           .kind = is_self ? CR_QUEUED_SELF : CR_QUEUED_CONNECTION,
-                           .mechanism = (uint16_t)m};
-    int32_t handle = post(upload, queues + placement->queue[instance], due);
+    cr_queued_event queued = {
+        .time = is_self ? event->time : cr_arrival(event->time, model->bin_queue, model->t, model->dt),
+        .sent = event->sent,
+        .flag = is_self ? event->flag : 0,
+        .instance = placement->slot[instance],
+        .weights = weights,
+        .order = (uint32_t)(is_self ? index : weights),
+        .kind = is_self ? CR_QUEUED_SELF : CR_QUEUED_CONNECTION,
+        .mechanism = (uint16_t)m};
+    int32_t handle = post(upload, queues + placement->queue[instance], queued);
     int32_t tile = engine->plan.unit_tile[cr_unit_of_instance(model, &engine->plan, m, instance)];
     double *movable =
-        is_self && event->movable ? cr_movable_handle(engine, values, tile, m, due.instance) : NULL;
+        is_self && event->movable ? cr_movable_handle(engine, values, tile, m, queued.instance) : NULL;
     if (movable)
         *movable = handle;
     return CR_OK;
@@ -66,34 +66,34 @@ static int64_t append(double *series, int64_t *size, const double *items, int32_
 static cr_play_record play_record_of(const cr_engine *engine, int32_t index, double *series, int64_t *size)
 {
     const cr_model *model = engine->model;
-    cr_play_record line = {.place = cr_value_offset_of(model, &engine->bindings, &engine->plan,
-                                                       cr_play_record_ref(model, index)),
-                           .jumps = -1};
+    cr_play_record play_record = {.value_offset = cr_value_offset_of(model, &engine->bindings, &engine->plan,
+                                                                     cr_play_record_ref(model, index)),
+                                  .jumps = -1};
     if (index >= model->play_count) {
         const cr_sampler *sampler = &model->samplers[index - model->play_count];
-        line.kind = CR_PLAY_RECORD_SAMPLE;
-        line.count = sampler->count;
-        line.cursor = sampler->cursor;
-        line.pending = sampler->cursor < sampler->count && !engine->bindings.mode.initial;
-        line.times = append(series, size, sampler->times, sampler->count);
-        line.values = append(series, size, sampler->values, sampler->count);
-        return line;
+        play_record.kind = CR_PLAY_RECORD_SAMPLE;
+        play_record.count = sampler->count;
+        play_record.cursor = sampler->cursor;
+        play_record.pending = sampler->cursor < sampler->count && !engine->bindings.mode.initial;
+        play_record.times = append(series, size, sampler->times, sampler->count);
+        play_record.values = append(series, size, sampler->values, sampler->count);
+        return play_record;
     }
     const cr_play *play = &model->plays[index];
-    line.kind = play->continuous ? CR_PLAY_RECORD_INTERPOLATE : CR_PLAY_RECORD_ASSIGN;
-    line.count = play->count;
-    line.cursor = play->cursor;
-    line.pending = play->pending;
-    line.times = append(series, size, play->times, play->count);
-    line.values = append(series, size, play->values, play->count);
+    play_record.kind = play->continuous ? CR_PLAY_RECORD_INTERPOLATE : CR_PLAY_RECORD_ASSIGN;
+    play_record.count = play->count;
+    play_record.cursor = play->cursor;
+    play_record.pending = play->pending;
+    play_record.times = append(series, size, play->times, play->count);
+    play_record.values = append(series, size, play->values, play->count);
     if (play->jumps) {
-        line.jumps = *size;
-        line.jump_count = play->jump_count;
-        line.jump_cursor = play->jump_cursor;
+        play_record.jumps = *size;
+        play_record.jump_count = play->jump_count;
+        play_record.jump_cursor = play->jump_cursor;
         for (int32_t j = 0; j < play->jump_count; j++)
             append(series, size, &(double){play->jumps[j]}, 1);
     }
-    return line;
+    return play_record;
 }
 
 /* All replicas have the same series. */
@@ -103,13 +103,13 @@ static void add_play_records(const cr_engine *engine, int32_t replica, cr_queue 
     int32_t count = cr_play_record_count(engine->model);
     int64_t size = 0;
     for (int32_t k = 0; k < count; k++) {
-        cr_play_record line = play_record_of(engine, k, replica ? NULL : upload->series, &size);
-        const double *times = upload->series + line.times;
-        upload->lines[replica * count + k] = line;
-        if (line.pending)
+        cr_play_record play_record = play_record_of(engine, k, replica ? NULL : upload->series, &size);
+        const double *times = upload->series + play_record.times;
+        upload->play_records[replica * count + k] = play_record;
+        if (play_record.pending)
             post(upload, queues + engine->plan.play_record_queue[k],
-                 (cr_queued_event){.time = times[line.cursor],
-                                   .sent = line.cursor ? times[line.cursor - 1] : long_ago,
+                 (cr_queued_event){.time = times[play_record.cursor],
+                                   .sent = play_record.cursor ? times[play_record.cursor - 1] : long_ago,
                                    .instance = k,
                                    .weights = -1,
                                    .order = (uint32_t)k,
@@ -156,9 +156,9 @@ cr_status cr_events_upload_begin(cr_engine *engine, cr_arena *scratch, cr_events
                                  cr_error *err)
 {
     const cr_model *model = engine->model;
-    int32_t line_count = cr_play_record_count(model);
+    int32_t play_record_count = cr_play_record_count(model);
     engine->series_size = engine->input_count = engine->next_input = 0;
-    for (int32_t k = 0; k < line_count; k++)
+    for (int32_t k = 0; k < play_record_count; k++)
         play_record_of(engine, k, NULL, &engine->series_size);
     for (int32_t e = 0; e < model->event_count; e++)
         engine->input_count += model->events[e].kind == CR_EVENT_SPIKE;
@@ -166,7 +166,7 @@ cr_status cr_events_upload_begin(cr_engine *engine, cr_arena *scratch, cr_events
         .arena = scratch,
         .queues = CR_NEW(scratch, cr_queue, engine->replica_count * engine->plan.queue_count),
         .count = 1, /* the handle 0 means none */
-        .lines = CR_NEW(scratch, cr_play_record, engine->replica_count * line_count),
+        .play_records = CR_NEW(scratch, cr_play_record, engine->replica_count * play_record_count),
         .series = CR_NEW(scratch, double, engine->series_size)};
     engine->inputs = CR_NEW(&engine->loaded, cr_event, engine->input_count);
     CR_TRY(cr_arena_check(scratch, "the pending events, plays and recordings", err));
@@ -203,30 +203,29 @@ cr_status cr_events_upload_finish(cr_engine *engine, const cr_events_upload *upl
     cr_backend *backend = engine->backend;
     cr_buffer *buffers = engine->buffers;
     size_t replicas = (size_t)engine->replica_count;
-    size_t line_count = (size_t)cr_play_record_count(engine->model);
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_SERIES], upload->series,
+    size_t play_record_count = (size_t)cr_play_record_count(engine->model);
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_BUFFER_SERIES], upload->series,
                           (size_t)engine->series_size * sizeof *upload->series, err));
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_PLAY_RECORDS], upload->lines,
-                          replicas * line_count * sizeof *upload->lines, err));
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_BUFFER_PLAY_RECORDS], upload->play_records,
+                          replicas * play_record_count * sizeof *upload->play_records, err));
     CR_TRY(size_pools(engine, upload->count, err));
     engine->device_status.persistent_count = (uint32_t)upload->count;
-    CR_TRY(backend->write(backend, buffers[CR_PERSISTENT].address, upload->persistent,
+    CR_TRY(backend->write(backend, buffers[CR_BUFFER_PERSISTENT].address, upload->persistent,
                           upload->count * sizeof *upload->persistent, err));
-    return cr_buffer_fill(backend, &buffers[CR_QUEUES], upload->queues,
+    return cr_buffer_fill(backend, &buffers[CR_BUFFER_QUEUES], upload->queues,
                           replicas * (size_t)engine->plan.queue_count * sizeof *upload->queues, err);
 }
 
-cr_status cr_rules_load(cr_engine *engine, cr_arena *scratch, cr_error *err)
+cr_status cr_events_upload_rule_spikes(cr_engine *engine, cr_arena *scratch, cr_error *err)
 {
     const cr_model *model = engine->model;
     cr_pending_spike *pending_spikes = CR_NEW(scratch, cr_pending_spike, model->pending_rule_spike_count);
     CR_TRY(cr_arena_check(scratch, "the projections", err));
     for (int32_t k = 0; k < model->pending_rule_spike_count; k++) {
-        const cr_pending_rule_spike *pending_rule_spike = &model->pending_rule_spikes[k];
+        const cr_pending_rule_spike *rule_spike = &model->pending_rule_spikes[k];
         pending_spikes[k] = (cr_pending_spike){
-            pending_rule_spike->time,
-            engine->plan.rules[pending_rule_spike->projection].first_sender + pending_rule_spike->source,
-            pending_rule_spike->next};
+            rule_spike->time, engine->plan.rules[rule_spike->projection].first_sender + rule_spike->source,
+            rule_spike->next};
     }
     return cr_engine_inject(engine, pending_spikes, (size_t)model->pending_rule_spike_count, err);
 }

@@ -62,12 +62,12 @@ void cr_values_preset(cr_engine *engine, cr_model *model, cr_staging staging, do
 
 static cr_status run_blocks(cr_engine *engine, cr_error *err)
 {
-    const cr_launch_kind jobs[] = {CR_LAUNCH_ADVANCE, CR_LAUNCH_START, CR_LAUNCH_ADVANCE, CR_LAUNCH_SETTLE,
-                                   CR_LAUNCH_ADVANCE};
+    const cr_launch_kind kinds[] = {CR_LAUNCH_ADVANCE, CR_LAUNCH_START, CR_LAUNCH_ADVANCE, CR_LAUNCH_SETTLE,
+                                    CR_LAUNCH_ADVANCE};
     int64_t deliveries = 0;
-    for (size_t k = 0; k < sizeof jobs / sizeof *jobs; k++) {
-        deliveries += jobs[k] == CR_LAUNCH_ADVANCE;
-        CR_TRY(cr_engine_queue(engine, (cr_launch){.job = jobs[k], .until = CR_PHASES * deliveries}, err));
+    for (size_t k = 0; k < sizeof kinds / sizeof *kinds; k++) {
+        deliveries += kinds[k] == CR_LAUNCH_ADVANCE;
+        CR_TRY(cr_engine_queue(engine, (cr_launch){.kind = kinds[k], .until = CR_PHASES * deliveries}, err));
     }
     return cr_engine_flush(engine, NULL, err);
 }
@@ -80,7 +80,7 @@ cr_status cr_engine_initialise_replicas(cr_engine *engine, cr_model *model, cons
     CR_TRY(cr_engine_prepare(engine, (cr_load){model, replicas, model}, err));
     cr_status status = cr_engine_pass_on_spikes(engine, observer, run_blocks(engine, err), err);
     if (status != CR_OK)
-        engine->model = NULL;
+        engine->readiness = CR_ENGINE_EMPTY;
     return status;
 }
 
@@ -90,6 +90,6 @@ cr_status cr_engine_initialise(cr_engine *engine, cr_model *model, double v, con
     CR_TRY(cr_engine_initialise_replicas(engine, model, NULL, v, observer, err));
     cr_status status =
         cr_exchange_agree(engine->options.exchange, cr_engine_collect(engine, model, err), err);
-    engine->model = NULL;
+    engine->readiness = CR_ENGINE_EMPTY;
     return status;
 }

@@ -10,38 +10,38 @@ cr_status cr_engine_bind(cr_engine *engine, cr_error *err)
 {
     const cr_buffer *buffers = engine->buffers;
     cr_device_state *state = &engine->state;
-    state->values = buffers[CR_VALUES].address;
-    state->replica_shared = buffers[CR_REPLICA_SHARED].address;
-    state->constants = buffers[CR_CONSTANTS].address;
-    state->series = buffers[CR_SERIES].address;
-    state->samples = buffers[CR_SAMPLES].address;
-    state->transfers = buffers[CR_TRANSFERS].address;
-    state->tables = buffers[CR_TABLES].address;
-    state->tile_tables = buffers[CR_TILE_TABLES].address;
-    state->shared_offsets = buffers[CR_SHARED_OFFSETS].address;
-    state->senders = buffers[CR_SENDERS].address;
-    state->routes = buffers[CR_ROUTES].address;
-    state->rules = buffers[CR_ROUTING_RULES].address;
-    state->ports = buffers[CR_PORTS].address;
-    state->traces = buffers[CR_TRACES].address;
-    state->play_records = buffers[CR_PLAY_RECORDS].address;
-    state->clocks = buffers[CR_CLOCKS].address;
-    state->queues = buffers[CR_QUEUES].address;
-    state->persistent = buffers[CR_PERSISTENT].address;
-    state->per_window = buffers[CR_PER_WINDOW].address;
-    state->pending_spikes[0] = buffers[CR_PENDING_SPIKES_EVEN].address;
-    state->pending_spikes[1] = buffers[CR_PENDING_SPIKES_ODD].address;
-    state->log = buffers[CR_LOG].address;
-    state->delivery_ranges = buffers[CR_DELIVERY_RANGES].address;
-    state->device_status = buffers[CR_DEVICE_STATUS].address;
-    state->allocations = buffers[CR_ALLOCATIONS].address;
-    state->opaque_ends = buffers[CR_OPAQUE_ENDS].address;
+    state->values = buffers[CR_BUFFER_VALUES].address;
+    state->replica_shared = buffers[CR_BUFFER_REPLICA_SHARED].address;
+    state->constants = buffers[CR_BUFFER_CONSTANTS].address;
+    state->series = buffers[CR_BUFFER_SERIES].address;
+    state->samples = buffers[CR_BUFFER_SAMPLES].address;
+    state->transfers = buffers[CR_BUFFER_TRANSFERS].address;
+    state->tables = buffers[CR_BUFFER_TABLES].address;
+    state->tile_tables = buffers[CR_BUFFER_TILE_TABLES].address;
+    state->shared_offsets = buffers[CR_BUFFER_SHARED_OFFSETS].address;
+    state->senders = buffers[CR_BUFFER_SENDERS].address;
+    state->routes = buffers[CR_BUFFER_ROUTES].address;
+    state->rules = buffers[CR_BUFFER_ROUTING_RULES].address;
+    state->ports = buffers[CR_BUFFER_PORTS].address;
+    state->traces = buffers[CR_BUFFER_TRACES].address;
+    state->play_records = buffers[CR_BUFFER_PLAY_RECORDS].address;
+    state->clocks = buffers[CR_BUFFER_CLOCKS].address;
+    state->queues = buffers[CR_BUFFER_QUEUES].address;
+    state->persistent = buffers[CR_BUFFER_PERSISTENT].address;
+    state->per_window = buffers[CR_BUFFER_PER_WINDOW].address;
+    state->pending_spikes[0] = buffers[CR_BUFFER_PENDING_SPIKES_EVEN].address;
+    state->pending_spikes[1] = buffers[CR_BUFFER_PENDING_SPIKES_ODD].address;
+    state->log = buffers[CR_BUFFER_LOG].address;
+    state->delivery_ranges = buffers[CR_BUFFER_DELIVERY_RANGES].address;
+    state->status = buffers[CR_BUFFER_DEVICE_STATUS].address;
+    state->allocations = buffers[CR_BUFFER_ALLOCATIONS].address;
+    state->opaque_ends = buffers[CR_BUFFER_OPAQUE_ENDS].address;
     return engine->backend->bind(engine->backend, state, engine->bindings.constant_count, err);
 }
 
 cr_status cr_engine_write_status(cr_engine *engine, cr_error *err)
 {
-    return cr_buffer_fill(engine->backend, &engine->buffers[CR_DEVICE_STATUS], &engine->device_status,
+    return cr_buffer_fill(engine->backend, &engine->buffers[CR_BUFFER_DEVICE_STATUS], &engine->device_status,
                           sizeof engine->device_status, err);
 }
 
@@ -60,25 +60,25 @@ cr_status cr_engine_grow(cr_engine *engine, uint32_t which, uint64_t count, cr_e
         return cr_error_set(err, CR_ERR_MEMORY, "more than 2^31 events are pending at t = %g ms", engine->t);
     uint32_t after = (uint32_t)count;
     if ((which & CR_FULL_PERSISTENT) && after > state->persistent_capacity) {
-        CR_TRY(grow_buffer(engine, CR_PERSISTENT, sizeof(cr_queued_event), state->persistent_capacity, after,
-                           err));
+        CR_TRY(grow_buffer(engine, CR_BUFFER_PERSISTENT, sizeof(cr_queued_event), state->persistent_capacity,
+                           after, err));
         state->persistent_capacity = after;
     }
     if ((which & CR_FULL_PER_WINDOW) && after > state->per_window_capacity) {
-        CR_TRY(grow_buffer(engine, CR_PER_WINDOW, sizeof(cr_queued_event), state->per_window_capacity, after,
-                           err));
+        CR_TRY(grow_buffer(engine, CR_BUFFER_PER_WINDOW, sizeof(cr_queued_event), state->per_window_capacity,
+                           after, err));
         state->per_window_capacity = after;
     }
     if ((which & CR_FULL_PENDING_SPIKES) && after > state->pending_spike_capacity) {
-        CR_TRY(grow_buffer(engine, CR_PENDING_SPIKES_EVEN, sizeof(cr_pending_spike),
+        CR_TRY(grow_buffer(engine, CR_BUFFER_PENDING_SPIKES_EVEN, sizeof(cr_pending_spike),
                            state->pending_spike_capacity, after, err));
-        CR_TRY(grow_buffer(engine, CR_PENDING_SPIKES_ODD, sizeof(cr_pending_spike),
+        CR_TRY(grow_buffer(engine, CR_BUFFER_PENDING_SPIKES_ODD, sizeof(cr_pending_spike),
                            state->pending_spike_capacity, after, err));
-        CR_TRY(grow_buffer(engine, CR_DELIVERY_RANGES, sizeof(cr_delivery_range), 0, after, err));
+        CR_TRY(grow_buffer(engine, CR_BUFFER_DELIVERY_RANGES, sizeof(cr_delivery_range), 0, after, err));
         state->pending_spike_capacity = after;
     }
     if ((which & CR_FULL_LOG) && after > state->log_capacity) {
-        CR_TRY(grow_buffer(engine, CR_LOG, sizeof(cr_pending_spike), state->log_capacity, after, err));
+        CR_TRY(grow_buffer(engine, CR_BUFFER_LOG, sizeof(cr_pending_spike), state->log_capacity, after, err));
         state->log_capacity = after;
     }
     return CR_OK;
@@ -140,8 +140,7 @@ cr_status cr_engine_flush(cr_engine *engine, cr_launch *halted, cr_error *err)
     if (halted)
         halted->serial = 0;
     for (;;) {
-        CR_TRY(
-            backend->read(backend, device_status, engine->state.device_status, sizeof *device_status, err));
+        CR_TRY(backend->read(backend, device_status, engine->state.status, sizeof *device_status, err));
         if (device_status->fault)
             return cr_engine_fault(engine, err);
         if (!device_status->stopped_launch)
@@ -165,23 +164,21 @@ static cr_status add_pending_spikes(cr_engine *engine, const cr_pending_spike *p
 {
     if (!count)
         return CR_OK;
-    uint32_t *flying = &engine->device_status.window[engine->parity].pending_spike_count;
-    if (*flying + count > engine->state.pending_spike_capacity) {
-        CR_TRY(cr_engine_grow(engine, CR_FULL_PENDING_SPIKES, with_headroom(*flying + count), err));
+    uint32_t *pending = &engine->device_status.window[engine->parity].pending_spike_count;
+    if (*pending + count > engine->state.pending_spike_capacity) {
+        CR_TRY(cr_engine_grow(engine, CR_FULL_PENDING_SPIKES, with_headroom(*pending + count), err));
         CR_TRY(cr_engine_bind(engine, err));
     }
-    CR_TRY(engine->backend->write(engine->backend, engine->state.pending_spikes[engine->parity] + *flying,
+    CR_TRY(engine->backend->write(engine->backend, engine->state.pending_spikes[engine->parity] + *pending,
                                   pending_spikes, count * sizeof *pending_spikes, err));
-    *flying += (uint32_t)count;
+    *pending += (uint32_t)count;
     return cr_engine_write_status(engine, err);
 }
 
 /* A source's spike also sets off through each of its projections. */
-static int32_t first_follower(const cr_engine *engine, cr_pending_spike pending_spike)
+static int32_t first_follower(const cr_engine *engine, cr_pending_spike spike)
 {
-    return pending_spike.source < engine->model->source_count
-               ? engine->plan.senders[pending_spike.source].next
-               : 0;
+    return spike.source < engine->model->source_count ? engine->plan.senders[spike.source].next : 0;
 }
 
 cr_status cr_engine_inject(cr_engine *engine, const cr_pending_spike *pending_spikes, size_t count,

@@ -47,14 +47,15 @@ static cr_status write_source(const nmodl_module *module, char **source, cr_erro
 
 static cr_status compile(const char *source, bool on_gpu, int capability, cr_error *err)
 {
+    cr_jit_options options = {.relaxed_aliasing = true, .fast_compile = true};
     bool compiled = false;
-    void *staging = NULL;
+    void *image = NULL;
     size_t bytes = 0;
-    cr_host_module *module = NULL;
-    cr_status status = on_gpu ? cr_cuda_compile(source, capability, &staging, &bytes, &compiled, err)
-                              : cr_host_module_load(source, &module, &compiled, err);
-    cr_host_module_unload(module);
-    free(staging);
+    cr_cpu_module *module = NULL;
+    cr_status status = on_gpu ? cr_cuda_compile(source, capability, &image, &bytes, &compiled, err)
+                              : cr_cpu_module_load(source, options, &module, &compiled, err);
+    cr_cpu_module_unload(module);
+    free(image);
     return status;
 }
 

@@ -24,7 +24,7 @@ static cr_located locate(const cr_engine *engine, int32_t m, int32_t instance, i
 static cr_status run_prepare(cr_engine *engine, cr_arena *scratch, cr_error *err)
 {
     int32_t count = engine->model->mechanism_count;
-    cr_buffer *buffer = &engine->buffers[CR_INSTANCES];
+    cr_buffer *buffer = &engine->buffers[CR_BUFFER_INSTANCES];
     cr_located *firsts = CR_NEW(scratch, cr_located, count);
     CR_TRY(cr_arena_check(scratch, "the mechanisms", err));
     for (int32_t m = 0; m < count; m++)
@@ -32,7 +32,7 @@ static cr_status run_prepare(cr_engine *engine, cr_arena *scratch, cr_error *err
             firsts[m] = locate(engine, m, 0, 0);
     CR_TRY(cr_buffer_fill(engine->backend, buffer, firsts, (size_t)count * sizeof *firsts, err));
     for (int32_t m = 0; m < count; m++) {
-        cr_launch launch = {.job = CR_LAUNCH_SHARE,
+        cr_launch launch = {.kind = CR_LAUNCH_PREPARE_MECHANISM,
                             .mechanism = m,
                             .instance_count = 1,
                             .instances = (const cr_located *)buffer->address + m};
@@ -44,7 +44,7 @@ static cr_status run_prepare(cr_engine *engine, cr_arena *scratch, cr_error *err
 }
 
 /* Runs bbcore_read or bbcore_write over all instances, in NEURON's order. */
-static cr_status run_opaque(cr_engine *engine, int32_t m, cr_launch_kind job, bool with_arrays,
+static cr_status run_opaque(cr_engine *engine, int32_t m, cr_launch_kind kind, bool with_arrays,
                             cr_arena *scratch, cr_error *err)
 {
     int32_t each = engine->model->mechanisms[m].count, count = each * engine->replica_count;
@@ -52,14 +52,14 @@ static cr_status run_opaque(cr_engine *engine, int32_t m, cr_launch_kind job, bo
     CR_TRY(cr_arena_check(scratch, purpose, err));
     for (int32_t i = 0; i < count; i++)
         instances[i] = locate(engine, m, i % each, i / each);
-    CR_TRY(cr_buffer_fill(engine->backend, &engine->buffers[CR_INSTANCES], instances,
+    CR_TRY(cr_buffer_fill(engine->backend, &engine->buffers[CR_BUFFER_INSTANCES], instances,
                           (size_t)count * sizeof *instances, err));
-    cr_launch launch = {.job = job,
+    cr_launch launch = {.kind = kind,
                         .mechanism = m,
                         .instance_count = count,
-                        .instances = engine->buffers[CR_INSTANCES].address,
-                        .ints = with_arrays ? engine->buffers[CR_OPAQUE_INTS].address : NULL,
-                        .doubles = with_arrays ? engine->buffers[CR_OPAQUE_DOUBLES].address : NULL};
+                        .instances = engine->buffers[CR_BUFFER_INSTANCES].address,
+                        .ints = with_arrays ? engine->buffers[CR_BUFFER_OPAQUE_INTS].address : NULL,
+                        .doubles = with_arrays ? engine->buffers[CR_BUFFER_OPAQUE_DOUBLES].address : NULL};
     CR_TRY(cr_engine_queue(engine, launch, err));
     return cr_engine_flush(engine, NULL, err);
 }
@@ -103,9 +103,9 @@ static cr_status read_opaque(cr_engine *engine, int32_t m, cr_opaque *data, cr_a
     size_t ints = data->int_count + padding / sizeof(int32_t),
            doubles = data->double_count + padding / sizeof(double);
     CR_TRY(make_room(data, ints, doubles, scratch, err));
-    CR_TRY(cr_buffer_fill(engine->backend, &engine->buffers[CR_OPAQUE_INTS], data->ints,
+    CR_TRY(cr_buffer_fill(engine->backend, &engine->buffers[CR_BUFFER_OPAQUE_INTS], data->ints,
                           ints * sizeof(int32_t), err));
-    CR_TRY(cr_buffer_fill(engine->backend, &engine->buffers[CR_OPAQUE_DOUBLES], data->doubles,
+    CR_TRY(cr_buffer_fill(engine->backend, &engine->buffers[CR_BUFFER_OPAQUE_DOUBLES], data->doubles,
                           doubles * sizeof(double), err));
     CR_TRY(run_opaque(engine, m, CR_LAUNCH_OPAQUE_READ, true, scratch, err));
     const cr_device_status *device_status = &engine->device_status;
@@ -129,7 +129,7 @@ cr_status cr_setup_run(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, 
     }
     if (!per_instance)
         return CR_OK;
-    CR_TRY(cr_engine_queue(engine, (cr_launch){.job = CR_LAUNCH_PREPARE}, err));
+    CR_TRY(cr_engine_queue(engine, (cr_launch){.kind = CR_LAUNCH_PREPARE_INSTANCES}, err));
     return cr_engine_flush(engine, NULL, err);
 }
 
@@ -144,16 +144,17 @@ static cr_status write_opaque(cr_engine *engine, int32_t m, cr_opaque *data, cr_
     size_t end_bytes = (size_t)engine->replica_count * sizeof totals;
     data->ends = cr_arena_alloc(scratch, end_bytes, 1);
     CR_TRY(make_room(data, (size_t)totals[1], (size_t)totals[0], scratch, err));
-    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_OPAQUE_INTS], int_bytes, 0, err));
-    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_OPAQUE_DOUBLES], double_bytes, 0, err));
+    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_BUFFER_OPAQUE_INTS], int_bytes, 0, err));
+    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_BUFFER_OPAQUE_DOUBLES], double_bytes, 0, err));
     CR_TRY(run_opaque(engine, m, CR_LAUNCH_OPAQUE_WRITE, true, scratch, err));
     if (int_bytes)
-        CR_TRY(backend->read(backend, data->ints, buffers[CR_OPAQUE_INTS].address, int_bytes, err));
+        CR_TRY(backend->read(backend, data->ints, buffers[CR_BUFFER_OPAQUE_INTS].address, int_bytes, err));
     if (double_bytes)
-        CR_TRY(backend->read(backend, data->doubles, buffers[CR_OPAQUE_DOUBLES].address, double_bytes, err));
+        CR_TRY(backend->read(backend, data->doubles, buffers[CR_BUFFER_OPAQUE_DOUBLES].address, double_bytes,
+                             err));
     memcpy(data->ends, totals, sizeof totals);
     return engine->replica_count > 1
-               ? backend->read(backend, data->ends, buffers[CR_OPAQUE_ENDS].address, end_bytes, err)
+               ? backend->read(backend, data->ends, buffers[CR_BUFFER_OPAQUE_ENDS].address, end_bytes, err)
                : CR_OK;
 }
 

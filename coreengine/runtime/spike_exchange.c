@@ -1,5 +1,7 @@
 #include "coreengine/runtime/spike_exchange.h"
 
+#include "coreengine/comm/collective.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,23 +46,13 @@ static int32_t look_up(const keyed *sorted, int32_t count, int64_t key)
     return found ? found->index : -1;
 }
 
-static int rank_count(const cr_ranks *ranks)
-{
-    return ranks->exchange ? ranks->exchange->size : 1;
-}
-
-static int own_rank(const cr_ranks *ranks)
-{
-    return ranks->exchange ? ranks->exchange->rank : 0;
-}
-
 /* Room for a message whose items follow its header. */
 static header *compose(cr_arena *arena, size_t count, size_t size)
 {
     return cr_arena_alloc(arena, sizeof(header) + count * size, 1);
 }
 
-static cr_status begin(cr_ranks *ranks, const header *message, size_t payload, cr_error *err)
+static cr_status begin(cr_spike_exchange *ranks, const header *message, size_t payload, cr_error *err)
 {
     if (!ranks->exchange) {
         ranks->messages[0] = message;
@@ -74,7 +66,7 @@ static cr_status begin(cr_ranks *ranks, const header *message, size_t payload, c
     return status;
 }
 
-static cr_status end(cr_ranks *ranks, cr_error *err)
+static cr_status end(cr_spike_exchange *ranks, cr_error *err)
 {
     if (!ranks->exchange)
         return CR_OK;
@@ -91,13 +83,13 @@ static cr_status end(cr_ranks *ranks, cr_error *err)
     return CR_OK;
 }
 
-static const void *items_of(const cr_ranks *ranks, int rank, size_t size, size_t *count)
+static const void *items_of(const cr_spike_exchange *ranks, int rank, size_t size, size_t *count)
 {
     *count = (ranks->sizes[rank] - sizeof(header)) / size;
     return (const header *)ranks->messages[rank] + 1;
 }
 
-cr_status cr_ranks_conclude(cr_ranks *ranks, cr_status status, bool expected, cr_error *err)
+cr_status cr_spike_exchange_conclude(cr_spike_exchange *ranks, cr_status status, bool expected, cr_error *err)
 {
     if (!ranks->exchange)
         return status;
@@ -112,7 +104,8 @@ cr_status cr_ranks_conclude(cr_ranks *ranks, cr_status status, bool expected, cr
     return cr_exchange_agree(ranks->exchange, own_failure ? status : CR_OK, err);
 }
 
-static cr_status gather_transfers(cr_ranks *ranks, const cr_model *model, cr_arena *scratch, cr_error *err)
+static cr_status gather_transfers(cr_spike_exchange *ranks, const cr_model *model, cr_arena *scratch,
+                                  cr_error *err)
 {
     size_t count = (size_t)model->transfer_source_count;
     header *message = compose(scratch, count, sizeof(wire_transfer));
@@ -124,12 +117,13 @@ static cr_status gather_transfers(cr_ranks *ranks, const cr_model *model, cr_are
     return end(ranks, err);
 }
 
-static cr_status match_transfers(cr_ranks *ranks, const cr_model *model, cr_arena *scratch, cr_error *err)
+static cr_status match_transfers(cr_spike_exchange *ranks, const cr_model *model, cr_arena *scratch,
+                                 cr_error *err)
 {
     cr_transfer_map *map = &ranks->transfers;
     CR_TRY(gather_transfers(ranks, model, scratch, err));
     size_t total = 0;
-    for (int r = 0; r < rank_count(ranks); r++)
+    for (int r = 0; r < cr_rank_count(ranks->exchange); r++)
         total += (ranks->sizes[r] - sizeof(header)) / sizeof(wire_transfer);
     if (total > INT32_MAX / 2)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "%zu source_var calls are too many", total);
@@ -138,10 +132,10 @@ static cr_status match_transfers(cr_ranks *ranks, const cr_model *model, cr_aren
     map->target_slot = CR_NEW(&ranks->arena, int32_t, model->transfer_target_count);
     CR_TRY(cr_arena_check(scratch, "gap junctions", err));
     CR_TRY(cr_arena_check(&ranks->arena, "gap junctions", err));
-    for (int r = 0; r < rank_count(ranks); r++) {
+    for (int r = 0; r < cr_rank_count(ranks->exchange); r++) {
         size_t count = 0;
         const wire_transfer *sources = items_of(ranks, r, sizeof *sources, &count);
-        map->first_own = r == own_rank(ranks) ? map->slot_count : map->first_own;
+        map->first_own = r == cr_rank(ranks->exchange) ? map->slot_count : map->first_own;
         for (size_t k = 0; k < count; k++, map->slot_count++) {
             slots[map->slot_count] = (keyed){sources[k].id, map->slot_count};
             ranks->transfer_values[map->slot_count] = sources[k].value;
@@ -162,7 +156,7 @@ static cr_status match_transfers(cr_ranks *ranks, const cr_model *model, cr_aren
     return CR_OK;
 }
 
-static cr_status list_externals(cr_ranks *ranks, const cr_model *model, cr_error *err)
+static cr_status list_externals(cr_spike_exchange *ranks, const cr_model *model, cr_error *err)
 {
     ranks->externals = (cr_map){0};
     for (int32_t s = 0; s < model->source_count; s++) {
@@ -180,8 +174,8 @@ static cr_status list_externals(cr_ranks *ranks, const cr_model *model, cr_error
 }
 
 /* Marks the external sources that are point processes elsewhere, whose spikes come between steps. */
-static cr_status find_processes(cr_ranks *ranks, const cr_model *model, cr_arena *scratch, bool *is_process,
-                                cr_error *err)
+static cr_status find_processes(cr_spike_exchange *ranks, const cr_model *model, cr_arena *scratch,
+                                bool *is_process, cr_error *err)
 {
     header *message = compose(scratch, (size_t)model->source_count, sizeof(int32_t));
     CR_TRY(cr_arena_check(scratch, "the sources", err));
@@ -191,7 +185,7 @@ static cr_status find_processes(cr_ranks *ranks, const cr_model *model, cr_arena
             ((int32_t *)(message + 1))[count++] = model->sources[s].gid;
     CR_TRY(begin(ranks, message, count * sizeof(int32_t), err));
     CR_TRY(end(ranks, err));
-    for (int r = 0; r < rank_count(ranks); r++) {
+    for (int r = 0; r < cr_rank_count(ranks->exchange); r++) {
         const int32_t *gids = items_of(ranks, r, sizeof *gids, &count);
         for (size_t k = 0; k < count; k++) {
             int32_t source = cr_map_get(&ranks->externals, gids[k]);
@@ -223,8 +217,8 @@ static cr_status own_interval(const cr_model *model, const bool *is_process, int
     return CR_OK;
 }
 
-static cr_status settle_interval(cr_ranks *ranks, const cr_model *model, int32_t longest, cr_arena *scratch,
-                                 cr_error *err)
+static cr_status settle_interval(cr_spike_exchange *ranks, const cr_model *model, int32_t longest,
+                                 cr_arena *scratch, cr_error *err)
 {
     bool *is_process = CR_NEW(scratch, bool, model->source_count);
     CR_TRY(cr_arena_check(scratch, "the sources", err));
@@ -239,7 +233,7 @@ static cr_status settle_interval(cr_ranks *ranks, const cr_model *model, int32_t
     CR_TRY(begin(ranks, &own.head, sizeof own - sizeof own.head, err));
     CR_TRY(end(ranks, err));
     ranks->interval = own.interval;
-    for (int r = 0; r < rank_count(ranks); r++) {
+    for (int r = 0; r < cr_rank_count(ranks->exchange); r++) {
         const struct terms *other = ranks->messages[r];
         ranks->interval = other->interval < ranks->interval ? other->interval : ranks->interval;
         ranks->transfers.crosses_ranks |= other->crosses_ranks != 0;
@@ -250,13 +244,13 @@ static cr_status settle_interval(cr_ranks *ranks, const cr_model *model, int32_t
     return CR_OK;
 }
 
-cr_status cr_ranks_connect(cr_ranks *ranks, const cr_exchange *exchange, const cr_model *model,
-                           int32_t longest, cr_status so_far, cr_error *err)
+cr_status cr_spike_exchange_connect(cr_spike_exchange *ranks, const cr_exchange *exchange,
+                                    const cr_model *model, int32_t longest, cr_status so_far, cr_error *err)
 {
-    cr_ranks_release(ranks);
+    cr_spike_exchange_release(ranks);
     ranks->exchange = exchange && exchange->size > 1 ? exchange : NULL;
-    ranks->messages = CR_NEW(&ranks->arena, const void *, rank_count(ranks));
-    ranks->sizes = CR_NEW(&ranks->arena, size_t, rank_count(ranks));
+    ranks->messages = CR_NEW(&ranks->arena, const void *, cr_rank_count(ranks->exchange));
+    ranks->sizes = CR_NEW(&ranks->arena, size_t, cr_rank_count(ranks->exchange));
     CR_TRY(cr_exchange_agree(
         ranks->exchange, so_far != CR_OK ? so_far : cr_arena_check(&ranks->arena, "the ranks", err), err));
     cr_arena scratch = {0};
@@ -268,17 +262,17 @@ cr_status cr_ranks_connect(cr_ranks *ranks, const cr_exchange *exchange, const c
     bool expected = status != CR_OK;
     if (status == CR_OK && ranks->disagree)
         status = cr_error_set(err, CR_ERR_INPUT, "the ranks differ in t or dt");
-    return cr_ranks_conclude(ranks, status, expected, err);
+    return cr_spike_exchange_conclude(ranks, status, expected, err);
 }
 
-void cr_ranks_release(cr_ranks *ranks)
+void cr_spike_exchange_release(cr_spike_exchange *ranks)
 {
     cr_arena_release(&ranks->arena);
-    *ranks = (cr_ranks){0};
+    *ranks = (cr_spike_exchange){0};
 }
 
-cr_status cr_ranks_send_spikes(cr_ranks *ranks, const cr_spike *spikes, size_t count, bool stop,
-                               cr_error *err)
+cr_status cr_spike_exchange_send(cr_spike_exchange *ranks, const cr_spike *spikes, size_t count, bool stop,
+                                 cr_error *err)
 {
     cr_arena scratch = {0};
     header *message = compose(&scratch, count, sizeof(wire_spike));
@@ -293,22 +287,23 @@ cr_status cr_ranks_send_spikes(cr_ranks *ranks, const cr_spike *spikes, size_t c
     return status;
 }
 
-cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena *arena,
-                                  cr_pending_spike **pending_spikes, size_t *count, bool *stop, cr_error *err)
+cr_status cr_spike_exchange_receive(cr_spike_exchange *ranks, const cr_plan *plan, cr_arena *arena,
+                                    cr_pending_spike **pending_spikes, size_t *count, bool *stop,
+                                    cr_error *err)
 {
     CR_TRY(end(ranks, err));
     size_t total = 0;
-    for (int r = 0; r < rank_count(ranks); r++) {
+    for (int r = 0; r < cr_rank_count(ranks->exchange); r++) {
         total += ranks->sizes[r] / sizeof(wire_spike);
         *stop |= ((const header *)ranks->messages[r])->stop != 0;
     }
     *count = 0;
     *pending_spikes = CR_NEW(arena, cr_pending_spike, total);
     CR_TRY(cr_arena_check(arena, "the spikes", err));
-    for (int r = 0; r < rank_count(ranks); r++) {
+    for (int r = 0; r < cr_rank_count(ranks->exchange); r++) {
         size_t sent = 0;
         const wire_spike *spikes = items_of(ranks, r, sizeof *spikes, &sent);
-        for (size_t k = 0; k < sent && r != own_rank(ranks); k++) {
+        for (size_t k = 0; k < sent && r != cr_rank(ranks->exchange); k++) {
             if (k + LOOK_AHEAD < sent)
                 cr_map_prefetch(&ranks->externals, spikes[k + LOOK_AHEAD].gid);
             int32_t source = cr_map_get(&ranks->externals, spikes[k].gid);
@@ -321,7 +316,7 @@ cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena
     return CR_OK;
 }
 
-cr_status cr_ranks_swap_transfers(cr_ranks *ranks, int32_t own_count, cr_error *err)
+cr_status cr_spike_exchange_swap_transfers(cr_spike_exchange *ranks, int32_t own_count, cr_error *err)
 {
     cr_arena scratch = {0};
     size_t bytes = (size_t)own_count * sizeof(double);
@@ -333,7 +328,7 @@ cr_status cr_ranks_swap_transfers(cr_ranks *ranks, int32_t own_count, cr_error *
     CR_TRY(status);
     CR_TRY(end(ranks, err));
     double *slot = ranks->transfer_values;
-    for (int r = 0; r < rank_count(ranks); r++) {
+    for (int r = 0; r < cr_rank_count(ranks->exchange); r++) {
         size_t count = 0;
         const double *values = items_of(ranks, r, sizeof *values, &count);
         memcpy(slot, values, count * sizeof *values);

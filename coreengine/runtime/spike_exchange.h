@@ -22,28 +22,29 @@ typedef struct {
     bool under_way;
     bool broken; /* a failure has been sent or seen, so no more messages follow */
     bool others_failed, disagree;
-} cr_ranks;
+} cr_spike_exchange;
 
 /* Collective: matches gap junctions, reads their sources' present values, and settles the interval, which
  * will be at most `longest`. `so_far` is this rank's status; if it is a failure `model` is not read. */
-cr_status cr_ranks_connect(cr_ranks *ranks, const cr_exchange *exchange, const cr_model *model,
-                           int32_t longest, cr_status so_far, cr_error *err);
-void cr_ranks_release(cr_ranks *ranks);
+cr_status cr_spike_exchange_connect(cr_spike_exchange *ranks, const cr_exchange *exchange,
+                                    const cr_model *model, int32_t longest, cr_status so_far, cr_error *err);
+void cr_spike_exchange_release(cr_spike_exchange *ranks);
 
 /* Starts to send the spikes that have a gid, and a wish to stop. */
-cr_status cr_ranks_send_spikes(cr_ranks *ranks, const cr_spike *spikes, size_t count, bool stop,
-                               cr_error *err);
+cr_status cr_spike_exchange_send(cr_spike_exchange *ranks, const cr_spike *spikes, size_t count, bool stop,
+                                 cr_error *err);
 
 /* Waits for the others' spikes and returns, in `arena`, those that have targets here. */
-cr_status cr_ranks_receive_spikes(cr_ranks *ranks, const cr_plan *plan, cr_arena *arena,
-                                  cr_pending_spike **pending_spikes, size_t *count, bool *stop,
-                                  cr_error *err);
+cr_status cr_spike_exchange_receive(cr_spike_exchange *ranks, const cr_plan *plan, cr_arena *arena,
+                                    cr_pending_spike **pending_spikes, size_t *count, bool *stop,
+                                    cr_error *err);
 
 /* Completes transfer_values, of which this rank has set its own `own_count`. */
-cr_status cr_ranks_swap_transfers(cr_ranks *ranks, int32_t own_count, cr_error *err);
+cr_status cr_spike_exchange_swap_transfers(cr_spike_exchange *ranks, int32_t own_count, cr_error *err);
 
 /* Collective: ends a series of messages with the same kind of result on all ranks. `expected` says whether
  * the others would still be waiting for a message. */
-cr_status cr_ranks_conclude(cr_ranks *ranks, cr_status status, bool expected, cr_error *err);
+cr_status cr_spike_exchange_conclude(cr_spike_exchange *ranks, cr_status status, bool expected,
+                                     cr_error *err);
 
 #endif

@@ -9,7 +9,7 @@ static size_t bytes_of(int64_t count)
 
 static double *on_device(const cr_engine *engine, int32_t replica)
 {
-    return (double *)engine->buffers[CR_VALUES].address + replica * engine->plan.value_stride;
+    return (double *)engine->buffers[CR_BUFFER_VALUES].address + replica * engine->plan.value_stride;
 }
 
 /* Shared weights are the first replica's; in their place the others have the end of the one before. */
@@ -31,9 +31,9 @@ cr_status cr_staging_begin(cr_engine *engine, cr_arena *arena, cr_staging *out, 
     const cr_plan *plan = &engine->plan;
     int64_t of_all = plan->value_count + (engine->replica_count - 1) * plan->value_stride;
     *out = (cr_staging){.constants = CR_NEW(arena, double, engine->bindings.constant_count)};
-    CR_TRY(make_room(engine, CR_VALUES, of_all, plan->value_count, arena, &out->values, err));
-    CR_TRY(make_room(engine, CR_REPLICA_SHARED, plan->replica_shared_count, plan->replica_shared_count, arena,
-                     &out->replica_shared, err));
+    CR_TRY(make_room(engine, CR_BUFFER_VALUES, of_all, plan->value_count, arena, &out->values, err));
+    CR_TRY(make_room(engine, CR_BUFFER_REPLICA_SHARED, plan->replica_shared_count, plan->replica_shared_count,
+                     arena, &out->replica_shared, err));
     out->replica_shared = engine->bindings.mode.replicated ? out->replica_shared : out->values;
     out->weights = out->values;
     return CR_OK;
@@ -61,9 +61,9 @@ cr_status cr_staging_send(const cr_engine *engine, cr_staging staging, cr_error 
 cr_status cr_staging_finish(cr_engine *engine, cr_staging staging, cr_error *err)
 {
     cr_buffer *buffers = engine->buffers;
-    CR_TRY(cr_buffer_fill(engine->backend, &buffers[CR_REPLICA_SHARED], staging.replica_shared,
+    CR_TRY(cr_buffer_fill(engine->backend, &buffers[CR_BUFFER_REPLICA_SHARED], staging.replica_shared,
                           bytes_of(engine->plan.replica_shared_count), err));
-    return cr_buffer_fill(engine->backend, &buffers[CR_CONSTANTS], staging.constants,
+    return cr_buffer_fill(engine->backend, &buffers[CR_BUFFER_CONSTANTS], staging.constants,
                           bytes_of(engine->bindings.constant_count), err);
 }
 
@@ -79,12 +79,12 @@ static cr_status view(const cr_engine *engine, cr_buffer_name name, int64_t coun
 cr_status cr_staging_view(const cr_engine *engine, cr_arena *arena, cr_staging *out, cr_error *err)
 {
     *out = (cr_staging){0};
-    CR_TRY(view(engine, CR_VALUES, engine->plan.value_count, arena, &out->values, err));
-    CR_TRY(view(engine, CR_CONSTANTS, engine->bindings.constant_count, arena, &out->constants, err));
+    CR_TRY(view(engine, CR_BUFFER_VALUES, engine->plan.value_count, arena, &out->values, err));
+    CR_TRY(view(engine, CR_BUFFER_CONSTANTS, engine->bindings.constant_count, arena, &out->constants, err));
     out->weights = out->replica_shared = out->values;
     if (engine->bindings.mode.replicated)
-        CR_TRY(view(engine, CR_REPLICA_SHARED, engine->plan.replica_shared_count, arena, &out->replica_shared,
-                    err));
+        CR_TRY(view(engine, CR_BUFFER_REPLICA_SHARED, engine->plan.replica_shared_count, arena,
+                    &out->replica_shared, err));
     return CR_OK;
 }
 

@@ -61,13 +61,14 @@ static cr_status upload_settings(cr_engine *engine, cr_arena *scratch, cr_error 
     }
     for (size_t tile = 0; tile < tiles; tile++)
         clocks[tile] = (cr_tile_clock){CR_PHASES * model->step, model->t};
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_BUFFER_TRACES], rows,
+                          (size_t)model->trace_count * sizeof *rows, err));
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_BUFFER_CLOCKS], clocks, tiles * sizeof *clocks, err));
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_BUFFER_ALLOCATIONS], zeros, state->allocation_capacity, err));
+    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_BUFFER_SAMPLES], (size_t)samples * sizeof(double), 0, err));
     CR_TRY(
-        cr_buffer_fill(backend, &buffers[CR_TRACES], rows, (size_t)model->trace_count * sizeof *rows, err));
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_CLOCKS], clocks, tiles * sizeof *clocks, err));
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_ALLOCATIONS], zeros, state->allocation_capacity, err));
-    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_SAMPLES], (size_t)samples * sizeof(double), 0, err));
-    CR_TRY(cr_buffer_reserve(backend, &buffers[CR_OPAQUE_ENDS], 2 * replicas * sizeof(int32_t), 0, err));
-    return cr_buffer_reserve(backend, &buffers[CR_TRANSFERS],
+        cr_buffer_reserve(backend, &buffers[CR_BUFFER_OPAQUE_ENDS], 2 * replicas * sizeof(int32_t), 0, err));
+    return cr_buffer_reserve(backend, &buffers[CR_BUFFER_TRANSFERS],
                              2 * replicas * (size_t)state->transfer_count * sizeof(double), 0, err);
 }
 
@@ -109,7 +110,7 @@ static cr_status upload(cr_engine *engine, cr_load load, cr_arena *scratch, cr_e
     CR_TRY(upload_settings(engine, scratch, err));
     CR_TRY(cr_engine_write_status(engine, err));
     CR_TRY(cr_engine_bind(engine, err));
-    CR_TRY(cr_rules_load(engine, scratch, err));
+    CR_TRY(cr_events_upload_rule_spikes(engine, scratch, err));
     return cr_setup_run(engine, opaque, scratch, err);
 }
 

@@ -1,7 +1,19 @@
 /* Copies numbers between the model's order and the tiles'. */
+#include "coreengine/comm/collective.h"
 #include "coreengine/runtime/engine_impl.h"
 
+#define R123_USE_SSE 0
+#include <Random123/threefry.h>
 #include <string.h>
+
+/* These are copied as they are, so the model and the kernels must number them alike. */
+#define SAME(a, b) ((int)(a) == (int)(b))
+_Static_assert(SAME(CR_ION_EREV, CR_EREV) && SAME(CR_ION_INNER, CR_INNER) && SAME(CR_ION_OUTER, CR_OUTER) &&
+                   SAME(CR_ION_CURRENT, CR_CURRENT) && SAME(CR_ION_DIDV, CR_DIDV) &&
+                   SAME(CR_ION_STYLE, CR_STYLE),
+               "ion columns");
+_Static_assert(SAME(CR_WATCH_ARMED, CR_CONDITION_ARMED) && SAME(CR_WATCH_TRIGGERED, CR_CONDITION_TRIGGERED),
+               "WATCH states");
 
 enum { WORTH_THREADS = 1 << 18 };
 
@@ -16,18 +28,18 @@ typedef struct {
     int32_t index;
     double *own, *replica_shared; /* where the tile's offsets count from */
     bool with_replica_shared;     /* to be loaded too */
-} part;
+} tile_view;
 
-static part part_of(const cr_engine *engine, cr_staging staging, int32_t index)
+static tile_view view_of(const cr_engine *engine, cr_staging staging, int32_t index)
 {
     const cr_tile *tile = cr_plan_tile(&engine->plan, index);
     double *own = staging.values + tile->values;
-    return (part){engine,
-                  tile,
-                  index,
-                  own,
-                  engine->bindings.mode.replicated ? staging.replica_shared : own,
-                  staging.replica == 0};
+    return (tile_view){engine,
+                       tile,
+                       index,
+                       own,
+                       engine->bindings.mode.replicated ? staging.replica_shared : own,
+                       staging.replica == 0};
 }
 
 /* One mechanism's instances in it. */
@@ -36,17 +48,17 @@ typedef struct {
     int32_t count;
     double *first;
     int64_t stride;
-} block;
+} instance_set;
 
-static block block_of(const part *p, int32_t m, bool replica_shared)
+static instance_set instances_of(const tile_view *p, int32_t m, bool replica_shared)
 {
     const cr_plan *plan = &p->engine->plan;
     const cr_range *range = cr_plan_range(plan, p->index, m);
     const cr_placement *placement = &plan->placements[m];
-    return (block){cr_bucket(placement->by_tile, p->index), placement->slot, range->count,
-                   replica_shared ? p->replica_shared + *cr_plan_replica_shared(plan, p->index, m)
-                                  : p->own + range->data,
-                   range->stride};
+    return (instance_set){cr_bucket(placement->by_tile, p->index), placement->slot, range->count,
+                          replica_shared ? p->replica_shared + *cr_plan_replica_shared(plan, p->index, m)
+                                         : p->own + range->data,
+                          range->stride};
 }
 
 static double *column_of(const cr_mechanism *mechanism, int32_t column)
@@ -54,14 +66,14 @@ static double *column_of(const cr_mechanism *mechanism, int32_t column)
     return mechanism->data + (size_t)column * (size_t)mechanism->count;
 }
 
-static void scatter(block at, const double *from, int32_t column)
+static void scatter(instance_set at, const double *from, int32_t column)
 {
     double *to = at.first + column * at.stride;
     for (int32_t k = 0; k < at.count; k++)
         to[at.slots[at.instances[k]]] = from[at.instances[k]];
 }
 
-static void gather(block at, int32_t column, double *to)
+static void gather(instance_set at, int32_t column, double *to)
 {
     const double *from = at.first + column * at.stride;
     for (int32_t k = 0; k < at.count; k++)
@@ -98,25 +110,40 @@ static double common_value(const cr_engine *engine, int32_t m, int32_t v, int el
     return known ? known[element] : variable->initial;
 }
 
-/* Each instance gets a stream of its own, the same in every copy, and each run that starts at another time
- * new ones. */
-static void seed_streams(const cr_engine *engine, int32_t m, block at, double *first)
+/* Mixes bytes into a seed: Threefry over their count and then 32 at a time, chained as in Skein. A model's
+ * random numbers depend on every bit of this arithmetic. */
+static threefry4x64_key_t mix_seed(threefry4x64_key_t seed, const void *bytes, size_t size)
 {
-    cr_digest name = {0};
-    cr_digest_add_text(&name, engine->model->mechanisms[m].name);
-    cr_digest start = name;
-    int rank = engine->options.exchange ? engine->options.exchange->rank : 0;
-    cr_digest_add(&start, &engine->model->t, sizeof engine->model->t);
-    cr_digest_add(&start, &rank, sizeof rank);
-    for (int32_t k = 0; k < at.count; k++) {
-        double *stream = first + at.slots[at.instances[k]];
-        stream[0] = (uint32_t)name.words[0];
-        stream[at.stride] = at.instances[k] % (engine->model->mechanisms[m].count / engine->copies);
-        stream[2 * at.stride] = (uint32_t)start.words[0];
+    threefry4x64_ctr_t words = {{size}};
+    for (size_t at = 0;; at += sizeof words) {
+        seed = threefry4x64(words, seed);
+        for (int k = 0; k < 4; k++)
+            seed.v[k] ^= words.v[k];
+        if (at >= size)
+            return seed;
+        words = (threefry4x64_ctr_t){{0}};
+        memcpy(words.v, (const char *)bytes + at, size - at < sizeof words ? size - at : sizeof words);
     }
 }
 
-static void load_instances(const part *p, int32_t m)
+/* Seeds the streams that stand in for scop_random. The ids are the mechanism's name, the instance's number
+ * within its copy of the model, and the start time and rank, so that a later run draws new numbers. */
+static void seed_streams(const cr_engine *engine, int32_t m, instance_set at, double *first)
+{
+    const char *text = engine->model->mechanisms[m].name;
+    int rank = cr_rank(engine->options.exchange);
+    threefry4x64_key_t name = mix_seed((threefry4x64_key_t){{0}}, text, strlen(text));
+    threefry4x64_key_t start =
+        mix_seed(mix_seed(name, &engine->model->t, sizeof(double)), &rank, sizeof rank);
+    for (int32_t k = 0; k < at.count; k++) {
+        double *stream = first + at.slots[at.instances[k]];
+        stream[0] = (uint32_t)name.v[0];
+        stream[at.stride] = at.instances[k] % (engine->model->mechanisms[m].count / engine->copies);
+        stream[2 * at.stride] = (uint32_t)start.v[0];
+    }
+}
+
+static void load_instances(const tile_view *p, int32_t m)
 {
     const cr_engine *engine = p->engine;
     const cr_mechanism *mechanism = &engine->model->mechanisms[m];
@@ -127,7 +154,7 @@ static void load_instances(const part *p, int32_t m)
         if (place.storage != NMODL_COLUMN &&
             !(place.storage == NMODL_REPLICA_SHARED && p->with_replica_shared))
             continue;
-        block at = block_of(p, m, place.storage == NMODL_REPLICA_SHARED);
+        instance_set at = instances_of(p, m, place.storage == NMODL_REPLICA_SHARED);
         double *first = at.first + place.offset * at.stride;
         if (variable->scope == NMODL_SCOP_STREAM && binding->columns[v] < 0) {
             seed_streams(engine, m, at, first);
@@ -141,13 +168,13 @@ static void load_instances(const part *p, int32_t m)
         }
     }
     for (int k = 0; k < 2 && binding->geometry >= 0; k++)
-        scatter(block_of(p, m, false),
+        scatter(instances_of(p, m, false),
                 column_of(mechanism, cr_mechanism_find_column(mechanism, "_diffusion", NULL) + 1 + k),
                 binding->geometry + k);
 }
 
 /* A row's scale makes the conductance between two nodes the same in both their rows; see kernel/solve.h. */
-static void load_cable(const part *p, int32_t n)
+static void load_cable(const tile_view *p, int32_t n)
 {
     const cr_nodes *nodes = &p->engine->model->nodes;
     const cr_plan *plan = &p->engine->plan;
@@ -157,7 +184,7 @@ static void load_cable(const part *p, int32_t n)
     replica_shared[tile->area + slot] = nodes->area[n];
     if (nodes->diam)
         replica_shared[tile->diam + slot] = nodes->diam[n];
-    if (plan->request.rows) {
+    if (plan->request.solver == CR_SOLVER_HINES) {
         replica_shared[tile->scale + slot] = nodes->a[n];
         replica_shared[tile->conductance + slot] = nodes->b[n];
     } else if (!cr_is_kept(plan, nodes->parent[n]) || nodes->b[n] == 0) {
@@ -169,7 +196,7 @@ static void load_cable(const part *p, int32_t n)
     }
 }
 
-static void load_nodes(const part *p)
+static void load_nodes(const tile_view *p)
 {
     const cr_nodes *nodes = &p->engine->model->nodes;
     const cr_plan *plan = &p->engine->plan;
@@ -183,7 +210,7 @@ static void load_nodes(const part *p)
     }
 }
 
-static void load_observers(const part *p)
+static void load_observers(const tile_view *p)
 {
     const cr_model *model = p->engine->model;
     const cr_plan *plan = &p->engine->plan;
@@ -201,18 +228,18 @@ static void load_observers(const part *p)
     }
 }
 
-static double *capacitances(const part *p)
+static double *capacitances(const tile_view *p)
 {
     return (p->engine->bindings.replica_shared_cm ? p->replica_shared : p->own) + p->tile->cm;
 }
 
-static void load_mechanism(const part *p, int32_t m)
+static void load_mechanism(const tile_view *p, int32_t m)
 {
     const cr_plan *plan = &p->engine->plan;
     const cr_mechanism *mechanism = &p->engine->model->mechanisms[m];
     const cr_binding *binding = &p->engine->bindings.of[m];
     const cr_range *range = cr_plan_range(plan, p->index, m);
-    block at = block_of(p, m, false);
+    instance_set at = instances_of(p, m, false);
     for (int32_t k = 0; mechanism->kind == CR_CAPACITANCE && k < at.count; k++) {
         int32_t slot = plan->node_slot[mechanism->node[at.instances[k]]];
         capacitances(p)[slot] = column_of(mechanism, CR_CAPACITANCE_CM)[at.instances[k]];
@@ -221,7 +248,7 @@ static void load_mechanism(const part *p, int32_t m)
     for (int column = 0; mechanism->kind == CR_ION && column < CR_ION_COLUMNS; column++) {
         bool replica_shared = is_replica_shared_ion_column(binding, column);
         if (!replica_shared || p->with_replica_shared)
-            scatter(block_of(p, m, replica_shared), column_of(mechanism, column), column);
+            scatter(instances_of(p, m, replica_shared), column_of(mechanism, column), column);
     }
     if (binding->module)
         load_instances(p, m);
@@ -230,7 +257,7 @@ static void load_mechanism(const part *p, int32_t m)
         p->replica_shared[range->site_scale + s] = 1e2 / p->replica_shared[p->tile->area + sites[s].node];
 }
 
-static void load_tile(part p)
+static void load_tile(tile_view p)
 {
     const cr_plan *plan = &p.engine->plan;
     int64_t end =
@@ -311,10 +338,10 @@ void cr_values_load(const cr_engine *engine, cr_staging staging)
 #pragma omp parallel for schedule(guided)                                                                    \
     num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
     for (int32_t tile = 0; tile < plan->tile_count; tile++)
-        load_tile(part_of(engine, staging, tile));
+        load_tile(view_of(engine, staging, tile));
 }
 
-static void store_instances(const part *p, int32_t m, cr_mechanism *mechanism)
+static void store_instances(const tile_view *p, int32_t m, cr_mechanism *mechanism)
 {
     const cr_binding *binding = &p->engine->bindings.of[m];
     for (int32_t v = 0; v < binding->info->variable_count; v++) {
@@ -323,11 +350,12 @@ static void store_instances(const part *p, int32_t m, cr_mechanism *mechanism)
             !(place.written || binding->uses[v].driven))
             continue;
         for (int e = 0; e < binding->info->variables[v].length; e++)
-            gather(block_of(p, m, false), place.offset + e, column_of(mechanism, binding->columns[v] + e));
+            gather(instances_of(p, m, false), place.offset + e,
+                   column_of(mechanism, binding->columns[v] + e));
     }
 }
 
-static void store_tile(part p, cr_model *model)
+static void store_tile(tile_view p, cr_model *model)
 {
     const cr_plan *plan = &p.engine->plan;
     const cr_tile *tile = p.tile;
@@ -342,7 +370,7 @@ static void store_tile(part p, cr_model *model)
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         cr_mechanism *mechanism = &model->mechanisms[m];
         const cr_binding *binding = &p.engine->bindings.of[m];
-        block at = block_of(&p, m, false);
+        instance_set at = instances_of(&p, m, false);
         for (int32_t k = 0; mechanism->kind == CR_CAPACITANCE && k < at.count; k++) {
             int32_t slot = plan->node_slot[mechanism->node[at.instances[k]]];
             column_of(mechanism, CR_CAPACITANCE_CM)[at.instances[k]] = capacitances(&p)[slot];
@@ -407,8 +435,8 @@ static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_
         return cr_model_set_global(model, variable->name, first + place.offset, variable->length, err);
     }
     int32_t last = model->mechanisms[m].count - 1;
-    part p = part_of(engine, staging, plan->unit_tile[cr_unit_of_instance(model, plan, m, last)]);
-    block at = block_of(&p, m, false);
+    tile_view p = view_of(engine, staging, plan->unit_tile[cr_unit_of_instance(model, plan, m, last)]);
+    instance_set at = instances_of(&p, m, false);
     CR_TRY(cr_model_set_global(model, variable->name, at.first, variable->length, err));
     double *elements = cr_model_find_global(model, variable->name)->values;
     for (int e = 0; e < variable->length; e++)
@@ -416,7 +444,7 @@ static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_
     return CR_OK;
 }
 
-static cr_status store_common(const cr_engine *engine, int32_t m, cr_staging staging, cr_model *model,
+static cr_status store_common(cr_engine *engine, int32_t m, cr_staging staging, cr_model *model,
                               cr_error *err)
 {
     cr_binding *binding = &engine->bindings.of[m];
@@ -437,7 +465,7 @@ static cr_status store_common(const cr_engine *engine, int32_t m, cr_staging sta
     return CR_OK;
 }
 
-cr_status cr_values_store(const cr_engine *engine, cr_staging staging, cr_model *model, cr_error *err)
+cr_status cr_values_store(cr_engine *engine, cr_staging staging, cr_model *model, cr_error *err)
 {
     const double *values = staging.values;
     const cr_plan *plan = &engine->plan;
@@ -451,7 +479,7 @@ cr_status cr_values_store(const cr_engine *engine, cr_staging staging, cr_model 
 #pragma omp parallel for schedule(guided)                                                                    \
     num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
     for (int32_t tile = 0; tile < plan->tile_count; tile++)
-        store_tile(part_of(engine, staging, tile), model);
+        store_tile(view_of(engine, staging, tile), model);
     for (int32_t n = 0; engine->step > model->step && n < model->nodes.count; n++)
         model->nodes.v[n] = model->nodes.v[plan->stand_in[n]];
     model->t = engine->t;

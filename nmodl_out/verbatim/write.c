@@ -1,4 +1,5 @@
 /* Writes VERBATIM code with its names replaced. Every C function gains the parameters `self` and `_m`. */
+#include "nmodl_out/core/program.h"
 #include "nmodl_out/verbatim/verbatim.h"
 
 typedef struct {
@@ -204,6 +205,7 @@ void nm_verbatim_write_prelude(nm_writer *writer, const nm_list *blocks)
     const vb_unit *unit = writer->module->verbatim_analysis;
     if (!unit || (blocks->count == 0 && unit->borrowed.count == 0 && !writer->module->has_opaque_io))
         return;
+    writer->program->code.has_verbatim = true;
     nm_list definitions = needed_definitions(writer, unit, blocks);
     int indent = writer->indent;
     nm_line(writer, "#include \"mechanisms/verbatim.h\"");

@@ -57,7 +57,8 @@ static void compile(rig *self, bool exact)
     assert_int_equal(fclose(out), 0);
     bool fresh;
     cr_error err;
-    if (cr_host_module_load(source, &self->compiled, &fresh, &err) != CR_OK)
+    if (cr_cpu_module_load(source, (cr_jit_options){.relaxed_aliasing = true}, &self->compiled, &fresh,
+                           &err) != CR_OK)
         fail_msg("%s", err.message);
     free(source);
 }
@@ -95,7 +96,7 @@ void rig_close(rig *self)
     for (int kind = NMODL_COLUMN; kind <= NMODL_SHARED; kind++)
         if (self->storage[kind])
             test_free(self->storage[kind]);
-    cr_host_module_unload(self->compiled);
+    cr_cpu_module_unload(self->compiled);
     nmodl_code_release(&self->code);
     nmodl_module_destroy(self->module);
     test_free(self);
@@ -121,7 +122,7 @@ double *rig_value(rig *self, const char *name)
 
 void rig_run(rig *self, nmodl_entry entry)
 {
-    void (*run)(int, cr_instance *, void *, double) = cr_host_module_symbol(self->compiled, "run");
+    void (*run)(int, cr_instance *, void *, double) = cr_cpu_module_symbol(self->compiled, "run");
     void *data = entry == NMODL_PREPARE    ? (void *)self->storage[NMODL_CONSTANT]
                  : entry == NMODL_CURRENTS ? (void *)&self->currents
                                            : (void *)self->weights;

@@ -20,7 +20,7 @@ typedef struct {
     nmodl_module *module;
     const nmodl_info *info;
     nmodl_code code;
-    cr_host_module *compiled;
+    cr_cpu_module *compiled;
     cr_instance self;
     double *storage[NMODL_SHARED + 1];
     double ions[CR_MAX_IONS][CR_STYLE + 1];

@@ -37,30 +37,31 @@ static int leave(void **state)
     return 0;
 }
 
-static int answer_of(const cr_host_module *module)
+static int answer_of(const cr_cpu_module *module)
 {
-    return ((int (*)(void))cr_host_module_symbol(module, "answer"))();
+    return ((int (*)(void))cr_cpu_module_symbol(module, "answer"))();
 }
 
 static void expect(const char *source, int answer, bool compiles)
 {
-    cr_host_module *module;
+    cr_cpu_module *module;
     cr_error err;
     bool compiled;
-    if (cr_host_module_load(source, &module, &compiled, &err) != CR_OK)
+    if (cr_cpu_module_load(source, (cr_jit_options){0}, &module, &compiled, &err) != CR_OK)
         fail_msg("%s", err.message);
     assert_int_equal(answer_of(module), answer);
     assert_int_equal(compiled, compiles);
-    assert_null(cr_host_module_symbol(module, "absent"));
-    cr_host_module_unload(module);
+    assert_null(cr_cpu_module_symbol(module, "absent"));
+    cr_cpu_module_unload(module);
 }
 
 static void expect_failure(const char *source, const char *words)
 {
-    cr_host_module *module;
+    cr_cpu_module *module;
     cr_error err;
     bool compiled;
-    assert_int_equal(cr_host_module_load(source, &module, &compiled, &err), CR_ERR_COMPILE);
+    assert_int_equal(cr_cpu_module_load(source, (cr_jit_options){0}, &module, &compiled, &err),
+                     CR_ERR_COMPILE);
     assert_null(module);
     if (!strstr(err.message, words))
         fail_msg("no '%s' in: %s", words, err.message);
@@ -88,6 +89,23 @@ static void source_and_options_are_in_the_key(void **state)
     expect("int answer(void) { return N; }", 3, true);
     setenv("CORERUN_CC", "cc -DN=4", 1);
     expect("int answer(void) { return N; }", 4, true);
+}
+
+static void jit_options_reach_the_compiler_and_the_key(void **state)
+{
+    (void)state;
+    static const char source[] = "#ifndef CR_FAST_COMPILE\n#define CR_FAST_COMPILE 0\n#endif\n"
+                                 "int answer(void) { return CR_FAST_COMPILE; }";
+    const cr_jit_options cases[] = {{0}, {.fast_compile = true}, {.relaxed_aliasing = true}};
+    for (int k = 0; k < 6; k++) {
+        cr_cpu_module *module;
+        cr_error err;
+        bool compiled;
+        assert_int_equal(cr_cpu_module_load(source, cases[k % 3], &module, &compiled, &err), CR_OK);
+        assert_int_equal(compiled, k < 3);
+        assert_int_equal(answer_of(module), cases[k % 3].fast_compile);
+        cr_cpu_module_unload(module);
+    }
 }
 
 static void a_damaged_entry_is_rebuilt(void **state)
@@ -142,9 +160,9 @@ static void a_module_that_stays_loaded_is_not_taken_for_the_next(void **state)
 
 static void *load_one(void *compiled)
 {
-    cr_host_module *module;
+    cr_cpu_module *module;
     cr_error err;
-    return cr_host_module_load(one, &module, compiled, &err) == CR_OK ? module : NULL;
+    return cr_cpu_module_load(one, (cr_jit_options){0}, &module, compiled, &err) == CR_OK ? module : NULL;
 }
 
 static void threads_that_want_one_kernel_compile_it_once(void **state)
@@ -161,7 +179,7 @@ static void threads_that_want_one_kernel_compile_it_once(void **state)
         pthread_join(threads[i], &module);
         assert_non_null(module);
         assert_int_equal(answer_of(module), 1);
-        cr_host_module_unload(module);
+        cr_cpu_module_unload(module);
         compilations += compiled[i];
     }
     assert_int_equal(compilations, 1);
@@ -266,6 +284,7 @@ static void a_missing_nvrtc_is_named(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {TEST(source_and_options_are_in_the_key),
+                                       TEST(jit_options_reach_the_compiler_and_the_key),
                                        TEST(a_damaged_entry_is_rebuilt),
                                        TEST(entries_long_unused_are_removed),
                                        TEST(an_unusable_folder_is_passed_over),

@@ -85,14 +85,14 @@ static double ulps_off(double value, long double truth)
     return (double)(fabsl(value - truth) / ldexpl(1, ilogb(fmax(fabs(nearest), DBL_MIN)) - 52));
 }
 
-static void *symbol(const cr_host_module *module, const char *form, const char *name)
+static void *symbol(const cr_cpu_module *module, const char *form, const char *name)
 {
     char full[32];
     snprintf(full, sizeof full, "%s_%s", form, name);
-    return cr_host_module_symbol(module, full);
+    return cr_cpu_module_symbol(module, full);
 }
 
-static void check_function(const cr_host_module *module, size_t f)
+static void check_function(const cr_cpu_module *module, size_t f)
 {
     const char *name = functions[f].name;
     one_value *one = (one_value *)symbol(module, "one", name);
@@ -108,7 +108,7 @@ static void check_function(const cr_host_module *module, size_t f)
 }
 
 /* Models round these. */
-static void check_whole_numbers(const cr_host_module *module)
+static void check_whole_numbers(const cr_cpu_module *module)
 {
     one_value *power = (one_value *)symbol(module, "one", "pow");
     one_value *logarithm = (one_value *)symbol(module, "one", "log10");
@@ -125,16 +125,16 @@ static void check_whole_numbers(const cr_host_module *module)
 
 static void check_with(const char *compiler)
 {
-    cr_host_module *module;
+    cr_cpu_module *module;
     cr_error err;
     bool compiled;
     setenv("CORERUN_CC", compiler, 1);
-    if (cr_host_module_load(source, &module, &compiled, &err) != CR_OK)
+    if (cr_cpu_module_load(source, (cr_jit_options){0}, &module, &compiled, &err) != CR_OK)
         fail_msg("%s", err.message);
     for (size_t f = 0; f < sizeof functions / sizeof *functions; f++)
         check_function(module, f);
     check_whole_numbers(module);
-    cr_host_module_unload(module);
+    cr_cpu_module_unload(module);
 }
 
 static void on_this_processor(void **state)
@@ -167,14 +167,14 @@ static void every_function_vectorises(void **state)
     (void)state;
 #ifdef __x86_64__
     cr_path folder, pattern;
-    cr_host_module *module;
+    cr_cpu_module *module;
     cr_error err;
     bool compiled;
     assert_true(cr_folder_create_unique("/tmp", &folder));
     setenv("CORERUN_DUMP", folder.text, 1);
     setenv("CORERUN_CC", "cc -march=haswell", 1);
-    assert_int_equal(cr_host_module_load(source, &module, &compiled, &err), CR_OK);
-    cr_host_module_unload(module);
+    assert_int_equal(cr_cpu_module_load(source, (cr_jit_options){0}, &module, &compiled, &err), CR_OK);
+    cr_cpu_module_unload(module);
     unsetenv("CORERUN_DUMP");
 
     glob_t found;
@@ -196,18 +196,18 @@ static void every_function_vectorises(void **state)
 static void the_exact_arithmetic_has_neurons_exp_and_no_fma(void **state)
 {
     (void)state;
-    cr_host_module *module;
+    cr_cpu_module *module;
     cr_error err;
     bool compiled;
     unsetenv("CORERUN_CC");
-    assert_int_equal(cr_host_module_load("#define CR_EXACT 1\n#include \"mechanisms/math.h\"\n"
-                                         "double f(double x, double y) { return cr_fma(cr_exp(x), y, -1); }",
-                                         &module, &compiled, &err),
+    assert_int_equal(cr_cpu_module_load("#define CR_EXACT 1\n#include \"mechanisms/math.h\"\n"
+                                        "double f(double x, double y) { return cr_fma(cr_exp(x), y, -1); }",
+                                        (cr_jit_options){0}, &module, &compiled, &err),
                      CR_OK);
-    one_value *f = (one_value *)cr_host_module_symbol(module, "f");
+    one_value *f = (one_value *)cr_cpu_module_symbol(module, "f");
     for (int x = -710; x <= 710; x++)
         assert_true(f(x, 0.7) == (x < -700 ? 0 : exp(fmin(x, 700))) * 0.7 - 1);
-    cr_host_module_unload(module);
+    cr_cpu_module_unload(module);
 }
 
 int main(void)

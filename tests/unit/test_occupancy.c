@@ -26,14 +26,13 @@ static const cr_gpu_limits h100 = {.capability = 90,
                                    .shared_per_block = 232448,
                                    .reserved_shared = 1024};
 
-static void registers_choose_the_block(void **state)
+static void a_tie_with_the_threads_names_the_registers(void **state)
 {
     (void)state;
-    cr_occupancy best = cr_occupancy_best(&small_gpu, &(cr_kernel_needs){.registers = 36});
-    assert_int_equal(best.threads, 768);
-    assert_true(best.fraction == 0.75);
-    assert_int_equal(best.blocks_to_fill, 6);
-    assert_string_equal(cr_occupancy_limit_name(best.limit), "registers");
+    cr_occupancy found = cr_occupancy_at(&small_gpu, &(cr_kernel_needs){.registers = 36}, 768);
+    assert_true(found.fraction == 0.75);
+    assert_int_equal(found.blocks_to_fill, 6);
+    assert_string_equal(cr_occupancy_limit_name(found.limit), "registers");
 }
 
 static void each_resource_can_be_the_limit(void **state)
@@ -72,7 +71,7 @@ static void the_budget_is_the_most_that_fits(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(registers_choose_the_block),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_tie_with_the_threads_names_the_registers),
                                        cmocka_unit_test(each_resource_can_be_the_limit),
                                        cmocka_unit_test(the_budget_is_the_most_that_fits)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include "coreengine/base/warning.h"
+#include "coreengine/engine.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -146,14 +147,6 @@ void cr_snapshot_discard_results(cr_snapshot *snapshot)
     cr_trim_records(snapshot);
 }
 
-static void warn_of_shared_stream(const char *mechanism)
-{
-    cr_warn(
-        "%s draws from NEURON's one shared random stream (scop_random, exprand, normrand). Each instance "
-        "gets a Random123 stream instead, so results agree with NEURON's statistically, not spike for spike.",
-        mechanism);
-}
-
 cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
 {
     CR_TRY(cr_check_opaque(snapshot, err));
@@ -171,6 +164,6 @@ cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
     cr_write_events(snapshot);
     cr_write_opaque(snapshot);
     if (drew)
-        warn_of_shared_stream(drew);
+        cr_warn_of_shared_stream(drew);
     return CR_OK;
 }
