@@ -1,3 +1,4 @@
+/* Reads the .symtab section of a loaded library's file, since dlsym sees only exported symbols. */
 #include "io/neuron/abi/elf_symbols.h"
 
 #include <dlfcn.h>
@@ -10,7 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The loader's own record of the name may be relative to a directory that the script has since left. */
+/* Opens the file that is mapped at `address`. Its path comes from /proc, because the loader's may be relative
+ * to a directory that the script has since left. */
 static int open_mapped_file(const void *address)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
@@ -104,7 +106,7 @@ void cr_elf_symbols_close(cr_elf_symbols *table)
     *table = (cr_elf_symbols){0};
 }
 
-/* A source file's static symbols follow an entry that names it. */
+/* Narrows the table to one source file, whose static symbols follow the entry `first` that names it. */
 static bool keep_file(cr_elf_symbols *table, size_t first)
 {
     size_t end = first + 1;
@@ -154,7 +156,7 @@ void *cr_elf_symbols_static(const cr_elf_symbols *table, const char *name, size_
     return address;
 }
 
-/* Its mangled name is _ZZ, the function's with its parameters, E, and its own. */
+/* The mangled name is _ZZ, the function's name and parameters, E, and the variable's name. */
 void *cr_elf_symbols_static_in(const cr_elf_symbols *table, const char *function, const char *name)
 {
     char head[320], tail[320];

@@ -1,6 +1,9 @@
-/* How NEURON 9.0's objects lie in memory, on 64-bit Linux with libstdc++. Most of them are private to NEURON,
- * and no other file knows an offset. A struct ends after the last member that we use, unless NEURON keeps it
- * in arrays. library.c checks these against objects whose contents are known. */
+/* How NEURON 9.0's objects lie in memory, on 64-bit Linux with libstdc++. No other file knows an offset.
+ *
+ * Types and members have the names that they have in NEURON's source, whose files each heading gives. A base
+ * class is the member `base`, and `rest` and `skipped` stand for members that we do not use. A struct ends
+ * after the last member that we use, unless NEURON keeps it in arrays or we make one. library.c checks the
+ * layouts against objects whose contents are known. */
 #ifndef CR_NEURON_ABI_LAYOUT_H
 #define CR_NEURON_ABI_LAYOUT_H
 
@@ -8,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* std::vector. */
+/* ---- The C++ library ---- */
 typedef struct {
     char *begin, *end, *capacity;
 } std_vector;
@@ -16,31 +19,55 @@ typedef struct {
 #define NRN_COUNT(array, type) ((size_t)((array).end - (array).begin) / sizeof(type))
 #define NRN_AT(array, type, k) (((type *)(array).begin)[k])
 
-/* The start of any object with virtual functions. */
+typedef struct {
+    size_t length;
+    const char *text;
+} std_string_view;
+
+typedef struct {
+    void *words[4];
+} std_string;
+
+/* The first word of an object with virtual functions. It identifies the object's class. */
 typedef const void *nrn_vptr;
 
-/* ---- The interpreter ---- */
+/* Where a vptr points within the symbol of its vtable, in bytes: past an offset and the std::type_info. */
+enum { NRN_VTABLE_HEADER = 2 * sizeof(void *) };
 
+/* The mangled name of a class, from its std::type_info. */
+#define NRN_TYPEID_NAME(vptr) (((const char *const *const *)(vptr))[-1][1])
+
+/* The control block of a std::shared_ptr. */
+typedef struct {
+    nrn_vptr vptr;
+    int use_count;
+} std_shared_count;
+
+/* ---- The interpreter: oc/hocdec.h, oc/hoclist.h, oc/code.cpp, ivoc/ivocvect.h ---- */
+
+/* An item of a circular list. The list itself is an item without an element. */
 typedef struct hoc_Item {
     void *element;
     struct hoc_Item *next;
-} hoc_Item; /* a ring; the list itself is a member without an element */
+} hoc_Item;
 
 typedef struct {
     struct Symbol *first;
 } Symlist;
 
+/* The body of a function: built in (pf), a built-in method (pfd_vp), or compiled hoc code (in). */
 typedef struct {
     union {
         void (*pf)(void);
         double (*pfd_vp)(void *object);
         void **in;
-    };
-    size_t size; /* words of code */
-    Symlist *list;
+    };             /* defn */
+    size_t size;   /* words of code */
+    Symlist *list; /* local variables */
     int nauto, nobjauto;
 } Proc;
 
+/* A hoc class, with its `count` objects in `olist`. */
 typedef struct {
     struct Symbol *sym;
     Symlist *symtable;
@@ -53,10 +80,10 @@ typedef struct {
 typedef struct {
     void *a_varn;
     int nsub, refcount;
-    int sub;
+    int sub; /* the length of the first dimension */
 } Arrayinfo;
 
-enum { NRN_USERDOUBLE = 2 }; /* a subtype */
+enum { NRN_USERDOUBLE = 2 }; /* Symbol.subtype of a built-in double */
 
 typedef struct Symbol {
     const char *name;
@@ -67,14 +94,14 @@ typedef struct Symbol {
         Proc *u_proc;
         cTemplate *ctemplate;
         int oboff;
-    };
+    }; /* u */
     unsigned s_varn;
     Arrayinfo *arayinfo;
     void *extra;
     struct Symbol *next;
 } Symbol;
 
-/* A call in progress. */
+/* A hoc call in progress; `sp` is the function called. */
 typedef struct {
     Symbol *sp;
     void *rest[6];
@@ -82,31 +109,39 @@ typedef struct {
 
 typedef struct {
     int refcount, index;
-    void *this_pointer;
+    void *this_pointer; /* the C++ object, if the class is built in */
     cTemplate *ctemplate;
 } Object;
 
+/* hoc's Vector. */
 typedef struct {
     Object *obj_;
     char *label_;
-    std_vector vec_;
+    std_vector vec_; /* of double */
 } IvocVect;
 
+#define NRN_VECTOR_SIZE(vector) NRN_COUNT((vector)->vec_, double)
+#define NRN_VECTOR_DATA(vector) ((double *)(vector)->vec_.begin)
+
+/* ---- Random numbers: gnu/Rand.hpp and the headers beside it ---- */
+
+/* A generator. The union holds the members of the subclasses. */
 typedef struct {
     nrn_vptr vptr;
     union {
-        void *s_;
+        void *s_; /* NrnRandom123: its stream */
         struct {
             uint32_t ihigh_, orig_, ilow_;
         } MCellRan4;
     };
 } RNG;
 
+/* A distribution. The union holds the members of the subclasses. */
 typedef struct {
     nrn_vptr vptr;
     RNG *pGenerator;
     union {
-        double pMean;
+        double pMean; /* NegativeExpntl and Poisson */
         struct {
             double pLow, pHigh, delta;
         } Uniform;
@@ -121,10 +156,11 @@ typedef struct {
         struct {
             char haveCachedNormal;
             double cachedNormal, pMean, pVariance, pStdDev;
-        } Normal;
+        } Normal; /* and LogNormal */
     };
 } Random;
 
+/* hoc's Random. */
 typedef struct {
     RNG *gen;
     Random *rand;
@@ -132,15 +168,11 @@ typedef struct {
     Object *obj_;
 } Rand;
 
-/* ---- References to data ---- */
+/* ---- References to data: neuron/container/ ---- */
 
-/* What a handle's `row_owner` leads to. */
-typedef struct {
-    nrn_vptr vptr;
-    int use_count;
-} std_shared_count;
-
-/* With `row` NULL, `place` is a plain address. Otherwise it is where a column's address is kept. */
+/* A reference to a double that stays valid when NEURON sorts its columns. If m_offset is NULL, m_container
+ * (m_container_or_raw_ptr) is the double's address. Otherwise it points to the column's address, and m_offset
+ * to the row. m_offset is a std::shared_ptr, and m_offset_owner its std_shared_count. */
 typedef struct {
     const size_t *m_offset;
     void *m_offset_owner;
@@ -148,7 +180,8 @@ typedef struct {
     int m_array_dim, m_array_index;
 } data_handle;
 
-/* One of an instance's slots: a handle, an address, or a small value in the bytes of `place`. */
+/* An entry of an instance's dparam array (generic_data_handle): a data_handle, an address, or a number
+ * stored in the bytes of m_container. */
 typedef struct {
     const size_t *m_offset;
     void *m_offset_owner;
@@ -161,27 +194,23 @@ typedef struct {
     int m_array_dim, m_array_index;
 } Datum;
 
-static inline double *nrn_address(const size_t *row, void *place, int length, int index)
+static inline double *nrn_address(const size_t *row, void *container, int array_dim, int array_index)
 {
     if (!row)
-        return place;
-    if (*row == SIZE_MAX || !*(double **)place)
+        return container;
+    if (*row == SIZE_MAX || !*(double **)container)
         return NULL;
-    return *(double **)place + *row * (size_t)length + index;
+    return *(double **)container + *row * (size_t)array_dim + array_index;
 }
 
-/* Where a handle or a slot points; NULL if it is unset or its target is gone. */
+/* Where a data_handle or a Datum points; NULL if it is unset or its target is gone. */
 #define NRN_ADDRESS(handle)                                                                                  \
     nrn_address((handle).m_offset, (handle).m_container, (handle).m_array_dim, (handle).m_array_index)
 
-typedef struct {
-    size_t length;
-    const char *text;
-} std_string_view; /* std::string_view */
-
+/* The description of a column. Its vtable begins with the two destructors; `destroy` also frees it. */
 typedef struct storage_info {
     const struct {
-        void (*finish)(struct storage_info *);
+        void (*destruct)(struct storage_info *);
         void (*destroy)(struct storage_info *);
         std_string_view (*container)(const struct storage_info *);
         std_string_view (*field)(const struct storage_info *);
@@ -189,23 +218,28 @@ typedef struct storage_info {
     } * vptr;
 } storage_info;
 
-/* ---- Cells and mechanisms ---- */
+/* ---- Cells and mechanisms: nrnoc/section.h, membfunc.h, nrnoc_ml.h, multicore.h ---- */
 
-enum { NRN_MORPHOLOGY = 2, NRN_CAP = 3, NRN_PAS = 4 }; /* types */
+enum { NRN_MORPHOLOGY = 2, NRN_CAP = 3, NRN_PAS = 4 }; /* mechanism types */
 
-/* What a slot is for. */
+/* Values of Memb_func.dparam_semantics, from name_to_negint in nrnoc/init.cpp. */
 enum {
-    NRN_DPARAM_NET_SEND = -4,
+    NRN_DPARAM_NETSEND = -4,
     NRN_DPARAM_POINTER = -5,
-    NRN_DPARAM_SELF = -6,
+    NRN_DPARAM_PNTPROC = -6,
     NRN_DPARAM_BBCOREPOINTER = -7,
     NRN_DPARAM_WATCH = -8,
     NRN_DPARAM_DIAM = -9,
     NRN_DPARAM_RANDOM = -11
 };
 
-enum { NRN_SECTION_RALLBRANCH = 4 }; /* a slot of a section's own Prop */
+/* Indices into the dparam of a section's own Prop, and of an ion. */
+enum { NRN_SECTION_RALLBRANCH = 4, NRN_ION_STYLE = 0 };
 
+/* The method of nrn_nonvint_block that counts its states (nrnoc/nonvintblock.h). */
+enum { NRN_NONVINT_ODE_COUNT = 5 };
+
+/* An instance of a mechanism. */
 typedef struct Prop {
     struct Node *node;
     struct Prop *next;
@@ -244,6 +278,7 @@ typedef struct Node {
     int v_node_index, sec_node_index_;
 } Node;
 
+/* A thread's instances of a mechanism. They are the rows from m_storage_offset on in its columns. */
 typedef struct {
     Node **nodelist;
     int *nodeindices;
@@ -256,6 +291,7 @@ typedef struct {
     bool m_owns_nodes;
 } Memb_list;
 
+/* A mechanism type. */
 typedef struct {
     void (*alloc)(Prop *);
     void *current, *jacob, *state, *destructor;
@@ -269,11 +305,16 @@ typedef struct {
     void *parm_default, *m_initialize;
 } Memb_func;
 
+/* The entry of Memb_list._thread in which nocmodl keeps file-level LOCALs: the last, or the one before that
+ * if the file also has GLOBALs for each thread (the static _thread1data). */
+#define NRN_THREAD_LOCALS(memb_func, has_thread1data) ((memb_func)->thread_size_ - 1 - !!(has_thread1data))
+
 typedef struct NrnThread {
     double _t, _dt, cj;
     void *tml;
     Memb_list **_ml_list; /* by type; NULL for artificial cells */
-    int ncell, end, id, _stop_stepping, _ecell_child_cnt;
+    int ncell, end, id, _stop_stepping,
+        _ecell_child_cnt; /* `end` nodes, of which the first ncell are roots */
     size_t _node_data_offset;
     int *_v_parent_index;
     Node **_v_node, **_v_parent;
@@ -292,23 +333,26 @@ typedef struct {
     NrnThread *_vnt;
 } Point_process;
 
-typedef void bbcore_write_t(double *doubles, int *ints, int *double_at, int *int_at, Memb_list *list,
-                            size_t instance, Datum *slots, Datum *thread_data, double *globals,
+/* A MOD file's bbcore_write or bbcore_read. */
+typedef void bbcore_write_t(double *doubles, int *ints, int *double_offset, int *int_offset, Memb_list *list,
+                            size_t instance, Datum *dparam, Datum *thread_data, double *globals,
                             NrnThread *thread);
 
-/* What a FUNCTION_TABLE's static pointer leads to. */
+/* An axis of a FuncTable. */
 typedef struct {
     int nsize;
     double *argvec; /* NULL: evenly spaced */
     double min, max, frac;
 } TableArg;
 
+/* The data of a FUNCTION_TABLE (oc/functabl.cpp). A constant one has `table` pointing to `value`. */
 typedef struct {
     double *table;
     TableArg *targs;
     double value;
 } FuncTable;
 
+/* Info in nrnoc/pattern.mod: `size` spikes, of which `index` is the next. */
 typedef struct {
     int size;
     double *tvec;
@@ -316,7 +360,8 @@ typedef struct {
     int index;
 } PatternStim_Info;
 
-/* An entry of the std::unordered_map that lists the source_vars that are not voltages. */
+/* An entry of non_vsrc_update_info_ (nrniv/partrans.cpp), the std::unordered_map of the source_vars that
+ * are not voltages. */
 typedef struct non_vsrc_entry {
     struct non_vsrc_entry *next;
     int sgid, type, field, array_index;
@@ -328,16 +373,18 @@ typedef struct {
     non_vsrc_entry *first;
 } non_vsrc_map;
 
-/* ---- The channel builder ---- */
+/* ---- The channel builder: nrniv/kschan.h ---- */
 
-typedef struct {
-    void *words[4];
-} std_string;
+enum { NRN_KS_RATES, NRN_KS_INF_TAU, NRN_KS_LIGAND_OUTSIDE, NRN_KS_LIGAND_INSIDE }; /* KSTransition.type_ */
+enum { NRN_KS_GHK = 2 };                                                            /* KSChan.cond_model_ */
+
+/* The field of a channel's first state. Before it are gmax, e (if there is no ion), g and i. */
+#define NRN_KS_FIRST_STATE(channel) ((channel)->ion_sym_ ? 3 : 4)
 
 typedef struct {
     nrn_vptr vptr;
-    IvocVect *gp_;
-    double vmin_, vmax_, dvinv_; /* only if it is a table */
+    IvocVect *gp_;               /* parameters */
+    double vmin_, vmax_, dvinv_; /* of a KSChanTable: its range (mV) and 1 / spacing */
 } KSChanFunction;
 
 typedef struct {
@@ -345,10 +392,10 @@ typedef struct {
     Object *obj_;
     int index_, src_, target_;
     void *ks_;
-    KSChanFunction *f0, *f1;
+    KSChanFunction *f0, *f1; /* the forward and backward rates, or the steady state and the time constant */
     int type_, ligand_index_, pd_index_, stoichiom_;
     double *inftab_, *tautab_;
-    int size1_;
+    int size1_; /* intervals in the two tables */
 } KSTransition;
 
 typedef struct {
@@ -359,7 +406,7 @@ typedef struct {
 
 typedef struct {
     nrn_vptr vptr;
-    double f_;
+    double f_; /* the fraction of the conductance that is open in this state */
     std_string name_;
     int index_;
     void *ks_, *obj_;
@@ -375,7 +422,7 @@ typedef struct {
     double gmax_deflt_, erev_deflt_;
     int cond_model_;
     void *iv_relation_;
-    int ngate_, ntrans_, ivkstrans_, iligtrans_;
+    int ngate_, ntrans_, ivkstrans_, iligtrans_; /* ivkstrans_ is the first transition of a kinetic scheme */
     int nhhstate_, nksstate_, nstate_;
     KSState *state_;
     KSGateComplex *gc_;
@@ -383,14 +430,14 @@ typedef struct {
     Symbol *ion_sym_;
     int nligand_;
     Symbol **ligands_;
-    void *skipped[8];
+    void *skipped[8]; /* obj_ to diag_ */
     int dsize_, psize_, soffset_, gmaxoffset_, ppoff_;
     double vmin_, vmax_, dvinv_, dtsav_;
     int hh_tab_size_;
     bool usetable_;
 } KSChan;
 
-/* ---- Events ---- */
+/* ---- Events: nrncvode/netcon.h, tqueue.hpp, netcvode.h ---- */
 
 typedef struct {
     nrn_vptr vptr;
@@ -399,7 +446,7 @@ typedef struct {
     Point_process *target_;
     double *weight_;
     Object *obj_;
-    int cnt_;
+    int cnt_; /* of weights */
     bool active_;
 } NetCon;
 
@@ -407,22 +454,23 @@ typedef struct {
     nrn_vptr vptr;
     double valold_, told_, valthresh_;
     void *qthresh_;
-    bool flag_;
+    bool flag_; /* above the threshold */
 } ConditionEvent;
 
+/* A spike source: a threshold on thvar_, the point process osrc_, or a gid of another rank. */
 typedef struct PreSyn {
     ConditionEvent base;
-    std_vector dil_;
+    std_vector dil_; /* of NetCon * */
     double threshold_, delay_;
     data_handle thvar_;
     Object *osrc_;
     Section *ssrc_;
-    IvocVect *tvec_, *idvec_;
-    void *stmt_;
+    IvocVect *tvec_, *idvec_; /* where NetCon.record puts spikes */
+    void *stmt_;              /* the callback of NetCon.record */
     NrnThread *nt_;
     void *hi_th_;
     long hi_index_;
-    int use_min_delay_; /* a spike is then queued once, not once per NetCon */
+    int use_min_delay_; /* all NetCons have delay_, so a spike is queued once for them all */
     int rec_id_, output_index_, gid_;
     void *rest[3];
 } PreSyn;
@@ -435,7 +483,7 @@ typedef struct HTList {
 
 typedef struct {
     ConditionEvent base;
-    HTList link;
+    HTList link; /* the second base class */
     double nrflag_;
     Point_process *pnt_;
     double (*c_)(Point_process *);
@@ -446,15 +494,17 @@ typedef struct {
     double flag_;
     Point_process *target_;
     double *weight_;
-    Datum *movable_;
+    Datum *movable_; /* the target's netsend dparam, which holds the TQItem for net_move */
 } SelfEvent;
 
+/* A callback of CVode.event. */
 typedef struct {
     nrn_vptr vptr;
     void *stmt_;
     Object *ppobj_;
 } HocEvent;
 
+/* An entry of a queue: the event data_, due at t_ (ms). */
 typedef struct {
     nrn_vptr *data_;
     double t_;
@@ -465,7 +515,7 @@ typedef struct {
 typedef struct {
     nrn_vptr vptr;
     int nfenq, nfdeq, nfrem;
-    double tt_; /* of the current bin */
+    double tt_; /* when the current bin starts (ms) */
 } BinQ;
 
 typedef struct {
@@ -477,9 +527,10 @@ typedef struct {
 
 typedef struct {
     nrn_vptr vptr;
-    std_vector *fixed_play_, *fixed_record_; /* those in force since the last initialisation */
+    std_vector *fixed_play_, *fixed_record_; /* of PlayRecord *, as of the last finitialize */
 } NetCvode;
 
+/* hoc's ParallelContext (parallel/bbs.h, bbsimpl.h). Times are in seconds. */
 typedef struct {
     nrn_vptr vptr;
     struct {
@@ -489,14 +540,14 @@ typedef struct {
     } * impl_;
 } BBS;
 
-/* ---- Vector.record and Vector.play ---- */
+/* ---- Vector.record and Vector.play: nrncvode/vrecitem.h ---- */
 
 typedef struct {
     nrn_vptr vptr;
-    data_handle pd_; /* a dummy for a statement, and for t at every step */
+    data_handle pd_; /* the variable; a dummy for a statement and in a TvecRecord */
     void *ppobj_, *cvode_;
-    int ith_;
-    IvocVect *y_;
+    int ith_;     /* the thread */
+    IvocVect *y_; /* the first member of every subclass that we use; t_ in a TvecRecord */
 } PlayRecord;
 
 typedef struct {
@@ -518,11 +569,11 @@ typedef struct {
 
 typedef struct {
     PlayRecord base;
-    IvocVect *t_; /* NULL: every `interval` */
+    IvocVect *t_; /* NULL: every dt_ */
     double dt_;
     int current_index_;
     PlayRecordEvent *e_;
-    void *si_;
+    void *si_; /* the statement, if it plays into one */
 } VecPlayStep;
 
 typedef struct {
@@ -530,7 +581,7 @@ typedef struct {
     IvocVect *t_, *discon_indices_;
     int last_index_, discon_index_, ubound_index_;
     PlayRecordEvent *e_;
-    void *si_;
+    void *si_; /* the statement, if it plays into one */
 } VecPlayContinuous;
 
 _Static_assert(sizeof(Datum) == 40 && sizeof(data_handle) == 32 && sizeof(Memb_list) == 72 &&

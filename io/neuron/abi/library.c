@@ -1,3 +1,4 @@
+/* Finds NEURON's symbols, checks layout.h against it, and calls into hoc. */
 #include "io/neuron/abi/library.h"
 
 #include "coreengine/base/warning.h"
@@ -9,12 +10,10 @@
 #include <string.h>
 
 cr_neuron nrn;
-static void *handle;
-static short function_type; /* hoc's tag for a built-in function */
 
 void *cr_neuron_symbol(const char *name)
 {
-    return handle ? dlsym(handle, name) : NULL;
+    return nrn.library ? dlsym(nrn.library, name) : NULL;
 }
 
 Symbol *cr_neuron_look_up(const char *name)
@@ -28,11 +27,10 @@ cTemplate *cr_neuron_template(const char *name)
     return nrn.hoc_table_lookup(name, *nrn.hoc_built_in_symlist)->ctemplate;
 }
 
-/* The name in a class's type information, without the length that begins it. */
+/* A mangled name begins with its length, which is skipped. */
 const char *cr_neuron_class_name(nrn_vptr vptr)
 {
-    const char *const *information = ((const char *const *const *)vptr)[-1];
-    return information[1] + strspn(information[1], "0123456789");
+    return NRN_TYPEID_NAME(vptr) + strspn(NRN_TYPEID_NAME(vptr), "0123456789");
 }
 
 cr_status cr_neuron_mismatch(cr_error *err, const char *what)
@@ -41,12 +39,13 @@ cr_status cr_neuron_mismatch(cr_error *err, const char *what)
                         "this build of NEURON lays out %s in a way that corerun does not know", what);
 }
 
-/* Under Python NEURON is loaded privately, but its name finds it. A static build has it in the program. */
+/* Python loads NEURON's library privately, so it is opened again by name. In a static build NEURON is part
+ * of the program. */
 static cr_status find_library(cr_error *err)
 {
-    handle = dlopen("libnrniv.so", RTLD_NOW | RTLD_NOLOAD);
-    if (!handle)
-        handle = dlopen(NULL, RTLD_NOW);
+    nrn.library = dlopen("libnrniv.so", RTLD_NOW | RTLD_NOLOAD);
+    if (!nrn.library)
+        nrn.library = dlopen(NULL, RTLD_NOW);
     const char *(*version_of)(int) = (const char *(*)(int))cr_neuron_symbol("_Z11nrn_versioni");
     if (!version_of)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "NEURON 9.0 is not loaded in this process");
@@ -59,17 +58,21 @@ static cr_status find_library(cr_error *err)
 
 static cr_status find_exports(cr_error *err)
 {
-    enum { VTABLE_HEADER = 2 * sizeof(void *) };
     static const struct {
         const char *name;
         size_t member, shift;
+        bool optional;
     } exports[] = {
-#define VARIABLE(member, type) {#member, offsetof(cr_neuron, member), 0},
-#define FUNCTION(member, result, arguments, name) {name, offsetof(cr_neuron, member), 0},
-#define CLASS(member, name) {name, offsetof(cr_neuron, vtables.member), VTABLE_HEADER},
-        CR_NEURON_VARIABLES(VARIABLE) CR_NEURON_FUNCTIONS(FUNCTION) CR_NEURON_CLASSES(CLASS)};
+#define VARIABLE(member, type) {#member, offsetof(cr_neuron, member), 0, false},
+#define FUNCTION(member, result, arguments, name) {name, offsetof(cr_neuron, member), 0, false},
+#define CLASS(member, name) {name, offsetof(cr_neuron, vtables.member), NRN_VTABLE_HEADER, false},
+#define OPTIONAL(member, result, arguments, name) {name, offsetof(cr_neuron, member), 0, true},
+        CR_NEURON_VARIABLES(VARIABLE) CR_NEURON_FUNCTIONS(FUNCTION) CR_NEURON_CLASSES(CLASS)
+            CR_NEURON_OPTIONAL_FUNCTIONS(OPTIONAL)};
     for (size_t k = 0; k < sizeof exports / sizeof *exports; k++) {
         char *address = cr_neuron_symbol(exports[k].name);
+        if (!address && exports[k].optional)
+            continue;
         if (!address)
             return cr_error_set(err, CR_ERR_UNSUPPORTED, "this build of NEURON lacks %s, which corerun needs",
                                 exports[k].name);
@@ -111,6 +114,7 @@ static void find_statics(void)
     cr_elf_symbols_close(&all);
 }
 
+/* Checks the layouts of hoc's symbols, mechanism types and threads on the built-in ones. */
 static cr_status check_tables(cr_error *err)
 {
     Symbol *dt = nrn.hoc_table_lookup("dt", *nrn.hoc_built_in_symlist);
@@ -132,21 +136,14 @@ static cr_status check_tables(cr_error *err)
     return CR_OK;
 }
 
-/* Builds a source and a NetCon, which hoc never sees, and looks for their defaults. */
+/* Constructs a PreSyn and a NetCon, which hoc never sees, and checks their default values. */
 static cr_status check_connections(cr_error *err)
 {
-    void (*make_presyn)(PreSyn *, data_handle *, void *, void *) =
-        (void (*)(PreSyn *, data_handle *, void *, void *))cr_neuron_symbol(
-            "_ZN6PreSynC1EN6neuron9container11data_handleIdEEP6ObjectP7Section");
-    void (*make_netcon)(NetCon *, PreSyn *, void *) =
-        (void (*)(NetCon *, PreSyn *, void *))cr_neuron_symbol("_ZN6NetConC1EP6PreSynP6Object");
-    if (!make_presyn || !make_netcon)
-        return cr_neuron_mismatch(err, "NetCons");
-    /* With room to spare, in case they have grown. Static, since the pair is never taken apart. */
+    /* Arrays leave room for larger classes in another build. Static, since the two are never destroyed. */
     static PreSyn presyn[4];
     static NetCon netcon[4];
-    make_presyn(presyn, &(data_handle){.m_array_dim = 1}, NULL, NULL);
-    make_netcon(netcon, presyn, NULL);
+    nrn.PreSyn_PreSyn(presyn, &(data_handle){.m_array_dim = 1}, NULL, NULL);
+    nrn.NetCon_NetCon(netcon, presyn, NULL);
     bool known = presyn->base.vptr == nrn.vtables.PreSyn && presyn->threshold_ == 10 &&
                  presyn->thvar_.m_array_dim == 1 && presyn->hi_index_ == -1 && presyn->output_index_ == -1 &&
                  presyn->gid_ == -1 && NRN_COUNT(presyn->dil_, void *) == 1 &&
@@ -157,17 +154,16 @@ static cr_status check_connections(cr_error *err)
 
 cr_status cr_neuron_bind(cr_error *err)
 {
-    static bool bound;
-    if (bound)
+    if (nrn.bound)
         return CR_OK;
     CR_TRY(find_library(err));
     CR_TRY(find_exports(err));
     CR_TRY(check_tables(err));
     CR_TRY(check_connections(err));
     find_statics();
-    function_type = nrn.hoc_table_lookup("fadvance", *nrn.hoc_built_in_symlist)->type;
+    nrn.function_type = nrn.hoc_table_lookup("fadvance", *nrn.hoc_built_in_symlist)->type;
     cr_warnings_give_once();
-    bound = true;
+    nrn.bound = true;
     return CR_OK;
 }
 
@@ -175,7 +171,7 @@ double *cr_neuron_pointer_argument(int position)
 {
     Datum copy;
     nrn.hoc_get_arg_helper(&copy, (size_t)position);
-    if (copy.m_offset_owner) /* never the last owner: the argument is one */
+    if (copy.m_offset_owner) /* the copy's destructor; the argument remains an owner */
         ((std_shared_count *)copy.m_offset_owner)->use_count--;
     return NRN_ADDRESS(copy);
 }
@@ -183,7 +179,7 @@ double *cr_neuron_pointer_argument(int position)
 /* A built-in function that is in none of hoc's tables. */
 static Symbol unlisted_function(Proc *proc)
 {
-    return (Symbol){.name = "corerun", .type = function_type, .u_proc = proc};
+    return (Symbol){.name = "corerun", .type = nrn.function_type, .u_proc = proc};
 }
 
 void cr_neuron_call(nrn_plain_function *function)
@@ -194,18 +190,16 @@ void cr_neuron_call(nrn_plain_function *function)
     nrn.nrn_double_pop();
 }
 
-typedef struct {
+typedef struct cr_guarded_call {
     cr_status (*body)(void *context, cr_error *err);
     void *context;
     cr_error *err;
     cr_status status;
 } guarded_call;
 
-static guarded_call *next_call; /* a hoc function takes no context */
-
 static void run_guarded(void)
 {
-    guarded_call *call = next_call;
+    guarded_call *call = nrn.guarded;
     call->status = call->body(call->context, call->err);
     nrn.hoc_retpushx(0);
 }
@@ -217,9 +211,9 @@ cr_status cr_neuron_guard(cr_status (*body)(void *context, cr_error *err), void 
     Symbol symbol = unlisted_function(&proc);
     guarded_call call = {body, context, err, CR_OK};
     char message[1024];
-    next_call = &call;
+    nrn.guarded = &call;
     int failed = nrn.nrn_function_call_nothrow(&symbol, 0, message, sizeof message);
-    next_call = NULL;
+    nrn.guarded = NULL;
     if (failed)
         return cr_error_set(err, CR_ERR_INPUT, "NEURON: %s", message);
     nrn.nrn_double_pop();

@@ -5,8 +5,9 @@
 #include "coreengine/base/error.h"
 #include "io/neuron/abi/layout.h"
 
-/* Member, type, and NEURON's name. A C++ method takes its object first, and a result that has a destructor
- * goes through an address passed before that. Any function may throw through our frames. */
+/* The members of `nrn`, each named after the symbol that it holds; a method is Class_method, or the method
+ * alone for NrnThread's. A method takes its object first, and a result that has a destructor goes through an
+ * address passed before that. Any function may throw a C++ exception through our frames. */
 /* clang-format off */
 #define CR_NEURON_VARIABLES(X) \
     X(t, double) \
@@ -104,6 +105,8 @@
     X(scop_random, double, (void), "_Z11scop_randomv") \
     X(net_cvode_instance_psl, std_vector *, (void), "_Z22net_cvode_instance_pslv") \
     X(nrn_gid2outputpresyn, PreSyn *, (int), "_Z20nrn_gid2outputpresyni") \
+    X(PreSyn_PreSyn, void, (PreSyn *, data_handle *, Object *, Section *), "_ZN6PreSynC1EN6neuron9container11data_handleIdEEP6ObjectP7Section") \
+    X(NetCon_NetCon, void, (NetCon *, PreSyn *, Object *), "_ZN6NetConC1EP6PreSynP6Object") \
     X(PreSyn_record, void, (PreSyn *, double), "_ZN6PreSyn6recordEd") \
     X(PreSyn_send, void, (PreSyn *, double, NetCvode *, NrnThread *), "_ZN6PreSyn4sendEdP8NetCvodeP9NrnThread") \
     X(net_cvode_instance_event_queue, TQueue *, (NrnThread *), "_Z30net_cvode_instance_event_queueP9NrnThread") \
@@ -125,6 +128,12 @@
     X(part2_clean, void, (void), "part2_clean") \
     X(nrn_prcellstate, void, (int, const char *), "_Z15nrn_prcellstateiPKc")
 
+/* NULL in a build that lacks them: only some models need them. */
+#define CR_NEURON_OPTIONAL_FUNCTIONS(X) \
+    X(net_cvode_instance_prl, std_vector *, (void), "_Z22net_cvode_instance_prlv") \
+    X(mcell_lowindex, double, (void), "_Z14mcell_lowindexv") \
+    X(nrn_write_mapping_info, void, (const char *, int, void *), "_Z22nrn_write_mapping_infoPKciR14NrnMappingInfo")
+
 #define CR_NEURON_CLASSES(X) \
     X(NetCon, "_ZTV6NetCon") \
     X(PreSyn, "_ZTV6PreSyn") \
@@ -132,7 +141,6 @@
     X(HocEvent, "_ZTV8HocEvent") \
     X(NetParEvent, "_ZTV11NetParEvent") \
     X(PlayRecordEvent, "_ZTV15PlayRecordEvent") \
-    X(WatchCondition, "_ZTV14WatchCondition") \
     X(TvecRecord, "_ZTV10TvecRecord") \
     X(YvecRecord, "_ZTV10YvecRecord") \
     X(VecRecordDt, "_ZTV11VecRecordDt") \
@@ -144,7 +152,7 @@
 typedef void nrn_plain_function(void);
 typedef int nrn_switch_function(void);
 typedef char *nrn_arguments_function(double tstop); /* the caller frees the result */
-typedef void nrn_dparam_function(Datum *slots);
+typedef void nrn_dparam_function(Datum *dparam);
 typedef void nrn_receive_function(Point_process *point, double *weights, double flag);
 typedef int nrn_extra_function(int method, int size, double *first, double *second, int thread);
 
@@ -157,11 +165,13 @@ typedef int nrn_extra_function(int method, int size, double *first, double *seco
 typedef struct {
     CR_NEURON_VARIABLES(CR_DECLARE_VARIABLE)
     CR_NEURON_FUNCTIONS(CR_DECLARE_FUNCTION)
+    CR_NEURON_OPTIONAL_FUNCTIONS(CR_DECLARE_FUNCTION)
     struct {
         CR_NEURON_CLASSES(CR_DECLARE_CLASS)
     } vtables;
 
-    /* Variables that NEURON does not export; NULL if its library has been stripped. */
+    /* Static variables, from the symbol table in NEURON's file; NULL if that has been stripped. An ambiguous
+     * name has its source file as a prefix. */
     std_vector **extra_scatterlist, **random_play_list_, **kschan_channels;
     std_vector *nonvint_block_list;
     std_vector *targets_, *sgid2targets_, *visources_, *sgids_;
@@ -170,6 +180,12 @@ typedef struct {
     Frame **code_frame, **code_fp; /* the first frame is not used */
     uint32_t *scoprand_value;
     int *fstim_maxstim, *synapse_maxstim, *clamp_maxlevel;
+
+    /* The state of library.c. */
+    void *library; /* from dlopen */
+    bool bound;
+    short function_type;             /* Symbol.type of a built-in function */
+    struct cr_guarded_call *guarded; /* the argument of cr_neuron_guard's hoc function, which takes none */
 } cr_neuron;
 
 /* A process has one NEURON. Valid once cr_neuron_bind has succeeded. */
@@ -181,9 +197,10 @@ cr_status cr_neuron_bind(cr_error *err);
 void *cr_neuron_symbol(const char *name);        /* NULL if NEURON does not export it */
 Symbol *cr_neuron_look_up(const char *name);     /* a hoc name at top level, or NULL */
 cTemplate *cr_neuron_template(const char *name); /* of a built-in class */
-const char *cr_neuron_class_name(nrn_vptr vptr);
-cr_status cr_neuron_mismatch(cr_error *err,
-                             const char *what); /* reports a layout that is not as we know it */
+const char *cr_neuron_class_name(nrn_vptr vptr); /* the C++ class of an object */
+
+/* Sets the error that this build of NEURON lays out `what` differently from layout.h. */
+cr_status cr_neuron_mismatch(cr_error *err, const char *what);
 
 /* Where an argument of the running hoc function points. */
 double *cr_neuron_pointer_argument(int position);
@@ -202,6 +219,12 @@ static inline Memb_func *cr_neuron_type_at(int type)
 static inline NrnThread *cr_neuron_thread(int k)
 {
     return &(*nrn.nrn_threads)[k];
+}
+
+/* A thread's instances of a mechanism type, or NULL. */
+static inline Memb_list *cr_neuron_memb_list(const NrnThread *thread, int type)
+{
+    return thread->_ml_list ? thread->_ml_list[type] : NULL;
 }
 
 #endif

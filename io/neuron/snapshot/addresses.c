@@ -3,17 +3,19 @@
 
 #include <stdlib.h>
 
-/* Owners of ranges, besides those of a cr_ref. */
+/* Further values for the owner of a range, besides those of a cr_ref. */
 enum {
-    FIXED = -100, /* the run cannot change it, so it can be read as a scalar */
-    SHARED = -101 /* the engine has a copy of its own, which no reference can name */
+    FIXED = -100, /* a value that the run cannot change, so it can be read as a scalar */
+    SHARED = -101 /* a GLOBAL or LOCAL, for which there is no kind of cr_ref */
 };
 
+/* The addresses of one of NEURON's columns, with `length` doubles for each row. */
 typedef struct {
     uintptr_t begin, end;
     int32_t owner, column, length;
 } range;
 
+/* A double outside the cells that something in the model refers to, such as a hoc variable. */
 typedef struct {
     double *address;
     double value; /* as it was read */
@@ -71,9 +73,9 @@ cr_status cr_index_addresses(cr_snapshot *snapshot, cr_error *err)
         }
     }
     for (size_t g = 0; g < snapshot->globals.count; g++) {
-        const double *home = CR_ITEM(snapshot->globals, double *, g);
-        add_range(snapshot, home, (size_t)model->globals[g].length, home == nrn.celsius ? FIXED : SHARED, 0,
-                  1);
+        const double *address = CR_ITEM(snapshot->globals, double *, g);
+        add_range(snapshot, address, (size_t)model->globals[g].length,
+                  address == nrn.celsius ? FIXED : SHARED, 0, 1);
     }
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
     qsort(snapshot->ranges.items, snapshot->ranges.count, sizeof(range), compare_ranges);
@@ -86,9 +88,9 @@ static int compare_address(const void *key, const void *item)
     return ((uintptr_t)key >= candidate->end) - ((uintptr_t)key < candidate->begin);
 }
 
-typedef void network_visitor(cr_snapshot *snapshot, const double *address, int32_t meaning);
+typedef void network_visitor(cr_snapshot *snapshot, const double *address, int32_t weight);
 
-/* The meaning is the index of a weight, or FIXED for a delay or a threshold. */
+/* Visits each weight, delay and threshold. `weight` is the weight's index, or FIXED for the other two. */
 static inline void visit_network(cr_snapshot *snapshot, network_visitor *visit)
 {
     const cr_model *model = snapshot->model;
@@ -96,50 +98,51 @@ static inline void visit_network(cr_snapshot *snapshot, network_visitor *visit)
     for (int32_t c = 0; c < model->connections.count; c++) {
         visit(snapshot, &snapshot->netcons[c]->delay_, FIXED);
         for (int32_t w = first[c]; w < first[c + 1]; w++)
-            visit(snapshot, snapshot->weight_homes[c] + (w - first[c]), w);
+            visit(snapshot, snapshot->weight_addresses[c] + (w - first[c]), w);
     }
     for (int32_t s = 0; s < model->source_count; s++)
         visit(snapshot, &snapshot->presyns[s]->threshold_, FIXED);
 }
 
-static void index_address(cr_snapshot *snapshot, const double *address, int32_t meaning)
+static void index_address(cr_snapshot *snapshot, const double *address, int32_t weight)
 {
-    cr_map_put(&snapshot->network_addresses, &snapshot->arena, (uintptr_t)address, meaning);
+    cr_map_put(&snapshot->network_addresses, &snapshot->arena, (uintptr_t)address, weight);
 }
 
-/* A bit for each double of memory, folded. Neighbours share a cache line, as a hash would not let them. */
-static size_t sieve_bit(const cr_snapshot *snapshot, const double *address)
+/* The filter has a bit for each double of memory, modulo its size. Unlike a hash, this keeps the bits of
+ * neighbouring addresses in one cache line. */
+static size_t filter_bit(const cr_snapshot *snapshot, const double *address)
 {
-    return (uintptr_t)address / sizeof *address & snapshot->sieve_mask;
+    return (uintptr_t)address / sizeof *address & snapshot->filter_mask;
 }
 
-static void add_to_sieve(cr_snapshot *snapshot, const double *address, int32_t meaning)
+static void add_to_filter(cr_snapshot *snapshot, const double *address, int32_t weight)
 {
-    (void)meaning;
-    size_t bit = sieve_bit(snapshot, address);
-    snapshot->network_sieve[bit / 8] |= (uint8_t)(1U << bit % 8);
+    (void)weight;
+    size_t bit = filter_bit(snapshot, address);
+    snapshot->network_filter[bit / 8] |= (uint8_t)(1U << bit % 8);
 }
 
 static bool may_be_in_network(cr_snapshot *snapshot, const double *address)
 {
-    enum {
-        BITS_PER_CONNECTION = 512
-    }; /* more than the doubles that one takes up, so that few fold together */
-    if (!snapshot->network_sieve) {
-        size_t bits = 1 << 16;
-        while (bits < (size_t)snapshot->model->connections.count * BITS_PER_CONNECTION && bits < (size_t)1
-                                                                                                     << 32)
+    /* More bits than a connection takes up doubles, so that few addresses share a bit. */
+    enum { BITS_PER_CONNECTION = 512 };
+    if (!snapshot->network_filter) {
+        size_t bits = 1 << 16, wanted = (size_t)snapshot->model->connections.count * BITS_PER_CONNECTION;
+        while (bits < wanted && bits < (size_t)1 << 32)
             bits *= 2;
-        snapshot->sieve_mask = bits - 1;
-        if (!(snapshot->network_sieve = CR_NEW(&snapshot->arena, uint8_t, bits / 8)))
+        snapshot->filter_mask = bits - 1;
+        if (!(snapshot->network_filter = CR_NEW(&snapshot->arena, uint8_t, bits / 8)))
             return false;
-        visit_network(snapshot, add_to_sieve);
+        visit_network(snapshot, add_to_filter);
     }
-    size_t bit = sieve_bit(snapshot, address);
-    return snapshot->network_sieve[bit / 8] >> bit % 8 & 1;
+    size_t bit = filter_bit(snapshot, address);
+    return snapshot->network_filter[bit / 8] >> bit % 8 & 1;
 }
 
-/* Each NetCon lies apart, and an index of them costs more than reading them did. Few models refer to any. */
+/* Looks an address up among the weights, delays and thresholds. A hash map of them all costs more than
+ * reading the NetCons did, and few models refer to any, so it is built only once an address passes the
+ * filter. */
 static const int32_t *find_in_network(cr_snapshot *snapshot, const double *address)
 {
     if (!may_be_in_network(snapshot, address))
@@ -197,7 +200,7 @@ cr_status cr_read_scalars(cr_snapshot *snapshot, cr_error *err)
     return CR_OK;
 }
 
-/* Only what has changed: a Vector that holds a scalar may have moved as it recorded. */
+/* Writes only the scalars that have changed: one may lie in a Vector that has since grown and moved. */
 void cr_write_scalars(const cr_snapshot *snapshot)
 {
     for (size_t k = 0; k < snapshot->scalars.count; k++) {

@@ -1,3 +1,5 @@
+/* The MOD text of a KSChan, block by block. The put_ functions append to it; a_, b_, x_ and y_ are its
+ * LOCALs. */
 #include "io/neuron/snapshot/channel_builder.h"
 
 #include "coreengine/base/text.h"
@@ -7,14 +9,11 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { BY_RATES, BY_STEADY_STATE, BY_OUTER_LIGAND, BY_INNER_LIGAND }; /* kinds of transition */
-enum { GOLDMAN = 2 };                                                 /* a relation of current and voltage */
-
 typedef struct {
     const KSChan *channel;
     cr_arena *arena;
     cr_list text, numbers;
-    bool unknown; /* a function of a kind that we do not know */
+    bool unknown; /* a rate function is missing or of an unknown class */
 } writer;
 
 static const KSChan *channel_of(int type)
@@ -30,15 +29,15 @@ bool cr_is_built_channel(int type)
 
 __attribute__((format(printf, 2, 3))) static void put(writer *self, const char *format, ...)
 {
-    char piece[1024]; /* names are at most 100 characters long */
+    char line[1024]; /* names are at most 100 characters long */
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(piece, sizeof piece, format, arguments);
+    vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    cr_list_append(&self->text, self->arena, piece, strlen(piece), 1);
+    cr_list_append(&self->text, self->arena, line, strlen(line), 1);
 }
 
-/* Returns the index of the first. */
+/* Appends to the array `numbers`, and returns the index of the first value there. */
 static int add_numbers(writer *self, const double *values, size_t count)
 {
     int first = (int)self->numbers.count;
@@ -53,12 +52,13 @@ static int add_number(writer *self, double value)
 
 static int add_parameters(writer *self, const KSChanFunction *function, size_t count)
 {
-    const std_vector *values = function && function->gp_ ? &function->gp_->vec_ : NULL;
-    self->unknown |= !values || NRN_COUNT(*values, double) < count;
-    return self->unknown ? 0 : add_numbers(self, (const double *)values->begin, count);
+    const IvocVect *values = function ? function->gp_ : NULL;
+    self->unknown |= !values || NRN_VECTOR_SIZE(values) < count;
+    return self->unknown ? 0 : add_numbers(self, NRN_VECTOR_DATA(values), count);
 }
 
-/* Sets `result` by linear interpolation in `count` values; `range` is the least voltage and 1 / spacing. */
+/* Sets `result` by linear interpolation in the `count` numbers from index `first`. The two at index `range`
+ * are the lowest voltage and 1 / spacing. */
 static void put_interpolation(writer *self, const char *result, int range, int first, int count)
 {
     put(self, "    x_ = (v - numbers[%d]) * numbers[%d]\n", range, range + 1);
@@ -67,13 +67,13 @@ static void put_interpolation(writer *self, const char *result, int range, int f
     put(self, "    %s = numbers[y_] + (numbers[y_ + 1] - numbers[y_]) * x_\n", result);
 }
 
-static void put_tabled(writer *self, const char *result, const KSChanFunction *function)
+static void put_table_function(writer *self, const char *result, const KSChanFunction *function)
 {
-    size_t count = function->gp_ ? NRN_COUNT(function->gp_->vec_, double) : 0;
+    size_t count = function->gp_ ? NRN_VECTOR_SIZE(function->gp_) : 0;
     int range = add_numbers(self, (double[]){function->vmin_, function->dvinv_}, 2);
     self->unknown |= count == 0;
     put_interpolation(self, result, range, add_parameters(self, function, count), (int)count);
-    add_number(self, 0); /* beyond the end, where it has no weight */
+    add_number(self, 0); /* interpolation at the last point reads one further, with weight 0 */
 }
 
 /* Borg-Graham's form gives a steady state and a time constant from the same numbers. */
@@ -103,7 +103,7 @@ static void put_function(writer *self, const char *result, const KSChanFunction 
     } else if (is_kind(function, "KSChanConst")) {
         put(self, "    %s = numbers[%d]\n", result, add_parameters(self, function, 1));
     } else if (is_kind(function, "KSChanTable")) {
-        put_tabled(self, result, function);
+        put_table_function(self, result, function);
     } else if (is_kind(function, "KSChanBGinf")) {
         put_borg_graham(self, result, NULL, function);
     } else if (is_kind(function, "KSChanBGtau")) {
@@ -138,14 +138,14 @@ static int ion_length(const Symbol *ion)
     return (int)(strlen(ion->name) - strlen("_ion"));
 }
 
-/* Sets a_ and b_ to the rates forth and back, or to the steady state and the time constant, as `form` says.
- */
+/* Sets a_ and b_ to the forward and backward rates (`form` is NRN_KS_RATES), or to the steady state and the
+ * time constant (NRN_KS_INF_TAU). */
 static void put_transition(writer *self, const KSTransition *transition, int form)
 {
-    if (transition->type_ >= BY_OUTER_LIGAND) {
+    if (transition->type_ >= NRN_KS_LIGAND_OUTSIDE) {
         const Symbol *ligand = self->channel->ligands_[transition->ligand_index_];
         put(self, "    x_ = %.*s%c\n    a_ = ", ion_length(ligand), ligand->name,
-            transition->type_ == BY_OUTER_LIGAND ? 'o' : 'i');
+            transition->type_ == NRN_KS_LIGAND_OUTSIDE ? 'o' : 'i');
         put_power(self, "x_", transition->stoichiom_);
         put(self, " * numbers[%d]\n", add_parameters(self, transition->f0, 1));
         put(self, "    b_ = numbers[%d]\n", add_parameters(self, transition->f1, 1));
@@ -157,13 +157,13 @@ static void put_transition(writer *self, const KSTransition *transition, int for
         put_function(self, "a_", transition->f0);
         put_function(self, "b_", transition->f1);
     }
-    if (transition->type_ != form && form == BY_RATES)
+    if (transition->type_ != form && form == NRN_KS_RATES)
         put(self, "    x_ = a_\n    a_ = x_ / b_\n    b_ = (1 - x_) / b_\n");
     else if (transition->type_ != form)
         put(self, "    b_ = 1 / (a_ + b_)\n    a_ = a_ * b_\n");
 }
 
-/* NEURON's own table holds the steady state, and the part of the way to it that a step goes. */
+/* Sets a_ and b_ from NEURON's tables of the steady state and of 1 - exp(-dt / tau). */
 static void put_table(writer *self, const KSTransition *transition)
 {
     int count = transition->size1_ + 1;
@@ -184,7 +184,7 @@ static void put_gates(writer *self)
         if (channel->usetable_) {
             put_table(self, &channel->trans_[k]);
         } else {
-            put_transition(self, &channel->trans_[k], BY_STEADY_STATE);
+            put_transition(self, &channel->trans_[k], NRN_KS_INF_TAU);
             put(self, "    b_ = 1 - exp(-dt / b_)\n");
         }
         put(self, "    " CR_BUILT_STATE " = " CR_BUILT_STATE " + (a_ - " CR_BUILT_STATE ") * b_\n", k, k, k);
@@ -198,7 +198,7 @@ static void put_scheme(writer *self)
     put(self, "KINETIC scheme_ {\n    LOCAL a_, b_, x_, y_\n");
     for (int k = channel->ivkstrans_; k < channel->ntrans_; k++) {
         const KSTransition *transition = &channel->trans_[k];
-        put_transition(self, transition, BY_RATES);
+        put_transition(self, transition, NRN_KS_RATES);
         put(self, "    ~ " CR_BUILT_STATE " <-> " CR_BUILT_STATE " (a_, b_)\n", transition->src_,
             transition->target_);
     }
@@ -217,7 +217,7 @@ static void put_initial(writer *self)
     for (int k = 0; k < channel->ngate_; k++)
         put(self, "    " CR_BUILT_STATE " = 1\n", channel->gc_[k].sindex_);
     for (int k = 0; k < channel->nhhstate_; k++) {
-        put_transition(self, &channel->trans_[k], BY_STEADY_STATE);
+        put_transition(self, &channel->trans_[k], NRN_KS_INF_TAU);
         put(self, "    " CR_BUILT_STATE " = a_\n", k);
     }
     put(self, "%s}\n", has_scheme(channel) ? "    SOLVE scheme_ STEADYSTATE sparse\n" : "");
@@ -250,7 +250,7 @@ static void put_breakpoint(writer *self)
     }
     int length = ion_length(channel->ion_sym_);
     const char *ion = channel->ion_sym_->name;
-    if (channel->cond_model_ == GOLDMAN)
+    if (channel->cond_model_ == NRN_KS_GHK)
         put(self, "    i = g * nrn_ghk(v, %.*si, %.*so, numbers[%d])%s\n", length, ion, length, ion,
             add_number(self, nrn.nrn_ion_charge(channel->ion_sym_)), channel->is_point_ ? " * 1e6" : "");
     else
@@ -258,7 +258,7 @@ static void put_breakpoint(writer *self)
     put(self, "    i%.*s = i\n}\n", length, ion);
 }
 
-/* The ion that the channel conducts comes first, and then its ligands, one of which may be the same. */
+/* The conducted ion for k = -1, and otherwise ligand k. NULL for a ligand that is also the conducted ion. */
 static const Symbol *ion_at(const KSChan *channel, int k)
 {
     return k < 0                                       ? channel->ion_sym_
@@ -335,7 +335,7 @@ cr_status cr_built_channel_describe(int type, cr_arena *arena, cr_built_channel 
     *out = (cr_built_channel){.text = self.text.items,
                               .numbers = {cr_text_format(arena, "numbers_%s", name),
                                           (int32_t)self.numbers.count, self.numbers.items},
-                              .first_state = channel->ion_sym_ ? 3 : 4,
+                              .first_state = NRN_KS_FIRST_STATE(channel),
                               .state_count = channel->nstate_};
     return cr_arena_check(arena, "a built channel", err);
 }

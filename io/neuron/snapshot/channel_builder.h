@@ -1,4 +1,4 @@
-/* Mechanisms from NEURON's channel builder (KSChan), which have no MOD text. One is written for them. Their
+/* Writes a MOD text for a mechanism from NEURON's channel builder (KSChan), which has none. The channel's
  * numbers go into a GLOBAL array, so that changing one does not recompile. */
 #ifndef CR_NEURON_SNAPSHOT_CHANNEL_BUILDER_H
 #define CR_NEURON_SNAPSHOT_CHANNEL_BUILDER_H
@@ -10,7 +10,7 @@
 typedef struct {
     const char *text;
     cr_global numbers;
-    int first_state, state_count; /* among NEURON's fields, the last of which no step uses */
+    int first_state, state_count; /* among NEURON's fields; no step uses the fields after them */
 } cr_built_channel;
 
 bool cr_is_built_channel(int type);
@@ -18,7 +18,7 @@ bool cr_is_built_channel(int type);
 /* Describes the channel as it is now. All that `out` holds comes from `arena`. */
 cr_status cr_built_channel_describe(int type, cr_arena *arena, cr_built_channel *out, cr_error *err);
 
-/* A state's name in the text. Its own may be anything. */
+/* The format of a state's name in the text. Its name in NEURON need not be valid NMODL. */
 #define CR_BUILT_STATE "state_%d_"
 
 #endif

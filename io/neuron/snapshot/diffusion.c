@@ -7,8 +7,8 @@ static double segment_length(Section *section)
     return nrn.section_length(section) / (section->nnode - 1);
 }
 
-/* Section ends hold no mechanism, so look past one, and failing that at the parent section's first segment.
- */
+/* The node with which `node` exchanges towards the root, or NULL. Section ends hold no mechanism, so it is
+ * the parent, the parent's parent or, failing both, the parent section's first segment. */
 static Node *upstream_node(const NrnThread *thread, const Node *node, const bool *has_mechanism)
 {
     Node *parent = thread->_v_parent[node->v_node_index];
@@ -27,7 +27,7 @@ cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism
     const cr_nodes *nodes = &snapshot->model->nodes;
     bool *has_mechanism = CR_NEW(&snapshot->arena, bool, nodes->count);
     int32_t *root = CR_NEW(&snapshot->arena, int32_t, nodes->count);
-    int32_t *place = CR_NEW(&snapshot->arena, int32_t, nodes->count);
+    int32_t *index_in_cell = CR_NEW(&snapshot->arena, int32_t, nodes->count);
     int32_t *cell_size = CR_NEW(&snapshot->arena, int32_t, nodes->count);
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
     if (mechanism->kind != CR_DENSITY)
@@ -35,18 +35,18 @@ cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism
                             mechanism->name);
     for (int32_t n = 0; n < nodes->count; n++) {
         root[n] = nodes->parent[n] < 0 ? n : root[nodes->parent[n]];
-        place[n] = cell_size[root[n]]++;
+        index_in_cell[n] = cell_size[root[n]]++;
     }
     size_t count = (size_t)mechanism->count;
     for (size_t i = 0; i < count; i++)
         has_mechanism[mechanism->node[i]] = true;
     for (int k = 0; k < *nrn.nrn_nthread; k++) {
         const NrnThread *thread = cr_neuron_thread(k);
-        const Memb_list *list = thread->_ml_list ? thread->_ml_list[type] : NULL;
+        const Memb_list *list = cr_neuron_memb_list(thread, type);
         for (int i = 0; list && i < list->nodecount; i++) {
             const Node *node = list->nodelist[i], *parent = upstream_node(thread, node, has_mechanism);
             double *instance = data + list->m_storage_offset + i;
-            instance[0] = parent ? place[*parent->_node_handle.row] : -1;
+            instance[0] = parent ? index_in_cell[*parent->_node_handle.row] : -1;
             if (!parent)
                 continue;
             double branches =

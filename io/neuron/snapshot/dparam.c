@@ -1,35 +1,28 @@
-/* State that NEURON keeps behind an instance's slots: RANDOM streams, WATCH conditions and POINTERs. */
+/* State that NEURON keeps in an instance's dparam: RANDOM streams, WATCH conditions and POINTERs. */
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <math.h>
 
-void cr_read_stream(const cr_live_mechanism *live, int32_t count, int slot, double *data)
+void cr_read_stream(void *stream, double *state, size_t stride)
 {
-    size_t stride = (size_t)count;
-    for (size_t i = 0; i < stride; i++) {
-        uint32_t ids[3], block;
-        char word;
-        nrn.nrnran123_getids3(live->slots[i][slot].m_container, &ids[0], &ids[1], &ids[2]);
-        nrn.nrnran123_getseq(live->slots[i][slot].m_container, &block, &word);
-        for (size_t k = 0; k < 3; k++)
-            data[k * stride + i] = ids[k];
-        data[3 * stride + i] = 4.0 * block + word;
-    }
+    uint32_t ids[3], block;
+    char word;
+    nrn.nrnran123_getids3(stream, &ids[0], &ids[1], &ids[2]);
+    nrn.nrnran123_getseq(stream, &block, &word);
+    for (size_t k = 0; k < 3; k++)
+        state[k * stride] = ids[k];
+    state[3 * stride] = 4.0 * block + word;
 }
 
-static void write_stream(const cr_live_mechanism *live, size_t count, int slot, const double *data)
+void cr_write_stream(void *stream, const double *state, size_t stride)
 {
-    for (size_t i = 0; i < count; i++) {
-        void *stream = live->slots[i][slot].m_container;
-        nrn.nrnran123_setids(stream, (uint32_t)data[i], (uint32_t)data[count + i],
-                             (uint32_t)data[2 * count + i]);
-        nrn.nrnran123_setseq(stream, data[3 * count + i]);
-    }
+    nrn.nrnran123_setids(stream, (uint32_t)state[0], (uint32_t)state[stride], (uint32_t)state[2 * stride]);
+    nrn.nrnran123_setseq(stream, state[3 * stride]);
 }
 
-/* NEURON has one scop_random generator for all instances, which cannot be shared out. Each gets a stream of
- * its own, seeded with that generator's next number, so that set_seed has its effect. The generator moves on
- * only after a run that has drawn, so that any other run, NEURON's too, finds it undisturbed. */
+/* NEURON has one scop_random generator, which instances that run in parallel cannot share. Each instance gets
+ * a Random123 stream, seeded with the generator's next number so that set_seed has its effect. The
+ * generator's state is put back here, and cr_write_streams advances it only if the run has drawn. */
 void cr_seed_scop_stream(const cr_live_mechanism *live, int32_t count, double *data)
 {
     uint32_t state = nrn.scoprand_value ? *nrn.scoprand_value : 0;
@@ -65,9 +58,11 @@ const char *cr_write_streams(const cr_snapshot *snapshot)
             if (variable->scope == NMODL_SCOP_STREAM && !drew &&
                 has_drawn(count, cr_columns_of(mechanism, variable->name)))
                 drew = mechanism->name;
-            if (variable->is_random && variable->scope == NMODL_FIELD)
-                write_stream(live, count, live->type->variable_slots[v],
-                             cr_columns_of(mechanism, variable->name));
+            if (!variable->is_random || variable->scope != NMODL_FIELD)
+                continue;
+            const double *data = cr_columns_of(mechanism, variable->name);
+            for (size_t i = 0; i < count; i++)
+                cr_write_stream(live->pdata[i][live->type->random_dparams[v]].m_container, data + i, count);
         }
     }
     if (drew)
@@ -75,13 +70,14 @@ const char *cr_write_streams(const cr_snapshot *snapshot)
     return drew;
 }
 
-/* The first WATCH slot lists the active conditions; one slot per condition follows. */
+/* The Datum at watch_dparam lists the active conditions; a Datum for each WatchCondition follows it. */
 void cr_read_watches(const cr_live_mechanism *live, int32_t count, double *data)
 {
     size_t stride = (size_t)count, conditions = (size_t)live->type->info->watch_count;
     for (size_t i = 0; i < stride; i++)
         for (size_t k = 0; k < conditions; k++) {
-            const WatchCondition *watch = live->slots[i][(size_t)live->type->watch_slot + 1 + k].m_container;
+            const WatchCondition *watch =
+                live->pdata[i][(size_t)live->type->watch_dparam + 1 + k].m_container;
             if (!watch || !watch->link._next || watch->link._next == &watch->link)
                 continue;
             data[k * stride + i] = watch->base.flag_ ? CR_WATCH_TRIGGERED : CR_WATCH_ARMED;
@@ -95,14 +91,14 @@ static void write_watches(const cr_live_mechanism *live, const cr_mechanism *mec
                  *flags = cr_columns_of(mechanism, "_watch_flag");
     size_t stride = (size_t)mechanism->count;
     for (int32_t i = 0; i < mechanism->count; i++) {
-        Datum *head = &live->slots[i][live->type->watch_slot];
+        Datum *head = &live->pdata[i][live->type->watch_dparam];
         int active = 0;
         for (int k = 0; k < live->type->info->watch_count; k++) {
             size_t at = (size_t)k * stride + (size_t)i;
             if (states[at] == CR_WATCH_OFF)
                 continue;
             if (!head[1 + k].m_container)
-                (*nrn.nrn_watch_allocate_)[live->type->number](live->slots[i]);
+                (*nrn.nrn_watch_allocate_)[live->type->number](live->pdata[i]);
             WatchCondition *watch = head[1 + k].m_container;
             nrn._nrn_watch_activate(head, watch->c_, 1 + k, watch->pnt_, active++, flags[at]);
             watch->base.flag_ = states[at] == CR_WATCH_TRIGGERED;
@@ -142,7 +138,7 @@ static cr_status read_pointer(cr_snapshot *snapshot, int32_t m, int p, cr_error 
     bool followed = !pointer->opaque && (pointer->read || pointer->written);
     cr_ref *refs = mechanism->pointers + (size_t)p * (size_t)mechanism->count;
     for (int32_t i = 0; i < mechanism->count; i++) {
-        double *address = followed ? NRN_ADDRESS(live->slots[i][live->type->pointer_slots[p]]) : NULL;
+        double *address = followed ? NRN_ADDRESS(live->pdata[i][live->type->pointer_dparams[p]]) : NULL;
         refs[i] = address ? cr_refer(snapshot, address, pointer->written ? CR_ACCESS_WRITE : CR_ACCESS_READ)
                           : (cr_ref){.owner = CR_REF_NONE};
         if (address && refs[i].owner == CR_REF_NONE)

@@ -1,5 +1,5 @@
-/* NEURON's event queues. They are only looked at until the run has succeeded; then the events that the model
- * took are removed, and those that are pending at its end are put in. */
+/* NEURON's event queues. Reading leaves their events in place. Writing removes the events that the model took
+ * over, and inserts those that are pending at the end of the run. */
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <errno.h>
@@ -14,30 +14,24 @@ typedef struct {
     int cursor;
 } live_pattern;
 
-/* NEURON's visitor takes no context. */
-static struct {
-    cr_snapshot *snapshot;
-    NrnThread *thread;
-    TQItem *exchange;
-} visiting;
-
 static void list_item(TQItem *item, int depth)
 {
     (void)depth;
-    CR_APPEND(&visiting.snapshot->queue, &visiting.snapshot->arena, cr_live_item, {item, visiting.thread});
+    CR_APPEND(&cr_process.snapshot->queue, &cr_process.snapshot->arena, cr_live_item,
+              {item, cr_process.thread});
 }
 
 cr_status cr_list_queue(cr_snapshot *snapshot, cr_error *err)
 {
     if (snapshot->ignores_queue)
         return CR_OK;
-    visiting.snapshot = snapshot;
+    cr_process.snapshot = snapshot;
     for (int k = 0; k < *nrn.nrn_nthread; k++) {
-        visiting.thread = cr_neuron_thread(k);
-        nrn.nrn_interthread_enqueue(visiting.thread);
-        nrn.TQueue_forall_callback(nrn.net_cvode_instance_event_queue(visiting.thread), list_item);
+        cr_process.thread = cr_neuron_thread(k);
+        nrn.nrn_interthread_enqueue(cr_process.thread);
+        nrn.TQueue_forall_callback(nrn.net_cvode_instance_event_queue(cr_process.thread), list_item);
     }
-    visiting.snapshot = NULL;
+    cr_process.snapshot = NULL;
     for (size_t k = 0; k < snapshot->queue.count; k++) {
         const nrn_vptr *event = CR_ITEM(snapshot->queue, cr_live_item, k).item->data_;
         const void *named =
@@ -56,12 +50,6 @@ void cr_leave_event(cr_snapshot *snapshot, const TQItem *item, const char *what)
     }
 }
 
-static int32_t index_of(const cr_snapshot *snapshot, const void *address)
-{
-    const int32_t *index = address ? cr_map_find(&snapshot->indices, (uintptr_t)address) : NULL;
-    return index ? *index : -1;
-}
-
 static void add_event(cr_snapshot *snapshot, cr_event event)
 {
     cr_list_append(&snapshot->events, &snapshot->model->arena, &event, 1, sizeof event);
@@ -74,11 +62,12 @@ static void add_delivery(cr_snapshot *snapshot, int32_t connection, double time,
                   (cr_event){.kind = CR_EVENT_CONNECTION, .index = connection, .time = time, .sent = sent});
 }
 
-/* One item on each thread stands for a spike whose NetCons all had the same delay when it was sent. */
+/* Adds the deliveries of a queued PreSyn. NEURON queues one on each thread for a spike whose NetCons all have
+ * the same delay. */
 static cr_status add_shared_delivery(cr_snapshot *snapshot, cr_live_item live, double sent, cr_error *err)
 {
     const PreSyn *presyn = (const PreSyn *)live.item->data_;
-    int32_t first = index_of(snapshot, presyn);
+    int32_t first = cr_map_get(&snapshot->indices, (uintptr_t)presyn);
     for (size_t k = 0; first >= 0 && k < NRN_COUNT(presyn->dil_, void *); k++) {
         const NetCon *netcon = NRN_AT(presyn->dil_, NetCon *, k);
         if (!netcon->active_ || !netcon->target_ || netcon->target_->_vnt != live.thread)
@@ -111,7 +100,7 @@ static cr_status add_self_event(cr_snapshot *snapshot, const TQItem *item, doubl
 {
     const SelfEvent *self = (const SelfEvent *)item->data_;
     cr_event event = {.kind = CR_EVENT_SELF,
-                      .index = index_of(snapshot, self->weight_),
+                      .index = cr_map_get(&snapshot->indices, (uintptr_t)self->weight_),
                       .movable = self->flag_ == 1 && self->movable_ && self->movable_->m_container == item,
                       .flag = self->flag_,
                       .time = item->t_,
@@ -129,30 +118,30 @@ static cr_status add_self_event(cr_snapshot *snapshot, const TQItem *item, doubl
 static cr_status read_item(cr_snapshot *snapshot, cr_live_item live, double sent, cr_error *err)
 {
     const TQItem *item = live.item;
-    nrn_vptr class_ = *item->data_;
-    if (class_ == nrn.vtables.PlayRecordEvent) /* vectors.c */
+    nrn_vptr vptr = *item->data_;
+    if (vptr == nrn.vtables.PlayRecordEvent) /* left to play_record.c */
         return CR_OK;
-    if (class_ == nrn.vtables.HocEvent) {
+    if (vptr == nrn.vtables.HocEvent) {
         if (((const HocEvent *)item->data_)->ppobj_)
             cr_leave_event(snapshot, item, "a CVode.event for a point process");
         else
             snapshot->left.after_step = fmin(snapshot->left.after_step, item->t_);
         return CR_OK;
     }
-    if (class_ == nrn.vtables.NetCon && snapshot->model->bin_queue && item->cnt_ < 0) {
-        /* It keeps its own time, unlike those in the bins. */
+    if (vptr == nrn.vtables.NetCon && snapshot->model->bin_queue && item->cnt_ < 0) {
+        /* It is outside the bins and arrives at its exact time, which the engine cannot do. */
         cr_leave_event(snapshot, item, "a NetCon.event under the bin queue");
         return CR_OK;
     }
     cr_list_append(&snapshot->taken, &snapshot->arena, &live, 1, sizeof live);
-    if (class_ == nrn.vtables.SelfEvent)
+    if (vptr == nrn.vtables.SelfEvent)
         return add_self_event(snapshot, item, sent, err);
-    if (class_ == nrn.vtables.PreSyn)
+    if (vptr == nrn.vtables.PreSyn)
         return add_shared_delivery(snapshot, live, sent, err);
-    if (class_ == nrn.vtables.NetParEvent)
+    if (vptr == nrn.vtables.NetParEvent)
         snapshot->left.exchanges = true;
-    else if (class_ == nrn.vtables.NetCon && index_of(snapshot, item->data_) >= 0)
-        add_delivery(snapshot, index_of(snapshot, item->data_), item->t_, sent);
+    else if (vptr == nrn.vtables.NetCon && cr_map_get(&snapshot->indices, (uintptr_t)item->data_) >= 0)
+        add_delivery(snapshot, cr_map_get(&snapshot->indices, (uintptr_t)item->data_), item->t_, sent);
     else
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
@@ -167,7 +156,7 @@ cr_status cr_read_events(cr_snapshot *snapshot, cr_error *err)
     cr_model *model = snapshot->model;
     size_t count = snapshot->queue.count;
     for (size_t k = 0; k < count; k++) {
-        /* When it was sent is not kept. Made-up times in the past keep simultaneous events in their order. */
+        /* NEURON keeps no time of sending. Made-up past times keep simultaneous events in order. */
         cr_live_item live = CR_ITEM(snapshot->queue, cr_live_item, k);
         CR_TRY(read_item(snapshot, live, fmin(model->t, live.item->t_) - (double)(count - k), err));
     }
@@ -209,7 +198,8 @@ static void ignore_event(Point_process *point, double *weights, double flag)
     (void)point, (void)weights, (void)flag;
 }
 
-/* Only its delivery returns a self event to NEURON's pool, so deliver it to nobody. */
+/* Frees a SelfEvent. NEURON returns one to its pool only on delivery, so it is delivered while the target's
+ * NET_RECEIVE is swapped for a function that does nothing. */
 static void release_self_event(SelfEvent *event, const TQItem *item)
 {
     if (event->movable_ && event->movable_->m_container == item)
@@ -242,8 +232,8 @@ static void enqueue_delivery(const cr_snapshot *snapshot, NrnThread *thread, dou
         nrn.TQueue_insert(queue, time, event);
 }
 
-/* How many events from the `first` on are one spike that NEURON would have queued as a single item, or 0.
- * That matters to a script that now deletes or switches off a NetCon. */
+/* Counts the events from `first` on that are one spike which NEURON would have queued as a PreSyn; 0 if there
+ * is no such spike. Queueing it so matters to a script that then deletes or deactivates a NetCon. */
 static int32_t count_shared_delivery(const cr_snapshot *snapshot, int32_t first)
 {
     const cr_event *const *events = snapshot->sorted_events;
@@ -264,6 +254,7 @@ static int32_t count_shared_delivery(const cr_snapshot *snapshot, int32_t first)
     return e - first;
 }
 
+/* Queues the delivery `first`, or the whole spike that begins there. Returns how many events that covers. */
 static int32_t write_deliveries(const cr_snapshot *snapshot, int32_t first)
 {
     const cr_event *event = snapshot->sorted_events[first];
@@ -280,15 +271,15 @@ static void write_self_event(const cr_snapshot *snapshot, const cr_event *event)
 {
     const cr_live_mechanism *live = &snapshot->mechanisms[event->mechanism];
     Point_process *point = cr_point_at(live, event->instance);
-    /* NetCon.event can send a flag to a cell that never calls net_send, and so has no slot for it. */
-    static Datum spare;
-    Datum *slot =
-        live->type->net_send_slot >= 0 ? &live->slots[event->instance][live->type->net_send_slot] : &spare;
-    void *movable = slot->m_container;
+    /* NetCon.event can send a flag to a cell that never calls net_send, and so has no netsend dparam. */
+    Datum *netsend = live->type->netsend_dparam >= 0
+                         ? &live->pdata[event->instance][live->type->netsend_dparam]
+                         : &cr_process.spare_netsend;
+    void *movable = netsend->m_container;
     double *weights = event->index >= 0 ? snapshot->netcons[event->index]->weight_ : NULL;
-    nrn.nrn_net_send(slot, weights, point, fmax(event->time, *nrn.t), event->flag);
+    nrn.nrn_net_send(netsend, weights, point, fmax(event->time, *nrn.t), event->flag);
     if (!event->movable)
-        slot->m_container = movable;
+        netsend->m_container = movable;
 }
 
 void cr_write_events(const cr_snapshot *snapshot)
@@ -315,14 +306,14 @@ static void note_exchange(TQItem *item, int depth)
 {
     (void)depth;
     if (*item->data_ == nrn.vtables.NetParEvent)
-        visiting.exchange = item;
+        cr_process.exchange = item;
 }
 
 static TQItem *find_exchange(NrnThread *thread)
 {
-    visiting.exchange = NULL;
+    cr_process.exchange = NULL;
     nrn.TQueue_forall_callback(nrn.net_cvode_instance_event_queue(thread), note_exchange);
-    return visiting.exchange;
+    return cr_process.exchange;
 }
 
 bool cr_neuron_exchange_is_scheduled(void)
@@ -341,6 +332,6 @@ void cr_neuron_cancel_exchange(void)
 
 void cr_neuron_flush_exchange(void)
 {
-    if (cr_neuron_exchange_is_scheduled()) /* or else NEURON has no buffers for it */
+    if (cr_neuron_exchange_is_scheduled()) /* otherwise NEURON has no buffers for an exchange */
         nrn.nrn_spike_exchange(cr_neuron_thread(0));
 }

@@ -10,24 +10,24 @@ typedef struct {
     cr_map seen; /* addresses; several mechanisms may name one GLOBAL */
 } reader;
 
-/* `home` is where the values go back to, or NULL. Returns the model's copy. */
-static double *add(reader *self, const char *name, const double *values, size_t length, double *home)
+/* Adds a global and returns the model's copy. `address` is where it is written back to, or NULL. */
+static double *add(reader *self, const char *name, const double *values, size_t length, double *address)
 {
     cr_arena *arena = &self->snapshot->model->arena;
     double *copy =
         values ? cr_arena_copy(arena, values, length, sizeof *values) : CR_NEW(arena, double, length);
     CR_APPEND(&self->globals, arena, cr_global, {name, (int32_t)length, copy});
-    CR_APPEND(&self->snapshot->globals, &self->snapshot->arena, double *, home);
+    CR_APPEND(&self->snapshot->globals, &self->snapshot->arena, double *, address);
     return copy;
 }
 
-/* Every thread has computed the same values, if they are more than scratch; take the first. */
+/* A file-level LOCAL in the first thread that has it. Unless it is scratch, all threads agree on it. */
 static double *find_thread_local(const cr_neuron_type *type, const cr_neuron_shared *local)
 {
     for (int k = 0; k < *nrn.nrn_nthread; k++) {
         const NrnThread *thread = cr_neuron_thread(k);
-        const Memb_list *list = thread->_ml_list ? thread->_ml_list[type->number] : NULL;
-        double *block = list && list->_thread ? list->_thread[type->locals_slot].m_container : NULL;
+        const Memb_list *list = cr_neuron_memb_list(thread, type->number);
+        double *block = list && list->_thread ? list->_thread[type->locals_datum].m_container : NULL;
         if (block &&
             malloc_usable_size(block) >= (size_t)(local->thread_offset + local->length) * sizeof *block)
             return block + local->thread_offset;
@@ -35,7 +35,8 @@ static double *find_thread_local(const cr_neuron_type *type, const cr_neuron_sha
     return NULL;
 }
 
-static void add_table(reader *self, const cr_neuron_shared *shared)
+/* Encodes a FUNCTION_TABLE: the number of axes, each axis's length and points, and then the values. */
+static void add_function_table(reader *self, const cr_neuron_shared *shared)
 {
     const FuncTable *table = *(FuncTable **)shared->address;
     if (!table)
@@ -75,31 +76,33 @@ static double present_value(const cr_snapshot *snapshot, const cr_neuron_type *t
     return saved;
 }
 
+/* Encodes a TABLE: its minimum and scale, the DEPENDs for which it was filled, and its columns. A resumed
+ * psolve does not refill a thread-safe file's table, so then the DEPENDs get their present values. */
 static void add_filled_table(reader *self, const cr_neuron_type *type, const cr_neuron_shared *shared)
 {
-    const cr_neuron_table *held = shared->address;
+    const cr_neuron_table *filled = shared->address;
     const nmodl_table *table = shared->table;
-    if (*held->scale == 0)
+    if (*filled->scale == 0)
         return;
     double *next = add(self, shared->name, NULL, (size_t)shared->length, NULL);
     if (!next)
         return;
-    *next++ = *held->min;
-    *next++ = *held->scale;
-    bool stands = self->snapshot->resumes && cr_neuron_type_at(type->number)->vectorized;
+    *next++ = *filled->min;
+    *next++ = *filled->scale;
+    bool frozen = self->snapshot->resumes && cr_neuron_type_at(type->number)->vectorized;
     for (int k = 0; k < table->depend_count; k++)
-        *next++ = stands ? present_value(self->snapshot, type, table->depends[k], *held->depends[k])
-                         : *held->depends[k];
+        *next++ = frozen ? present_value(self->snapshot, type, table->depends[k], *filled->depends[k])
+                         : *filled->depends[k];
     size_t points = (size_t)table->intervals + 1;
     for (int k = 0; k < table->name_count; k++)
         for (int element = 0; element == 0 || element < table->lengths[k]; element++, next += points)
-            memcpy(next, held->columns[k][element], points * sizeof *next);
+            memcpy(next, filled->columns[k][element], points * sizeof *next);
 }
 
 static void add_shared(reader *self, const cr_neuron_type *type, const cr_neuron_shared *shared)
 {
     if (shared->scope == NMODL_FUNCTION_TABLE) {
-        add_table(self, shared);
+        add_function_table(self, shared);
         return;
     }
     if (shared->scope == NMODL_FILLED_TABLE) {
@@ -136,8 +139,8 @@ void cr_write_globals(const cr_snapshot *snapshot)
 {
     for (size_t g = 0; g < snapshot->globals.count; g++) {
         const cr_global *global = &snapshot->model->globals[g];
-        double *home = CR_ITEM(snapshot->globals, double *, g);
-        if (home && home != nrn.celsius) /* --celsius is for the run alone */
-            memcpy(home, global->values, (size_t)global->length * sizeof *home);
+        double *address = CR_ITEM(snapshot->globals, double *, g);
+        if (address && address != nrn.celsius) /* --celsius is for the run alone */
+            memcpy(address, global->values, (size_t)global->length * sizeof *address);
     }
 }

@@ -1,3 +1,4 @@
+/* Sets a snapshot to its initial state: t is 0, and plays and PatternStims are at their start. */
 #include "io/neuron/snapshot/initial_state.h"
 
 #include "coreengine/base/warning.h"
@@ -5,21 +6,16 @@
 
 #include <math.h>
 
-static int32_t size_of(const IvocVect *vector)
-{
-    return (int32_t)NRN_COUNT(vector->vec_, double);
-}
-
 static double *copy_of(cr_snapshot *snapshot, const IvocVect *vector, int32_t count)
 {
-    return cr_arena_copy(&snapshot->model->arena, vector->vec_.begin, (size_t)count, sizeof(double));
+    return cr_arena_copy(&snapshot->model->arena, NRN_VECTOR_DATA(vector), (size_t)count, sizeof(double));
 }
 
-static cr_play rewind_steps(cr_snapshot *snapshot, const VecPlayStep *source)
+static cr_play initial_step_play(cr_snapshot *snapshot, const VecPlayStep *source)
 {
-    cr_play play = {.pending = true, .count = size_of(source->base.y_)};
-    if (source->t_ && size_of(source->t_) < play.count)
-        play.count = size_of(source->t_);
+    cr_play play = {.pending = true, .count = (int32_t)NRN_VECTOR_SIZE(source->base.y_)};
+    if (source->t_ && (int32_t)NRN_VECTOR_SIZE(source->t_) < play.count)
+        play.count = (int32_t)NRN_VECTOR_SIZE(source->t_);
     play.times = source->t_ ? copy_of(snapshot, source->t_, play.count)
                             : CR_NEW(&snapshot->model->arena, double, play.count);
     for (int32_t k = 1; play.times && !source->t_ && k < play.count; k++)
@@ -27,13 +23,13 @@ static cr_play rewind_steps(cr_snapshot *snapshot, const VecPlayStep *source)
     return play;
 }
 
-static cr_play rewind_curve(cr_snapshot *snapshot, const VecPlayContinuous *source)
+static cr_play initial_continuous_play(cr_snapshot *snapshot, const VecPlayContinuous *source)
 {
-    cr_play play = {.continuous = true, .pending = true, .count = size_of(source->t_)};
+    cr_play play = {.continuous = true, .pending = true, .count = (int32_t)NRN_VECTOR_SIZE(source->t_)};
     play.times = copy_of(snapshot, source->t_, play.count);
     if (!source->discon_indices_)
         return play;
-    play.jump_count = size_of(source->discon_indices_);
+    play.jump_count = (int32_t)NRN_VECTOR_SIZE(source->discon_indices_);
     play.jumps = CR_NEW(&snapshot->model->arena, int32_t, play.jump_count);
     for (int32_t k = 0; play.jumps && k < play.jump_count; k++)
         play.jumps[k] = (int32_t)NRN_AT(source->discon_indices_->vec_, double, k);
@@ -43,49 +39,48 @@ static cr_play rewind_curve(cr_snapshot *snapshot, const VecPlayContinuous *sour
     return play;
 }
 
-static cr_status add_play(cr_snapshot *snapshot, const PlayRecord *tape, cr_error *err)
+static cr_status add_play(cr_snapshot *snapshot, const PlayRecord *plr, cr_error *err)
 {
-    const VecPlayStep *steps = tape->vptr == nrn.vtables.VecPlayStep ? (const void *)tape : NULL;
-    const VecPlayContinuous *curve = (const void *)tape;
-    cr_play play = steps ? rewind_steps(snapshot, steps) : rewind_curve(snapshot, curve);
-    double *address = (steps ? steps->si_ : curve->si_) ? NULL : NRN_ADDRESS(tape->pd_);
+    const VecPlayStep *steps = plr->vptr == nrn.vtables.VecPlayStep ? (const void *)plr : NULL;
+    const VecPlayContinuous *continuous = (const void *)plr;
+    cr_play play = steps ? initial_step_play(snapshot, steps) : initial_continuous_play(snapshot, continuous);
+    double *address = (steps ? steps->si_ : continuous->si_) ? NULL : NRN_ADDRESS(plr->pd_);
     play.target = address ? cr_refer(snapshot, address, CR_ACCESS_WRITE) : (cr_ref){.owner = CR_REF_NONE};
-    const char *name = nrn.hoc_object_name(tape->y_->obj_);
+    const char *name = nrn.hoc_object_name(plr->y_->obj_);
     if (play.target.owner == CR_REF_NONE)
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
             "%s plays into a statement, a GLOBAL or the geometry, which copies of a model cannot do", name);
-    if (size_of(tape->y_) < play.count)
-        return cr_error_set(err, CR_ERR_INPUT, "%s plays %d values at %d times", name, size_of(tape->y_),
-                            play.count);
-    play.values = copy_of(snapshot, tape->y_, play.count);
+    if ((int32_t)NRN_VECTOR_SIZE(plr->y_) < play.count)
+        return cr_error_set(err, CR_ERR_INPUT, "%s plays %d values at %d times", name,
+                            (int32_t)NRN_VECTOR_SIZE(plr->y_), play.count);
+    play.values = copy_of(snapshot, plr->y_, play.count);
     if (play.count)
         snapshot->model->plays[snapshot->model->play_count++] = play;
     return CR_OK;
 }
 
-/* The snapshot has only the plays that NEURON's last initialisation started, and only what is left of them.
- */
-static cr_status rewind_plays(cr_snapshot *snapshot, cr_error *err)
+/* Replaces the snapshot's plays, which are only the remainders of those that the last finitialize started,
+ * with all plays in full. */
+static cr_status read_initial_plays(cr_snapshot *snapshot, cr_error *err)
 {
-    std_vector *(*all_tapes)(void) = (std_vector * (*)(void)) cr_neuron_symbol("_Z22net_cvode_instance_prlv");
-    if (!all_tapes)
+    if (!nrn.net_cvode_instance_prl)
         return cr_neuron_mismatch(err, "the list of plays");
-    const std_vector *tapes = all_tapes();
+    const std_vector *all = nrn.net_cvode_instance_prl();
     cr_model *model = snapshot->model;
     model->play_count = 0;
-    model->plays = CR_NEW(&model->arena, cr_play, NRN_COUNT(*tapes, void *));
+    model->plays = CR_NEW(&model->arena, cr_play, NRN_COUNT(*all, void *));
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
-    for (size_t k = 0; k < NRN_COUNT(*tapes, void *); k++) {
-        const PlayRecord *tape = NRN_AT(*tapes, PlayRecord *, k);
-        if (tape->vptr == nrn.vtables.VecPlayStep || tape->vptr == nrn.vtables.VecPlayContinuous)
-            CR_TRY(add_play(snapshot, tape, err));
+    for (size_t k = 0; k < NRN_COUNT(*all, void *); k++) {
+        const PlayRecord *plr = NRN_AT(*all, PlayRecord *, k);
+        if (plr->vptr == nrn.vtables.VecPlayStep || plr->vptr == nrn.vtables.VecPlayContinuous)
+            CR_TRY(add_play(snapshot, plr, err));
     }
     model->scalar_count = 0; /* a play may have added one */
     return cr_read_scalars(snapshot, err);
 }
 
-static void rewind_patterns(cr_snapshot *snapshot)
+static void read_initial_patterns(cr_snapshot *snapshot)
 {
     cr_model *model = snapshot->model;
     cr_list events = {0};
@@ -104,7 +99,7 @@ static void rewind_patterns(cr_snapshot *snapshot)
     model->event_count = (int32_t)events.count;
 }
 
-static cr_status rewind_all(cr_snapshot *snapshot, cr_error *err)
+static cr_status set_initial_state(cr_snapshot *snapshot, cr_error *err)
 {
     cr_model *model = snapshot->model;
     if (cr_neuron_template("FInitializeHandler")->count > 0)
@@ -121,15 +116,15 @@ static cr_status rewind_all(cr_snapshot *snapshot, cr_error *err)
                                 model->sources[s].gid);
     }
     model->t = 0;
-    CR_TRY(rewind_plays(snapshot, err));
-    rewind_patterns(snapshot);
+    CR_TRY(read_initial_plays(snapshot, err));
+    read_initial_patterns(snapshot);
     return cr_snapshot_check_memory(snapshot, err);
 }
 
 cr_status cr_snapshot_read_rewound(cr_snapshot **out, cr_error *err)
 {
     CR_TRY(cr_snapshot_read_without_queue(out, err));
-    cr_status status = rewind_all(*out, err);
+    cr_status status = set_initial_state(*out, err);
     if (status != CR_OK) {
         cr_snapshot_destroy(*out);
         *out = NULL;

@@ -1,16 +1,18 @@
+/* Matches a mechanism's MOD text with NEURON's fields, dparam entries, hoc symbols and static variables. */
 #include "io/neuron/snapshot/mechanism_types.h"
 
 #include "coreengine/base/text.h"
 #include "coreengine/model/builtin_mods.h"
 #include "io/neuron/abi/elf_symbols.h"
 #include "io/neuron/snapshot/channel_builder.h"
+#include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <stdio.h>
 #include <string.h>
 
-static cr_arena arena;
-static cr_list known; /* of cr_neuron_type *, by number */
+static cr_arena *const arena = &cr_process.arena;
 
+/* Whether a field is one that nocmodl adds for its own use, and not a variable of the text. */
 static bool is_scratch(const cr_neuron_type *type, const char *field)
 {
     static const char *const names[] = {"v", "v_unused", "_g", "g_unused", "_tsav", "tsave"};
@@ -28,8 +30,8 @@ static bool is_scratch(const cr_neuron_type *type, const char *field)
 static cr_status name_fields(cr_neuron_type *type, cr_error *err)
 {
     type->field_count = nrn.get_field_count(type->number);
-    type->fields = CR_NEW(&arena, cr_field, type->field_count);
-    CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
+    type->fields = CR_NEW(arena, cr_field, type->field_count);
+    CR_TRY(cr_arena_check(arena, "NEURON's mechanisms", err));
     for (int f = 0; f < type->field_count; f++) {
         storage_info *column = NULL;
         nrn.find_container_info(&column, nrn.get_data_ptrs(type->number)[f]);
@@ -39,44 +41,45 @@ static cr_status name_fields(cr_neuron_type *type, cr_error *err)
         char name[256];
         snprintf(name, sizeof name, "%.*s", (int)text.length, text.text);
         column->vptr->destroy(column);
-        type->fields[f].name = is_scratch(type, name) ? NULL : cr_arena_string(&arena, name);
+        type->fields[f].name = is_scratch(type, name) ? NULL : cr_arena_string(arena, name);
         type->fields[f].length = nrn.get_array_dims(type->number)[f];
     }
     return CR_OK;
 }
 
-/* The next slot after `slot` with either meaning, or -1. */
-static int next_slot(int number, int slot, int meaning, int other)
+/* The first dparam index beyond `index` that has either of the semantics, or -1. */
+static int next_dparam(int number, int index, int semantics, int other)
 {
-    const int *meanings = cr_neuron_type_at(number)->dparam_semantics;
-    while (meanings && ++slot < (*nrn.nrn_prop_dparam_size_)[number])
-        if (meanings[slot] == meaning || meanings[slot] == other)
-            return slot;
+    const int *all = cr_neuron_type_at(number)->dparam_semantics;
+    while (all && ++index < (*nrn.nrn_prop_dparam_size_)[number])
+        if (all[index] == semantics || all[index] == other)
+            return index;
     return -1;
 }
 
-static int first_slot(int number, int meaning)
+static int first_dparam(int number, int semantics)
 {
-    return next_slot(number, -1, meaning, meaning);
+    return next_dparam(number, -1, semantics, semantics);
 }
 
-static cr_status match_slots(cr_neuron_type *type, cr_error *err)
+/* Finds the dparam index of each POINTER and RANDOM variable. They come in the order of the text. */
+static cr_status match_dparams(cr_neuron_type *type, cr_error *err)
 {
     const nmodl_info *info = type->info;
-    type->pointer_slots = CR_NEW(&arena, int, info->pointer_count);
-    type->variable_slots = CR_NEW(&arena, int, info->variable_count);
-    CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
+    type->pointer_dparams = CR_NEW(arena, int, info->pointer_count);
+    type->random_dparams = CR_NEW(arena, int, info->variable_count);
+    CR_TRY(cr_arena_check(arena, "NEURON's mechanisms", err));
     int pointer = -1, stream = -1;
-    bool missing = info->watch_count > 0 && type->watch_slot < 0;
+    bool missing = info->watch_count > 0 && type->watch_dparam < 0;
     for (int k = 0; k < info->slot_count && !missing; k++) {
         nmodl_slot slot = info->slots[k];
         if (slot.kind == NMODL_SLOT_POINTER) {
-            pointer = next_slot(type->number, pointer, NRN_DPARAM_POINTER, NRN_DPARAM_BBCOREPOINTER);
-            type->pointer_slots[slot.index] = pointer;
+            pointer = next_dparam(type->number, pointer, NRN_DPARAM_POINTER, NRN_DPARAM_BBCOREPOINTER);
+            type->pointer_dparams[slot.index] = pointer;
             missing = pointer < 0;
         } else if (slot.kind == NMODL_SLOT_RANDOM) {
-            stream = next_slot(type->number, stream, NRN_DPARAM_RANDOM, NRN_DPARAM_RANDOM);
-            type->variable_slots[slot.index] = stream;
+            stream = next_dparam(type->number, stream, NRN_DPARAM_RANDOM, NRN_DPARAM_RANDOM);
+            type->random_dparams[slot.index] = stream;
             missing = stream < 0;
         }
     }
@@ -115,14 +118,14 @@ static void add_local(cr_neuron_type *type, const nmodl_variable *variable, cons
         local.address = cr_elf_symbols_static(statics, name + strlen("_z"), &bytes);
     if (bytes != 0 && bytes != (size_t)variable->length * sizeof(double))
         return;
-    local.thread_offset = !local.address && type->locals_slot >= 0 ? *thread_offset : -1;
+    local.thread_offset = !local.address && type->locals_datum >= 0 ? *thread_offset : -1;
     if (local.thread_offset >= 0)
         *thread_offset += variable->length;
     type->shared[type->shared_count++] = local;
 }
 
-static cr_status add_table(cr_neuron_type *type, const nmodl_variable *variable,
-                           const cr_elf_symbols *statics, cr_error *err)
+static cr_status add_function_table(cr_neuron_type *type, const nmodl_variable *variable,
+                                    const cr_elf_symbols *statics, cr_error *err)
 {
     char name[256];
     int length = (int)(strlen(variable->name) - strlen("table_") - strlen(type->name)) - 1;
@@ -148,34 +151,34 @@ static void *find_prefixed(const cr_elf_symbols *statics, const char *prefix, co
     return cr_elf_symbols_static(statics, full_name, NULL);
 }
 
-/* NEURON refills a TABLE only when a DEPEND changes, so what it holds may no longer follow from the text. If
- * it cannot be found, the engine fills a fresh one. */
+/* NEURON refills a TABLE only when a DEPEND changes, so its values may no longer follow from the text, and
+ * must be copied. If its static variables cannot be found, the engine fills a fresh table. */
 static void add_filled_table(cr_neuron_type *type, const nmodl_variable *variable,
                              const cr_elf_symbols *statics)
 {
     const nmodl_table *table = variable->table;
     cr_neuron_table found = {find_prefixed(statics, "_tmin_", table->function),
                              find_prefixed(statics, "_mfac_", table->function),
-                             CR_NEW(&arena, const double *, table->depend_count),
-                             CR_NEW(&arena, double *const *, table->name_count)};
-    bool whole = found.min && found.scale && !arena.refused;
-    for (int k = 0; whole && k < table->depend_count; k++) {
+                             CR_NEW(arena, const double *, table->depend_count),
+                             CR_NEW(arena, double *const *, table->name_count)};
+    bool complete = found.min && found.scale && !arena->refused;
+    for (int k = 0; complete && k < table->depend_count; k++) {
         char function[256], name[256];
         snprintf(function, sizeof function, "_check_%s", table->function);
         snprintf(name, sizeof name, "_sav_%s", table->depends[k]);
         found.depends[k] = cr_elf_symbols_static_in(statics, function, name);
-        whole = found.depends[k];
+        complete = found.depends[k];
     }
-    for (int k = 0; whole && k < table->name_count; k++) {
+    for (int k = 0; complete && k < table->name_count; k++) {
         found.columns[k] = (double *const *)find_prefixed(statics, "_t_", table->names[k]);
-        whole = found.columns[k];
+        complete = found.columns[k];
     }
-    if (whole)
+    if (complete)
         type->shared[type->shared_count++] =
             (cr_neuron_shared){.name = variable->name,
                                .scope = NMODL_FILLED_TABLE,
                                .length = variable->length,
-                               .address = cr_arena_copy(&arena, &found, 1, sizeof found),
+                               .address = cr_arena_copy(arena, &found, 1, sizeof found),
                                .table = table};
 }
 
@@ -186,9 +189,7 @@ static cr_status find_statics(cr_neuron_type *type, cr_error *err)
     if (cr_elf_symbols_open(&statics, (void *)registered->alloc) &&
         !cr_elf_symbols_narrow(&statics, (void *)registered->alloc))
         cr_elf_symbols_close(&statics);
-    /* The block of LOCALs is the last of a thread's data, or comes just before that of written GLOBALs. */
-    type->locals_slot =
-        registered->thread_size_ - 1 - !!cr_elf_symbols_static(&statics, "_thread1data", NULL);
+    type->locals_datum = NRN_THREAD_LOCALS(registered, cr_elf_symbols_static(&statics, "_thread1data", NULL));
     cr_status status = CR_OK;
     int thread_offset = 0;
     for (int v = 0; v < type->info->variable_count && status == CR_OK; v++) {
@@ -196,7 +197,7 @@ static cr_status find_statics(cr_neuron_type *type, cr_error *err)
         if (variable->scope == NMODL_FILE_LOCAL && statics.count)
             add_local(type, variable, &statics, &thread_offset);
         else if (variable->scope == NMODL_FUNCTION_TABLE)
-            status = add_table(type, variable, &statics, err);
+            status = add_function_table(type, variable, &statics, err);
         else if (variable->scope == NMODL_FILLED_TABLE)
             add_filled_table(type, variable, &statics);
     }
@@ -207,8 +208,8 @@ static cr_status find_statics(cr_neuron_type *type, cr_error *err)
 static cr_status find_shared(cr_neuron_type *type, cr_error *err)
 {
     const nmodl_info *info = type->info;
-    type->shared = CR_NEW(&arena, cr_neuron_shared, info ? info->variable_count : 2);
-    CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
+    type->shared = CR_NEW(arena, cr_neuron_shared, info ? info->variable_count : 2);
+    CR_TRY(cr_arena_check(arena, "NEURON's mechanisms", err));
     for (const char *side = "io"; type->kind == CR_ION && *side; side++) {
         char name[256];
         snprintf(name, sizeof name, "%.*s%c0_%s", (int)(strlen(type->name) - strlen("_ion")), type->name,
@@ -226,9 +227,33 @@ static cr_status find_shared(cr_neuron_type *type, cr_error *err)
     return has_statics ? find_statics(type, err) : CR_OK;
 }
 
+/* Sets object_text and object_info. A text that has bbcore_read gets a macro that makes the translator leave
+ * that out, and must then still translate for any device. */
+static void choose_object_text(cr_neuron_type *type)
+{
+    type->object_text = type->text;
+    type->object_info = type->info;
+    if (!type->info->serialises)
+        return;
+    const char *text = type->object_text = cr_text_format(
+        arena, "%s\nVERBATIM\n#define " NMODL_VERBATIM_OBJECTS_MACRO "\nENDVERBATIM\n", type->text);
+    nmodl_module *module = NULL;
+    nmodl_code code = {0};
+    nmodl_error unused;
+    bool runs =
+        text && nmodl_parse(text, strlen(text), type->name, false, &module, &unused) == NMODL_OK &&
+        nmodl_emit(module, &(nmodl_request){.prefix = "m_", .initial = true}, &code, &unused) == NMODL_OK &&
+        !nmodl_module_info(module)->host_only;
+    type->object_info = runs ? nmodl_module_info(module) : NULL;
+    if (!runs)
+        nmodl_module_destroy(module);
+    nmodl_code_release(&code);
+}
+
 static cr_status parse_text(cr_neuron_type *type, cr_error *err)
 {
-    /* Our texts for these two have no VERBATIM code. vectors.c fills an APCount's Vector. */
+    /* These two use corerun's own texts, which have no VERBATIM code. play_record.c fills an APCount's
+     * Vector. */
     bool ours = strcmp(type->name, "APCount") == 0 || strcmp(type->name, "VClamp") == 0;
     if (!type->text)
         type->text = ours ? cr_builtin_mod_text(type->name, 0) : (*nrn.nrn_nmodl_text_)[type->number];
@@ -246,7 +271,8 @@ static cr_status parse_text(cr_neuron_type *type, cr_error *err)
         return cr_error_set(err, status == NMODL_NO_MEMORY ? CR_ERR_MEMORY : CR_ERR_UNSUPPORTED, "%s: %s",
                             type->name, error.message);
     type->info = nmodl_module_info(module);
-    return match_slots(type, err);
+    choose_object_text(type);
+    return match_dparams(type, err);
 }
 
 static cr_mechanism_kind kind_of(int number)
@@ -260,41 +286,43 @@ static cr_mechanism_kind kind_of(int number)
     return cr_neuron_type_at(number)->is_point ? CR_POINT : CR_DENSITY;
 }
 
+/* Gives a built channel's fields the names of its text, and adds the array of its numbers. */
 static void adapt_to_builder(cr_neuron_type *type, const cr_built_channel *built)
 {
     for (int k = 0; built->first_state + k < type->field_count; k++)
         type->fields[built->first_state + k].name =
-            k < built->state_count ? cr_text_format(&arena, CR_BUILT_STATE, k) : NULL;
+            k < built->state_count ? cr_text_format(arena, CR_BUILT_STATE, k) : NULL;
     type->shared[type->shared_count++] =
-        (cr_neuron_shared){.name = cr_arena_string(&arena, built->numbers.name),
+        (cr_neuron_shared){.name = cr_arena_string(arena, built->numbers.name),
                            .scope = NMODL_GLOBAL,
                            .length = built->numbers.length,
-                           .address = CR_NEW(&arena, double, built->numbers.length)};
+                           .address = CR_NEW(arena, double, built->numbers.length)};
 }
 
 /* `built` is NULL unless the type is the channel builder's. */
-static cr_status learn(int number, const cr_built_channel *built, const cr_neuron_type **out, cr_error *err)
+static cr_status describe_type(int number, const cr_built_channel *built, const cr_neuron_type **out,
+                               cr_error *err)
 {
     cr_neuron_type type = {.number = number,
-                           .name = cr_arena_string(&arena, cr_neuron_type_at(number)->sym->name),
-                           .text = built ? cr_arena_string(&arena, built->text) : NULL,
+                           .name = cr_arena_string(arena, cr_neuron_type_at(number)->sym->name),
+                           .text = built ? cr_arena_string(arena, built->text) : NULL,
                            .kind = kind_of(number),
-                           .self_slot = first_slot(number, NRN_DPARAM_SELF),
-                           .net_send_slot = first_slot(number, NRN_DPARAM_NET_SEND),
-                           .watch_slot = first_slot(number, NRN_DPARAM_WATCH),
-                           .diam_slot = first_slot(number, NRN_DPARAM_DIAM)};
-    CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
+                           .pntproc_dparam = first_dparam(number, NRN_DPARAM_PNTPROC),
+                           .netsend_dparam = first_dparam(number, NRN_DPARAM_NETSEND),
+                           .watch_dparam = first_dparam(number, NRN_DPARAM_WATCH),
+                           .diam_dparam = first_dparam(number, NRN_DPARAM_DIAM)};
+    CR_TRY(cr_arena_check(arena, "NEURON's mechanisms", err));
     if (type.kind != CR_ION && type.kind != CR_CAPACITANCE)
         CR_TRY(parse_text(&type, err));
     CR_TRY(name_fields(&type, err));
     CR_TRY(find_shared(&type, err));
     if (built)
         adapt_to_builder(&type, built);
-    while (known.count <= (size_t)number && !arena.refused)
-        CR_APPEND(&known, &arena, cr_neuron_type *, NULL);
-    cr_neuron_type *kept = cr_arena_copy(&arena, &type, 1, sizeof type);
-    CR_TRY(cr_arena_check(&arena, "NEURON's mechanisms", err));
-    *out = CR_ITEM(known, cr_neuron_type *, number) = kept;
+    while (cr_process.types.count <= (size_t)number && !arena->refused)
+        CR_APPEND(&cr_process.types, arena, cr_neuron_type *, NULL);
+    cr_neuron_type *kept = cr_arena_copy(arena, &type, 1, sizeof type);
+    CR_TRY(cr_arena_check(arena, "NEURON's mechanisms", err));
+    *out = CR_ITEM(cr_process.types, cr_neuron_type *, number) = kept;
     return CR_OK;
 }
 
@@ -304,7 +332,7 @@ static cr_status update_built(int number, cr_arena *scratch, const cr_neuron_typ
     cr_built_channel built;
     CR_TRY(cr_built_channel_describe(number, scratch, &built, err));
     if (!*type || strcmp((*type)->text, built.text) != 0)
-        CR_TRY(learn(number, &built, type, err));
+        CR_TRY(describe_type(number, &built, type, err));
     memcpy((*type)->shared[(*type)->shared_count - 1].address, built.numbers.values,
            (size_t)built.numbers.length * sizeof(double));
     return CR_OK;
@@ -312,9 +340,10 @@ static cr_status update_built(int number, cr_arena *scratch, const cr_neuron_typ
 
 cr_status cr_neuron_type_get(int number, const cr_neuron_type **out, cr_error *err)
 {
-    *out = (size_t)number < known.count ? CR_ITEM(known, cr_neuron_type *, number) : NULL;
+    *out =
+        (size_t)number < cr_process.types.count ? CR_ITEM(cr_process.types, cr_neuron_type *, number) : NULL;
     if (!cr_is_built_channel(number))
-        return *out ? CR_OK : learn(number, NULL, out, err);
+        return *out ? CR_OK : describe_type(number, NULL, out, err);
     cr_arena scratch = {0};
     cr_status status = update_built(number, &scratch, out, err);
     cr_arena_release(&scratch);

@@ -1,5 +1,5 @@
-/* What is known of a mechanism type that NEURON has loaded. It is worked out once and kept for the process.
- */
+/* The description of a mechanism type that NEURON has loaded: its MOD text, and where NEURON keeps each of
+ * its variables. It is worked out once and kept for the process. */
 #ifndef CR_NEURON_SNAPSHOT_MECHANISM_TYPES_H
 #define CR_NEURON_SNAPSHOT_MECHANISM_TYPES_H
 
@@ -10,7 +10,7 @@
 /* Where NEURON keeps a TABLE. */
 typedef struct {
     const double *min, *scale; /* the scale is 0 until the table has been filled */
-    const double **depends;    /* as they were then */
+    const double **depends;    /* the values of the DEPENDs when it was filled */
     double *const **columns;   /* per name, and then per element */
 } cr_neuron_table;
 
@@ -19,9 +19,8 @@ typedef struct {
     const char *name;
     nmodl_scope scope;
     int32_t length;
-    void *address;      /* of a FUNCTION_TABLE, that of its pointer */
-    int thread_offset;  /* if `address` is NULL: of a LOCAL in the thread's own block, or -1 if it is always 0
-                         */
+    void *address;      /* of the values; for a FUNCTION_TABLE, of its FuncTable pointer */
+    int thread_offset;  /* a LOCAL without `address`: its index in a thread's block, or -1 if always 0 */
     int argument_count; /* of a FUNCTION_TABLE */
     const nmodl_table *table; /* of a TABLE, whose `address` is that of a cr_neuron_table */
 } cr_neuron_shared;
@@ -32,16 +31,21 @@ typedef struct {
     cr_mechanism_kind kind;
     const char *text;       /* NULL for ions and capacitance */
     const nmodl_info *info; /* likewise */
+    /* The text to run if verbatim_objects.c copies the VERBATIM state. `object_info` is NULL if the text
+     * cannot run without its bbcore_read. */
+    const char *object_text;
+    const nmodl_info *object_info;
     int field_count, shared_count;
-    cr_field *fields; /* NEURON's; scratch that no step carries over has no name */
+    cr_field *fields; /* NEURON's; the name is NULL for scratch that no step carries over */
     cr_neuron_shared *shared;
-    int *pointer_slots;                                  /* per nmodl_info.pointers */
-    int *variable_slots;                                 /* per nmodl_info.variables, for RANDOM ones */
-    int self_slot, net_send_slot, watch_slot, diam_slot; /* -1 if there is none */
-    int locals_slot;                                     /* in the thread's data */
+    /* Indices into an instance's dparam. */
+    int *pointer_dparams; /* per nmodl_info.pointers */
+    int *random_dparams;  /* per nmodl_info.variables, for RANDOM ones */
+    int pntproc_dparam, netsend_dparam, watch_dparam, diam_dparam; /* -1 if there is none */
+    int locals_datum; /* the entry of Memb_list._thread with the LOCALs */
 } cr_neuron_type;
 
-/* The type must have an instance. Refuses one that has no MOD text, or one that does not parse. */
+/* Describes a type that has an instance. Refuses one whose MOD text is missing or does not parse. */
 cr_status cr_neuron_type_get(int number, const cr_neuron_type **out, cr_error *err);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* Fills in the index of something that a pending event names. */
+/* Records the connection of a NetCon, weights or a PreSyn, if a pending event names that address. */
 static void note_index(cr_snapshot *snapshot, const void *address, int32_t index)
 {
     int32_t *wanted = cr_map_find(&snapshot->indices, (uintptr_t)address);
@@ -12,7 +12,7 @@ static void note_index(cr_snapshot *snapshot, const void *address, int32_t index
         *wanted = index;
 }
 
-/* Only lists it: looking into NetCons, which lie all over memory, is left to read_connections. */
+/* Lists a NetCon without reading it: NetCons lie all over memory, and read_connections prefetches them. */
 static cr_status add_connection(cr_snapshot *snapshot, NetCon *netcon, int32_t source, cr_error *err)
 {
     cr_connections *connections = &snapshot->model->connections;
@@ -23,7 +23,8 @@ static cr_status add_connection(cr_snapshot *snapshot, NetCon *netcon, int32_t s
     return CR_OK;
 }
 
-/* A NetCon leads to its target and that to its properties. Each is asked for well before it is needed. */
+/* Prefetches the chain from a NetCon to its target and the target's Prop, each link AHEAD NetCons before the
+ * next. */
 static void prefetch(NetCon *const *next, int32_t left)
 {
     enum { AHEAD = 6 };
@@ -57,7 +58,7 @@ static cr_status read_connections(cr_snapshot *snapshot, cr_error *err)
         connections->delay[c] = netcon->delay_;
         connections->first_weight[c + 1] = connections->first_weight[c] + netcon->cnt_;
         cr_list_append(&weights, arena, netcon->weight_, (size_t)netcon->cnt_, sizeof(double));
-        snapshot->weight_homes[c] = netcon->weight_;
+        snapshot->weight_addresses[c] = netcon->weight_;
         note_index(snapshot, netcon, c);
         note_index(snapshot, netcon->weight_, c);
     }
@@ -66,7 +67,8 @@ static cr_status read_connections(cr_snapshot *snapshot, cr_error *err)
     return cr_snapshot_check_memory(snapshot, err);
 }
 
-/* Sets *source to its index, or to -1 if it can never fire. A detector's variable is resolved later. */
+/* Adds a PreSyn, and sets *index to its source, or to -1 if it can never fire. resolve_detectors later finds
+ * the variable that a detector watches. */
 static cr_status add_source(cr_snapshot *snapshot, PreSyn *presyn, int32_t *index, cr_error *err)
 {
     cr_model *model = snapshot->model;
@@ -109,7 +111,7 @@ static cr_status allocate(cr_snapshot *snapshot, size_t presyn_count, cr_error *
     model->sources = CR_NEW(&model->arena, cr_source, presyn_count);
     snapshot->presyns = CR_NEW(&snapshot->arena, PreSyn *, presyn_count);
     snapshot->netcons = CR_NEW(&snapshot->arena, NetCon *, count);
-    snapshot->weight_homes = CR_NEW(&snapshot->arena, double *, count);
+    snapshot->weight_addresses = CR_NEW(&snapshot->arena, double *, count);
     connections->source = CR_NEW(&model->arena, int32_t, count);
     connections->mechanism = CR_NEW(&model->arena, int32_t, count);
     connections->instance = CR_NEW(&model->arena, int32_t, count);
@@ -118,7 +120,7 @@ static cr_status allocate(cr_snapshot *snapshot, size_t presyn_count, cr_error *
     return cr_snapshot_check_memory(snapshot, err);
 }
 
-/* A NetCon outlives its source, and may still have events pending. */
+/* Adds the NetCons that have no source. They may still have events pending. */
 static cr_status add_orphans(cr_snapshot *snapshot, cr_error *err)
 {
     hoc_Item *list = cr_neuron_template("NetCon")->olist;
@@ -137,7 +139,7 @@ static void write_changed_weights(const cr_snapshot *snapshot)
     for (int32_t c = 0; c < connections->count; c++)
         for (int32_t w = connections->first_weight[c]; w < connections->first_weight[c + 1]; w++)
             if (connections->weights[w] != snapshot->weights_read[w])
-                snapshot->weight_homes[c][w - connections->first_weight[c]] = connections->weights[w];
+                snapshot->weight_addresses[c][w - connections->first_weight[c]] = connections->weights[w];
 }
 
 static cr_status resolve_detectors(cr_snapshot *snapshot, cr_error *err)
@@ -154,7 +156,7 @@ static cr_status resolve_detectors(cr_snapshot *snapshot, cr_error *err)
     return CR_OK;
 }
 
-cr_status cr_read_network(cr_snapshot *snapshot, cr_error *err)
+cr_status cr_read_netcons(cr_snapshot *snapshot, cr_error *err)
 {
     const std_vector *presyns = nrn.net_cvode_instance_psl();
     size_t presyn_count = presyns ? NRN_COUNT(*presyns, void *) : 0;
@@ -178,14 +180,14 @@ bool cr_snapshot_calls_back(const cr_snapshot *snapshot, int32_t source)
     return snapshot->presyns[source]->stmt_ != NULL;
 }
 
-/* NEURON tests its detectors in the order in which they were made. */
+/* Orders spikes by time and then by source, as NEURON tests its detectors in the order of their creation. */
 static int compare_spikes(const void *left, const void *right)
 {
     const cr_spike *a = left, *b = right;
     return a->time != b->time ? (a->time > b->time) - (a->time < b->time) : a->source - b->source;
 }
 
-void cr_write_network(cr_snapshot *snapshot)
+void cr_write_netcons(cr_snapshot *snapshot)
 {
     const cr_model *model = snapshot->model;
     write_changed_weights(snapshot);

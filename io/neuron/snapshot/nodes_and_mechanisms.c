@@ -47,9 +47,8 @@ static int32_t count_instances(int type)
         return (*nrn.nrn_pnt_template_)[type]->count;
     int32_t count = 0;
     for (int k = 0; k < *nrn.nrn_nthread; k++) {
-        const NrnThread *thread = cr_neuron_thread(k);
-        if (thread->_ml_list && thread->_ml_list[type])
-            count += thread->_ml_list[type]->nodecount;
+        const Memb_list *list = cr_neuron_memb_list(cr_neuron_thread(k), type);
+        count += list ? list->nodecount : 0;
     }
     return count;
 }
@@ -62,7 +61,7 @@ static cr_status list_artificial_cells(cr_live_mechanism *live, int32_t count, c
         if (point->ob != item->element || point->prop->_type != live->type->number ||
             nrn._current_row(point->prop) >= (size_t)count)
             return cr_neuron_mismatch(err, "artificial cells");
-        live->slots[nrn._current_row(point->prop)] = point->prop->dparam;
+        live->pdata[nrn._current_row(point->prop)] = point->prop->dparam;
     }
     return CR_OK;
 }
@@ -74,12 +73,12 @@ static cr_status list_instances(cr_live_mechanism *live, cr_mechanism *mechanism
     int32_t row = 0;
     for (int k = 0; k < *nrn.nrn_nthread; k++) {
         const NrnThread *thread = cr_neuron_thread(k);
-        const Memb_list *list = thread->_ml_list ? thread->_ml_list[live->type->number] : NULL;
+        const Memb_list *list = cr_neuron_memb_list(thread, live->type->number);
         if (list && list->m_storage_offset != (size_t)row)
             return cr_neuron_mismatch(err, "the instances of mechanisms");
         for (int i = 0; list && i < list->nodecount; i++, row++) {
             mechanism->node[row] = (int32_t)thread->_node_data_offset + list->nodeindices[i];
-            live->slots[row] = list->pdata[i];
+            live->pdata[row] = list->pdata[i];
         }
     }
     return CR_OK;
@@ -114,7 +113,8 @@ static void add_field(cr_mechanism *mechanism, const char *name, int32_t length)
     mechanism->column_count += length;
 }
 
-/* The engine seeds the streams behind scop_random itself, in a model that is to be run elsewhere. */
+/* Whether the snapshot seeds this variable as a stream for scop_random. In a model that is to be run
+ * elsewhere, the engine does. */
 static bool has_scop_stream(const cr_snapshot *snapshot, const nmodl_variable *variable)
 {
     return variable->scope == NMODL_SCOP_STREAM && isfinite(snapshot->until);
@@ -150,13 +150,13 @@ static cr_status read_diameters(cr_snapshot *snapshot, const cr_live_mechanism *
         nodes->diam = CR_NEW(&snapshot->model->arena, double, nodes->count);
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
     for (int32_t i = 0; i < mechanism->count; i++) {
-        const double *diam = NRN_ADDRESS(live->slots[i][live->type->diam_slot]);
+        const double *diam = NRN_ADDRESS(live->pdata[i][live->type->diam_dparam]);
         nodes->diam[mechanism->node[i]] = diam ? *diam : 0;
     }
     return CR_OK;
 }
 
-/* State that NEURON keeps outside its columns. */
+/* Reads the state that NEURON keeps outside its columns, into the fields that list_fields has added. */
 static cr_status read_other_state(cr_snapshot *snapshot, const cr_live_mechanism *live,
                                   cr_mechanism *mechanism, cr_error *err)
 {
@@ -165,7 +165,7 @@ static cr_status read_other_state(cr_snapshot *snapshot, const cr_live_mechanism
         mechanism->valence = nrn.nrn_ion_charge(cr_neuron_type_at(type->number)->sym);
         double *style = cr_columns_of(mechanism, "style");
         for (int32_t i = 0; i < mechanism->count; i++)
-            style[i] = live->slots[i][0].integer;
+            style[i] = live->pdata[i][NRN_ION_STYLE].integer;
     }
     if (!type->info)
         return CR_OK;
@@ -173,16 +173,19 @@ static cr_status read_other_state(cr_snapshot *snapshot, const cr_live_mechanism
         const nmodl_variable *variable = &type->info->variables[v];
         if (has_scop_stream(snapshot, variable))
             cr_seed_scop_stream(live, mechanism->count, cr_columns_of(mechanism, variable->name));
-        else if (variable->is_random && variable->scope == NMODL_FIELD)
-            cr_read_stream(live, mechanism->count, type->variable_slots[v],
-                           cr_columns_of(mechanism, variable->name));
+        if (!variable->is_random || variable->scope != NMODL_FIELD)
+            continue;
+        double *data = cr_columns_of(mechanism, variable->name);
+        for (int32_t i = 0; i < mechanism->count; i++)
+            cr_read_stream(live->pdata[i][type->random_dparams[v]].m_container, data + i,
+                           (size_t)mechanism->count);
     }
     if (type->info->watch_count)
         cr_read_watches(live, mechanism->count, cr_columns_of(mechanism, "_watch"));
     if (type->info->diffusing_count && mechanism->node)
         CR_TRY(cr_read_diffusion(snapshot, mechanism, type->number, cr_columns_of(mechanism, "_diffusion"),
                                  err));
-    return type->diam_slot >= 0 && mechanism->node ? read_diameters(snapshot, live, mechanism, err) : CR_OK;
+    return type->diam_dparam >= 0 && mechanism->node ? read_diameters(snapshot, live, mechanism, err) : CR_OK;
 }
 
 static cr_status read_mechanism(cr_snapshot *snapshot, int number, int32_t count, cr_error *err)
@@ -193,7 +196,7 @@ static cr_status read_mechanism(cr_snapshot *snapshot, int number, int32_t count
     snapshot->mechanism_of_type[number] = model->mechanism_count;
     cr_live_mechanism *live = &snapshot->mechanisms[model->mechanism_count];
     cr_mechanism *mechanism = &model->mechanisms[model->mechanism_count++];
-    *live = (cr_live_mechanism){.type = type, .slots = CR_NEW(&snapshot->arena, Datum *, count)};
+    *live = (cr_live_mechanism){.type = type, .pdata = CR_NEW(&snapshot->arena, Datum *, count)};
     *mechanism = (cr_mechanism){
         .name = type->name,
         .mod_text = type->text,

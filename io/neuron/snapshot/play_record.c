@@ -1,11 +1,12 @@
-/* Vector.record and Vector.play. Records at every step are the columns of one trace. The others, and plays,
- * are driven by an event in NEURON's queue, and the model gets the part of each that the run can reach. */
+/* Vector.record and Vector.play (NEURON's PlayRecord, `plr`). Records at every step become the columns of
+ * one trace. Other records become samplers. Those and plays are driven by an event in NEURON's queue, and
+ * the model gets the part of each that the run can reach. */
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <math.h>
 #include <string.h>
 
-/* An APCount's Vector takes two columns, its count and then the time of its last spike. */
+/* What a column of the trace holds. An APCount takes two: its count, and the time of its last spike. */
 typedef enum { EVERY_STEP, SPIKE_COUNT, SPIKE_TIME } column_kind;
 
 typedef struct {
@@ -16,57 +17,48 @@ typedef struct {
     double count; /* of an APCount, at reading */
 } column;
 
+/* NEURON's side of a play or a sampler. */
 typedef struct {
-    PlayRecord *tape;
+    PlayRecord *plr;
     PlayRecordEvent *event;
     int first; /* the entry with which the model's part begins */
-} live_tape;
+} live_play_record;
 
-static size_t size_of(const IvocVect *vector)
+static const char *name_of(const PlayRecord *plr)
 {
-    return NRN_COUNT(vector->vec_, double);
+    return nrn.hoc_object_name(plr->y_->obj_);
 }
 
-static double *values_of(const IvocVect *vector)
+static cr_status check_layout(const PlayRecord *plr, cr_error *err)
 {
-    return (double *)vector->vec_.begin;
-}
-
-static const char *name_of(const PlayRecord *tape)
-{
-    return nrn.hoc_object_name(tape->y_->obj_);
-}
-
-static cr_status check_tape(const PlayRecord *tape, cr_error *err)
-{
-    bool known = tape->y_ && tape->y_->obj_ && tape->y_->obj_->this_pointer == tape->y_;
+    bool known = plr->y_ && plr->y_->obj_ && plr->y_->obj_->this_pointer == plr->y_;
     return known ? CR_OK : cr_neuron_mismatch(err, "Vector.record and Vector.play");
 }
 
-static cr_ref refer(cr_snapshot *snapshot, const PlayRecord *tape, cr_access access)
+static cr_ref refer(cr_snapshot *snapshot, const PlayRecord *plr, cr_access access)
 {
-    double *address = NRN_ADDRESS(tape->pd_);
+    double *address = NRN_ADDRESS(plr->pd_);
     return address ? cr_refer(snapshot, address, access) : (cr_ref){.owner = CR_REF_NONE};
 }
 
-static cr_status add_step_record(cr_snapshot *snapshot, PlayRecord *tape, cr_error *err)
+static cr_status add_step_record(cr_snapshot *snapshot, PlayRecord *plr, cr_error *err)
 {
-    if (tape->vptr == nrn.vtables.VecRecordDt || tape->vptr == nrn.vtables.VecRecordDiscrete)
+    if (plr->vptr == nrn.vtables.VecRecordDt || plr->vptr == nrn.vtables.VecRecordDiscrete)
         return CR_OK;
-    if (tape->vptr != nrn.vtables.YvecRecord && tape->vptr != nrn.vtables.TvecRecord)
-        return cr_error_set(err, CR_ERR_UNSUPPORTED, /* a Graph's, which NEURON 9.0 never lets get this far */
+    if (plr->vptr != nrn.vtables.YvecRecord && plr->vptr != nrn.vtables.TvecRecord)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, /* such as a Graph's GLineRecord */
                             "corerun cannot serve NEURON's %s; record into a Vector",
-                            cr_neuron_class_name(tape->vptr));
-    CR_TRY(check_tape(tape, err));
-    cr_ref ref = tape->vptr == nrn.vtables.TvecRecord ? (cr_ref){.owner = CR_REF_TIME}
-                                                      : refer(snapshot, tape, CR_ACCESS_READ);
+                            cr_neuron_class_name(plr->vptr));
+    CR_TRY(check_layout(plr, err));
+    cr_ref ref = plr->vptr == nrn.vtables.TvecRecord ? (cr_ref){.owner = CR_REF_TIME}
+                                                     : refer(snapshot, plr, CR_ACCESS_READ);
     if (ref.owner == CR_REF_NONE)
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
             "%s records a GLOBAL at every step, which corerun cannot do; make the variable RANGE",
-            name_of(tape));
+            name_of(plr));
     CR_APPEND(&snapshot->columns, &snapshot->arena, column,
-              {EVERY_STEP, ref, tape->y_, size_of(tape->y_), 0});
+              {EVERY_STEP, ref, plr->y_, NRN_VECTOR_SIZE(plr->y_), 0});
     return CR_OK;
 }
 
@@ -83,9 +75,9 @@ static void add_spike_counters(cr_snapshot *snapshot)
         cr_ref count = {m, cr_mechanism_find_column(counters, "n", NULL), i};
         cr_ref time = {m, cr_mechanism_find_column(counters, "time", NULL), i};
         CR_APPEND(&snapshot->columns, &snapshot->arena, column,
-                  {SPIKE_COUNT, count, vector, size_of(vector), cr_columns_of(counters, "n")[i]});
+                  {SPIKE_COUNT, count, vector, NRN_VECTOR_SIZE(vector), cr_columns_of(counters, "n")[i]});
         CR_APPEND(&snapshot->columns, &snapshot->arena, column,
-                  {SPIKE_TIME, time, vector, size_of(vector), 0});
+                  {SPIKE_TIME, time, vector, NRN_VECTOR_SIZE(vector), 0});
     }
 }
 
@@ -113,7 +105,7 @@ static void add_counted_spikes(const column *counter, const double *values, size
     for (size_t row = 0; row < rows; row++, values += width)
         if (values[0] > counter->count && values[0] >= 1) {
             nrn.vector_resize(counter->vector, (int)values[0]);
-            values_of(counter->vector)[(size_t)values[0] - 1] = values[1];
+            NRN_VECTOR_DATA(counter->vector)[(size_t)values[0] - 1] = values[1];
         }
 }
 
@@ -133,13 +125,13 @@ void cr_trim_records(const cr_snapshot *snapshot)
 {
     for (size_t k = 0; k < snapshot->columns.count; k++) {
         const column *record = &CR_ITEM(snapshot->columns, column, k);
-        if (size_of(record->vector) != record->size)
+        if (NRN_VECTOR_SIZE(record->vector) != record->size)
             nrn.vector_resize(record->vector, (int)record->size);
     }
 }
 
-/* When a tape's events are due: at `first`, and then as `listed` says or, if that is NULL, at a running sum
- * of `interval`. There are at most `most`; the last is the first that the run cannot reach. */
+/* The times (ms) of a PlayRecord's events: `first`, and then those `listed` or, if that is NULL, a running
+ * sum of `interval`. There are at most `max`; the last is the first that the run cannot reach. */
 static double *due_times(cr_snapshot *snapshot, double first, const double *listed, double interval,
                          size_t max, int32_t *count)
 {
@@ -153,29 +145,30 @@ static double *due_times(cr_snapshot *snapshot, double first, const double *list
     return times;
 }
 
+/* Takes over a PlayRecord's pending event, and adds the PlayRecord to `list`. */
 static void take(cr_snapshot *snapshot, cr_live_item live, cr_list *list, int first)
 {
     PlayRecordEvent *event = (PlayRecordEvent *)live.item->data_;
     cr_list_append(&snapshot->taken, &snapshot->arena, &live, 1, sizeof live);
-    CR_APPEND(list, &snapshot->arena, live_tape, {event->plr_, event, first});
+    CR_APPEND(list, &snapshot->arena, live_play_record, {event->plr_, event, first});
 }
 
-static void add_sampler(cr_snapshot *snapshot, cr_live_item live, PlayRecord *tape)
+static void add_sampler(cr_snapshot *snapshot, cr_live_item live, PlayRecord *plr)
 {
-    cr_sampler sampler = {.ref = refer(snapshot, tape, CR_ACCESS_READ)};
+    cr_sampler sampler = {.ref = refer(snapshot, plr, CR_ACCESS_READ)};
     const IvocVect *listed =
-        tape->vptr == nrn.vtables.VecRecordDiscrete ? ((VecRecordDiscrete *)tape)->t_ : NULL;
-    size_t done = size_of(tape->y_);
-    if (sampler.ref.owner == CR_REF_NONE || (listed && done >= size_of(listed))) {
+        plr->vptr == nrn.vtables.VecRecordDiscrete ? ((VecRecordDiscrete *)plr)->t_ : NULL;
+    size_t done = NRN_VECTOR_SIZE(plr->y_);
+    if (sampler.ref.owner == CR_REF_NONE || (listed && done >= NRN_VECTOR_SIZE(listed))) {
         cr_leave_event(snapshot, live.item, "a record of a GLOBAL");
         return;
     }
     if (listed)
-        sampler.times = due_times(snapshot, live.item->t_, values_of(listed) + done, 0,
-                                  size_of(listed) - done, &sampler.count);
+        sampler.times = due_times(snapshot, live.item->t_, NRN_VECTOR_DATA(listed) + done, 0,
+                                  NRN_VECTOR_SIZE(listed) - done, &sampler.count);
     else
         sampler.times =
-            due_times(snapshot, live.item->t_, NULL, ((VecRecordDt *)tape)->dt_, INT32_MAX, &sampler.count);
+            due_times(snapshot, live.item->t_, NULL, ((VecRecordDt *)plr)->dt_, INT32_MAX, &sampler.count);
     sampler.values = CR_NEW(&snapshot->model->arena, double, sampler.count);
     cr_list_append(&snapshot->samplers, &snapshot->model->arena, &sampler, 1, sizeof sampler);
     take(snapshot, live, &snapshot->live_samplers, 0);
@@ -183,9 +176,9 @@ static void add_sampler(cr_snapshot *snapshot, cr_live_item live, PlayRecord *ta
 
 static void add_step_play(cr_snapshot *snapshot, cr_live_item live, VecPlayStep *source)
 {
-    size_t end = size_of(source->base.y_), first = (size_t)source->current_index_;
-    if (source->t_ && size_of(source->t_) < end)
-        end = size_of(source->t_);
+    size_t end = NRN_VECTOR_SIZE(source->base.y_), first = (size_t)source->current_index_;
+    if (source->t_ && NRN_VECTOR_SIZE(source->t_) < end)
+        end = NRN_VECTOR_SIZE(source->t_);
     cr_play play = {.pending = true, .target.owner = CR_REF_NONE};
     if (!source->si_ && first < end)
         play.target = refer(snapshot, &source->base, CR_ACCESS_WRITE);
@@ -194,20 +187,20 @@ static void add_step_play(cr_snapshot *snapshot, cr_live_item live, VecPlayStep 
                        "a Vector.play into a statement, a GLOBAL, a delay, a threshold or the geometry");
         return;
     }
-    play.times = due_times(snapshot, live.item->t_, source->t_ ? values_of(source->t_) + first : NULL,
+    play.times = due_times(snapshot, live.item->t_, source->t_ ? NRN_VECTOR_DATA(source->t_) + first : NULL,
                            source->dt_, end - first, &play.count);
-    play.values = cr_arena_copy(&snapshot->model->arena, values_of(source->base.y_) + first,
+    play.values = cr_arena_copy(&snapshot->model->arena, NRN_VECTOR_DATA(source->base.y_) + first,
                                 (size_t)play.count, sizeof(double));
     cr_list_append(&snapshot->plays, &snapshot->model->arena, &play, 1, sizeof play);
     take(snapshot, live, &snapshot->live_plays, source->current_index_);
 }
 
-/* `live` is its pending event, or NULL. */
+/* `live` is the play's pending event, or NULL. */
 static cr_status add_continuous_play(cr_snapshot *snapshot, VecPlayContinuous *source,
                                      const cr_live_item *live, cr_error *err)
 {
     cr_arena *arena = &snapshot->model->arena;
-    size_t count = size_of(source->t_);
+    size_t count = NRN_VECTOR_SIZE(source->t_);
     cr_play play = {.target = refer(snapshot, &source->base, CR_ACCESS_WRITE),
                     .continuous = true,
                     .pending = live != NULL,
@@ -219,61 +212,62 @@ static cr_status add_continuous_play(cr_snapshot *snapshot, VecPlayContinuous *s
                             "geometry, which corerun "
                             "cannot do",
                             name_of(&source->base));
-    if (size_of(source->base.y_) < count || (size_t)source->ubound_index_ >= count)
+    if (NRN_VECTOR_SIZE(source->base.y_) < count || (size_t)source->ubound_index_ >= count)
         return cr_error_set(err, CR_ERR_INPUT, "%s plays %zu values at %zu times, and is at entry %d",
-                            name_of(&source->base), size_of(source->base.y_), count, source->ubound_index_);
-    play.times = cr_arena_copy(arena, values_of(source->t_), count, sizeof(double));
-    play.values = cr_arena_copy(arena, values_of(source->base.y_), count, sizeof(double));
+                            name_of(&source->base), NRN_VECTOR_SIZE(source->base.y_), count,
+                            source->ubound_index_);
+    play.times = cr_arena_copy(arena, NRN_VECTOR_DATA(source->t_), count, sizeof(double));
+    play.values = cr_arena_copy(arena, NRN_VECTOR_DATA(source->base.y_), count, sizeof(double));
     if (source->discon_indices_) {
-        play.jump_count = (int32_t)size_of(source->discon_indices_);
+        play.jump_count = (int32_t)NRN_VECTOR_SIZE(source->discon_indices_);
         play.jump_cursor = source->discon_index_;
         play.jumps = CR_NEW(arena, int32_t, play.jump_count);
         for (int32_t k = 0; play.jumps && k < play.jump_count; k++)
-            play.jumps[k] = (int32_t)values_of(source->discon_indices_)[k];
+            play.jumps[k] = (int32_t)NRN_VECTOR_DATA(source->discon_indices_)[k];
     }
     cr_list_append(&snapshot->plays, arena, &play, 1, sizeof play);
     if (live)
         take(snapshot, *live, &snapshot->live_plays, 0);
     else
-        CR_APPEND(&snapshot->live_plays, &snapshot->arena, live_tape, {&source->base, source->e_, 0});
+        CR_APPEND(&snapshot->live_plays, &snapshot->arena, live_play_record, {&source->base, source->e_, 0});
     return CR_OK;
 }
 
 /* Continuous plays come last, in the order in which NEURON applies them. */
-static cr_status read_tapes(cr_snapshot *snapshot, cr_error *err)
+static cr_status read_plays_and_samplers(cr_snapshot *snapshot, cr_error *err)
 {
     cr_map pending = {0};
     for (size_t k = 0; k < snapshot->queue.count; k++) {
         cr_live_item live = CR_ITEM(snapshot->queue, cr_live_item, k);
         if (*live.item->data_ != nrn.vtables.PlayRecordEvent)
             continue;
-        PlayRecord *tape = ((PlayRecordEvent *)live.item->data_)->plr_;
-        CR_TRY(check_tape(tape, err));
-        if (cr_map_find(&pending, (uintptr_t)tape))
+        PlayRecord *plr = ((PlayRecordEvent *)live.item->data_)->plr_;
+        CR_TRY(check_layout(plr, err));
+        if (cr_map_find(&pending, (uintptr_t)plr))
             return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s has been started twice; call finitialize",
-                                name_of(tape));
-        cr_map_put(&pending, &snapshot->arena, (uintptr_t)tape, (int32_t)k);
-        if (tape->vptr == nrn.vtables.VecPlayStep)
-            add_step_play(snapshot, live, (VecPlayStep *)tape);
-        else if (tape->vptr != nrn.vtables.VecPlayContinuous && isfinite(snapshot->until))
-            add_sampler(snapshot, live, tape);
+                                name_of(plr));
+        cr_map_put(&pending, &snapshot->arena, (uintptr_t)plr, (int32_t)k);
+        if (plr->vptr == nrn.vtables.VecPlayStep)
+            add_step_play(snapshot, live, (VecPlayStep *)plr);
+        else if (plr->vptr != nrn.vtables.VecPlayContinuous && isfinite(snapshot->until))
+            add_sampler(snapshot, live, plr);
     }
     const std_vector *plays = (*nrn.net_cvode_instance)->fixed_play_;
     for (size_t k = 0; k < NRN_COUNT(*plays, void *); k++) {
-        PlayRecord *tape = NRN_AT(*plays, PlayRecord *, k);
-        if (tape->vptr != nrn.vtables.VecPlayContinuous)
+        PlayRecord *plr = NRN_AT(*plays, PlayRecord *, k);
+        if (plr->vptr != nrn.vtables.VecPlayContinuous)
             continue;
-        CR_TRY(check_tape(tape, err));
-        const int32_t *at = cr_map_find(&pending, (uintptr_t)tape);
-        CR_TRY(add_continuous_play(snapshot, (VecPlayContinuous *)tape,
+        CR_TRY(check_layout(plr, err));
+        const int32_t *at = cr_map_find(&pending, (uintptr_t)plr);
+        CR_TRY(add_continuous_play(snapshot, (VecPlayContinuous *)plr,
                                    at ? &CR_ITEM(snapshot->queue, cr_live_item, *at) : NULL, err));
     }
     return CR_OK;
 }
 
-cr_status cr_read_vectors(cr_snapshot *snapshot, cr_error *err)
+cr_status cr_read_play_records(cr_snapshot *snapshot, cr_error *err)
 {
-    CR_TRY(read_tapes(snapshot, err));
+    CR_TRY(read_plays_and_samplers(snapshot, err));
     cr_model *model = snapshot->model;
     model->plays = snapshot->plays.items;
     model->play_count = (int32_t)snapshot->plays.count;
@@ -282,48 +276,50 @@ cr_status cr_read_vectors(cr_snapshot *snapshot, cr_error *err)
     return isfinite(snapshot->until) ? read_trace(snapshot, err) : CR_OK;
 }
 
-static void write_play(const cr_play *play, const live_tape *live)
+static void write_play(const cr_play *play, const live_play_record *live)
 {
     if (play->continuous) {
-        ((VecPlayContinuous *)live->tape)->ubound_index_ = play->cursor;
+        ((VecPlayContinuous *)live->plr)->ubound_index_ = play->cursor;
         if (play->jumps)
-            ((VecPlayContinuous *)live->tape)->discon_index_ = play->jump_cursor;
+            ((VecPlayContinuous *)live->plr)->discon_index_ = play->jump_cursor;
     } else {
-        ((VecPlayStep *)live->tape)->current_index_ = live->first + play->cursor;
+        ((VecPlayStep *)live->plr)->current_index_ = live->first + play->cursor;
     }
     if (play->pending)
-        nrn.TQueue_insert(nrn.net_cvode_instance_event_queue(cr_neuron_thread(live->tape->ith_)),
+        nrn.TQueue_insert(nrn.net_cvode_instance_event_queue(cr_neuron_thread(live->plr->ith_)),
                           play->times[play->cursor], live->event);
 }
 
-/* At an interval, NEURON records as t the time at which a sample was due. At listed times it records hoc's t,
- * which stands at the start of the step that takes the sample. */
-static void restate_times(const cr_snapshot *snapshot, const cr_sampler *sampler, const live_tape *live)
+/* Corrects the samples of t. A VecRecordDt records the time at which a sample was due. A VecRecordDiscrete
+ * records hoc's t, which stands at the start of the step that takes the sample. */
+static void restate_times(const cr_snapshot *snapshot, const cr_sampler *sampler,
+                          const live_play_record *live)
 {
     double t = snapshot->began, half_step = 0.5 * snapshot->model->dt;
     for (int32_t k = 0; k < sampler->cursor; k++) {
         while (t + half_step + half_step < sampler->times[k])
             t = t + half_step + half_step;
-        sampler->values[k] = live->tape->vptr == nrn.vtables.VecRecordDt ? sampler->times[k] : t;
+        sampler->values[k] = live->plr->vptr == nrn.vtables.VecRecordDt ? sampler->times[k] : t;
     }
 }
 
-static void write_sampler(const cr_snapshot *snapshot, const cr_sampler *sampler, const live_tape *live)
+static void write_sampler(const cr_snapshot *snapshot, const cr_sampler *sampler,
+                          const live_play_record *live)
 {
     if (sampler->ref.owner == CR_REF_TIME)
         restate_times(snapshot, sampler, live);
     for (int32_t k = 0; k < sampler->cursor; k++)
-        nrn.vector_append(live->tape->y_, sampler->values[k]);
+        nrn.vector_append(live->plr->y_, sampler->values[k]);
     if (sampler->cursor < sampler->count)
         nrn.TQueue_insert(nrn.net_cvode_instance_event_queue(cr_neuron_thread(0)),
                           sampler->times[sampler->cursor], live->event);
 }
 
-void cr_write_vectors(const cr_snapshot *snapshot)
+void cr_write_play_records(const cr_snapshot *snapshot)
 {
     const cr_model *model = snapshot->model;
     for (int32_t k = 0; k < model->play_count; k++)
-        write_play(&model->plays[k], &CR_ITEM(snapshot->live_plays, live_tape, k));
+        write_play(&model->plays[k], &CR_ITEM(snapshot->live_plays, live_play_record, k));
     for (int32_t k = 0; k < model->sampler_count; k++)
-        write_sampler(snapshot, &model->samplers[k], &CR_ITEM(snapshot->live_samplers, live_tape, k));
+        write_sampler(snapshot, &model->samplers[k], &CR_ITEM(snapshot->live_samplers, live_play_record, k));
 }

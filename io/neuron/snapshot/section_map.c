@@ -1,3 +1,5 @@
+/* The mapping's C++ containers are not read in memory. NEURON writes its file, and the reader of
+ * nrncore_write directories reads that. */
 #include "io/neuron/snapshot/section_map.h"
 
 #include "coreengine/base/files.h"
@@ -7,23 +9,23 @@
 
 #include <sys/stat.h>
 
-/* The file counts nodes from the first of their thread. */
+/* Reads a thread's sections, against a model of that thread alone: the file counts nodes from its first. */
 static cr_status read_thread(cr_sections *sections, const cr_model *model, const NrnThread *thread,
                              const char *directory, int32_t id, cr_error *err)
 {
     int32_t first = (int32_t)thread->_node_data_offset, count = thread->end;
-    cr_model piece = {.nodes = {.count = count, .parent = CR_NEW(&sections->arena, int32_t, count)},
-                      .sources = CR_NEW(&sections->arena, cr_source, model->source_count)};
+    cr_model thread_model = {.nodes = {.count = count, .parent = CR_NEW(&sections->arena, int32_t, count)},
+                             .sources = CR_NEW(&sections->arena, cr_source, model->source_count)};
     CR_TRY(cr_arena_check(&sections->arena, "the sections", err));
     for (int32_t n = 0; n < count; n++)
-        piece.nodes.parent[n] = n < thread->ncell ? -1 : model->nodes.parent[first + n] - first;
+        thread_model.nodes.parent[n] = n < thread->ncell ? -1 : model->nodes.parent[first + n] - first;
     for (const cr_source *source = model->sources; source < model->sources + model->source_count; source++) {
         int32_t node = cr_source_node(model, source) - first;
         if (node >= 0 && node < count)
-            piece.sources[piece.source_count++] =
+            thread_model.sources[thread_model.source_count++] =
                 (cr_source){.gid = source->gid, .ref = {.owner = CR_REF_VOLTAGE, .index = node}};
     }
-    return cr_sections_read(sections, directory, id, &piece, first, err);
+    return cr_sections_read(sections, directory, id, &thread_model, first, err);
 }
 
 static cr_status attach_file(cr_model *model, const char *directory, int32_t id, cr_error *err)
@@ -38,7 +40,8 @@ static cr_status attach_file(cr_model *model, const char *directory, int32_t id,
     return status;
 }
 
-/* A rank's file is named after one of its gids. Runs on other numbers of ranks may have left older ones. */
+/* The gid that names this rank's file, or -1. Runs on other numbers of ranks may have left files under its
+ * other gids, so the newest counts. */
 static int32_t newest_file(const cr_model *model, const char *directory)
 {
     int32_t id = -1;
@@ -62,16 +65,14 @@ cr_status cr_section_map_attach(cr_model *model, const char *written_to, cr_erro
 {
     if (written_to)
         return attach_file(model, written_to, newest_file(model, written_to), err);
-    void (*write_file)(const char *, int, void *) = (void (*)(const char *, int, void *))cr_neuron_symbol(
-        "_Z22nrn_write_mapping_infoPKciR14NrnMappingInfo");
-    void *registered = cr_neuron_symbol("mapinfo");
-    if (!write_file || !registered)
+    void *mapinfo = cr_neuron_symbol("mapinfo");
+    if (!nrn.nrn_write_mapping_info || !mapinfo)
         return cr_neuron_mismatch(err, "nrnbbcore_register_mapping");
     const char *parent = cr_environment("TMPDIR") ? cr_environment("TMPDIR") : "/tmp";
     cr_path folder;
     if (!cr_folder_create_unique(parent, &folder))
         return cr_error_set(err, CR_ERR_IO, "cannot make a folder in %s: %m", parent);
-    write_file(folder.text, 0, registered);
+    nrn.nrn_write_mapping_info(folder.text, 0, mapinfo);
     cr_status status = attach_file(model, folder.text, 0, err);
     cr_folder_remove(folder.text);
     return status;

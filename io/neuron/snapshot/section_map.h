@@ -1,4 +1,4 @@
-/* What pc.nrnbbcore_register_mapping has been told, for reports on a live model. */
+/* The sections registered with pc.nrnbbcore_register_mapping, which reports on a live model need. */
 #ifndef CR_NEURON_SNAPSHOT_SECTION_MAP_H
 #define CR_NEURON_SNAPSHOT_SECTION_MAP_H
 

@@ -1,3 +1,4 @@
+/* Reading and writing as a whole: brings NEURON up to date, and calls the parts in order. */
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include "coreengine/base/warning.h"
@@ -5,6 +6,8 @@
 
 #include <math.h>
 #include <stdlib.h>
+
+cr_snapshot_process cr_process;
 
 static void set_clocks(double t, double dt)
 {
@@ -17,7 +20,8 @@ static void set_clocks(double t, double dt)
     }
 }
 
-/* What fadvance does before a step. Afterwards each column lists its instances in the order of the nodes. */
+/* Does the set-up that fadvance does before a step. Afterwards each column lists its instances in the order
+ * of the nodes. */
 static void bring_up_to_date(bool for_a_step)
 {
     if (*nrn.tree_changed)
@@ -45,9 +49,9 @@ cr_status cr_snapshot_check_memory(const cr_snapshot *snapshot, cr_error *err)
 static cr_status read_parts(cr_snapshot *snapshot, cr_error *err)
 {
     static cr_status (*const parts[])(cr_snapshot *, cr_error *) = {
-        cr_read_cells,   cr_read_globals,  cr_index_addresses, cr_list_queue,
-        cr_read_network, cr_read_pointers, cr_read_opaque,     cr_read_transfers,
-        cr_read_events,  cr_read_vectors,  cr_read_scalars};
+        cr_read_cells,   cr_read_globals,      cr_index_addresses,     cr_list_queue,
+        cr_read_netcons, cr_read_pointers,     cr_read_verbatim_state, cr_read_transfers,
+        cr_read_events,  cr_read_play_records, cr_read_scalars};
     CR_TRY(cr_model_create(&snapshot->model, err));
     cr_model *model = snapshot->model;
     model->t = *nrn.t;
@@ -68,7 +72,7 @@ static cr_status read_snapshot(double until, reading how, cr_snapshot **out, cr_
 {
     bool resumes = how == RESUMING;
     *out = NULL;
-    if (!*nrn.cvode_active_) /* which has to notice the changes itself */
+    if (!*nrn.cvode_active_) /* CVode must find the flags of change still set; it is refused below */
         bring_up_to_date(isfinite(until) && !resumes);
     CR_TRY(cr_check_features(err));
     cr_snapshot *snapshot = calloc(1, sizeof *snapshot);
@@ -149,20 +153,20 @@ void cr_snapshot_discard_results(cr_snapshot *snapshot)
 
 cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
 {
-    CR_TRY(cr_check_opaque(snapshot, err));
+    CR_TRY(cr_check_verbatim_state(snapshot, err));
     CR_TRY(cr_sort_events(snapshot, err));
     snapshot->written = true;
     set_clocks(snapshot->model->t, snapshot->dt);
     cr_write_cells(snapshot);
     cr_write_globals(snapshot);
     cr_write_scalars(snapshot);
-    cr_write_network(snapshot);
+    cr_write_netcons(snapshot);
     const char *drew = cr_write_streams(snapshot);
     cr_write_watches(snapshot);
     cr_clear_queue(snapshot);
-    cr_write_vectors(snapshot);
+    cr_write_play_records(snapshot);
     cr_write_events(snapshot);
-    cr_write_opaque(snapshot);
+    cr_write_verbatim_state(snapshot);
     if (drew)
         cr_warn_of_shared_stream(drew);
     return CR_OK;

@@ -1,5 +1,4 @@
-/* The live model: read from NEURON's memory into a cr_model, and written back after the engine has advanced
- * it.
+/* The live model: read from NEURON's memory into a cr_model, and written back after a run.
  *
  * Reading changes nothing that a script can see, so a refusal or a failed run leaves NEURON as it was. NEURON
  * must not run, and the script must not change anything, between reading and writing. Call cr_neuron_bind
@@ -19,18 +18,19 @@ typedef struct {
     bool exchanges;     /* NEURON exchanges spikes between its threads or ranks at intervals */
 } cr_left_events;
 
-/* Refuses the parts of NEURON that the engine does not have, such as CVode. Reading begins with this. */
+/* Refuses a model that uses a part of NEURON that the engine lacks, such as CVode. Every read begins with
+ * this. */
 cr_status cr_check_features(cr_error *err);
 
 /* Reads the model for a run that ends by `until`, or refuses it, naming what is in the way. With `until`
  * INFINITY the model is to be run elsewhere: it has no records, and cannot be written back. */
 cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err);
 
-/* The same, after a callback in a psolve that counts its steps. That loop of NEURON's does not look at dt
- * again, nor at the DEPENDs of a thread-safe file's TABLEs. */
+/* Like cr_snapshot_read, to go on after a callback within a psolve. NEURON's loop over a fixed number of
+ * steps does not look again at dt, nor at the DEPENDs of a thread-safe file's TABLEs. */
 cr_status cr_snapshot_resume(double until, cr_snapshot **out, cr_error *err);
 
-/* Unless it has been written, takes back the samples that it put into Vectors. Accepts NULL. */
+/* Accepts NULL. If the snapshot was not written, removes the samples that it added to NEURON's Vectors. */
 void cr_snapshot_destroy(cr_snapshot *snapshot);
 
 cr_model *cr_snapshot_model(const cr_snapshot *snapshot); /* borrowed */
@@ -42,18 +42,19 @@ bool cr_snapshot_calls_back(const cr_snapshot *snapshot, int32_t source);
 /* The model's copy of one of NEURON's doubles; the owner is CR_REF_NONE if it has none. */
 cr_ref cr_snapshot_find(cr_snapshot *snapshot, const double *address);
 
-/* The mechanism and instance of a hoc object, likewise. */
+/* The mechanism (owner) and instance (index) of a point process's hoc Object; CR_REF_NONE if it has none. */
 cr_ref cr_snapshot_find_point(const cr_snapshot *snapshot, const void *object);
 
-/* Take what the engine's observer is given, and give it up again if the advance is to be repeated. */
+/* These take the spikes and samples that the engine's observer is given. Discard them before repeating an
+ * advance. */
 cr_status cr_snapshot_add_spikes(cr_snapshot *snapshot, const cr_spike *spikes, size_t count, cr_error *err);
 void cr_snapshot_add_samples(cr_snapshot *snapshot, const double *values, size_t rows);
 void cr_snapshot_discard_results(cr_snapshot *snapshot);
 
-/* Gives NEURON the collected model, the spikes and the samples. It fails before it has changed anything. */
+/* Writes the collected model, the spikes and the samples to NEURON. A failure leaves NEURON unchanged. */
 cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err);
 
-/* Whether NEURON's periodic exchange of spikes is in its queue, and taking it out. */
+/* Look for, and remove, the NetParEvent in NEURON's queue, which triggers its periodic exchange of spikes. */
 bool cr_neuron_exchange_is_scheduled(void);
 void cr_neuron_cancel_exchange(void);
 

@@ -1,4 +1,5 @@
-/* What the files that read and write a snapshot share. */
+/* The snapshot's members, and the parts of reading and writing that the files of this folder provide.
+ * "Live" marks NEURON's side of something of which the model has a copy. */
 #ifndef CR_NEURON_SNAPSHOT_SNAPSHOT_IMPL_H
 #define CR_NEURON_SNAPSHOT_SNAPSHOT_IMPL_H
 
@@ -6,16 +7,19 @@
 #include "io/neuron/snapshot/mechanism_types.h"
 #include "io/neuron/snapshot/snapshot.h"
 
+#include <setjmp.h>
+
 /* NEURON's side of one of the model's mechanisms. An instance's index is its row in NEURON's columns. */
 typedef struct {
     const cr_neuron_type *type;
-    Datum **slots;        /* per instance */
-    int32_t *opaque_ints; /* as they were read */
+    Datum **pdata;        /* the dparam of each instance */
+    int32_t *opaque_ints; /* the opaque data as they were read */
     double *opaque_doubles;
     int32_t opaque_int_count, opaque_double_count;
-    const nmodl_info *held; /* lists the holders, if the opaque data are their objects (held.h) */
+    const nmodl_info *object_info; /* NULL unless the opaque data are those of verbatim_objects.h */
 } cr_live_mechanism;
 
+/* An entry of a thread's event queue. */
 typedef struct {
     TQItem *item;
     NrnThread *thread;
@@ -23,82 +27,106 @@ typedef struct {
 
 struct cr_snapshot {
     cr_model *model;
-    cr_arena arena;          /* for all that follows */
-    double began, until, dt; /* NEURON's dt, whatever the run takes */
-    bool resumes, written;
-    bool ignores_queue;
+    cr_arena arena;      /* for the members below */
+    double began, until; /* ms */
+    double dt;           /* NEURON's, even if the run overrides the model's */
+    bool resumes, written, ignores_queue;
     cr_left_events left;
 
-    int32_t *mechanism_of_type; /* -1 if it has no instances */
+    /* nodes_and_mechanisms.c and globals.c */
+    int32_t *mechanism_of_type; /* -1 for a type without instances */
     cr_live_mechanism *mechanisms;
-    cr_list globals; /* of double *, per global of the model: where it goes back to, or NULL */
+    cr_list globals; /* of double *: NEURON's address of each of the model's globals, or NULL */
 
-    cr_list ranges; /* addresses.c */
+    /* addresses.c */
+    cr_list ranges, scalars;
     cr_map network_addresses, scalar_of_address;
-    uint8_t *network_sieve;
-    size_t sieve_mask;
-    cr_list scalars;
+    uint8_t *network_filter;
+    size_t filter_mask;
 
-    PreSyn **presyns;      /* per source */
-    NetCon **netcons;      /* per connection */
-    double **weight_homes; /* likewise */
-    double *weights_read;
+    /* netcons.c */
+    PreSyn **presyns;          /* per source */
+    NetCon **netcons;          /* per connection */
+    double **weight_addresses; /* per connection */
+    double *weights_read;      /* to find those that the run has changed */
     int32_t netcon_capacity;
-    cr_map source_of_gid; /* external sources, by gid + 1 */
+    cr_map source_of_gid; /* external sources only */
+    cr_list spikes;       /* of cr_spike: those to be recorded */
 
-    cr_list queue;  /* of cr_live_item: all that is pending, in order within each thread */
-    cr_list taken;  /* of cr_live_item: those that the model holds */
-    cr_map indices; /* the connection of each NetCon or weights that a pending event names; of a source, its
-                       first */
+    /* event_queue.c */
+    cr_list queue;  /* of cr_live_item: all that are pending, in order within each thread */
+    cr_list taken;  /* of cr_live_item: those that the model has taken over */
+    cr_map indices; /* from a NetCon, weights or a PreSyn that an event names, to its (first) connection */
     cr_list patterns, events;
     const cr_event **sorted_events;
 
-    cr_list columns, plays, live_plays, samplers, live_samplers; /* vectors.c */
-    cr_list spikes;
+    /* play_record.c */
+    cr_list columns, plays, live_plays, samplers, live_samplers;
+
     struct cr_verbatim_objects *verbatim_objects;
 };
 
+/* All the state of this folder that is not in a snapshot. There is one, as a process has one NEURON. */
+typedef struct {
+    cr_arena arena;      /* for the types; never released */
+    cr_list types;       /* of cr_neuron_type *, by number */
+    Datum spare_netsend; /* stands in for a missing netsend dparam; queued SelfEvents point to it */
+
+    /* The context of callbacks that take none: the visitors of a queue, and the handler of SIGABRT. */
+    cr_snapshot *snapshot;
+    NrnThread *thread;
+    TQItem *exchange;
+    sigjmp_buf before_abort;
+} cr_snapshot_process;
+
+extern cr_snapshot_process cr_process;
+
 typedef enum { CR_ACCESS_READ, CR_ACCESS_WRITE } cr_access;
 
-/* For a model that will be initialised anew. The queue may hold events of objects that have been deleted. */
+/* Reads a model that will be initialised anew. It skips the queue, whose events may name deleted objects. */
 cr_status cr_snapshot_read_without_queue(cr_snapshot **out, cr_error *err);
 
-/* In the order of reading. */
+/* The parts of reading, in order. */
 cr_status cr_read_cells(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_index_addresses(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_list_queue(cr_snapshot *snapshot, cr_error *err);
-cr_status cr_read_network(cr_snapshot *snapshot, cr_error *err);
+cr_status cr_read_netcons(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_pointers(cr_snapshot *snapshot, cr_error *err);
-cr_status cr_read_opaque(cr_snapshot *snapshot, cr_error *err);
+cr_status cr_read_verbatim_state(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_transfers(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_events(cr_snapshot *snapshot, cr_error *err);
-cr_status cr_read_vectors(cr_snapshot *snapshot, cr_error *err);
+cr_status cr_read_play_records(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_scalars(cr_snapshot *snapshot, cr_error *err);
 
-/* Parts of cr_read_cells: they fill the columns at `data`. */
-void cr_read_stream(const cr_live_mechanism *live, int32_t count, int slot, double *data);
+/* Parts of cr_read_cells. Each fills a field's columns, which begin at `data`. */
+
 void cr_seed_scop_stream(const cr_live_mechanism *live, int32_t count, double *data);
 void cr_read_watches(const cr_live_mechanism *live, int32_t count, double *data);
 cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism, int type, double *data,
                             cr_error *err);
 
-/* In the order of writing. Only the first two can fail, and they change nothing in NEURON. */
-cr_status cr_check_opaque(const cr_snapshot *snapshot, cr_error *err);
+/* Copy a Random123 stream's three ids and its position, which lie `stride` doubles apart in `state`. */
+void cr_read_stream(void *stream, double *state, size_t stride);
+void cr_write_stream(void *stream, const double *state, size_t stride);
+
+/* The parts of writing, in order. Only the first two can fail, and they change nothing in NEURON. */
+cr_status cr_check_verbatim_state(const cr_snapshot *snapshot, cr_error *err);
 cr_status cr_sort_events(cr_snapshot *snapshot, cr_error *err);
 void cr_write_cells(const cr_snapshot *snapshot);
 void cr_write_globals(const cr_snapshot *snapshot);
 void cr_write_scalars(const cr_snapshot *snapshot);
-void cr_write_network(cr_snapshot *snapshot);
-const char *
-cr_write_streams(const cr_snapshot *snapshot); /* a mechanism that drew from scop_random, or NULL */
+void cr_write_netcons(cr_snapshot *snapshot);
+/* Returns the name of a mechanism that drew from scop_random, or NULL. */
+const char *cr_write_streams(const cr_snapshot *snapshot);
 void cr_write_watches(const cr_snapshot *snapshot);
 void cr_clear_queue(const cr_snapshot *snapshot);
-void cr_write_vectors(const cr_snapshot *snapshot);
+void cr_write_play_records(const cr_snapshot *snapshot);
 void cr_write_events(const cr_snapshot *snapshot);
-void cr_write_opaque(const cr_snapshot *snapshot);
+void cr_write_verbatim_state(const cr_snapshot *snapshot);
 
-void cr_trim_records(const cr_snapshot *snapshot); /* back to their sizes at reading */
+/* Shrinks the recording Vectors to the sizes that they had when they were read. */
+void cr_trim_records(const cr_snapshot *snapshot);
 
 /* Notes an event that stays in NEURON's queue and acts within a step. */
 void cr_leave_event(cr_snapshot *snapshot, const TQItem *item, const char *what);
@@ -113,16 +141,17 @@ bool cr_find_point(const cr_snapshot *snapshot, const Point_process *point, int3
 
 static inline Point_process *cr_point_at(const cr_live_mechanism *live, int32_t instance)
 {
-    return live->slots[instance][live->type->self_slot].m_container;
+    return live->pdata[instance][live->type->pntproc_dparam].m_container;
 }
 
+/* The first column of a field, which must exist. */
 static inline double *cr_columns_of(const cr_mechanism *mechanism, const char *field)
 {
     return mechanism->data +
            (size_t)cr_mechanism_find_column(mechanism, field, NULL) * (size_t)mechanism->count;
 }
 
-/* Checks both arenas. */
+/* Fails if the snapshot's arena or the model's has run out of memory. */
 cr_status cr_snapshot_check_memory(const cr_snapshot *snapshot, cr_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* Parts of NEURON that take part in a step and that the engine does not have. */
+/* Detects, and refuses by name, the parts of NEURON that act during a step and that the engine lacks. */
 #include "coreengine/base/warning.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
@@ -31,8 +31,7 @@ static bool uses_foreign_equations(void)
 /* Importing neuron.rxd is enough to install its hook, so ask it how many states it has. */
 static bool uses_rxd(void)
 {
-    enum { COUNT_STATES = 5 };
-    return *nrn.nrn_nonvint_block && (*nrn.nrn_nonvint_block)(COUNT_STATES, 0, NULL, NULL, 0) > 0;
+    return *nrn.nrn_nonvint_block && (*nrn.nrn_nonvint_block)(NRN_NONVINT_ODE_COUNT, 0, NULL, NULL, 0) > 0;
 }
 
 /* `list` is the address of a pointer to a std::vector. Either may be NULL. */
@@ -41,7 +40,7 @@ static bool has_items(std_vector *const *list)
     return list && *list && NRN_COUNT(**list, void *) > 0;
 }
 
-static const char *unsupported_feature(void)
+static const char *find_unsupported(void)
 {
     if (*nrn.cvode_active_)
         return "CVode's variable step";
@@ -78,9 +77,10 @@ static const char *unsupported_feature(void)
 
 cr_status cr_check_features(cr_error *err)
 {
-    const char *feature = unsupported_feature();
-    if (feature)
-        return cr_error_set(err, CR_ERR_UNSUPPORTED, "the model uses %s, which corerun cannot run", feature);
+    const char *unsupported = find_unsupported();
+    if (unsupported)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "the model uses %s, which corerun cannot run",
+                            unsupported);
     if (!nrn.random_play_list_ || !nrn.extra_scatterlist || !nrn.fstim_maxstim || !nrn.synapse_maxstim ||
         !nrn.clamp_maxlevel)
         cr_warn("libnrniv.so has been stripped, so corerun cannot notice Random.play, fstim, fsyn, fclamp or "

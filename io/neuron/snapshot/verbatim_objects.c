@@ -1,58 +1,52 @@
+/* Encodes and decodes the objects of VERBATIM code. Each is two ints, its kind and a count, and that many
+ * doubles. */
 #include "io/neuron/snapshot/verbatim_objects.h"
 
 #include "mechanisms/verbatim_encoding.h"
 
 #include <string.h>
 
+_Static_assert(CR_OBJECT_POSITION == CR_OBJECT_ID1 + 3, "the order that cr_read_stream fills");
+
 enum { IS_VECTOR, IS_RANDOM };
 
-/* One holder of one instance. */
+/* The object that one variable of one instance points to; `address` is NULL if there is none. */
 typedef struct {
     const cr_mechanism *mechanism;
-    const nmodl_object_pointer *holder;
+    const nmodl_object_pointer *variable;
     void *address;
-} holding;
+} verbatim_object;
 
-/* The kth of a mechanism's, in the order of the opaque data. */
-static holding holding_at(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info, size_t k)
+/* Mechanism m's kth object, in the order of the opaque data: by instance, then by variable. The address is in
+ * a POINTER, or in the bits of a double. */
+static verbatim_object object_at(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info, size_t k)
 {
     const cr_live_mechanism *live = &snapshot->mechanisms[m];
     size_t instance = k / (size_t)info->object_pointer_count;
-    holding held = {&snapshot->model->mechanisms[m],
-                    &info->object_pointers[k % (size_t)info->object_pointer_count], NULL};
-    if (!held.holder->is_pointer)
-        memcpy((void *)&held.address, &cr_columns_of(held.mechanism, held.holder->name)[instance],
+    verbatim_object object = {&snapshot->model->mechanisms[m],
+                              &info->object_pointers[k % (size_t)info->object_pointer_count], NULL};
+    if (!object.variable->is_pointer)
+        memcpy((void *)&object.address, &cr_columns_of(object.mechanism, object.variable->name)[instance],
                sizeof(double));
-    for (int p = 0; held.holder->is_pointer && p < info->pointer_count; p++)
-        if (strcmp(info->pointers[p].name, held.holder->name) == 0)
-            held.address = NRN_ADDRESS(live->slots[instance][live->type->pointer_slots[p]]);
-    return held;
+    for (int p = 0; object.variable->is_pointer && p < info->pointer_count; p++)
+        if (strcmp(info->pointers[p].name, object.variable->name) == 0)
+            object.address = NRN_ADDRESS(live->pdata[instance][live->type->pointer_dparams[p]]);
+    return object;
 }
 
-static size_t holding_count(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info)
+static size_t object_count(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info)
 {
     return (size_t)snapshot->model->mechanisms[m].count * (size_t)info->object_pointer_count;
 }
 
 static void list_objects(cr_arena *arena, cr_verbatim_objects *objects, const char *class_name, int32_t kind)
 {
-    const hoc_Item *ring = cr_neuron_template(class_name)->olist;
-    for (const hoc_Item *item = ring->next; item != ring; item = item->next) {
+    const hoc_Item *list = cr_neuron_template(class_name)->olist;
+    for (const hoc_Item *item = list->next; item != list; item = item->next) {
         const Object *object = item->element;
         if (object->this_pointer)
             cr_map_put(&objects->kind_of_address, arena, (uintptr_t)object->this_pointer, kind);
     }
-}
-
-static void read_stream(void *stream, double *state)
-{
-    uint32_t ids[3], block;
-    char word;
-    nrn.nrnran123_getids3(stream, &ids[0], &ids[1], &ids[2]);
-    nrn.nrnran123_getseq(stream, &block, &word);
-    for (int k = 0; k < 3; k++)
-        state[CR_OBJECT_ID1 + k] = ids[k];
-    state[CR_OBJECT_POSITION] = 4.0 * block + word;
 }
 
 static void describe(double *state, cr_object_distribution distribution, double first, double second)
@@ -62,7 +56,7 @@ static void describe(double *state, cr_object_distribution distribution, double 
     state[CR_OBJECT_SECOND] = second;
 }
 
-/* False if it is not one of ours. */
+/* False for a distribution that the engine lacks. */
 static bool read_distribution(const Random *source, double *state)
 {
     const char *name = cr_neuron_class_name(source->vptr);
@@ -86,19 +80,18 @@ static bool read_distribution(const Random *source, double *state)
     return true;
 }
 
-static cr_status read_random(holding held, int32_t *kind, double *state, cr_error *err)
+static cr_status read_random(verbatim_object object, int32_t *kind, double *state, cr_error *err)
 {
-    const Rand *random = held.address;
+    const Rand *random = object.address;
     const RNG *generator = random->gen;
-    double (*global_low_index)(void) = (double (*)(void))cr_neuron_symbol("_Z14mcell_lowindexv");
     if (!random->obj_ || random->obj_->this_pointer != random || random->rand->pGenerator != generator)
         return cr_neuron_mismatch(err, "Random");
     if (strcmp(cr_neuron_class_name(generator->vptr), "NrnRandom123") == 0) {
         *kind = CR_OBJECT_RANDOM123;
-        read_stream(generator->s_, state);
-    } else if (strcmp(cr_neuron_class_name(generator->vptr), "MCellRan4") == 0 && global_low_index) {
+        cr_read_stream(generator->s_, state + CR_OBJECT_ID1, 1);
+    } else if (strcmp(cr_neuron_class_name(generator->vptr), "MCellRan4") == 0 && nrn.mcell_lowindex) {
         *kind = CR_OBJECT_MCELLRAN4;
-        state[CR_OBJECT_ID1] = generator->MCellRan4.ilow_ ? generator->MCellRan4.ilow_ : global_low_index();
+        state[CR_OBJECT_ID1] = generator->MCellRan4.ilow_ ? generator->MCellRan4.ilow_ : nrn.mcell_lowindex();
         state[CR_OBJECT_ID2] = generator->MCellRan4.orig_;
         state[CR_OBJECT_POSITION] = generator->MCellRan4.ihigh_;
     } else {
@@ -109,18 +102,18 @@ static cr_status read_random(holding held, int32_t *kind, double *state, cr_erro
             err, CR_ERR_UNSUPPORTED,
             "%s draws from %s with the %s distribution; corerun has uniform, discunif, negexp, "
             "poisson, binomial, normal and lognormal",
-            held.mechanism->name, nrn.hoc_object_name(random->obj_),
+            object.mechanism->name, nrn.hoc_object_name(random->obj_),
             cr_neuron_class_name(random->rand->vptr));
     return CR_OK;
 }
 
-/* Returns how many hold the address now. */
-static int32_t count_holder(cr_arena *arena, cr_verbatim_objects *objects, const void *address)
+/* Counts one more pointer to `address`, and returns the total. */
+static int32_t count_pointer(cr_arena *arena, cr_verbatim_objects *objects, const void *address)
 {
-    int32_t *count = cr_map_find(&objects->holder_counts, (uintptr_t)address);
+    int32_t *count = cr_map_find(&objects->pointer_counts, (uintptr_t)address);
     if (count)
         return ++*count;
-    cr_map_put(&objects->holder_counts, arena, (uintptr_t)address, 1);
+    cr_map_put(&objects->pointer_counts, arena, (uintptr_t)address, 1);
     return 1;
 }
 
@@ -128,9 +121,9 @@ typedef struct {
     cr_snapshot *snapshot;
     cr_verbatim_objects *objects;
     cr_list ints, doubles;
-} packer;
+} reader;
 
-static void append(packer *self, int32_t kind, const double *values, size_t count)
+static void append(reader *self, int32_t kind, const double *values, size_t count)
 {
     cr_arena *arena = &self->snapshot->model->arena;
     cr_list_append(&self->ints, arena, (int32_t[]){kind, (int32_t)count}, 2, sizeof(int32_t));
@@ -138,52 +131,52 @@ static void append(packer *self, int32_t kind, const double *values, size_t coun
         cr_list_append(&self->doubles, arena, values, count, sizeof(double));
 }
 
-static cr_status pack_object(packer *self, holding held, cr_error *err)
+static cr_status read_object(reader *self, verbatim_object object, cr_error *err)
 {
-    const int32_t *is = cr_map_find(&self->objects->kind_of_address, (uintptr_t)held.address);
-    self->objects->met_unknown = !is && !held.holder->may_be_stream;
+    const int32_t *hoc_kind = cr_map_find(&self->objects->kind_of_address, (uintptr_t)object.address);
+    self->objects->met_unknown = !hoc_kind && !object.variable->may_be_stream;
     if (self->objects->met_unknown)
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
             "%s: %s leads to no Vector or Random; if it was given one, keep a reference to that",
-            held.mechanism->name, held.holder->name);
-    int32_t object_pointers = count_holder(&self->snapshot->arena, self->objects, held.address);
-    if (is && *is == IS_VECTOR) {
-        const std_vector *values = &((const IvocVect *)held.address)->vec_;
-        append(self, CR_OBJECT_VECTOR, (const double *)values->begin, NRN_COUNT(*values, double));
+            object.mechanism->name, object.variable->name);
+    int32_t pointer_count = count_pointer(&self->snapshot->arena, self->objects, object.address);
+    if (hoc_kind && *hoc_kind == IS_VECTOR) {
+        const IvocVect *vector = object.address;
+        append(self, CR_OBJECT_VECTOR, NRN_VECTOR_DATA(vector), NRN_VECTOR_SIZE(vector));
         return CR_OK;
     }
-    if (object_pointers > 1)
+    if (pointer_count > 1)
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
             "%s: instances share the Random in %s, so each draw depends on all the others; give "
             "each instance its own",
-            held.mechanism->name, held.holder->name);
+            object.mechanism->name, object.variable->name);
     int32_t kind = CR_OBJECT_RANDOM123;
     double state[CR_OBJECT_RANDOM_DOUBLES] = {[CR_OBJECT_SECOND] = 1};
-    if (is)
-        CR_TRY(read_random(held, &kind, state, err));
+    if (hoc_kind)
+        CR_TRY(read_random(object, &kind, state, err));
     else
-        read_stream(held.address, state);
+        cr_read_stream(object.address, state + CR_OBJECT_ID1, 1);
     append(self, kind, state, CR_OBJECT_RANDOM_DOUBLES);
     return CR_OK;
 }
 
-cr_status cr_verbatim_objects_pack(cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
+cr_status cr_verbatim_objects_read(cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
                                    cr_verbatim_objects *objects, cr_error *err)
 {
     cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
-    packer self = {.snapshot = snapshot, .objects = objects};
+    reader self = {.snapshot = snapshot, .objects = objects};
     if (!objects->listed) {
         list_objects(&snapshot->arena, objects, "Vector", IS_VECTOR);
         list_objects(&snapshot->arena, objects, "Random", IS_RANDOM);
         objects->listed = true;
     }
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
-    for (size_t k = 0; k < holding_count(snapshot, m, info); k++) {
-        holding held = holding_at(snapshot, m, info, k);
-        if (held.address)
-            CR_TRY(pack_object(&self, held, err));
+    for (size_t k = 0; k < object_count(snapshot, m, info); k++) {
+        verbatim_object object = object_at(snapshot, m, info, k);
+        if (object.address)
+            CR_TRY(read_object(&self, object, err));
         else
             append(&self, CR_OBJECT_NOTHING, NULL, 0);
         if (self.doubles.count > INT32_MAX)
@@ -197,10 +190,11 @@ cr_status cr_verbatim_objects_pack(cr_snapshot *snapshot, int32_t m, const nmodl
     return cr_snapshot_check_memory(snapshot, err);
 }
 
-/* Walks through the objects as they were read and as the run has left them. */
+/* An iterator over the objects that the run has changed. It compares the opaque data as they were read (old)
+ * with those that the run has left (new). */
 typedef struct {
     size_t next, old_at, new_at;
-    holding held;
+    verbatim_object object;
     int32_t kind, count;
     const double *values;
     bool replaced;
@@ -210,7 +204,7 @@ static bool next_change(const cr_snapshot *snapshot, int32_t m, const nmodl_info
 {
     const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
     const cr_live_mechanism *live = &snapshot->mechanisms[m];
-    while (found->next < holding_count(snapshot, m, info)) {
+    while (found->next < object_count(snapshot, m, info)) {
         size_t k = found->next++, old_at = found->old_at;
         found->kind = mechanism->opaque_ints[2 * k];
         found->count = mechanism->opaque_ints[2 * k + 1];
@@ -221,7 +215,7 @@ static bool next_change(const cr_snapshot *snapshot, int32_t m, const nmodl_info
         if (found->replaced || found->count != live->opaque_ints[2 * k + 1] ||
             (found->values && memcmp((const void *)found->values, live->opaque_doubles + old_at,
                                      (size_t)found->count * 8) != 0)) {
-            found->held = holding_at(snapshot, m, info, k);
+            found->object = object_at(snapshot, m, info, k);
             return true;
         }
     }
@@ -232,30 +226,23 @@ cr_status cr_verbatim_objects_check(const cr_snapshot *snapshot, int32_t m, cons
                                     const cr_verbatim_objects *objects, cr_error *err)
 {
     for (change found = {0}; next_change(snapshot, m, info, &found);) {
-        const char *mechanism = found.held.mechanism->name, *holder = found.held.holder->name;
+        const char *mechanism = found.object.mechanism->name, *variable = found.object.variable->name;
         if (found.replaced)
             return cr_error_set(err, CR_ERR_UNSUPPORTED,
                                 "%s made or dropped the object in %s during the run; do that before it",
-                                mechanism, holder);
-        if (*cr_map_find(&objects->holder_counts, (uintptr_t)found.held.address) > 1)
+                                mechanism, variable);
+        if (*cr_map_find(&objects->pointer_counts, (uintptr_t)found.object.address) > 1)
             return cr_error_set(err, CR_ERR_UNSUPPORTED,
                                 "%s changes the Vector in %s, which instances share; give each its own",
-                                mechanism, holder);
+                                mechanism, variable);
     }
     return CR_OK;
-}
-
-static void write_stream(void *stream, const double *state)
-{
-    nrn.nrnran123_setids(stream, (uint32_t)state[CR_OBJECT_ID1], (uint32_t)state[CR_OBJECT_ID2],
-                         (uint32_t)state[CR_OBJECT_ID3]);
-    nrn.nrnran123_setseq(stream, state[CR_OBJECT_POSITION]);
 }
 
 static void write_random(Rand *random, int32_t kind, const double *state)
 {
     if (kind == CR_OBJECT_RANDOM123)
-        write_stream(random->gen->s_, state);
+        cr_write_stream(random->gen->s_, state + CR_OBJECT_ID1, 1);
     else
         random->gen->MCellRan4.ihigh_ = (uint32_t)state[CR_OBJECT_POSITION];
     if (state[CR_OBJECT_DISTRIBUTION] == CR_OBJECT_NORMAL ||
@@ -265,22 +252,22 @@ static void write_random(Rand *random, int32_t kind, const double *state)
     }
 }
 
-void cr_verbatim_objects_return(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
-                                const cr_verbatim_objects *objects)
+void cr_verbatim_objects_write(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
+                               const cr_verbatim_objects *objects)
 {
     for (change found = {0}; next_change(snapshot, m, info, &found);) {
-        void *address = found.held.address;
-        if (!address) /* cr_verbatim_objects_check has seen to it that nothing has taken its place */
+        void *address = found.object.address;
+        if (!address) /* still no object: cr_verbatim_objects_check refuses new ones */
             continue;
         if (found.kind == CR_OBJECT_VECTOR)
             nrn.vector_resize(address, found.count);
         if (!found.values)
             continue;
         if (found.kind == CR_OBJECT_VECTOR)
-            memcpy(((IvocVect *)address)->vec_.begin, found.values, (size_t)found.count * sizeof(double));
+            memcpy(NRN_VECTOR_DATA((IvocVect *)address), found.values, (size_t)found.count * sizeof(double));
         else if (cr_map_find(&objects->kind_of_address, (uintptr_t)address))
             write_random(address, found.kind, found.values);
         else
-            write_stream(address, found.values);
+            cr_write_stream(address, found.values + CR_OBJECT_ID1, 1);
     }
 }

@@ -5,22 +5,23 @@
 
 #include "io/neuron/snapshot/snapshot_impl.h"
 
-/* A zeroed one is ready; one serves all mechanisms of a snapshot. */
+/* The objects that all mechanisms of a snapshot point to. A zeroed one is ready for use. */
 typedef struct cr_verbatim_objects {
-    cr_map kind_of_address; /* of hoc's objects */
-    cr_map holder_counts;   /* by address */
-    bool listed;
-    bool met_unknown; /* the last failure was an address that leads to none of these objects */
+    cr_map kind_of_address; /* for each of hoc's Vectors and Randoms, which of the two it is */
+    cr_map pointer_counts;  /* for each object, how many pointers to it have been read */
+    bool listed;            /* kind_of_address has been filled */
+    bool met_unknown;       /* the last failure was an address that leads to none of these objects */
 } cr_verbatim_objects;
 
-/* `info` lists the holders. Changes nothing in NEURON. */
-cr_status cr_verbatim_objects_pack(cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
+/* Copies the objects behind info->object_pointers to mechanism m's opaque data. Changes nothing in NEURON. */
+cr_status cr_verbatim_objects_read(cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
                                    cr_verbatim_objects *objects, cr_error *err);
 
-/* Whether NEURON's objects can take what the run has made of them. */
+/* Refuses changes that cannot be written back: an object made or dropped, or a shared Vector changed. */
 cr_status cr_verbatim_objects_check(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
                                     const cr_verbatim_objects *objects, cr_error *err);
-void cr_verbatim_objects_return(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
-                                const cr_verbatim_objects *objects);
+/* Writes the objects that the run has changed back to NEURON. */
+void cr_verbatim_objects_write(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
+                               const cr_verbatim_objects *objects);
 
 #endif

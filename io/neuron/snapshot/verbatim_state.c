@@ -1,52 +1,16 @@
-/* State that only a mechanism's VERBATIM code understands.
+/* State that a mechanism's VERBATIM code keeps outside its variables. It travels as the model's opaque data.
  *
- * Where we know its objects we copy them ourselves, and the code runs as it does in NEURON. The file's own
- * bbcore_write and bbcore_read are the second choice: many carry only part of the state. */
+ * If it consists of Vectors and Randoms, verbatim_objects.c copies them, and the code runs as in NEURON.
+ * Otherwise the file's own bbcore_write and bbcore_read do; they are the second choice because many carry
+ * only part of the state. */
 #include "io/neuron/snapshot/verbatim_objects.h"
 
-#include "coreengine/base/text.h"
-#include "nmodl_out/nmodl.h"
-
-#include <setjmp.h>
 #include <signal.h>
 #include <string.h>
 
-/* A text with bbcore_read, marked to be read without it. `info` is NULL if it cannot run that way. */
-typedef struct {
-    const cr_neuron_type *type;
-    const char *text;
-    const nmodl_info *info;
-} marked_text;
-
-static cr_arena arena;
-static cr_list marked_texts; /* kept for the process, like the types */
-
-static marked_text mark_text(const cr_neuron_type *type)
-{
-    for (size_t k = 0; k < marked_texts.count; k++)
-        if (CR_ITEM(marked_texts, marked_text, k).type == type)
-            return CR_ITEM(marked_texts, marked_text, k);
-    marked_text marked = {.type = type};
-    marked.text = cr_text_format(
-        &arena, "%s\nVERBATIM\n#define " NMODL_VERBATIM_OBJECTS_MACRO "\nENDVERBATIM\n", type->text);
-    nmodl_module *module = NULL;
-    nmodl_code code = {0};
-    nmodl_error unused;
-    if (marked.text &&
-        nmodl_parse(marked.text, strlen(marked.text), type->name, false, &module, &unused) == NMODL_OK &&
-        nmodl_emit(module, &(nmodl_request){.prefix = "m_", .initial = true}, &code, &unused) == NMODL_OK &&
-        !nmodl_module_info(module)->host_only)
-        marked.info = nmodl_module_info(module);
-    else
-        nmodl_module_destroy(module);
-    nmodl_code_release(&code);
-    cr_list_append(&marked_texts, &arena, &marked, 1, sizeof marked);
-    return marked;
-}
-
-/* Calls `function` for every instance, and gives the room that they took. */
-static void visit(const cr_live_mechanism *live, const cr_mechanism *mechanism, bbcore_write_t *function,
-                  int *double_count, int *int_count)
+/* Calls a bbcore_write or bbcore_read for every instance, and counts the doubles and ints that they used. */
+static void call_bbcore(const cr_live_mechanism *live, const cr_mechanism *mechanism,
+                        bbcore_write_t *function, int *double_count, int *int_count)
 {
     int type = live->type->number;
     *double_count = *int_count = 0;
@@ -55,36 +19,34 @@ static void visit(const cr_live_mechanism *live, const cr_mechanism *mechanism, 
         all.m_storage_offset = 0;
         for (int32_t i = 0; i < mechanism->count; i++)
             function(mechanism->opaque_doubles, mechanism->opaque_ints, double_count, int_count, &all,
-                     (size_t)i, live->slots[i], NULL, NULL, cr_point_at(live, i)->_vnt);
+                     (size_t)i, live->pdata[i], NULL, NULL, cr_point_at(live, i)->_vnt);
         return;
     }
     for (int k = 0; k < *nrn.nrn_nthread; k++) {
         NrnThread *thread = cr_neuron_thread(k);
-        Memb_list *list = thread->_ml_list ? thread->_ml_list[type] : NULL;
+        Memb_list *list = cr_neuron_memb_list(thread, type);
         for (int i = 0; list && i < list->nodecount; i++)
             function(mechanism->opaque_doubles, mechanism->opaque_ints, double_count, int_count, list,
                      (size_t)i, list->pdata[i], list->_thread, NULL, thread);
     }
 }
 
-static sigjmp_buf before_abort;
-
 static void escape_abort(int number)
 {
     (void)number;
-    siglongjmp(before_abort, 1);
+    siglongjmp(cr_process.before_abort, 1);
 }
 
-/* Many a bbcore_write asserts that its instance has been set up for CoreNEURON, in a model that NEURON runs
- * well without that. False if it aborted. */
+/* Counts what bbcore_write would write; false if it aborts. Many assert that their instance has been set up
+ * for CoreNEURON, in models that NEURON runs well without that. */
 static bool try_counting(const cr_live_mechanism *live, const cr_mechanism *mechanism, bbcore_write_t *write,
                          int *double_count, int *int_count)
 {
     struct sigaction ours = {.sa_handler = escape_abort}, theirs;
     volatile bool counted = false;
     sigaction(SIGABRT, &ours, &theirs);
-    if (sigsetjmp(before_abort, 1) == 0) {
-        visit(live, mechanism, write, double_count, int_count);
+    if (sigsetjmp(cr_process.before_abort, 1) == 0) {
+        call_bbcore(live, mechanism, write, double_count, int_count);
         counted = true;
     }
     sigaction(SIGABRT, &theirs, NULL);
@@ -108,7 +70,7 @@ static cr_status serialise(cr_snapshot *snapshot, int32_t m, cr_error *err)
     mechanism->opaque_doubles = CR_NEW(&snapshot->model->arena, double, doubles);
     mechanism->opaque_ints = CR_NEW(&snapshot->model->arena, int32_t, ints);
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
-    visit(live, mechanism, write, &mechanism->opaque_double_count, &mechanism->opaque_int_count);
+    call_bbcore(live, mechanism, write, &mechanism->opaque_double_count, &mechanism->opaque_int_count);
     return CR_OK;
 }
 
@@ -116,19 +78,18 @@ static cr_status read_objects(cr_snapshot *snapshot, int32_t m, cr_error *err)
 {
     cr_live_mechanism *live = &snapshot->mechanisms[m];
     const cr_neuron_type *type = live->type;
-    marked_text chosen =
-        type->info->serialises ? mark_text(type) : (marked_text){type, type->text, type->info};
-    if (!chosen.info)
+    if (!type->object_info)
         return serialise(snapshot, m, err);
-    cr_status status = cr_verbatim_objects_pack(snapshot, m, chosen.info, snapshot->verbatim_objects, err);
+    cr_status status =
+        cr_verbatim_objects_read(snapshot, m, type->object_info, snapshot->verbatim_objects, err);
     if (status != CR_OK && snapshot->verbatim_objects->met_unknown && type->info->serialises)
         return serialise(snapshot, m, err);
-    snapshot->model->mechanisms[m].mod_text = chosen.text;
-    live->held = chosen.info;
+    snapshot->model->mechanisms[m].mod_text = type->object_text;
+    live->object_info = type->object_info;
     return status;
 }
 
-cr_status cr_read_opaque(cr_snapshot *snapshot, cr_error *err)
+cr_status cr_read_verbatim_state(cr_snapshot *snapshot, cr_error *err)
 {
     snapshot->verbatim_objects = CR_NEW(&snapshot->arena, cr_verbatim_objects, 1);
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
@@ -148,13 +109,14 @@ cr_status cr_read_opaque(cr_snapshot *snapshot, cr_error *err)
     return CR_OK;
 }
 
-cr_status cr_check_opaque(const cr_snapshot *snapshot, cr_error *err)
+cr_status cr_check_verbatim_state(const cr_snapshot *snapshot, cr_error *err)
 {
     for (int32_t m = 0; m < snapshot->model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
         const cr_live_mechanism *live = &snapshot->mechanisms[m];
-        if (live->held)
-            CR_TRY(cr_verbatim_objects_check(snapshot, m, live->held, snapshot->verbatim_objects, err));
+        if (live->object_info)
+            CR_TRY(
+                cr_verbatim_objects_check(snapshot, m, live->object_info, snapshot->verbatim_objects, err));
         else if ((live->opaque_int_count || live->opaque_double_count) && !mechanism->opaque_int_count &&
                  !mechanism->opaque_double_count)
             return cr_error_set(
@@ -171,8 +133,8 @@ static bool same_bytes(const void *a, const void *b, int32_t count, size_t size)
     return count == 0 || memcmp(a, b, (size_t)count * size) == 0;
 }
 
-/* Many a bbcore_read was written for CoreNEURON alone and aborts in NEURON, so it is not called for nothing.
- */
+/* Whether the run changed the opaque data. Many a bbcore_read was written for CoreNEURON alone and aborts in
+ * NEURON, so it is called only if needed. */
 static bool has_changed(const cr_live_mechanism *live, const cr_mechanism *mechanism)
 {
     return live->opaque_int_count != mechanism->opaque_int_count ||
@@ -182,16 +144,16 @@ static bool has_changed(const cr_live_mechanism *live, const cr_mechanism *mecha
                        sizeof(double));
 }
 
-void cr_write_opaque(const cr_snapshot *snapshot)
+void cr_write_verbatim_state(const cr_snapshot *snapshot)
 {
     for (int32_t m = 0; m < snapshot->model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
         const cr_live_mechanism *live = &snapshot->mechanisms[m];
         bbcore_write_t *read = (*nrn.nrn_bbcore_read_)[live->type->number];
         int doubles, ints;
-        if (live->held)
-            cr_verbatim_objects_return(snapshot, m, live->held, snapshot->verbatim_objects);
+        if (live->object_info)
+            cr_verbatim_objects_write(snapshot, m, live->object_info, snapshot->verbatim_objects);
         else if (read && has_changed(live, mechanism))
-            visit(live, mechanism, read, &doubles, &ints);
+            call_bbcore(live, mechanism, read, &doubles, &ints);
     }
 }
