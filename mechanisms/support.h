@@ -89,14 +89,14 @@ CR_FUNCTION double cr_poisson(double count, double mean)
 }
 
 /* A place in a TABLE, in intervals from its start. NaN stays NaN, and its row is 0. */
-CR_FUNCTION double cr_table_clamp(double place, double intervals)
+CR_FUNCTION double cr_table_clamp(double position, double intervals)
 {
-    return cr_pick(place < 0.0, 0.0, cr_pick(place > intervals, intervals, place));
+    return cr_pick(position < 0.0, 0.0, cr_pick(position > intervals, intervals, position));
 }
 
-CR_FUNCTION double cr_table_row(double place)
+CR_FUNCTION double cr_table_row(double position)
 {
-    return (double)(int)cr_pick(place > 0.0, place, 0.0);
+    return (double)(int)cr_pick(position > 0.0, position, 0.0);
 }
 
 /* The argument of a row. NEURON reaches it by a running sum. */

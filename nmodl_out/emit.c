@@ -36,18 +36,18 @@ const char *nmodl_entry_name(nmodl_entry entry)
 
 static bool is_plain(const nm_entry *entry)
 {
-    return entry->body && !entry->trace;
+    return entry->body && !entry->graph_form;
 }
 
 static bool is_in_frame(const nm_program *program, int variable)
 {
-    bool touched = program->variables[variable].foreign;
+    bool touched = program->variables[variable].in_verbatim;
     for (int k = 0; k < NMODL_ENTRY_COUNT; k++)
         touched |= is_plain(&program->entries[k]) && program->entries[k].access[variable];
     return touched && !program->variables[variable].in_place;
 }
 
-static void write_frame_type(nm_writer *writer)
+static void print_frame_type(nm_writer *writer)
 {
     const nm_program *program = writer->program;
     const nm_list *variables = &writer->module->variables;
@@ -69,16 +69,17 @@ static void write_frame_type(nm_writer *writer)
     nm_line(writer, "} %sframe;\n", writer->prefix);
 }
 
-static void write_copy(nm_writer *writer, int variable, bool loads, bool preparing)
+static void print_copy(nm_writer *writer, int variable, bool loads, bool preparing)
 {
     const nm_symbol *symbol = writer->module->variables.items[variable];
-    const char *place = nm_spell_place(writer->program, variable, symbol->length ? "k" : NULL, preparing);
+    const char *location =
+        nm_spell_location(writer->program, variable, symbol->length ? "k" : NULL, preparing);
     const char *member =
         nm_format(writer->context, "%s%s", nm_spell_symbol(writer, symbol), symbol->length ? "[k]" : "");
     if (symbol->length)
         nm_line(writer, "for (int k = 0; k < %d; k++)", symbol->length);
-    nm_line(writer, "%s%s = %s;", symbol->length ? "    " : "", loads ? member : place,
-            loads ? place : member);
+    nm_line(writer, "%s%s = %s;", symbol->length ? "    " : "", loads ? member : location,
+            loads ? location : member);
 }
 
 /* Of what filling a TABLE writes, only globals that nothing else writes are kept. */
@@ -92,7 +93,7 @@ static bool is_stored(const nm_program *program, nmodl_entry entry, int variable
     return storage != NMODL_NOWHERE;
 }
 
-static void write_loads(nm_writer *writer, nmodl_entry entry)
+static void print_loads(nm_writer *writer, nmodl_entry entry)
 {
     const nm_program *program = writer->program;
     for (int k = 0; k < program->copies.count; k++) {
@@ -105,23 +106,23 @@ static void write_loads(nm_writer *writer, nmodl_entry entry)
         unsigned access = program->entries[entry].access[k];
         bool may_keep_old = is_stored(program, entry, k) && !(access & NM_COMPLETE);
         if (!program->variables[k].in_place && (access & NM_EXPOSED || may_keep_old))
-            write_copy(writer, k, true, false);
+            print_copy(writer, k, true, false);
     }
 }
 
-static void write_stores(nm_writer *writer, nmodl_entry entry, bool kept)
+static void print_stores(nm_writer *writer, nmodl_entry entry, bool last_step)
 {
     const nm_program *program = writer->program;
     int indent = writer->indent;
     bool is_step = nm_is_step(entry) || entry == NMODL_STATES_REST;
     for (int k = 0; k < writer->module->variables.count; k++) {
-        if (!is_stored(program, entry, k) || kept != (is_step && program->variables[k].kept_only))
+        if (!is_stored(program, entry, k) || last_step != (is_step && program->variables[k].last_step_only))
             continue;
-        if (kept && writer->indent == indent) {
+        if (last_step && writer->indent == indent) {
             nm_line(writer, "if (self->is_last_step) {");
             writer->indent++;
         }
-        write_copy(writer, k, false, entry == NMODL_PREPARE);
+        print_copy(writer, k, false, entry == NMODL_PREPARE);
     }
     if (writer->indent > indent) {
         writer->indent--;
@@ -129,22 +130,22 @@ static void write_stores(nm_writer *writer, nmodl_entry entry, bool kept)
     }
 }
 
-static void write_plain(nm_writer *writer, nmodl_entry entry)
+static void print_plain(nm_writer *writer, nmodl_entry entry)
 {
     if (entry == NMODL_STATES_REST)
-        nm_line(writer, "if (%s == 0.0)\n        return;", writer->program->deferred_place);
+        nm_line(writer, "if (%s == 0.0)\n        return;", writer->program->deferred_column);
     nm_line(writer, "%sframe frame, *_m = &frame;", writer->prefix);
     if (entry == NMODL_WATCH)
         nm_line(writer, "double excess = 0.0;");
-    write_loads(writer, entry);
-    nm_write_statements(writer, writer->program->entries[entry].body);
-    write_stores(writer, entry, false);
-    write_stores(writer, entry, true);
+    print_loads(writer, entry);
+    nm_print_statements(writer, writer->program->entries[entry].body);
+    print_stores(writer, entry, false);
+    print_stores(writer, entry, true);
     if (entry == NMODL_WATCH)
         nm_line(writer, "return excess;");
 }
 
-static void write_entry(nm_writer *writer, nmodl_entry which)
+static void print_entry(nm_writer *writer, nmodl_entry which)
 {
     nm_program *program = writer->program;
     const nm_entry *entry = &program->entries[which];
@@ -155,22 +156,22 @@ static void write_entry(nm_writer *writer, nmodl_entry which)
             writer->prefix, signatures[which].name, signatures[which].parameters);
     nm_line(writer, "{");
     writer->indent++;
-    if (entry->trace)
-        nm_write_trace(writer, which);
+    if (entry->graph_form)
+        nm_print_graph_form(writer, which);
     else if (entry->body)
-        write_plain(writer, which);
+        print_plain(writer, which);
     if (hoists)
-        nm_write_hoisted(writer, which);
+        nm_print_hoisted(writer, which);
     writer->indent--;
     nm_line(writer, "}\n");
     program->code.entries[which] =
         (nmodl_entry_info){.present = true,
-                           .pure = entry->trace && !entry->ordered,
+                           .pure = entry->graph_form && !entry->ordered,
                            .ordered = (entry->ordered || entry->prints) && which != NMODL_PREPARE,
                            .writes_v = entry->sets_voltage};
 }
 
-static void write_includes(nm_writer *writer)
+static void print_includes(nm_writer *writer)
 {
     const nm_program *program = writer->program;
     bool has_streams = writer->module->randoms.count || program->builtins >> BI_SCOP & 1;
@@ -184,7 +185,7 @@ static void write_includes(nm_writer *writer)
     nm_line(writer, "%s", "");
 }
 
-static const char *write_program(nm_program *program)
+static const char *print_program(nm_program *program)
 {
     nm_writer writer = {.context = program->context,
                         .module = program->module,
@@ -197,16 +198,16 @@ static const char *write_program(nm_program *program)
         for (int k = 0; is_plain(&program->entries[entry]) && k < program->routines.count; k++)
             wanted[k] |= program->entries[entry].calls[k];
     }
-    write_includes(&writer);
+    print_includes(&writer);
     if (any_plain) {
-        write_frame_type(&writer);
-        nm_write_prototypes(&writer, wanted);
-        nm_verbatim_write_prelude(&writer, &program->verbatims);
+        print_frame_type(&writer);
+        nm_print_prototypes(&writer, wanted);
+        nm_verbatim_print_prelude(&writer, &program->verbatims);
         nm_line(&writer, "%s", "");
-        nm_write_routines(&writer, wanted);
+        nm_print_routines(&writer, wanted);
     }
     for (nmodl_entry entry = NMODL_PREPARE; entry < NMODL_ENTRY_COUNT; entry++)
-        write_entry(&writer, entry);
+        print_entry(&writer, entry);
     return writer.text.data;
 }
 
@@ -229,13 +230,13 @@ static void translate(nm_program *program, nmodl_code *out)
         return;
     read_uses(program);
     nm_lower(program);
-    nm_follow_flow(program);
-    nm_place_variables(program);
+    nm_analyse_dataflow(program);
+    nm_assign_storage(program);
     if (!program->request->exact)
-        nm_trace_entries(program);
+        nm_symbolic_run_entries(program);
     program->table_base = program->code.constant_count;
     program->code.constant_count += program->table_size;
-    const char *source = write_program(program);
+    const char *source = print_program(program);
 
     size_t bytes = (size_t)program->module->info.variable_count * sizeof(nmodl_location);
     *out = program->code;

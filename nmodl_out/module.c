@@ -13,7 +13,7 @@ static void read_module(nmodl_module *module, const char *text, size_t length, b
     for (size_t k = 0; k < length && k < NM_MAX_TEXT; k++) /* FNV-1a */
         module->text_hash = (module->text_hash ^ (unsigned char)text[k]) * 16777619U;
     nm_parse_file(module, text, length, read_includes);
-    nm_bind_names(module);
+    nm_resolve_names(module);
     nm_verbatim_analyse(module);
     nm_describe(module);
 }

@@ -75,8 +75,8 @@ typedef struct {
 
     nm_list reads, writes; /* nm_symbol; a write may be conditional, or partial */
     nm_list calls;         /* nm_function */
-    bool straight;         /* always falls through, and leaves no brace or #if open */
-    bool ordered;          /* prints, or touches C state that instances share */
+    bool falls_through;    /* always falls through, and leaves no brace or #if open */
+    bool prints;           /* prints, or touches C state that instances share */
     bool empty;            /* has no effect */
     bool sends;            /* calls net_send */
     void *analysis;        /* verbatim*.c's own */
@@ -129,14 +129,14 @@ typedef enum {
     ND_WATCH,       /* condition `number`, which holds when a is positive, sends the flag `value` */
 
     /* What lowering adds. */
-    ND_SELECT,  /* a ? b : c, without side effects */
-    ND_SHIFTED, /* a + 0.001, the voltage of the first of the two evaluations of a current */
-    ND_SLOPE,   /* (a - b) / 0.001 */
-    ND_TABLE,   /* the table entry at `number` + a * `value`; a is whole, or NULL. `prepare` assigns them. */
-    ND_CHECK,   /* if (a) the fault `text`; `number` is 1 if the fault would also show as NaN */
-    ND_NEWTON,  /* changes the variables `items` until the statement a leaves zeros in the array `symbol`;
-                   `number` is 1 if the Jacobian's diagonal is safe to divide by */
-    ND_SIMEQ    /* solves for the variables `items`, with the augmented matrix in the array `symbol` */
+    ND_SELECT,            /* a ? b : c, without side effects */
+    ND_SHIFTED,           /* a + 0.001, the voltage of the first of the two evaluations of a current */
+    ND_FINITE_DIFFERENCE, /* (a - b) / 0.001 */
+    ND_TABLE,  /* the table entry at `number` + a * `value`; a is whole, or NULL. `prepare` assigns them. */
+    ND_CHECK,  /* if (a) the fault `text`; `number` is 1 if the fault would also show as NaN */
+    ND_NEWTON, /* changes the variables `items` until the statement a leaves zeros in the array `symbol`;
+                  `number` is 1 if the Jacobian's diagonal is safe to divide by */
+    ND_SIMEQ   /* solves for the variables `items`, with the augmented matrix in the array `symbol` */
 } nm_node_kind;
 
 struct nm_node {
@@ -287,7 +287,7 @@ typedef struct {
     const nmodl_module *module;
     nm_context *context;
     bool *reads, *writes, *calls;
-    nm_list foreign;   /* nm_verbatim */
+    nm_list verbatims; /* nm_verbatim */
     nm_list pending;   /* nm_function */
     bool undeclared;   /* a name that only C code can know */
     unsigned builtins; /* a bit for each nm_builtin_kind */
@@ -297,7 +297,7 @@ typedef struct {
 nm_reach nm_reach_begin(const nmodl_module *module, nm_context *context);
 void nm_reach_function(nm_reach *reach, const nm_function *function);
 void nm_reach_node(nm_reach *reach, const nm_node *node);
-void nm_reach_foreign(nm_reach *reach, const nm_verbatim *block);
+void nm_reach_verbatim(nm_reach *reach, const nm_verbatim *block);
 void nm_reach_steps(nm_reach *reach);          /* from all that runs in steps and events */
 void nm_reach_initialisation(nm_reach *reach); /* from all that runs in initialisation */
 
@@ -308,7 +308,7 @@ nm_symbol *nm_add_variable(nmodl_module *module, const char *name, nmodl_scope s
 
 /* The passes of nmodl_parse, in order. */
 void nm_parse_file(nmodl_module *module, const char *text, size_t length, bool read_includes);
-void nm_bind_names(nmodl_module *module); /* gives every symbol its kind, and fills module->variables */
-void nm_describe(nmodl_module *module);   /* fills module->info */
+void nm_resolve_names(nmodl_module *module); /* gives every symbol its kind, and fills module->variables */
+void nm_describe(nmodl_module *module);      /* fills module->info */
 
 #endif

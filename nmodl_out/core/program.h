@@ -6,7 +6,7 @@
 
 #include "nmodl_out/core/writer.h"
 
-enum { NM_MAX_CELLS = 128 }; /* a longer array is not followed element by element */
+enum { NM_MAX_TRACKED = 128 }; /* a longer array is not followed element by element */
 
 /* What an entry does with a variable. */
 enum {
@@ -22,17 +22,17 @@ typedef struct {
     bool ordered;          /* for a reason other than printing */
     bool prints;
     bool sets_voltage, writes_ion;
-    bool *calls;            /* by lowered id */
-    struct nm_trace *trace; /* NULL if it is written as it stands */
+    bool *calls;                      /* by lowered id */
+    struct nm_graph_form *graph_form; /* NULL if it is written as it stands */
 } nm_entry;
 
 typedef struct {
     nmodl_use use;
-    bool foreign;    /* VERBATIM code names it */
-    bool in_place;   /* never copied to the frame */
-    bool steady;     /* no step or event writes it */
-    bool kept_only;  /* a step need store it only for the hand-back */
-    unsigned access; /* of all entries but prepare */
+    bool in_verbatim;    /* VERBATIM code names it */
+    bool in_place;       /* never copied to the frame */
+    bool invariant;      /* no step or event writes it */
+    bool last_step_only; /* a step need store it only for the hand-back */
+    unsigned access;     /* of all entries but prepare */
 } nm_variable;
 
 typedef struct nm_program {
@@ -47,10 +47,10 @@ typedef struct nm_program {
     nm_list copies;          /* the SY_COPY symbols */
     nm_symbol *node_voltage; /* SY_INPUT */
     nm_symbol *deferred;     /* SY_COPY, which only a trace sets */
-    const char *deferred_place;
+    const char *deferred_column;
     nm_entry entries[NMODL_ENTRY_COUNT];
     int table_size, table_base; /* in the constants */
-    int *first_cell;            /* by symbol id, and one more */
+    int *first_reg;             /* by symbol id, and one more */
     bool *recursive;            /* by lowered id */
     unsigned builtins;          /* a bit for each nm_builtin_kind that the code calls */
     bool solves_densely;
@@ -59,9 +59,9 @@ typedef struct nm_program {
 } nm_program;
 
 void nm_lower(nm_program *program);
-void nm_follow_flow(nm_program *program);
-void nm_place_variables(nm_program *program);
-void nm_trace_entries(nm_program *program);
+void nm_analyse_dataflow(nm_program *program);
+void nm_assign_storage(nm_program *program);
+void nm_symbolic_run_entries(nm_program *program);
 
 /* lower.c */
 bool nm_constant_value(const nm_node *node, double *value);
@@ -70,7 +70,7 @@ int nm_known_element(const nm_node *variable); /* 0 for a scalar; -1 if not cons
 /* place.c */
 bool nm_is_step(nmodl_entry entry);
 bool nm_is_global(const nmodl_module *module, int variable);
-const char *nm_spell_place(const nm_program *program, int variable, const char *element, bool preparing);
+const char *nm_spell_location(const nm_program *program, int variable, const char *element, bool preparing);
 
 /* write_expression.c */
 const char *nm_spell(nm_writer *writer, const nm_node *node);
@@ -87,13 +87,13 @@ const char *nm_spell_table(const nm_program *program, const nm_node *table, cons
 const char *nm_spell_printf(nm_writer *writer, const nm_node *call);
 
 /* write_statement.c */
-void nm_write_statements(nm_writer *writer, const nm_node *block);
-void nm_write_prototypes(nm_writer *writer, const bool *wanted); /* by lowered id */
-void nm_write_routines(nm_writer *writer, const bool *wanted);
+void nm_print_statements(nm_writer *writer, const nm_node *block);
+void nm_print_prototypes(nm_writer *writer, const bool *wanted); /* by lowered id */
+void nm_print_routines(nm_writer *writer, const bool *wanted);
 
 /* write_graph.c */
 bool nm_hoists(const nm_program *program, nmodl_entry entry);
-void nm_write_hoisted(nm_writer *writer, nmodl_entry entry); /* of prepare or prepare_instance */
-void nm_write_trace(nm_writer *writer, nmodl_entry entry);
+void nm_print_hoisted(nm_writer *writer, nmodl_entry entry); /* of prepare or prepare_instance */
+void nm_print_graph_form(nm_writer *writer, nmodl_entry entry);
 
 #endif

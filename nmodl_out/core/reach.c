@@ -25,10 +25,10 @@ static void note_call(nm_reach *reach, const nm_function *function)
     nm_push(reach->context, &reach->pending, function);
 }
 
-static void note_foreign(nm_reach *reach, const nm_verbatim *block)
+static void note_verbatim(nm_reach *reach, const nm_verbatim *block)
 {
     if (!block->empty)
-        nm_push(reach->context, &reach->foreign, block);
+        nm_push(reach->context, &reach->verbatims, block);
     mark(reach->reads, &block->reads);
     mark(reach->writes, &block->writes);
     for (int k = 0; k < block->calls.count; k++)
@@ -56,7 +56,7 @@ static void visit(nm_reach *reach, const nm_node *node)
         return;
     nm_spend(reach->context, 1, node->at);
     if (node->verbatim)
-        note_foreign(reach, node->verbatim);
+        note_verbatim(reach, node->verbatim);
     if (node->kind == ND_ASSIGN || node->kind == ND_ODE) {
         reach->writes[node->a->symbol->id] = true;
         visit(reach, node->a->a);
@@ -101,9 +101,9 @@ void nm_reach_node(nm_reach *reach, const nm_node *node)
     visit_pending(reach);
 }
 
-void nm_reach_foreign(nm_reach *reach, const nm_verbatim *block)
+void nm_reach_verbatim(nm_reach *reach, const nm_verbatim *block)
 {
-    note_foreign(reach, block);
+    note_verbatim(reach, block);
     visit_pending(reach);
 }
 

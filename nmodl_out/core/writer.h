@@ -27,19 +27,19 @@ const char *nm_spell_function(nm_writer *writer, const nm_function *function);
 
 /* verbatim*.c defines the rest. */
 
-/* After nm_bind_names: fills the second group of every nm_verbatim, has_opaque_io and opaque_io, and
+/* After nm_resolve_names: fills the second group of every nm_verbatim, has_opaque_io and opaque_io, and
  * pointer_info[].opaque, and adds the variables that C code needs. Refuses nothing. */
 void nm_verbatim_analyse(nmodl_module *module);
 
 /* Once nm_function.reached is set: sets info.host_only if need be. */
-void nm_verbatim_conclude(nmodl_module *module);
+void nm_verbatim_describe(nmodl_module *module);
 
 /* After the frame type and the prototypes: what the nm_verbatim `blocks` need of file-level C. */
-void nm_verbatim_write_prelude(nm_writer *writer, const nm_list *blocks);
-void nm_verbatim_write_block(nm_writer *writer, const nm_verbatim *block); /* may nm_fail */
+void nm_verbatim_print_prelude(nm_writer *writer, const nm_list *blocks);
+void nm_verbatim_print_block(nm_writer *writer, const nm_verbatim *block); /* may nm_fail */
 
 /* The statements of opaque_read or opaque_write, which see self, _m and the entry's parameters. */
-void nm_verbatim_write_opaque(nm_writer *writer, nmodl_entry entry);
+void nm_verbatim_print_opaque(nm_writer *writer, nmodl_entry entry);
 
 /* C for a name that only VERBATIM code declares, or NULL. A function takes `self, _m` first. */
 const char *nm_verbatim_spell_name(nm_writer *writer, const nm_symbol *symbol);

@@ -131,7 +131,7 @@ void nm_lower_implicit(nm_lowering *self, const nm_function *system, const nm_un
                     : nm_call(self, nm_derivative_form(self, system), NULL));
     for (int k = 0; k < states->elements.count; k++) {
         nm_node *state = states->elements.items[k];
-        nm_node *change = nm_operation(self, ND_SUBTRACT, state, nm_hold(self, block, "before", state));
+        nm_node *change = nm_operation(self, ND_SUBTRACT, state, nm_save(self, block, "before", state));
         nm_node *rate = nm_operation(self, ND_DIVIDE, change, nm_read(self, self->module->dt));
         int row = row_of(self, &set, body);
         if (!is_mixed && !self->program->request->exact) /* each on the diagonal */

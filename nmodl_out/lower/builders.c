@@ -104,11 +104,11 @@ nm_symbol *nm_temporary(nm_lowering *self, nm_node *block, const char *name, int
     return symbol;
 }
 
-nm_node *nm_hold(nm_lowering *self, nm_node *block, const char *name, nm_node *value)
+nm_node *nm_save(nm_lowering *self, nm_node *block, const char *name, nm_node *value)
 {
-    nm_node *held = nm_read(self, nm_temporary(self, block, name, 0));
-    nm_assign(self, block, held, value);
-    return held;
+    nm_node *temporary = nm_read(self, nm_temporary(self, block, name, 0));
+    nm_assign(self, block, temporary, value);
+    return temporary;
 }
 
 nm_function *nm_make_routine(nm_lowering *self, const nm_function *like, const char *name)

@@ -8,15 +8,15 @@
 
 /* NULL stands for zero. */
 typedef struct {
-    nm_node *slope; /* the derivative by the state */
-    nm_node *a, *b; /* meaningless once `curved` */
+    nm_node *derivative; /* the derivative by the state */
+    nm_node *a, *b;      /* meaningless once `curved` */
 } parts;
 
 typedef struct {
     nm_lowering *lowering;
     const nm_symbol *state;
-    bool underivable; /* the state is in a denominator or an argument */
-    bool curved;      /* it is in both factors of a product */
+    bool unsolvable; /* the state is in a denominator or an argument */
+    bool nonlinear;  /* it is in both factors of a product */
 } splitter;
 
 static nm_node *sum(nm_lowering *self, nm_node_kind kind, nm_node *a, nm_node *b)
@@ -37,25 +37,26 @@ static parts split(splitter *by, nm_node *node)
     if (node->kind == ND_VARIABLE && node->symbol == by->state)
         return (parts){nm_number(self, 1.0), nm_number(self, 1.0), NULL};
     if (node->kind != ND_NEGATE && (node->kind < ND_ADD || node->kind > ND_DIVIDE)) {
-        by->underivable |= nm_mentions(node, by->state);
+        by->unsolvable |= nm_mentions(node, by->state);
         return (parts){NULL, NULL, node->kind == ND_NUMBER && node->value == 0.0 ? NULL : node};
     }
     bool negates = node->kind == ND_NEGATE;
     parts x = negates ? (parts){0} : split(by, node->a), y = split(by, negates ? node->a : node->b);
     if (node->kind == ND_DIVIDE) {
-        by->underivable |= y.slope != NULL;
-        return (parts){product(self, ND_DIVIDE, x.slope, node->b), product(self, ND_DIVIDE, x.a, node->b),
-                       product(self, ND_DIVIDE, x.b, node->b)};
+        by->unsolvable |= y.derivative != NULL;
+        return (parts){product(self, ND_DIVIDE, x.derivative, node->b),
+                       product(self, ND_DIVIDE, x.a, node->b), product(self, ND_DIVIDE, x.b, node->b)};
     }
     if (node->kind == ND_MULTIPLY) {
-        by->curved |= x.a && y.a;
-        return (parts){sum(self, ND_ADD, product(self, ND_MULTIPLY, x.slope, node->b),
-                           product(self, ND_MULTIPLY, node->a, y.slope)),
+        by->nonlinear |= x.a && y.a;
+        return (parts){sum(self, ND_ADD, product(self, ND_MULTIPLY, x.derivative, node->b),
+                           product(self, ND_MULTIPLY, node->a, y.derivative)),
                        x.a ? product(self, ND_MULTIPLY, x.a, y.b) : product(self, ND_MULTIPLY, x.b, y.a),
                        product(self, ND_MULTIPLY, x.b, y.b)};
     }
     nm_node_kind kind = negates ? ND_SUBTRACT : node->kind;
-    return (parts){sum(self, kind, x.slope, y.slope), sum(self, kind, x.a, y.a), sum(self, kind, x.b, y.b)};
+    return (parts){sum(self, kind, x.derivative, y.derivative), sum(self, kind, x.a, y.a),
+                   sum(self, kind, x.b, y.b)};
 }
 
 /* Factors that are free of the state cancel in -b / a. */
@@ -82,16 +83,16 @@ static nm_node *advanced(nm_lowering *self, nm_node *state, nm_node *rate)
     splitter by = {self, state->symbol, false, false};
     parts whole = split(&by, rate);
     nm_node *dt = nm_read(self, self->module->dt);
-    if (!whole.slope)
+    if (!whole.derivative)
         return nm_operation(self, ND_ADD, state, nm_operation(self, ND_MULTIPLY, dt, or_zero(self, whole.b)));
-    nm_node *exponent = nm_operation(self, ND_MULTIPLY, dt, whole.slope);
+    nm_node *exponent = nm_operation(self, ND_MULTIPLY, dt, whole.derivative);
     nm_node *decay = nm_call_builtin(self, "exp", 1, &exponent);
     bool exact = self->program->request->exact;
-    if (!exact && (by.curved || !whole.b))
+    if (!exact && (by.nonlinear || !whole.b))
         return nm_operation(self, ND_MULTIPLY, decay, state);
 
     nm_node *gap = nm_operation(self, ND_NEGATE, state, NULL); /* nocmodl loses b if the equation is curved */
-    if (!by.curved) {
+    if (!by.nonlinear) {
         parts core = exact ? whole : split(&by, without_factors(rate, state->symbol));
         nm_node *negated = nm_operation(self, ND_NEGATE, or_zero(self, core.b), NULL);
         gap = nm_operation(self, ND_SUBTRACT, nm_operation(self, ND_DIVIDE, negated, or_zero(self, core.a)),
@@ -133,7 +134,7 @@ bool nm_takes_cnexp(nm_lowering *self, const nm_function *block)
         const nm_node *ode = odes.items[k];
         splitter by = {self, ode->a->symbol->state, false, false};
         split(&by, ode->b);
-        if (by.underivable)
+        if (by.unsolvable)
             return false;
     }
     return !nm_contains(block->body, ND_EQUATION);

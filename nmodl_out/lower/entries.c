@@ -162,25 +162,26 @@ static void currents_by_difference(nm_lowering *self, nm_node *block)
     if (self->module->v->kind == SY_COPY)
         nm_assign(self, block, nm_read(self, self->module->v), shifted);
     call_all(self, FN_BREAKPOINT, block);
-    nm_node *total_above = nm_hold(self, block, "above", total_current(self, NULL));
+    nm_node *total_above = nm_save(self, block, "above", total_current(self, NULL));
     nm_node **above = NM_NEW(self->context, nm_node *, currents->count);
     for (int k = 0; k < currents->count; k++)
         if (((const nm_symbol *)currents->items[k])->flags & NM_ION_WRITE)
-            above[k] = nm_hold(self, block, "above", nm_read(self, currents->items[k]));
+            above[k] = nm_save(self, block, "above", nm_read(self, currents->items[k]));
 
     load_voltage(self, block);
     nm_assign(self, block, nm_read(self, self->no_discontinuity), nm_number(self, 1.0));
     call_all(self, FN_BREAKPOINT, block);
-    nm_node *total = nm_hold(self, block, "total", total_current(self, NULL));
+    nm_node *total = nm_save(self, block, "total", total_current(self, NULL));
     nm_assign(self, block, named(self, "out->i"), total);
-    nm_assign(self, block, named(self, "out->didv"), nm_operation(self, ND_SLOPE, total_above, total));
+    nm_assign(self, block, named(self, "out->didv"),
+              nm_operation(self, ND_FINITE_DIFFERENCE, total_above, total));
     for (int k = 0; k < currents->count; k++) {
         nm_symbol *current = currents->items[k];
         if (!above[k])
             continue;
         nm_assign(self, block, ion_output(self, "ion_i", current), nm_read(self, current));
         nm_assign(self, block, ion_output(self, "ion_didv", current),
-                  nm_operation(self, ND_SLOPE, above[k], nm_read(self, current)));
+                  nm_operation(self, ND_FINITE_DIFFERENCE, above[k], nm_read(self, current)));
     }
 }
 
@@ -299,7 +300,7 @@ static void lower_opaque(nm_lowering *self, nmodl_entry entry)
         nm_lower_routine(self, code->calls.items[k]);
 }
 
-static void lower_located(nm_lowering *self)
+static void lower_node_entries(nm_lowering *self)
 {
     const nmodl_module *module = self->module;
     bool has_breakpoint = call_all(self, FN_BREAKPOINT, NULL) > 0;
@@ -327,7 +328,7 @@ static void lower_entries(nm_lowering *self)
         nm_add(self, begin_entry(self, NMODL_RECEIVE_INITIAL),
                nm_call(self, nm_lower_routine(self, module->receive_initial), nm_number(self, 0.0)));
     if (module->info.kind != NMODL_ARTIFICIAL)
-        lower_located(self);
+        lower_node_entries(self);
     if (module->receive)
         lower_receive(self);
     if (module->watches.count)

@@ -167,10 +167,10 @@ static void differentiate(nm_lowering *self, scheme *of, const nm_node *reaction
         int column = unknown_of(self, of, term);
         if (column < 0)
             continue;
-        nm_node *slope =
-            nm_hold(self, block, "slope", mass_action(self, forward ? reaction->c : reaction->d, side, term));
-        spread(self, of, reaction->a, column, forward ? ND_ADD : ND_SUBTRACT, slope, block);
-        spread(self, of, reaction->b, column, forward ? ND_SUBTRACT : ND_ADD, slope, block);
+        nm_node *derivative =
+            nm_save(self, block, "slope", mass_action(self, forward ? reaction->c : reaction->d, side, term));
+        spread(self, of, reaction->a, column, forward ? ND_ADD : ND_SUBTRACT, derivative, block);
+        spread(self, of, reaction->b, column, forward ? ND_SUBTRACT : ND_ADD, derivative, block);
     }
 }
 
@@ -277,7 +277,7 @@ static nm_node *newton_pass(nm_lowering *self, scheme *of, bool alone)
     nm_node *block = of->scope = open_scheme(self, of, MATRIX);
     of->matrix = NM_NEW(self->context, nm_node *, n * n);
     nm_node *rate =
-        nm_hold(self, block, "rate",
+        nm_save(self, block, "rate",
                 nm_operation(self, ND_DIVIDE, nm_number(self, 1.0), nm_read(self, self->module->dt)));
     for (int k = 0; k < n; k++) {
         of->rhs[k] = nm_read(self, nm_temporary(self, block, nm_format(self->context, "b%d", k), 0));
@@ -300,8 +300,8 @@ static nm_node *newton_pass(nm_lowering *self, scheme *of, bool alone)
 static void repeat_passes(nm_lowering *self, scheme *of, nm_node *block)
 {
     nm_node *zero = nm_number(self, 0.0), *max = nm_number(self, MAX_PASSES + 1);
-    nm_node *error = nm_hold(self, block, "error", nm_number(self, 1.0));
-    nm_node *passes = nm_hold(self, block, "passes", zero);
+    nm_node *error = nm_save(self, block, "error", nm_number(self, 1.0));
+    nm_node *passes = nm_save(self, block, "passes", zero);
     nm_node *pass = newton_pass(self, of, false);
     nm_assign(self, pass, error, zero);
     for (int k = 0; k < of->unknowns.elements.count; k++) {
@@ -345,7 +345,7 @@ static nm_node *implicit_step(nm_lowering *self, scheme *of, bool single)
 static void approach_steady_state(nm_lowering *self, scheme *of, nm_node *block)
 {
     nm_node *zero = nm_number(self, 0.0), *one = nm_number(self, 1.0);
-    nm_node *negative = nm_hold(self, block, "negative", one), *tries = nm_hold(self, block, "tries", zero);
+    nm_node *negative = nm_save(self, block, "negative", one), *tries = nm_save(self, block, "tries", zero);
     nm_node *attempt = implicit_step(self, of, true);
     nm_assign(self, attempt, negative, zero);
     for (int k = 0; k < of->unknowns.elements.count; k++) {

@@ -52,7 +52,7 @@ void nm_add_if(nm_lowering *self, nm_node *block, nm_node *condition, nm_node *t
 void nm_add_check(nm_lowering *self, nm_node *block, nm_node *condition, const char *fault);
 nm_symbol *nm_make_symbol(nm_lowering *self, const char *name, nm_symbol_kind kind);
 nm_symbol *nm_temporary(nm_lowering *self, nm_node *block, const char *name, int length);
-nm_node *nm_hold(nm_lowering *self, nm_node *block, const char *name, nm_node *value); /* in a temporary */
+nm_node *nm_save(nm_lowering *self, nm_node *block, const char *name, nm_node *value); /* in a temporary */
 nm_function *nm_make_routine(nm_lowering *self, const nm_function *like, const char *name);
 nm_node *nm_paste_left(nm_lowering *self, nm_node_kind kind, nm_node *left, nm_node *text);
 nm_node *nm_paste_factor(nm_lowering *self, nm_node *text, nm_node *factor);

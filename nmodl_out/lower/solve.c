@@ -103,8 +103,8 @@ static void add_runge_step(nm_lowering *self, const nm_unknowns *unknowns, nm_no
         for (int k = 0; k < n; k++) {
             nm_node *state = unknowns->elements.items[k];
             if (stage == 0) {
-                start[k] = nm_hold(self, block, "start", state);
-                end[k] = nm_hold(self, block, "end", state);
+                start[k] = nm_save(self, block, "start", state);
+                end[k] = nm_save(self, block, "end", state);
             }
             nm_assign(self, block, change, times(self, stage == 0 ? over(self, h, 2.0) : h, state));
             nm_assign(self, block, state,
@@ -157,7 +157,7 @@ static void lower_implicit(nm_lowering *self, const nm_node *solve, const nm_fun
     nm_unknowns unknowns =
         is_kinetic ? nm_kinetic_unknowns(self, system) : differential_unknowns(self, system, false);
     nm_node *dt = nm_read(self, self->module->dt);
-    nm_node *saved = steady ? nm_hold(self, block, "dt", dt) : NULL;
+    nm_node *saved = steady ? nm_save(self, block, "dt", dt) : NULL;
     if (steady)
         nm_assign(self, block, dt, nm_number(self, !is_kinetic && self->module->vectorized ? 1e-9 : 1e9));
     if (is_kinetic)

@@ -51,7 +51,7 @@ static nm_node *add_loop(nm_lowering *self, nm_node *block, int last)
 static nm_node *spacing(nm_lowering *self, const nm_table *table, nm_node *min, nm_node *block)
 {
     nm_node *span = nm_operation(self, ND_SUBTRACT, nm_lower_expression(self, table->to), min);
-    return nm_hold(self, block, "spacing",
+    return nm_save(self, block, "spacing",
                    nm_operation(self, ND_DIVIDE, span, nm_number(self, table->intervals)));
 }
 
@@ -60,7 +60,7 @@ static nm_node *computed_points(nm_lowering *self, const lookup *of)
     nm_node *block = nm_block(self);
     if (of->direct->result)
         nm_push(self->context, &block->names, of->direct->result);
-    nm_node *x = nm_hold(self, block, "x", nm_lower_expression(self, of->table->from));
+    nm_node *x = nm_save(self, block, "x", nm_lower_expression(self, of->table->from));
     nm_node *dx = spacing(self, of->table, x, block);
     nm_assign(self, block, table_entry(self, of, MIN, NULL), x);
     nm_assign(self, block, table_entry(self, of, SCALE, NULL),
@@ -90,26 +90,27 @@ static nm_node *copied_points(nm_lowering *self, const lookup *of)
     return block;
 }
 
-static nm_node *filled_table_holds(nm_lowering *self, const nm_table *table)
+static nm_node *filled_table_is_valid(nm_lowering *self, const nm_table *table)
 {
-    nm_node *holds =
+    nm_node *valid =
         nm_operation(self, ND_NOT_EQUAL, nm_element(self, table->filled, SCALE), nm_number(self, 0));
     for (int k = 0; k < table->depends.count; k++) {
         nm_symbol *depend = table->depends.items[k];
         if (depend->kind != SY_UNDECLARED && !depend->length)
-            holds = nm_operation(self, ND_AND, holds,
+            valid = nm_operation(self, ND_AND, valid,
                                  nm_operation(self, ND_EQUAL, nm_element(self, table->filled, POINTS + k),
                                               nm_read(self, depend)));
     }
-    return holds;
+    return valid;
 }
 
-static nm_node *with_rises(nm_lowering *self, const lookup *of, nm_node *block)
+static nm_node *with_differences(nm_lowering *self, const lookup *of, nm_node *block)
 {
-    nm_node *rises = add_loop(self, block, of->table->intervals - 1);
-    nm_node *row = nm_read(self, rises->symbol), *next = nm_operation(self, ND_ADD, row, nm_number(self, 1));
+    nm_node *differences = add_loop(self, block, of->table->intervals - 1);
+    nm_node *row = nm_read(self, differences->symbol),
+            *next = nm_operation(self, ND_ADD, row, nm_number(self, 1));
     for (int column = POINTS; column < POINTS + 2 * of->values.count; column += 2)
-        nm_assign(self, rises->d, table_entry(self, of, column + 1, row),
+        nm_assign(self, differences->d, table_entry(self, of, column + 1, row),
                   nm_operation(self, ND_SUBTRACT, table_entry(self, of, column, next),
                                table_entry(self, of, column, row)));
     return block;
@@ -119,9 +120,9 @@ static nm_node *with_rises(nm_lowering *self, const lookup *of, nm_node *block)
  * as it was before, perhaps all zeros. In other files a TABLE is brought up to date when it is called. */
 static void fill(nm_lowering *self, const lookup *of)
 {
-    nm_add(self, self->table_copying, with_rises(self, of, copied_points(self, of)));
-    nm_node *stale = nm_operation(self, ND_NOT, filled_table_holds(self, of->table), NULL);
-    nm_node *refill = nm_operation(self, ND_IF, stale, with_rises(self, of, computed_points(self, of)));
+    nm_add(self, self->table_copying, with_differences(self, of, copied_points(self, of)));
+    nm_node *stale = nm_operation(self, ND_NOT, filled_table_is_valid(self, of->table), NULL);
+    nm_node *refill = nm_operation(self, ND_IF, stale, with_differences(self, of, computed_points(self, of)));
     refill->number = of->function->id;
     nm_list *refills = &self->table_filling->items;
     nm_push(self->context, refills, refill);
@@ -137,18 +138,18 @@ static void fill(nm_lowering *self, const lookup *of)
 static nm_node *locate(nm_lowering *self, const lookup *of, nm_node *min, nm_node *scale, nm_node **fraction,
                        nm_node *block)
 {
-    nm_node *place =
+    nm_node *position =
         nm_operation(self, ND_MULTIPLY, scale, nm_operation(self, ND_SUBTRACT, of->argument, min));
-    nm_node *bounds[] = {place, nm_number(self, of->table->intervals)};
-    place = nm_hold(self, block, "place", nm_call_builtin(self, "_table_clamp", 2, bounds));
-    nm_node *row = nm_hold(self, block, "row", nm_call_builtin(self, "_table_row", 1, &place));
-    *fraction = nm_hold(self, block, "fraction", nm_operation(self, ND_SUBTRACT, place, row));
+    nm_node *bounds[] = {position, nm_number(self, of->table->intervals)};
+    position = nm_save(self, block, "place", nm_call_builtin(self, "_table_clamp", 2, bounds));
+    nm_node *row = nm_save(self, block, "row", nm_call_builtin(self, "_table_row", 1, &position));
+    *fraction = nm_save(self, block, "fraction", nm_operation(self, ND_SUBTRACT, position, row));
     return row;
 }
 
-static nm_node *interpolate(nm_lowering *self, nm_node *value, nm_node *fraction, nm_node *rise)
+static nm_node *interpolate(nm_lowering *self, nm_node *value, nm_node *fraction, nm_node *difference)
 {
-    return nm_operation(self, ND_ADD, value, nm_operation(self, ND_MULTIPLY, fraction, rise));
+    return nm_operation(self, ND_ADD, value, nm_operation(self, ND_MULTIPLY, fraction, difference));
 }
 
 static void look_up(nm_lowering *self, lookup *of, nm_node *block)
@@ -170,18 +171,18 @@ static void look_up(nm_lowering *self, lookup *of, nm_node *block)
                               table_entry(self, of, POINTS + 2 * k + 1, row)));
 }
 
-static void compute_on_the_spot(nm_lowering *self, const lookup *of, nm_node *block)
+static void compute_per_lookup(nm_lowering *self, const lookup *of, nm_node *block)
 {
-    nm_node *min = nm_hold(self, block, "least", nm_lower_expression(self, of->table->from));
+    nm_node *min = nm_save(self, block, "least", nm_lower_expression(self, of->table->from));
     nm_node *dx = spacing(self, of->table, min, block), *fraction;
     nm_node *row =
         locate(self, of, min, nm_operation(self, ND_DIVIDE, nm_number(self, 1), dx), &fraction, block);
     nm_node *x =
-        nm_hold(self, block, "x", nm_call_builtin(self, "_table_point", 3, (nm_node *[]){min, dx, row}));
+        nm_save(self, block, "x", nm_call_builtin(self, "_table_point", 3, (nm_node *[]){min, dx, row}));
     nm_list below = {0};
     compute(self, of, x, block);
     for (int k = 0; k < of->values.count; k++)
-        nm_push(self->context, &below, nm_hold(self, block, "below", of->values.items[k]));
+        nm_push(self->context, &below, nm_save(self, block, "below", of->values.items[k]));
     nm_node *inside = nm_operation(self, ND_LESS, row, nm_number(self, of->table->intervals));
     compute(self, of, nm_select(self, inside, nm_operation(self, ND_ADD, x, dx), x), block);
     for (int k = 0; k < of->values.count; k++)
@@ -298,7 +299,7 @@ void nm_lower_table(nm_lowering *self, const nm_function *function, nm_function 
     } else {
         refuse_later_tables(self, function, &inside);
         refuse_moving_depends(self, function->table, &inside);
-        compute_on_the_spot(self, &of, tabled);
+        compute_per_lookup(self, &of, tabled);
     }
     routine->body = tabled;
     if (setting == NMODL_UNKNOWN) {

@@ -14,8 +14,8 @@ typedef struct {
 typedef struct {
     nm_program *program;
     nm_entry *entry;
-    int cell_count;
-    unsigned char *cells;
+    int reg_count;
+    unsigned char *regs;
     nm_list spare; /* copies of `cells` that are free again */
     bool *active;  /* by lowered id: the routines being followed */
     bool *uniform; /* per variable: starts equal in all instances, and nothing but the text changes it */
@@ -27,21 +27,21 @@ typedef struct {
 
 static bool follow(flow *self, const nm_node *node);
 
-static unsigned char *snapshot(flow *self)
+static unsigned char *copy_regs(flow *self)
 {
     nm_context *context = self->program->context;
-    nm_spend(context, self->cell_count / 16, (nm_position){0});
+    nm_spend(context, self->reg_count / 16, (nm_position){0});
     void *copy = self->spare.count ? self->spare.items[--self->spare.count]
-                                   : nm_alloc(context, (size_t)self->cell_count);
-    return memcpy(copy, self->cells, (size_t)self->cell_count);
+                                   : nm_alloc(context, (size_t)self->reg_count);
+    return memcpy(copy, self->regs, (size_t)self->reg_count);
 }
 
 /* Returns whether `into` changed. */
 static bool merge(const flow *self, unsigned char *into, const unsigned char *other)
 {
     bool changed = false;
-    nm_spend(self->program->context, self->cell_count / 16, (nm_position){0});
-    for (int k = 0; k < self->cell_count; k++) {
+    nm_spend(self->program->context, self->reg_count / 16, (nm_position){0});
+    for (int k = 0; k < self->reg_count; k++) {
         unsigned char merged = (into[k] & other[k] & DEFINED) | ((into[k] | other[k]) & DIFFERS);
         changed |= merged != into[k];
         into[k] = merged;
@@ -51,16 +51,16 @@ static bool merge(const flow *self, unsigned char *into, const unsigned char *ot
 
 static void join(flow *self, unsigned char *other)
 {
-    merge(self, self->cells, other);
+    merge(self, self->regs, other);
     nm_push(self->program->context, &self->spare, other);
 }
 
 /* With `element` -1, all of the symbol's cells. Returns whether they are exactly the element. */
-static bool cells_of(const flow *self, const nm_symbol *symbol, int element, int *first, int *end)
+static bool regs_of(const flow *self, const nm_symbol *symbol, int element, int *first, int *end)
 {
-    *first = self->program->first_cell[symbol->id];
-    *end = self->program->first_cell[symbol->id + 1];
-    if (element < 0 || symbol->length > NM_MAX_CELLS)
+    *first = self->program->first_reg[symbol->id];
+    *end = self->program->first_reg[symbol->id + 1];
+    if (element < 0 || symbol->length > NM_MAX_TRACKED)
         return false;
     *first += element;
     *end = *first + 1;
@@ -68,16 +68,16 @@ static bool cells_of(const flow *self, const nm_symbol *symbol, int element, int
 }
 
 /* Like follow, it returns whether the value may differ between instances. */
-static bool read_cells(flow *self, const nm_symbol *symbol, int element)
+static bool read_regs(flow *self, const nm_symbol *symbol, int element)
 {
     if (symbol->kind != SY_VARIABLE && symbol->kind != SY_LOCAL && symbol->kind != SY_COPY)
         return symbol->kind != SY_CONSTANT;
     int first, end;
-    cells_of(self, symbol, element, &first, &end);
+    regs_of(self, symbol, element, &first, &end);
     bool differs = false;
     for (int k = first; k < end; k++) {
-        differs |= (self->cells[k] & DIFFERS) != 0;
-        if (self->cells[k] & DEFINED)
+        differs |= (self->regs[k] & DIFFERS) != 0;
+        if (self->regs[k] & DEFINED)
             continue;
         if (symbol->kind == SY_VARIABLE) {
             self->entry->access[symbol->index] |= NM_EXPOSED;
@@ -88,13 +88,13 @@ static bool read_cells(flow *self, const nm_symbol *symbol, int element)
     return differs;
 }
 
-static void write_cells(flow *self, const nm_symbol *symbol, int element, bool differs)
+static void write_regs(flow *self, const nm_symbol *symbol, int element, bool differs)
 {
     int first, end;
-    bool exactly = cells_of(self, symbol, element, &first, &end);
+    bool exactly = regs_of(self, symbol, element, &first, &end);
     unsigned char bits = differs || self->diverges ? DIFFERS : 0;
     for (int k = first; k < end; k++)
-        self->cells[k] = exactly ? DEFINED | bits : self->cells[k] | bits;
+        self->regs[k] = exactly ? DEFINED | bits : self->regs[k] | bits;
     if (symbol->kind == SY_VARIABLE)
         self->entry->access[symbol->index] |= NM_WRITTEN;
     self->entry->ordered |= symbol->kind == SY_POINTER;
@@ -110,7 +110,7 @@ static void assign(flow *self, const nm_node *target, bool differs)
 {
     differs |= follow(self, target->a);
     if (target->kind == ND_VARIABLE)
-        write_cells(self, target->symbol, element_of(target), differs);
+        write_regs(self, target->symbol, element_of(target), differs);
 }
 
 /* From here the routine may return, or C code may go on at any later block of C. */
@@ -118,10 +118,10 @@ static void note_jump(flow *self, bool lands)
 {
     self->diverges = true;
     if (!self->routine->at_jumps)
-        self->routine->at_jumps = snapshot(self);
-    merge(self, self->routine->at_jumps, self->cells);
+        self->routine->at_jumps = copy_regs(self);
+    merge(self, self->routine->at_jumps, self->regs);
     if (lands)
-        merge(self, self->cells, self->routine->at_jumps);
+        merge(self, self->regs, self->routine->at_jumps);
 }
 
 static bool follow_routine(flow *self, const nm_function *routine)
@@ -136,14 +136,14 @@ static bool follow_routine(flow *self, const nm_function *routine)
     self->routine = &state;
     self->active[routine->id] = true;
     if (routine->result)
-        write_cells(self, routine->result, 0, false);
+        write_regs(self, routine->result, 0, false);
     follow(self, routine->body);
     if (state.at_jumps)
         join(self, state.at_jumps);
     self->active[routine->id] = false;
     self->routine = outer;
     self->diverges = diverges;
-    return state.at_jumps || (routine->result && read_cells(self, routine->result, 0));
+    return state.at_jumps || (routine->result && read_regs(self, routine->result, 0));
 }
 
 static bool follow_call(flow *self, const nm_node *call)
@@ -153,7 +153,7 @@ static bool follow_call(flow *self, const nm_node *call)
         differs |= follow(self, call->items.items[k]);
     if (call->callee) {
         for (int k = 0; k < call->callee->parameters.count; k++)
-            write_cells(self, call->callee->parameters.items[k], 0, differs);
+            write_regs(self, call->callee->parameters.items[k], 0, differs);
         return follow_routine(self, call->callee);
     }
     if (!call->builtin)
@@ -169,35 +169,35 @@ static bool follow_call(flow *self, const nm_node *call)
 
 static void follow_verbatim(flow *self, const nm_verbatim *code)
 {
-    if (!code->straight)
+    if (!code->falls_through)
         note_jump(self, true);
     for (int k = 0; k < code->reads.count; k++)
-        read_cells(self, code->reads.items[k], -1);
+        read_regs(self, code->reads.items[k], -1);
     for (int k = 0; k < code->writes.count; k++)
-        write_cells(self, code->writes.items[k], -1, true);
+        write_regs(self, code->writes.items[k], -1, true);
     for (int k = 0; k < code->calls.count; k++) {
         const nm_function *callee = self->program->lowered[((const nm_function *)code->calls.items[k])->id];
-        unsigned char *before = snapshot(self);
+        unsigned char *before = copy_regs(self);
         bool diverges = self->diverges;
         self->diverges = true;
         follow_routine(self, callee);
         self->diverges = diverges;
         join(self, before);
     }
-    if (!code->straight)
+    if (!code->falls_through)
         note_jump(self, true);
-    self->entry->prints |= code->ordered;
+    self->entry->prints |= code->prints;
 }
 
 static bool follow_branches(flow *self, const nm_node *condition, const nm_node *then,
                             const nm_node *otherwise)
 {
     bool outer = self->diverges, differs = follow(self, condition);
-    unsigned char *other = snapshot(self);
+    unsigned char *other = copy_regs(self);
     self->diverges |= differs;
     differs |= follow(self, then);
-    unsigned char *after_then = self->cells;
-    self->cells = other;
+    unsigned char *after_then = self->regs;
+    self->regs = other;
     differs |= follow(self, otherwise);
     join(self, after_then);
     self->diverges = outer || self->routine->at_jumps;
@@ -216,9 +216,9 @@ static void follow_loop(flow *self, const nm_node *condition, const nm_node *bod
         bool diverged = self->diverges;
         bool condition_differs = follow(self, condition);
         self->diverges |= condition_differs;
-        unsigned char *before = snapshot(self);
+        unsigned char *before = copy_regs(self);
         follow(self, body);
-        changed = merge(self, before, self->cells) || diverged != self->diverges;
+        changed = merge(self, before, self->regs) || diverged != self->diverges;
         join(self, before);
     }
     self->diverges = outer || self->routine->at_jumps;
@@ -242,7 +242,7 @@ static bool follow_node(flow *self, const nm_node *node)
     switch (node->kind) {
     case ND_VARIABLE:
         differs = follow(self, node->a);
-        return read_cells(self, node->symbol, element_of(node)) || differs;
+        return read_regs(self, node->symbol, element_of(node)) || differs;
     case ND_CALL:
         return follow_call(self, node);
     case ND_AND:
@@ -262,7 +262,7 @@ static bool follow_node(flow *self, const nm_node *node)
         double first, last;
         differs = follow(self, node->a);
         differs |= follow(self, node->c);
-        write_cells(self, node->symbol, 0, differs);
+        write_regs(self, node->symbol, 0, differs);
         bool runs = nm_constant_value(node->a, &first) && nm_constant_value(node->b, &last) && first <= last;
         follow_loop(self, node->b, node->d, differs, runs);
         return false;
@@ -308,16 +308,16 @@ static void follow_entry(flow *self, nm_entry *entry)
     self->entry = entry;
     self->routine = &state;
     self->diverges = self->recurses = false;
-    memset(self->cells, 0, (size_t)self->cell_count);
+    memset(self->regs, 0, (size_t)self->reg_count);
     follow(self, entry->body);
     self->routine = NULL;
     for (int k = 0; k < variables->count; k++) {
         int first, end;
-        cells_of(self, variables->items[k], -1, &first, &end);
+        regs_of(self, variables->items[k], -1, &first, &end);
         unsigned all = DEFINED, any = self->recurses ? DIFFERS : 0;
-        for (int cell = first; cell < end; cell++) {
-            all &= self->cells[cell];
-            any |= self->cells[cell];
+        for (int reg = first; reg < end; reg++) {
+            all &= self->regs[reg];
+            any |= self->regs[reg];
         }
         if (entry->access[k] & NM_WRITTEN)
             entry->access[k] |= (all ? NM_COMPLETE : 0) | (any & DIFFERS ? NM_VARYING : 0);
@@ -342,17 +342,17 @@ static bool *uniform_variables(const nm_program *program)
     return uniform;
 }
 
-void nm_follow_flow(nm_program *program)
+void nm_analyse_dataflow(nm_program *program)
 {
     nm_context *context = program->context;
     flow self = {.program = program, .uniform = uniform_variables(program)};
-    program->first_cell = NM_NEW(context, int, program->symbols.count + 1);
+    program->first_reg = NM_NEW(context, int, program->symbols.count + 1);
     for (int k = 0; k < program->symbols.count; k++) {
         int length = ((const nm_symbol *)program->symbols.items[k])->length;
-        self.cell_count += length && length <= NM_MAX_CELLS ? length : 1;
-        program->first_cell[k + 1] = self.cell_count;
+        self.reg_count += length && length <= NM_MAX_TRACKED ? length : 1;
+        program->first_reg[k + 1] = self.reg_count;
     }
-    self.cells = nm_alloc(context, (size_t)self.cell_count);
+    self.regs = nm_alloc(context, (size_t)self.reg_count);
     self.active = NM_NEW(context, bool, program->routines.count);
     program->recursive = NM_NEW(context, bool, program->routines.count);
     for (int k = 0; k < NMODL_ENTRY_COUNT; k++) {

@@ -119,12 +119,12 @@ static nm_value *derive(nm_graph *graph, nm_value *value, const nm_value *load, 
     return derivatives[span - 1];
 }
 
-nm_value *nm_derivative(nm_graph *graph, nm_value *value, const nm_value *load)
+nm_value *nm_differentiate(nm_graph *graph, nm_value *value, const nm_value *load)
 {
     return derive(graph, value, load, false);
 }
 
-nm_value *nm_slope(nm_graph *graph, nm_value *value, const nm_value *load)
+nm_value *nm_differentiate_linear(nm_graph *graph, nm_value *value, const nm_value *load)
 {
     return derive(graph, value, load, true);
 }

@@ -27,14 +27,14 @@ static nm_value *add_value(nm_graph *graph, const nm_value *like)
 
 static void inherit(nm_value *value)
 {
-    value->steady = true;
-    value->rank = value->kind == ND_NUMBER ? NM_LITERAL : NM_PER_RUN;
+    value->invariant = true;
+    value->level = value->kind == ND_NUMBER ? NM_LITERAL : NM_PER_RUN;
     for (int k = 0; k < value->count; k++) {
         const nm_value *in = value->in[k];
-        value->steady &= in->steady;
-        value->smooth |= in->smooth;
-        value->rank = in->rank > value->rank ? in->rank : value->rank;
-        value->cost += in->rank > NM_PER_RUN ? in->cost : 0;
+        value->invariant &= in->invariant;
+        value->state_dependent |= in->state_dependent;
+        value->level = in->level > value->level ? in->level : value->level;
+        value->cost += in->level > NM_PER_RUN ? in->cost : 0;
     }
     value->cost = value->cost < MAX_COST ? value->cost : MAX_COST;
 }
@@ -86,25 +86,27 @@ bool nm_is_literal(const nm_value *value, double number)
     return value->kind == ND_NUMBER && value->number == number;
 }
 
-nm_value *nm_load(nm_graph *graph, const char *spelling, nm_rank rank, bool steady, bool smooth)
+nm_value *nm_load(nm_graph *graph, const char *spelling, nm_level level, bool invariant, bool state_dependent)
 {
-    return add_value(
-        graph,
-        &(nm_value){
-            .kind = ND_VARIABLE, .spelling = spelling, .rank = rank, .steady = steady, .smooth = smooth});
+    return add_value(graph, &(nm_value){.kind = ND_VARIABLE,
+                                        .spelling = spelling,
+                                        .level = level,
+                                        .invariant = invariant,
+                                        .state_dependent = state_dependent});
 }
 
 nm_value *nm_unknown(nm_graph *graph, nm_value *guess)
 {
     return add_value(
         graph,
-        &(nm_value){.kind = ND_NEWTON, .count = 1, .in = {guess}, .rank = NM_PER_STEP, .smooth = true});
+        &(nm_value){
+            .kind = ND_NEWTON, .count = 1, .in = {guess}, .level = NM_PER_STEP, .state_dependent = true});
 }
 
 /* Whether it is k * x or k / x, with k steady and x smooth. */
 static bool is_scaled(const nm_value *value, nm_node_kind kind)
 {
-    return value->kind == kind && value->smooth && value->in[0]->steady;
+    return value->kind == kind && value->state_dependent && value->in[0]->invariant;
 }
 
 nm_value *nm_negated(nm_graph *graph, nm_value *a)
@@ -131,14 +133,14 @@ static nm_value *sum(nm_graph *graph, nm_node_kind kind, nm_value *a, nm_value *
 
 static nm_value *product(nm_graph *graph, nm_value *a, nm_value *b)
 {
-    if (b->kind == ND_NUMBER || (b->steady && !a->steady)) {
+    if (b->kind == ND_NUMBER || (b->invariant && !a->invariant)) {
         nm_value *first = b;
         b = a;
         a = first;
     }
     if (nm_is_literal(a, 1.0) || nm_is_literal(a, -1.0))
         return a->number > 0.0 ? b : nm_negated(graph, b);
-    if (!a->steady || !b->smooth)
+    if (!a->invariant || !b->state_dependent)
         return operation(graph, ND_MULTIPLY, a, b);
     if (b->kind == ND_NEGATE)
         return product(graph, nm_negated(graph, a), b->in[0]);
@@ -151,13 +153,14 @@ static nm_value *quotient(nm_graph *graph, nm_value *a, nm_value *b)
 {
     if (nm_is_literal(b, 1.0) || nm_is_literal(b, -1.0))
         return product(graph, a, b);
-    if (a->smooth && b->steady)
+    if (a->state_dependent && b->invariant)
         return product(graph, nm_arithmetic(graph, ND_DIVIDE, nm_literal(graph, 1.0), b), a);
-    if (a->steady && is_scaled(b, ND_MULTIPLY) && b->in[1]->kind == ND_DIVIDE)
+    if (a->invariant && is_scaled(b, ND_MULTIPLY) && b->in[1]->kind == ND_DIVIDE)
         return quotient(graph, nm_arithmetic(graph, ND_DIVIDE, a, b->in[0]), b->in[1]);
     if (is_scaled(b, ND_DIVIDE))
         return product(graph, nm_arithmetic(graph, ND_DIVIDE, a, b->in[0]), b->in[1]);
-    if (a->steady && b->smooth && b->kind == ND_DIVIDE) /* the inner quotient is then often unused */
+    if (a->invariant && b->state_dependent &&
+        b->kind == ND_DIVIDE) /* the inner quotient is then often unused */
         return operation(graph, ND_DIVIDE, product(graph, a, b->in[1]), b->in[0]);
     return operation(graph, ND_DIVIDE, a, b);
 }
@@ -250,11 +253,11 @@ static nm_value *whole_power(nm_graph *graph, nm_value *base, int exponent)
 static nm_value *cheaper_power(nm_graph *graph, nm_value *base, nm_value *exponent)
 {
     double n = exponent->kind == ND_NUMBER ? exponent->number : NAN;
-    if (n == 1.0 || n == 2.0 || (base->smooth && fabs(n) <= MAX_FACTORS && n == trunc(n)))
+    if (n == 1.0 || n == 2.0 || (base->state_dependent && fabs(n) <= MAX_FACTORS && n == trunc(n)))
         return whole_power(graph, base, (int)n);
-    if (base->smooth && n == 0.5)
+    if (base->state_dependent && n == 0.5)
         return nm_applied(graph, nm_builtin_named("sqrt"), 1, &base);
-    if (!exponent->smooth || base->kind != ND_NUMBER || !(base->number > 0.0))
+    if (!exponent->state_dependent || base->kind != ND_NUMBER || !(base->number > 0.0))
         return NULL;
     nm_value *scaled = product(graph, nm_applied(graph, nm_builtin_named("log"), 1, &base), exponent);
     return nm_applied(graph, nm_builtin_named("exp"), 1, &scaled);
@@ -273,7 +276,7 @@ nm_value *nm_applied(nm_graph *graph, const nm_builtin *function, int count, nm_
                      .cost = function->cost ? function->cost : CALL_COST};
     for (int k = 0; k < count; k++)
         call.in[k] = in[k];
-    if (strcmp(function->name, "exp") == 0 && in[0]->smooth && !find(graph, &call)) {
+    if (strcmp(function->name, "exp") == 0 && in[0]->state_dependent && !find(graph, &call)) {
         nm_value mirrored = call; /* rates often come as e^x and e^-x, and a division is cheaper */
         mirrored.in[0] = nm_negated(graph, in[0]);
         nm_value *inverse = find(graph, &mirrored);

@@ -9,7 +9,7 @@
 
 enum { NM_MAX_INPUTS = 5 };
 
-typedef enum { NM_LITERAL, NM_PER_RUN, NM_PER_INSTANCE, NM_PER_STEP } nm_rank;
+typedef enum { NM_LITERAL, NM_PER_RUN, NM_PER_INSTANCE, NM_PER_STEP } nm_level;
 
 typedef struct nm_value nm_value;
 
@@ -22,11 +22,12 @@ struct nm_value {
     const void *detail;   /* the nm_builtin of a call, the nm_node of a table entry */
     const char *spelling; /* of a load, and of a value once it is hoisted */
     const char *name;     /* of the first variable that held it */
-    nm_rank rank;
-    bool steady; /* no step or event changes it */
-    bool smooth; /* follows v, a STATE or an ion, so its last bit means nothing. Others may set a time. */
-    int cost;    /* of computing it from what is loaded or hoisted for the run */
-    int choices; /* of a truth value: the selections that it is made of; otherwise 0 */
+    nm_level level;
+    bool invariant;       /* no step or event changes it */
+    bool state_dependent; /* follows v, a STATE or an ion, so its last bit means nothing. Others may set a
+                             time. */
+    int cost;             /* of computing it from what is loaded or hoisted for the run */
+    int choices;          /* of a truth value: the selections that it is made of; otherwise 0 */
     nm_value *chain;
 };
 
@@ -45,14 +46,14 @@ typedef struct {
     nm_value *value;
 } nm_store;
 
-typedef struct nm_trace {
-    nm_list stores, kept; /* nm_store: always, and for the hand-back */
-} nm_trace;
+typedef struct nm_graph_form {
+    nm_list stores, last_step; /* nm_store: always, and for the hand-back */
+} nm_graph_form;
 
 /* graph.c */
 nm_value *nm_literal(nm_graph *graph, double number);
-nm_value *nm_load(nm_graph *graph, const char *spelling, nm_rank rank, bool steady,
-                  bool smooth);                         /* a new one */
+nm_value *nm_load(nm_graph *graph, const char *spelling, nm_level level, bool invariant,
+                  bool state_dependent);                /* a new one */
 nm_value *nm_unknown(nm_graph *graph, nm_value *guess); /* the same number, as a new value to derive by */
 nm_value *nm_negated(nm_graph *graph, nm_value *a);
 nm_value *nm_arithmetic(nm_graph *graph, nm_node_kind kind, nm_value *a, nm_value *b);
@@ -64,8 +65,10 @@ bool nm_is_literal(const nm_value *value, double number);
 
 /* slope.c */
 bool nm_depends_on(nm_graph *graph, const nm_value *value, const nm_value *load);
-nm_value *nm_derivative(nm_graph *graph, nm_value *value, const nm_value *load); /* NULL if it is not known */
-nm_value *nm_slope(nm_graph *graph, nm_value *value, const nm_value *load); /* NULL unless provably linear */
+nm_value *nm_differentiate(nm_graph *graph, nm_value *value,
+                           const nm_value *load); /* NULL if it is not known */
+nm_value *nm_differentiate_linear(nm_graph *graph, nm_value *value,
+                                  const nm_value *load); /* NULL unless provably linear */
 
 /* write_graph.c */
 void nm_plan_hoisting(nm_program *program);

@@ -27,15 +27,15 @@ static void summarise(nm_program *program, int index)
 {
     nm_variable *variable = &program->variables[index];
     bool always_rewritten = false;
-    variable->steady = true;
+    variable->invariant = true;
     for (nmodl_entry entry = NMODL_PREPARE_INSTANCE; entry < NMODL_ENTRY_COUNT; entry++) {
         unsigned access = program->entries[entry].access[index];
         variable->access |= access;
-        variable->steady &= !(access & NM_WRITTEN) || is_initialising(entry);
+        variable->invariant &= !(access & NM_WRITTEN) || is_initialising(entry);
         always_rewritten |= nm_is_step(entry) && access & NM_COMPLETE;
     }
-    variable->kept_only = always_rewritten && !(variable->access & NM_EXPOSED) && !variable->use.observed &&
-                          !variable->use.driven;
+    variable->last_step_only = always_rewritten && !(variable->access & NM_EXPOSED) &&
+                               !variable->use.observed && !variable->use.driven;
 }
 
 static bool is_carried(const nm_program *program, int index)
@@ -56,12 +56,12 @@ static bool is_carried(const nm_program *program, int index)
     return false;
 }
 
-static void mark_foreign(nm_program *program, const nm_list *symbols)
+static void mark_in_verbatim(nm_program *program, const nm_list *symbols)
 {
     for (int k = 0; k < symbols->count; k++) {
         const nm_symbol *symbol = symbols->items[k];
         if (symbol->kind == SY_VARIABLE)
-            program->variables[symbol->index].foreign = true;
+            program->variables[symbol->index].in_verbatim = true;
     }
 }
 
@@ -73,16 +73,16 @@ static bool stays_in_place(const nm_program *program, int index)
     const nm_variable *variable = &program->variables[index];
     if (module->info.variables[index].scope == NMODL_ADDRESS || module->info.variables[index].table)
         return true;
-    if (variable->foreign && symbol->length)
+    if (variable->in_verbatim && symbol->length)
         return false;
     bool aliased = module->pointers.count && (variable->use.observed || variable->use.driven);
-    return aliased || symbol->length > NM_MAX_CELLS || symbol->flags & NM_RANDOM;
+    return aliased || symbol->length > NM_MAX_TRACKED || symbol->flags & NM_RANDOM;
 }
 
 /* Of a scratch variable: the interpreter can see it, and the last step of a run gives it a value. */
 static bool is_handed_back(const nm_program *program, int index)
 {
-    return program->variables[index].kept_only &&
+    return program->variables[index].last_step_only &&
            program->module->info.variables[index].scope == NMODL_GLOBAL;
 }
 
@@ -109,7 +109,7 @@ static nmodl_storage field_storage(const nm_program *program, int index, unsigne
     const nm_variable *variable = &program->variables[index];
     bool is_address = program->module->info.variables[index].scope == NMODL_ADDRESS;
     if (variable->access & NM_WRITTEN || variable->use.observed || variable->use.driven ||
-        (variable->in_place && (prepared & NM_WRITTEN || (is_address && variable->foreign))))
+        (variable->in_place && (prepared & NM_WRITTEN || (is_address && variable->in_verbatim))))
         return NMODL_COLUMN;
     if (!variable->access && !(prepared & NM_EXPOSED))
         return NMODL_NOWHERE;
@@ -118,7 +118,7 @@ static nmodl_storage field_storage(const nm_program *program, int index, unsigne
                                           : NMODL_COLUMN;
 }
 
-static void place(nm_program *program, int index)
+static void assign_location(nm_program *program, int index)
 {
     nmodl_code *code = &program->code;
     nm_variable *variable = &program->variables[index];
@@ -133,7 +133,7 @@ static void place(nm_program *program, int index)
     }
     const nm_symbol *symbol = program->module->variables.items[index];
     variable->in_place |= /* a copy would cost more than the few elements that are read */
-        storage == NMODL_CONSTANT && symbol->length && !variable->foreign && !(prepared & NM_WRITTEN);
+        storage == NMODL_CONSTANT && symbol->length && !variable->in_verbatim && !(prepared & NM_WRITTEN);
     int *count = storage == NMODL_COLUMN           ? &code->column_count
                  : storage == NMODL_REPLICA_SHARED ? &code->replica_shared_count
                  : storage == NMODL_CONSTANT       ? &code->constant_count
@@ -151,36 +151,36 @@ static void place(nm_program *program, int index)
             program->entries[entry].ordered |= (program->entries[entry].access[index] & NM_WRITTEN) != 0;
 }
 
-void nm_place_variables(nm_program *program)
+void nm_assign_storage(nm_program *program)
 {
     const nmodl_info *info = &program->module->info;
     program->code.locations = NM_NEW(program->context, nmodl_location, info->variable_count);
     for (int k = 0; k < program->verbatims.count; k++) {
         const nm_verbatim *code = program->verbatims.items[k];
-        mark_foreign(program, &code->reads);
-        mark_foreign(program, &code->writes);
+        mark_in_verbatim(program, &code->reads);
+        mark_in_verbatim(program, &code->writes);
     }
     for (int k = 0; k < info->variable_count; k++) {
         summarise(program, k);
         program->code.carries_globals |= is_carried(program, k);
     }
     for (int k = 0; k < info->variable_count; k++)
-        place(program, k);
+        assign_location(program, k);
     for (nmodl_entry entry = NMODL_PREPARE; entry < NMODL_ENTRY_COUNT; entry++) /* they may share a node */
         program->entries[entry].ordered |= program->entries[entry].writes_ion && info->kind == NMODL_POINT;
 }
 
-const char *nm_spell_place(const nm_program *program, int variable, const char *element, bool preparing)
+const char *nm_spell_location(const nm_program *program, int variable, const char *element, bool preparing)
 {
-    const nmodl_location *place = &program->code.locations[variable];
+    const nmodl_location *location = &program->code.locations[variable];
     const char *index =
-        nm_format(program->context, "%d%s%s", place->offset, element ? " + " : "", element ? element : "");
-    if (place->storage == NMODL_COLUMN)
+        nm_format(program->context, "%d%s%s", location->offset, element ? " + " : "", element ? element : "");
+    if (location->storage == NMODL_COLUMN)
         return nm_format(program->context, "CR_COLUMN(self, %s)", index);
-    if (place->storage == NMODL_REPLICA_SHARED)
+    if (location->storage == NMODL_REPLICA_SHARED)
         return nm_format(program->context, "CR_REPLICA_SHARED(self, %s)", index);
-    const char *array = place->storage == NMODL_SHARED ? "self->shared"
-                        : preparing                    ? "constants"
-                                                       : "self->constants";
+    const char *array = location->storage == NMODL_SHARED ? "self->shared"
+                        : preparing                       ? "constants"
+                                                          : "self->constants";
     return nm_format(program->context, "%s[%s]", array, index);
 }

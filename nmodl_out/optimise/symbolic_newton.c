@@ -10,7 +10,7 @@ static const double NEGLIGIBLE = 1e-8; /* an unknown, or a residual */
 
 typedef struct {
     int n;
-    int cells[MAX_UNKNOWNS], first_residual;
+    int regs[MAX_UNKNOWNS], first_residual;
     nm_value *unknowns[MAX_UNKNOWNS];
     nm_value *rows[MAX_UNKNOWNS][MAX_UNKNOWNS + 1]; /* the Jacobian, and then the residual */
     nm_value *changes[MAX_UNKNOWNS];
@@ -18,34 +18,35 @@ typedef struct {
 } newton_step;
 
 /* scopmath runs the block many times, so it must leave the unknowns alone and give the same each time. */
-static void evaluate(nm_tracer *self, const nm_node *newton, newton_step *step)
+static void evaluate(nm_symbolic_run *self, const nm_node *newton, newton_step *step)
 {
     for (int j = 0; j < step->n; j++)
-        self->cells[step->cells[j]] = step->unknowns[j] =
-            nm_unknown(self->graph, nm_cell_value(self, step->cells[j]));
-    nm_run(self, newton->a);
-    nm_value **once = nm_copy_cells(self);
-    nm_run(self, newton->a);
-    for (int cell = 0; cell < self->cell_count; cell++)
+        self->regs[step->regs[j]] = step->unknowns[j] =
+            nm_unknown(self->graph, nm_reg_value(self, step->regs[j]));
+    nm_symbolic_eval(self, newton->a);
+    nm_value **once = nm_copy_regs(self);
+    nm_symbolic_eval(self, newton->a);
+    for (int reg = 0; reg < self->reg_count; reg++)
         self->failed |=
-            self->owners[cell]->kind != SY_LOCAL && cell != self->deferred && once[cell] != self->cells[cell];
-    nm_drop_cells(self, once);
+            self->owners[reg]->kind != SY_LOCAL && reg != self->deferred && once[reg] != self->regs[reg];
+    nm_drop_regs(self, once);
     for (int i = 0; i < step->n; i++) {
-        self->failed |= self->cells[step->cells[i]] != step->unknowns[i];
-        step->rows[i][step->n] = nm_cell_value(self, step->first_residual + i);
+        self->failed |= self->regs[step->regs[i]] != step->unknowns[i];
+        step->rows[i][step->n] = nm_reg_value(self, step->first_residual + i);
     }
 }
 
-static void differentiate(nm_tracer *self, newton_step *step)
+static void differentiate(nm_symbolic_run *self, newton_step *step)
 {
     step->linear = true;
     for (int i = 0; i < step->n; i++) {
         for (int j = 0; j < step->n && !self->failed; j++) {
             nm_value *residual = step->rows[i][step->n];
-            nm_value *slope = nm_slope(self->graph, residual, step->unknowns[j]);
+            nm_value *derivative = nm_differentiate_linear(self->graph, residual, step->unknowns[j]);
             for (int k = 0; k < step->n && step->linear; k++)
-                step->linear = slope && !nm_depends_on(self->graph, slope, step->unknowns[k]);
-            step->rows[i][j] = slope ? slope : nm_derivative(self->graph, residual, step->unknowns[j]);
+                step->linear = derivative && !nm_depends_on(self->graph, derivative, step->unknowns[k]);
+            step->rows[i][j] =
+                derivative ? derivative : nm_differentiate(self->graph, residual, step->unknowns[j]);
             self->failed |= !step->rows[i][j];
         }
     }
@@ -63,7 +64,7 @@ static void eliminate(nm_graph *graph, newton_step *step, int pivot, int row)
 }
 
 /* Gauss-Jordan elimination. The diagonal holds 1 / dt, so there is no need to choose pivots. */
-static void take_step(nm_tracer *self, newton_step *step)
+static void take_step(nm_symbolic_run *self, newton_step *step)
 {
     nm_graph *graph = self->graph;
     for (int pivot = 0; pivot < step->n; pivot++)
@@ -72,8 +73,8 @@ static void take_step(nm_tracer *self, newton_step *step)
                 eliminate(graph, step, pivot, row);
     for (int j = 0; j < step->n; j++) {
         step->changes[j] = nm_arithmetic(graph, ND_DIVIDE, step->rows[j][step->n], step->rows[j][j]);
-        nm_set_cell(self, step->cells[j],
-                    nm_arithmetic(graph, ND_SUBTRACT, step->unknowns[j], step->changes[j]));
+        nm_set_reg(self, step->regs[j],
+                   nm_arithmetic(graph, ND_SUBTRACT, step->unknowns[j], step->changes[j]));
     }
 }
 
@@ -82,7 +83,7 @@ static nm_value *is_within(nm_graph *graph, nm_value *value, nm_value *bound)
     return nm_comparison(graph, ND_LESS_EQUAL, nm_applied(graph, nm_builtin_named("fabs"), 1, &value), bound);
 }
 
-static void require_convergence(nm_tracer *self, newton_step *step)
+static void require_convergence(nm_symbolic_run *self, newton_step *step)
 {
     nm_graph *graph = self->graph;
     nm_value *negligible = nm_literal(graph, NEGLIGIBLE), *one = nm_literal(graph, 1.0);
@@ -91,17 +92,17 @@ static void require_convergence(nm_tracer *self, newton_step *step)
         nm_value *allowed = nm_arithmetic(graph, ND_MULTIPLY, nm_literal(graph, CONVERGED), size);
         nm_value *settled = is_within(graph, step->changes[j], allowed);
         nm_require(self, nm_choice(graph, is_within(graph, step->unknowns[j], negligible), one, settled));
-        nm_require(self, is_within(graph, nm_cell_value(self, step->first_residual + j), negligible));
+        nm_require(self, is_within(graph, nm_reg_value(self, step->first_residual + j), negligible));
     }
 }
 
-void nm_run_newton(nm_tracer *self, const nm_node *newton)
+void nm_symbolic_newton(nm_symbolic_run *self, const nm_node *newton)
 {
     newton_step step = {.n = newton->items.count,
-                        .first_residual = self->program->first_cell[newton->symbol->id]};
+                        .first_residual = self->program->first_reg[newton->symbol->id]};
     self->failed |= !newton->number || step.n > MAX_UNKNOWNS;
     for (int j = 0; j < step.n && !self->failed; j++)
-        self->failed |= (step.cells[j] = nm_cell_of(self, newton->items.items[j])) < 0;
+        self->failed |= (step.regs[j] = nm_reg_of(self, newton->items.items[j])) < 0;
     for (int taken = 0; taken < STEPS && !step.linear && !self->failed; taken++) {
         evaluate(self, newton, &step);
         differentiate(self, &step);
@@ -109,7 +110,7 @@ void nm_run_newton(nm_tracer *self, const nm_node *newton)
         if (!self->failed)
             take_step(self, &step);
     }
-    nm_run(self, newton->a);
+    nm_symbolic_eval(self, newton->a);
     if (!self->failed && !step.linear)
         require_convergence(self, &step);
 }

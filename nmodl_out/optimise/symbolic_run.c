@@ -6,108 +6,108 @@
 
 #include <string.h>
 
-enum { MAX_VALUES = 40000, MAX_STEPS = 400000, MAX_TRIPS = NM_MAX_CELLS };
+enum { MAX_VALUES = 40000, MAX_STEPS = 400000, MAX_TRIPS = NM_MAX_TRACKED };
 enum { MAX_VALUES_TWICE = 12000 }; /* beyond this, compiling an entry in two forms takes too long */
 
-static nm_value *give_up(nm_tracer *self)
+static nm_value *give_up(nm_symbolic_run *self)
 {
     self->failed = true;
     return nm_literal(self->graph, 0.0);
 }
 
-static const char *spell_cell(const nm_tracer *self, int cell)
+static const char *spell_reg(const nm_symbolic_run *self, int reg)
 {
-    const nm_symbol *symbol = self->owners[cell];
+    const nm_symbol *symbol = self->owners[reg];
     nm_context *context = self->program->context;
-    int element = cell - self->program->first_cell[symbol->id];
+    int element = reg - self->program->first_reg[symbol->id];
     if (symbol->kind == SY_VARIABLE)
-        return nm_spell_place(self->program, symbol->index,
-                              element ? nm_format(context, "%d", element) : NULL, false);
+        return nm_spell_location(self->program, symbol->index,
+                                 element ? nm_format(context, "%d", element) : NULL, false);
     if (symbol->kind == SY_ION)
         return nm_spell_ion(context, symbol);
     return symbol->kind == SY_OUTPUT ? symbol->name : nm_format(context, "self->%s", symbol->name);
 }
 
-static nm_value *load_variable(nm_tracer *self, int cell)
+static nm_value *load_variable(nm_symbolic_run *self, int reg)
 {
-    const nm_symbol *symbol = self->owners[cell];
+    const nm_symbol *symbol = self->owners[reg];
     const nm_variable *variable = &self->program->variables[symbol->index];
     nmodl_storage storage = self->program->code.locations[symbol->index].storage;
     if (storage == NMODL_NOWHERE) /* joined into a value that nothing reads */
         return nm_load(self->graph, "0.0", NM_PER_STEP, false, false);
     bool fixed = storage == NMODL_REPLICA_SHARED ||
                  (storage == NMODL_COLUMN && !(variable->access & NM_WRITTEN) && !variable->use.driven);
-    nm_rank rank = storage == NMODL_CONSTANT ? NM_PER_RUN : fixed ? NM_PER_INSTANCE : NM_PER_STEP;
-    bool smooth = !variable->steady && (symbol->flags & NM_STATE || symbol->ion >= 0);
-    return nm_load(self->graph, spell_cell(self, cell), rank, variable->steady, smooth);
+    nm_level level = storage == NMODL_CONSTANT ? NM_PER_RUN : fixed ? NM_PER_INSTANCE : NM_PER_STEP;
+    bool state_dependent = !variable->invariant && (symbol->flags & NM_STATE || symbol->ion >= 0);
+    return nm_load(self->graph, spell_reg(self, reg), level, variable->invariant, state_dependent);
 }
 
-static nm_value *first_value(nm_tracer *self, int cell)
+static nm_value *first_value(nm_symbolic_run *self, int reg)
 {
     const nmodl_module *module = self->program->module;
-    const nm_symbol *symbol = self->owners[cell], *voltage = self->program->node_voltage;
-    if (self->loads[cell])
-        return self->loads[cell];
+    const nm_symbol *symbol = self->owners[reg], *voltage = self->program->node_voltage;
+    if (self->loads[reg])
+        return self->loads[reg];
     if (symbol->kind == SY_COPY && symbol == module->v)
-        return first_value(self, self->program->first_cell[voltage->id]);
+        return first_value(self, self->program->first_reg[voltage->id]);
     nm_value *load;
     if (symbol->kind == SY_VARIABLE)
-        load = load_variable(self, cell);
+        load = load_variable(self, reg);
     else if (symbol->kind == SY_ION || symbol == voltage || symbol == module->t)
-        load = nm_load(self->graph, spell_cell(self, cell), NM_PER_STEP, false, symbol != module->t);
+        load = nm_load(self->graph, spell_reg(self, reg), NM_PER_STEP, false, symbol != module->t);
     else if (symbol->kind == SY_INPUT || symbol == module->dt)
-        load = nm_load(self->graph, spell_cell(self, cell),
-                       symbol == module->dt ? NM_PER_RUN : NM_PER_INSTANCE, true, false);
+        load = nm_load(self->graph, spell_reg(self, reg), symbol == module->dt ? NM_PER_RUN : NM_PER_INSTANCE,
+                       true, false);
     else
         return nm_literal(self->graph, 0.0);
     load->name = symbol->name;
-    return self->loads[cell] = load;
+    return self->loads[reg] = load;
 }
 
-nm_value *nm_cell_value(nm_tracer *self, int cell)
+nm_value *nm_reg_value(nm_symbolic_run *self, int reg)
 {
-    return self->cells[cell] ? self->cells[cell] : first_value(self, cell);
+    return self->regs[reg] ? self->regs[reg] : first_value(self, reg);
 }
 
-int nm_cell_of(nm_tracer *self, const nm_node *variable)
+int nm_reg_of(nm_symbolic_run *self, const nm_node *variable)
 {
     const nm_symbol *symbol = variable->symbol;
     if (variable->kind != ND_VARIABLE || symbol->kind == SY_UNDECLARED || symbol->kind == SY_POINTER ||
-        symbol->kind == SY_WEIGHT || symbol->length > NM_MAX_CELLS || (symbol->length && !variable->a))
+        symbol->kind == SY_WEIGHT || symbol->length > NM_MAX_TRACKED || (symbol->length && !variable->a))
         return -1;
-    const nm_value *index = variable->a ? nm_run(self, variable->a) : NULL;
+    const nm_value *index = variable->a ? nm_symbolic_eval(self, variable->a) : NULL;
     if (index && !(index->kind == ND_NUMBER && index->number >= 0 && index->number < symbol->length))
         return -1;
-    return self->program->first_cell[symbol->id] + (index ? (int)index->number : 0);
+    return self->program->first_reg[symbol->id] + (index ? (int)index->number : 0);
 }
 
-void nm_set_cell(nm_tracer *self, int cell, nm_value *value)
+void nm_set_reg(nm_symbolic_run *self, int reg, nm_value *value)
 {
-    if (cell < 0) {
+    if (reg < 0) {
         give_up(self);
         return;
     }
-    const nm_symbol *symbol = self->owners[cell];
+    const nm_symbol *symbol = self->owners[reg];
     if (!value->name && !(symbol->flags & NM_TEMPORARY))
         value->name = symbol->name;
-    self->cells[cell] = value;
+    self->regs[reg] = value;
 }
 
-nm_value **nm_copy_cells(nm_tracer *self)
+nm_value **nm_copy_regs(nm_symbolic_run *self)
 {
-    size_t bytes = (size_t)self->cell_count * sizeof(nm_value *);
-    self->steps += self->cell_count / 32;
+    size_t bytes = (size_t)self->reg_count * sizeof(nm_value *);
+    self->steps += self->reg_count / 32;
     void *copy =
         self->spare.count ? self->spare.items[--self->spare.count] : nm_alloc(self->program->context, bytes);
-    return memcpy(copy, self->cells, bytes);
+    return memcpy(copy, self->regs, bytes);
 }
 
-void nm_drop_cells(nm_tracer *self, nm_value **copy)
+void nm_drop_regs(nm_symbolic_run *self, nm_value **copy)
 {
     nm_push(self->program->context, &self->spare, copy);
 }
 
-void nm_require(nm_tracer *self, nm_value *condition)
+void nm_require(nm_symbolic_run *self, nm_value *condition)
 {
     if (condition->kind == ND_NUMBER && condition->number != 0.0)
         return;
@@ -115,113 +115,112 @@ void nm_require(nm_tracer *self, nm_value *condition)
         give_up(self);
         return;
     }
-    nm_value *so_far = nm_cell_value(self, self->deferred);
-    self->cells[self->deferred] = nm_choice(self->graph, condition, so_far, nm_literal(self->graph, 1.0));
+    nm_value *so_far = nm_reg_value(self, self->deferred);
+    self->regs[self->deferred] = nm_choice(self->graph, condition, so_far, nm_literal(self->graph, 1.0));
 }
 
-static bool is_exhausted(const nm_tracer *self)
+static bool is_exhausted(const nm_symbolic_run *self)
 {
     return self->steps > MAX_STEPS || self->graph->values.count > self->max_values;
 }
 
 /* One side of a branch. If it cannot be traced, it changes nothing but defers. */
-static nm_value *trace_side(nm_tracer *self, const nm_node *side)
+static nm_value *eval_side(nm_symbolic_run *self, const nm_node *side)
 {
     if (self->deferred < 0 || self->failed || !side)
-        return nm_run(self, side);
-    nm_value **before = nm_copy_cells(self);
-    nm_value *value = nm_run(self, side);
+        return nm_symbolic_eval(self, side);
+    nm_value **before = nm_copy_regs(self);
+    nm_value *value = nm_symbolic_eval(self, side);
     if (!self->failed || is_exhausted(self)) {
-        nm_drop_cells(self, before);
+        nm_drop_regs(self, before);
         return value;
     }
-    nm_drop_cells(self, self->cells);
-    self->cells = before;
-    self->cells[self->deferred] = nm_literal(self->graph, 1.0);
+    nm_drop_regs(self, self->regs);
+    self->regs = before;
+    self->regs[self->deferred] = nm_literal(self->graph, 1.0);
     self->failed = false;
     return nm_literal(self->graph, 0.0);
 }
 
 /* Either side may be NULL; the value of a missing one is 0. */
-static nm_value *trace_branches(nm_tracer *self, nm_value *condition, const nm_node *then,
-                                const nm_node *otherwise)
+static nm_value *eval_branches(nm_symbolic_run *self, nm_value *condition, const nm_node *then,
+                               const nm_node *otherwise)
 {
     if (condition->kind == ND_NUMBER)
-        return nm_run(self, condition->number != 0.0 ? then : otherwise);
-    nm_value **before = nm_copy_cells(self);
-    nm_value *if_so = trace_side(self, then);
-    nm_value **after_then = self->cells;
-    self->cells = before;
-    nm_value *if_not = trace_side(self, otherwise);
-    for (int cell = 0; cell < self->cell_count; cell++) {
-        if (after_then[cell] == self->cells[cell])
+        return nm_symbolic_eval(self, condition->number != 0.0 ? then : otherwise);
+    nm_value **before = nm_copy_regs(self);
+    nm_value *if_so = eval_side(self, then);
+    nm_value **after_then = self->regs;
+    self->regs = before;
+    nm_value *if_not = eval_side(self, otherwise);
+    for (int reg = 0; reg < self->reg_count; reg++) {
+        if (after_then[reg] == self->regs[reg])
             continue;
-        nm_value *first = after_then[cell] ? after_then[cell] : first_value(self, cell);
-        nm_set_cell(self, cell, nm_choice(self->graph, condition, first, nm_cell_value(self, cell)));
+        nm_value *first = after_then[reg] ? after_then[reg] : first_value(self, reg);
+        nm_set_reg(self, reg, nm_choice(self->graph, condition, first, nm_reg_value(self, reg)));
     }
-    nm_drop_cells(self, after_then);
+    nm_drop_regs(self, after_then);
     return nm_choice(self->graph, condition, if_so, if_not);
 }
 
-static nm_value *trace_logic(nm_tracer *self, const nm_node *node)
+static nm_value *eval_logic(nm_symbolic_run *self, const nm_node *node)
 {
     nm_value *one = nm_literal(self->graph, 1.0), *zero = nm_literal(self->graph, 0.0);
-    nm_value *first = nm_run(self, node->a);
+    nm_value *first = nm_symbolic_eval(self, node->a);
     if (node->kind == ND_NOT)
         return nm_choice(self->graph, first, zero, one);
     bool both = node->kind == ND_AND;
-    nm_value *second = trace_branches(self, first, both ? node->b : NULL, both ? NULL : node->b);
+    nm_value *second = eval_branches(self, first, both ? node->b : NULL, both ? NULL : node->b);
     second = nm_choice(self->graph, second, one, zero);
     return both ? second : nm_choice(self->graph, first, one, second);
 }
 
-static nm_value *trace_call(nm_tracer *self, const nm_node *call)
+static nm_value *eval_call(nm_symbolic_run *self, const nm_node *call)
 {
     const nm_function *callee = call->callee;
     if (callee ? self->program->recursive[callee->id] : !call->builtin || call->builtin->kind != BI_MATH)
         return give_up(self);
     nm_value **in = NM_NEW(self->program->context, nm_value *, call->items.count);
     for (int k = call->items.count - 1; k >= 0; k--) /* as gcc orders their side effects in NEURON */
-        in[k] = nm_run(self, call->items.items[k]);
+        in[k] = nm_symbolic_eval(self, call->items.items[k]);
     if (!callee)
         return nm_applied(self->graph, call->builtin, call->items.count, in);
-    const int *first_cell = self->program->first_cell;
+    const int *first_reg = self->program->first_reg;
     for (int k = 0; k < call->items.count; k++)
-        self->cells[first_cell[((const nm_symbol *)callee->parameters.items[k])->id]] = in[k];
+        self->regs[first_reg[((const nm_symbol *)callee->parameters.items[k])->id]] = in[k];
     if (callee->result)
-        self->cells[first_cell[callee->result->id]] = NULL;
-    nm_run(self, callee->body);
-    return callee->result ? nm_cell_value(self, first_cell[callee->result->id])
-                          : nm_literal(self->graph, 0.0);
+        self->regs[first_reg[callee->result->id]] = NULL;
+    nm_symbolic_eval(self, callee->body);
+    return callee->result ? nm_reg_value(self, first_reg[callee->result->id]) : nm_literal(self->graph, 0.0);
 }
 
-static void forget_locals(nm_tracer *self, const nm_node *block)
+static void forget_locals(nm_symbolic_run *self, const nm_node *block)
 {
     for (int k = 0; k < block->names.count; k++) {
-        const int *first = &self->program->first_cell[((const nm_symbol *)block->names.items[k])->id];
-        for (int cell = first[0]; cell < first[1]; cell++)
-            self->cells[cell] = NULL;
+        const int *first = &self->program->first_reg[((const nm_symbol *)block->names.items[k])->id];
+        for (int reg = first[0]; reg < first[1]; reg++)
+            self->regs[reg] = NULL;
     }
 }
 
-static void require_not(nm_tracer *self, const nm_node *condition)
+static void require_not(nm_symbolic_run *self, const nm_node *condition)
 {
-    nm_value *holds = nm_run(self, condition), *zero = nm_literal(self->graph, 0.0);
+    nm_value *holds = nm_symbolic_eval(self, condition), *zero = nm_literal(self->graph, 0.0);
     nm_require(self, nm_choice(self->graph, holds, zero, nm_literal(self->graph, 1.0)));
 }
 
-static void trace_loop(nm_tracer *self, const nm_node *loop)
+static void eval_loop(nm_symbolic_run *self, const nm_node *loop)
 {
     bool counts = loop->kind == ND_FROM;
-    int counter = counts ? self->program->first_cell[loop->symbol->id] : -1;
+    int counter = counts ? self->program->first_reg[loop->symbol->id] : -1;
     if (counts)
-        self->cells[counter] = nm_run(self, loop->a);
+        self->regs[counter] = nm_symbolic_eval(self, loop->a);
     for (int trip = 0; trip <= MAX_TRIPS && !self->failed; trip++) {
-        nm_value *goes_on = nm_run(self, counts ? loop->b : loop->a);
+        nm_value *goes_on = nm_symbolic_eval(self, counts ? loop->b : loop->a);
         if (counts)
-            goes_on = nm_comparison(self->graph, ND_LESS_EQUAL, self->cells[counter], goes_on);
+            goes_on = nm_comparison(self->graph, ND_LESS_EQUAL, self->regs[counter], goes_on);
         if (goes_on->kind != ND_NUMBER && !counts && self->deferred >= 0) { /* one trip more, if need be */
-            trace_branches(self, goes_on, loop->b, NULL);
+            eval_branches(self, goes_on, loop->b, NULL);
             require_not(self, loop->a);
             return;
         }
@@ -229,55 +228,56 @@ static void trace_loop(nm_tracer *self, const nm_node *loop)
             break;
         if (goes_on->number == 0.0)
             return;
-        nm_run(self, counts ? loop->d : loop->b);
+        nm_symbolic_eval(self, counts ? loop->d : loop->b);
         if (counts)
-            self->cells[counter] =
-                nm_arithmetic(self->graph, ND_ADD, self->cells[counter], nm_run(self, loop->c));
+            self->regs[counter] =
+                nm_arithmetic(self->graph, ND_ADD, self->regs[counter], nm_symbolic_eval(self, loop->c));
     }
     give_up(self);
 }
 
 /* The difference quotient is replaced by the derivative only if the current is linear in v, and the second
  * evaluation owes nothing to the first. */
-static nm_value *trace_slope(nm_tracer *self, const nm_node *node)
+static nm_value *eval_finite_difference(nm_symbolic_run *self, const nm_node *node)
 {
     nm_graph *graph = self->graph;
-    nm_value *above = nm_run(self, node->a), *at_v = nm_run(self, node->b);
+    nm_value *above = nm_symbolic_eval(self, node->a), *at_v = nm_symbolic_eval(self, node->b);
     if (self->unshifted) {
-        nm_value *v = first_value(self, self->program->first_cell[self->program->node_voltage->id]);
+        nm_value *v = first_value(self, self->program->first_reg[self->program->node_voltage->id]);
         nm_push(graph->context, &self->currents, at_v);
-        nm_push(graph->context, &self->slopes, above == at_v ? nm_slope(graph, at_v, v) : NULL);
+        nm_push(graph->context, &self->derivatives,
+                above == at_v ? nm_differentiate_linear(graph, at_v, v) : NULL);
         return at_v;
     }
-    int k = self->next_slope++;
-    if (k < self->slopes.count && self->slopes.items[k] && self->currents.items[k] == at_v)
-        return self->slopes.items[k];
+    int k = self->next_derivative++;
+    if (k < self->derivatives.count && self->derivatives.items[k] && self->currents.items[k] == at_v)
+        return self->derivatives.items[k];
     return nm_arithmetic(graph, ND_DIVIDE, nm_arithmetic(graph, ND_SUBTRACT, above, at_v),
                          nm_literal(graph, 0.001));
 }
 
-static void trace_statement(nm_tracer *self, const nm_node *node)
+static void eval_statement(nm_symbolic_run *self, const nm_node *node)
 {
     switch (node->kind) {
     case ND_BLOCK:
         for (int k = 0; k < node->items.count; k++)
-            nm_run(self, node->items.items[k]);
+            nm_symbolic_eval(self, node->items.items[k]);
         forget_locals(self, node);
         break;
     case ND_ASSIGN: {
-        nm_value *value = nm_run(self, node->b);
-        nm_set_cell(self, nm_cell_of(self, node->a), value);
+        nm_value *value = nm_symbolic_eval(self, node->b);
+        nm_set_reg(self, nm_reg_of(self, node->a), value);
         break;
     }
     case ND_IF:
-        trace_branches(self, nm_run(self, node->a), node->b, node->c);
+        eval_branches(self, nm_symbolic_eval(self, node->a), node->b, node->c);
         break;
     case ND_WHILE:
     case ND_FROM:
-        trace_loop(self, node);
+        eval_loop(self, node);
         break;
     case ND_NEWTON:
-        nm_run_newton(self, node);
+        nm_symbolic_newton(self, node);
         break;
     case ND_CHECK:
         if (!node->number)
@@ -288,10 +288,10 @@ static void trace_statement(nm_tracer *self, const nm_node *node)
     }
 }
 
-static nm_value *trace_operation(nm_tracer *self, const nm_node *node)
+static nm_value *eval_operation(nm_symbolic_run *self, const nm_node *node)
 {
     nm_graph *graph = self->graph;
-    nm_value *a = nm_run(self, node->a);
+    nm_value *a = nm_symbolic_eval(self, node->a);
     if (node->kind == ND_NEGATE)
         return nm_negated(graph, a);
     if (node->kind == ND_TRUNCATE)
@@ -300,83 +300,83 @@ static nm_value *trace_operation(nm_tracer *self, const nm_node *node)
         return self->unshifted ? a : nm_arithmetic(graph, ND_ADD, a, nm_literal(graph, 0.001));
     if (node->kind == ND_TABLE)
         return nm_looked_up(graph, node, node->a ? a : NULL);
-    nm_value *b = nm_run(self, node->b);
+    nm_value *b = nm_symbolic_eval(self, node->b);
     if (node->kind == ND_SELECT)
-        return nm_choice(graph, a, b, nm_run(self, node->c));
+        return nm_choice(graph, a, b, nm_symbolic_eval(self, node->c));
     return node->kind <= ND_DIVIDE ? nm_arithmetic(graph, node->kind, a, b)
                                    : nm_comparison(graph, node->kind, a, b);
 }
 
-static nm_value *trace_node(nm_tracer *self, const nm_node *node)
+static nm_value *eval_node(nm_symbolic_run *self, const nm_node *node)
 {
     if (node->kind == ND_NUMBER)
         return nm_literal(self->graph, node->value);
     if (node->kind == ND_VARIABLE) {
-        int cell = nm_cell_of(self, node);
-        return cell < 0 ? give_up(self) : nm_cell_value(self, cell);
+        int reg = nm_reg_of(self, node);
+        return reg < 0 ? give_up(self) : nm_reg_value(self, reg);
     }
     if (node->kind == ND_CALL)
-        return trace_call(self, node);
+        return eval_call(self, node);
     if (node->kind == ND_NOT || node->kind == ND_AND || node->kind == ND_OR)
-        return trace_logic(self, node);
-    if (node->kind == ND_SLOPE)
-        return trace_slope(self, node);
+        return eval_logic(self, node);
+    if (node->kind == ND_FINITE_DIFFERENCE)
+        return eval_finite_difference(self, node);
     if (node->kind < ND_BLOCK || node->kind == ND_SELECT || node->kind == ND_SHIFTED ||
         node->kind == ND_TABLE)
-        return trace_operation(self, node);
-    trace_statement(self, node);
+        return eval_operation(self, node);
+    eval_statement(self, node);
     return nm_literal(self->graph, 0.0);
 }
 
-nm_value *nm_run(nm_tracer *self, const nm_node *node)
+nm_value *nm_symbolic_eval(nm_symbolic_run *self, const nm_node *node)
 {
     self->steps++;
     self->failed |= is_exhausted(self);
     if (!node || self->failed)
         return nm_literal(self->graph, 0.0);
-    return trace_node(self, node);
+    return eval_node(self, node);
 }
 
-static void add_store(nm_tracer *self, nm_list *stores, const char *target, nm_value *value)
+static void add_store(nm_symbolic_run *self, nm_list *stores, const char *target, nm_value *value)
 {
     nm_store *store = NM_NEW(self->program->context, nm_store, 1);
     *store = (nm_store){target, value};
     nm_push(self->program->context, stores, store);
 }
 
-static void note_store(nm_tracer *self, nm_trace *result, int cell, nm_value *deferred)
+static void note_store(nm_symbolic_run *self, nm_graph_form *result, int reg, nm_value *deferred)
 {
     const nm_program *program = self->program;
-    const nm_symbol *symbol = self->owners[cell];
+    const nm_symbol *symbol = self->owners[reg];
     bool is_variable = symbol->kind == SY_VARIABLE;
-    bool has_place = is_variable ? program->code.locations[symbol->index].storage != NMODL_NOWHERE
-                                 : symbol->kind == SY_ION || symbol->kind == SY_OUTPUT;
-    nm_value *value = self->cells[cell];
-    if (!has_place || !value || value == self->loads[cell])
+    bool has_storage = is_variable ? program->code.locations[symbol->index].storage != NMODL_NOWHERE
+                                   : symbol->kind == SY_ION || symbol->kind == SY_OUTPUT;
+    nm_value *value = self->regs[reg];
+    if (!has_storage || !value || value == self->loads[reg])
         return;
     if (deferred)
-        value = nm_choice(self->graph, deferred, first_value(self, cell), value);
-    bool kept = is_variable && program->variables[symbol->index].kept_only;
-    add_store(self, kept ? &result->kept : &result->stores, spell_cell(self, cell), value);
+        value = nm_choice(self->graph, deferred, first_value(self, reg), value);
+    bool last_step = is_variable && program->variables[symbol->index].last_step_only;
+    add_store(self, last_step ? &result->last_step : &result->stores, spell_reg(self, reg), value);
 }
 
-static void run_entry(nm_tracer *self, const nm_node *body, bool unshifted)
+static void run_entry(nm_symbolic_run *self, const nm_node *body, bool unshifted)
 {
-    memset(self->cells, 0, (size_t)self->cell_count * sizeof(nm_value *));
+    memset(self->regs, 0, (size_t)self->reg_count * sizeof(nm_value *));
     self->steps = 0;
     self->max_values = self->graph->values.count + MAX_VALUES;
     self->failed = false;
     self->unshifted = unshifted;
-    nm_run(self, body);
+    nm_symbolic_eval(self, body);
 }
 
 /* Returns the value that tells which instances are deferred; NULL if none is, or the trace has failed. */
-static nm_value *run_deferring(nm_tracer *self, const nm_entry *entry)
+static nm_value *run_deferring(nm_symbolic_run *self, const nm_entry *entry)
 {
     int first_value_id = self->graph->values.count;
-    self->deferred = self->program->first_cell[self->program->deferred->id];
+    self->deferred = self->program->first_reg[self->program->deferred->id];
     run_entry(self, entry->body, false);
-    nm_value *deferred = nm_cell_value(self, self->deferred);
+    nm_value *deferred = nm_reg_value(self, self->deferred);
     self->deferred = -1;
     if (nm_is_literal(deferred, 0.0))
         return NULL;
@@ -385,7 +385,7 @@ static nm_value *run_deferring(nm_tracer *self, const nm_entry *entry)
     return self->failed ? NULL : deferred;
 }
 
-static void trace_entry(nm_tracer *self, nmodl_entry which)
+static void build_graph_form(nm_symbolic_run *self, nmodl_entry which)
 {
     nm_program *program = self->program;
     nm_entry *entry = &program->entries[which];
@@ -399,37 +399,37 @@ static void trace_entry(nm_tracer *self, nmodl_entry which)
         run_entry(self, entry->body, false);
     if (self->failed)
         return;
-    nm_trace *result = NM_NEW(program->context, nm_trace, 1);
-    for (int cell = 0; cell < self->cell_count; cell++)
-        note_store(self, result, cell, deferred);
+    nm_graph_form *result = NM_NEW(program->context, nm_graph_form, 1);
+    for (int reg = 0; reg < self->reg_count; reg++)
+        note_store(self, result, reg, deferred);
     if (deferred) {
         program->entries[NMODL_STATES_REST] = *entry;
-        program->deferred_place =
+        program->deferred_column =
             nm_format(program->context, "CR_COLUMN(self, %d)", program->code.column_count++);
-        add_store(self, &result->stores, program->deferred_place, deferred);
+        add_store(self, &result->stores, program->deferred_column, deferred);
     }
-    entry->trace = result;
+    entry->graph_form = result;
     entry->prints = false;
 }
 
-void nm_trace_entries(nm_program *program)
+void nm_symbolic_run_entries(nm_program *program)
 {
     nm_context *context = program->context;
-    int cell_count = program->first_cell[program->symbols.count];
+    int reg_count = program->first_reg[program->symbols.count];
     program->graph = NM_NEW(context, nm_graph, 1);
     program->graph->context = context;
-    nm_tracer self = {.program = program,
-                      .graph = program->graph,
-                      .deferred = -1,
-                      .cell_count = cell_count,
-                      .owners = NM_NEW(context, const nm_symbol *, cell_count),
-                      .loads = NM_NEW(context, nm_value *, cell_count),
-                      .cells = NM_NEW(context, nm_value *, cell_count)};
+    nm_symbolic_run self = {.program = program,
+                            .graph = program->graph,
+                            .deferred = -1,
+                            .reg_count = reg_count,
+                            .owners = NM_NEW(context, const nm_symbol *, reg_count),
+                            .loads = NM_NEW(context, nm_value *, reg_count),
+                            .regs = NM_NEW(context, nm_value *, reg_count)};
     for (int k = 0; k < program->symbols.count; k++)
-        for (int cell = program->first_cell[k]; cell < program->first_cell[k + 1]; cell++)
-            self.owners[cell] = program->symbols.items[k];
+        for (int reg = program->first_reg[k]; reg < program->first_reg[k + 1]; reg++)
+            self.owners[reg] = program->symbols.items[k];
     for (nmodl_entry entry = NMODL_PREPARE; entry < NMODL_ENTRY_COUNT; entry++)
         if (nm_is_step(entry) && program->entries[entry].body)
-            trace_entry(&self, entry);
+            build_graph_form(&self, entry);
     nm_plan_hoisting(program);
 }

@@ -7,10 +7,10 @@
 typedef struct {
     nm_program *program;
     nm_graph *graph;
-    int cell_count;
+    int reg_count;
     const nm_symbol **owners; /* by cell */
     nm_value **loads;         /* by cell: what it holds when an entry begins; made when first needed */
-    nm_value **cells;         /* NULL where it still holds that */
+    nm_value **regs;          /* NULL where it still holds that */
     nm_list spare;            /* copies of `cells` that are free again */
     long steps;
     int max_values;
@@ -19,20 +19,21 @@ typedef struct {
 
     /* `currents` is first traced with both of its evaluations at v, which shows where they are linear. */
     bool unshifted;
-    nm_list currents, slopes;
-    int next_slope;
-} nm_tracer;
+    nm_list currents, derivatives;
+    int next_derivative;
+} nm_symbolic_run;
 
 /* trace.c */
-nm_value *nm_run(nm_tracer *self, const nm_node *node); /* the value of a statement, or of no node, is 0 */
-nm_value *nm_cell_value(nm_tracer *self, int cell);
-int nm_cell_of(nm_tracer *self, const nm_node *variable); /* -1 if it is not known, or not followed */
-void nm_set_cell(nm_tracer *self, int cell, nm_value *value);
-nm_value **nm_copy_cells(nm_tracer *self);
-void nm_drop_cells(nm_tracer *self, nm_value **copy);
-void nm_require(nm_tracer *self, nm_value *condition); /* defers the instances for which it is 0 */
+nm_value *nm_symbolic_eval(nm_symbolic_run *self,
+                           const nm_node *node); /* the value of a statement, or of no node, is 0 */
+nm_value *nm_reg_value(nm_symbolic_run *self, int reg);
+int nm_reg_of(nm_symbolic_run *self, const nm_node *variable); /* -1 if it is not known, or not followed */
+void nm_set_reg(nm_symbolic_run *self, int reg, nm_value *value);
+nm_value **nm_copy_regs(nm_symbolic_run *self);
+void nm_drop_regs(nm_symbolic_run *self, nm_value **copy);
+void nm_require(nm_symbolic_run *self, nm_value *condition); /* defers the instances for which it is 0 */
 
 /* trace_newton.c */
-void nm_run_newton(nm_tracer *self, const nm_node *newton);
+void nm_symbolic_newton(nm_symbolic_run *self, const nm_node *newton);
 
 #endif

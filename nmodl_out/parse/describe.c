@@ -297,16 +297,16 @@ static bool reads_name(const nmodl_module *module, const nm_reach *reach, const 
     return symbol && reach->reads[symbol->id];
 }
 
-static void describe_foreign(nmodl_module *module, nm_reach *reach)
+static void describe_verbatim(nmodl_module *module, nm_reach *reach)
 {
     for (int k = 0; k < module->functions.count; k++)
         ((nm_function *)module->functions.items[k])->reached = reach->calls[k];
-    nm_verbatim_conclude(module);
+    nm_verbatim_describe(module);
     if (module->has_opaque_io)
-        nm_reach_foreign(reach, &module->opaque_io);
-    module->info.runs_verbatim = reach->foreign.count > 0 || (reach->undeclared && module->verbatims.count);
-    for (int k = 0; k < reach->foreign.count; k++) {
-        if (((const nm_verbatim *)reach->foreign.items[k])->sends) {
+        nm_reach_verbatim(reach, &module->opaque_io);
+    module->info.runs_verbatim = reach->verbatims.count > 0 || (reach->undeclared && module->verbatims.count);
+    for (int k = 0; k < reach->verbatims.count; k++) {
+        if (((const nm_verbatim *)reach->verbatims.items[k])->sends) {
             module->info.sends_self = true;
             module->info.max_sends = -1;
         }
@@ -319,7 +319,7 @@ void nm_describe(nmodl_module *module)
     nm_reach reach = nm_reach_begin(module, &module->context);
     nm_reach_steps(&reach);
     nm_reach_initialisation(&reach);
-    describe_foreign(module, &reach);
+    describe_verbatim(module, &reach);
     if (reach.builtins >> BI_SCOP & 1) {
         module->scop_stream = nm_add_variable(module, "_scop_stream", NMODL_SCOP_STREAM, NM_STREAM_LENGTH);
         module->scop_stream->flags |= NM_RANDOM;

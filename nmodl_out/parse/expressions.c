@@ -34,7 +34,7 @@ void nm_enter(nm_parser *parser)
                 "nested more than %d deep; move the inner part to a FUNCTION or PROCEDURE", NM_MAX_NESTING);
 }
 
-nm_symbol *nm_resolve(const nm_parser *parser, nm_symbol *name)
+nm_symbol *nm_find_in_scope(const nm_parser *parser, nm_symbol *name)
 {
     for (nm_symbol *local = parser->scope; local; local = local->outer) {
         nm_spend(parser->context, 1, parser->token.at);
@@ -91,7 +91,7 @@ static nm_symbol *derivative_of(nm_parser *parser, const nm_token *name)
 /* variable = (NAME | PRIME) ('[' index ']')? */
 static nm_node *variable(nm_parser *parser, const nm_token *name)
 {
-    nm_symbol *symbol = name->primes ? derivative_of(parser, name) : nm_resolve(parser, name->symbol);
+    nm_symbol *symbol = name->primes ? derivative_of(parser, name) : nm_find_in_scope(parser, name->symbol);
     symbol->flags |= NM_USED;
     if (nm_at(parser, "@"))
         nm_fail(parser->context, NMODL_UNSUPPORTED, name->at,

@@ -121,9 +121,9 @@ static const char *here(const nm_parser *parser)
     return parser->cursor.source->text + parser->cursor.offset;
 }
 
-static void move_to(nm_parser *parser, const char *place)
+static void move_to(nm_parser *parser, const char *position)
 {
-    parser->cursor.offset = (int)(place - parser->cursor.source->text);
+    parser->cursor.offset = (int)(position - parser->cursor.source->text);
 }
 
 static const char *next_line(const char *text)

@@ -67,7 +67,7 @@ nm_node *nm_parse_sum(nm_parser *parser);
 nm_node *nm_parse_index(nm_parser *parser);
 nm_node *nm_parse_reference(nm_parser *parser); /* a variable or a call */
 nm_node *nm_parse_variable(nm_parser *parser);
-nm_symbol *nm_resolve(const nm_parser *parser, nm_symbol *name);
+nm_symbol *nm_find_in_scope(const nm_parser *parser, nm_symbol *name);
 void nm_enter(nm_parser *parser); /* one level of nesting; the caller leaves it */
 
 /* units.c */

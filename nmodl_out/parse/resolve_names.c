@@ -112,7 +112,7 @@ static void add_file_local(nmodl_module *module, nm_symbol *symbol)
                  nm_format(&module->context, "%s:%s", symbol->name, module->info.name));
 }
 
-static void bind_special(nmodl_module *module, nm_symbol *symbol)
+static void resolve_special(nmodl_module *module, nm_symbol *symbol)
 {
     if (is_named(symbol, "celsius")) {
         symbol->value = 6.3;
@@ -130,14 +130,14 @@ static void bind_special(nmodl_module *module, nm_symbol *symbol)
         nm_fail(&module->context, NMODL_INVALID, symbol->at, "%s cannot be an array", symbol->name);
 }
 
-static void bind_symbol(nmodl_module *module, nm_symbol *symbol)
+static void resolve_symbol(nmodl_module *module, nm_symbol *symbol)
 {
     unsigned flags = symbol->flags;
     if (flags & ANY_POINTER) {
         symbol->kind = SY_POINTER;
         symbol->index = nm_find(&module->pointers, symbol);
     } else if (is_special(symbol) && !(flags & NM_GLOBAL && flags & DECLARED && !is_named(symbol, "v"))) {
-        bind_special(module, symbol);
+        resolve_special(module, symbol);
     } else if (flags & NM_EXTERNAL) {
         add_variable(module, symbol, NMODL_GLOBAL, symbol->name)->is_external = true;
     } else if (flags & NM_GLOBAL || (flags & NM_PARAMETER && flags & NM_EXPLICIT)) {
@@ -277,7 +277,7 @@ static void add_hidden_variables(nmodl_module *module)
     }
 }
 
-void nm_bind_names(nmodl_module *module)
+void nm_resolve_names(nmodl_module *module)
 {
     name_mechanism(module);
     imply_names(module);
@@ -300,7 +300,7 @@ void nm_bind_names(nmodl_module *module)
         if (symbol->flags & NM_FILE_LOCAL)
             add_file_local(module, symbol);
         else if (symbol->kind == SY_UNDECLARED)
-            bind_symbol(module, symbol);
+            resolve_symbol(module, symbol);
     }
     add_hidden_variables(module);
     module->pointer_info = NM_NEW(&module->context, nmodl_pointer, module->pointers.count);

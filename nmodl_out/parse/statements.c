@@ -186,7 +186,7 @@ static nm_node *solve_statement(nm_parser *parser, nm_position at)
 static void table_names(nm_parser *parser, nm_list *names)
 {
     do {
-        nm_symbol *symbol = nm_resolve(parser, nm_expect_name(parser));
+        nm_symbol *symbol = nm_find_in_scope(parser, nm_expect_name(parser));
         symbol->flags |= NM_USED;
         nm_push(parser->context, names, symbol);
     } while (nm_accept(parser, ","));
@@ -403,7 +403,7 @@ static nm_node *conductance_statement(nm_parser *parser, nm_position at)
 {
     require_block(parser, FN_BREAKPOINT, at, "BREAKPOINT");
     nm_conductance *hint = NM_NEW(parser->context, nm_conductance, 1);
-    *hint = (nm_conductance){nm_resolve(parser, nm_expect_name(parser)), -1};
+    *hint = (nm_conductance){nm_find_in_scope(parser, nm_expect_name(parser)), -1};
     hint->conductance->flags |= NM_USED;
     if (nm_accept(parser, "USEION")) {
         const nm_list *ions = &parser->module->ions;

@@ -70,7 +70,7 @@ const char *nm_spell_symbol(nm_writer *writer, const nm_symbol *symbol)
         return nm_format(context, "(%s)", nm_spell_number(context, symbol->value));
     case SY_VARIABLE:
         if (writer->program->variables[symbol->index].in_place)
-            return nm_spell_place(writer->program, symbol->index, NULL, false);
+            return nm_spell_location(writer->program, symbol->index, NULL, false);
         return nm_format(context, "_m->%s", nm_spell_member(context, symbol));
     case SY_COPY:
         return nm_format(context, "_m->%s", nm_spell_member(context, symbol));
@@ -130,10 +130,10 @@ const char *nm_spell_element(nm_writer *writer, const nm_node *variable)
                                      : nm_format(writer->context, "cr_index(self, %s, %d)",
                                                  nm_spell(writer, variable->a), symbol->length);
     if (symbol->kind == SY_VARIABLE && writer->program->variables[symbol->index].in_place) {
-        const nmodl_location *place = &writer->program->code.locations[symbol->index];
-        if (place->storage == NMODL_CONSTANT && element < 0)
-            return nm_format(writer->context, "self->tables[%d + %s]", place->offset, index);
-        return nm_spell_place(writer->program, symbol->index, index, false);
+        const nmodl_location *location = &writer->program->code.locations[symbol->index];
+        if (location->storage == NMODL_CONSTANT && element < 0)
+            return nm_format(writer->context, "self->tables[%d + %s]", location->offset, index);
+        return nm_spell_location(writer->program, symbol->index, index, false);
     }
     return nm_format(writer->context, "%s[%s]", nm_spell_symbol(writer, symbol), index);
 }
@@ -207,10 +207,10 @@ static int level_of(const nm_node *node)
         return operators[node->kind].level;
     if (node->kind == ND_NEGATE || node->kind == ND_NOT || (node->kind == ND_NUMBER && signbit(node->value)))
         return UNARY;
-    return node->kind == ND_SELECT    ? CHOICE
-           : node->kind == ND_SHIFTED ? SUM
-           : node->kind == ND_SLOPE   ? PRODUCT
-                                      : PRIMARY;
+    return node->kind == ND_SELECT              ? CHOICE
+           : node->kind == ND_SHIFTED           ? SUM
+           : node->kind == ND_FINITE_DIFFERENCE ? PRODUCT
+                                                : PRIMARY;
 }
 
 /* In C a truth value is an int. */
@@ -271,7 +271,7 @@ static void put_bare(nm_writer *writer, nm_text *text, const nm_node *node)
     case ND_SHIFTED:
         put_between(writer, text, "", node->a, SUM, " + 0.001");
         break;
-    case ND_SLOPE:
+    case ND_FINITE_DIFFERENCE:
         put_between(writer, text, "(", node->a, SUM, " - ");
         put_between(writer, text, "", node->b, PRODUCT, ") / 0.001");
         break;

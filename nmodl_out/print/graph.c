@@ -8,7 +8,7 @@ enum { WORTH_A_COLUMN = 8, LONGEST_INLINE = 60 }; /* a cost, and characters */
 typedef struct {
     nm_writer *writer;
     const nm_graph *graph;
-    nm_rank rank;       /* of the code being written: what is hoisted to a lower one is loaded */
+    nm_level level;     /* of the code being written: what is hoisted to a lower one is loaded */
     int *uses;          /* by id */
     const char **texts; /* by id, once written */
     bool *compound;     /* by id: its text needs brackets as an operand */
@@ -19,9 +19,9 @@ static bool is_comparison(const nm_value *value)
     return value->kind >= ND_LESS && value->kind <= ND_NOT_EQUAL;
 }
 
-static bool is_loaded(const nm_value *value, nm_rank rank)
+static bool is_loaded(const nm_value *value, nm_level level)
 {
-    return value->kind == ND_VARIABLE || (value->spelling && value->rank < rank);
+    return value->kind == ND_VARIABLE || (value->spelling && value->level < level);
 }
 
 /* Which input of a smooth sum is a product to be fused with it, or -1. */
@@ -30,7 +30,7 @@ static int fused_input(const nm_value *value)
     if (value->kind != ND_ADD && value->kind != ND_SUBTRACT)
         return -1;
     for (int k = 1; k >= 0; k--)
-        if (value->in[k]->kind == ND_MULTIPLY && value->in[k]->smooth)
+        if (value->in[k]->kind == ND_MULTIPLY && value->in[k]->state_dependent)
             return k;
     return -1;
 }
@@ -38,7 +38,7 @@ static int fused_input(const nm_value *value)
 /* Only a smooth quotient may lose its last bit. */
 static bool divides_quickly(const nm_value *value)
 {
-    return value->kind == ND_DIVIDE && value->smooth;
+    return value->kind == ND_DIVIDE && value->state_dependent;
 }
 
 /* What the value's own C expression names. Returns how many. */
@@ -73,7 +73,7 @@ static void hoist(nm_program *program, nm_value *value)
 {
     nm_context *context = program->context;
     nm_store *store = NM_NEW(context, nm_store, 1);
-    if (value->rank == NM_PER_RUN) {
+    if (value->level == NM_PER_RUN) {
         store->target = nm_format(context, "constants[%d]", program->code.constant_count++);
         value->spelling = nm_format(context, "self->%s", store->target);
     } else {
@@ -81,14 +81,14 @@ static void hoist(nm_program *program, nm_value *value)
             nm_format(context, "CR_COLUMN(self, %d)", program->code.column_count++);
     }
     store->value = value;
-    nm_push(context, &program->graph->hoisted[value->rank], store);
+    nm_push(context, &program->graph->hoisted[value->level], store);
 }
 
 static bool is_worth_hoisting(const nm_value *value)
 {
     if (!value->count || is_comparison(value))
         return false;
-    return value->rank == NM_PER_RUN || (value->rank == NM_PER_INSTANCE && value->cost >= WORTH_A_COLUMN);
+    return value->level == NM_PER_RUN || (value->level == NM_PER_INSTANCE && value->cost >= WORTH_A_COLUMN);
 }
 
 /* What a step needs of the run's constants is computed once, and what it needs of the instance's once for
@@ -98,10 +98,10 @@ void nm_plan_hoisting(nm_program *program)
     nm_graph *graph = program->graph;
     int *uses = NM_NEW(program->context, int, graph->values.count);
     for (int entry = 0; entry < NMODL_ENTRY_COUNT; entry++) {
-        const nm_trace *trace = program->entries[entry].trace;
-        if (trace) {
-            count_roots(uses, &trace->stores);
-            count_roots(uses, &trace->kept);
+        const nm_graph_form *graph_form = program->entries[entry].graph_form;
+        if (graph_form) {
+            count_roots(uses, &graph_form->stores);
+            count_roots(uses, &graph_form->last_step);
         }
     }
     for (int id = graph->values.count - 1; id >= 0; id--) {
@@ -144,7 +144,7 @@ static const char *spell_value(const printer *self, const nm_value *value)
 {
     nm_context *context = self->writer->context;
     nm_value *const *in = value->in;
-    if (is_loaded(value, self->rank))
+    if (is_loaded(value, self->level))
         return value->spelling;
     if (fused_input(value) >= 0)
         return spell_fused(self, value);
@@ -172,11 +172,11 @@ static const char *spell_value(const printer *self, const nm_value *value)
 }
 
 /* Short arithmetic that is used once, and has no NMODL name, is written where it is used. */
-static void write_value(printer *self, const nm_value *value)
+static void print_value(printer *self, const nm_value *value)
 {
     const char *text = spell_value(self, value);
     bool is_arithmetic =
-        !is_loaded(value, self->rank) && value->kind >= ND_NEGATE && value->kind <= ND_DIVIDE;
+        !is_loaded(value, self->level) && value->kind >= ND_NEGATE && value->kind <= ND_DIVIDE;
     bool is_short =
         is_arithmetic && !value->name && self->uses[value->id] == 1 && strlen(text) <= LONGEST_INLINE;
     if (is_short || value->kind == ND_NUMBER || is_comparison(value)) {
@@ -197,21 +197,21 @@ static int *count_uses(const printer *self, const nm_list *stores, const nm_list
     if (more)
         count_roots(uses, more);
     for (int id = self->graph->values.count - 1; id >= 0; id--)
-        if (uses[id] && !is_loaded(self->graph->values.items[id], self->rank))
+        if (uses[id] && !is_loaded(self->graph->values.items[id], self->level))
             count_operands(uses, self->graph->values.items[id]);
     return uses;
 }
 
-static void write_values(printer *self, const int *wanted, bool only_loads)
+static void print_values(printer *self, const int *wanted, bool only_loads)
 {
     for (int id = 0; id < self->graph->values.count; id++) {
         const nm_value *value = self->graph->values.items[id];
-        if (wanted[id] && !self->texts[id] && (!only_loads || is_loaded(value, self->rank)))
-            write_value(self, value);
+        if (wanted[id] && !self->texts[id] && (!only_loads || is_loaded(value, self->level)))
+            print_value(self, value);
     }
 }
 
-static void write_stores(const printer *self, const nm_list *stores)
+static void print_stores(const printer *self, const nm_list *stores)
 {
     for (int k = 0; k < stores->count; k++) {
         const nm_store *store = stores->items[k];
@@ -220,29 +220,29 @@ static void write_stores(const printer *self, const nm_list *stores)
 }
 
 /* All loads come before any store. */
-static void write_code(nm_writer *writer, nm_rank rank, const nm_list *stores, const nm_list *kept)
+static void print_code(nm_writer *writer, nm_level level, const nm_list *stores, const nm_list *last_step)
 {
     const nm_graph *graph = writer->program->graph;
     printer self = {.writer = writer,
                     .graph = graph,
-                    .rank = rank,
+                    .level = level,
                     .texts = NM_NEW(writer->context, const char *, graph->values.count),
                     .compound = NM_NEW(writer->context, bool, graph->values.count)};
-    self.uses = count_uses(&self, stores, kept);
-    write_values(&self, self.uses, true);
-    write_values(&self, count_uses(&self, stores, NULL), false);
-    write_stores(&self, stores);
-    if (!kept || !kept->count)
+    self.uses = count_uses(&self, stores, last_step);
+    print_values(&self, self.uses, true);
+    print_values(&self, count_uses(&self, stores, NULL), false);
+    print_stores(&self, stores);
+    if (!last_step || !last_step->count)
         return;
     nm_line(writer, "if (self->is_last_step) {");
     writer->indent++;
-    write_values(&self, self.uses, false);
-    write_stores(&self, kept);
+    print_values(&self, self.uses, false);
+    print_stores(&self, last_step);
     writer->indent--;
     nm_line(writer, "}");
 }
 
-static nm_rank rank_of(nmodl_entry entry)
+static nm_level level_of(nmodl_entry entry)
 {
     return entry == NMODL_PREPARE            ? NM_PER_RUN
            : entry == NMODL_PREPARE_INSTANCE ? NM_PER_INSTANCE
@@ -251,16 +251,16 @@ static nm_rank rank_of(nmodl_entry entry)
 
 bool nm_hoists(const nm_program *program, nmodl_entry entry)
 {
-    return program->graph && program->graph->hoisted[rank_of(entry)].count;
+    return program->graph && program->graph->hoisted[level_of(entry)].count;
 }
 
-void nm_write_hoisted(nm_writer *writer, nmodl_entry entry)
+void nm_print_hoisted(nm_writer *writer, nmodl_entry entry)
 {
-    write_code(writer, rank_of(entry), &writer->program->graph->hoisted[rank_of(entry)], NULL);
+    print_code(writer, level_of(entry), &writer->program->graph->hoisted[level_of(entry)], NULL);
 }
 
-void nm_write_trace(nm_writer *writer, nmodl_entry entry)
+void nm_print_graph_form(nm_writer *writer, nmodl_entry entry)
 {
-    const nm_trace *trace = writer->program->entries[entry].trace;
-    write_code(writer, NM_PER_STEP, &trace->stores, &trace->kept);
+    const nm_graph_form *graph_form = writer->program->entries[entry].graph_form;
+    print_code(writer, NM_PER_STEP, &graph_form->stores, &graph_form->last_step);
 }

@@ -20,30 +20,30 @@ static bool returns_nothing(const nm_function *routine)
            routine->kind == FN_RECEIVE_INITIAL || routine->kind == FN_BEFORE_AFTER;
 }
 
-static void write_statement(nm_writer *writer, const nm_node *node);
+static void print_statement(nm_writer *writer, const nm_node *node);
 
 /* The statements one level deeper, between lines that the caller writes. */
-static void write_inside(nm_writer *writer, const nm_node *node)
+static void print_inside(nm_writer *writer, const nm_node *node)
 {
     writer->indent++;
     if (node->kind == ND_BLOCK)
-        nm_write_statements(writer, node);
+        nm_print_statements(writer, node);
     else
-        write_statement(writer, node);
+        print_statement(writer, node);
     writer->indent--;
 }
 
-static void write_if(nm_writer *writer, const nm_node *node)
+static void print_if(nm_writer *writer, const nm_node *node)
 {
     nm_line(writer, "if (%s) {", nm_spell(writer, node->a));
-    write_inside(writer, node->b);
+    print_inside(writer, node->b);
     for (node = node->c; node && node->kind == ND_IF; node = node->c) {
         nm_line(writer, "} else if (%s) {", nm_spell(writer, node->a));
-        write_inside(writer, node->b);
+        print_inside(writer, node->b);
     }
     if (node) {
         nm_line(writer, "} else {");
-        write_inside(writer, node);
+        print_inside(writer, node);
     }
     nm_line(writer, "}");
 }
@@ -56,19 +56,19 @@ static const char *spell_whole(nm_writer *writer, const nm_node *node)
     return nm_format(writer->context, "cr_whole(%s)", nm_spell(writer, node));
 }
 
-static void write_from(nm_writer *writer, const nm_node *node)
+static void print_from(nm_writer *writer, const nm_node *node)
 {
     const char *counter = nm_spell_local(writer->context, node->symbol),
                *first = spell_whole(writer, node->a);
     writer->in_scope[node->symbol->id] = true;
     nm_line(writer, "for (int %s = %s; %s <= %s; %s += %s) {", counter, first, counter,
             spell_whole(writer, node->b), counter, spell_whole(writer, node->c));
-    write_inside(writer, node->d);
+    print_inside(writer, node->d);
     nm_line(writer, "}");
     writer->in_scope[node->symbol->id] = false;
 }
 
-static void write_assignment(nm_writer *writer, const nm_node *node)
+static void print_assignment(nm_writer *writer, const nm_node *node)
 {
     const char *value = nm_spell(writer, node->b);
     if (node->a->kind == ND_TABLE) {
@@ -94,7 +94,7 @@ static void copy_unknowns(nm_writer *writer, const nm_node *system, bool to_arra
     }
 }
 
-static void write_system(nm_writer *writer, const nm_node *system)
+static void print_system(nm_writer *writer, const nm_node *system)
 {
     int n = system->items.count;
     const char *array = nm_spell_local(writer->context, system->symbol);
@@ -111,55 +111,55 @@ static void write_system(nm_writer *writer, const nm_node *system)
     nm_line(writer, "do {");
     writer->indent++;
     copy_unknowns(writer, system, false);
-    write_statement(writer, system->a);
+    print_statement(writer, system->a);
     copy_unknowns(writer, system, true);
     writer->indent--;
     nm_line(writer, "} while (cr_newton_next(self, &_newton, %d, _x, %s, _jacobian, _order, _spare));", n,
             array);
 }
 
-static void write_connections(nm_writer *writer, const nm_node *node)
+static void print_connections(nm_writer *writer, const nm_node *node)
 {
     nm_line(writer, "for (int _k = 0, _count = cr_connection_count(self); _k < _count; _k++) {");
     nm_line(writer, "    double *_fnargs = cr_connection_weights(self, _k);");
-    write_inside(writer, node->a);
+    print_inside(writer, node->a);
     nm_line(writer, "}");
 }
 
 /* A block that only wraps others needs no braces of its own. */
-static void write_nested(nm_writer *writer, const nm_node *block)
+static void print_nested(nm_writer *writer, const nm_node *block)
 {
     if (!block->names.count && !nm_contains(block, ND_VERBATIM)) {
-        nm_write_statements(writer, block);
+        nm_print_statements(writer, block);
         return;
     }
     nm_line(writer, "{");
-    write_inside(writer, block);
+    print_inside(writer, block);
     nm_line(writer, "}");
 }
 
-static void write_statement(nm_writer *writer, const nm_node *node)
+static void print_statement(nm_writer *writer, const nm_node *node)
 {
     switch (node->kind) {
     case ND_BLOCK:
-        write_nested(writer, node);
+        print_nested(writer, node);
         break;
     case ND_ASSIGN:
-        write_assignment(writer, node);
+        print_assignment(writer, node);
         break;
     case ND_IF:
-        write_if(writer, node);
+        print_if(writer, node);
         break;
     case ND_WHILE:
         nm_line(writer, "while (%s) {", nm_spell(writer, node->a));
-        write_inside(writer, node->b);
+        print_inside(writer, node->b);
         nm_line(writer, "}");
         break;
     case ND_FROM:
-        write_from(writer, node);
+        print_from(writer, node);
         break;
     case ND_FOR_NETCONS:
-        write_connections(writer, node);
+        print_connections(writer, node);
         break;
     case ND_CHECK:
         nm_line(writer, "if (%s)", nm_spell(writer, node->a));
@@ -167,13 +167,13 @@ static void write_statement(nm_writer *writer, const nm_node *node)
         break;
     case ND_NEWTON:
     case ND_SIMEQ:
-        write_system(writer, node);
+        print_system(writer, node);
         break;
     case ND_VERBATIM:
         if (node->verbatim == &writer->module->opaque_io)
-            nm_verbatim_write_opaque(writer, (nmodl_entry)node->number);
+            nm_verbatim_print_opaque(writer, (nmodl_entry)node->number);
         else
-            nm_verbatim_write_block(writer, node->verbatim);
+            nm_verbatim_print_block(writer, node->verbatim);
         break;
     case ND_RETURN:
         if (!writer->function)
@@ -199,7 +199,7 @@ static bool is_redeclared(const nm_list *names, int k)
     return false;
 }
 
-void nm_write_statements(nm_writer *writer, const nm_node *block)
+void nm_print_statements(nm_writer *writer, const nm_node *block)
 {
     const nm_list *names = &block->names;
     for (int k = 0; k < names->count; k++) {
@@ -219,7 +219,7 @@ void nm_write_statements(nm_writer *writer, const nm_node *block)
             nm_line(writer, "double %s = 0.0;", name);
     }
     for (int k = 0; k < block->items.count; k++)
-        write_statement(writer, block->items.items[k]);
+        print_statement(writer, block->items.items[k]);
     for (int k = 0; k < names->count; k++)
         writer->in_scope[((const nm_symbol *)names->items[k])->id] = false;
 }
@@ -257,7 +257,7 @@ static void set_scope(nm_writer *writer, const nm_function *routine, bool inside
 }
 
 /* A LOCAL may have the name of an argument, so the body has braces of its own if it declares any. */
-static void write_routine(nm_writer *writer, const nm_function *routine)
+static void print_routine(nm_writer *writer, const nm_function *routine)
 {
     const char *result = routine->result ? nm_spell_local(writer->context, routine->result) : NULL;
     nm_line(writer, "%s", spell_head(writer, routine));
@@ -266,7 +266,7 @@ static void write_routine(nm_writer *writer, const nm_function *routine)
     writer->indent++;
     if (result)
         nm_line(writer, "double %s = 0.0;", result);
-    write_nested(writer, routine->body);
+    print_nested(writer, routine->body);
     if (!returns_nothing(routine))
         nm_line(writer, "return %s;", result ? result : "0");
     writer->indent--;
@@ -274,16 +274,16 @@ static void write_routine(nm_writer *writer, const nm_function *routine)
     nm_line(writer, "}\n");
 }
 
-void nm_write_prototypes(nm_writer *writer, const bool *wanted)
+void nm_print_prototypes(nm_writer *writer, const bool *wanted)
 {
     for (int k = 0; k < writer->program->routines.count; k++)
         if (wanted[k])
             nm_line(writer, "%s;", spell_head(writer, writer->program->routines.items[k]));
 }
 
-void nm_write_routines(nm_writer *writer, const bool *wanted)
+void nm_print_routines(nm_writer *writer, const bool *wanted)
 {
     for (int k = 0; k < writer->program->routines.count; k++)
         if (wanted[k])
-            write_routine(writer, writer->program->routines.items[k]);
+            print_routine(writer, writer->program->routines.items[k]);
 }

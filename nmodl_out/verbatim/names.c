@@ -64,9 +64,9 @@ static void refuse(resolver *self, int k, const char *reason)
 vb_object_pointer *vb_object_pointer_of(const vb_unit *unit, const nm_symbol *variable)
 {
     for (int k = 0; k < unit->object_pointers.count; k++) {
-        vb_object_pointer *holder = unit->object_pointers.items[k];
-        if (holder->variable == variable)
-            return holder;
+        vb_object_pointer *pointer = unit->object_pointers.items[k];
+        if (pointer->variable == variable)
+            return pointer;
     }
     return NULL;
 }
@@ -82,14 +82,14 @@ static bool treats_as_stream(const vb_tokens *tokens, int k)
 
 static void resolve_address(resolver *self, int k, nm_symbol *variable)
 {
-    vb_object_pointer *holder = vb_object_pointer_of(self->unit, variable);
+    vb_object_pointer *pointer = vb_object_pointer_of(self->unit, variable);
     nm_spend(self->unit->context, self->unit->object_pointers.count, variable->at);
-    if (!holder) {
-        holder = NM_NEW(self->unit->context, vb_object_pointer, 1);
-        holder->variable = variable;
-        nm_push(self->unit->context, &self->unit->object_pointers, holder);
+    if (!pointer) {
+        pointer = NM_NEW(self->unit->context, vb_object_pointer, 1);
+        pointer->variable = variable;
+        nm_push(self->unit->context, &self->unit->object_pointers, pointer);
     }
-    holder->may_be_stream |= treats_as_stream(&self->code->tokens, k);
+    pointer->may_be_stream |= treats_as_stream(&self->code->tokens, k);
     self->code->tokens.items[k].role = VB_ADDRESS;
     self->code->tokens.items[k].symbol = variable;
 }

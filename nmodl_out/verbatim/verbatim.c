@@ -206,7 +206,7 @@ static vb_code *make_code(vb_unit *unit, const char *text, nm_position at, const
     return code;
 }
 
-static void borrow_names(vb_unit *unit)
+static void import_names(vb_unit *unit)
 {
     const nm_list *symbols = &unit->module->symbols;
     for (int k = 0; k < symbols->count; k++) {
@@ -222,9 +222,9 @@ static void borrow_names(vb_unit *unit)
         vb_code *code = make_code(unit, text, symbol->at, word->definition ? NULL : word->scope);
         if (vb_first_fault(code) || find_token(code, names_variable, NULL) || uses(code, VB_HOST | VB_SENDS))
             continue;
-        vb_borrowed *borrowed = NM_NEW(unit->context, vb_borrowed, 1);
-        *borrowed = (vb_borrowed){symbol, code};
-        nm_push(unit->context, &unit->borrowed, borrowed);
+        vb_import *imported = NM_NEW(unit->context, vb_import, 1);
+        *imported = (vb_import){symbol, code};
+        nm_push(unit->context, &unit->imported, imported);
     }
 }
 
@@ -234,24 +234,24 @@ static void find_serialisers(vb_unit *unit)
     const vb_code *reader = make_code(unit, "bbcore_read();", at, NULL);
     unit->opaque = make_code(unit, "bbcore_read(); bbcore_write();", at, NULL);
     for (int k = 0; k < unit->object_pointers.count; k++) {
-        vb_object_pointer *holder = unit->object_pointers.items[k];
-        holder->serialised = find_token(reader, is_address, holder->variable) != NULL;
+        vb_object_pointer *pointer = unit->object_pointers.items[k];
+        pointer->serialised = find_token(reader, is_address, pointer->variable) != NULL;
     }
 }
 
-static bool is_read_through(const vb_object_pointer *holder)
+static bool is_read_through(const vb_object_pointer *pointer)
 {
-    return holder->variable->kind == SY_POINTER && (holder->variable->flags & (NM_USED | NM_TARGET));
+    return pointer->variable->kind == SY_POINTER && (pointer->variable->flags & (NM_USED | NM_TARGET));
 }
 
 /* Why the object at a holder's address cannot reach `code`, or NULL. */
-static const char *holder_fault(const vb_unit *unit, const vb_object_pointer *holder, bool allocates)
+static const char *object_pointer_fault(const vb_unit *unit, const vb_object_pointer *pointer, bool allocates)
 {
-    if (is_read_through(holder))
+    if (is_read_through(pointer))
         return "which is also used as an ordinary POINTER; use only its value, and nrn_pointing";
     if (unit->serialises)
-        return holder->serialised ? NULL
-                                  : "which bbcore_read does not set; carry it there and in bbcore_write";
+        return pointer->serialised ? NULL
+                                   : "which bbcore_read does not set; carry it there and in bbcore_write";
     if (!unit->uses_objects || allocates)
         return "which is neither a Vector nor a random stream; declare it BBCOREPOINTER and give the file "
                "bbcore_read and bbcore_write";
@@ -274,13 +274,13 @@ static void note_token(vb_unit *unit, nm_verbatim *block, vb_tokens *tokens, int
         if (vb_assigns(tokens, k) || (token->symbol->length > 0 && !vb_is(tokens, k + 1, "[")))
             add_once(unit, &block->writes, token->symbol, token);
     } else if (token->role == VB_ADDRESS) {
-        const vb_object_pointer *holder = vb_object_pointer_of(unit, token->symbol);
-        const char *fault = holder_fault(unit, holder, allocates);
+        const vb_object_pointer *pointer = vb_object_pointer_of(unit, token->symbol);
+        const char *fault = object_pointer_fault(unit, pointer, allocates);
         if (fault && !token->fault)
             token->fault = nm_format(unit->context, "VERBATIM code keeps an address in %s, %s",
                                      token->symbol->name, fault);
-        add_once(unit, &block->reads, holder->address, token);
-        add_once(unit, &block->writes, holder->address, token);
+        add_once(unit, &block->reads, pointer->address, token);
+        add_once(unit, &block->writes, pointer->address, token);
     }
 }
 
@@ -337,20 +337,20 @@ static void describe_block(vb_unit *unit, nm_verbatim *block, const vb_code *cod
         for (int j = 0; j < member->tokens.count; j++)
             note_token(unit, block, &member->tokens, j, allocates);
     }
-    block->straight = falls_through(code);
+    block->falls_through = falls_through(code);
     block->empty = does_nothing(code);
-    block->ordered = uses(code, VB_PRINTS) != NULL;
+    block->prints = uses(code, VB_PRINTS) != NULL;
     block->sends = uses(code, VB_SENDS) != NULL;
 }
 
 static void add_address_columns(vb_unit *unit)
 {
     for (int k = 0; k < unit->object_pointers.count; k++) {
-        vb_object_pointer *holder = unit->object_pointers.items[k];
-        const char *name = nm_format(unit->context, "_p_%s", holder->variable->name);
-        holder->address = nm_add_variable(unit->module, name, NMODL_ADDRESS, 0);
-        if (holder->variable->kind == SY_POINTER && !is_read_through(holder))
-            unit->module->pointer_info[holder->variable->index].opaque = true;
+        vb_object_pointer *pointer = unit->object_pointers.items[k];
+        const char *name = nm_format(unit->context, "_p_%s", pointer->variable->name);
+        pointer->address = nm_add_variable(unit->module, name, NMODL_ADDRESS, 0);
+        if (pointer->variable->kind == SY_POINTER && !is_read_through(pointer))
+            unit->module->pointer_info[pointer->variable->index].opaque = true;
     }
 }
 
@@ -386,7 +386,7 @@ void nm_verbatim_analyse(nmodl_module *module)
     if (unit->serialises)
         predefine(unit, vb_predefined_by_core);
     read_all_code(unit);
-    borrow_names(unit);
+    import_names(unit);
     if (unit->serialises)
         find_serialisers(unit);
     add_address_columns(unit);
@@ -406,30 +406,30 @@ static void reach(vb_unit *unit, const vb_code *code)
             nm_format(unit->context, "its VERBATIM code uses %s%s (line %d), which a GPU lacks",
                       host->follows_long ? "long " : "", host->word->text, nm_line_number(host->at));
     for (int k = 0; k < unit->object_pointers.count; k++) {
-        vb_object_pointer *holder = unit->object_pointers.items[k];
-        nm_spend(unit->context, code->tokens.count, holder->variable->at);
-        holder->reached |= find_token(code, is_address, holder->variable) != NULL;
+        vb_object_pointer *pointer = unit->object_pointers.items[k];
+        nm_spend(unit->context, code->tokens.count, pointer->variable->at);
+        pointer->reached |= find_token(code, is_address, pointer->variable) != NULL;
     }
 }
 
-static void list_holders(vb_unit *unit)
+static void list_object_pointers(vb_unit *unit)
 {
     nmodl_module *module = unit->module;
     nmodl_object_pointer *listed =
         NM_NEW(unit->context, nmodl_object_pointer, unit->object_pointers.count + 1);
     for (int k = 0; k < unit->object_pointers.count; k++) {
-        const vb_object_pointer *holder = unit->object_pointers.items[k];
-        if (!holder->reached)
+        const vb_object_pointer *pointer = unit->object_pointers.items[k];
+        if (!pointer->reached)
             continue;
         listed[module->info.object_pointer_count++] = (nmodl_object_pointer){
-            holder->variable->name, holder->variable->kind == SY_POINTER, holder->may_be_stream};
-        nm_push_once(unit->context, &module->opaque_io.reads, holder->address);
-        nm_push_once(unit->context, &module->opaque_io.writes, holder->address);
+            pointer->variable->name, pointer->variable->kind == SY_POINTER, pointer->may_be_stream};
+        nm_push_once(unit->context, &module->opaque_io.reads, pointer->address);
+        nm_push_once(unit->context, &module->opaque_io.writes, pointer->address);
     }
     module->info.object_pointers = listed;
 }
 
-void nm_verbatim_conclude(nmodl_module *module)
+void nm_verbatim_describe(nmodl_module *module)
 {
     vb_unit *unit = module->verbatim_analysis;
     if (!unit)
@@ -444,5 +444,5 @@ void nm_verbatim_conclude(nmodl_module *module)
     module->info.serialises = unit->serialises;
     if (module->has_opaque_io && unit->serialises)
         reach(unit, unit->opaque);
-    list_holders(unit);
+    list_object_pointers(unit);
 }

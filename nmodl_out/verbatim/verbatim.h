@@ -108,7 +108,7 @@ typedef struct {
 typedef struct {
     const nm_symbol *symbol;
     vb_code *code;
-} vb_borrowed;
+} vb_import;
 
 enum { VB_BUCKETS = 4096 };
 
@@ -119,7 +119,7 @@ typedef struct {
     long token_count;
     nm_list definitions;     /* vb_code, in the text's order */
     nm_list object_pointers; /* vb_object_pointer */
-    nm_list borrowed;        /* vb_borrowed */
+    nm_list imported;        /* vb_import */
     bool serialises;         /* the code is read as CoreNEURON reads it, and its own bbcore_read is used */
     bool uses_objects;
     vb_code *opaque; /* needs bbcore_read and bbcore_write */

@@ -71,9 +71,9 @@ rig *rig_open(const char *text, unsigned options)
     for (int kind = NMODL_COLUMN; kind <= NMODL_SHARED; kind++)
         self->storage[kind] = test_calloc((size_t)counts[kind] + 1, sizeof(double));
     for (int k = 0; k < self->info->variable_count; k++) {
-        const nmodl_location *place = &self->code.locations[k];
-        if (place->storage != NMODL_NOWHERE)
-            self->storage[place->storage][place->offset] = self->info->variables[k].initial;
+        const nmodl_location *location = &self->code.locations[k];
+        if (location->storage != NMODL_NOWHERE)
+            self->storage[location->storage][location->offset] = self->info->variables[k].initial;
     }
     self->self = (cr_instance){.data = self->storage[NMODL_COLUMN],
                                .stride = 1,
@@ -102,7 +102,7 @@ void rig_close(rig *self)
     test_free(self);
 }
 
-const nmodl_location *rig_place(const rig *self, const char *name)
+const nmodl_location *rig_location(const rig *self, const char *name)
 {
     int k = 0;
     while (k < self->info->variable_count && strcmp(self->info->variables[k].name, name) != 0)
@@ -114,10 +114,10 @@ const nmodl_location *rig_place(const rig *self, const char *name)
 
 double *rig_value(rig *self, const char *name)
 {
-    const nmodl_location *place = rig_place(self, name);
-    if (place->storage == NMODL_NOWHERE)
-        fail_msg("%s has no place", name);
-    return self->storage[place->storage] + place->offset;
+    const nmodl_location *location = rig_location(self, name);
+    if (location->storage == NMODL_NOWHERE)
+        fail_msg("%s has no storage", name);
+    return self->storage[location->storage] + location->offset;
 }
 
 void rig_run(rig *self, nmodl_entry entry)

@@ -37,7 +37,7 @@ rig *rig_translate(const char *text, unsigned options); /* without compiling */
 rig *rig_open(const char *text, unsigned options);      /* prepared, with the text's defaults and dt 0.025 */
 void rig_close(rig *self);
 
-const nmodl_location *rig_place(const rig *self, const char *name);
+const nmodl_location *rig_location(const rig *self, const char *name);
 double *rig_value(rig *self, const char *name);
 void rig_run(rig *self, nmodl_entry entry);
 void rig_prepare(rig *self);

@@ -267,8 +267,8 @@ static void written_globals_are_told_apart(void **state)
                        "BREAKPOINT { SOLVE p %s } PROCEDURE p() { %s } PROCEDURE set(u) { g = u }",
                        cases[k].current, cases[k].solved);
         rig *it = rig_translate(text, 0);
-        if (rig_place(it, "g:a")->storage != cases[k].storage)
-            fail_msg("%s: g has the storage %d", cases[k].solved, rig_place(it, "g:a")->storage);
+        if (rig_location(it, "g:a")->storage != cases[k].storage)
+            fail_msg("%s: g has the storage %d", cases[k].solved, rig_location(it, "g:a")->storage);
         assert_int_equal(it->code.carries_globals, cases[k].storage == NMODL_SHARED);
         assert_int_equal(it->code.entries[NMODL_STATES].ordered, cases[k].storage == NMODL_SHARED);
         rig_close(it);
@@ -286,7 +286,7 @@ static void a_step_does_only_what_it_must(void **state)
         rig *it = rig_open(text, options);
         const char *steps = strstr(it->code.source, "m_currents");
         assert_true(!strstr(steps, "cr_exp") && !strstr(steps, "cr_pow") && !strstr(steps, " / "));
-        assert_int_equal(rig_place(it, "tau")->storage, options ? NMODL_CONSTANT : NMODL_COLUMN);
+        assert_int_equal(rig_location(it, "tau")->storage, options ? NMODL_CONSTANT : NMODL_COLUMN);
         *rig_value(it, "g") = 0.3;
         for (it->self.is_last_step = 0; it->self.is_last_step <= 1; it->self.is_last_step++) {
             rig_run(it, NMODL_CURRENTS);

@@ -51,7 +51,7 @@ static void fields_and_slots_are_in_neurons_order(void **state)
     for (int k = 0; k < 9; k++)
         assert_int_equal(info->slots[k].kind, slots[k]);
     assert_near(info->variables[0].initial, 0.123457, 0.0);
-    assert_non_null(rig_place(it, "shared_P"));
+    assert_non_null(rig_location(it, "shared_P"));
     assert_int_equal(info->weight_count, 2);
     assert_int_equal(info->max_sends, 1);
     assert_true(info->uses_diam && info->sends_self && !info->keeps_weights);
@@ -107,7 +107,7 @@ static void line_ends_and_encodings_do_not_matter(void **state)
     rig_close(plain);
 }
 
-static void an_error_shows_its_place(void **state)
+static void an_error_shows_its_position(void **state)
 {
     (void)state;
     assert_refused("NEURON { SUFFIX a }\r\nINITIAL {\r\n  LOCAL x x = 1 + * 2\r\n}", NMODL_INVALID,
@@ -225,7 +225,7 @@ int main(void)
         cmocka_unit_test(diffusion_needs_no_diameter),
         cmocka_unit_test(weights_are_kept_only_if_written_or_read_later),
         cmocka_unit_test(line_ends_and_encodings_do_not_matter),
-        cmocka_unit_test(an_error_shows_its_place),
+        cmocka_unit_test(an_error_shows_its_position),
         cmocka_unit_test(faults_are_named),
         cmocka_unit_test(limits_are_enforced),
         cmocka_unit_test(includes_are_found_beside_the_file),

@@ -120,14 +120,14 @@ static bool check_derivative(nm_context *context)
     nm_value *value = random_value(graph, leaves, 1 + below(4));
     const double loads[] = {below(2) ? between(0.5, 0.9) : between(1.1, 2.0), between(0.5, 2.0),
                             between(0.5, 2.0)};
-    const nm_value *derivative = nm_derivative(graph, value, leaves[0]),
-                   *slope = nm_slope(graph, value, leaves[0]);
+    const nm_value *derivative = nm_differentiate(graph, value, leaves[0]),
+                   *derivative = nm_differentiate_linear(graph, value, leaves[0]);
     assert_non_null(derivative);
     double expected = difference(value, loads, 1e-6), scale = fabs(evaluate(value, loads)) + fabs(expected);
     assert_near(evaluate(derivative, loads), expected, 1e-7 * scale);
-    if (slope) /* then any step gives it */
-        assert_near(evaluate(slope, loads), difference(value, loads, 7.0), 1e-11 * scale);
-    return slope != NULL;
+    if (derivative) /* then any step gives it */
+        assert_near(evaluate(derivative, loads), difference(value, loads, 7.0), 1e-11 * scale);
+    return derivative != NULL;
 }
 
 static void derivatives_agree_with_differences(void **state)
@@ -248,31 +248,31 @@ static void run_on(rig *it, const double *inputs)
 }
 
 /* Folding the parameters must not change a single bit. */
-static void traced_code_agrees_with_the_text(void **state)
+static void graph_form_agrees_with_the_text(void **state)
 {
     (void)state;
     int deferring = 0;
     for (uint64_t mechanism = 1; mechanism <= 5; mechanism++) {
         seed = mechanism;
         char *text = random_mechanism();
-        rig *exact = rig_open(text, RIG_EXACT), *traced = rig_open(text, 0),
+        rig *exact = rig_open(text, RIG_EXACT), *fast = rig_open(text, 0),
             *folded = rig_open(text, RIG_UNIFORM);
-        assert_true(traced->code.entries[NMODL_STATES].pure);
-        deferring += traced->code.entries[NMODL_STATES_REST].present;
+        assert_true(fast->code.entries[NMODL_STATES].pure);
+        deferring += fast->code.entries[NMODL_STATES_REST].present;
         for (int trial = 0; trial < 300; trial++) {
             double inputs[INPUTS + 1 + VARIABLES];
             for (int k = 0; k < INPUTS + 1 + VARIABLES; k++)
                 inputs[k] = k < INPUTS ? below(3) : between(-2.0, 2.0);
             run_on(exact, inputs);
-            run_on(traced, inputs);
+            run_on(fast, inputs);
             run_on(folded, inputs);
             for (int k = 0; k < VARIABLES; k++)
-                assert_near(rig_value(traced, "x")[k], rig_value(exact, "x")[k], 1e-11);
-            assert_near(*rig_value(traced, "calls"), *rig_value(exact, "calls"), 0.0);
-            assert_memory_equal(rig_value(folded, "x"), rig_value(traced, "x"), VARIABLES * sizeof(double));
+                assert_near(rig_value(fast, "x")[k], rig_value(exact, "x")[k], 1e-11);
+            assert_near(*rig_value(fast, "calls"), *rig_value(exact, "calls"), 0.0);
+            assert_memory_equal(rig_value(folded, "x"), rig_value(fast, "x"), VARIABLES * sizeof(double));
         }
         rig_close(exact);
-        rig_close(traced);
+        rig_close(fast);
         rig_close(folded);
         free(text);
     }
@@ -282,6 +282,6 @@ static void traced_code_agrees_with_the_text(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(derivatives_agree_with_differences),
-                                       cmocka_unit_test(traced_code_agrees_with_the_text)};
+                                       cmocka_unit_test(graph_form_agrees_with_the_text)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -31,9 +31,9 @@ static const char *own_name(const nm_writer *writer, const vb_word *word)
     return nm_format(writer->context, "%sc_%s", writer->prefix, word->text);
 }
 
-static const char *address_of(nm_writer *writer, const vb_object_pointer *holder)
+static const char *address_of(nm_writer *writer, const vb_object_pointer *pointer)
 {
-    return nm_format(writer->context, "CR_C_ADDRESS(%s)", nm_spell_symbol(writer, holder->address));
+    return nm_format(writer->context, "CR_C_ADDRESS(%s)", nm_spell_symbol(writer, pointer->address));
 }
 
 static void put_range(printer *self, int from, int to);
@@ -137,7 +137,7 @@ static void put_without_storage(printer *self, int from, int to)
         from = vb_is_any(&self->tokens->items[from], "static") ? from + 1 : put_token(self, from);
 }
 
-static void write_function(nm_writer *writer, const vb_code *code, bool with_body)
+static void print_function(nm_writer *writer, const vb_code *code, bool with_body)
 {
     const vb_tokens *tokens = &code->tokens;
     int name = code->name_at, close = vb_closing(tokens, name + 1);
@@ -155,7 +155,7 @@ static void write_function(nm_writer *writer, const vb_code *code, bool with_bod
     flush(&self);
 }
 
-static void write_declaration(nm_writer *writer, const vb_code *code)
+static void print_declaration(nm_writer *writer, const vb_code *code)
 {
     const vb_tokens *tokens = &code->tokens;
     printer self = new_printer(writer, code, "");
@@ -188,8 +188,8 @@ static nm_list needed_definitions(nm_writer *writer, const vb_unit *unit, const 
         if (block->analysis)
             add_closure(writer, block->analysis, &needed);
     }
-    for (int k = 0; k < unit->borrowed.count; k++)
-        add_closure(writer, ((const vb_borrowed *)unit->borrowed.items[k])->code, &needed);
+    for (int k = 0; k < unit->imported.count; k++)
+        add_closure(writer, ((const vb_import *)unit->imported.items[k])->code, &needed);
     if (writer->module->has_opaque_io && unit->serialises)
         add_closure(writer, unit->opaque, &needed);
     for (int k = 0; k < unit->definitions.count; k++) {
@@ -200,10 +200,10 @@ static nm_list needed_definitions(nm_writer *writer, const vb_unit *unit, const 
     return in_order;
 }
 
-void nm_verbatim_write_prelude(nm_writer *writer, const nm_list *blocks)
+void nm_verbatim_print_prelude(nm_writer *writer, const nm_list *blocks)
 {
     const vb_unit *unit = writer->module->verbatim_analysis;
-    if (!unit || (blocks->count == 0 && unit->borrowed.count == 0 && !writer->module->has_opaque_io))
+    if (!unit || (blocks->count == 0 && unit->imported.count == 0 && !writer->module->has_opaque_io))
         return;
     writer->program->code.has_verbatim = true;
     nm_list definitions = needed_definitions(writer, unit, blocks);
@@ -213,11 +213,11 @@ void nm_verbatim_write_prelude(nm_writer *writer, const nm_list *blocks)
         nm_line(writer, "#include \"mechanisms/verbatim_objects.h\"");
     for (int k = 0; k < definitions.count; k++)
         if (((const vb_code *)definitions.items[k])->kind != VB_FUNCTION)
-            write_declaration(writer, definitions.items[k]);
+            print_declaration(writer, definitions.items[k]);
     for (int with_body = 0; with_body < 2; with_body++)
         for (int k = 0; k < definitions.count; k++)
             if (((const vb_code *)definitions.items[k])->kind == VB_FUNCTION)
-                write_function(writer, definitions.items[k], with_body);
+                print_function(writer, definitions.items[k], with_body);
     writer->indent = indent;
 }
 
@@ -234,7 +234,7 @@ static const char *leaving_statement(const nm_function *function)
     }
 }
 
-void nm_verbatim_write_block(nm_writer *writer, const nm_verbatim *block)
+void nm_verbatim_print_block(nm_writer *writer, const nm_verbatim *block)
 {
     const vb_code *code = block->analysis;
     printer self = new_printer(writer, code, leaving_statement(block->function));
@@ -252,14 +252,14 @@ void nm_verbatim_write_block(nm_writer *writer, const nm_verbatim *block)
 const char *nm_verbatim_spell_name(nm_writer *writer, const nm_symbol *symbol)
 {
     const vb_unit *unit = writer->module->verbatim_analysis;
-    for (int k = 0; unit && k < unit->borrowed.count; k++) {
-        const vb_borrowed *borrowed = unit->borrowed.items[k];
-        const vb_tokens *tokens = &borrowed->code->tokens;
-        if (borrowed->symbol != symbol || tokens->count == 0)
+    for (int k = 0; unit && k < unit->imported.count; k++) {
+        const vb_import *imported = unit->imported.items[k];
+        const vb_tokens *tokens = &imported->code->tokens;
+        if (imported->symbol != symbol || tokens->count == 0)
             continue;
         if (tokens->items[0].role == VB_OWN_CALL)
             return own_name(writer, tokens->items[0].word);
-        printer self = new_printer(writer, borrowed->code, "");
+        printer self = new_printer(writer, imported->code, "");
         self.one_line = true;
         put_range(&self, 0, tokens->count); /* unbracketed, as the preprocessor leaves a macro */
         return self.line.data;
@@ -268,7 +268,7 @@ const char *nm_verbatim_spell_name(nm_writer *writer, const nm_symbol *symbol)
 }
 
 /* In CoreNEURON bbcore_write is the last thing that happens, and some files let go of their objects there. */
-static void write_serialiser_call(nm_writer *writer, const vb_unit *unit, bool reading)
+static void print_serialiser_call(nm_writer *writer, const vb_unit *unit, bool reading)
 {
     const nm_list *object_pointers = &unit->object_pointers;
     for (int k = 0; k < object_pointers->count && !reading; k++)
@@ -281,20 +281,20 @@ static void write_serialiser_call(nm_writer *writer, const vb_unit *unit, bool r
             nm_line(writer, "%s = kept%d;", address_of(writer, object_pointers->items[k]), k);
 }
 
-void nm_verbatim_write_opaque(nm_writer *writer, nmodl_entry entry)
+void nm_verbatim_print_opaque(nm_writer *writer, nmodl_entry entry)
 {
     const vb_unit *unit = writer->module->verbatim_analysis;
     if (unit->serialises) {
-        write_serialiser_call(writer, unit, entry == NMODL_OPAQUE_READ);
+        print_serialiser_call(writer, unit, entry == NMODL_OPAQUE_READ);
         return;
     }
     for (int k = 0; k < unit->object_pointers.count; k++) {
-        const vb_object_pointer *holder = unit->object_pointers.items[k];
-        if (holder->reached && entry == NMODL_OPAQUE_READ)
+        const vb_object_pointer *pointer = unit->object_pointers.items[k];
+        if (pointer->reached && entry == NMODL_OPAQUE_READ)
             nm_line(writer, "%s = cr_object_read(self, doubles, ints, double_at, int_at);",
-                    address_of(writer, holder));
-        else if (holder->reached)
+                    address_of(writer, pointer));
+        else if (pointer->reached)
             nm_line(writer, "cr_object_write(%s, doubles, ints, double_at, int_at);",
-                    address_of(writer, holder));
+                    address_of(writer, pointer));
     }
 }
