@@ -10,8 +10,8 @@ static void read_module(nmodl_module *module, const char *text, size_t length, b
     if (setjmp(context->escape))
         return;
     context->path = nm_copy(context, context->path, strlen(context->path));
-    for (size_t k = 0; k < length && k < NM_MAX_TEXT; k++) /* FNV-1a */
-        module->text_hash = (module->text_hash ^ (unsigned char)text[k]) * 16777619U;
+    /* Datasets store this hash in the names of TABLEs, so neither it nor its seed may change. */
+    module->text_hash = nm_hash(0, text, length < NM_MAX_TEXT ? length : NM_MAX_TEXT);
     nm_parse_file(module, text, length, read_includes);
     nm_resolve_names(module);
     nm_verbatim_analyse(module);

@@ -116,7 +116,7 @@ typedef struct {
     int weight_count;         /* arguments of NET_RECEIVE; 0 without one */
     int watch_count;
     int max_sends; /* net_send, net_move and net_event calls that one entry can make; -1 if unbounded */
-    bool electrode, uses_diam, uses_area;
+    bool electrode, uses_diam;
     bool sends_self, moves_self, fires, visits_connections; /* net_send, net_move, net_event, FOR_NETCONS */
     bool keeps_weights;    /* may write a weight, or read one in a self event */
     bool runs_verbatim;    /* C of the file's own is reached, beyond a bare return */

@@ -1,21 +1,11 @@
 #include "nmodl_out/core/ast.h"
 
-#include <string.h>
-
-static unsigned bucket_of(const char *name, size_t length)
-{
-    unsigned hash = 2166136261U;
-    for (size_t k = 0; k < length; k++)
-        hash = (hash ^ (unsigned char)name[k]) * 16777619U;
-    return hash % NM_BUCKETS;
-}
-
 nm_symbol *nm_lookup(const nmodl_module *module, const char *name, size_t length)
 {
-    for (nm_symbol *symbol = module->buckets[bucket_of(name, length)]; symbol; symbol = symbol->chain)
-        if (strncmp(symbol->name, name, length) == 0 && !symbol->name[length])
-            return symbol;
-    return NULL;
+    nm_symbol *symbol = module->buckets[nm_hash(NM_HASH_SEED, name, length) % NM_BUCKETS];
+    while (symbol && !nm_is_word(name, length, symbol->name))
+        symbol = symbol->chain;
+    return symbol;
 }
 
 nm_symbol *nm_new_symbol(nmodl_module *module, const char *name, nm_symbol_kind kind, nm_position at)
@@ -34,7 +24,7 @@ nm_symbol *nm_intern(nmodl_module *module, const char *name, size_t length, nm_p
     if (symbol)
         return symbol;
     symbol = nm_new_symbol(module, nm_copy(&module->context, name, length), SY_UNDECLARED, at);
-    nm_symbol **bucket = &module->buckets[bucket_of(name, length)];
+    nm_symbol **bucket = &module->buckets[nm_hash(NM_HASH_SEED, name, length) % NM_BUCKETS];
     symbol->chain = *bucket;
     *bucket = symbol;
     return symbol;
@@ -91,4 +81,20 @@ bool nm_mentions(const nm_node *node, const nm_symbol *symbol)
         if (nm_mentions(nm_child(node, k), symbol))
             return true;
     return node->kind == ND_VARIABLE && node->symbol == symbol;
+}
+
+bool nm_is_boolean(const nm_node *node)
+{
+    return node->kind == ND_NOT || (node->kind >= ND_LESS && node->kind <= ND_OR);
+}
+
+bool nm_is_concentration(const nm_symbol *symbol)
+{
+    return symbol->ion >= 0 && (symbol->ion_column == NM_INNER || symbol->ion_column == NM_OUTER);
+}
+
+bool nm_returns_void(const nm_function *function)
+{
+    return function->kind == FN_INITIAL || function->kind == FN_NET_RECEIVE ||
+           function->kind == FN_RECEIVE_INITIAL || function->kind == FN_BEFORE_AFTER;
 }

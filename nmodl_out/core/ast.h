@@ -281,6 +281,9 @@ int nm_child_count(const nm_node *node);
 nm_node *nm_child(const nm_node *node, int k); /* a to d, which may be NULL, and then the items */
 bool nm_contains(const nm_node *node, nm_node_kind kind);
 bool nm_mentions(const nm_node *node, const nm_symbol *symbol);
+bool nm_is_boolean(const nm_node *node); /* a comparison or a logical operator: an int in C */
+bool nm_is_concentration(const nm_symbol *symbol);
+bool nm_returns_void(const nm_function *function); /* in C; see writer.h */
 
 /* What some statements can reach, through calls and SOLVEs too. Arrays are by symbol or function id. */
 typedef struct {

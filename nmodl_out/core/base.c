@@ -123,6 +123,28 @@ void nm_append(nm_context *context, nm_text *text, const char *format, ...)
     va_end(arguments);
 }
 
+unsigned nm_hash(unsigned seed, const char *text, size_t length)
+{
+    for (size_t k = 0; k < length; k++)
+        seed = (seed ^ (unsigned char)text[k]) * 16777619U;
+    return seed;
+}
+
+bool nm_is_word(const char *text, size_t length, const char *word)
+{
+    return strncmp(word, text, length) == 0 && !word[length];
+}
+
+bool nm_is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+bool nm_is_letter(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
 int nm_line_number(nm_position at)
 {
     const char *cursor = at.source->text, *end = cursor + at.offset;

@@ -71,6 +71,12 @@ void nm_push_once(nm_context *context, nm_list *list, const void *item);
 void nm_append(nm_context *context, nm_text *text, const char *format, ...) NM_PRINTF(3);
 void nm_append_list(nm_context *context, nm_text *text, const char *format, va_list arguments);
 
+#define NM_HASH_SEED 2166136261U
+unsigned nm_hash(unsigned seed, const char *text, size_t length);   /* FNV-1a */
+bool nm_is_word(const char *text, size_t length, const char *word); /* `text` need not end at `length` */
+bool nm_is_digit(char c);
+bool nm_is_letter(char c); /* of ASCII, in any locale */
+
 /* Adds file, line, column and the line itself to the message. */
 _Noreturn void nm_fail(nm_context *context, nmodl_status status, nm_position at, const char *format, ...)
     NM_PRINTF(4);

@@ -28,6 +28,13 @@ nm_node *nm_element(nm_lowering *self, nm_symbol *symbol, int element)
     return node;
 }
 
+nm_node *nm_sum(nm_lowering *self, nm_node_kind kind, nm_node *a, nm_node *b)
+{
+    if (a && b)
+        return nm_operation(self, kind, a, b);
+    return !b ? a : kind == ND_ADD ? b : nm_operation(self, ND_NEGATE, b, NULL);
+}
+
 nm_node *nm_select(nm_lowering *self, nm_node *condition, nm_node *then, nm_node *otherwise)
 {
     nm_node *node = nm_operation(self, ND_SELECT, condition, then);

@@ -19,13 +19,6 @@ typedef struct {
     bool nonlinear;  /* it is in both factors of a product */
 } splitter;
 
-static nm_node *sum(nm_lowering *self, nm_node_kind kind, nm_node *a, nm_node *b)
-{
-    if (a && b)
-        return nm_operation(self, kind, a, b);
-    return !b ? a : kind == ND_ADD ? b : nm_operation(self, ND_NEGATE, b, NULL);
-}
-
 static nm_node *product(nm_lowering *self, nm_node_kind kind, nm_node *a, nm_node *b)
 {
     return a && b ? nm_operation(self, kind, a, b) : NULL;
@@ -49,14 +42,14 @@ static parts split(splitter *by, nm_node *node)
     }
     if (node->kind == ND_MULTIPLY) {
         by->nonlinear |= x.a && y.a;
-        return (parts){sum(self, ND_ADD, product(self, ND_MULTIPLY, x.derivative, node->b),
-                           product(self, ND_MULTIPLY, node->a, y.derivative)),
+        return (parts){nm_sum(self, ND_ADD, product(self, ND_MULTIPLY, x.derivative, node->b),
+                              product(self, ND_MULTIPLY, node->a, y.derivative)),
                        x.a ? product(self, ND_MULTIPLY, x.a, y.b) : product(self, ND_MULTIPLY, x.b, y.a),
                        product(self, ND_MULTIPLY, x.b, y.b)};
     }
     nm_node_kind kind = negates ? ND_SUBTRACT : node->kind;
-    return (parts){sum(self, kind, x.derivative, y.derivative), sum(self, kind, x.a, y.a),
-                   sum(self, kind, x.b, y.b)};
+    return (parts){nm_sum(self, kind, x.derivative, y.derivative), nm_sum(self, kind, x.a, y.a),
+                   nm_sum(self, kind, x.b, y.b)};
 }
 
 /* Factors that are free of the state cancel in -b / a. */

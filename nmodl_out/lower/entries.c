@@ -4,17 +4,12 @@
 
 #include <string.h>
 
-static bool is_concentration(const nm_symbol *symbol)
-{
-    return symbol->ion >= 0 && (symbol->ion_column == NM_INNER || symbol->ion_column == NM_OUTER);
-}
-
 static nm_node *named(nm_lowering *self, const char *spelling)
 {
     return nm_read(self, nm_make_symbol(self, spelling, SY_OUTPUT));
 }
 
-static void load_voltage(nm_lowering *self, nm_node *block)
+void nm_load_voltage(nm_lowering *self, nm_node *block)
 {
     if (self->module->v->kind == SY_COPY)
         nm_assign(self, block, nm_read(self, self->module->v), nm_read(self, self->program->node_voltage));
@@ -36,7 +31,7 @@ static nm_node *ion_loads(nm_lowering *self)
         for (int j = 0; j < ion->reads.count + ion->writes.count; j++) {
             bool is_read = j < ion->reads.count;
             nm_symbol *symbol = is_read ? ion->reads.items[j] : ion->writes.items[j - ion->reads.count];
-            if (is_read || is_concentration(symbol))
+            if (is_read || nm_is_concentration(symbol))
                 nm_assign(self, block, nm_read(self, symbol), nm_read(self, symbol->ion_value));
         }
     }
@@ -81,7 +76,7 @@ static void lower_initial(nm_lowering *self)
     nm_add(self, block, ion_loads(self));
     for (int k = 0; k < module->declared.count; k++) {
         nm_symbol *state = module->declared.items[k];
-        if (!(state->flags & NM_STATE) || is_concentration(state) || state->kind != SY_VARIABLE)
+        if (!(state->flags & NM_STATE) || nm_is_concentration(state) || state->kind != SY_VARIABLE)
             continue;
         const char *name = nm_format(self->context, "%s0", state->name);
         nm_symbol *start = nm_lookup(module, name, strlen(name));
@@ -106,16 +101,11 @@ static nm_node *current_value(nm_lowering *self, nm_symbol *current, const nm_no
     return nm_read(self, current);
 }
 
-static nm_node *sum(nm_lowering *self, nm_node *so_far, nm_node *term)
-{
-    return so_far ? nm_operation(self, ND_ADD, so_far, term) : term;
-}
-
 static nm_node *total_current(nm_lowering *self, const nm_node *scope)
 {
     nm_node *total = NULL;
     for (int k = 0; k < self->module->currents.count; k++)
-        total = sum(self, total, current_value(self, self->module->currents.items[k], scope));
+        total = nm_sum(self, ND_ADD, total, current_value(self, self->module->currents.items[k], scope));
     return total;
 }
 
@@ -131,7 +121,7 @@ static nm_node *stated_conductance(nm_lowering *self, int ion)
     for (int k = 0; k < self->module->conductances.count; k++) {
         const nm_conductance *hint = self->module->conductances.items[k];
         if (ion < 0 || hint->ion == ion)
-            total = sum(self, total, nm_read(self, hint->conductance));
+            total = nm_sum(self, ND_ADD, total, nm_read(self, hint->conductance));
     }
     return total ? total : nm_number(self, 0.0);
 }
@@ -168,7 +158,7 @@ static void currents_by_difference(nm_lowering *self, nm_node *block)
         if (((const nm_symbol *)currents->items[k])->flags & NM_ION_WRITE)
             above[k] = nm_save(self, block, "above", nm_read(self, currents->items[k]));
 
-    load_voltage(self, block);
+    nm_load_voltage(self, block);
     nm_assign(self, block, nm_read(self, self->no_discontinuity), nm_number(self, 1.0));
     call_all(self, FN_BREAKPOINT, block);
     nm_node *total = nm_save(self, block, "total", total_current(self, NULL));
@@ -216,7 +206,7 @@ static void lower_before_after(nm_lowering *self, const nm_function *function)
 {
     nm_node *block = begin_entry(self, function->entry);
     nm_node *loads = ion_loads(self), *stores = ion_stores(self, true);
-    load_voltage(self, block);
+    nm_load_voltage(self, block);
     if (loads->items.count > 1)
         nm_add(self, block, loads);
     nm_add(self, block, nm_call(self, nm_lower_routine(self, function), NULL));
@@ -250,7 +240,7 @@ static void lower_receive(nm_lowering *self)
     nm_node *block = begin_entry(self, NMODL_RECEIVE), *stores = nm_block(self);
     for (int k = 0; has_node && k < module->variables.count; k++) {
         nm_symbol *symbol = module->variables.items[k];
-        if (!is_concentration(symbol) || !receive_mentions(module, symbol))
+        if (!nm_is_concentration(symbol) || !receive_mentions(module, symbol))
             continue;
         nm_assign(self, block, nm_read(self, symbol), nm_read(self, symbol->ion_value));
         if (symbol->flags & NM_STATE)

@@ -82,7 +82,7 @@ static bool is_int(const nm_node *node)
 {
     if (node->kind == ND_NEGATE || (node->kind >= ND_ADD && node->kind <= ND_DIVIDE))
         return (!node->b || is_int(node->b)) && is_int(node->a);
-    return node->kind == ND_NOT || (node->kind >= ND_LESS && node->kind <= ND_OR);
+    return nm_is_boolean(node);
 }
 
 nm_node *nm_lower_expression(nm_lowering *self, const nm_node *node)
@@ -197,8 +197,7 @@ static void lower_watch(nm_lowering *self, const nm_node *node, nm_node *block)
         nm_assign(self, clear, nm_element(self, module->watch, k), nm_number(self, WATCH_OFF));
     nm_assign(self, clear, cleared, nm_number(self, 1.0));
     nm_add_if(self, block, nm_operation(self, ND_NOT, cleared, NULL), clear, NULL);
-    if (module->v->kind == SY_COPY)
-        nm_assign(self, block, nm_read(self, module->v), nm_read(self, self->program->node_voltage));
+    nm_load_voltage(self, block);
     nm_node *holds = nm_operation(self, ND_GREATER_EQUAL, nm_lower_expression(self, node->a),
                                   nm_number(self, -WATCH_TOLERANCE));
     nm_assign(self, block, nm_element(self, module->watch, node->number),

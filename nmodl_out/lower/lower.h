@@ -41,6 +41,7 @@ nm_node *nm_number(nm_lowering *self, double value);
 nm_node *nm_read(nm_lowering *self, nm_symbol *symbol);
 nm_node *nm_element(nm_lowering *self, nm_symbol *symbol, int element); /* a scalar has element 0 */
 nm_node *nm_operation(nm_lowering *self, nm_node_kind kind, nm_node *a, nm_node *b);
+nm_node *nm_sum(nm_lowering *self, nm_node_kind kind, nm_node *a, nm_node *b); /* + or -; NULL is zero */
 nm_node *nm_select(nm_lowering *self, nm_node *condition, nm_node *then, nm_node *otherwise);
 nm_node *nm_call_builtin(nm_lowering *self, const char *name, int count, nm_node *const *arguments);
 nm_node *nm_call(nm_lowering *self, const nm_function *lowered, nm_node *argument); /* which may be NULL */
@@ -68,6 +69,9 @@ nm_node *nm_lower_target(nm_lowering *self, const nm_node *variable);
 nm_node *nm_lower_at(nm_lowering *self, const nm_node *statement, int element); /* a COMPARTMENT's volume */
 nm_node *nm_lower_body(nm_lowering *self, const nm_function *function, nm_solver *solver);
 const nm_function *nm_lower_routine(nm_lowering *self, const nm_function *function);
+
+/* entries.c */
+void nm_load_voltage(nm_lowering *self, nm_node *block); /* from the node to the copy of v */
 
 /* lower_call.c */
 nm_node *nm_lower_call(nm_lowering *self, const nm_node *call);

@@ -100,9 +100,8 @@ static void describe_diffusion(nmodl_module *module)
     for (int k = 0; k < module->diffusions.count; k++) {
         const nm_node *node = module->diffusions.items[k];
         const nm_symbol *state = node->symbol;
-        bool is_concentration = state->ion_column == NM_INNER || state->ion_column == NM_OUTER;
-        diffusing[k] = (nmodl_diffusing){state->index, node->number, is_concentration ? state->ion : -1,
-                                         state->ion_column};
+        diffusing[k] = (nmodl_diffusing){state->index, node->number,
+                                         nm_is_concentration(state) ? state->ion : -1, state->ion_column};
     }
     module->info.diffusing = diffusing;
     module->info.diffusing_count = module->diffusions.count;
@@ -291,12 +290,6 @@ static bool has_block(const nmodl_module *module, nm_function_kind kind)
     return false;
 }
 
-static bool reads_name(const nmodl_module *module, const nm_reach *reach, const char *name)
-{
-    const nm_symbol *symbol = nm_lookup(module, name, strlen(name));
-    return symbol && reach->reads[symbol->id];
-}
-
 static void describe_verbatim(nmodl_module *module, nm_reach *reach)
 {
     for (int k = 0; k < module->functions.count; k++)
@@ -330,8 +323,8 @@ void nm_describe(nmodl_module *module)
     describe_pointers(module, &reach);
     describe_diffusion(module);
     describe_events(module, &reach);
-    info->uses_diam = reads_name(module, &reach, "diam");
-    info->uses_area = reads_name(module, &reach, "area");
+    const nm_symbol *diam = nm_lookup(module, "diam", 4);
+    info->uses_diam = diam && reach.reads[diam->id];
     nmodl_slot *slots = NM_NEW(&module->context, nmodl_slot, list_slots(module, NULL));
     info->slot_count = list_slots(module, slots);
     info->slots = slots;

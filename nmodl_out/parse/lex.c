@@ -18,21 +18,6 @@ static const char keywords[] =
 
 static const char *const long_punctuation[] = {"<->", "<=", ">=", "==", "!=", "&&", "||", "~+"};
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static bool is_letter(char c)
-{
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
-
-static bool is_word(const char *text, size_t length, const char *word)
-{
-    return strlen(word) == length && memcmp(text, word, length) == 0;
-}
-
 static bool is_keyword(const char *text, size_t length)
 {
     char padded[32];
@@ -153,7 +138,7 @@ static const char *skip_until(nm_parser *parser, const char *closer)
     size_t length = strlen(closer);
     for (const char *line = here(parser); *line; line = next_line(line)) {
         const char *word = line + strspn(line, " \t");
-        if (strncmp(word, closer, length) == 0 && !is_letter(word[length])) {
+        if (strncmp(word, closer, length) == 0 && !nm_is_letter(word[length])) {
             move_to(parser, next_line(word));
             return line;
         }
@@ -173,7 +158,7 @@ static void lex_number(nm_parser *parser)
     }
     if (*end == 'e' || *end == 'E') {
         const char *digits = end + 1 + (end[1] == '+' || end[1] == '-');
-        if (is_digit(*digits)) {
+        if (nm_is_digit(*digits)) {
             end = digits + strspn(digits, "0123456789");
             token->kind = TK_REAL;
         }
@@ -205,27 +190,27 @@ static bool lex_word(nm_parser *parser)
     nm_token *token = &parser->token;
     const char *text = token->text;
     size_t length = 1;
-    while (is_letter(text[length]) || is_digit(text[length]) || text[length] == '_')
+    while (nm_is_letter(text[length]) || nm_is_digit(text[length]) || text[length] == '_')
         length++;
     if (length > NM_MAX_NAME)
         nm_fail(parser->context, NMODL_UNSUPPORTED, token->at, "a name of more than %d letters", NM_MAX_NAME);
     token->length = length;
     move_to(parser, text + length);
 
-    if (is_word(text, length, "COMMENT")) {
+    if (nm_is_word(text, length, "COMMENT")) {
         skip_until(parser, "ENDCOMMENT");
-    } else if (is_word(text, length, "TITLE")) {
+    } else if (nm_is_word(text, length, "TITLE")) {
         move_to(parser, next_line(text));
-    } else if (is_word(text, length, "REPRESENTS")) {
+    } else if (nm_is_word(text, length, "REPRESENTS")) {
         const char *id = here(parser) + strspn(here(parser), " \t");
         move_to(parser, id + strcspn(id, " \t\n}"));
-    } else if (is_word(text, length, "VERBATIM")) {
+    } else if (nm_is_word(text, length, "VERBATIM")) {
         token->kind = TK_VERBATIM;
         token->text = here(parser);
         token->length = (size_t)(skip_until(parser, "ENDVERBATIM") - token->text);
     } else if (is_keyword(text, length)) {
         token->kind = TK_KEYWORD;
-    } else if (!is_word(text, length, "UNITSON") && !is_word(text, length, "UNITSOFF")) {
+    } else if (!nm_is_word(text, length, "UNITSON") && !nm_is_word(text, length, "UNITSOFF")) {
         lex_name(parser);
     }
     return token->kind != TK_END;
@@ -264,15 +249,15 @@ void nm_advance(nm_parser *parser)
         skip_blanks(parser);
         text = here(parser);
         parser->token = (nm_token){.kind = TK_END, .at = parser->cursor, .text = text};
-    } while (is_letter(*text) && !lex_word(parser));
+    } while (nm_is_letter(*text) && !lex_word(parser));
 
     if (!*text)
         parser->token.at.offset--;
-    else if (is_digit(*text) || (*text == '.' && is_digit(text[1])))
+    else if (nm_is_digit(*text) || (*text == '.' && nm_is_digit(text[1])))
         lex_number(parser);
     else if (*text == '"')
         lex_string(parser);
-    else if (!is_letter(*text))
+    else if (!nm_is_letter(*text))
         lex_punctuation(parser);
 }
 
@@ -280,7 +265,7 @@ bool nm_at(const nm_parser *parser, const char *word)
 {
     const nm_token *token = &parser->token;
     return (token->kind == TK_KEYWORD || token->kind == TK_PUNCTUATION) &&
-           is_word(token->text, token->length, word);
+           nm_is_word(token->text, token->length, word);
 }
 
 bool nm_accept(nm_parser *parser, const char *word)

@@ -123,20 +123,15 @@ void nm_define_unit(nm_parser *parser, const char *name, const char *meaning)
     nm_push(parser->context, &parser->units, defined);
 }
 
-static bool is_named(const unit *candidate, const char *name, size_t length)
-{
-    return strncmp(candidate->name, name, length) == 0 && !candidate->name[length];
-}
-
 /* The first definition holds. */
 static const char *meaning_of(nm_parser *parser, const char *name, size_t length, nm_position at)
 {
     nm_spend(parser->context, 20 + parser->units.count, at);
     for (size_t k = 0; k < sizeof known / sizeof *known; k++)
-        if (is_named(&known[k], name, length))
+        if (nm_is_word(name, length, known[k].name))
             return known[k].meaning;
     for (int k = 0; k < parser->units.count; k++)
-        if (is_named(parser->units.items[k], name, length))
+        if (nm_is_word(name, length, ((const unit *)parser->units.items[k])->name))
             return ((const unit *)parser->units.items[k])->meaning;
     return NULL;
 }

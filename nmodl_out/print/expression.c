@@ -196,11 +196,6 @@ static void put_call(nm_writer *writer, nm_text *text, const nm_node *call)
     nm_append(context, text, ")");
 }
 
-static bool is_truth(const nm_node *node)
-{
-    return node->kind == ND_NOT || (node->kind >= ND_LESS && node->kind <= ND_OR);
-}
-
 static int level_of(const nm_node *node)
 {
     if (node->kind >= ND_ADD && node->kind <= ND_OR)
@@ -216,9 +211,9 @@ static int level_of(const nm_node *node)
 /* In C a truth value is an int. */
 static void put_number(nm_writer *writer, nm_text *text, const nm_node *node, int min_level)
 {
-    if (is_truth(node))
+    if (nm_is_boolean(node))
         nm_append(writer->context, text, "(double)");
-    put(writer, text, node, is_truth(node) ? PRIMARY : min_level);
+    put(writer, text, node, nm_is_boolean(node) ? PRIMARY : min_level);
 }
 
 static void put_variable(nm_writer *writer, nm_text *text, const nm_node *node)

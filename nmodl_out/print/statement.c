@@ -14,12 +14,6 @@ void nm_line(nm_writer *writer, const char *format, ...)
     nm_append(writer->context, &writer->text, "\n");
 }
 
-static bool returns_nothing(const nm_function *routine)
-{
-    return routine->kind == FN_INITIAL || routine->kind == FN_NET_RECEIVE ||
-           routine->kind == FN_RECEIVE_INITIAL || routine->kind == FN_BEFORE_AFTER;
-}
-
 static void print_statement(nm_writer *writer, const nm_node *node);
 
 /* The statements one level deeper, between lines that the caller writes. */
@@ -179,7 +173,7 @@ static void print_statement(nm_writer *writer, const nm_node *node)
         if (!writer->function)
             nm_fail(writer->context, NMODL_UNSUPPORTED, node->at,
                     "a return from within this block is not supported");
-        nm_line(writer, "%s", returns_nothing(writer->function) ? "return;" : "return 0;");
+        nm_line(writer, "%s", nm_returns_void(writer->function) ? "return;" : "return 0;");
         break;
     default:
         nm_line(writer, "%s%s;", node->builtin && node->builtin->kind <= BI_PRINTF ? "(void)" : "",
@@ -231,7 +225,7 @@ static const char *spell_head(nm_writer *writer, const nm_function *routine)
     nm_append(context, &head, "%s %s %s(cr_instance *self, %sframe *_m",
               writer->program->recursive[routine->id] ? "CR_OUTLINED" : "CR_FUNCTION",
               routine->result            ? "double"
-              : returns_nothing(routine) ? "void"
+              : nm_returns_void(routine) ? "void"
                                          : "int",
               nm_spell_routine(writer, routine), writer->prefix);
     if (routine->kind == FN_NET_RECEIVE || routine->kind == FN_RECEIVE_INITIAL)
@@ -267,7 +261,7 @@ static void print_routine(nm_writer *writer, const nm_function *routine)
     if (result)
         nm_line(writer, "double %s = 0.0;", result);
     print_nested(writer, routine->body);
-    if (!returns_nothing(routine))
+    if (!nm_returns_void(routine))
         nm_line(writer, "return %s;", result ? result : "0");
     writer->indent--;
     set_scope(writer, routine, false);

@@ -25,13 +25,6 @@ static void declare(finder *self, int k, bool is_type)
         word->scope = self->scope;
 }
 
-static int skip_brackets(finder *self, int k)
-{
-    int close = vb_closing(&self->code->tokens, k);
-    nm_spend(self->unit->context, close - k, vb_at(&self->code->tokens, k)->at);
-    return close + 1;
-}
-
 /* After struct, union or enum: [tag] ["{" ... "}"] */
 static int read_tagged_type(finder *self, int k)
 {
@@ -44,7 +37,7 @@ static int read_tagged_type(finder *self, int k)
     }
     if (!vb_is(tokens, k, "{"))
         return k;
-    int end = skip_brackets(self, k);
+    int end = vb_skip_group(self->unit, tokens, k) + 1;
     for (int member = k + 1; is_enum && member < end; member++)
         if (vb_at(tokens, member)->kind == VB_NAME && vb_is_any(vb_at(tokens, member - 1), "{ ,"))
             declare(self, member, false);
@@ -84,7 +77,7 @@ static void read_declaration(finder *self, int k, bool single)
     while (!single && k < tokens->count && !vb_is_any(&tokens->items[k], "; ) }")) {
         nm_spend(self->unit->context, 1, tokens->items[k].at);
         if (vb_is_any(&tokens->items[k], "( [ {"))
-            k = skip_brackets(self, k);
+            k = vb_skip_group(self->unit, tokens, k) + 1;
         else if (vb_is(tokens, k++, ","))
             k = read_declarator(self, k, is_typedef);
     }

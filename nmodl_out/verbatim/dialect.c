@@ -22,9 +22,7 @@ static void add_suffix(rewriter *self, int k, const char *text)
 
 static int closing(rewriter *self, int k)
 {
-    int close = vb_closing(self->in, k);
-    nm_spend(self->unit->context, close - k, vb_at(self->in, k)->at);
-    return close;
+    return vb_skip_group(self->unit, self->in, k);
 }
 
 /* The first token from k on that is one of `words`, or the count. */

@@ -221,23 +221,10 @@ void nm_verbatim_print_prelude(nm_writer *writer, const nm_list *blocks)
     writer->indent = indent;
 }
 
-static const char *leaving_statement(const nm_function *function)
-{
-    switch (function->kind) {
-    case FN_INITIAL:
-    case FN_NET_RECEIVE:
-    case FN_RECEIVE_INITIAL:
-    case FN_BEFORE_AFTER:
-        return "return;";
-    default:
-        return "return 0;";
-    }
-}
-
 void nm_verbatim_print_block(nm_writer *writer, const nm_verbatim *block)
 {
     const vb_code *code = block->analysis;
-    printer self = new_printer(writer, code, leaving_statement(block->function));
+    printer self = new_printer(writer, code, nm_returns_void(block->function) ? "return;" : "return 0;");
     int indent = writer->indent;
     refuse_faults(writer, code);
     if (code->resumes)

@@ -3,18 +3,10 @@
 
 enum { MAX_TOKENS = 3000000 }; /* made for one file, by all passes together */
 
-static unsigned bucket_of(const char *text, size_t length)
-{
-    unsigned hash = 2166136261U;
-    for (size_t k = 0; k < length; k++)
-        hash = (hash ^ (unsigned char)text[k]) * 16777619U;
-    return hash % VB_BUCKETS;
-}
-
 static vb_word *find_word(const vb_unit *unit, const char *text, size_t length)
 {
-    vb_word *word = unit->buckets[bucket_of(text, length)];
-    while (word && (strncmp(word->text, text, length) != 0 || word->text[length]))
+    vb_word *word = unit->buckets[nm_hash(NM_HASH_SEED, text, length) % VB_BUCKETS];
+    while (word && !nm_is_word(text, length, word->text))
         word = word->chain;
     return word;
 }
@@ -29,7 +21,7 @@ vb_word *vb_intern(vb_unit *unit, const char *text, size_t length)
     vb_word *word = find_word(unit, text, length);
     if (word)
         return word;
-    vb_word **bucket = &unit->buckets[bucket_of(text, length)];
+    vb_word **bucket = &unit->buckets[nm_hash(NM_HASH_SEED, text, length) % VB_BUCKETS];
     word = NM_NEW(unit->context, vb_word, 1);
     word->text = nm_copy(unit->context, text, length);
     word->chain = *bucket;
@@ -84,14 +76,16 @@ int vb_closing(const vb_tokens *tokens, int k)
     return tokens->count;
 }
 
-static bool is_digit(char c)
+int vb_skip_group(const vb_unit *unit, const vb_tokens *tokens, int k)
 {
-    return c >= '0' && c <= '9';
+    int close = vb_closing(tokens, k);
+    nm_spend(unit->context, close - k, vb_at(tokens, k)->at);
+    return close;
 }
 
 static bool is_name_character(char c)
 {
-    return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+    return nm_is_digit(c) || c == '_' || nm_is_letter(c);
 }
 
 static size_t number_length(const char *text)
@@ -130,7 +124,7 @@ static size_t mark_length(const char *text)
 static size_t read_token(const char *text, vb_token *token)
 {
     size_t length = 0;
-    if (is_digit(text[0]) || (text[0] == '.' && is_digit(text[1]))) {
+    if (nm_is_digit(text[0]) || (text[0] == '.' && nm_is_digit(text[1]))) {
         token->kind = VB_NUMBER;
         length = number_length(text);
     } else if (is_name_character(text[0])) {

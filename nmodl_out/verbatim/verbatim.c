@@ -16,8 +16,7 @@ static bool defines_reader(vb_unit *unit, const vb_tokens *tokens)
     for (int k = 0; k < tokens->count; k++) {
         if (!vb_is(tokens, k, "bbcore_read") || !vb_is(tokens, k + 1, "("))
             continue;
-        int close = vb_closing(tokens, k + 1);
-        nm_spend(unit->context, close - k, tokens->items[k].at);
+        int close = vb_skip_group(unit, tokens, k + 1);
         if (vb_is(tokens, close + 1, "{") && !vb_is(tokens, close + 2, "}"))
             return true;
     }

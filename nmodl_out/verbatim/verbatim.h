@@ -137,6 +137,7 @@ void vb_add_text(vb_unit *unit, vb_tokens *tokens, const char *text, nm_position
 const vb_token *vb_at(const vb_tokens *tokens, int k);    /* of kind VB_END outside the list */
 bool vb_is_any(const vb_token *token, const char *words); /* `words` are separated by spaces */
 int vb_closing(const vb_tokens *tokens, int k); /* of the bracket at k; the count if it stays open */
+int vb_skip_group(const vb_unit *unit, const vb_tokens *tokens, int k); /* the same, counted as work */
 
 static inline bool vb_is(const vb_tokens *tokens, int k, const char *text)
 {

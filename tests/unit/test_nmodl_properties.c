@@ -121,13 +121,13 @@ static bool check_derivative(nm_context *context)
     const double loads[] = {below(2) ? between(0.5, 0.9) : between(1.1, 2.0), between(0.5, 2.0),
                             between(0.5, 2.0)};
     const nm_value *derivative = nm_differentiate(graph, value, leaves[0]),
-                   *derivative = nm_differentiate_linear(graph, value, leaves[0]);
+                   *linear = nm_differentiate_linear(graph, value, leaves[0]);
     assert_non_null(derivative);
     double expected = difference(value, loads, 1e-6), scale = fabs(evaluate(value, loads)) + fabs(expected);
     assert_near(evaluate(derivative, loads), expected, 1e-7 * scale);
-    if (derivative) /* then any step gives it */
-        assert_near(evaluate(derivative, loads), difference(value, loads, 7.0), 1e-11 * scale);
-    return derivative != NULL;
+    if (linear) /* then any step gives it */
+        assert_near(evaluate(linear, loads), difference(value, loads, 7.0), 1e-11 * scale);
+    return linear != NULL;
 }
 
 static void derivatives_agree_with_differences(void **state)
