@@ -1,5 +1,6 @@
-/* Where translated mechanisms and the engine meet. The engine fills a cr_instance and calls an entry (see
- * nmodl_out/nmodl.h); all of it is inlined, so members that an entry does not read cost nothing. */
+/* The interface between translated mechanisms and the engine. The engine fills a cr_instance and calls an
+ * entry (see nmodl_out/nmodl.h). All of it is inlined, so members that an entry does not read cost
+ * nothing. */
 #ifndef CR_INSTANCE_H
 #define CR_INSTANCE_H
 
@@ -15,28 +16,27 @@ typedef struct {
     double *data; /* this instance's entry in column 0 */
     cr_offset stride;
     const double *constants;
-    const double *tables; /* the same numbers, where a GPU's threads can read different ones at once */
+    const double *tables; /* the constants again, in memory that a GPU's threads can index apart */
     double *shared;
     double *ion[CR_MAX_IONS]; /* the ions of this instance's node, in USEION order */
     cr_offset ion_stride[CR_MAX_IONS];
-    double *common_erev[CR_MAX_IONS]; /* in place of the node's, for the ions in the next mask */
+    double *common_erev[CR_MAX_IONS]; /* replaces the node's, for the ions in with_common_erev */
     uint32_t with_common_erev;
     double v; /* the node's; 0 for an artificial cell */
     double t; /* in NET_RECEIVE, the event's */
     double dt;
     double area, diam;
     uint32_t random_index; /* Random123's global index */
-    int is_last_step;      /* the last step of an advance: store what nothing but the hand-back reads */
+    int is_last_step;      /* of an advance: also store the values that are only copied out */
 
     /* The engine's own. */
     struct cr_context *context;
     int32_t mechanism, index, node, weights;
 
-#if CR_REPLICAS /* what replicas share; it would enlarge the stack of a function that is not inlined */
-    double *replica_shared;                  /* as `data` */
-    double *replica_shared_ion[CR_MAX_IONS]; /* as `ion` for all but the currents, for the ions in the next
-                                                mask */
-    uint32_t with_replica_shared_ion;
+#if CR_REPLICAS             /* only then, since these enlarge the stack of a function that is not inlined */
+    double *replica_shared; /* like `data`, for the columns that replicas share */
+    double *replica_shared_ion[CR_MAX_IONS]; /* like `ion`, except for the currents */
+    uint32_t with_replica_shared_ion;        /* a bit for each ion that uses it */
 #endif
 } cr_instance;
 
@@ -81,7 +81,8 @@ typedef enum {
 /* The engine defines these in a generated program; its host code wants only the types. */
 #ifndef CR_TYPES_ONLY
 
-/* Ends the run at the next chance, naming mechanism, cell and time. It returns: go on safely. */
+/* Records a fault, which ends the run soon with an error naming mechanism, cell and time. It returns, so the
+ * caller must be able to go on safely. */
 CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault);
 CR_FUNCTION double *cr_pointer(cr_instance *self, int pointer); /* never NULL */
 CR_FUNCTION bool cr_pointing(cr_instance *self, int pointer);

@@ -46,8 +46,9 @@ CR_FUNCTION double cr_pick(bool condition, double a, double b)
 #endif
 }
 
-/* The GPU's own division takes twice the instructions and a branch, to serve subnormal numbers. This one is
- * good to 80 bits before it rounds. Infinities and zeros turn the refinement into NaN, and need none. */
+/* a / b. The GPU's own division takes twice the instructions and a branch, to serve subnormal numbers. This
+ * one refines an approximate reciprocal, and is good to 80 bits before it rounds. With an infinity or a zero
+ * the refinement gives NaN, and the unrefined quotient is right. */
 CR_FUNCTION double cr_divide(double a, double b)
 {
 #if CR_ON_GPU

@@ -4,8 +4,9 @@
 
 #if CR_ON_GPU
 
-/* An instruction can hold a number of 21 bits, and any other takes two more to load. 315 times the series has
- * such coefficients up to the seventh; the rest are fitted, for an error of 8e-17. */
+/* e^x on a GPU. An instruction can embed a constant of 21 bits, and any other takes two more instructions to
+ * load. The Taylor series times 315 has such coefficients up to the seventh; the rest are fitted, for an
+ * error of 8e-17. */
 CR_FUNCTION double cr_exp(double x)
 {
     double rounded = fma(x, 0x1.71547p+0, 0x1.8p52); /* k lies in its low bits */
@@ -84,7 +85,7 @@ CR_FUNCTION double cr_from_bits(uint64_t bits)
     return (cr_double_bits){.bits = bits}.value;
 }
 
-/* Both pass on a NaN in x. */
+/* Clamps that return a NaN in x unchanged. */
 CR_FUNCTION double cr_at_most(double x, double limit)
 {
     return limit < x ? limit : x;

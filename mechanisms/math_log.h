@@ -10,7 +10,8 @@ typedef struct {
     double f; /* 1 + f lies between the roots of 1/2 and 2 */
 } cr_log_parts;
 
-/* For finite x above 0. AVX2 cannot convert 64-bit integers, so k is assembled from bits. */
+/* Splits a finite x above 0 into k and f. AVX2 cannot convert 64-bit integers, so k is assembled from
+ * bits. */
 CR_FUNCTION cr_log_parts cr_log_split(double x)
 {
     const uint64_t one = 0x3ff0000000000000, root_of_half = 0x3fe6a09e667f3bcd;

@@ -1,4 +1,5 @@
-/* The engine's side of instance.h, for compiling a mechanism that is never run. */
+/* Stubs for the engine's side of instance.h, with which `corerun check` compiles a mechanism that is never
+ * run. */
 #ifndef CR_NO_ENGINE_H
 #define CR_NO_ENGINE_H
 

@@ -61,13 +61,13 @@ CR_FUNCTION philox4x32_ctr_t cr_random_block(uint32_t global_index, uint32_t id1
     return philox4x32(counter, key);
 }
 
-/* Between 0 and 1, and neither of them. */
+/* Maps 32 bits to the open interval (0, 1). */
 CR_FUNCTION double cr_random_fraction(uint32_t word)
 {
     return ((double)word + 1.0) * (1.0 / 4294967297.0);
 }
 
-/* Out of line, since Philox is long and draws are rare beside the steps. */
+/* Draws the next 32 bits. It is not inlined, since Philox is long and draws are rare beside the steps. */
 CR_OUTLINED uint32_t cr_random_word(cr_stream stream)
 {
     double *id3 = &stream.state[CR_RANDOM_ID3 * stream.stride];
@@ -84,7 +84,8 @@ CR_OUTLINED uint32_t cr_random_word(cr_stream stream)
     return at & 2 ? (at & 1 ? block.v[3] : block.v[2]) : (at & 1 ? block.v[1] : block.v[0]);
 }
 
-/* NEURON goes on with the block of the old ids until it is used up, unless random_setseq follows. */
+/* Sets a stream's ids, with effect at once. NEURON first uses up the block of the old ids, unless
+ * random_setseq follows. */
 CR_FUNCTION void cr_random_setids(cr_stream stream, double id1, double id2, double id3)
 {
     stream.state[CR_RANDOM_ID1 * stream.stride] = (double)cr_random_id(id1);

@@ -1,4 +1,5 @@
-/* What translated code calls, beside the mathematics, the random streams and the solvers. */
+/* Helpers that translated code calls: array indices, at_time, GHK, SCoP's functions, TABLE and
+ * FUNCTION_TABLE. */
 #ifndef CR_SUPPORT_H
 #define CR_SUPPORT_H
 
@@ -27,7 +28,7 @@ CR_FUNCTION int cr_index(cr_instance *self, double index, int length)
     return 0;
 }
 
-/* An event that INITIAL has sent has no weights. */
+/* Writes a weight, unless the event has none because INITIAL sent it. */
 CR_FUNCTION void cr_set_weight(double *weights, int k, double value)
 {
     if (weights)
@@ -88,7 +89,7 @@ CR_FUNCTION double cr_poisson(double count, double mean)
     return pow(mean, count) * exp(-mean) / cr_factorial(count);
 }
 
-/* A place in a TABLE, in intervals from its start. NaN stays NaN, and its row is 0. */
+/* Clamps a position in a TABLE, counted in intervals from its start. NaN stays NaN, and its row is 0. */
 CR_FUNCTION double cr_table_clamp(double position, double intervals)
 {
     return cr_pick(position < 0.0, 0.0, cr_pick(position > intervals, intervals, position));
@@ -107,7 +108,8 @@ CR_FUNCTION double cr_table_point(double min, double spacing, double row)
     return min;
 }
 
-/* The last of `count` ascending points that is not above x, and the way from it to the next. */
+/* Finds the last of `count` ascending points that is not above x, and in *fraction how far x lies towards the
+ * next. */
 CR_FUNCTION int cr_bracket(const double *points, int count, double x, double *fraction)
 {
     int low = 0, high = count - 1;

@@ -1,5 +1,5 @@
-/* What the C of VERBATIM blocks stands on, in place of NEURON and the C library. nmodl_out/verbatim/known.c
- * maps the names that files use onto these. */
+/* The runtime of VERBATIM code, in place of NEURON and the C library. nmodl_out/verbatim/known.c maps the
+ * names that files use onto these. */
 #ifndef CR_VERBATIM_H
 #define CR_VERBATIM_H
 
@@ -62,7 +62,7 @@ CR_FUNCTION void cr_c_hoc_warning(const char *first, const char *second)
     cr_c_fprintf(cr_c_stderr, "%s %s\n", first ? first : "", second ? second : "");
 }
 
-/* These yield true if the run has failed. */
+/* Calls that do not return in NEURON. They yield true if the run has failed, and the caller then returns. */
 
 CR_FUNCTION bool cr_c_abort(cr_instance *self)
 {

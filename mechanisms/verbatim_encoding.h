@@ -1,16 +1,16 @@
-/* How the objects that VERBATIM code keeps by address travel in a mechanism's opaque data, when the file has
- * no bbcore_write. Datasets and checkpoints store this layout.
+/* The encoding of VERBATIM objects (the Vectors and random streams that VERBATIM code points to) in a
+ * mechanism's opaque data, when the file has no bbcore_write. Datasets and checkpoints store this layout.
  *
- * For each instance, and each of nmodl_info.holders in turn, there are two ints, a cr_object_kind and a
- * number of doubles, and then those doubles: a Vector's elements, or the CR_OBJECT_RANDOM_DOUBLES of a
+ * For each instance, and each of nmodl_info.object_pointers in turn, there are two ints, a cr_object_kind and
+ * a number of doubles, and then those doubles: a Vector's elements, or the CR_OBJECT_RANDOM_DOUBLES of a
  * generator. */
 #ifndef CR_VERBATIM_ENCODING_H
 #define CR_VERBATIM_ENCODING_H
 
 typedef enum { CR_OBJECT_NOTHING, CR_OBJECT_VECTOR, CR_OBJECT_RANDOM123, CR_OBJECT_MCELLRAN4 } cr_object_kind;
 
-/* The first four are those of a RANDOM variable. MCellRan4 has its low index for ID1, its first high index
- * for ID2, and its present one for POSITION. */
+/* The doubles of a generator. The first four are those of a RANDOM variable. MCellRan4 has its low index for
+ * ID1, its first high index for ID2, and its present one for POSITION. */
 enum {
     CR_OBJECT_ID1,
     CR_OBJECT_ID2,

@@ -82,7 +82,7 @@ CR_FUNCTION double *cr_c_vector_vec(cr_instance *self, const void *address)
     return vector ? vector->values : &self->area; /* the run has failed; let a first element be read */
 }
 
-/* Returns whether it worked. New elements are 0. */
+/* Resizes a Vector, and returns whether it could. New elements are 0. */
 CR_FUNCTION bool cr_object_resize(cr_instance *self, const void *address, int count)
 {
     cr_object *vector = cr_object_of(self, address, CR_OBJECT_VECTOR);
@@ -105,7 +105,7 @@ CR_FUNCTION bool cr_object_resize(cr_instance *self, const void *address, int co
     return true;
 }
 
-/* The caller must not go on to use elements that it did not get. */
+/* Yields true on failure, so that the caller returns before it uses elements that it did not get. */
 #define cr_c_vector_resize(self, address, count) (!cr_object_resize(self, address, count))
 
 CR_FUNCTION void cr_c_vector_append(cr_instance *self, const void *address, double value)

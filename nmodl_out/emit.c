@@ -1,7 +1,8 @@
-/* nmodl_emit: runs the passes, and writes the entries around their statements.
+/* nmodl_emit: runs the passes that turn a module into C source (see core/program.h), and prints the entries.
  *
- * An entry that is not traced works on a frame: a struct that it fills with what it may read, and from which
- * it stores what it may have written. The compiler keeps the frame in registers. */
+ * An entry without a graph form is "plain": it is printed statement by statement, and works on a frame. The
+ * frame is a struct that the entry loads with what it may read, and from which it stores what it may have
+ * written. The compiler keeps the frame in registers. */
 #include "nmodl_out/core/program.h"
 
 #include <stdio.h>
@@ -82,7 +83,8 @@ static void print_copy(nm_writer *writer, int variable, bool loads, bool prepari
             loads ? location : member);
 }
 
-/* Of what filling a TABLE writes, only globals that nothing else writes are kept. */
+/* Whether an entry stores a variable from its frame. Filling a TABLE in `prepare` assigns many; of those,
+ * only the globals that no other entry writes are stored. */
 static bool is_stored(const nm_program *program, nmodl_entry entry, int variable)
 {
     nmodl_storage storage = program->code.locations[variable].storage;
@@ -211,7 +213,8 @@ static const char *print_program(nm_program *program)
     return writer.text.data;
 }
 
-/* The engine moves what diffuses between steps. */
+/* Copies the request's uses. A diffusing STATE is observed and driven, because the engine changes it between
+ * steps. */
 static void read_uses(nm_program *program)
 {
     const nmodl_info *info = &program->module->info;

@@ -1,3 +1,5 @@
+/* nmodl_parse: runs the passes that turn MOD text into a described module. They parse the text, resolve its
+ * names, analyse its VERBATIM code and fill nmodl_info. */
 #include "nmodl_out/core/writer.h"
 
 #include <stdio.h>

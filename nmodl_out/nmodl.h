@@ -1,14 +1,17 @@
-/* NMODL in, kernel source out. The source stands on mechanisms/instance.h, and both cc and NVRTC take it.
+/* The NMODL translator: MOD text in, kernel source out. The source includes mechanisms/instance.h, and both
+ * cc and NVRTC compile it.
  *
- * nmodl_parse reads a file once and describes it. nmodl_emit then writes code for one use of it, and says
- * where that code expects each variable. Nothing here keeps global state or ends the process. */
+ * nmodl_parse reads a file once and describes it. nmodl_emit then generates code for one use of it, and says
+ * where that code expects each variable. An entry is a generated function that the engine calls. Nothing here
+ * keeps global state or ends the process. */
 #ifndef NMODL_H
 #define NMODL_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A text that names this is read as NEURON reads it, even if it has bbcore_read. */
+/* A text that names this macro has its VERBATIM objects carried by corerun, even if it has bbcore_read.
+ * Datasets store the name, so it cannot change. */
 #define NMODL_VERBATIM_OBJECTS_MACRO "CORERUN_HELD_OBJECTS"
 
 typedef enum { NMODL_OK, NMODL_INVALID, NMODL_UNSUPPORTED, NMODL_NO_MEMORY } nmodl_status;
@@ -23,15 +26,15 @@ typedef enum {
     NMODL_FIELD,      /* one per instance, under `name`; see cr_field for RANDOM, _watch and _watch_flag */
     NMODL_GLOBAL,     /* `name` is the hoc name: "celsius", "usetable_hh", "tadj_kv" */
     NMODL_FILE_LOCAL, /* `name` is "NAME:MECHANISM" */
-    NMODL_ADDRESS, /* a column in which VERBATIM code keeps an address: starts as zero, is not handed back */
+    NMODL_ADDRESS, /* a column for an address that VERBATIM code keeps; starts as zero, is not copied out */
     NMODL_SCOP_STREAM, /* a field like a RANDOM variable, which the engine seeds if the model lacks it */
-    /* `name` is "table_NAME_MECHANISM". Its length is known only to the model, so its place holds the offset
-     * in cr_instance.shared of: the number of arguments; for each, n and then n ascending values; the
-     * function's values with the last argument running fastest. A constant function has 0 arguments. The
-     * offset is -1 if the model has no data. */
+    /* `name` is "table_NAME_MECHANISM". Only the model knows its length, so the variable holds an offset in
+     * cr_instance.shared, or -1 if the model has no data. At the offset are: the number of arguments; for
+     * each, n and then n ascending values; the function's values with the last argument running fastest. A
+     * constant function has 0 arguments. */
     NMODL_FUNCTION_TABLE,
-    /* A TABLE as NEURON last filled it, which holds until a DEPEND changes: the least argument, 1 / spacing,
-     * the value of each DEPEND then, and for each name and element its intervals + 1 values. All zeros if the
+    /* A TABLE as NEURON last filled it, valid until a DEPEND changes: the smallest argument, 1 / spacing, the
+     * value of each DEPEND then, and for each name and element its intervals + 1 values. All zeros if the
      * model has none. `name` is "TABLE_FUNCTION_HASH:MECHANISM", so that an edited text does not find it. */
     NMODL_FILLED_TABLE
 } nmodl_scope;
@@ -69,7 +72,7 @@ typedef struct {
     bool read, written;
 } nmodl_pointer;
 
-/* The hand-over's slots of one instance, in nocmodl's order, without the trailing one for CVode. */
+/* The slots of an instance's dparam array in NEURON, in nocmodl's order, without the last one for CVode. */
 typedef enum {
     NMODL_SLOT_AREA,
     NMODL_SLOT_SELF,
@@ -118,20 +121,20 @@ typedef struct {
     int max_sends; /* net_send, net_move and net_event calls that one entry can make; -1 if unbounded */
     bool electrode, uses_diam;
     bool sends_self, moves_self, fires, visits_connections; /* net_send, net_move, net_event, FOR_NETCONS */
-    bool keeps_weights;    /* may write a weight, or read one in a self event */
-    bool runs_verbatim;    /* C of the file's own is reached, beyond a bare return */
+    bool keeps_weights;    /* has state per connection: may write a weight, or read one in a self event */
+    bool runs_verbatim;    /* a run reaches VERBATIM code other than a bare return */
     const char *host_only; /* why it cannot run on a GPU, or NULL */
     const nmodl_object_pointer *object_pointers;
     int object_pointer_count;
-    bool
-        serialises; /* the opaque data is bbcore_write's; else it is as mechanisms/verbatim_encoding.h says */
+    /* Whether bbcore_write defines the opaque data. If not, mechanisms/verbatim_encoding.h does. */
+    bool serialises;
 } nmodl_info;
 
 typedef struct nmodl_module nmodl_module;
 
-/* `path` names the text in messages, and INCLUDE is followed only if `read_includes`. NEURON's copy of a
- * text has its includes spliced in. `text` is copied. A file that is valid but cannot be run parses, and is
- * refused by nmodl_emit. */
+/* Parses and describes `text`, which is copied. `path` names it in messages. INCLUDE is followed only if
+ * `read_includes`; NEURON's copy of a text has its includes spliced in. A file that is valid but cannot be
+ * run parses, and is refused by nmodl_emit. */
 nmodl_status nmodl_parse(const char *text, size_t length, const char *path, bool read_includes,
                          nmodl_module **out, nmodl_error *err);
 void nmodl_module_destroy(nmodl_module *module); /* accepts NULL */
@@ -141,12 +144,11 @@ typedef enum { NMODL_UNKNOWN, NMODL_ZERO, NMODL_NONZERO } nmodl_setting;
 
 /* What the rest of the model does with a variable. */
 typedef struct {
-    bool uniform;        /* a field: equal in all instances at the start, so folded if no entry writes it */
-    bool replica_shared; /* a field: equal in all replicas of the model at the start, so likewise stored once
-                          */
-    bool observed;       /* read from outside during the run: its place must be current after every entry */
-    bool driven;       /* written from outside during the run: never folded, and nothing is hoisted from it */
-    bool per_instance; /* a global that is given for each instance, and so needs a column */
+    bool uniform;        /* a field that starts equal in all instances: a constant unless written */
+    bool replica_shared; /* a field that starts equal in all replicas: stored once unless written */
+    bool observed;       /* read from outside during the run: must be stored by every entry */
+    bool driven;         /* written from outside during the run: never constant, nothing is hoisted from it */
+    bool per_instance;   /* a global that is given for each instance, and so needs a column */
     nmodl_setting setting; /* of a variable that is_switch, for the whole run */
 } nmodl_use;
 
@@ -156,13 +158,13 @@ typedef struct {
     bool exact;            /* nocmodl's operations in nocmodl's order, with the C library's functions */
     bool initial;          /* also emit the entries of initialisation */
     bool second_order;     /* NEURON's secondorder is not 0 */
-    bool defers;           /* the caller runs states_rest, so that iterations can begin in vector lanes */
+    bool defers;           /* the caller runs states_rest, so `states` may defer instances to it */
 } nmodl_request;
 
 /* Entries. Each is `CR_FUNCTION void PREFIX<name>(cr_instance *self)` unless it shows otherwise. */
 typedef enum {
     NMODL_PREPARE,           /* prepare(self, double *constants): once, on the first instance, after the
-                                engine has filled the variables' places; adds hoisted constants and TABLEs */
+                                engine has stored the variables; adds hoisted constants and TABLEs */
     NMODL_PREPARE_INSTANCE,  /* prepare_instance: then once per instance; fills hoisted columns */
     NMODL_BEFORE_INITIAL,    /* before_initial */
     NMODL_INITIAL,           /* initial */
@@ -179,8 +181,8 @@ typedef enum {
     NMODL_OPAQUE_WRITE,      /* opaque_write, the same; with NULL arrays it only counts */
     NMODL_DIFFUSION,         /* diffusion(self, double *out): for each of nmodl_info.diffusing, the diffusion
                                 constant times the cross-section, and then the volume per length */
-    NMODL_STATES_REST,       /* states_rest: right after the same mechanism's states, for the instances that
-                                those have deferred. It finds them itself. */
+    NMODL_STATES_REST,       /* states_rest: right after `states`, on every instance; advances those
+                                that `states` deferred, and returns at once for the others */
     NMODL_ENTRY_COUNT
 } nmodl_entry;
 
@@ -197,7 +199,7 @@ typedef struct {
 typedef enum {
     NMODL_NOWHERE,  /* the code does not need it */
     NMODL_COLUMN,   /* CR_COLUMN(self, offset + element). A global that all instances write alike is here too:
-                       each starts with a copy, and the last one's is handed back. */
+                       each starts with a copy, and the last one's is copied out. */
     NMODL_CONSTANT, /* self->constants[offset + element]: a folded field, or a global that no entry writes */
     NMODL_SHARED,   /* self->shared[offset + element]: a global that an entry writes */
     NMODL_REPLICA_SHARED /* CR_REPLICA_SHARED(self, offset + element): a field that replicas share */
@@ -206,9 +208,9 @@ typedef enum {
 typedef struct {
     nmodl_storage storage;
     int offset;
-    bool read;        /* its value from before the run matters */
-    bool written;     /* to be handed back; current after a step taken with cr_instance.keep set */
-    bool fills_table; /* a TABLE that all instances use is filled from the first one's value */
+    bool read;        /* the engine must store its initial value */
+    bool written;     /* the engine must copy it out, after a step with cr_instance.is_last_step */
+    bool fills_table; /* `prepare` fills a TABLE from the first instance's value */
 } nmodl_location;
 
 typedef struct {
@@ -221,7 +223,8 @@ typedef struct {
     bool has_verbatim;    /* the source holds the C of VERBATIM blocks, which may pun types */
 } nmodl_code;
 
-/* The same module and request always give the same source, and no variable's value appears in it. */
+/* Generates the source for one use of a module. The same module and request always give the same source, and
+ * no variable's value appears in it. The caller releases *out. */
 nmodl_status nmodl_emit(const nmodl_module *module, const nmodl_request *request, nmodl_code *out,
                         nmodl_error *err);
 void nmodl_code_release(nmodl_code *code); /* accepts a zeroed one */

@@ -1,3 +1,4 @@
+/* The symbol table, and the building and searching of syntax trees. */
 #include "nmodl_out/core/ast.h"
 
 nm_symbol *nm_lookup(const nmodl_module *module, const char *name, size_t length)

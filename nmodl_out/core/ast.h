@@ -9,7 +9,7 @@ typedef struct nm_symbol nm_symbol;
 typedef struct nm_function nm_function;
 
 typedef enum {
-    SY_UNDECLARED, /* only C code can know it */
+    SY_UNDECLARED, /* not declared in NMODL; VERBATIM code may declare it */
     SY_VARIABLE,   /* info.variables[index] */
     SY_CONSTANT,   /* `value` */
     SY_LOCAL,      /* a block's LOCAL, an argument, a FUNCTION's result, a loop's counter, a temporary */
@@ -21,7 +21,7 @@ typedef enum {
     SY_OUTPUT      /* `name` is a C lvalue */
 } nm_symbol_kind;
 
-/* What the text says of a name. */
+/* nm_symbol.flags: how the text declares and uses a name. */
 enum {
     NM_PARAMETER = 1 << 0,
     NM_ASSIGNED = 1 << 1,
@@ -75,11 +75,11 @@ typedef struct {
 
     nm_list reads, writes; /* nm_symbol; a write may be conditional, or partial */
     nm_list calls;         /* nm_function */
-    bool falls_through;    /* always falls through, and leaves no brace or #if open */
-    bool prints;           /* prints, or touches C state that instances share */
+    bool falls_through;    /* never jumps out, and leaves no brace or #if open */
+    bool prints;           /* calls printf or the like, so instances must run in order */
     bool empty;            /* has no effect */
     bool sends;            /* calls net_send */
-    void *analysis;        /* verbatim*.c's own */
+    void *analysis;        /* a vb_code, private to verbatim/ */
 } nm_verbatim;
 
 typedef enum {
@@ -187,7 +187,7 @@ struct nm_function {
     nm_function_kind kind;
     const char *name;
     nm_position at;
-    int id;             /* its place in module->functions */
+    int id;             /* its index in module->functions */
     nm_list parameters; /* nm_symbol; NET_RECEIVE has only `flag` here */
     nm_symbol *result;  /* a FUNCTION's local of its own name; a FUNCTION_TABLE's variable */
     nm_symbol *f_flux, *b_flux;
@@ -235,9 +235,9 @@ struct nmodl_module {
     unsigned text_hash;
     bool declared_threadsafe;
     bool vectorized;    /* nocmodl's word for code that it finds thread safe; a few meanings depend on it */
-    bool has_opaque_io; /* VERBATIM code defines bbcore_read and bbcore_write */
-    nm_verbatim opaque_io;   /* what those two read, write and call */
-    void *verbatim_analysis; /* verbatim*.c's own */
+    bool has_opaque_io; /* a run reaches VERBATIM objects, so the opaque entries are needed */
+    nm_verbatim opaque_io;   /* what opaque_read and opaque_write touch */
+    void *verbatim_analysis; /* a vb_unit, private to verbatim/ */
 };
 
 typedef enum {
@@ -251,11 +251,11 @@ typedef enum {
     BI_DISCONTINUITY,
     BI_POINTING,
     BI_RANDOM, /* c_name(self, stream, ...), where the stream is the first argument */
-    BI_SCOP,   /* the same, on module->scop_stream */
+    BI_SCOP,   /* like BI_RANDOM, on module->scop_stream */
     BI_FUNCTION_TABLE,
     BI_SET_VOLTAGE,
     BI_IGNORED,
-    BI_REFUSED /* nocmodl knows it */
+    BI_REFUSED /* nocmodl accepts it, and corerun does not */
 } nm_builtin_kind;
 
 typedef struct nm_builtin {
@@ -292,7 +292,7 @@ typedef struct {
     bool *reads, *writes, *calls;
     nm_list verbatims; /* nm_verbatim */
     nm_list pending;   /* nm_function */
-    bool undeclared;   /* a name that only C code can know */
+    bool undeclared;   /* an SY_UNDECLARED name is reached */
     unsigned builtins; /* a bit for each nm_builtin_kind */
 } nm_reach;
 
@@ -304,7 +304,7 @@ void nm_reach_verbatim(nm_reach *reach, const nm_verbatim *block);
 void nm_reach_steps(nm_reach *reach);          /* from all that runs in steps and events */
 void nm_reach_initialisation(nm_reach *reach); /* from all that runs in initialisation */
 
-/* bind.c */
+/* parse/resolve_names.c */
 bool nm_calls_builtin(const nm_node *node, nm_builtin_kind kind);
 bool nm_file_calls(const nmodl_module *module, nm_builtin_kind kind); /* anywhere, reached or not */
 nm_symbol *nm_add_variable(nmodl_module *module, const char *name, nmodl_scope scope, int length);

@@ -1,3 +1,4 @@
+/* The arena, lists, text, error messages and number conversions of base.h. */
 #include "nmodl_out/core/base.h"
 
 #include <locale.h>

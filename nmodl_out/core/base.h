@@ -1,4 +1,4 @@
-/* What every pass stands on: an arena, lists, growing text, and a way out on error. */
+/* What every pass uses: limits, an arena, lists, growing text, and error reports that end the translation. */
 #ifndef NMODL_CORE_BASE_H
 #define NMODL_CORE_BASE_H
 
@@ -77,10 +77,11 @@ bool nm_is_word(const char *text, size_t length, const char *word); /* `text` ne
 bool nm_is_digit(char c);
 bool nm_is_letter(char c); /* of ASCII, in any locale */
 
-/* Adds file, line, column and the line itself to the message. */
+/* Ends the translation by a jump to `escape`. The message gains the file, line, column and the line
+ * itself. */
 _Noreturn void nm_fail(nm_context *context, nmodl_status status, nm_position at, const char *format, ...)
     NM_PRINTF(4);
-void nm_spend(nm_context *context, long work, nm_position at); /* fails past NM_MAX_WORK */
+void nm_spend(nm_context *context, long work, nm_position at); /* counts work; fails past NM_MAX_WORK */
 int nm_line_number(nm_position at);
 
 /* Conversions that ignore the process's locale. */

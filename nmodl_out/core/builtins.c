@@ -72,7 +72,7 @@ static const nm_builtin builtins[] = {
     {"normrand", BI_SCOP, 2, 2, "cr_random_normal", 0},
     {"poisrand", BI_SCOP, 1, 1, "cr_random_poisson", 0},
 
-    /* Lowering calls these. No NMODL name begins with an underscore. */
+    /* Internal functions that lowering inserts. No NMODL name begins with an underscore. */
     {"_at_time", BI_MATH, 3, 3, "cr_at_time", 3},
     {"_exp_inverse", BI_MATH, 1, 1, "cr_exp_inverse", 9},
     {"_ghk", BI_MATH, 5, 5, "cr_ghk", 60},
@@ -82,7 +82,7 @@ static const nm_builtin builtins[] = {
     {"_function_table", BI_FUNCTION_TABLE, 2, ANY, "cr_function_table", 0},
     {"_set_voltage", BI_SET_VOLTAGE, 1, 1, "cr_set_voltage", 0},
 
-    /* These seed the one stream that NEURON shares; here every instance keeps its own. */
+    /* Ignored: they seed NEURON's one shared stream, and here every instance has its own. */
     {"set_seed", BI_IGNORED, 1, 1, NULL, 0},
     {"setseed", BI_IGNORED, 1, 1, NULL, 0},
 };

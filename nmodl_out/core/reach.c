@@ -1,4 +1,5 @@
-/* What statements can read, write and call, whatever their order and conditions. */
+/* Reachability: from a block or a statement, finds all variables that may be read or written and all blocks
+ * that may be called, whatever the order and the conditions. */
 #include "nmodl_out/core/ast.h"
 
 nm_reach nm_reach_begin(const nmodl_module *module, nm_context *context)

@@ -1,4 +1,4 @@
-/* The text being generated, and what the rest of the translator and verbatim*.c need of each other.
+/* The text being generated, and the interface between verbatim/ and the rest of the translator.
  *
  * Each block becomes a C function whose first parameters are `cr_instance *self, PREFIXframe *_m`. It returns
  * double for a FUNCTION, nothing for INITIAL, NET_RECEIVE and BEFORE or AFTER, and otherwise int. LOCALs and
@@ -25,20 +25,22 @@ void nm_line(nm_writer *writer, const char *format, ...) NM_PRINTF(2); /* indent
 const char *nm_spell_symbol(nm_writer *writer, const nm_symbol *symbol);
 const char *nm_spell_function(nm_writer *writer, const nm_function *function);
 
-/* verbatim*.c defines the rest. */
+/* verbatim/ defines the functions below. */
 
-/* After nm_resolve_names: fills the second group of every nm_verbatim, has_opaque_io and opaque_io, and
- * pointer_info[].opaque, and adds the variables that C code needs. Refuses nothing. */
+/* Analyses all VERBATIM code, after nm_resolve_names. Fills the second group of every nm_verbatim, opaque_io
+ * and pointer_info[].opaque, and adds the variables that C code needs. Refuses no construct. */
 void nm_verbatim_analyse(nmodl_module *module);
 
-/* Once nm_function.reached is set: sets info.host_only if need be. */
+/* Describes the reached VERBATIM code, once nm_function.reached is set. Fills has_opaque_io and, of the info,
+ * host_only, serialises and object_pointers. */
 void nm_verbatim_describe(nmodl_module *module);
 
-/* After the frame type and the prototypes: what the nm_verbatim `blocks` need of file-level C. */
+/* Prints the file-level C that the nm_verbatim `blocks` need. It goes after the frame type and the
+ * prototypes. */
 void nm_verbatim_print_prelude(nm_writer *writer, const nm_list *blocks);
 void nm_verbatim_print_block(nm_writer *writer, const nm_verbatim *block); /* may nm_fail */
 
-/* The statements of opaque_read or opaque_write, which see self, _m and the entry's parameters. */
+/* Prints the body of opaque_read or opaque_write, which sees self, _m and the entry's parameters. */
 void nm_verbatim_print_opaque(nm_writer *writer, nmodl_entry entry);
 
 /* C for a name that only VERBATIM code declares, or NULL. A function takes `self, _m` first. */

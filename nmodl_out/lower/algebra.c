@@ -1,4 +1,5 @@
-/* LINEAR, NONLINEAR and derivimplicit: small dense systems, solved by mechanisms/solvers.h. */
+/* Lowers LINEAR, NONLINEAR and derivimplicit blocks to small dense systems (ND_SIMEQ and ND_NEWTON), which
+ * mechanisms/solvers.h solves. */
 #include "nmodl_out/lower/lower.h"
 
 typedef struct {
@@ -23,7 +24,7 @@ static nm_list unknowns_in(nm_lowering *self, const equations *set, const nm_nod
     return found;
 }
 
-/* In order of first appearance. */
+/* The STATEs in the block's `~` equations, in order of first appearance. */
 static nm_list states_of_equations(nm_lowering *self, const equations *set)
 {
     nm_list written = {0}, states = {0};
@@ -51,7 +52,7 @@ static _Noreturn void refuse_count(nm_lowering *self, const equations *set)
             "this block has %d unknown STATEs, and needs as many equations", set->unknowns.elements.count);
 }
 
-/* ~+ adds to the equation before it. */
+/* The row of an equation: a new one, except that ~+ continues the last. */
 static int row_of(nm_lowering *self, equations *set, const nm_node *equation)
 {
     set->solver.equations += !equation->number;
@@ -134,7 +135,7 @@ void nm_lower_implicit(nm_lowering *self, const nm_function *system, const nm_un
         nm_node *change = nm_operation(self, ND_SUBTRACT, state, nm_save(self, block, "before", state));
         nm_node *rate = nm_operation(self, ND_DIVIDE, change, nm_read(self, self->module->dt));
         int row = row_of(self, &set, body);
-        if (!is_mixed && !self->program->request->exact) /* each on the diagonal */
+        if (!is_mixed && !self->program->request->exact) /* each state's equation in its own row */
             row = nm_first_unknown(&set.unknowns, state->symbol) + nm_known_element(state);
         nm_assign(self, body, nm_element(self, set.array, row),
                   nm_operation(self, ND_SUBTRACT, nm_derivative_of(self, state), rate));
@@ -142,7 +143,7 @@ void nm_lower_implicit(nm_lowering *self, const nm_function *system, const nm_un
     add_system(self, ND_NEWTON, &set, body, block)->number = !is_mixed;
 }
 
-/* The product with 1 in place of its unknown factor. */
+/* The coefficient of `unknown` in a term: the term with 1 in its place. */
 static nm_node *coefficient(nm_lowering *self, nm_node *term, const nm_node *unknown)
 {
     if (term == unknown)

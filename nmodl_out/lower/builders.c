@@ -1,4 +1,4 @@
-/* Small builders of lowered code. */
+/* Helpers that build the nodes, temporaries and lists of unknowns of lowered code. */
 #include "nmodl_out/lower/lower.h"
 
 nm_node *nm_operation(nm_lowering *self, nm_node_kind kind, nm_node *a, nm_node *b)
@@ -146,7 +146,8 @@ nm_node *nm_paste_left(nm_lowering *self, nm_node_kind kind, nm_node *left, nm_n
     return nm_operation(self, text->kind, nm_paste_left(self, kind, left, text->a), text->b);
 }
 
-/* Likewise `text * factor` multiplies only the last term of a reaction's rate. */
+/* nocmodl writes `text * factor` without brackets too, so only the last term of a reaction's rate is
+ * multiplied. */
 nm_node *nm_paste_factor(nm_lowering *self, nm_node *text, nm_node *factor)
 {
     if (!is_open_sum(text))
@@ -166,7 +167,7 @@ void nm_add_unknown(nm_lowering *self, nm_unknowns *unknowns, nm_symbol *state)
         nm_push(self->context, &unknowns->elements, nm_element(self, state, k));
 }
 
-/* nocmodl's symbol table goes by first letter, and then from the last mentioned to the first. */
+/* The order of nocmodl's symbol table: by first letter, and then from the last mentioned to the first. */
 static bool precedes(const nm_symbol *a, const nm_symbol *b)
 {
     return a->name[0] != b->name[0] ? a->name[0] < b->name[0] : a->id > b->id;

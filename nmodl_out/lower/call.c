@@ -1,4 +1,4 @@
-/* Calls: checks their arguments, and gives the built-in functions nocmodl's meaning. */
+/* Lowers calls: checks their arguments, and gives the built-in functions nocmodl's meaning. */
 #include "nmodl_out/lower/lower.h"
 
 #include <string.h>
@@ -48,7 +48,8 @@ static nm_symbol *named_argument(nm_lowering *self, const nm_node *call, unsigne
     return first->symbol;
 }
 
-/* The stream becomes the first argument, and the short forms get their defaults. */
+/* Lowers a call of a random function. The stream becomes the first argument, and the short forms get their
+ * defaults. */
 static nm_node *lower_draw(nm_lowering *self, const nm_node *call, const nm_builtin *builtin)
 {
     bool shared = builtin->kind == BI_SCOP;
@@ -145,7 +146,8 @@ static void lower_send(nm_lowering *self, const nm_node *call, const nm_builtin 
             nm_paste_left(self, ND_ADD, nm_read(self, self->module->t), lowered->items.items[0]);
 }
 
-/* Outside NET_RECEIVE it acts in only one of the two evaluations of the current. */
+/* Lowers state_discontinuity. Outside NET_RECEIVE it acts only in the first of the two evaluations of the
+ * current. */
 static void lower_discontinuity(nm_lowering *self, const nm_node *call, nm_node *block)
 {
     nm_node *jump = nm_block(self);

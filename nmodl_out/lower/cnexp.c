@@ -6,17 +6,17 @@
 
 #include <string.h>
 
-/* NULL stands for zero. */
+/* An expression split as a x + b, where x is the state. NULL stands for zero. */
 typedef struct {
     nm_node *derivative; /* the derivative by the state */
-    nm_node *a, *b;      /* meaningless once `curved` */
+    nm_node *a, *b;      /* meaningless if `nonlinear` */
 } parts;
 
 typedef struct {
     nm_lowering *lowering;
     const nm_symbol *state;
     bool unsolvable; /* the state is in a denominator or an argument */
-    bool nonlinear;  /* it is in both factors of a product */
+    bool nonlinear;  /* the state is in both factors of a product */
 } splitter;
 
 static nm_node *product(nm_lowering *self, nm_node_kind kind, nm_node *a, nm_node *b)
@@ -52,7 +52,7 @@ static parts split(splitter *by, nm_node *node)
                    nm_sum(self, kind, x.b, y.b)};
 }
 
-/* Factors that are free of the state cancel in -b / a. */
+/* Strips the factors that do not contain the state, since they cancel in -b / a. */
 static nm_node *without_factors(nm_node *node, const nm_symbol *state)
 {
     for (;;) {
@@ -84,7 +84,7 @@ static nm_node *advanced(nm_lowering *self, nm_node *state, nm_node *rate)
     if (!exact && (by.nonlinear || !whole.b))
         return nm_operation(self, ND_MULTIPLY, decay, state);
 
-    nm_node *gap = nm_operation(self, ND_NEGATE, state, NULL); /* nocmodl loses b if the equation is curved */
+    nm_node *gap = nm_operation(self, ND_NEGATE, state, NULL); /* nocmodl drops b if nonlinear */
     if (!by.nonlinear) {
         parts core = exact ? whole : split(&by, without_factors(rate, state->symbol));
         nm_node *negated = nm_operation(self, ND_NEGATE, or_zero(self, core.b), NULL);

@@ -33,7 +33,7 @@ static int next_pivot(const elimination *work)
     return best;
 }
 
-/* Declares the entries that elimination fills in, too. */
+/* Chooses the order of the pivots, and declares a temporary for each entry that elimination fills in. */
 static void choose_order(elimination *work, nm_node *block)
 {
     nm_lowering *self = work->lowering;
@@ -63,7 +63,7 @@ static void choose_order(elimination *work, nm_node *block)
     }
 }
 
-/* In the default arithmetic a pivot has been replaced by its reciprocal. */
+/* value / pivot. In the default arithmetic the diagonal already holds the reciprocal. */
 static nm_node *divided(const elimination *work, nm_node *value, int pivot)
 {
     nm_lowering *self = work->lowering;

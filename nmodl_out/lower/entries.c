@@ -1,5 +1,5 @@
-/* Puts the blocks together into entries, with what nocmodl does around them. A mechanism works on its own
- * copies of v and of the ions' variables, which are loaded before a block and written back after it. */
+/* nm_lower: assembles the module's blocks into entries, with what nocmodl does around them. A mechanism works
+ * on its own copies of v and of the ions' variables, which are loaded before a block and stored after it. */
 #include "nmodl_out/lower/lower.h"
 
 #include <string.h>
@@ -54,7 +54,7 @@ static nm_node *ion_stores(nm_lowering *self, bool adds_currents)
     return block;
 }
 
-/* Returns how many blocks of this kind there are. */
+/* Appends a call of every block of this kind, unless `block` is NULL. Returns how many there are. */
 static int call_all(nm_lowering *self, nm_function_kind kind, nm_node *block)
 {
     int count = 0;
@@ -89,7 +89,7 @@ static void lower_initial(nm_lowering *self)
     nm_add(self, block, ion_stores(self, false));
 }
 
-/* A LOCAL of BREAKPOINT stands for the current of the same name. */
+/* Reads a current. A LOCAL of BREAKPOINT with the same name takes its place. */
 static nm_node *current_value(nm_lowering *self, nm_symbol *current, const nm_node *scope)
 {
     for (int k = 0; scope && k < scope->names.count; k++)
@@ -114,7 +114,7 @@ static nm_node *ion_output(nm_lowering *self, const char *member, const nm_symbo
     return named(self, nm_format(self->context, "out->%s[%d]", member, current->ion));
 }
 
-/* With `ion` -1, of all CONDUCTANCE statements. */
+/* The sum of the CONDUCTANCE statements of one ion, or of all if `ion` is -1. */
 static nm_node *stated_conductance(nm_lowering *self, int ion)
 {
     nm_node *total = NULL;
@@ -144,7 +144,8 @@ static void currents_with_conductances(nm_lowering *self, nm_node *block)
     }
 }
 
-/* BREAKPOINT runs at v + 0.001 mV and then at v. */
+/* The currents, and their conductances as a finite difference: BREAKPOINT runs at v + 0.001 mV and then at
+ * v. */
 static void currents_by_difference(nm_lowering *self, nm_node *block)
 {
     const nm_list *currents = &self->module->currents;
@@ -186,7 +187,8 @@ static void lower_currents(nm_lowering *self)
     nm_add(self, block, ion_stores(self, false));
 }
 
-/* A mechanism without currents runs the rest of BREAKPOINT here, after its SOLVEs. */
+/* The `states` entry: the SOLVEs of BREAKPOINT and, in a mechanism without currents, the rest of
+ * BREAKPOINT. */
 static void lower_states(nm_lowering *self)
 {
     const nmodl_module *module = self->module;
@@ -201,7 +203,8 @@ static void lower_states(nm_lowering *self)
         nm_update(self, start, nm_read(self, module->dt), ND_MULTIPLY, nm_number(self, 0.5));
 }
 
-/* nocmodl drops the ions' loads or stores here if they come to a single line, and it adds the currents. */
+/* A BEFORE or AFTER block. As in nocmodl's code, the ions' loads or stores are left out if they come to a
+ * single line, and written currents are added to the ion's. */
 static void lower_before_after(nm_lowering *self, const nm_function *function)
 {
     nm_node *block = begin_entry(self, function->entry);
@@ -232,7 +235,8 @@ static bool receive_mentions(const nmodl_module *module, const nm_symbol *symbol
            (module->receive_initial && nm_mentions(module->receive_initial->body, symbol));
 }
 
-/* Only what NET_RECEIVE itself names is loaded, and written back: v, and concentrations that are STATEs. */
+/* The `receive` entry. It loads only the concentrations that NET_RECEIVE itself names, and stores only v and
+ * those of them that are STATEs. */
 static void lower_receive(nm_lowering *self)
 {
     const nmodl_module *module = self->module;

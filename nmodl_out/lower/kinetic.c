@@ -2,7 +2,7 @@
  *
  * METHOD sparse is backward Euler, solved by Newton's method with a matrix that differentiates only the mass
  * action of the reactions: neither rates nor fluxes. A CONSERVE statement takes the row of one of its states.
- * A scheme of first order gets a single pass; any other is repeated, with states held at zero or above. */
+ * A scheme of first order gets a single pass; any other is repeated, with negative states set to zero. */
 #include "nmodl_out/lower/lower.h"
 
 static const double CONVERGED = 1e-6; /* the sum of the changes of a pass */
@@ -82,7 +82,7 @@ nm_unknowns nm_kinetic_unknowns(nm_lowering *self, const nm_function *block)
     return read_scheme(self, block).unknowns;
 }
 
-/* -1 for what is not solved for. */
+/* The index of a term's unknown; -1 if it is not solved for. */
 static int unknown_of(nm_lowering *self, const scheme *of, const nm_node *term)
 {
     if (!nm_is_solved_for(of->block, symbol_of(term)))
@@ -95,7 +95,7 @@ static int unknown_of(nm_lowering *self, const scheme *of, const nm_node *term)
     return nm_first_unknown(&of->unknowns, symbol_of(term)) + element;
 }
 
-/* The last COMPARTMENT statement that names a state holds. NULL if none does. */
+/* The volume of an unknown, from the last COMPARTMENT statement that names it; NULL if none does. */
 static nm_node *volume_of(nm_lowering *self, const scheme *of, int unknown)
 {
     const nm_node *state = of->unknowns.elements.items[unknown];
@@ -229,7 +229,7 @@ static void lower_reaction(nm_lowering *self, nm_solver *solver, const nm_node *
     }
 }
 
-/* A block in which the scheme's LOCALs are declared, since volumes may name them. */
+/* Begins a block that declares the scheme's LOCALs. They come first because volumes may name them. */
 static nm_node *open_scheme(nm_lowering *self, scheme *of, product wanted)
 {
     const nm_list *locals = &of->block->body->names;
@@ -317,7 +317,8 @@ static void repeat_passes(nm_lowering *self, scheme *of, nm_node *block)
     nm_add_check(self, block, nm_operation(self, ND_GREATER, passes, max), "CR_FAULT_NO_CONVERGENCE");
 }
 
-/* scopmath ends by running the block once more, so that what it assigns belongs to the new states. */
+/* One backward Euler step. Like scopmath, it ends by running the block once more, so that what the block
+ * assigns belongs to the new states. */
 static nm_node *implicit_step(nm_lowering *self, scheme *of, bool single)
 {
     int n = of->unknowns.elements.count;
@@ -341,7 +342,7 @@ static nm_node *implicit_step(nm_lowering *self, scheme *of, bool single)
     return block;
 }
 
-/* Single passes until no state is clearly negative. */
+/* Repeats single Newton passes until no state is below NEGATIVE. */
 static void approach_steady_state(nm_lowering *self, scheme *of, nm_node *block)
 {
     nm_node *zero = nm_number(self, 0.0), *one = nm_number(self, 1.0);

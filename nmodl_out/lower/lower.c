@@ -1,5 +1,5 @@
-/* Copies the module's blocks into plain statements: constants become numbers, short loops are unrolled, and
- * what belongs to a solver goes to that solver. */
+/* Lowers expressions, statements and routines: parsed trees in, plain statements out. Constants become
+ * numbers, short loops are unrolled, and equations go to the solver of their block. */
 #include "nmodl_out/lower/lower.h"
 
 #include <math.h>
@@ -77,7 +77,8 @@ nm_node *nm_lower_target(nm_lowering *self, const nm_node *variable)
     return nm_lower_expression(self, variable);
 }
 
-/* nocmodl writes all numbers as doubles, but C's truth values are ints. */
+/* Whether nocmodl's C for the expression has type int. It writes all numbers as doubles, but comparisons are
+ * ints, so their quotient is truncated. */
 static bool is_int(const nm_node *node)
 {
     if (node->kind == ND_NEGATE || (node->kind >= ND_ADD && node->kind <= ND_DIVIDE))
@@ -187,8 +188,8 @@ static void lower_from(nm_lowering *self, const nm_node *node, nm_node *block)
     self->copies = copies;
 }
 
-/* The first WATCH that an event runs switches the others off. One whose condition already holds waits until
- * it has ceased to. As in nocmodl's code, testing the condition reloads v. */
+/* Arms a WATCH. The first WATCH statement that an event runs switches all others off. A condition that is
+ * already true must become false before it can fire. As in nocmodl's code, the test reloads v. */
 static void lower_watch(nm_lowering *self, const nm_node *node, nm_node *block)
 {
     const nmodl_module *module = self->module;

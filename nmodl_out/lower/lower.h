@@ -1,4 +1,5 @@
-/* What the parts of lowering share. */
+/* Lowering turns the module's blocks into entries of plain assignments, branches, loops and calls, with the
+ * solvers and TABLEs written out. This is the state and the functions that its files share. */
 #ifndef NMODL_LOWER_H
 #define NMODL_LOWER_H
 
@@ -12,7 +13,7 @@ typedef struct {
 
 typedef struct nm_lowering nm_lowering;
 
-/* Takes the statements that only one kind of block has, while that block is lowered. */
+/* A callback that lowers the equations or reactions of the block being solved. */
 typedef struct nm_solver {
     void (*lower)(nm_lowering *self, struct nm_solver *solver, const nm_node *statement, nm_node *block);
     int equations; /* so far */
@@ -26,17 +27,17 @@ struct nm_lowering {
     const nm_function *function; /* of the module; NULL in an entry */
     nm_solver *solver;
     nm_node **counters; /* by symbol id: the value of an unrolled loop's counter */
-    int copies;         /* of the present statement, by unrolling */
+    int copies;         /* how many times unrolling repeats the present statement */
     int depth;
     bool in_connections;
     nm_function **derivative_forms;         /* by id */
     nm_node *table_copying, *table_filling; /* the two halves of `prepare` */
-    nm_reach changes;                       /* of all entries that are emitted */
+    nm_reach changes;                       /* what all emitted entries reach */
     nm_reach initial_changes;
     nm_symbol *no_discontinuity, *watches_cleared;
 };
 
-/* build.c */
+/* builders.c */
 nm_node *nm_number(nm_lowering *self, double value);
 nm_node *nm_read(nm_lowering *self, nm_symbol *symbol);
 nm_node *nm_element(nm_lowering *self, nm_symbol *symbol, int element); /* a scalar has element 0 */
@@ -53,7 +54,8 @@ void nm_add_if(nm_lowering *self, nm_node *block, nm_node *condition, nm_node *t
 void nm_add_check(nm_lowering *self, nm_node *block, nm_node *condition, const char *fault);
 nm_symbol *nm_make_symbol(nm_lowering *self, const char *name, nm_symbol_kind kind);
 nm_symbol *nm_temporary(nm_lowering *self, nm_node *block, const char *name, int length);
-nm_node *nm_save(nm_lowering *self, nm_node *block, const char *name, nm_node *value); /* in a temporary */
+nm_node *nm_save(nm_lowering *self, nm_node *block, const char *name,
+                 nm_node *value); /* assigns it to a new temporary */
 nm_function *nm_make_routine(nm_lowering *self, const nm_function *like, const char *name);
 nm_node *nm_paste_left(nm_lowering *self, nm_node_kind kind, nm_node *left, nm_node *text);
 nm_node *nm_paste_factor(nm_lowering *self, nm_node *text, nm_node *factor);
@@ -73,25 +75,25 @@ const nm_function *nm_lower_routine(nm_lowering *self, const nm_function *functi
 /* entries.c */
 void nm_load_voltage(nm_lowering *self, nm_node *block); /* from the node to the copy of v */
 
-/* lower_call.c */
+/* call.c */
 nm_node *nm_lower_call(nm_lowering *self, const nm_node *call);
 void nm_lower_call_statement(nm_lowering *self, const nm_node *call, nm_node *block);
 
-/* lower_table.c: each gives `routine` its body. */
+/* table.c: each gives `routine` its body. */
 void nm_lower_table(nm_lowering *self, const nm_function *function, nm_function *routine);
 void nm_lower_function_table(nm_lowering *self, const nm_function *function, nm_function *routine);
 
-/* lower_solve.c */
+/* solve.c */
 nm_list nm_all_solves(nm_lowering *self);
 bool nm_halves_step(nm_lowering *self); /* under secondorder */
 void nm_lower_solve(nm_lowering *self, const nm_node *solve, nm_node *block);
 nm_node *nm_derivative_of(nm_lowering *self, const nm_node *state);
 
-/* lower_cnexp.c */
+/* cnexp.c */
 bool nm_takes_cnexp(nm_lowering *self, const nm_function *block);
 nm_node *nm_lower_cnexp(nm_lowering *self, const nm_function *block);
 
-/* lower_algebra.c */
+/* algebra.c */
 void nm_lower_linear(nm_lowering *self, const nm_function *system, nm_node *block);
 void nm_lower_nonlinear(nm_lowering *self, const nm_function *system, nm_node *block);
 void nm_lower_implicit(nm_lowering *self, const nm_function *system, const nm_unknowns *states,
@@ -99,12 +101,12 @@ void nm_lower_implicit(nm_lowering *self, const nm_function *system, const nm_un
 nm_node *nm_lower_derivatives(nm_lowering *self, const nm_function *system);
 const nm_function *nm_derivative_form(nm_lowering *self, const nm_function *system);
 
-/* lower_kinetic.c */
+/* kinetic.c */
 nm_unknowns nm_kinetic_unknowns(nm_lowering *self, const nm_function *scheme);
 nm_node *nm_lower_kinetic_derivatives(nm_lowering *self, const nm_function *scheme);
 void nm_lower_sparse(nm_lowering *self, const nm_function *scheme, bool steady, nm_node *block);
 
-/* lower_elimination.c. The matrix is n by n in rows, NULL where it is zero; rhs becomes the solution. */
+/* elimination.c. The matrix is n by n in rows, NULL where it is zero; rhs becomes the solution. */
 void nm_eliminate(nm_lowering *self, int n, nm_node **matrix, nm_node **rhs, nm_node *block);
 
 #endif

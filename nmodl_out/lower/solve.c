@@ -1,4 +1,4 @@
-/* SOLVE: picks the method, and writes out the explicit ones. */
+/* Lowers SOLVE: picks the method, and writes out the explicit ones, euler and runge. */
 #include "nmodl_out/lower/lower.h"
 
 #include <string.h>
@@ -28,7 +28,8 @@ nm_list nm_all_solves(nm_lowering *self)
     return solves;
 }
 
-/* One SOLVE anywhere by a method other than cnexp halves dt for all of BREAKPOINT's. */
+/* Whether secondorder halves dt for all of BREAKPOINT's SOLVEs. nocmodl does so if any SOLVE in the file
+ * integrates by a method other than cnexp. */
 bool nm_halves_step(nm_lowering *self)
 {
     nm_list solves = nm_all_solves(self);
@@ -54,7 +55,8 @@ nm_node *nm_derivative_of(nm_lowering *self, const nm_node *state)
     return node;
 }
 
-/* A state with two equations, in the branches of an IF, is listed twice by nocmodl, and advanced twice. */
+/* The states of a DERIVATIVE block. With `repeats`, a state that has an equation in both branches of an IF is
+ * listed twice, as nocmodl lists it, and so advanced twice. */
 static nm_unknowns differential_unknowns(nm_lowering *self, const nm_function *system, bool repeats)
 {
     nm_list odes = {0};
@@ -123,7 +125,7 @@ static void add_runge_step(nm_lowering *self, const nm_unknowns *unknowns, nm_no
     nm_update(self, block, t, ND_SUBTRACT, h);
 }
 
-/* With secondorder, nocmodl takes half a step and goes on as far again along the derivative. */
+/* Adds the Euler half step with which nocmodl completes a halved step under secondorder. */
 static void finish_step(nm_lowering *self, const nm_unknowns *unknowns, nm_node *block)
 {
     if (self->program->request->second_order)
@@ -150,7 +152,8 @@ static void lower_explicit(nm_lowering *self, const nm_node *solve, const nm_fun
         nm_add(self, block, evaluate);
 }
 
-/* STEADYSTATE is one implicit step of another length. NEURON's thread-safe derivimplicit takes 1e-9 ms. */
+/* An implicit step. STEADYSTATE is one such step of 1e9 ms, or of 1e-9 ms in NEURON's thread-safe
+ * derivimplicit. */
 static void lower_implicit(nm_lowering *self, const nm_node *solve, const nm_function *system, nm_node *block)
 {
     bool is_kinetic = system->kind == FN_KINETIC, steady = solve->number;

@@ -1,12 +1,13 @@
-/* TABLE and FUNCTION_TABLE.
+/* Lowers TABLE and FUNCTION_TABLE to lookups, and builds the code in `prepare` that fills each TABLE.
  *
- * `prepare` takes the TABLE that NEURON has, even if a value outside its DEPENDs has changed since. Failing
- * that it fills one from the first instance, as NEURON does. In the constants it lies as
+ * `prepare` copies the TABLE that NEURON has, even if a value outside its DEPENDs has changed since. If there
+ * is none, or a DEPEND has changed, it fills one from the first instance, as NEURON does. Its layout in the
+ * constants is
  *
- *     least argument, 1 / spacing, then for each point and each name: value, next point's value - value
+ *     smallest argument, 1 / spacing, then for each point and each name: value, next point's value - value
  *
- * so that a lookup reads one stretch of memory. Where NEURON would fill the table again and again, because
- * something that it DEPENDs on varies, the two points that a lookup needs are computed on the spot. */
+ * so that a lookup reads adjacent memory. Where NEURON would refill the table again and again, because
+ * something that it DEPENDs on varies, each lookup computes the two points that it needs. */
 #include "nmodl_out/lower/lower.h"
 
 enum { MIN, SCALE, POINTS };
@@ -116,8 +117,9 @@ static nm_node *with_differences(nm_lowering *self, const lookup *of, nm_node *b
     return block;
 }
 
-/* NEURON fills the TABLEs of a thread-safe file in the text's order, so one that calls a later one sees that
- * as it was before, perhaps all zeros. In other files a TABLE is brought up to date when it is called. */
+/* Adds the copying and filling of a TABLE to `prepare`. NEURON fills the TABLEs of a thread-safe file in the
+ * text's order, so a TABLE that calls a later one sees its old contents, perhaps all zeros. In other files a
+ * TABLE is brought up to date when it is called. */
 static void fill(nm_lowering *self, const lookup *of)
 {
     nm_add(self, self->table_copying, with_differences(self, of, copied_points(self, of)));
@@ -134,7 +136,7 @@ static void fill(nm_lowering *self, const lookup *of)
     }
 }
 
-/* Returns the row, and leaves the way to the next in *fraction. */
+/* Finds the argument in the table. Returns its row, and in *fraction how far it lies towards the next. */
 static nm_node *locate(nm_lowering *self, const lookup *of, nm_node *min, nm_node *scale, nm_node **fraction,
                        nm_node *block)
 {
@@ -191,8 +193,8 @@ static void compute_per_lookup(nm_lowering *self, const lookup *of, nm_node *blo
                               nm_operation(self, ND_SUBTRACT, of->values.items[k], below.items[k])));
 }
 
-/* NEURON checks the DEPENDs of a thread-safe file before a step, on its first instance, and those of any
- * other file at every call. */
+/* Whether NEURON may find a DEPEND changed during the run. It checks those of a thread-safe file before a
+ * step, on its first instance, and those of any other file at every call. */
 static bool varies(const nm_lowering *self, const nm_symbol *symbol, const nm_reach *inside)
 {
     const nmodl_module *module = self->module;
@@ -208,7 +210,8 @@ static bool varies(const nm_lowering *self, const nm_symbol *symbol, const nm_re
            (self->changes.writes[symbol->id] && !inside->writes[symbol->id]);
 }
 
-/* What a later TABLE holds when NEURON fills this one again cannot be computed on the spot. */
+/* Refuses a TABLE that is computed per lookup and calls a later TABLE: NEURON would use the later one's old
+ * contents, which we do not have. */
 static void refuse_later_tables(nm_lowering *self, const nm_function *function, const nm_reach *inside)
 {
     const nm_list *functions = &self->module->functions;
@@ -221,7 +224,8 @@ static void refuse_later_tables(nm_lowering *self, const nm_function *function, 
     }
 }
 
-/* All instances of a thread-safe file would use the TABLE that suited the first, one step earlier. */
+/* Refuses a DEPEND that changes from step to step in a thread-safe file. NEURON would give all instances the
+ * TABLE that suited the first, one step earlier. */
 static void refuse_moving_depends(nm_lowering *self, const nm_table *table, const nm_reach *inside)
 {
     nm_reach steps = nm_reach_begin(self->module, self->context);
@@ -240,7 +244,8 @@ static void refuse_moving_depends(nm_lowering *self, const nm_table *table, cons
     }
 }
 
-/* The TABLEs of a file that is not thread safe are first filled during INITIAL, and others before it. */
+/* Whether one filling serves all instances for the whole run. A file that is not thread safe first fills its
+ * TABLEs during INITIAL, so they may see what INITIAL writes; any other fills them before. */
 static bool can_be_filled_once(nm_lowering *self, const nm_function *function, const nm_reach *inside)
 {
     const nmodl_module *module = self->module;

@@ -1,14 +1,15 @@
-/* Follows each lowered entry through its calls, to learn which variables it reads before it has written them,
- * which it writes, and whether all instances write the same. */
+/* Data-flow analysis. It follows each lowered entry through its calls, and fills nm_entry.access: which
+ * variables the entry reads before writing them, which it writes, and whether all instances write the same
+ * value. */
 #include "nmodl_out/core/program.h"
 
 #include <string.h>
 
-/* Of one cell, which is a scalar, an element, or all of a long array. */
+/* The state of a register: written on every path so far; may differ between instances. */
 enum { DEFINED = 1, DIFFERS = 2 };
 
 typedef struct {
-    unsigned char *at_jumps; /* what held at every jump of the present routine; NULL before the first */
+    unsigned char *at_jumps; /* the registers, merged over the routine's jumps so far; or NULL */
 } routine_state;
 
 typedef struct {
@@ -16,7 +17,7 @@ typedef struct {
     nm_entry *entry;
     int reg_count;
     unsigned char *regs;
-    nm_list spare; /* copies of `cells` that are free again */
+    nm_list spare; /* copies of `regs` that are free again */
     bool *active;  /* by lowered id: the routines being followed */
     bool *uniform; /* per variable: starts equal in all instances, and nothing but the text changes it */
     bool diverges; /* instances may differ in whether they get here */
@@ -25,6 +26,7 @@ typedef struct {
     routine_state *routine;
 } flow;
 
+/* Notes the accesses of a node. Returns whether its value may differ between instances. */
 static bool follow(flow *self, const nm_node *node);
 
 static unsigned char *copy_regs(flow *self)
@@ -55,7 +57,8 @@ static void join(flow *self, unsigned char *other)
     nm_push(self->program->context, &self->spare, other);
 }
 
-/* With `element` -1, all of the symbol's cells. Returns whether they are exactly the element. */
+/* Finds the registers [first, end) of an element, or of the whole symbol if `element` is -1. Returns whether
+ * they hold that element alone. */
 static bool regs_of(const flow *self, const nm_symbol *symbol, int element, int *first, int *end)
 {
     *first = self->program->first_reg[symbol->id];
@@ -67,7 +70,7 @@ static bool regs_of(const flow *self, const nm_symbol *symbol, int element, int 
     return true;
 }
 
-/* Like follow, it returns whether the value may differ between instances. */
+/* Notes a read. Returns whether the value may differ between instances. */
 static bool read_regs(flow *self, const nm_symbol *symbol, int element)
 {
     if (symbol->kind != SY_VARIABLE && symbol->kind != SY_LOCAL && symbol->kind != SY_COPY)
@@ -113,7 +116,8 @@ static void assign(flow *self, const nm_node *target, bool differs)
         write_regs(self, target->symbol, element_of(target), differs);
 }
 
-/* From here the routine may return, or C code may go on at any later block of C. */
+/* Notes a point from which control may jump: out of the routine, or to a later VERBATIM block. With `lands`,
+ * an earlier jump may also arrive here. */
 static void note_jump(flow *self, bool lands)
 {
     self->diverges = true;
@@ -126,7 +130,7 @@ static void note_jump(flow *self, bool lands)
 
 static bool follow_routine(flow *self, const nm_function *routine)
 {
-    if (self->active[routine->id]) { /* it reads and writes nothing that the outer call does not */
+    if (self->active[routine->id]) { /* recursion adds no access to those of the outer call */
         self->program->recursive[routine->id] = self->recurses = true;
         return true;
     }
@@ -204,7 +208,7 @@ static bool follow_branches(flow *self, const nm_node *condition, const nm_node 
     return differs;
 }
 
-/* Goes round until nothing more is learnt. */
+/* Follows a loop until the registers reach a fixed point. */
 static void follow_loop(flow *self, const nm_node *condition, const nm_node *body, bool differs,
                         bool at_least_once)
 {

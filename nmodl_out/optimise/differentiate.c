@@ -1,9 +1,10 @@
-/* Derivatives of values by one of their loads or unknowns. */
+/* Symbolic differentiation in the graph: a value and a load or unknown in, the value of the derivative
+ * out. */
 #include "nmodl_out/optimise/graph.h"
 
 #include <string.h>
 
-/* Marks, from the load's id on, what `value` is computed from. */
+/* Marks the values that `value` is computed from. The result is indexed by id, less the load's. */
 static bool *inputs_of(nm_graph *graph, const nm_value *value, const nm_value *load)
 {
     int span = value->id - load->id + 1;
@@ -29,7 +30,7 @@ static nm_value *times(nm_graph *graph, nm_value *a, nm_value *b)
     return nm_is_literal(a, 0.0) ? a : nm_arithmetic(graph, ND_MULTIPLY, a, b);
 }
 
-/* Of a function by its first argument; NULL if it is not known. */
+/* The derivative of a call with respect to its first argument; NULL if it is not known. */
 static nm_value *outer_derivative(nm_graph *graph, nm_value *call)
 {
     const nm_builtin *function = call->detail;
@@ -53,7 +54,7 @@ static nm_value *outer_derivative(nm_graph *graph, nm_value *call)
     return NULL;
 }
 
-/* `of` are the derivatives of the inputs. */
+/* The derivative of a value, given the derivatives `of` its inputs; NULL if it is not known. */
 static nm_value *chain_rule(nm_graph *graph, nm_value *value, nm_value *const *of)
 {
     nm_value *const *in = value->in;
@@ -99,7 +100,7 @@ static nm_value *derive(nm_graph *graph, nm_value *value, const nm_value *load, 
         return zero;
     int span = value->id - load->id + 1;
     const bool *needed = inputs_of(graph, value, load);
-    nm_value **derivatives = NM_NEW(graph->context, nm_value *, span); /* NULL where the load has no part */
+    nm_value **derivatives = NM_NEW(graph->context, nm_value *, span); /* NULL if independent of the load */
     derivatives[0] = nm_literal(graph, 1.0);
     for (int k = 1; k < span; k++) {
         nm_value *next = graph->values.items[load->id + k];

@@ -1,6 +1,6 @@
-/* Builds values, sharing equal ones. A smooth value is rearranged to save divisions and to bring steady
- * factors together, where they can be computed ahead; sums are never rearranged, since rate functions rely on
- * how they cancel. Any other value keeps the text's operations. */
+/* Builds the values of the graph, sharing equal ones and folding constants. A state-dependent value is
+ * rearranged to save divisions and to group invariant factors, which can then be hoisted. Sums are never
+ * rearranged, since rate functions rely on how they cancel. Any other value keeps the text's operations. */
 #include "nmodl_out/optimise/graph.h"
 
 #include <math.h>
@@ -103,7 +103,7 @@ nm_value *nm_unknown(nm_graph *graph, nm_value *guess)
             .kind = ND_NEWTON, .count = 1, .in = {guess}, .level = NM_PER_STEP, .state_dependent = true});
 }
 
-/* Whether it is k * x or k / x, with k steady and x smooth. */
+/* Whether a value is k * x or k / x, with k invariant and x state-dependent. */
 static bool is_scaled(const nm_value *value, nm_node_kind kind)
 {
     return value->kind == kind && value->state_dependent && value->in[0]->invariant;
@@ -249,7 +249,7 @@ static nm_value *whole_power(nm_graph *graph, nm_value *base, int exponent)
     return exponent % 2 ? nm_arithmetic(graph, ND_MULTIPLY, square, base) : square;
 }
 
-/* NULL if it has to be pow. */
+/* A power by multiplications, sqrt or exp; NULL if it needs pow. */
 static nm_value *cheaper_power(nm_graph *graph, nm_value *base, nm_value *exponent)
 {
     double n = exponent->kind == ND_NUMBER ? exponent->number : NAN;

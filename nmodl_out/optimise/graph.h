@@ -1,7 +1,8 @@
-/* The entries of a step as one graph of values, each computed once and without branches.
+/* The expression graph: the entries of a step as values, each computed once and without branches.
  *
- * How a value is rounded depends on the text alone (`steady`, `smooth`), so that results do not change with
- * what the model happens to have equal. That only decides where the value is computed (`rank`). */
+ * How a value is rounded depends on the text alone (`invariant`, `state_dependent`), so that results do not
+ * change with which parameters the model happens to have equal. That decides only how far a value is hoisted
+ * (`level`). */
 #ifndef NMODL_OPTIMISE_GRAPH_H
 #define NMODL_OPTIMISE_GRAPH_H
 
@@ -9,6 +10,7 @@
 
 enum { NM_MAX_INPUTS = 5 };
 
+/* How often a value must be computed. */
 typedef enum { NM_LITERAL, NM_PER_RUN, NM_PER_INSTANCE, NM_PER_STEP } nm_level;
 
 typedef struct nm_value nm_value;
@@ -23,11 +25,12 @@ struct nm_value {
     const char *spelling; /* of a load, and of a value once it is hoisted */
     const char *name;     /* of the first variable that held it */
     nm_level level;
-    bool invariant;       /* no step or event changes it */
-    bool state_dependent; /* follows v, a STATE or an ion, so its last bit means nothing. Others may set a
-                             time. */
-    int cost;             /* of computing it from what is loaded or hoisted for the run */
-    int choices;          /* of a truth value: the selections that it is made of; otherwise 0 */
+    bool invariant; /* no step or event changes it */
+    /* It depends on v, a STATE or an ion, so its rounding may change. Any other value may be the time of an
+     * event, and keeps every bit. */
+    bool state_dependent;
+    int cost;    /* of computing it from what is loaded or hoisted for the run */
+    int choices; /* of a truth value: the selections that it is made of; otherwise 0 */
     nm_value *chain;
 };
 
@@ -36,9 +39,9 @@ enum { NM_VALUE_BUCKETS = 4096 };
 typedef struct nm_graph {
     nm_context *context;
     nm_list values;
-    int first_of_entry; /* the id at which the entry being traced began */
+    int first_of_entry; /* the first id of the entry being built */
     nm_value *buckets[NM_VALUE_BUCKETS];
-    nm_list hoisted[NM_PER_STEP]; /* nm_store, by rank */
+    nm_list hoisted[NM_PER_STEP]; /* nm_store, by level */
 } nm_graph;
 
 typedef struct {
@@ -46,15 +49,16 @@ typedef struct {
     nm_value *value;
 } nm_store;
 
+/* An entry without branches: the values that it stores. */
 typedef struct nm_graph_form {
-    nm_list stores, last_step; /* nm_store: always, and for the hand-back */
+    nm_list stores, last_step; /* nm_store: in every step, and only in the last of an advance */
 } nm_graph_form;
 
 /* graph.c */
 nm_value *nm_literal(nm_graph *graph, double number);
 nm_value *nm_load(nm_graph *graph, const char *spelling, nm_level level, bool invariant,
-                  bool state_dependent);                /* a new one */
-nm_value *nm_unknown(nm_graph *graph, nm_value *guess); /* the same number, as a new value to derive by */
+                  bool state_dependent);                /* never shared */
+nm_value *nm_unknown(nm_graph *graph, nm_value *guess); /* equals `guess`; a variable to differentiate by */
 nm_value *nm_negated(nm_graph *graph, nm_value *a);
 nm_value *nm_arithmetic(nm_graph *graph, nm_node_kind kind, nm_value *a, nm_value *b);
 nm_value *nm_comparison(nm_graph *graph, nm_node_kind kind, nm_value *a, nm_value *b); /* 1 or 0 */
@@ -63,14 +67,13 @@ nm_value *nm_applied(nm_graph *graph, const nm_builtin *function, int count, nm_
 nm_value *nm_looked_up(nm_graph *graph, const nm_node *table, nm_value *row); /* which may be NULL */
 bool nm_is_literal(const nm_value *value, double number);
 
-/* slope.c */
+/* differentiate.c. A derivative is NULL if it is not known; the linear one also unless linearity is
+ * proved. */
 bool nm_depends_on(nm_graph *graph, const nm_value *value, const nm_value *load);
-nm_value *nm_differentiate(nm_graph *graph, nm_value *value,
-                           const nm_value *load); /* NULL if it is not known */
-nm_value *nm_differentiate_linear(nm_graph *graph, nm_value *value,
-                                  const nm_value *load); /* NULL unless provably linear */
+nm_value *nm_differentiate(nm_graph *graph, nm_value *value, const nm_value *load);
+nm_value *nm_differentiate_linear(nm_graph *graph, nm_value *value, const nm_value *load);
 
-/* write_graph.c */
+/* print/graph.c */
 void nm_plan_hoisting(nm_program *program);
 
 #endif

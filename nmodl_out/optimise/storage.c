@@ -1,7 +1,7 @@
-/* Where each variable lives.
+/* Storage assignment: from the entries' accesses and the request's uses, it gives each variable a location.
  *
  * A field that nothing writes is a constant if all instances agree on it. A global that the code writes is
- *   scratch  if no entry reads it before writing it: it is stored only for the hand-back;
+ *   scratch  if no entry reads it before writing it: it is stored only in the last step, to be copied out;
  *   uniform  if all instances write the same, and none reads what another has just written: each instance
  *            gets a copy, so that tiles need not keep pace with each other;
  *   carried  otherwise: there is one, and instances run in NEURON's order. */
@@ -65,7 +65,8 @@ static void mark_in_verbatim(nm_program *program, const nm_list *symbols)
     }
 }
 
-/* C code needs its arrays in one piece, which a column is not. A POINTER may lead back to the instance. */
+/* Whether a variable is accessed at its location instead of in the frame. An array that VERBATIM code names
+ * cannot be, since a column is not contiguous. A variable that a POINTER may alias must be. */
 static bool stays_in_place(const nm_program *program, int index)
 {
     const nmodl_module *module = program->module;
@@ -79,7 +80,7 @@ static bool stays_in_place(const nm_program *program, int index)
     return aliased || symbol->length > NM_MAX_TRACKED || symbol->flags & NM_RANDOM;
 }
 
-/* Of a scratch variable: the interpreter can see it, and the last step of a run gives it a value. */
+/* Whether a scratch variable is copied out: hoc can see it, and the last step of a run gives it a value. */
 static bool is_handed_back(const nm_program *program, int index)
 {
     return program->variables[index].last_step_only &&
@@ -166,7 +167,8 @@ void nm_assign_storage(nm_program *program)
     }
     for (int k = 0; k < info->variable_count; k++)
         assign_location(program, k);
-    for (nmodl_entry entry = NMODL_PREPARE; entry < NMODL_ENTRY_COUNT; entry++) /* they may share a node */
+    for (nmodl_entry entry = NMODL_PREPARE; entry < NMODL_ENTRY_COUNT;
+         entry++) /* instances may share a node */
         program->entries[entry].ordered |= program->entries[entry].writes_ion && info->kind == NMODL_POINT;
 }
 

@@ -1,6 +1,6 @@
-/* derivimplicit in the graph, with the Jacobian derived at translation time. One step of Newton's method
- * solves linear equations. Others get three, and an instance that then fails scopmath's stopping test is
- * deferred. */
+/* derivimplicit in a symbolic run: an ND_NEWTON node in, Newton steps in the graph out, with a symbolic
+ * Jacobian. Linear equations take one step. Others take three, and an instance that then fails scopmath's
+ * stopping test is deferred. */
 #include "nmodl_out/optimise/symbolic_run.h"
 
 enum { MAX_UNKNOWNS = 16, STEPS = 3 };
@@ -17,7 +17,8 @@ typedef struct {
     bool linear;
 } newton_step;
 
-/* scopmath runs the block many times, so it must leave the unknowns alone and give the same each time. */
+/* Evaluates the residuals at new unknowns. scopmath runs the block many times, so the symbolic run fails
+ * unless the block leaves the unknowns alone and gives the same result twice. */
 static void evaluate(nm_symbolic_run *self, const nm_node *newton, newton_step *step)
 {
     for (int j = 0; j < step->n; j++)

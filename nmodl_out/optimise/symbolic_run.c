@@ -1,7 +1,10 @@
-/* Runs the entries of a step on values of the graph instead of numbers. Calls are followed, and both sides of
- * a branch are taken and joined. What has no such form (a printf, a third pass of an iteration) can be
- * deferred in `states`, if only some instances come to it: they are left as they were, for states_rest to run
- * as the text stands. Otherwise the whole entry is written as it stands. */
+/* The symbolic run: lowered entries of a step in, their graph forms out. It executes an entry on values of
+ * the graph instead of numbers. Calls are inlined, and both sides of a branch are evaluated and joined by
+ * selections.
+ *
+ * Some code has no graph form: a printf, or a third pass of an iteration. If only some instances reach it in
+ * `states`, those are deferred: they stay unchanged, and states_rest runs the plain statements for them.
+ * Otherwise the whole entry is printed as plain statements. */
 #include "nmodl_out/optimise/symbolic_run.h"
 
 #include <string.h>
@@ -33,7 +36,7 @@ static nm_value *load_variable(nm_symbolic_run *self, int reg)
     const nm_symbol *symbol = self->owners[reg];
     const nm_variable *variable = &self->program->variables[symbol->index];
     nmodl_storage storage = self->program->code.locations[symbol->index].storage;
-    if (storage == NMODL_NOWHERE) /* joined into a value that nothing reads */
+    if (storage == NMODL_NOWHERE) /* feeds only a value that nothing reads */
         return nm_load(self->graph, "0.0", NM_PER_STEP, false, false);
     bool fixed = storage == NMODL_REPLICA_SHARED ||
                  (storage == NMODL_COLUMN && !(variable->access & NM_WRITTEN) && !variable->use.driven);
@@ -124,7 +127,8 @@ static bool is_exhausted(const nm_symbolic_run *self)
     return self->steps > MAX_STEPS || self->graph->values.count > self->max_values;
 }
 
-/* One side of a branch. If it cannot be traced, it changes nothing but defers. */
+/* Evaluates one side of a branch. If it has no graph form, its effects are undone and the instances that take
+ * it are deferred. */
 static nm_value *eval_side(nm_symbolic_run *self, const nm_node *side)
 {
     if (self->deferred < 0 || self->failed || !side)
@@ -142,7 +146,7 @@ static nm_value *eval_side(nm_symbolic_run *self, const nm_node *side)
     return nm_literal(self->graph, 0.0);
 }
 
-/* Either side may be NULL; the value of a missing one is 0. */
+/* Evaluates both sides and selects between their results. Either may be NULL, with the value 0. */
 static nm_value *eval_branches(nm_symbolic_run *self, nm_value *condition, const nm_node *then,
                                const nm_node *otherwise)
 {
@@ -236,8 +240,8 @@ static void eval_loop(nm_symbolic_run *self, const nm_node *loop)
     give_up(self);
 }
 
-/* The difference quotient is replaced by the derivative only if the current is linear in v, and the second
- * evaluation owes nothing to the first. */
+/* Evaluates a conductance. The derivative replaces the finite difference only if the current is linear in v,
+ * and its second evaluation does not depend on the first. */
 static nm_value *eval_finite_difference(nm_symbolic_run *self, const nm_node *node)
 {
     nm_graph *graph = self->graph;
@@ -370,7 +374,8 @@ static void run_entry(nm_symbolic_run *self, const nm_node *body, bool unshifted
     nm_symbolic_eval(self, body);
 }
 
-/* Returns the value that tells which instances are deferred; NULL if none is, or the trace has failed. */
+/* Runs an entry that may defer instances. Returns the value that is 1 for those; NULL if there are none, or
+ * the run has failed. */
 static nm_value *run_deferring(nm_symbolic_run *self, const nm_entry *entry)
 {
     int first_value_id = self->graph->values.count;

@@ -1,4 +1,5 @@
-/* Fills nmodl_info. */
+/* The last pass of nmodl_parse. From the resolved module it fills nmodl_info: variables, ions, pointers,
+ * NEURON's dparam slots, and what the mechanism does with events. */
 #include "nmodl_out/core/writer.h"
 
 #include <string.h>
@@ -69,8 +70,8 @@ static const nm_node *compartment_before(const nmodl_module *module, int end, co
     return NULL;
 }
 
-/* Adds a node for each element, with the statement as `a`, its COMPARTMENT as `b` and the element's number.
- */
+/* Lists each element of a diffusing STATE as a node: `a` is the LONGITUDINAL_DIFFUSION statement, `b` its
+ * COMPARTMENT and `number` the element. */
 static void add_diffusing(nmodl_module *module, int statement, nm_symbol *state)
 {
     nm_node *diffusion = module->kinetic_extras.items[statement];
@@ -107,7 +108,7 @@ static void describe_diffusion(nmodl_module *module)
     module->info.diffusing_count = module->diffusions.count;
 }
 
-/* With `slots` NULL it only counts. */
+/* Appends `times` equal slots and returns the new count. With `slots` NULL it only counts. */
 static int add_slots(nmodl_slot *slots, int count, nmodl_slot_kind kind, int index, int times)
 {
     for (int k = 0; slots && k < times; k++)
@@ -121,7 +122,8 @@ static int add_ion_slots(const nmodl_module *module, nmodl_slot *slots, int coun
     const nmodl_ion *bits = &module->info.ions[k];
     const unsigned both = NMODL_INNER | NMODL_OUTER;
     unsigned concentrations = (bits->reads | bits->writes) & both;
-    int values = ion->reads.count + (concentrations && concentrations != both); /* nocmodl reads the other */
+    int values =
+        ion->reads.count + (concentrations && concentrations != both); /* nocmodl adds the other side */
     for (int w = 0; w < ion->writes.count; w++)
         values += nm_find(&ion->reads, ion->writes.items[w]) < 0;
     bool writes_current = bits->writes & NMODL_CURRENT, writes_concentration = bits->writes & both;
@@ -150,7 +152,8 @@ static int list_slots(const nmodl_module *module, nmodl_slot *slots)
     return add_slots(slots, count, NMODL_SLOT_FOR_NETCONS, 0, info->visits_connections);
 }
 
-/* Lowering refuses sends outside INITIAL and NET_RECEIVE, so calls need not be followed. */
+/* The most events that a statement can send. Calls are not followed, because lowering refuses sends outside
+ * INITIAL and NET_RECEIVE. */
 static int max_sends(const nm_node *node)
 {
     if (!node)
@@ -183,7 +186,8 @@ static bool requires_zero(const nm_node *condition, const nm_symbol *flag)
            condition->b->kind == ND_NUMBER && condition->b->value == 0.0;
 }
 
-/* With `flag` NULL, whatever the flag. */
+/* Whether a statement may read a weight when `flag` is not 0, which is in a self event. With `flag` NULL,
+ * whether it may read one at all. */
 static bool reads_weight_if_flagged(const nm_node *node, const nm_symbol *flag)
 {
     if (!node)
@@ -259,7 +263,8 @@ static bool solves_without_threads(const nmodl_module *module, const nm_node *no
     return explicit_step || block->kind == FN_LINEAR || block->kind == FN_NONLINEAR;
 }
 
-/* The parser has seen to VERBATIM, POINTER and EXTERNAL. */
+/* Whether nocmodl finds the file thread safe. The parser has already cleared module->vectorized for VERBATIM,
+ * POINTER and EXTERNAL. */
 static bool is_vectorized(const nmodl_module *module)
 {
     bool safe = module->vectorized;

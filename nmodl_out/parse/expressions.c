@@ -1,4 +1,4 @@
-/* Expressions, with nocmodl's precedence. */
+/* The parser of expressions: tokens in, trees out, with nocmodl's precedence. */
 #include "nmodl_out/parse/parser.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
-/* The file's top level: declarations, and the heads of blocks. */
+/* The parser's top level, and the first pass of nmodl_parse: MOD text in, the module's symbols and blocks
+ * out. It reads the declarations and the heads of blocks. */
 #include "nmodl_out/parse/parser.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
-/* Bytes to tokens, on the parser's demand: what is in round brackets may be a unit, which has no tokens. */
+/* The lexer: bytes in, one token at a time out, following INCLUDEs. It runs on the parser's demand, because
+ * only the parser knows whether round brackets hold a unit, which is not split into tokens. */
 #include "nmodl_out/parse/parser.h"
 
 #include <stdio.h>

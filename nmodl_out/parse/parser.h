@@ -1,4 +1,4 @@
-/* The state that the lexer and the two halves of the parser share. There is one token of lookahead. */
+/* The state and functions that the lexer and the parser's files share. There is one token of lookahead. */
 #ifndef NMODL_PARSE_PARSER_H
 #define NMODL_PARSE_PARSER_H
 
@@ -31,11 +31,11 @@ typedef struct {
     nm_context *context;
     nm_token token;
     nm_position cursor;                   /* just after the token */
-    nm_position resumes[NM_MAX_INCLUDES]; /* where the including files go on */
+    nm_position resumes[NM_MAX_INCLUDES]; /* where each including file continues */
     int include_depth, include_count;
     size_t included_bytes;
     bool read_includes;
-    nm_list units; /* those that the text defines */
+    nm_list units; /* the units that the text defines */
     nm_symbol *scope;
     nm_function *function;
     int nesting;
@@ -53,7 +53,7 @@ nm_symbol *nm_expect_name(nm_parser *parser);
 int nm_expect_count(nm_parser *parser);        /* a length: from 1 to NM_MAX_LENGTH */
 const char *nm_accept_unit(nm_parser *parser); /* the text between round brackets, or NULL */
 
-/* parse_code.c */
+/* statements.c */
 nm_node *nm_parse_block(nm_parser *parser);
 nm_symbol *nm_declare_local(nm_parser *parser, const char *name, nm_symbol_kind kind, nm_position at);
 void nm_parse_locals(nm_parser *parser, nm_list *names);
@@ -61,7 +61,7 @@ void nm_parse_arguments(nm_parser *parser, nm_symbol_kind kind, nm_list *names);
 nm_verbatim *nm_parse_verbatim(nm_parser *parser); /* NULL if it only returns */
 nm_function *nm_new_function(nm_parser *parser, nm_function_kind kind, const char *name, nm_position at);
 
-/* parse_expression.c */
+/* expressions.c */
 nm_node *nm_parse_expression(nm_parser *parser);
 nm_node *nm_parse_sum(nm_parser *parser);
 nm_node *nm_parse_index(nm_parser *parser);

@@ -1,4 +1,5 @@
-/* Decides what each name is, by nocmodl's rules, and lists the variables in NEURON's order. */
+/* Name resolution. From the parser's flags it decides the kind of each symbol, by nocmodl's rules, and lists
+ * the variables in NEURON's order. */
 #include "nmodl_out/core/ast.h"
 
 #include <string.h>
@@ -47,7 +48,7 @@ static bool is_named(const nm_symbol *symbol, const char *name)
     return strcmp(symbol->name, name) == 0;
 }
 
-/* NEURON's own, whatever the text declares. */
+/* Whether the name is one of NEURON's own variables, whatever the text declares. */
 static bool is_special(const nm_symbol *symbol)
 {
     return is_named(symbol, "v") || is_named(symbol, "t") || is_named(symbol, "dt") ||
@@ -197,7 +198,7 @@ static void name_mechanism(nmodl_module *module)
     info->name = nm_copy(&module->context, base, dot ? (size_t)(dot - base) : strlen(base));
 }
 
-/* The names that the text implies without declaring them. */
+/* Adds the names that a text may use without declaring them. */
 static void imply_names(nmodl_module *module)
 {
     module->v = intern(module, "v");

@@ -1,4 +1,5 @@
-/* Statements. */
+/* The parser of statements: tokens in, a tree for each block out. Statements that only declare something,
+ * such as TABLE and CONDUCTANCE, are recorded in the block or the module instead. */
 #include "nmodl_out/parse/parser.h"
 
 #include <string.h>
@@ -169,7 +170,7 @@ static nm_node *from_statement(nm_parser *parser, nm_position at)
 }
 
 /* solve = 'SOLVE' NAME (('METHOD' | 'STEADYSTATE') NAME)?
- * One in BREAKPOINT moves to the advance of the states, whatever IF surrounds it. */
+ * As in nocmodl, a SOLVE in BREAKPOINT moves to the `states` entry, whatever IF surrounds it. */
 static nm_node *solve_statement(nm_parser *parser, nm_position at)
 {
     nm_node *node = new_node(parser, ND_SOLVE, at);
@@ -429,7 +430,7 @@ static nm_node *lag_statement(nm_parser *parser, nm_position at)
     return node;
 }
 
-/* Instances that share a variable run in order anyway. */
+/* MUTEXLOCK and MUTEXUNLOCK are dropped: instances that share a variable run in order anyway. */
 static nm_node *lock_statement(nm_parser *parser, nm_position at)
 {
     (void)parser;

@@ -123,7 +123,7 @@ void nm_define_unit(nm_parser *parser, const char *name, const char *meaning)
     nm_push(parser->context, &parser->units, defined);
 }
 
-/* The first definition holds. */
+/* Looks up a unit. A built-in definition wins over the text's, and an earlier one over a later. */
 static const char *meaning_of(nm_parser *parser, const char *name, size_t length, nm_position at)
 {
     nm_spend(parser->context, 20 + parser->units.count, at);

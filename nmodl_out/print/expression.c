@@ -1,4 +1,4 @@
-/* Lowered expressions as C, operation for operation. */
+/* Prints lowered expressions as C, operation for operation, and decides the C name of every symbol. */
 #include "nmodl_out/core/program.h"
 
 #include <math.h>
@@ -43,7 +43,8 @@ const char *nm_spell_ion(nm_context *context, const nm_symbol *symbol)
     return nm_format(context, "CR_ION(self, %d, %s)", symbol->ion, columns[symbol->ion_column]);
 }
 
-/* The underscore keeps NMODL's names apart from keywords and macros. A file-level LOCAL may hide another. */
+/* A variable's name in the frame. The trailing underscore keeps NMODL's names apart from C's keywords and
+ * macros. A file-level LOCAL also gets its index, since it may hide another variable. */
 const char *nm_spell_member(nm_context *context, const nm_symbol *symbol)
 {
     if (symbol->flags & NM_FILE_LOCAL)
@@ -138,7 +139,8 @@ const char *nm_spell_element(nm_writer *writer, const nm_node *variable)
     return nm_format(writer->context, "%s[%s]", nm_spell_symbol(writer, symbol), index);
 }
 
-/* All columns have the same index, so a compiler that emulates gathers takes it apart only once. */
+/* A TABLE entry. The column's offset goes on the pointer, so all columns share one index, which a compiler
+ * that emulates gathers unpacks only once. */
 const char *nm_spell_table(const nm_program *program, const nm_node *table, const char *row, bool filling)
 {
     int first = program->table_base + table->number;
@@ -208,7 +210,7 @@ static int level_of(const nm_node *node)
                                                 : PRIMARY;
 }
 
-/* In C a truth value is an int. */
+/* Puts an operand as a double, casting a truth value, which is an int in C. */
 static void put_number(nm_writer *writer, nm_text *text, const nm_node *node, int min_level)
 {
     if (nm_is_boolean(node))

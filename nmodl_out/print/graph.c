@@ -1,16 +1,17 @@
-/* Traced entries as straight C, and the values that are hoisted out of them. */
+/* Prints graph forms as C without branches. It also chooses the values to hoist out of the step, and prints
+ * those in `prepare` and `prepare_instance`. */
 #include "nmodl_out/optimise/graph.h"
 
 #include <string.h>
 
-enum { WORTH_A_COLUMN = 8, LONGEST_INLINE = 60 }; /* a cost, and characters */
+enum { WORTH_A_COLUMN = 8, LONGEST_INLINE = 60 }; /* in nm_value.cost; in characters */
 
 typedef struct {
     nm_writer *writer;
     const nm_graph *graph;
-    nm_level level;     /* of the code being written: what is hoisted to a lower one is loaded */
+    nm_level level;     /* of the code being printed; a value hoisted to a lower level is loaded */
     int *uses;          /* by id */
-    const char **texts; /* by id, once written */
+    const char **texts; /* by id, once printed */
     bool *compound;     /* by id: its text needs brackets as an operand */
 } printer;
 
@@ -24,7 +25,7 @@ static bool is_loaded(const nm_value *value, nm_level level)
     return value->kind == ND_VARIABLE || (value->spelling && value->level < level);
 }
 
-/* Which input of a smooth sum is a product to be fused with it, or -1. */
+/* Which input of a sum is a state-dependent product, to be fused with it; or -1. */
 static int fused_input(const nm_value *value)
 {
     if (value->kind != ND_ADD && value->kind != ND_SUBTRACT)
@@ -35,13 +36,13 @@ static int fused_input(const nm_value *value)
     return -1;
 }
 
-/* Only a smooth quotient may lose its last bit. */
+/* Whether a quotient may use cr_divide. That can lose the last bit, so it must be state-dependent. */
 static bool divides_quickly(const nm_value *value)
 {
     return value->kind == ND_DIVIDE && value->state_dependent;
 }
 
-/* What the value's own C expression names. Returns how many. */
+/* Lists the operands of a value's C expression, which for a fused sum are three. Returns how many. */
 static int operands_of(const nm_value *value, const nm_value *operands[NM_MAX_INPUTS])
 {
     int fused = fused_input(value);
@@ -91,8 +92,8 @@ static bool is_worth_hoisting(const nm_value *value)
     return value->level == NM_PER_RUN || (value->level == NM_PER_INSTANCE && value->cost >= WORTH_A_COLUMN);
 }
 
-/* What a step needs of the run's constants is computed once, and what it needs of the instance's once for
- * each, if that is dearer than loading it. */
+/* Chooses the values to hoist. A value that is constant for the run becomes a constant. One that is constant
+ * for an instance becomes a column, if computing it costs more than loading it. */
 void nm_plan_hoisting(nm_program *program)
 {
     nm_graph *graph = program->graph;
@@ -171,7 +172,8 @@ static const char *spell_value(const printer *self, const nm_value *value)
     }
 }
 
-/* Short arithmetic that is used once, and has no NMODL name, is written where it is used. */
+/* Prints a value as a `const double`. Short arithmetic that is used once and has no NMODL name is inlined
+ * instead. */
 static void print_value(printer *self, const nm_value *value)
 {
     const char *text = spell_value(self, value);
@@ -219,7 +221,7 @@ static void print_stores(const printer *self, const nm_list *stores)
     }
 }
 
-/* All loads come before any store. */
+/* Prints the values that the stores need, and the stores. All loads come before any store. */
 static void print_code(nm_writer *writer, nm_level level, const nm_list *stores, const nm_list *last_step)
 {
     const nm_graph *graph = writer->program->graph;

@@ -1,4 +1,5 @@
-/* printf. The format is read and written anew, so that it matches its arguments and cannot become code. */
+/* Prints a call of printf. The format is parsed and rebuilt, so that it matches its arguments and cannot
+ * become code. */
 #include "nmodl_out/core/program.h"
 
 #include <string.h>
@@ -46,8 +47,9 @@ static const char *skip_digits(const char *text)
     return text + (digits < MAX_DIGITS ? digits : MAX_DIGITS);
 }
 
-/* Every NMODL value is a double. NEURON prints nonsense for %d; here the number is converted. Returns what
- * follows the conversion, or NULL if it does not fit the argument. */
+/* Copies one conversion and its argument. Every NMODL value is a double, for which NEURON prints nonsense
+ * with %d; here it is converted. Returns what follows the conversion, or NULL if that does not fit the
+ * argument. */
 static const char *put_conversion(nm_writer *writer, nm_text *format, nm_text *arguments, const char *source,
                                   const nm_node *argument)
 {

@@ -1,4 +1,4 @@
-/* Lowered statements and routines as plainly nested C. */
+/* Prints lowered statements and routines as nested C. */
 #include "nmodl_out/core/program.h"
 
 void nm_line(nm_writer *writer, const char *format, ...)

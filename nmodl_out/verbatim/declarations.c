@@ -1,5 +1,5 @@
-/* Finds the names that VERBATIM code declares. Scopes within one function are not told apart: every name is
- * renamed in the same way, so the compiler still does that. */
+/* Finds the names that VERBATIM code declares, and splits file-level C into definitions. Scopes within one
+ * function are not told apart: every name is renamed in the same way, so the C compiler still does that. */
 #include "nmodl_out/verbatim/verbatim.h"
 
 typedef struct {

@@ -35,7 +35,8 @@ static int seek(rewriter *self, int k, const char *words)
     return k;
 }
 
-/* Each rule looks at token k. If it applies it writes something and returns the next token; else k. */
+/* Each rule below looks at token k. If it applies, it appends its output and returns the next token;
+ * otherwise it returns k. */
 
 /* extern ...; and extern "C" { ... } */
 static int drop_extern(rewriter *self, int k)
@@ -155,7 +156,7 @@ static int rewrite_word(rewriter *self, int k)
         add_text(self, "auto", k);
         return k + 2;
     }
-    /* What is left of _threadargs_ at the end of a list. */
+    /* Drops the comma that an empty _threadargs_ leaves at the end of a list. */
     return vb_is(in, k, ",") && vb_is(in, k + 1, ")") ? k + 1 : k;
 }
 

@@ -1,4 +1,4 @@
-/* #define and the expansion of macros. */
+/* The macros of the C preprocessor: records each #define, and expands a list of tokens. */
 #include "nmodl_out/verbatim/verbatim.h"
 
 /* The tokens [from, to) of a list. */

@@ -1,4 +1,5 @@
-/* Gives each name in VERBATIM code its meaning, or the reason why it has none outside NEURON. */
+/* Name resolution for VERBATIM code: gives each name token its role and symbol, or a fault that says why it
+ * cannot be used outside NEURON. */
 #include "nmodl_out/verbatim/verbatim.h"
 
 static bool ends_operand(const vb_token *token)
@@ -9,7 +10,7 @@ static bool ends_operand(const vb_token *token)
 
 bool vb_assigns(const vb_tokens *tokens, int k)
 {
-    enum { HORIZON = 400 }; /* tokens; past it the answer is the safe one */
+    enum { HORIZON = 400 }; /* tokens to search; beyond that a write is assumed */
     int before = k - 1, after = k + 1, depth = 0;
     while (vb_is(tokens, before, "(") && k - before < HORIZON)
         before--;
@@ -32,7 +33,7 @@ bool vb_assigns(const vb_tokens *tokens, int k)
 void vb_note_changes(const vb_tokens *tokens, bool file_level)
 {
     int depth = !file_level; /* of braces; outside any, `=` only initialises */
-    bool in_static = false;  /* nor does it in such a declaration */
+    bool in_static = false;  /* `=` also only initialises in a static declaration */
     for (int k = 0; k < tokens->count; k++) {
         const vb_token *token = &tokens->items[k];
         in_static = vb_is_any(token, "static") || (in_static && !vb_is_any(token, "; ("));
@@ -152,7 +153,7 @@ static nm_symbol *lookup(const resolver *self, const char *name, size_t length)
     return symbol && (symbol->function || symbol->kind != SY_UNDECLARED) ? symbol : NULL;
 }
 
-/* Globals and routines also go by their hoc names. */
+/* Looks up a name, also in its hoc form NAME_SUFFIX, which globals and routines have too. */
 static nm_symbol *lookup_with_suffix(const resolver *self, const char *name)
 {
     const char *suffix = self->unit->module->info.name;
@@ -189,7 +190,8 @@ static void resolve_routine(resolver *self, int k, nm_symbol *symbol)
         refuse(self, k, "which C code may only call, and only if it is a FUNCTION or PROCEDURE");
 }
 
-/* The names that nocmodl's output gives to the mechanism's own things. */
+/* Resolves a name that nocmodl's output defines: a variable, a routine, _lNAME, _p_NAME or _ion_NAME. Returns
+ * whether it is one. */
 static bool resolve_nmodl_name(resolver *self, int k)
 {
     const char *name = self->code->tokens.items[k].word->text;
@@ -219,7 +221,7 @@ static bool is_mutable(const vb_tokens *tokens, int k, const vb_word *word)
     return !constant && (word->changed || (vb_is(tokens, k + 1, "[") && word->escapes));
 }
 
-/* Whether the declaration that begins at `first` has such a variable. */
+/* Whether the declaration that begins at `first` declares a variable that is_mutable. */
 static bool declares_mutable(resolver *self, int first)
 {
     const vb_tokens *tokens = &self->code->tokens;
@@ -284,7 +286,7 @@ static void resolve_name(resolver *self, int k)
                "which exists only inside NEURON or in a header; write that part in NMODL or plain C");
 }
 
-/* The arguments of net_send that name NEURON's own objects are not needed. */
+/* Removes the first three arguments of net_send, which name NEURON's own objects. */
 static void drop_send_arguments(resolver *self, int open)
 {
     vb_tokens *tokens = &self->code->tokens;

@@ -1,4 +1,5 @@
-/* Preprocessor directives. No header is read: verbatim_known.c stands in for them. */
+/* The directives of the C preprocessor: tokens in, the active tokens out, with macros expanded. No header is
+ * read: known.c lists what the headers would declare. */
 #include "nmodl_out/verbatim/verbatim.h"
 
 #include <stdint.h>
@@ -201,7 +202,8 @@ static void follow_conditional(vb_unit *unit, vb_conditions *conditions, const d
         enter_branch(unit, conditions, line, out);
         return;
     }
-    /* Files for CoreNEURON often just leave out the draw from a hoc Random, and would go on with 0. */
+    /* Files often leave out the draw from a hoc Random under CoreNEURON, and would silently go on with 0.
+     * Fail there instead. */
     const vb_branch *branch = &conditions->branches[--conditions->depth];
     if (unit->serialises && branch->outer_active && !branch->taken && branch->skipped_draws)
         vb_add_text(unit, out, "hoc_execerror(\"this file's bbcore_write cannot carry a hoc Random\", 0);",
@@ -225,7 +227,8 @@ static void follow(vb_unit *unit, vb_conditions *conditions, const directive *li
     } else if (!vb_active(conditions)) {
         return;
     } else if (vb_is_any(line->name, "define undef") && subject->kind == VB_NAME) {
-        /* The file level is read ahead of the routines, so a change there cannot be placed among them. */
+        /* The file level is preprocessed before all routines, so a macro that changes between two routines
+         * has no single meaning. */
         bool unsure = conditions->depth > 0 && conditions->branches[conditions->depth - 1].uncertain;
         subject->word->redefined |= unsure || (conditions->among_routines && subject->word->macro);
         if (vb_is_any(line->name, "define"))

@@ -1,4 +1,5 @@
-/* Writes VERBATIM code with its names replaced. Every C function gains the parameters `self` and `_m`. */
+/* Prints analysed VERBATIM code as C. The names that it declares gain the prefix PREFIXc_, so they collide
+ * with nothing, and every C function gains the parameters `self` and `_m`. */
 #include "nmodl_out/core/program.h"
 #include "nmodl_out/verbatim/verbatim.h"
 
@@ -47,7 +48,8 @@ static int open_call(printer *self, int k, const char *function, const char *fir
     return k + 2;
 }
 
-/* assert and hoc_execerror do not come back in NEURON. */
+/* Puts a call such as assert or hoc_execerror, which does not return in NEURON, so that the caller returns if
+ * it fails. */
 static int put_leaving_call(printer *self, int k)
 {
     int close = vb_closing(self->tokens, k + 1);
@@ -254,7 +256,8 @@ const char *nm_verbatim_spell_name(nm_writer *writer, const nm_symbol *symbol)
     return NULL;
 }
 
-/* In CoreNEURON bbcore_write is the last thing that happens, and some files let go of their objects there. */
+/* Prints the call of bbcore_read or bbcore_write. Addresses are restored after bbcore_write: in CoreNEURON it
+ * is the last call of a run, and some files clear their pointers there. */
 static void print_serialiser_call(nm_writer *writer, const vb_unit *unit, bool reading)
 {
     const nm_list *object_pointers = &unit->object_pointers;

@@ -97,7 +97,7 @@ static size_t number_length(const char *text)
     return length;
 }
 
-/* 0 if the line ends first. */
+/* The length of a string or character literal; 0 if the line ends first. */
 static size_t string_length(const char *text)
 {
     for (size_t k = 1; text[k] && text[k] != '\n'; k++) {
@@ -109,7 +109,7 @@ static size_t string_length(const char *text)
     return 0;
 }
 
-/* 0 if C has no such mark. */
+/* The length of a punctuator; 0 if C has none such. */
 static size_t mark_length(const char *text)
 {
     static const char *const long_marks[] = {"<<=", ">>=", "...", "->", "++", "--", "<<", ">>",

@@ -1,7 +1,9 @@
-/* Works out what each VERBATIM block touches, and how the objects that the code keeps reach us.
+/* The analysis of VERBATIM code. It runs the stages of verbatim.h on the module's blocks, and records what
+ * each block reads, writes and calls, and which variables point to objects.
  *
- * A file whose bbcore_read does something is read as CoreNEURON reads it. Any other is read as NEURON reads
- * it, and the Vectors and random streams at its addresses travel as mechanisms/verbatim_encoding.h says. */
+ * A file whose bbcore_read does something is preprocessed as for CoreNEURON, and serialises its own objects.
+ * Any other is preprocessed as for NEURON, and its Vectors and random streams are encoded as
+ * mechanisms/verbatim_encoding.h says. */
 #include "nmodl_out/verbatim/verbatim.h"
 
 static vb_code *new_code(vb_unit *unit)
@@ -31,7 +33,7 @@ static bool has_core_pointer(const nmodl_module *module)
     return false;
 }
 
-/* Gives every block its code, with the tokens as they are written. */
+/* Splits every block into tokens, and decides whether the file serialises its own objects. */
 static void scan_blocks(vb_unit *unit)
 {
     const nm_list *blocks = &unit->module->verbatims;
@@ -53,8 +55,9 @@ static void predefine(vb_unit *unit, const char *text)
     vb_preprocess(unit, &conditions, &tokens, &unused);
 }
 
-/* nocmodl puts INITIAL and BREAKPOINT last, so they see all of the file level, wherever it stands. Returns
- * whether a header that we do not know is included. */
+/* Preprocesses all file-level C and splits it into definitions. That comes before the routines, because
+ * nocmodl puts INITIAL and BREAKPOINT last, where they see all of it. Returns whether an unknown header is
+ * included. */
 static bool read_file_level(vb_unit *unit)
 {
     const nm_list *blocks = &unit->module->verbatims;
@@ -163,7 +166,7 @@ static bool has_flags(const vb_token *token, const void *flags)
     return token->role == VB_KNOWN && (vb_flags(token) & *(const unsigned *)flags);
 }
 
-/* Of any holder if `variable` is NULL. */
+/* Whether the token is the address in `variable`, or in any variable if that is NULL. */
 static bool is_address(const vb_token *token, const void *variable)
 {
     return token->role == VB_ADDRESS && (!variable || token->symbol == variable);
@@ -175,7 +178,7 @@ static bool names_variable(const vb_token *token, const void *unused)
     return token->symbol && token->symbol->kind != SY_CONSTANT;
 }
 
-/* A GPU would take it for a double. */
+/* Finds `long double`, which a GPU would silently treat as double. */
 static bool is_long_double(const vb_token *token, const void *unused)
 {
     (void)unused;
@@ -192,7 +195,7 @@ static const vb_token *uses(const vb_code *code, unsigned flags)
     return find_token(code, has_flags, &flags);
 }
 
-/* Code of our own that names what the file's C defines. */
+/* Analyses C text that the translator supplies, as if the file had it. */
 static vb_code *make_code(vb_unit *unit, const char *text, nm_position at, const void *scope)
 {
     vb_code *code = new_code(unit);
@@ -205,6 +208,7 @@ static vb_code *make_code(vb_unit *unit, const char *text, nm_position at, const
     return code;
 }
 
+/* Lets NMODL statements use the macros, constants and functions that only VERBATIM code declares. */
 static void import_names(vb_unit *unit)
 {
     const nm_list *symbols = &unit->module->symbols;
@@ -243,7 +247,7 @@ static bool is_read_through(const vb_object_pointer *pointer)
     return pointer->variable->kind == SY_POINTER && (pointer->variable->flags & (NM_USED | NM_TARGET));
 }
 
-/* Why the object at a holder's address cannot reach `code`, or NULL. */
+/* Why the object behind a pointer cannot be carried into a run, or NULL if it can. */
 static const char *object_pointer_fault(const vb_unit *unit, const vb_object_pointer *pointer, bool allocates)
 {
     if (is_read_through(pointer))
@@ -302,8 +306,8 @@ static bool falls_through(const vb_code *code)
     return is_complete(code);
 }
 
-/* Files often log when a switch is set. If such a block cannot run, only a run that gets there has to fail.
- */
+/* Replaces an unsupported block that prints under an IF with a run-time error. Files often log when a switch
+ * is set, and only a run that gets there has to fail. */
 static void defer_faulty_logging(vb_unit *unit, const nm_node *node, bool conditional)
 {
     if (!node)

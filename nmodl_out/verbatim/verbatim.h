@@ -1,7 +1,14 @@
-/* The C inside VERBATIM blocks. It is preprocessed, turned from NEURON 9's C++ into what cc and NVRTC share,
- * searched for what it touches, and written out with every name replaced, to stand on mechanisms/verbatim.h.
+/* The translator of the C inside VERBATIM blocks. Its stages, in order:
  *
- * Nothing is refused until reached code is written: a token that cannot be supported carries its `fault`. */
+ *   tokens.c                text -> tokens
+ *   preprocess.c, macros.c  follow directives and expand macros
+ *   dialect.c               NEURON 9's C++ -> the C that cc and NVRTC share
+ *   declarations.c          find the names that the code declares
+ *   names.c, known.c        resolve every name
+ *   verbatim.c              find what each block reads, writes and calls
+ *   print.c                 print it with every name replaced, for mechanisms/verbatim.h
+ *
+ * Nothing is refused until reached code is printed: a token that cannot be supported carries its `fault`. */
 #ifndef NMODL_VERBATIM_H
 #define NMODL_VERBATIM_H
 
@@ -16,7 +23,7 @@ enum {
     VB_TYPE = 1 << 0,      /* names a type */
     VB_QUALIFIER = 1 << 1, /* may stand among a declaration's specifiers */
     VB_SELF = 1 << 2,      /* a function that takes the instance first */
-    VB_LEAVES = 1 << 3,    /* the same; if it yields true, the run has failed and the caller returns */
+    VB_LEAVES = 1 << 3,    /* as VB_SELF; if it yields true, the run has failed and the caller returns */
     VB_PRINTS = 1 << 4,
     VB_HOST = 1 << 5,   /* not on a GPU */
     VB_SENDS = 1 << 6,  /* net_send */
@@ -41,7 +48,7 @@ typedef enum {
     VB_OWN_CALL, /* a function of the C code */
     VB_SYMBOL,   /* a variable of the mechanism: `symbol` */
     VB_ROUTINE,  /* a FUNCTION or PROCEDURE: symbol->function */
-    VB_ADDRESS   /* the address that the holder `symbol` keeps */
+    VB_ADDRESS   /* the address kept in the object pointer `symbol` */
 } vb_role;
 
 typedef struct {
@@ -68,7 +75,7 @@ typedef struct {
     vb_tokens body;
 } vb_macro;
 
-/* A spelling, stored once. */
+/* An interned token text, with all that is known about that name. */
 struct vb_word {
     const char *text;
     vb_word *chain;
@@ -98,7 +105,7 @@ struct vb_code {
 /* A variable in which C code keeps an address. */
 typedef struct {
     nm_symbol *variable;
-    nm_symbol *address; /* the column that takes its place */
+    nm_symbol *address; /* the column that stores the address */
     bool may_be_stream;
     bool serialised; /* bbcore_read sets it */
     bool reached;
@@ -122,13 +129,13 @@ typedef struct {
     nm_list imported;        /* vb_import */
     bool serialises;         /* the code is read as CoreNEURON reads it, and its own bbcore_read is used */
     bool uses_objects;
-    vb_code *opaque; /* needs bbcore_read and bbcore_write */
+    vb_code *opaque; /* calls of bbcore_read and bbcore_write, whose closure is printed */
 } vb_unit;
 
 /* verbatim.c */
 const vb_token *vb_first_fault(const vb_code *code); /* in its closure; NULL if there is none */
 
-/* verbatim_tokens.c */
+/* tokens.c */
 vb_word *vb_intern(vb_unit *unit, const char *text, size_t length);
 vb_word *vb_find(const vb_unit *unit, const char *text); /* NULL if no code has it */
 vb_tokens vb_scan(vb_unit *unit, const char *text, nm_position at);
@@ -149,15 +156,15 @@ static inline unsigned vb_flags(const vb_token *token)
     return token->word->known ? token->word->known->flags : 0;
 }
 
-/* verbatim_known.c */
+/* known.c */
 extern const vb_known vb_known_names[]; /* ends with a NULL name */
 extern const char vb_predefined[], vb_predefined_by_core[];
 
-/* verbatim_macros.c: appends tokens [from, to), expanded. */
+/* macros.c. vb_define reads a #define; vb_expand appends tokens [from, to), expanded. */
 void vb_define(vb_unit *unit, const vb_tokens *line, int from, int to);
 void vb_expand(vb_unit *unit, const vb_tokens *in, int from, int to, vb_tokens *out);
 
-/* verbatim_preprocess.c */
+/* preprocess.c */
 typedef struct {
     bool outer_active, active, taken;
     bool uncertain;     /* may depend on a header that we do not have */
@@ -168,21 +175,21 @@ typedef struct {
 typedef struct {
     vb_branch branches[NM_MAX_NESTING];
     int depth;
-    bool foreign_header; /* one has been included */
+    bool foreign_header; /* a header that we do not know has been included */
     bool among_routines; /* the file level, after a routine that has VERBATIM code */
 } vb_conditions;
 
 bool vb_active(const vb_conditions *conditions);
 void vb_preprocess(vb_unit *unit, vb_conditions *conditions, const vb_tokens *in, vb_tokens *out);
 
-/* verbatim_dialect.c */
+/* dialect.c */
 vb_tokens vb_simplify(vb_unit *unit, const vb_tokens *in);
 
-/* verbatim_declarations.c */
+/* declarations.c */
 void vb_split_definitions(vb_unit *unit, const vb_tokens *tokens);
 void vb_declare(vb_unit *unit, vb_code *code, const void *scope);
 
-/* verbatim_names.c */
+/* names.c */
 bool vb_assigns(const vb_tokens *tokens, int k); /* whether the name at k may be written there */
 void vb_note_changes(const vb_tokens *tokens, bool file_level);
 void vb_resolve(vb_unit *unit, vb_code *code, const void *scope, const nm_verbatim *block);

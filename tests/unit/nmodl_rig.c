@@ -1,3 +1,4 @@
+/* The rig of nmodl_rig.h: translates and compiles a MOD text, and plays the engine's part. */
 #include "tests/unit/nmodl_rig.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
-/* Seeded random expressions and programs: derivatives against finite differences, and traced code against the
- * text as it stands. */
+/* Seeded random expressions and programs: derivatives against finite differences, and the graph form against
+ * the plain statements. */
 #include "tests/unit/nmodl_rig.h"
 
 #include "nmodl_out/optimise/graph.h"
@@ -125,7 +125,7 @@ static bool check_derivative(nm_context *context)
     assert_non_null(derivative);
     double expected = difference(value, loads, 1e-6), scale = fabs(evaluate(value, loads)) + fabs(expected);
     assert_near(evaluate(derivative, loads), expected, 1e-7 * scale);
-    if (linear) /* then any step gives it */
+    if (linear) /* a difference over any step then gives it */
         assert_near(evaluate(linear, loads), difference(value, loads, 7.0), 1e-11 * scale);
     return linear != NULL;
 }
