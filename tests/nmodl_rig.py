@@ -131,10 +131,10 @@ def part(result, name):
     return {"record": record, "spikes": [spike for spike in result["spikes"] if spike[0] in gids]}
 
 
-def assert_agrees(build, folder, name, device, exact=False, to_the_bit=None):
+def assert_agrees(build, folder, name, device, exact=False):
     want, got = part(run(build, folder), name), part(run(build, folder, device, exact), name)
     assert want["record"], f"the model has no {name}"
     if f"{name}:gid" in want["record"]:
         assert want["spikes"], f"{name} never fires"
-    why = difference(want, got, exact if to_the_bit is None else to_the_bit)
+    why = difference(want, got, exact)
     assert why is None, why

@@ -82,5 +82,5 @@ def test_agrees_with_neuron(build, folder, name, device):
 
 @pytest.mark.parametrize(("build", "folder", "name"), CASES)
 def test_exact(build, folder, name):
-    """To the last bit for explicit methods, and to the usual tolerance for implicit ones."""
-    assert_agrees(build, folder, name, CPU, exact=True, to_the_bit=build is not solvers or name == "by_runge")
+    """To the last bit, for implicit methods too."""
+    assert_agrees(build, folder, name, CPU, exact=True)
