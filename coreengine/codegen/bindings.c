@@ -1,17 +1,10 @@
+/* Binds each mechanism's MOD text to the model: parses it, finds its variables and ions, notes what the rest
+ * of the model does with them, and emits code specialised for that. */
 #include "coreengine/codegen/bindings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-cr_status cr_translation_failure(nmodl_status status, const nmodl_error *cause, cr_error *err)
-{
-    cr_status kind = status == NMODL_NO_MEMORY     ? CR_ERR_MEMORY
-                     : status == NMODL_UNSUPPORTED ? CR_ERR_UNSUPPORTED
-                                                   : CR_ERR_INPUT;
-    cr_error_format(err, kind, "%s", cause->message);
-    return kind;
-}
 
 int32_t cr_binding_variable_at(const cr_binding *binding, int32_t model_column)
 {
@@ -66,8 +59,7 @@ static cr_binding *find_previous(cr_bindings *previous, const char *text)
     return NULL;
 }
 
-static cr_status parse(const cr_mechanism *mechanism, bool read_includes, cr_binding *earlier,
-                       cr_binding *binding, cr_error *err)
+static cr_status parse(const cr_mechanism *mechanism, cr_binding *earlier, cr_binding *binding, cr_error *err)
 {
     if (!mechanism->mod_text)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "it has no MOD text");
@@ -75,12 +67,7 @@ static cr_status parse(const cr_mechanism *mechanism, bool read_includes, cr_bin
         binding->module = earlier->module;
         earlier->module = NULL;
     } else {
-        nmodl_error cause;
-        const char *path = mechanism->mod_path ? mechanism->mod_path : mechanism->name;
-        nmodl_status status = nmodl_parse(mechanism->mod_text, strlen(mechanism->mod_text), path,
-                                          read_includes, &binding->module, &cause);
-        if (status != NMODL_OK)
-            return cr_translation_failure(status, &cause, err);
+        CR_TRY(cr_mod_parse(mechanism, &binding->module, err));
     }
     const nmodl_info *info = binding->info = nmodl_module_info(binding->module);
     nmodl_kind kind = mechanism->kind == CR_DENSITY ? NMODL_DENSITY
@@ -132,6 +119,8 @@ static bool is_uniform(const cr_mechanism *mechanism, int32_t first, int32_t len
     return true;
 }
 
+/* Notes whether a field is equal in all instances, and in all replicas. `first` is its column, or -1 if the
+ * model leaves it at its default. */
 static void fold_field(const cr_mechanism *mechanism, const bool *differing, int32_t first, int32_t length,
                        const nmodl_use *earlier, nmodl_use *use)
 {
@@ -175,8 +164,10 @@ static cr_status find_variables(const cr_model *model, const cr_mechanism *mecha
     return CR_OK;
 }
 
-static cr_status note_use(const cr_model *model, cr_bindings *all, cr_ref ref, bool driven, cr_error *err)
+/* Notes that something outside its mechanism uses a variable, which must therefore be kept in memory. */
+static cr_status note_use(const cr_model *model, cr_bindings *all, cr_ref_site at, cr_error *err)
 {
+    cr_ref ref = *at.ref;
     all->replica_shared_weights &= ref.owner != CR_REF_WEIGHT;
     if (ref.owner < 0)
         return CR_OK;
@@ -185,6 +176,8 @@ static cr_status note_use(const cr_model *model, cr_bindings *all, cr_ref ref, b
     if (mechanism->kind == CR_ION) {
         bool is_current = cr_is_ion_current(ref.column);
         binding->live |= is_current;
+        binding->erev_reached |=
+            at.role == CR_ROLE_DRIVEN || (at.role == CR_ROLE_POINTER && ref.column == CR_ION_EREV);
         binding->replica_shared &= is_current;
     } else if (mechanism->kind == CR_CAPACITANCE) {
         all->reads_i_cap |= ref.column == CR_CAPACITANCE_CURRENT;
@@ -198,50 +191,22 @@ static cr_status note_use(const cr_model *model, cr_bindings *all, cr_ref ref, b
                 "variables",
                 mechanism->name, ref.column);
         binding->uses[variable].observed = true;
-        binding->uses[variable].driven |= driven;
+        binding->uses[variable].driven |= cr_ref_is_written(all, at);
     }
     return CR_OK;
 }
 
-static cr_status note_pointers(const cr_model *model, cr_bindings *all, int32_t m, cr_error *err)
+static cr_status note_pointer(cr_bindings *all, cr_ref_site at, cr_error *err)
 {
-    const cr_mechanism *mechanism = &model->mechanisms[m];
-    cr_binding *binding = &all->of[m];
-    for (int64_t k = 0; binding->module && k < (int64_t)mechanism->pointer_count * mechanism->count; k++) {
-        cr_ref ref = mechanism->pointers[k];
-        const nmodl_pointer *pointer = &binding->info->pointers[k / mechanism->count];
-        if (ref.owner == CR_REF_TIME)
-            return cr_error_set(err, CR_ERR_UNSUPPORTED, "mechanism %s: its POINTER %s points to t",
-                                mechanism->name, pointer->name);
-        bool to_own_ion = false;
-        for (int ion = 0; ion < binding->info->ion_count; ion++)
-            to_own_ion |= ref.owner == binding->ions[ion] && binding->info->ions[ion].writes;
-        binding->reads_peers |= ref.owner == m || to_own_ion;
-        CR_TRY(note_use(model, all, ref, pointer->written, err));
-    }
-    return CR_OK;
-}
-
-static cr_status note_uses(const cr_model *model, cr_bindings *all, cr_error *err)
-{
-    for (int32_t m = 0; m < model->mechanism_count; m++)
-        CR_TRY(note_pointers(model, all, m, err));
-    for (int32_t k = 0; k < model->source_count; k++)
-        if (model->sources[k].kind == CR_SOURCE_DETECTOR)
-            CR_TRY(note_use(model, all, model->sources[k].ref, false, err));
-    for (int32_t k = 0; k < model->play_count; k++)
-        CR_TRY(note_use(model, all, model->plays[k].target, true, err));
-    for (int32_t k = 0; k < model->sampler_count; k++)
-        CR_TRY(note_use(model, all, model->samplers[k].ref, false, err));
-    for (int32_t k = 0; k < model->transfer_source_count; k++)
-        CR_TRY(note_use(model, all, model->transfer_sources[k].ref, false, err));
-    for (int32_t k = 0; k < model->transfer_target_count; k++)
-        CR_TRY(note_use(model, all, model->transfer_targets[k].ref, true, err));
-    for (int32_t k = 0; k < model->trace_count; k++) {
-        const cr_trace *trace = &model->traces[k];
-        for (int32_t j = 0; j < (trace->first_term ? trace->first_term[trace->width] : trace->width); j++)
-            CR_TRY(note_use(model, all, trace->refs[j], false, err));
-    }
+    cr_binding *binding = &all->of[at.table - CR_TABLE_INSTANCES];
+    if (!binding->module)
+        return cr_error_set(err, CR_ERR_INPUT, "an ion or the capacitance cannot have POINTERs");
+    if (at.ref->owner == CR_REF_TIME)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "mechanism %s: its POINTER %s points to t",
+                            binding->info->name, cr_pointer_at(all, at)->name);
+    binding->reads_peers |= cr_ref_table(*at.ref) == at.table;
+    for (int ion = 0; ion < binding->info->ion_count; ion++)
+        binding->reads_peers |= at.ref->owner == binding->ions[ion] && binding->info->ions[ion].writes;
     return CR_OK;
 }
 
@@ -279,6 +244,8 @@ static cr_status emit(int32_t m, cr_binding_mode mode, cr_binding *earlier, cr_b
     return status == NMODL_OK ? CR_OK : cr_translation_failure(status, &cause, err);
 }
 
+/* Checks the layout of a FUNCTION_TABLE's data: the number of arguments, for each its number of points and
+ * those points, and then a value for each combination. */
 static bool is_function_table(const cr_global *data)
 {
     double arguments = data->values[0];
@@ -346,6 +313,7 @@ static cr_status check_externals(const cr_bindings *all, const cr_binding *reade
     return CR_OK;
 }
 
+/* Keeps in memory the GLOBALs of other mechanisms that `reader` names as EXTERNAL. */
 static void observe_externals(cr_bindings *all, const cr_binding *reader)
 {
     for (int32_t v = 0; v < reader->info->variable_count; v++)
@@ -362,7 +330,7 @@ static cr_status describe(const cr_model *model, int32_t m, const bool *differin
     cr_binding *binding = &all->of[m];
     binding->text = cr_arena_string(&all->arena, mechanism->mod_text);
     CR_TRY(cr_arena_check(&all->arena, "a MOD text", err));
-    CR_TRY(parse(mechanism, all->mode.read_includes, earlier, binding, err));
+    CR_TRY(parse(mechanism, earlier, binding, err));
     binding->uses = CR_NEW(&all->arena, nmodl_use, binding->info->variable_count);
     binding->columns = CR_NEW(&all->arena, int32_t, binding->info->variable_count);
     CR_TRY(cr_arena_check(&all->arena, "a mechanism", err));
@@ -374,7 +342,7 @@ static cr_status describe(const cr_model *model, int32_t m, const bool *differin
 cr_status cr_bindings_make(const cr_model *model, const cr_differences *differences, cr_binding_mode mode,
                            cr_bindings *previous, cr_bindings *out, cr_error *err)
 {
-    /* Replicas share what nothing speaks against. */
+    /* Values start as shared by all replicas; the later stages clear the flag of any that can differ. */
     *out = (cr_bindings){
         .mode = mode, .replica_shared_cm = mode.replicated, .replica_shared_weights = mode.replicated};
     out->of = CR_NEW(&out->arena, cr_binding, model->mechanism_count);
@@ -390,7 +358,12 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
         if (describe(model, m, cr_differing_columns(differences, m), earlier[m], out, err) != CR_OK)
             return cr_error_prefix(err, "mechanism %s", mechanism->name);
     }
-    CR_TRY(note_uses(model, out, err));
+    CR_EACH_REF (at, model) {
+        if (at.role == CR_ROLE_POINTER)
+            CR_TRY(note_pointer(out, at, err));
+        if (at.role != CR_ROLE_PROCESS)
+            CR_TRY(note_use(model, out, at, err));
+    }
     for (int32_t m = 0; m < out->count; m++)
         if (out->of[m].module)
             observe_externals(out, &out->of[m]);

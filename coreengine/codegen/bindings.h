@@ -4,9 +4,10 @@
 
 #define CR_TYPES_ONLY
 
+#include "coreengine/model/mod_queries.h"
 #include "coreengine/model/replicas.h"
+#include "coreengine/model/tables.h"
 #include "mechanisms/instance.h"
-#include "nmodl_out/nmodl.h"
 
 enum { CR_ION_CONSTANTS = 3 };
 
@@ -18,8 +19,8 @@ typedef struct {
     nmodl_use *uses;  /* per variable */
     int32_t *columns; /* per variable: its first column in the model, or -1 */
     int32_t ions[CR_MAX_IONS];
-    int32_t constants;    /* where its own begin */
-    int32_t column_count; /* in a tile: the code's, and the next two */
+    int32_t constants;    /* the index of its first one among all mechanisms' constants */
+    int32_t column_count; /* in a tile: the code's columns, then `movable` and `geometry` */
     int32_t movable;      /* the column for net_move's handle, or -1 */
     int32_t geometry;     /* the first of two columns for diffusion, or -1 */
     int32_t shared_count; /* the code's, then the data of FUNCTION_TABLEs */
@@ -27,6 +28,7 @@ typedef struct {
     bool nernst;          /* an ion with a reversal potential to compute at every step */
     bool common_erev;     /* an ion whose first entry in a tile can serve all nodes, which saves loads */
     bool replica_shared;  /* an ion of which replicas share all but the currents */
+    bool erev_reached;    /* an ion that is driven, or whose reversal potential has a POINTER to it */
     bool reads_peers;     /* a POINTER leads to what its other instances write */
     bool scalar;          /* some entry is not pure */
     bool ordered;         /* some entry has to run in NEURON's order */
@@ -35,7 +37,6 @@ typedef struct {
 typedef struct {
     bool exact, initial, second_order, allow_verbatim, on_gpu;
     bool replicated;
-    bool read_includes; /* for files that the user names, never for a model's texts */
 } cr_binding_mode;
 
 typedef struct {
@@ -44,7 +45,7 @@ typedef struct {
     int32_t count, constant_count;
     cr_binding *of; /* per mechanism */
     bool reads_i_cap;
-    bool replica_shared_cm, replica_shared_weights; /* replicas share them */
+    bool replica_shared_cm, replica_shared_weights; /* all replicas read one copy of cm, or of the weights */
 } cr_bindings;
 
 /* Takes from `previous`, which may be zeroed, what still holds; a field that has once varied between
@@ -53,7 +54,7 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
                            cr_bindings *previous, cr_bindings *out, cr_error *err);
 void cr_bindings_release(cr_bindings *bindings);
 
-/* bindings_still.c, the last stage of that: what the run leaves alone among ions, capacitance and weights. */
+/* The last stage of cr_bindings_make: finds which values of ions, capacitance and weights no run changes. */
 void cr_bind_invariants(const cr_model *model, const cr_differences *differences, cr_bindings *all);
 
 /* The variable that a column of the model belongs to, or -1. */
@@ -68,6 +69,16 @@ bool cr_binding_is_ordered(const cr_binding *binding, nmodl_entry entry);
 /* Whether it has a POINTER to a number, as opposed to a VERBATIM object. */
 bool cr_binding_has_pointers(const cr_binding *binding);
 
-cr_status cr_translation_failure(nmodl_status status, const nmodl_error *cause, cr_error *err);
+/* The declaration of the POINTER at a site with that role. */
+static inline const nmodl_pointer *cr_pointer_at(const cr_bindings *all, cr_ref_site at)
+{
+    return &all->of[at.table - CR_TABLE_INSTANCES].info->pointers[at.element];
+}
+
+/* Whether a run may write the variable through this ref. */
+static inline bool cr_ref_is_written(const cr_bindings *all, cr_ref_site at)
+{
+    return at.role == CR_ROLE_POINTER ? cr_pointer_at(all, at)->written : at.role == CR_ROLE_DRIVEN;
+}
 
 #endif

@@ -13,21 +13,6 @@ static unsigned writes_to(const cr_bindings *all, int32_t ion)
     return writes;
 }
 
-static bool is_erev_reached(const cr_model *model, int32_t ion)
-{
-    for (const cr_mechanism *m = model->mechanisms; m < model->mechanisms + model->mechanism_count; m++)
-        for (int64_t k = 0; k < (int64_t)m->pointer_count * m->count; k++)
-            if (m->pointers[k].owner == ion && m->pointers[k].column == CR_ION_EREV)
-                return true;
-    for (int32_t k = 0; k < model->play_count; k++)
-        if (model->plays[k].target.owner == ion)
-            return true;
-    for (int32_t k = 0; k < model->transfer_target_count; k++)
-        if (model->transfer_targets[k].ref.owner == ion)
-            return true;
-    return false;
-}
-
 static void bind_ion(const cr_model *model, const bool *differing, int32_t m, cr_bindings *all)
 {
     const cr_mechanism *ion = &model->mechanisms[m];
@@ -44,7 +29,7 @@ static void bind_ion(const cr_model *model, const bool *differing, int32_t m, cr
     }
     unsigned writes = writes_to(all, m);
     bool invariant = !binding->nernst && !all->mode.initial && !(writes & NMODL_EREV);
-    binding->common_erev = invariant && one_erev && !is_erev_reached(model, m);
+    binding->common_erev = invariant && one_erev && !binding->erev_reached;
     binding->replica_shared &=
         invariant && !(writes & (NMODL_INNER | NMODL_OUTER)) && !cr_any_differ(differing, 0, CR_ION_CURRENT);
 }

@@ -1,3 +1,4 @@
+/* Looks up the built-in MOD texts, which the build embeds. */
 #include "coreengine/model/builtin_mods.h"
 
 #include "coreengine/base/embedded_files.h"

@@ -1,3 +1,4 @@
+/* Numbers the cells of a model, in the order of their roots. */
 #include "coreengine/model/cells.h"
 
 const char *const cr_section_lists[] = {"soma", "axon", "dend", "apic", "ais", "node", "myelin"};

@@ -1,29 +1,32 @@
+/* Merges models by concatenating their tables. Mechanisms are matched by name, and sources by gid. */
 #include "coreengine/model/merge.h"
 
 #include "coreengine/base/containers.h"
 #include "coreengine/model/mod_queries.h"
+#include "coreengine/model/tables.h"
 #include "coreengine/model/trim.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Where a part's items go. */
+/* One of the models, and where its rows go in the whole. */
 typedef struct {
-    const cr_model *model;
-    int32_t node, connection, weight, scalar;
-    int32_t *mechanism, *instance; /* per mechanism of the part: its index, and that of its first instance */
-    int32_t *source;
-    int32_t placed; /* mechanisms that have their index */
+    cr_model *model;
+    int32_t *first;     /* by cr_table: the new number of its first row */
+    int32_t *mechanism; /* the new index of each mechanism */
+    int32_t *source;    /* the new index of each source */
+    int32_t placed;     /* how many of its mechanisms have their new index */
 } part;
 
 typedef struct {
     cr_model *whole;
     part *parts, *end;
+    int32_t lengths[CR_TABLE_INSTANCES]; /* of all parts' tables together */
     cr_arena scratch;
     cr_error *err;
 } merger;
 
-static const char purpose[] = "joining the parts of the model";
+static const char purpose[] = "merging the parts of the model";
 
 static cr_status add(int32_t *sum, int32_t count, cr_error *err)
 {
@@ -33,55 +36,47 @@ static cr_status add(int32_t *sum, int32_t count, cr_error *err)
     return CR_OK;
 }
 
-/* `from` is not read again, so the model is never in memory twice. */
+/* Copies `count` items to item `at` of `to`, and discards `from`, so that the model is never in memory twice.
+ */
 static void move(void *to, size_t at, const void *from, size_t count, size_t size)
 {
     if (from && count)
         cr_trim_move((char *)to + at * size, from, count * size);
 }
 
-static cr_ref moved(const part *p, cr_ref ref)
+/* Changes a part's refs, in place, to name the rows of the whole. */
+static void remap_refs(const part *p)
 {
-    if (ref.owner >= 0)
-        return (cr_ref){p->mechanism[ref.owner], ref.column, p->instance[ref.owner] + ref.index};
-    if (ref.owner == CR_REF_VOLTAGE || ref.owner == CR_REF_I_MEMBRANE)
-        ref.index += p->node;
-    if (ref.owner == CR_REF_SCALAR || ref.owner == CR_REF_WEIGHT)
-        ref.index += ref.owner == CR_REF_SCALAR ? p->scalar : p->weight;
-    return ref;
+    CR_EACH_REF (at, p->model) {
+        if (cr_ref_table(*at.ref) >= 0)
+            at.ref->index += p->first[cr_ref_table(*at.ref)];
+        if (at.ref->owner >= 0)
+            at.ref->owner = p->mechanism[at.ref->owner];
+    }
 }
 
-static cr_status count_items(merger *mg, int32_t *weights, int32_t *mechanisms)
+static cr_status count_rows(merger *mg)
 {
-    cr_model *whole = mg->whole;
     for (part *p = mg->parts; p < mg->end; p++) {
-        const cr_model *m = p->model;
-        *p = (part){m,
-                    whole->nodes.count,
-                    whole->connections.count,
-                    *weights,
-                    whole->scalar_count,
-                    .mechanism = CR_NEW(&mg->scratch, int32_t, m->mechanism_count),
-                    .instance = CR_NEW(&mg->scratch, int32_t, m->mechanism_count),
-                    .source = CR_NEW(&mg->scratch, int32_t, m->source_count)};
-        CR_TRY(add(&whole->nodes.count, m->nodes.count, mg->err));
-        CR_TRY(add(&whole->connections.count, m->connections.count, mg->err));
-        CR_TRY(add(weights, m->connections.count ? m->connections.first_weight[m->connections.count] : 0,
-                   mg->err));
-        CR_TRY(add(mechanisms, m->mechanism_count, mg->err));
-        CR_TRY(add(&whole->scalar_count, m->scalar_count, mg->err));
-        CR_TRY(add(&whole->source_count, m->source_count, mg->err));
-        CR_TRY(add(&whole->play_count, m->play_count, mg->err));
-        CR_TRY(add(&whole->transfer_source_count, m->transfer_source_count, mg->err));
-        CR_TRY(add(&whole->transfer_target_count, m->transfer_target_count, mg->err));
+        CR_TRY(
+            cr_model_check_tables(p->model, CR_TABLES_THROUGH(CR_TABLE_TRANSFER_TARGETS), purpose, mg->err));
+        p->first = CR_NEW(&mg->scratch, int32_t, cr_table_count(p->model));
+        p->mechanism = CR_NEW(&mg->scratch, int32_t, p->model->mechanism_count);
+        p->source = CR_NEW(&mg->scratch, int32_t, p->model->source_count);
+        CR_TRY(cr_arena_check(&mg->scratch, purpose, mg->err));
+        for (int32_t table = 0; table < CR_TABLE_INSTANCES; table++) {
+            p->first[table] = mg->lengths[table];
+            CR_TRY(add(&mg->lengths[table], cr_table_length(p->model, table), mg->err));
+        }
     }
-    return cr_arena_check(&mg->scratch, purpose, mg->err);
+    return CR_OK;
 }
 
 static cr_status merge_nodes(merger *mg)
 {
     cr_arena *arena = &mg->whole->arena;
     cr_nodes *all = &mg->whole->nodes;
+    all->count = mg->lengths[CR_TABLE_NODES];
     all->parent = CR_NEW(arena, int32_t, all->count);
     double **const columns[] = {&all->a, &all->b, &all->area, &all->v, &all->diam, &all->i_membrane};
     for (const part *p = mg->parts; p < mg->end; p++) {
@@ -91,10 +86,11 @@ static cr_status merge_nodes(merger *mg)
             if (values[k] && !*columns[k])
                 *columns[k] = CR_NEW(arena, double, all->count);
             CR_TRY(cr_arena_check(arena, purpose, mg->err));
-            move(*columns[k], (size_t)p->node, values[k], (size_t)n->count, sizeof(double));
+            move(*columns[k], (size_t)p->first[CR_TABLE_NODES], values[k], (size_t)n->count, sizeof(double));
         }
         for (int32_t k = 0; k < n->count; k++)
-            all->parent[p->node + k] = n->parent[k] < 0 ? -1 : p->node + n->parent[k];
+            all->parent[p->first[CR_TABLE_NODES] + k] =
+                n->parent[k] < 0 ? -1 : p->first[CR_TABLE_NODES] + n->parent[k];
     }
     return CR_OK;
 }
@@ -104,7 +100,8 @@ static const cr_mechanism *next_of(const part *p)
     return p->placed < p->model->mechanism_count ? &p->model->mechanisms[p->placed] : NULL;
 }
 
-/* A mechanism that no part has behind another that is still to be placed. */
+/* Chooses the next mechanism in an order that agrees with every part's: one that no part lists after a
+ * mechanism that is still to be placed. NULL when all are placed. */
 static cr_status choose_next(const merger *mg, const cr_mechanism **chosen)
 {
     const cr_mechanism *blocked = NULL;
@@ -134,7 +131,8 @@ static bool same_layout(const cr_mechanism *a, const cr_mechanism *b)
     return same;
 }
 
-/* Gives the mechanism `name` the next index, in every part that has it, and makes room for it. */
+/* Gives the mechanism with `pattern`'s name the next index, in every part that has it, and makes room for its
+ * instances. */
 static cr_status place_mechanism(merger *mg, const cr_mechanism *pattern)
 {
     cr_arena *arena = &mg->whole->arena;
@@ -149,22 +147,16 @@ static cr_status place_mechanism(merger *mg, const cr_mechanism *pattern)
             return cr_error_set(mg->err, CR_ERR_INPUT, "the parts disagree on the text or the fields of %s",
                                 m->name);
         p->mechanism[p->placed] = index;
-        p->instance[p->placed++] = count;
+        p->first[CR_TABLE_INSTANCES + p->placed++] = count;
         CR_TRY(add(&count, m->count, mg->err));
         CR_TRY(add(&ints, m->opaque_int_count, mg->err));
         CR_TRY(add(&doubles, m->opaque_double_count, mg->err));
     }
     cr_mechanism *all = &mg->whole->mechanisms[index];
     *all = *pattern;
-    all->name = cr_arena_string(arena, pattern->name);
-    all->mod_text = cr_arena_string(arena, pattern->mod_text);
-    all->mod_path = cr_arena_string(arena, pattern->mod_path);
+    cr_mechanism_own_description(arena, all);
     all->count = count;
     all->node = all->kind == CR_ARTIFICIAL ? NULL : CR_NEW(arena, int32_t, count);
-    all->fields = CR_NEW(arena, cr_field, all->field_count);
-    for (int32_t f = 0; all->fields && f < all->field_count; f++)
-        all->fields[f] =
-            (cr_field){cr_arena_string(arena, pattern->fields[f].name), pattern->fields[f].length};
     all->data = CR_NEW(arena, double, (size_t)count *(size_t)all->column_count);
     all->pointers = CR_NEW(arena, cr_ref, (size_t)count * (size_t)all->pointer_count);
     all->opaque_ints = CR_NEW(arena, int32_t, ints);
@@ -177,15 +169,16 @@ static void copy_instances(const merger *mg, const part *p, int32_t index)
 {
     const cr_mechanism *m = &p->model->mechanisms[index];
     cr_mechanism *all = &mg->whole->mechanisms[p->mechanism[index]];
-    size_t first = (size_t)p->instance[index], count = (size_t)m->count, total = (size_t)all->count;
+    size_t first = (size_t)p->first[CR_TABLE_INSTANCES + index], count = (size_t)m->count,
+           total = (size_t)all->count;
     if (!count)
         return;
     for (size_t k = 0; all->node && k < count; k++)
-        all->node[first + k] = p->node + m->node[k];
+        all->node[first + k] = p->first[CR_TABLE_NODES] + m->node[k];
     for (size_t c = 0; c < (size_t)m->column_count; c++)
         move(all->data, c * total + first, m->data + c * count, count, sizeof(double));
     for (size_t k = 0; k < (size_t)m->pointer_count * count; k++)
-        all->pointers[k / count * total + first + k % count] = moved(p, m->pointers[k]);
+        all->pointers[k / count * total + first + k % count] = m->pointers[k];
     move(all->opaque_ints, (size_t)all->opaque_int_count, m->opaque_ints, (size_t)m->opaque_int_count,
          sizeof(int32_t));
     move(all->opaque_doubles, (size_t)all->opaque_double_count, m->opaque_doubles,
@@ -194,9 +187,9 @@ static void copy_instances(const merger *mg, const part *p, int32_t index)
     all->opaque_double_count += m->opaque_double_count;
 }
 
-static cr_status merge_mechanisms(merger *mg, int32_t max)
+static cr_status merge_mechanisms(merger *mg)
 {
-    mg->whole->mechanisms = CR_NEW(&mg->whole->arena, cr_mechanism, max);
+    mg->whole->mechanisms = CR_NEW(&mg->whole->arena, cr_mechanism, mg->lengths[CR_TABLE_MECHANISMS]);
     CR_TRY(cr_arena_check(&mg->whole->arena, purpose, mg->err));
     for (;;) {
         const cr_mechanism *next = NULL;
@@ -205,9 +198,11 @@ static cr_status merge_mechanisms(merger *mg, int32_t max)
             break;
         CR_TRY(place_mechanism(mg, next));
     }
-    for (const part *p = mg->parts; p < mg->end; p++)
+    for (const part *p = mg->parts; p < mg->end; p++) {
+        remap_refs(p);
         for (int32_t m = 0; m < p->model->mechanism_count; m++)
             copy_instances(mg, p, m);
+    }
     return CR_OK;
 }
 
@@ -215,8 +210,7 @@ static cr_status merge_sources(merger *mg)
 {
     cr_model *whole = mg->whole;
     cr_map gids = {0};
-    whole->sources = CR_NEW(&whole->arena, cr_source, whole->source_count);
-    whole->source_count = 0;
+    whole->sources = CR_NEW(&whole->arena, cr_source, mg->lengths[CR_TABLE_SOURCES]);
     CR_TRY(cr_arena_check(&whole->arena, purpose, mg->err));
     for (const part *p = mg->parts; p < mg->end; p++)
         for (int32_t k = 0; k < p->model->source_count; k++) {
@@ -227,7 +221,6 @@ static cr_status merge_sources(merger *mg)
             bool local = s.kind != CR_SOURCE_EXTERNAL;
             if (at != next && local && whole->sources[at].kind != CR_SOURCE_EXTERNAL)
                 return cr_error_set(mg->err, CR_ERR_INPUT, "gid %d belongs to two parts", s.gid);
-            s.ref = local ? moved(p, s.ref) : s.ref;
             if (at == next || local)
                 whole->sources[at] = s;
             whole->source_count += at == next;
@@ -235,35 +228,36 @@ static cr_status merge_sources(merger *mg)
     return CR_OK;
 }
 
-static cr_status merge_connections(merger *mg, int32_t weights)
+static cr_status merge_connections(merger *mg)
 {
     cr_arena *arena = &mg->whole->arena;
     cr_connections *all = &mg->whole->connections;
+    all->count = mg->lengths[CR_TABLE_CONNECTIONS];
     all->source = CR_NEW(arena, int32_t, all->count);
     all->mechanism = CR_NEW(arena, int32_t, all->count);
     all->instance = CR_NEW(arena, int32_t, all->count);
     all->delay = CR_NEW(arena, double, all->count);
     all->first_weight = CR_NEW(arena, int32_t, all->count + 1);
-    all->weights = CR_NEW(arena, double, weights);
+    all->weights = CR_NEW(arena, double, mg->lengths[CR_TABLE_WEIGHTS]);
     CR_TRY(cr_arena_check(arena, purpose, mg->err));
     for (const part *p = mg->parts; p < mg->end; p++) {
         const cr_connections *c = &p->model->connections;
-        for (int32_t k = 0, at = p->connection; k < c->count; k++, at++) {
+        for (int32_t k = 0, at = p->first[CR_TABLE_CONNECTIONS]; k < c->count; k++, at++) {
             int32_t target = c->mechanism[k];
             all->source[at] = c->source[k] < 0 ? -1 : p->source[c->source[k]];
             all->mechanism[at] = target < 0 ? -1 : p->mechanism[target];
-            all->instance[at] = target < 0 ? c->instance[k] : p->instance[target] + c->instance[k];
+            all->instance[at] =
+                target < 0 ? c->instance[k] : p->first[CR_TABLE_INSTANCES + target] + c->instance[k];
             all->delay[at] = c->delay[k];
-            all->first_weight[at + 1] = p->weight + c->first_weight[k + 1];
+            all->first_weight[at + 1] = p->first[CR_TABLE_WEIGHTS] + c->first_weight[k + 1];
         }
-        if (c->count)
-            move(all->weights, (size_t)p->weight, c->weights, (size_t)c->first_weight[c->count],
-                 sizeof(double));
+        move(all->weights, (size_t)p->first[CR_TABLE_WEIGHTS], c->weights, (size_t)cr_weight_count(p->model),
+             sizeof(double));
     }
     return CR_OK;
 }
 
-/* A spike from outside reaches the connections of its own part. */
+/* A PatternStim's spike (CR_EVENT_SPIKE), which must reach only the connections of its own part. */
 typedef struct {
     double time;
     int32_t source, part;
@@ -280,7 +274,8 @@ static int by_source_and_time(const void *left, const void *right)
     return a->part - b->part;
 }
 
-/* Leaves one of each shared spike, and returns how many are left. */
+/* Finds the spikes that all listeners[source] parts have equally often, marks them as shared, and keeps one
+ * part's copies of them. Returns how many inputs are left. */
 static size_t share_inputs(input *inputs, size_t count, const int32_t *listeners)
 {
     size_t kept = 0;
@@ -290,6 +285,8 @@ static size_t share_inputs(input *inputs, size_t count, const int32_t *listeners
         size_t parts = (size_t)listeners[head.source];
         while (end < count && inputs[end].source == head.source && inputs[end].time == head.time)
             end++;
+        /* The run is sorted by part, so it is shared if the part changes after exactly every `each` entries.
+         */
         size_t each = (end - first) / parts;
         bool shared = each * parts == end - first;
         for (size_t k = first + 1; shared && k < end; k++)
@@ -302,13 +299,15 @@ static size_t share_inputs(input *inputs, size_t count, const int32_t *listeners
     return kept;
 }
 
-/* The spikes that are not shared become deliveries. With `events` NULL they are only counted. */
+/* Turns each spike that is not shared into an event for each connection of its own part, and returns their
+ * number. With `events` NULL they are only counted. */
 static int64_t fan_out(const merger *mg, const input *inputs, const size_t *first_input, cr_event *events)
 {
     const cr_connections *c = &mg->whole->connections;
     int64_t count = 0;
     for (const part *p = mg->parts; p < mg->end; p++)
-        for (int32_t k = p->connection; k < p->connection + p->model->connections.count; k++) {
+        for (int32_t k = p->first[CR_TABLE_CONNECTIONS];
+             k < p->first[CR_TABLE_CONNECTIONS] + p->model->connections.count; k++) {
             if (c->source[k] < 0 || c->mechanism[k] < 0)
                 continue;
             for (size_t i = first_input[c->source[k]]; i < first_input[c->source[k] + 1]; i++) {
@@ -327,9 +326,9 @@ static int64_t fan_out(const merger *mg, const input *inputs, const size_t *firs
 
 static cr_event moved_event(const part *p, cr_event event)
 {
-    event.index += event.index < 0 ? 0 : p->connection;
+    event.index += event.index < 0 ? 0 : p->first[CR_TABLE_CONNECTIONS];
     if (event.kind == CR_EVENT_SELF) {
-        event.instance += p->instance[event.mechanism];
+        event.instance += p->first[CR_TABLE_INSTANCES + event.mechanism];
         event.mechanism = p->mechanism[event.mechanism];
     }
     return event;
@@ -338,9 +337,7 @@ static cr_event moved_event(const part *p, cr_event event)
 static cr_status merge_events(merger *mg)
 {
     cr_model *whole = mg->whole;
-    int32_t total = 0;
-    for (const part *p = mg->parts; p < mg->end; p++)
-        CR_TRY(add(&total, p->model->event_count, mg->err));
+    int32_t total = mg->lengths[CR_TABLE_EVENTS];
     cr_event *events = CR_NEW(&mg->scratch, cr_event, total);
     input *inputs = CR_NEW(&mg->scratch, input, total);
     int32_t *listeners = CR_NEW(&mg->scratch, int32_t, whole->source_count);
@@ -378,31 +375,21 @@ static cr_status merge_events(merger *mg)
     return CR_OK;
 }
 
-static cr_status merge_the_rest(merger *mg)
+/* Merges the tables whose rows are structs that need no change but that of their refs. */
+static cr_status merge_plain_tables(merger *mg)
 {
-    cr_model *whole = mg->whole;
-    cr_arena *arena = &whole->arena;
-    whole->scalars = CR_NEW(arena, double, whole->scalar_count);
-    cr_play *play = whole->plays = CR_NEW(arena, cr_play, whole->play_count);
-    cr_transfer *source = whole->transfer_sources = CR_NEW(arena, cr_transfer, whole->transfer_source_count);
-    cr_transfer *target = whole->transfer_targets = CR_NEW(arena, cr_transfer, whole->transfer_target_count);
-    CR_TRY(cr_arena_check(arena, purpose, mg->err));
-    for (const part *p = mg->parts; p < mg->end; p++) {
-        const cr_model *m = p->model;
-        move(whole->scalars, (size_t)p->scalar, m->scalars, (size_t)m->scalar_count, sizeof(double));
-        for (int32_t k = 0; k < m->play_count; k++, play++) {
-            *play = m->plays[k];
-            play->target = moved(p, play->target);
-            play->times = cr_arena_copy(arena, play->times, (size_t)play->count, sizeof(double));
-            play->values = cr_arena_copy(arena, play->values, (size_t)play->count, sizeof(double));
-            play->jumps = cr_arena_copy(arena, play->jumps, (size_t)play->jump_count, sizeof(int32_t));
-        }
-        for (int32_t k = 0; k < m->transfer_source_count; k++)
-            *source++ = (cr_transfer){m->transfer_sources[k].id, moved(p, m->transfer_sources[k].ref)};
-        for (int32_t k = 0; k < m->transfer_target_count; k++)
-            *target++ = (cr_transfer){m->transfer_targets[k].id, moved(p, m->transfer_targets[k].ref)};
+    static const int32_t plain[] = {CR_TABLE_SCALARS, CR_TABLE_PLAYS, CR_TABLE_TRANSFER_SOURCES,
+                                    CR_TABLE_TRANSFER_TARGETS};
+    for (const int32_t *table = plain; table < plain + sizeof plain / sizeof *plain; table++) {
+        void *rows = cr_table_allocate(mg->whole, *table, mg->lengths[*table]);
+        for (const part *p = mg->parts; rows && p < mg->end; p++)
+            if (cr_table_length(p->model, *table))
+                move(rows, (size_t)p->first[*table], cr_table_row(p->model, *table, 0),
+                     (size_t)cr_table_length(p->model, *table), cr_tables[*table].row_size);
     }
-    return cr_arena_check(arena, purpose, mg->err);
+    for (int32_t k = 0; k < mg->whole->play_count; k++)
+        cr_play_own_vectors(&mg->whole->arena, &mg->whole->plays[k]);
+    return cr_arena_check(&mg->whole->arena, purpose, mg->err);
 }
 
 static bool same_values(const cr_global *a, const cr_global *b)
@@ -424,7 +411,8 @@ static bool depends_on(const cr_model *model, const char *name)
     return false;
 }
 
-/* Scratch GLOBALs differ from part to part, and so do those of a mechanism that only some parts run. */
+/* Takes a global from the parts that read it, which must agree. The others may differ: in a scratch GLOBAL,
+ * or in one of a mechanism that they do not run. */
 static cr_status merge_global(merger *mg, const cr_global *global)
 {
     bool differs = false, settled = false;
@@ -455,18 +443,17 @@ static cr_status merge_all(merger *mg)
                             .secondorder = first->secondorder,
                             .random_index = first->random_index,
                             .bin_queue = first->bin_queue};
-    int32_t weights = 0, mechanisms = 0;
-    CR_TRY(count_items(mg, &weights, &mechanisms));
+    CR_TRY(count_rows(mg));
     CR_TRY(merge_nodes(mg));
-    CR_TRY(merge_mechanisms(mg, mechanisms));
+    CR_TRY(merge_mechanisms(mg)); /* which also remaps the refs of the tables below */
     CR_TRY(merge_sources(mg));
-    CR_TRY(merge_connections(mg, weights));
+    CR_TRY(merge_connections(mg));
     CR_TRY(merge_events(mg));
     for (const part *p = mg->parts; p < mg->end; p++)
         for (int32_t g = 0; g < p->model->global_count; g++)
             if (!cr_model_find_global(mg->whole, p->model->globals[g].name))
                 CR_TRY(merge_global(mg, &p->model->globals[g]));
-    return merge_the_rest(mg);
+    return merge_plain_tables(mg);
 }
 
 cr_status cr_model_merge(cr_model **parts, int32_t count, cr_model **out, cr_error *err)

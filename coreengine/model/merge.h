@@ -4,8 +4,9 @@
 
 #include "coreengine/model/model.h"
 
-/* The parts, at least one, must be valid, and have no samplers or traces. Time and settings are the first
- * one's. They are all destroyed, whatever the result, and the caller owns *out. */
+/* Merges valid models, at least one, and takes the time and the settings from the first. Samplers, traces and
+ * projections are refused, unless there is only one part. The parts are consumed, whatever the result, and
+ * the caller owns *out. */
 cr_status cr_model_merge(cr_model **parts, int32_t count, cr_model **out, cr_error *err);
 
 #endif

@@ -1,6 +1,17 @@
+/* Answers questions about a mechanism by parsing or translating its MOD text. */
 #include "coreengine/model/mod_queries.h"
 
+#include "coreengine/model/trim.h"
+
 #include <string.h>
+
+cr_status cr_translation_failure(nmodl_status status, const nmodl_error *cause, cr_error *err)
+{
+    cr_status kind = status == NMODL_NO_MEMORY     ? CR_ERR_MEMORY
+                     : status == NMODL_UNSUPPORTED ? CR_ERR_UNSUPPORTED
+                                                   : CR_ERR_INPUT;
+    return cr_error_set(err, kind, "%s", cause->message);
+}
 
 cr_status cr_mod_parse(const cr_mechanism *mechanism, nmodl_module **out, cr_error *err)
 {
@@ -11,66 +22,48 @@ cr_status cr_mod_parse(const cr_mechanism *mechanism, nmodl_module **out, cr_err
     if (status == NMODL_OK)
         return CR_OK;
     *out = NULL;
-    cr_status ours = status == NMODL_UNSUPPORTED ? CR_ERR_UNSUPPORTED : CR_ERR_INPUT;
-    return cr_error_set(err, ours, "%s", cause.message);
+    return cr_translation_failure(status, &cause, err);
+}
+
+typedef enum { HAS_EXTERNAL, CARRIES_GLOBALS, READS_GLOBAL } question;
+
+static bool ask(const cr_mechanism *mechanism, question asked, const char *name)
+{
+    nmodl_module *module = NULL;
+    cr_error failure = {0};
+    if (!mechanism->mod_text || cr_mod_parse(mechanism, &module, &failure) != CR_OK)
+        return failure.status == CR_ERR_MEMORY;
+    nmodl_code code = {0};
+    nmodl_error ignored;
+    nmodl_request request = {.prefix = "m_", .initial = true};
+    nmodl_status status = asked == HAS_EXTERNAL ? NMODL_OK : nmodl_emit(module, &request, &code, &ignored);
+    bool yes =
+        status == NMODL_OK ? asked == CARRIES_GLOBALS && code.carries_globals : status == NMODL_NO_MEMORY;
+    const nmodl_info *info = nmodl_module_info(module);
+    for (int k = 0; status == NMODL_OK && asked != CARRIES_GLOBALS && k < info->variable_count; k++) {
+        const nmodl_variable *v = &info->variables[k];
+        yes |= asked == HAS_EXTERNAL
+                   ? v->is_external
+                   : v->scope != NMODL_FIELD && code.locations[k].read && strcmp(v->name, name) == 0;
+    }
+    nmodl_code_release(&code);
+    nmodl_module_destroy(module);
+    return yes;
 }
 
 bool cr_mod_has_external(const cr_mechanism *mechanism)
 {
-    nmodl_module *module = NULL;
-    cr_error ignored;
-    if (!mechanism->mod_text || cr_mod_parse(mechanism, &module, &ignored) != CR_OK)
-        return false;
-    const nmodl_info *info = nmodl_module_info(module);
-    bool found = false;
-    for (int k = 0; k < info->variable_count; k++)
-        found |= info->variables[k].is_external;
-    nmodl_module_destroy(module);
-    return found;
-}
-
-/* NULL if there is no code. */
-static nmodl_module *translate(const cr_mechanism *mechanism, nmodl_code *code)
-{
-    nmodl_module *module = NULL;
-    cr_error ignored;
-    nmodl_error also_ignored;
-    *code = (nmodl_code){0};
-    if (!mechanism->mod_text || cr_mod_parse(mechanism, &module, &ignored) != CR_OK)
-        return NULL;
-    if (nmodl_emit(module, &(nmodl_request){.prefix = "m_", .initial = true}, code, &also_ignored) ==
-        NMODL_OK)
-        return module;
-    nmodl_module_destroy(module);
-    return NULL;
+    return ask(mechanism, HAS_EXTERNAL, NULL);
 }
 
 bool cr_mod_carries_globals(const cr_mechanism *mechanism)
 {
-    nmodl_code code;
-    nmodl_module *module = translate(mechanism, &code);
-    if (!module)
-        return false;
-    bool carries = code.carries_globals;
-    nmodl_code_release(&code);
-    nmodl_module_destroy(module);
-    return carries;
+    return ask(mechanism, CARRIES_GLOBALS, NULL);
 }
 
 bool cr_mod_reads_global(const cr_mechanism *mechanism, const char *name)
 {
-    nmodl_code code;
-    nmodl_module *module = translate(mechanism, &code);
-    if (!module)
-        return false;
-    const nmodl_info *info = nmodl_module_info(module);
-    bool reads = false;
-    for (int k = 0; k < info->variable_count; k++)
-        reads |= info->variables[k].scope != NMODL_FIELD && code.locations[k].read &&
-                 strcmp(info->variables[k].name, name) == 0;
-    nmodl_code_release(&code);
-    nmodl_module_destroy(module);
-    return reads;
+    return ask(mechanism, READS_GLOBAL, name);
 }
 
 static bool is_missing(const cr_mechanism *mechanism, const nmodl_variable *variable)
@@ -97,28 +90,23 @@ static cr_status append_fields(cr_arena *arena, cr_mechanism *mechanism, const n
         return CR_OK;
     if (columns > 1 << 24)
         return cr_error_set(err, CR_ERR_INPUT, "mechanism %s: its arrays are absurdly long", mechanism->name);
-    cr_mechanism whole = *mechanism;
-    size_t count = (size_t)whole.count;
-    whole.fields = CR_NEW(arena, cr_field, whole.field_count + info->variable_count);
-    whole.data = CR_NEW(arena, double, (size_t)columns *count);
+    const cr_mechanism before = *mechanism;
+    cr_field *missing = CR_NEW(arena, cr_field, info->variable_count);
     CR_TRY(cr_arena_check(arena, mechanism->name, err));
-    for (int32_t f = 0; f < whole.field_count; f++)
-        whole.fields[f] = mechanism->fields[f];
-    for (size_t k = 0; k < (size_t)whole.column_count * count; k++)
-        whole.data[k] = mechanism->data[k];
-    for (const nmodl_variable *v = info->variables; v < info->variables + info->variable_count; v++) {
-        if (!is_missing(mechanism, v))
-            continue;
-        whole.fields[whole.field_count++] = (cr_field){cr_arena_string(arena, v->name), v->length};
-        for (size_t k = 0; k < (size_t)v->length * count; k++)
-            whole.data[(size_t)whole.column_count * count + k] = v->initial;
-        whole.column_count += v->length;
-    }
-    *mechanism = whole;
-    return cr_arena_check(arena, mechanism->name, err);
+    int32_t count = 0;
+    for (const nmodl_variable *v = info->variables; v < info->variables + info->variable_count; v++)
+        if (is_missing(&before, v))
+            missing[count++] = (cr_field){v->name, v->length};
+    CR_TRY(cr_mechanism_add_fields(arena, mechanism, missing, count, err));
+    size_t at = (size_t)before.column_count * (size_t)before.count;
+    cr_trim_discard(before.data, at * sizeof(double));
+    for (const nmodl_variable *v = info->variables; v < info->variables + info->variable_count; v++)
+        for (int64_t k = is_missing(&before, v) ? (int64_t)v->length * before.count : 0; k > 0; k--)
+            mechanism->data[at++] = v->initial;
+    return CR_OK;
 }
 
-cr_status cr_mod_complete_fields(cr_arena *arena, cr_mechanism *mechanism, cr_error *err)
+cr_status cr_mechanism_complete(cr_arena *arena, cr_mechanism *mechanism, cr_error *err)
 {
     if (!mechanism->mod_text)
         return CR_OK;

@@ -1,3 +1,4 @@
+/* Making a model, finding things in it by name, and adding fields and globals to it. */
 #include "coreengine/model/model.h"
 
 #include "coreengine/base/sort.h"
@@ -49,6 +50,43 @@ int32_t cr_mechanism_find_column(const cr_mechanism *mechanism, const char *fiel
         column += mechanism->fields[f].length;
     }
     return -1;
+}
+
+cr_status cr_mechanism_add_fields(cr_arena *arena, cr_mechanism *mechanism, const cr_field *fields,
+                                  int32_t count, cr_error *err)
+{
+    cr_mechanism wider = *mechanism;
+    wider.fields = CR_NEW(arena, cr_field, wider.field_count += count);
+    for (int32_t f = 0; wider.fields && f < mechanism->field_count; f++)
+        wider.fields[f] = mechanism->fields[f];
+    for (int32_t f = 0; wider.fields && f < count; wider.column_count += fields[f++].length)
+        wider.fields[mechanism->field_count + f] =
+            (cr_field){cr_arena_string(arena, fields[f].name), fields[f].length};
+    wider.data = cr_arena_alloc(arena, (size_t)wider.column_count * (size_t)wider.count, sizeof(double));
+    CR_TRY(cr_arena_check(arena, mechanism->name, err));
+    if (mechanism->data)
+        memcpy(wider.data, mechanism->data,
+               (size_t)mechanism->column_count * (size_t)wider.count * sizeof(double));
+    *mechanism = wider;
+    return CR_OK;
+}
+
+void cr_mechanism_own_description(cr_arena *arena, cr_mechanism *mechanism)
+{
+    mechanism->name = cr_arena_string(arena, mechanism->name);
+    mechanism->mod_text = cr_arena_string(arena, mechanism->mod_text);
+    mechanism->mod_path = cr_arena_string(arena, mechanism->mod_path);
+    mechanism->fields =
+        cr_arena_copy(arena, mechanism->fields, (size_t)mechanism->field_count, sizeof(cr_field));
+    for (int32_t f = 0; mechanism->fields && f < mechanism->field_count; f++)
+        mechanism->fields[f].name = cr_arena_string(arena, mechanism->fields[f].name);
+}
+
+void cr_play_own_vectors(cr_arena *arena, cr_play *play)
+{
+    play->times = cr_arena_copy(arena, play->times, (size_t)play->count, sizeof(double));
+    play->values = cr_arena_copy(arena, play->values, (size_t)play->count, sizeof(double));
+    play->jumps = cr_arena_copy(arena, play->jumps, (size_t)play->jump_count, sizeof(int32_t));
 }
 
 cr_status cr_model_set_global(cr_model *model, const char *name, const double *values, int32_t length,

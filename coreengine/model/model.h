@@ -56,7 +56,8 @@ static inline bool cr_is_ion_current(int32_t column)
  *   _watch              one column per WATCH condition, in the text's order: a cr_watch_state
  *   _watch_flag         the same length: the flag that the condition sends
  *   _diffusion          length 3, for LONGITUDINAL_DIFFUSION: the place of the parent instance's node among
- * the nodes of its cell, or -1; the geometric factors of the parent's row and of its own
+ *                       the nodes of its cell, or -1; the geometric factors of the parent's row and of its
+ * own
  */
 typedef struct {
     const char *name;
@@ -175,6 +176,7 @@ typedef struct {
     cr_ref ref;
 } cr_transfer;
 
+/* tables.h lists these tables, and says how to add one. */
 typedef struct cr_model {
     cr_arena arena;
     double t, dt;
@@ -197,7 +199,7 @@ typedef struct cr_model {
     cr_transfer *transfer_sources, *transfer_targets;
     /* Connections by rule, and the spikes on their way through them: see projection.h. */
     int32_t projection_count, pending_rule_spike_count;
-    int32_t stored_projection_count; /* others, which have become connections */
+    int32_t stored_projection_count; /* projections that cr_projections_store has turned into connections */
     struct cr_projection *projections;
     struct cr_pending_rule_spike *pending_rule_spikes;
 } cr_model;
@@ -214,17 +216,26 @@ cr_global *cr_model_find_global(const cr_model *model, const char *name); /* NUL
 /* The first column of a field, or -1. `length` may be NULL. */
 int32_t cr_mechanism_find_column(const cr_mechanism *mechanism, const char *field, int32_t *length);
 
+/* Appends fields, whose columns are zero. The old arrays stay as they are, so `mechanism` may be a shallow
+ * copy. */
+cr_status cr_mechanism_add_fields(cr_arena *arena, cr_mechanism *mechanism, const cr_field *fields,
+                                  int32_t count, cr_error *err);
+
+/* Give a shallow copy its own names, text and field list; or its own vectors. The caller checks the arena. */
+void cr_mechanism_own_description(cr_arena *arena, cr_mechanism *mechanism);
+void cr_play_own_vectors(cr_arena *arena, cr_play *play);
+
 /* Adds a global or replaces its values; `name` and `values` are copied. */
 cr_status cr_model_set_global(cr_model *model, const char *name, const double *values, int32_t length,
                               cr_error *err);
 
-double
-cr_projections_size(const cr_model *model); /* the connections that its projections make, on all ranks */
+/* The number of connections that the projections make, on all ranks. */
+double cr_projections_size(const cr_model *model);
 
 /* Turns projections into connections, which follow the model's own by projection, then source, then delay;
- * and their volleys into events. Unless `all`, only those that the engine cannot route by rule: with state
- * for each connection, or with delays of about a step. Only `model` itself and its arena change, not the
- * arrays that it had, so it may be a shallow copy. */
+ * and their pending spikes into events. Unless `all`, only those that the engine cannot route by rule: with
+ * state for each connection, or with delays of about a step. Only `model` itself and its arena change, not
+ * the arrays that it had, so it may be a shallow copy. */
 cr_status cr_projections_store(cr_model *model, bool all, cr_error *err);
 
 /* Where a valid reference's value lies; NULL for CR_REF_NONE. */

@@ -1,4 +1,5 @@
-/* Each rank takes an equal run of every population, and draws the connections that end there. */
+/* Expands a network on one rank, which takes an equal range of every population's cells and draws the
+ * connections that end on them. */
 #include "coreengine/model/network.h"
 
 #include "coreengine/model/network_templates.h"
@@ -11,7 +12,7 @@ static const char purpose[] = "a network";
 typedef struct {
     int32_t first_gid;
     int32_t first, count; /* this rank's cells */
-    int32_t *sources;     /* per cell of any rank; NULL if the population projects nowhere */
+    int32_t *sources;     /* the source of each cell, of any rank; NULL if the population projects nowhere */
 } local_cells;
 
 typedef struct {
@@ -65,9 +66,10 @@ static void set_in_cells(const builder *b, const local_cells *own, cr_ref ref, c
 
 static int32_t own_source(const builder *b, int32_t population, int32_t k)
 {
-    return cr_spread_at(&b->copies.sources, b->templates.source[population], k);
+    return cr_spread_at(&b->copies.tables[CR_TABLE_SOURCES], b->templates.source[population], k);
 }
 
+/* Gives this rank's cells of population p their gids, their random streams and their varied values. */
 static void individualise_cells(const builder *b, int32_t p)
 {
     const cr_population *population = &b->network->populations[p];
@@ -78,7 +80,7 @@ static void individualise_cells(const builder *b, int32_t p)
         model->sources[own_source(b, p, k)].gid = own->first_gid + own->first + k;
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         const cr_mechanism_facts *facts = &b->templates.facts[m];
-        const cr_ordering *instances = &b->templates.blocks.mechanisms[m];
+        const cr_ordering *instances = &b->templates.blocks.tables[CR_TABLE_INSTANCES + m];
         for (int32_t s = 0; s < facts->stream_count; s++)
             for (int32_t row = instances->starts[block]; row < instances->starts[block + 1]; row++)
                 set_in_cells(b, own, (cr_ref){m, facts->streams[s] + CR_RANDOM_ID1, instances->order[row]},

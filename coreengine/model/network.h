@@ -18,7 +18,7 @@ typedef struct {
     int32_t synapse_count;
     cr_ref *synapses; /* (mechanism, 0, instance) in the target's template */
     double probability;
-    double weight[2], delay[2]; /* the least and the greatest */
+    double weight[2], delay[2]; /* minimum and maximum */
 } cr_projection_spec;
 
 /* Cells get gids from 0 on, one population after another. */
@@ -29,7 +29,7 @@ typedef struct {
     cr_projection_spec *projection_specs;
 } cr_network;
 
-/* Makes one rank's share, to be initialised, from a valid model that holds the templates and nothing else.
+/* Makes one rank's model, to be initialised, from a valid model that holds the templates and nothing else.
  * The caller owns *out. */
 cr_status cr_network_expand(const cr_network *network, const cr_model *templates, int rank, int ranks,
                             cr_model **out, cr_error *err);
@@ -37,7 +37,7 @@ cr_status cr_network_expand(const cr_network *network, const cr_model *templates
 /* Makes all the checks of cr_network_expand but those of memory. */
 cr_status cr_network_check(const cr_network *network, const cr_model *templates, cr_error *err);
 
-/* The rule of a checked network's pathway, and the degrees of all its sources. */
+/* The rule of a checked network's projection, and the degrees of all its sources. */
 cr_status cr_network_rule(const cr_network *network, int32_t projection_spec, cr_rule *rule, int32_t *degrees,
                           cr_error *err);
 

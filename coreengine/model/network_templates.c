@@ -1,3 +1,5 @@
+/* Finds each population's template among the connected components of a model, and checks that the network can
+ * be made from copies of them. */
 #include "coreengine/model/network_templates.h"
 
 #include "coreengine/model/mod_queries.h"
@@ -13,25 +15,19 @@ typedef struct {
     int32_t *population; /* per block, or -1 */
 } finder;
 
-static bool holds(const cr_ordering *list, int32_t item_count, int32_t block, int32_t item)
+static bool holds(const finder *f, int32_t block, int32_t table, int32_t item)
 {
-    return item >= 0 && item < item_count && list->row[item] >= list->starts[block] &&
-           list->row[item] < list->starts[block + 1];
+    const cr_ordering *rows = &f->found->blocks.tables[table];
+    return item >= 0 && item < cr_table_length(f->model, table) && rows->row[item] >= rows->starts[block] &&
+           rows->row[item] < rows->starts[block + 1];
 }
 
+/* Whether an unchecked ref names a weight or a mechanism's data in the block. */
 static bool holds_ref(const finder *f, int32_t block, cr_ref ref)
 {
-    const cr_model *model = f->model;
-    const cr_partition *blocks = &f->found->blocks;
-    const cr_connections *all = &model->connections;
-    if (ref.owner == CR_REF_WEIGHT)
-        return ref.index >= 0 && all->count && ref.index < all->first_weight[all->count] &&
-               holds(&blocks->connections, all->count, block, cr_connection_of_weight(all, ref.index));
-    if (ref.owner < 0 || ref.owner >= model->mechanism_count)
-        return false;
-    const cr_mechanism *mechanism = &model->mechanisms[ref.owner];
-    return ref.column >= 0 && (ref.column == 0 || ref.column < mechanism->column_count) &&
-           holds(&blocks->mechanisms[ref.owner], mechanism->count, block, ref.index);
+    bool is_data = ref.owner >= 0 && ref.owner < f->model->mechanism_count && ref.column >= 0 &&
+                   (ref.column == 0 || ref.column < f->model->mechanisms[ref.owner].column_count);
+    return (is_data || ref.owner == CR_REF_WEIGHT) && holds(f, block, cr_ref_table(ref), ref.index);
 }
 
 static cr_status learn_facts(const finder *f, int32_t m, cr_error *err)
@@ -69,13 +65,12 @@ static cr_status learn_facts(const finder *f, int32_t m, cr_error *err)
 static cr_status find_template(const finder *f, int32_t p, cr_error *err)
 {
     const cr_model *model = f->model;
-    const cr_partition *blocks = &f->found->blocks;
     int32_t gid = f->network->populations[p].gid, source = 0, block = 0;
     while (source < model->source_count && model->sources[source].gid != gid)
         source++;
     if (gid < 0 || source == model->source_count)
         return cr_error_set(err, CR_ERR_INPUT, "no cell has the gid %d", gid);
-    while (!holds(&blocks->sources, model->source_count, block, source))
+    while (!holds(f, block, CR_TABLE_SOURCES, source))
         block++;
     if (f->population[block] >= 0)
         return cr_error_set(err, CR_ERR_INPUT,
@@ -107,16 +102,18 @@ static cr_status check_population(const finder *f, int32_t p, cr_error *err)
     return CR_OK;
 }
 
-/* What is not copied would be lost without a word. */
+/* Refuses cells and gids that belong to no template, which would otherwise be lost silently. */
 static cr_status check_nothing_is_left(const finder *f, cr_error *err)
 {
     const cr_model *model = f->model;
     const cr_partition *blocks = &f->found->blocks;
     for (int32_t b = 0; b < blocks->count; b++) {
-        const char *stray = blocks->nodes.starts[b] < blocks->nodes.starts[b + 1] ? "a section" : NULL;
-        for (int32_t m = 0; !stray && m < model->mechanism_count; m++)
-            if (blocks->mechanisms[m].starts[b] < blocks->mechanisms[m].starts[b + 1])
-                stray = model->mechanisms[m].name;
+        const char *stray = NULL;
+        for (int32_t m = -1; !stray && m < model->mechanism_count; m++) {
+            const int32_t *starts = blocks->tables[m < 0 ? CR_TABLE_NODES : CR_TABLE_INSTANCES + m].starts;
+            if (starts[b] < starts[b + 1])
+                stray = m < 0 ? "a section" : model->mechanisms[m].name;
+        }
         if (stray && f->population[b] < 0)
             return cr_error_set(err, CR_ERR_INPUT, "%s belongs to no population's template", stray);
     }
@@ -146,7 +143,7 @@ static cr_status check_streams(const finder *f, int32_t block, cr_error *err)
     CR_TRY(cr_arena_check(&f->found->arena, purpose, err));
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         const cr_mechanism_facts *facts = &f->found->facts[m];
-        const cr_ordering *instances = &f->found->blocks.mechanisms[m];
+        const cr_ordering *instances = &f->found->blocks.tables[CR_TABLE_INSTANCES + m];
         for (int32_t s = 0; s < facts->stream_count; s++)
             for (int32_t row = instances->starts[block]; row < instances->starts[block + 1]; row++) {
                 cr_ref id2 = {m, facts->streams[s] + CR_RANDOM_ID2, instances->order[row]};

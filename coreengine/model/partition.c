@@ -1,36 +1,28 @@
-/* Every row belongs to an unit: a cell, an artificial cell, a scalar, a source, or unit 0 for the few that
- * belong to nothing. Units that cannot be parted are united, and the unions are packed into blocks. */
+/* Every row belongs to a unit: a cell, an artificial cell, a scalar, a source, or unit 0 for the few that
+ * belong to nothing. Units that must stay on one rank are united, and the unions are packed into blocks. */
 #include "coreengine/model/partition.h"
 
+#include "coreengine/model/cells.h"
 #include "coreengine/model/mod_queries.h"
 
 enum { MAX_BLOCKS = 4096 };
+
+static const char purpose[] = "partitioning";
 
 typedef struct {
     const cr_model *model;
     int32_t *cell;           /* the unit of each node */
     int32_t *first_instance; /* the first unit of each artificial mechanism */
     int32_t first_scalar, first_source, count;
-    int32_t *leader; /* a lower unit of the same union, or itself */
+    int32_t *leader; /* of the union-find */
     int32_t *block;
     double *cost;
 } units;
 
-static int32_t leader_of(const units *u, int32_t unit)
-{
-    while (u->leader[unit] != unit)
-        unit = u->leader[unit] = u->leader[u->leader[unit]];
-    return unit;
-}
-
 /* -1 stands for no unit. */
 static void unite(const units *u, int32_t one, int32_t other)
 {
-    if (one < 0 || other < 0)
-        return;
-    one = leader_of(u, one);
-    other = leader_of(u, other);
-    u->leader[one > other ? one : other] = one > other ? other : one;
+    cr_set_unite(u->leader, NULL, one, other);
 }
 
 static int32_t of_instance(const units *u, int32_t mechanism, int32_t instance)
@@ -76,12 +68,36 @@ static int32_t of_event(const units *u, const cr_event *event)
                                         : of_connection(u, event->index);
 }
 
+/* The unit of a row of any table but the weights, which go with their connections; -1 if it has none. */
+static int32_t of_row(const units *u, int32_t table, int32_t row)
+{
+    switch (table) {
+    case CR_TABLE_NODES:
+        return u->cell[row];
+    case CR_TABLE_SOURCES:
+        return of_source(u, row);
+    case CR_TABLE_CONNECTIONS:
+        return of_connection(u, row);
+    case CR_TABLE_EVENTS:
+        return of_event(u, &u->model->events[row]);
+    case CR_TABLE_SCALARS:
+        return u->first_scalar + row;
+    case CR_TABLE_PLAYS:
+        return of_ref(u, u->model->plays[row].target);
+    case CR_TABLE_TRANSFER_SOURCES:
+    case CR_TABLE_TRANSFER_TARGETS:
+        return of_ref(u, ((const cr_transfer *)cr_table_row(u->model, table, row))->ref);
+    default:
+        return table < CR_TABLE_INSTANCES ? -1 : of_instance(u, table - CR_TABLE_INSTANCES, row);
+    }
+}
+
 static cr_status number_units(units *u, cr_arena *scratch, cr_error *err)
 {
     const cr_model *model = u->model;
     u->cell = CR_NEW(scratch, int32_t, model->nodes.count);
     u->first_instance = CR_NEW(scratch, int32_t, model->mechanism_count);
-    CR_TRY(cr_arena_check(scratch, "the blocks of a dataset", err));
+    CR_TRY(cr_arena_check(scratch, purpose, err));
     int64_t count = 1;
     for (int32_t n = 0; n < model->nodes.count; n++)
         u->cell[n] = model->nodes.parent[n] < 0 ? (int32_t)count++ : u->cell[model->nodes.parent[n]];
@@ -97,12 +113,13 @@ static cr_status number_units(units *u, cr_arena *scratch, cr_error *err)
     u->leader = CR_NEW(scratch, int32_t, u->count);
     u->block = CR_NEW(scratch, int32_t, u->count);
     u->cost = CR_NEW(scratch, double, u->count);
-    CR_TRY(cr_arena_check(scratch, "the blocks of a dataset", err));
+    CR_TRY(cr_arena_check(scratch, purpose, err));
     for (int32_t k = 0; k < u->count; k++)
         u->leader[k] = k;
     return CR_OK;
 }
 
+/* Unites the instances of a mechanism that share something: opaque data, or a GLOBAL. */
 static void unite_instances(const units *u, int32_t index)
 {
     const cr_mechanism *m = &u->model->mechanisms[index];
@@ -111,13 +128,8 @@ static void unite_instances(const units *u, int32_t index)
             unite(u, unit, 0);
     bool together =
         m->count > 1 && (m->opaque_int_count || m->opaque_double_count || cr_mod_carries_globals(m));
-    for (int32_t k = 0; k < m->count && (together || m->pointer_count); k++) {
-        int32_t unit = of_instance(u, index, k);
-        if (together)
-            unite(u, unit, of_instance(u, index, 0));
-        for (int32_t p = 0; p < m->pointer_count; p++)
-            unite(u, unit, of_ref(u, m->pointers[(size_t)p * (size_t)m->count + (size_t)k]));
-    }
+    for (int32_t k = 1; together && k < m->count; k++)
+        unite(u, of_instance(u, index, k), of_instance(u, index, 0));
 }
 
 static void unite_all(const units *u)
@@ -126,9 +138,8 @@ static void unite_all(const units *u)
     const cr_connections *c = &model->connections;
     for (int32_t m = 0; m < model->mechanism_count; m++)
         unite_instances(u, m);
-    for (int32_t s = 0; s < model->source_count; s++)
-        if (model->sources[s].kind != CR_SOURCE_EXTERNAL)
-            unite(u, of_source(u, s), of_ref(u, model->sources[s].ref));
+    CR_EACH_REF (at, model)
+        unite(u, of_row(u, at.table, at.row), of_ref(u, *at.ref));
     /* Ranks exchange spikes by gid, and need up to two steps to do it. */
     for (int32_t k = 0; k < c->count; k++)
         if (c->source[k] >= 0 && (model->sources[c->source[k]].gid < 0 || c->delay[k] < 2.001 * model->dt))
@@ -143,21 +154,23 @@ static double add_costs(const units *u)
 {
     const cr_model *model = u->model;
     for (int32_t n = 0; n < model->nodes.count; n++)
-        u->cost[leader_of(u, u->cell[n])] += 4;
+        u->cost[cr_set_find(u->leader, u->cell[n])] += 4;
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &model->mechanisms[m];
         bool stepped = mechanism->kind == CR_DENSITY || mechanism->kind == CR_POINT;
         for (int32_t k = 0; k < mechanism->count; k++)
-            u->cost[leader_of(u, of_instance(u, m, k))] += stepped ? mechanism->column_count : 1;
+            u->cost[cr_set_find(u->leader, of_instance(u, m, k))] += stepped ? mechanism->column_count : 1;
     }
     for (int32_t k = 0; k < model->connections.count; k++)
-        u->cost[leader_of(u, of_connection(u, k))] += 0.125;
+        u->cost[cr_set_find(u->leader, of_connection(u, k))] += 0.125;
     double total = 0;
     for (int32_t k = 0; k < u->count; k++)
         total += u->cost[k];
     return total;
 }
 
+/* Fills one block after another with unions, in the order of their first units, up to an even part of the
+ * cost. */
 static void pack(const units *u, cr_partition *blocks)
 {
     double enough = add_costs(u) / (MAX_BLOCKS - 1);
@@ -165,12 +178,13 @@ static void pack(const units *u, cr_partition *blocks)
     for (int32_t k = 0; k < u->count; k++) {
         if (u->cost[k] > 0 && blocks->costs[last] >= enough && last + 1 < MAX_BLOCKS)
             last++;
-        u->block[k] = u->leader[k] == k ? last : u->block[leader_of(u, k)];
+        u->block[k] = u->leader[k] == k ? last : u->block[cr_set_find(u->leader, k)];
         blocks->costs[last] += u->cost[k];
     }
     blocks->count = last + 1;
 }
 
+/* Also unites what spikes and transfers connect, and makes a block of each union. */
 static void separate(const units *u, cr_partition *blocks)
 {
     const cr_model *model = u->model;
@@ -182,88 +196,45 @@ static void separate(const units *u, cr_partition *blocks)
                 unite(u, of_ref(u, model->transfer_targets[t].ref),
                       of_ref(u, model->transfer_sources[s].ref));
     for (int32_t k = 0; k < u->count; k++)
-        u->block[k] = u->leader[k] == k ? blocks->count++ : u->block[leader_of(u, k)];
+        u->block[k] = u->leader[k] == k ? blocks->count++ : u->block[cr_set_find(u->leader, k)];
     blocks->costs = NULL;
 }
 
-typedef struct {
-    const units *units;
-    cr_arena *arena;
-    int32_t block_count;
-} sorter;
-
-/* The caller fills `row` with each item's unit, and then sorts. Without memory there are no items. */
-static cr_ordering begin_ordering(const sorter *s, int32_t count)
+/* Sorts a table's rows by block. Without memory, which the arena remembers, the result is empty. */
+static cr_ordering order_table(const units *u, int32_t table, int32_t block_count, cr_arena *arena)
 {
-    cr_ordering o = {count, CR_NEW(s->arena, int32_t, count), CR_NEW(s->arena, int32_t, count),
-                     CR_NEW(s->arena, int32_t, s->block_count + 2)};
-    return o.order && o.row && o.starts ? o : (cr_ordering){0};
-}
-
-static void sort(const sorter *s, cr_ordering *o)
-{
-    if (!o->starts)
-        return;
-    const int32_t *block = s->units->block;
-    for (int32_t k = 0; k < o->count; k++)
-        if (o->row[k] >= 0)
-            o->starts[block[o->row[k]] + 2]++;
-    for (int32_t b = 0; b < s->block_count; b++)
-        o->starts[b + 2] += o->starts[b + 1];
-    for (int32_t k = 0; k < o->count; k++)
-        if (o->row[k] >= 0) {
-            o->row[k] = o->starts[block[o->row[k]] + 1]++;
-            o->order[o->row[k]] = k;
-        }
-    o->count = o->starts[s->block_count];
-}
-
-/* Sorts `count` items, the unit of item `k` being `unit`. */
-#define ORDER(ordering, count_, k, unit)                                                                     \
-    do {                                                                                                     \
-        (ordering) = begin_ordering(s, (count_));                                                            \
-        for (int32_t k = 0; (k) < (ordering).count; (k)++)                                                   \
-            (ordering).row[k] = (unit);                                                                      \
-        sort(s, &(ordering));                                                                                \
-    } while (0)
-
-static int32_t holder_of(const units *u, cr_ref ref)
-{
-    return of_ref(u, ref) < 0 ? 0 : of_ref(u, ref);
-}
-
-static void order_all(const sorter *s, cr_partition *blocks)
-{
-    const units *u = s->units;
-    const cr_model *model = u->model;
-    ORDER(blocks->nodes, model->nodes.count, k, u->cell[k]);
-    ORDER(blocks->sources, model->source_count, k, of_source(u, k));
-    ORDER(blocks->connections, model->connections.count, k, of_connection(u, k));
-    ORDER(blocks->events, model->event_count, k, of_event(u, &model->events[k]));
-    ORDER(blocks->scalars, model->scalar_count, k, u->first_scalar + k);
-    ORDER(blocks->plays, model->play_count, k, holder_of(u, model->plays[k].target));
-    ORDER(blocks->transfer_sources, model->transfer_source_count, k,
-          holder_of(u, model->transfer_sources[k].ref));
-    ORDER(blocks->transfer_targets, model->transfer_target_count, k,
-          holder_of(u, model->transfer_targets[k].ref));
-    for (int32_t m = 0; m < model->mechanism_count; m++)
-        ORDER(blocks->mechanisms[m], model->mechanisms[m].count, k, of_instance(u, m, k));
+    const cr_connections *c = &u->model->connections;
+    int32_t count = cr_table_length(u->model, table);
+    int32_t *row = CR_NEW(arena, int32_t, count); /* holds each item's block until it is sorted */
+    for (int32_t k = 0, connection = 0; row && k < count; k++) {
+        connection += table == CR_TABLE_WEIGHTS && k == c->first_weight[connection + 1];
+        int32_t unit = table == CR_TABLE_WEIGHTS ? of_connection(u, connection) : of_row(u, table, k);
+        row[k] = unit < 0 ? -1 : u->block[unit];
+    }
+    cr_buckets sorted = row ? cr_buckets_make(arena, row, count, block_count) : (cr_buckets){0};
+    if (!sorted.items)
+        return (cr_ordering){0};
+    for (int32_t r = 0; r < sorted.first[block_count]; r++)
+        row[sorted.items[r]] = r;
+    return (cr_ordering){sorted.first[block_count], sorted.items, row, sorted.first};
 }
 
 static cr_status find(const cr_model *model, void (*assign)(const units *, cr_partition *), cr_arena *arena,
                       cr_partition *blocks, cr_error *err)
 {
+    CR_TRY(cr_model_check_tables(model, CR_TABLES_THROUGH(CR_TABLE_TRACES), purpose, err));
     *blocks = (cr_partition){.costs = CR_NEW(arena, double, MAX_BLOCKS),
-                             .mechanisms = CR_NEW(arena, cr_ordering, model->mechanism_count)};
-    CR_TRY(cr_arena_check(arena, "the blocks of a dataset", err));
+                             .tables = CR_NEW(arena, cr_ordering, cr_table_count(model))};
+    CR_TRY(cr_arena_check(arena, purpose, err));
     cr_arena scratch = {0};
     units u = {.model = model};
     cr_status status = number_units(&u, &scratch, err);
     if (status == CR_OK) {
         unite_all(&u);
         assign(&u, blocks);
-        order_all(&(sorter){&u, arena, blocks->count}, blocks);
-        status = cr_arena_check(arena, "the blocks of a dataset", err);
+        for (int32_t table = 0; table < cr_table_count(model); table++)
+            blocks->tables[table] = order_table(&u, table, blocks->count, arena);
+        status = cr_arena_check(arena, purpose, err);
     }
     cr_arena_release(&scratch);
     return status;

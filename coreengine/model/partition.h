@@ -3,9 +3,9 @@
 #ifndef CR_MODEL_PARTITION_H
 #define CR_MODEL_PARTITION_H
 
-#include "coreengine/model/model.h"
+#include "coreengine/model/tables.h"
 
-/* One of the model's lists, sorted by block. */
+/* One of the model's tables, sorted by block. */
 typedef struct {
     int32_t count;
     int32_t *order;  /* the item in each row */
@@ -14,18 +14,26 @@ typedef struct {
 } cr_ordering;
 
 typedef struct {
-    int32_t count;
-    double *costs;
-    /* `sources` leaves out the gids of other ranks, and `events` those of kind CR_EVENT_SPIKE. */
-    cr_ordering nodes, sources, connections, events, scalars, plays, transfer_sources, transfer_targets;
-    cr_ordering *mechanisms;
+    int32_t count; /* of blocks */
+    double *costs; /* per block */
+    /* By cr_table. The rows of no block are left out: gids of other ranks, events of kind CR_EVENT_SPIKE,
+     * mechanisms and globals (which serve all blocks), samplers and traces. */
+    cr_ordering *tables;
 } cr_partition;
 
-/* `model` must be valid. The result lies in the arena. */
+/* Packs the cells of a valid model into blocks of about equal cost. The result lies in the arena. */
 cr_status cr_partition_for_ranks(const cr_model *model, cr_arena *arena, cr_partition *blocks, cr_error *err);
 
-/* Makes a block of each part that nothing joins to another, not even a spike. They have no costs. */
+/* Makes a block of each connected component: not even a spike passes between two. They have no costs. */
 cr_status cr_partition_components(const cr_model *model, cr_arena *arena, cr_partition *blocks,
                                   cr_error *err);
+
+/* A valid ref as it is once every table has been sorted by block. Unused members become 0. */
+static inline cr_ref cr_partition_ref(const cr_partition *blocks, cr_ref ref)
+{
+    int32_t table = cr_ref_table(ref);
+    return (cr_ref){ref.owner, ref.owner < 0 ? 0 : ref.column,
+                    table < 0 ? 0 : blocks->tables[table].row[ref.index]};
+}
 
 #endif

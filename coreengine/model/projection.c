@@ -1,3 +1,4 @@
+/* Draws the degrees of a projection, and turns projections into ordinary connections. */
 #include "coreengine/model/projection.h"
 
 #include <stdlib.h>
@@ -17,7 +18,7 @@ cr_rule cr_rule_make(uint32_t seed, int32_t projection, int32_t targets, bool re
     return rule;
 }
 
-/* Fills sums[k - least] with the binomial distribution's running sum up to k, scaled so that the mode has
+/* Fills sums[k - min] with the binomial distribution's running sum up to k, scaled so that the mode has
  * weight 1. It needs no library function, so it is the same on every machine. */
 static void sum_binomial(double n, double p, int64_t min, int64_t mode, int64_t max, double *sums)
 {
@@ -44,6 +45,8 @@ cr_status cr_rule_draw_degrees(const cr_rule *rule, double probability, int32_t 
     sum_binomial((double)n, probability, min, mode, max, sums);
     for (int32_t source = 0; source < source_count; source++) {
         philox4x32_ctr_t words = cr_rule_draw(rule, CR_DRAW_DEGREE, (uint32_t)source, 0);
+        /* Inverse transform sampling: the degree is the first whose running sum exceeds a 53-bit uniform
+         * draw. */
         double drawn =
             ((double)words.v[0] * 0x1p-32 + (double)(words.v[1] >> 11) * 0x1p-53) * sums[max - min];
         int64_t low = 0;
@@ -69,13 +72,14 @@ double cr_projections_size(const cr_model *model)
     return size;
 }
 
-/* A window is at least a step long, and an artificial cell and the bin queue can each take half of one. */
+/* Whether the engine can route it by rule: the delay must cover a window of one step, and the half step that
+ * an artificial cell and the bin queue can each take. */
 static bool is_routable(const cr_model *model, const cr_projection *projection)
 {
     return !projection->keeps_weights && projection->rule.delay >= 2.1 * model->dt;
 }
 
-/* Runs twice: it counts, and then writes into the enlarged arrays. */
+/* The state of store_each, which runs twice: it counts, and then writes into the enlarged arrays. */
 typedef struct {
     cr_model *model;
     bool all, writing;
@@ -129,7 +133,7 @@ static void store_pending_rule_spike(storer *s, const cr_projection *p, const cr
 static void store_each(storer *s, const cr_model *before)
 {
     s->connections = before->connections.count;
-    s->weights = s->connections ? before->connections.first_weight[s->connections] : 0;
+    s->weights = cr_weight_count(before);
     s->events = before->event_count;
     for (int32_t index = 0; index < before->projection_count; index++) {
         const cr_projection *p = &before->projections[index];
@@ -156,7 +160,7 @@ static void make_room(const storer *s, const cr_model *before)
 {
     const cr_connections *old = &before->connections;
     cr_arena *arena = &s->model->arena;
-    int64_t count = s->connections, weights = old->count ? old->first_weight[old->count] : 0;
+    int64_t count = s->connections, weights = cr_weight_count(before);
     s->model->connections = (cr_connections){
         .count = (int32_t)count,
         .source = enlarge(arena, old->source, old->count, count, sizeof(int32_t)),

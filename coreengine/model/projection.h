@@ -8,7 +8,7 @@
 typedef struct cr_projection {
     cr_rule rule;
     int32_t source_count;                /* the whole population, whichever ranks it is on */
-    int32_t first_target, target_count;  /* this rank's share of the other */
+    int32_t first_target, target_count;  /* this rank's cells of the target population */
     int32_t *sources, *degrees;          /* per source: its index in the model, and its number of targets */
     int32_t *mechanisms, *weight_counts; /* per synapse */
     int32_t *instances;                  /* [(target - first_target) * synapse_count + synapse] */

@@ -1,4 +1,7 @@
+/* Finds the columns in which replicas differ, and checks that the model can be run as replicas. */
 #include "coreengine/model/replicas.h"
+
+#include "coreengine/model/tables.h"
 
 #include <string.h>
 
@@ -38,8 +41,8 @@ static cr_status survey(const cr_model *model, const cr_replicas *replicas, cr_a
     return CR_OK;
 }
 
-/* Spikes, launches and queues are numbered across replicas. There are fewer tiles than nodes and instances,
- * and fewer queues than instances and plays. */
+/* Checks that 32 bits can number the spikes, tiles and queues of all replicas. There are fewer tiles than
+ * nodes and instances, and fewer queues than instances and plays. */
 static cr_status check_size(const cr_model *model, int32_t count, cr_error *err)
 {
     int64_t items =
@@ -55,9 +58,10 @@ static cr_status check_size(const cr_model *model, int32_t count, cr_error *err)
 cr_status cr_replicas_survey(const cr_model *model, const cr_replicas *replicas, cr_arena *arena,
                              cr_differences *out, cr_error *err)
 {
-    if (replicas->count < 1 || replicas->copies < 1 || model->sampler_count || model->projection_count)
-        return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                            "there must be a replica, and it can have no samplers or projections");
+    if (replicas->count < 1 || replicas->copies < 1)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "there must be a replica");
+    unsigned handled = CR_TABLES_THROUGH(CR_TABLE_TRANSFER_TARGETS) | 1U << CR_TABLE_TRACES;
+    CR_TRY(cr_model_check_tables(model, handled, "a run of replicas", err));
     CR_TRY(replicas->select(replicas->context, 0, err));
     CR_TRY(cr_model_validate(model, err));
     CR_TRY(check_size(model, replicas->count, err));

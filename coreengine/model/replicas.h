@@ -11,7 +11,7 @@
  */
 typedef struct {
     int32_t count;
-    int32_t copies; /* of one original that the model is made of, one after another in each list */
+    int32_t copies; /* the model is this many copies of one original, one after another in each table */
     void *context;
     /* Puts a replica's numbers into the model. It is called several times for each. */
     cr_status (*select)(void *context, int32_t replica, cr_error *err);

@@ -1,11 +1,21 @@
+/* Copies a model, or its blocks: lays out the rows of every table, fills them from their originals, and then
+ * points each ref at its own copy. */
 #include "coreengine/model/replicate.h"
 
-#include <stdlib.h>
+#include "coreengine/base/containers.h"
+
 #include <string.h>
+
+/* Samplers and traces are left out on purpose: whoever runs the copies says what to record. */
+enum {
+    HANDLED = CR_TABLES_THROUGH(CR_TABLE_TRACES),
+    ROW_BY_ROW = HANDLED & ~(1 << CR_TABLE_MECHANISMS | 1 << CR_TABLE_GLOBALS | 1 << CR_TABLE_EVENTS |
+                             1 << CR_TABLE_SAMPLERS | 1 << CR_TABLE_TRACES)
+};
 
 static const char purpose[] = "the copies of a model";
 
-/* For each item of a new list, the item that it copies and which copy it is. */
+/* For each row of a new table, the row of the original that it copies, and which copy it is. */
 typedef struct {
     int32_t count;
     int32_t *item, *copy;
@@ -17,10 +27,8 @@ typedef struct {
     const int32_t *counts;
     cr_copies *to;
     cr_arena *kept, scratch;
-    origins nodes, sources, connections, scalars, *mechanisms;
+    origins *origins; /* by cr_table */
 } copier;
-
-#define ORDERING(c, list) ((c)->blocks ? &(c)->blocks->list : NULL)
 
 static cr_status check_count(int64_t count, cr_error *err)
 {
@@ -30,24 +38,21 @@ static cr_status check_count(int64_t count, cr_error *err)
                         (long long)count);
 }
 
-static cr_spread new_spread(const copier *c, int32_t count)
+/* Numbers the rows of a new table: by block, then by copy, then as in the original. Without blocks the whole
+ * model is one. */
+static cr_status lay_out(copier *c, int32_t table, cr_error *err)
 {
-    return (cr_spread){CR_NEW(&c->to->arena, int32_t, count), CR_NEW(&c->to->arena, int32_t, count)};
-}
-
-/* `ordering` is NULL if the list's `count` items are all one block. `spread` may be NULL. */
-static cr_status lay_out(copier *c, const cr_ordering *ordering, int32_t count, cr_spread *spread,
-                         origins *out, cr_error *err)
-{
+    const cr_ordering *ordering = c->blocks ? &c->blocks->tables[table] : NULL;
+    int32_t count = cr_table_length(c->from, table), block_count = ordering ? c->blocks->count : 1;
     const int32_t whole[] = {0, count}, *starts = ordering ? ordering->starts : whole;
-    int32_t block_count = ordering ? c->blocks->count : 1;
     int64_t total = 0;
     for (int32_t b = 0; b < block_count; b++)
         total += (int64_t)c->counts[b] * (starts[b + 1] - starts[b]);
     CR_TRY(check_count(total, err));
+    origins *out = &c->origins[table];
+    cr_spread *spread = &c->to->tables[table];
     *out = (origins){0, CR_NEW(&c->scratch, int32_t, total), CR_NEW(&c->scratch, int32_t, total)};
-    if (spread)
-        *spread = new_spread(c, count);
+    *spread = (cr_spread){CR_NEW(&c->to->arena, int32_t, count), CR_NEW(&c->to->arena, int32_t, count)};
     CR_TRY(cr_arena_check(&c->scratch, purpose, err));
     CR_TRY(cr_arena_check(&c->to->arena, purpose, err));
 
@@ -55,7 +60,7 @@ static cr_status lay_out(copier *c, const cr_ordering *ordering, int32_t count, 
         for (int32_t copy = 0; copy < c->counts[b]; copy++)
             for (int32_t row = starts[b]; row < starts[b + 1]; row++) {
                 int32_t item = ordering ? ordering->order[row] : row;
-                if (spread && copy == 0) {
+                if (copy == 0) {
                     spread->first[item] = out->count;
                     spread->stride[item] = starts[b + 1] - starts[b];
                 }
@@ -65,31 +70,20 @@ static cr_status lay_out(copier *c, const cr_ordering *ordering, int32_t count, 
     return CR_OK;
 }
 
-static cr_status lay_out_all(copier *c, cr_error *err)
+/* Fills a table whose rows are structs. Their refs still name the original's rows. */
+static void copy_rows(const copier *c, int32_t table)
 {
-    const cr_model *from = c->from;
-    cr_copies *to = c->to;
-    c->mechanisms = CR_NEW(&c->scratch, origins, from->mechanism_count);
-    to->mechanisms = CR_NEW(&to->arena, cr_spread, from->mechanism_count);
-    CR_TRY(lay_out(c, ORDERING(c, nodes), from->nodes.count, &to->nodes, &c->nodes, err));
-    CR_TRY(lay_out(c, ORDERING(c, sources), from->source_count, &to->sources, &c->sources, err));
-    CR_TRY(lay_out(c, ORDERING(c, scalars), from->scalar_count, &to->scalars, &c->scalars, err));
-    for (int32_t m = 0; m < from->mechanism_count; m++)
-        CR_TRY(lay_out(c, ORDERING(c, mechanisms[m]), from->mechanisms[m].count, &to->mechanisms[m],
-                       &c->mechanisms[m], err));
-    return lay_out(c, ORDERING(c, connections), from->connections.count, &to->connections, &c->connections,
-                   err);
+    const origins *of = &c->origins[table];
+    size_t size = cr_tables[table].row_size;
+    char *rows = cr_table_allocate(c->to->model, table, of->count);
+    for (int32_t k = 0; rows && k < of->count; k++)
+        memcpy(rows + (size_t)k * size, cr_table_row(c->from, table, of->item[k]), size);
 }
 
 cr_ref cr_copies_ref(const cr_copies *copies, cr_ref ref, int32_t copy)
 {
-    if (ref.owner >= 0)
-        ref.index = cr_spread_at(&copies->mechanisms[ref.owner], ref.index, copy);
-    else if (ref.owner == CR_REF_VOLTAGE || ref.owner == CR_REF_I_MEMBRANE)
-        ref.index = cr_spread_at(&copies->nodes, ref.index, copy);
-    else if (ref.owner == CR_REF_SCALAR || ref.owner == CR_REF_WEIGHT)
-        ref.index =
-            cr_spread_at(ref.owner == CR_REF_SCALAR ? &copies->scalars : &copies->weights, ref.index, copy);
+    if (cr_ref_table(ref) >= 0)
+        ref.index = cr_spread_at(&copies->tables[cr_ref_table(ref)], ref.index, copy);
     return ref;
 }
 
@@ -116,56 +110,38 @@ static int32_t *copy_indices(const copier *c, const origins *of, const int32_t *
 static void copy_nodes(const copier *c)
 {
     const cr_nodes *from = &c->from->nodes;
-    const origins *of = &c->nodes;
-    c->to->model->nodes = (cr_nodes){.count = of->count,
-                                     .parent = copy_indices(c, of, from->parent, &c->to->nodes),
-                                     .a = copy_reals(c, of, from->a, 0, 1),
-                                     .b = copy_reals(c, of, from->b, 0, 1),
-                                     .area = copy_reals(c, of, from->area, 0, 1),
-                                     .v = copy_reals(c, of, from->v, 0, 1),
-                                     .diam = copy_reals(c, of, from->diam, 0, 1),
-                                     .i_membrane = copy_reals(c, of, from->i_membrane, 0, 1)};
-}
-
-static void copy_weights(const copier *c, int32_t k)
-{
-    const cr_connections *from = &c->from->connections, *to = &c->to->model->connections;
-    const cr_spread *weights = &c->to->weights;
-    int32_t item = c->connections.item[k], place = to->first_weight[k];
-    for (int32_t w = from->first_weight[item]; w < from->first_weight[item + 1]; w++, place++) {
-        to->weights[place] = from->weights[w];
-        if (c->connections.copy[k] == 0)
-            weights->first[w] = place;
-        else if (c->connections.copy[k] == 1)
-            weights->stride[w] = place - weights->first[w];
-    }
+    const origins *of = &c->origins[CR_TABLE_NODES];
+    c->to->model->nodes =
+        (cr_nodes){.count = of->count,
+                   .parent = copy_indices(c, of, from->parent, &c->to->tables[CR_TABLE_NODES]),
+                   .a = copy_reals(c, of, from->a, 0, 1),
+                   .b = copy_reals(c, of, from->b, 0, 1),
+                   .area = copy_reals(c, of, from->area, 0, 1),
+                   .v = copy_reals(c, of, from->v, 0, 1),
+                   .diam = copy_reals(c, of, from->diam, 0, 1),
+                   .i_membrane = copy_reals(c, of, from->i_membrane, 0, 1)};
 }
 
 static cr_status copy_connections(const copier *c, cr_error *err)
 {
     const cr_connections *from = &c->from->connections;
     cr_connections *to = &c->to->model->connections;
-    const origins *of = &c->connections;
-    int64_t weight_count = 0;
-    for (int32_t k = 0; k < of->count; k++)
-        weight_count += from->first_weight[of->item[k] + 1] - from->first_weight[of->item[k]];
-    CR_TRY(check_count(weight_count, err));
+    const origins *of = &c->origins[CR_TABLE_CONNECTIONS];
     *to = (cr_connections){.count = of->count,
-                           .source = copy_indices(c, of, from->source, &c->to->sources),
+                           .source = copy_indices(c, of, from->source, &c->to->tables[CR_TABLE_SOURCES]),
                            .mechanism = CR_NEW(c->kept, int32_t, of->count),
                            .instance = CR_NEW(c->kept, int32_t, of->count),
                            .delay = copy_reals(c, of, from->delay, 0, 1),
                            .first_weight = CR_NEW(c->kept, int32_t, of->count + 1),
-                           .weights = CR_NEW(c->kept, double, weight_count)};
-    c->to->weights = new_spread(c, from->count ? from->first_weight[from->count] : 0);
+                           .weights = copy_reals(c, &c->origins[CR_TABLE_WEIGHTS], from->weights, 0, 1)};
     CR_TRY(cr_arena_check(c->kept, purpose, err));
-    CR_TRY(cr_arena_check(&c->to->arena, purpose, err));
     for (int32_t k = 0; k < of->count; k++) {
         int32_t item = of->item[k], m = to->mechanism[k] = from->mechanism[item];
-        to->instance[k] = m < 0 ? -1 : cr_spread_at(&c->to->mechanisms[m], from->instance[item], of->copy[k]);
+        to->instance[k] =
+            m < 0 ? -1
+                  : cr_spread_at(&c->to->tables[CR_TABLE_INSTANCES + m], from->instance[item], of->copy[k]);
         to->first_weight[k + 1] =
             to->first_weight[k] + from->first_weight[item + 1] - from->first_weight[item];
-        copy_weights(c, k);
     }
     return CR_OK;
 }
@@ -178,7 +154,8 @@ static void *repeat(const copier *c, const void *items, size_t bytes, int32_t ti
     return result;
 }
 
-/* Opaque data cannot be cut, so all instances that have some lie in one block. */
+/* Opaque data cannot be split by instance, so all instances that have some lie in one block, and it is
+ * repeated whole. */
 static cr_status copy_opaque(const copier *c, const cr_mechanism *from, cr_mechanism *to, cr_error *err)
 {
     int32_t times = from->count ? to->count / from->count : 0;
@@ -195,56 +172,20 @@ static cr_status copy_opaque(const copier *c, const cr_mechanism *from, cr_mecha
 static cr_status copy_mechanism(const copier *c, int32_t index, cr_mechanism *to, cr_error *err)
 {
     const cr_mechanism *from = &c->from->mechanisms[index];
-    const origins *of = &c->mechanisms[index];
+    const origins *of = &c->origins[CR_TABLE_INSTANCES + index];
     *to = *from;
-    to->name = cr_arena_string(c->kept, from->name);
-    to->mod_text = cr_arena_string(c->kept, from->mod_text);
-    to->mod_path = cr_arena_string(c->kept, from->mod_path);
-    to->fields = cr_arena_copy(c->kept, from->fields, (size_t)from->field_count, sizeof *from->fields);
-    for (int32_t f = 0; to->fields && f < from->field_count; f++)
-        to->fields[f].name = cr_arena_string(c->kept, from->fields[f].name);
+    cr_mechanism_own_description(c->kept, to);
     to->count = of->count;
-    to->node = copy_indices(c, of, from->node, &c->to->nodes);
+    to->node = copy_indices(c, of, from->node, &c->to->tables[CR_TABLE_NODES]);
     to->data = copy_reals(c, of, from->data, from->count, from->column_count);
     cr_ref *pointer = to->pointers = CR_NEW(c->kept, cr_ref, (size_t)from->pointer_count * (size_t)of->count);
     for (size_t p = 0; pointer && p < (size_t)from->pointer_count; p++)
         for (int32_t k = 0; k < of->count; k++)
-            *pointer++ = cr_copies_ref(c->to, from->pointers[p * (size_t)from->count + (size_t)of->item[k]],
-                                       of->copy[k]);
+            *pointer++ = from->pointers[p * (size_t)from->count + (size_t)of->item[k]];
     return copy_opaque(c, from, to, err);
 }
 
-static cr_status copy_mechanisms(const copier *c, cr_error *err)
-{
-    cr_model *model = c->to->model;
-    model->mechanisms = CR_NEW(c->kept, cr_mechanism, c->from->mechanism_count);
-    CR_TRY(cr_arena_check(c->kept, purpose, err));
-    for (; model->mechanism_count < c->from->mechanism_count; model->mechanism_count++)
-        CR_TRY(copy_mechanism(c, model->mechanism_count, &model->mechanisms[model->mechanism_count], err));
-    for (int32_t g = 0; g < c->from->global_count; g++) {
-        const cr_global *global = &c->from->globals[g];
-        CR_TRY(cr_model_set_global(model, global->name, global->values, global->length, err));
-    }
-    return CR_OK;
-}
-
-static cr_status copy_sources(const copier *c, cr_error *err)
-{
-    cr_model *model = c->to->model;
-    const origins *of = &c->sources;
-    model->sources = CR_NEW(c->kept, cr_source, of->count);
-    CR_TRY(cr_arena_check(c->kept, purpose, err));
-    model->source_count = of->count;
-    for (int32_t k = 0; k < of->count; k++) {
-        cr_source *source = &model->sources[k];
-        *source = c->from->sources[of->item[k]];
-        source->gid = -1;
-        source->ref = cr_copies_ref(c->to, source->ref, of->copy[k]);
-    }
-    return CR_OK;
-}
-
-/* Initialisation drops all other events. */
+/* Copies the spikes of a PatternStim. The copies are yet to be initialised, which drops all other events. */
 static cr_status copy_inputs(const copier *c, cr_error *err)
 {
     const cr_model *from = c->from;
@@ -259,78 +200,42 @@ static cr_status copy_inputs(const copier *c, cr_error *err)
         for (int32_t copy = 0; from->events[e].kind == CR_EVENT_SPIKE && copy < c->counts[0]; copy++) {
             cr_event *event = &model->events[model->event_count++];
             *event = from->events[e];
-            event->index = cr_spread_at(&c->to->sources, event->index, copy);
+            event->index = cr_spread_at(&c->to->tables[CR_TABLE_SOURCES], event->index, copy);
         }
     return CR_OK;
 }
 
-/* The copies of a play share its vectors. */
-static cr_status copy_plays(copier *c, cr_error *err)
+/* The copies of a play share the vectors of the first. */
+static void share_play_vectors(const copier *c)
 {
-    cr_model *model = c->to->model;
-    origins of;
-    cr_spread spread;
-    CR_TRY(lay_out(c, ORDERING(c, plays), c->from->play_count, &spread, &of, err));
-    model->plays = CR_NEW(c->kept, cr_play, of.count);
-    CR_TRY(cr_arena_check(c->kept, purpose, err));
-    model->play_count = of.count;
-    for (int32_t k = 0; k < of.count; k++) {
-        const cr_play *from = &c->from->plays[of.item[k]];
-        cr_play *play = &model->plays[k];
-        *play = of.copy[k] ? model->plays[spread.first[of.item[k]]] : *from;
-        play->target = cr_copies_ref(c->to, from->target, of.copy[k]);
-        if (of.copy[k])
-            continue;
-        play->times = cr_arena_copy(c->kept, from->times, (size_t)from->count, sizeof *from->times);
-        play->values = cr_arena_copy(c->kept, from->values, (size_t)from->count, sizeof *from->values);
-        play->jumps = cr_arena_copy(c->kept, from->jumps, (size_t)from->jump_count, sizeof *from->jumps);
-    }
-    return CR_OK;
+    const origins *of = &c->origins[CR_TABLE_PLAYS];
+    cr_play *plays = c->to->model->plays;
+    for (int32_t k = 0; k < of->count; k++)
+        if (of->copy[k])
+            plays[k] = plays[c->to->tables[CR_TABLE_PLAYS].first[of->item[k]]];
+        else
+            cr_play_own_vectors(c->kept, &plays[k]);
 }
 
-typedef struct {
-    int64_t id;
-    int32_t item;
-} named_end;
-
-static int by_id(const void *one, const void *other)
+/* A new transfer's id is `first_id` plus the row of its source. */
+static cr_status renumber_transfers(copier *c, int64_t first_id, cr_error *err)
 {
-    int64_t a = ((const named_end *)one)->id, b = ((const named_end *)other)->id;
-    return (a > b) - (a < b);
-}
-
-/* A new transfer's id is `first_id` plus the index of its source. */
-static cr_status copy_transfers(copier *c, int64_t first_id, cr_error *err)
-{
-    const cr_model *from = c->from;
     cr_model *model = c->to->model;
-    size_t end_count = (size_t)from->transfer_source_count;
-    named_end *ends = CR_NEW(&c->scratch, named_end, end_count);
-    origins sources, targets;
-    cr_spread spread;
-    CR_TRY(lay_out(c, ORDERING(c, transfer_sources), from->transfer_source_count, &spread, &sources, err));
-    CR_TRY(lay_out(c, ORDERING(c, transfer_targets), from->transfer_target_count, NULL, &targets, err));
-    model->transfer_sources = CR_NEW(c->kept, cr_transfer, sources.count);
-    model->transfer_targets = CR_NEW(c->kept, cr_transfer, targets.count);
-    CR_TRY(cr_arena_check(c->kept, purpose, err));
-    model->transfer_source_count = sources.count;
-    model->transfer_target_count = targets.count;
-
-    for (size_t k = 0; k < end_count; k++)
-        ends[k] = (named_end){from->transfer_sources[k].id, (int32_t)k};
-    qsort(ends, end_count, sizeof *ends, by_id);
-    for (int32_t k = 0; k < sources.count; k++)
-        model->transfer_sources[k] = (cr_transfer){
-            first_id + k, cr_copies_ref(c->to, from->transfer_sources[sources.item[k]].ref, sources.copy[k])};
-    for (int32_t k = 0; k < targets.count; k++) {
-        const cr_transfer *target = &from->transfer_targets[targets.item[k]];
-        const named_end *end = bsearch(&(named_end){target->id, 0}, ends, end_count, sizeof *ends, by_id);
-        if (!end)
+    cr_map source_of = {
+        0}; /* the original's rows, by id; the sign bit is flipped, since a map cannot hold the key -1 */
+    for (int32_t k = 0; k < c->from->transfer_source_count; k++)
+        cr_map_add(&source_of, &c->scratch, (uint64_t)c->from->transfer_sources[k].id ^ 1ULL << 63, k);
+    CR_TRY(cr_arena_check(&c->scratch, purpose, err));
+    for (int32_t k = 0; k < model->transfer_source_count; k++)
+        model->transfer_sources[k].id = first_id + k;
+    for (int32_t k = 0; k < model->transfer_target_count; k++) {
+        int64_t *id = &model->transfer_targets[k].id;
+        int32_t source = cr_map_get(&source_of, (uint64_t)*id ^ 1ULL << 63);
+        if (source < 0)
             return cr_error_set(err, CR_ERR_INPUT, "target_var %lld has no source_var in this process",
-                                (long long)target->id);
-        model->transfer_targets[k] =
-            (cr_transfer){first_id + cr_spread_at(&spread, end->item, targets.copy[k]),
-                          cr_copies_ref(c->to, target->ref, targets.copy[k])};
+                                (long long)*id);
+        *id = first_id + cr_spread_at(&c->to->tables[CR_TABLE_TRANSFER_SOURCES], source,
+                                      c->origins[CR_TABLE_TRANSFER_TARGETS].copy[k]);
     }
     return CR_OK;
 }
@@ -344,21 +249,39 @@ static cr_status copy_all(copier *c, int64_t first_id, cr_error *err)
     model->secondorder = from->secondorder;
     model->random_index = from->random_index;
     model->bin_queue = from->bin_queue;
-    CR_TRY(lay_out_all(c, err));
+    c->origins = CR_NEW(&c->scratch, origins, cr_table_count(from));
+    c->to->tables = CR_NEW(&c->to->arena, cr_spread, cr_table_count(from));
+    CR_TRY(cr_arena_check(&c->scratch, purpose, err));
+    CR_TRY(cr_arena_check(&c->to->arena, purpose, err));
+    for (int32_t table = 0; table < cr_table_count(from); table++) {
+        if (table < CR_TABLE_INSTANCES && !(ROW_BY_ROW >> table & 1))
+            continue;
+        CR_TRY(lay_out(c, table, err));
+        if (table < CR_TABLE_INSTANCES && cr_tables[table].row_size)
+            copy_rows(c, table);
+    }
     copy_nodes(c);
-    model->scalar_count = c->scalars.count;
-    model->scalars = copy_reals(c, &c->scalars, from->scalars, 0, 1);
-    CR_TRY(copy_connections(c, err)); /* first, since any ref may name a weight */
-    CR_TRY(copy_mechanisms(c, err));
-    CR_TRY(copy_sources(c, err));
+    cr_table_allocate(model, CR_TABLE_MECHANISMS, from->mechanism_count);
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        CR_TRY(copy_mechanism(c, m, &model->mechanisms[m], err));
+    for (int32_t g = 0; g < from->global_count; g++)
+        CR_TRY(cr_model_set_global(model, from->globals[g].name, from->globals[g].values,
+                                   from->globals[g].length, err));
+    CR_TRY(copy_connections(c, err));
     CR_TRY(copy_inputs(c, err));
-    CR_TRY(copy_plays(c, err));
-    return copy_transfers(c, first_id, err);
+    share_play_vectors(c);
+    CR_TRY(cr_arena_check(c->kept, purpose, err));
+    for (int32_t s = 0; s < model->source_count; s++)
+        model->sources[s].gid = -1;
+    CR_EACH_REF (at, model)
+        *at.ref = cr_copies_ref(c->to, *at.ref, c->origins[at.table].copy[at.row]);
+    return renumber_transfers(c, first_id, err);
 }
 
 static cr_status make(copier c, int64_t first_id, cr_error *err)
 {
     *c.to = (cr_copies){0};
+    CR_TRY(cr_model_check_tables(c.from, HANDLED, "copying", err));
     CR_TRY(cr_model_create(&c.to->model, err));
     c.kept = &c.to->model->arena;
     cr_status status = copy_all(&c, first_id, err);

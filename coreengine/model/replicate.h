@@ -5,16 +5,15 @@
 
 #include "coreengine/model/partition.h"
 
-/* Where the items of one of the original's lists went: copy k of an item is first[item] + k * stride[item].
- */
+/* Where the rows of one of the original's tables went: copy k of a row is first[row] + k * stride[row]. */
 typedef struct {
     int32_t *first, *stride;
 } cr_spread;
 
 typedef struct {
     cr_arena arena;
-    cr_model *model; /* has no samplers or traces, and no events but those of a PatternStim */
-    cr_spread nodes, sources, connections, weights, scalars, *mechanisms;
+    cr_model *model;   /* has no samplers or traces, and no events but those of a PatternStim */
+    cr_spread *tables; /* by cr_table */
 } cr_copies;
 
 /* Makes counts[b] copies of each block of a valid model. Nothing may join two blocks. Sources lose their
@@ -33,6 +32,7 @@ static inline int32_t cr_spread_at(const cr_spread *spread, int32_t item, int32_
     return item < 0 ? item : spread->first[item] + copy * spread->stride[item];
 }
 
+/* Where a variable of the original lies in one of its copies. */
 cr_ref cr_copies_ref(const cr_copies *copies, cr_ref ref, int32_t copy);
 
 #endif

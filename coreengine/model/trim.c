@@ -1,7 +1,6 @@
-/* An arena's arrays are private and anonymous memory, in which a discarded page reads as zeros. */
+/* Gives pages back with madvise. An arena's arrays are private and anonymous memory, in which a discarded
+ * page reads as zeros. */
 #include "coreengine/model/trim.h"
-
-#include "coreengine/model/mod_queries.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -56,15 +55,6 @@ static size_t data_bytes(const cr_mechanism *m)
     return (size_t)m->count * (size_t)m->column_count * sizeof *m->data;
 }
 
-cr_status cr_mechanism_complete(cr_arena *arena, cr_mechanism *mechanism, cr_error *err)
-{
-    const cr_mechanism before = *mechanism;
-    CR_TRY(cr_mod_complete_fields(arena, mechanism, err));
-    if (mechanism->data != before.data)
-        cr_trim_discard(before.data, data_bytes(&before));
-    return CR_OK;
-}
-
 void cr_model_trim(const cr_model *model)
 {
     for (int32_t m = 0; m < model->mechanism_count; m++)
@@ -86,8 +76,7 @@ void cr_model_discard_values(cr_model *model)
     discard_doubles(&nodes->area, nodes->count);
     discard_doubles(&nodes->v, nodes->count);
     discard_doubles(&connections->delay, connections->count);
-    discard_doubles(&connections->weights,
-                    connections->count ? connections->first_weight[connections->count] : 0);
+    discard_doubles(&connections->weights, cr_weight_count(model));
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         cr_trim_discard(model->mechanisms[m].data, data_bytes(&model->mechanisms[m]));
         model->mechanisms[m].data = NULL;

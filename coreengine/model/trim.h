@@ -4,13 +4,10 @@
 
 #include "coreengine/model/model.h"
 
-/* For part of an arena's array that will not be read again. */
+/* Gives back the whole pages within a range of an arena's array that will not be read again. */
 void cr_trim_discard(const void *start, size_t bytes);
 
 void cr_trim_move(void *to, const void *from, size_t bytes); /* copies, and discards `from` as it goes */
-
-/* cr_mod_complete_fields, without keeping the data that it replaces. */
-cr_status cr_mechanism_complete(cr_arena *arena, cr_mechanism *mechanism, cr_error *err);
 
 /* Changes no value: pages of zeros, such as currents before the first step, just stop taking memory. */
 void cr_model_trim(const cr_model *model);

@@ -1,7 +1,6 @@
 /* Checks that a model is safe to index and makes sense, before the engine trusts it. */
-#include "coreengine/model/model.h"
-
 #include "coreengine/model/projection.h"
+#include "coreengine/model/tables.h"
 
 #include <math.h>
 #include <string.h>
@@ -19,30 +18,18 @@ static bool within(int64_t index, int64_t count)
     return index >= 0 && index < count;
 }
 
-static bool is_valid_ref(const cr_model *model, cr_ref ref)
+static bool is_valid_ref(const cr_model *model, cr_ref_site at)
 {
-    const cr_connections *connections = &model->connections;
-    switch (ref.owner) {
-    case CR_REF_VOLTAGE:
-        return within(ref.index, model->nodes.count);
-    case CR_REF_I_MEMBRANE:
-        return model->nodes.i_membrane && within(ref.index, model->nodes.count);
-    case CR_REF_TIME:
-        return true;
-    case CR_REF_SCALAR:
-        return within(ref.index, model->scalar_count);
-    case CR_REF_WEIGHT:
-        return connections->count && within(ref.index, connections->first_weight[connections->count]);
-    default:
-        return within(ref.owner, model->mechanism_count) &&
-               within(ref.column, model->mechanisms[ref.owner].column_count) &&
-               within(ref.index, model->mechanisms[ref.owner].count);
-    }
-}
-
-static bool is_writable_ref(const cr_model *model, cr_ref ref)
-{
-    return ref.owner != CR_REF_TIME && is_valid_ref(model, ref);
+    cr_ref ref = *at.ref;
+    if (ref.owner == CR_REF_TIME ||
+        ref.owner == CR_REF_NONE) /* t can only be recorded; binding refuses a POINTER to it */
+        return at.role == CR_ROLE_POINTER ||
+               (ref.owner == CR_REF_TIME && (at.table == CR_TABLE_SAMPLERS || at.table == CR_TABLE_TRACES));
+    if (ref.owner < CR_REF_NONE || ref.owner >= model->mechanism_count ||
+        (ref.owner == CR_REF_I_MEMBRANE && !model->nodes.i_membrane))
+        return false;
+    return within(ref.index, cr_table_length(model, cr_ref_table(ref))) &&
+           (ref.owner < 0 || within(ref.column, model->mechanisms[ref.owner].column_count));
 }
 
 static bool is_process(const cr_model *model, int32_t mechanism, int32_t instance)
@@ -64,12 +51,10 @@ static cr_status check_settings(const cr_model *model, cr_error *err)
     REQUIRE(within(model->secondorder, 3), "secondorder is %d; it must be 0, 1 or 2", model->secondorder);
     REQUIRE(within(model->mechanism_count, MAX_MECHANISMS), "%d mechanisms are too many",
             model->mechanism_count);
-    const int32_t counts[] = {
-        model->nodes.count, model->connections.count,     model->global_count,         model->source_count,
-        model->event_count, model->scalar_count,          model->play_count,           model->sampler_count,
-        model->trace_count, model->transfer_source_count, model->transfer_target_count};
-    for (size_t k = 0; k < sizeof counts / sizeof *counts; k++)
-        REQUIRE(counts[k] >= 0, "the model has a negative count");
+    REQUIRE(!model->connections.count || model->connections.first_weight,
+            "connections: first_weight is missing");
+    for (int32_t table = 0; table < CR_TABLE_INSTANCES; table++)
+        REQUIRE(cr_table_length(model, table) >= 0, "%s: the count is negative", cr_tables[table].name);
     for (int32_t g = 0; g < model->global_count; g++) {
         const cr_global *global = &model->globals[g];
         REQUIRE(global->name && global->length > 0 && global->values, "global %d has no name or no value", g);
@@ -122,7 +107,7 @@ static cr_status check_shape(const cr_mechanism *mechanism, cr_error *err)
     return CR_OK;
 }
 
-/* `last_seen` has an entry per node, none of them `stamp`. */
+/* last_seen[node] is the `stamp` of the last mechanism found there, which shows up a second instance. */
 static cr_status check_instances(const cr_model *model, const cr_mechanism *mechanism, int32_t *last_seen,
                                  int32_t stamp, cr_error *err)
 {
@@ -132,9 +117,6 @@ static cr_status check_instances(const cr_model *model, const cr_mechanism *mech
         REQUIRE(mechanism->kind == CR_POINT || last_seen[node] != stamp, "node %d has it twice", node);
         last_seen[node] = stamp;
     }
-    for (int64_t k = 0; k < (int64_t)mechanism->pointer_count * mechanism->count; k++)
-        REQUIRE(mechanism->pointers[k].owner == CR_REF_NONE || is_valid_ref(model, mechanism->pointers[k]),
-                "a POINTER of instance %d is out of range", (int)(k % mechanism->count));
     for (int32_t i = 0; i < mechanism->count && mechanism->kind == CR_ION; i++) {
         double style = mechanism->data[(size_t)CR_ION_STYLE * (size_t)mechanism->count + (size_t)i];
         REQUIRE(style >= 0 && style < 65536, "the style of instance %d is %g", i, style);
@@ -167,12 +149,8 @@ static cr_status check_sources(const cr_model *model, cr_error *err)
         const cr_source *source = &model->sources[s];
         REQUIRE(within(source->kind, CR_SOURCE_EXTERNAL + 1), "sources: the kind of source %d is unknown", s);
         REQUIRE(source->gid >= -1, "sources: the gid of source %d is %d", s, source->gid);
-        if (source->kind == CR_SOURCE_DETECTOR)
-            REQUIRE(is_writable_ref(model, source->ref) && !isnan(source->threshold),
-                    "sources: detector %d watches nothing valid, or its threshold is NaN", s);
-        if (source->kind == CR_SOURCE_PROCESS)
-            REQUIRE(is_process(model, source->ref.owner, source->ref.index),
-                    "sources: source %d is not a point process or an artificial cell", s);
+        REQUIRE(source->kind != CR_SOURCE_DETECTOR || !isnan(source->threshold),
+                "sources: the threshold of detector %d is NaN", s);
     }
     return CR_OK;
 }
@@ -232,7 +210,6 @@ static cr_status check_play_records(const cr_model *model, cr_error *err)
 {
     for (int32_t p = 0; p < model->play_count; p++) {
         const cr_play *play = &model->plays[p];
-        REQUIRE(is_writable_ref(model, play->target), "plays: the target of play %d is out of range", p);
         bool at_entry = play->pending || (play->continuous && play->count);
         REQUIRE(play->count >= 0 && within(play->cursor, (int64_t)play->count + !at_entry),
                 "plays: the cursor of play %d is out of range", p);
@@ -245,7 +222,7 @@ static cr_status check_play_records(const cr_model *model, cr_error *err)
     }
     for (int32_t s = 0; s < model->sampler_count; s++) {
         const cr_sampler *sampler = &model->samplers[s];
-        REQUIRE(is_valid_ref(model, sampler->ref) && within(sampler->cursor, (int64_t)sampler->count + 1) &&
+        REQUIRE(within(sampler->cursor, (int64_t)sampler->count + 1) &&
                     (!sampler->count ||
                      (sampler->times && sampler->values && !has_nan(sampler->times, sampler->count))),
                 "recording %d is out of range, or has a time that is NaN", s);
@@ -262,18 +239,24 @@ static cr_status check_traces(const cr_model *model, cr_error *err)
             REQUIRE(trace->first_term[column] >= 0 &&
                         trace->first_term[column + 1] >= trace->first_term[column],
                     "the terms of trace %d are out of order", k);
-        int32_t terms = trace->first_term ? trace->first_term[trace->width] : trace->width;
-        for (int32_t j = 0; j < terms; j++)
-            REQUIRE(is_valid_ref(model, trace->refs[j]), "variable %d of trace %d is out of range", j, k);
     }
     return CR_OK;
 }
 
-static cr_status check_transfers(const cr_model *model, const cr_transfer *ends, int32_t count, cr_error *err)
+/* Comes last, since it trusts every table's shape. */
+static cr_status check_refs(const cr_model *model, cr_error *err)
 {
-    for (int32_t k = 0; k < count; k++)
-        REQUIRE(is_writable_ref(model, ends[k].ref), "transfers: a variable with id %lld is out of range",
-                (long long)ends[k].id);
+    CR_EACH_REF (at, model) {
+        if (at.role == CR_ROLE_PROCESS)
+            REQUIRE(is_process(model, at.ref->owner, at.ref->index),
+                    "sources: source %d is not a point process or an artificial cell", at.row);
+        else if (at.role == CR_ROLE_POINTER)
+            REQUIRE(is_valid_ref(model, at), "mechanism %s: a POINTER of instance %d is out of range",
+                    model->mechanisms[at.table - CR_TABLE_INSTANCES].name, at.row);
+        else
+            REQUIRE(is_valid_ref(model, at), "%s: %s %d names a variable that is out of range",
+                    cr_tables[at.table].name, at.table == CR_TABLE_SOURCES ? "detector" : "row", at.row);
+    }
     return CR_OK;
 }
 
@@ -281,8 +264,7 @@ cr_status cr_model_validate(const cr_model *model, cr_error *err)
 {
     CR_TRY(check_settings(model, err));
     CR_TRY(check_nodes(&model->nodes, err));
-    const cr_connections *connections = &model->connections;
-    REQUIRE(!connections->count || connections->first_weight, "connections: first_weight is missing");
+    CR_TRY(cr_model_check_tables(model, CR_TABLES_THROUGH(CR_TABLE_PENDING_RULE_SPIKES), "validation", err));
     cr_arena scratch = {0};
     cr_status status = check_mechanisms(model, &scratch, err);
     cr_arena_release(&scratch);
@@ -293,6 +275,5 @@ cr_status cr_model_validate(const cr_model *model, cr_error *err)
     CR_TRY(cr_projections_validate(model, err));
     CR_TRY(check_play_records(model, err));
     CR_TRY(check_traces(model, err));
-    CR_TRY(check_transfers(model, model->transfer_sources, model->transfer_source_count, err));
-    return check_transfers(model, model->transfer_targets, model->transfer_target_count, err);
+    return check_refs(model, err);
 }

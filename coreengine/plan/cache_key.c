@@ -1,10 +1,16 @@
+/* The digest of a model's structure, by which a load knows that the last plan still serves. */
 #include "coreengine/plan/cache_key.h"
 
 #include "coreengine/model/projection.h"
+#include "coreengine/model/tables.h"
+
+/* Counts and refs are digested for every table. A column that the plan reads has to be added by hand. */
+_Static_assert(CR_TABLE_INSTANCES == CR_TABLE_PENDING_RULE_SPIKES + 1,
+               "digest the new table's structure here");
 
 enum { CHUNK = 510 };
 
-/* Gathers small items, since each addition to a digest costs a block of the cipher. */
+/* Gathers small items, since each addition to a digest has a fixed cost. */
 typedef struct {
     cr_digest digest;
     int64_t waiting[CHUNK];
@@ -24,12 +30,6 @@ static void add(summary *s, int64_t value)
         drain(s);
 }
 
-static void add_ref(summary *s, cr_ref ref)
-{
-    add(s, (int64_t)((uint64_t)(uint32_t)ref.owner << 32 | (uint32_t)ref.column));
-    add(s, ref.index);
-}
-
 static void add_array(summary *s, const void *items, int64_t count, size_t size)
 {
     cr_digest_add(&s->digest, items ? items : "", items ? (size_t)count * size : 0);
@@ -38,11 +38,10 @@ static void add_array(summary *s, const void *items, int64_t count, size_t size)
 static void add_mechanism(summary *s, const cr_mechanism *mechanism, const cr_binding *binding)
 {
     add(s, mechanism->kind);
-    add(s, mechanism->count);
+    add(s, (int64_t)mechanism->pointer_count << 32 | mechanism->count);
     add(s, binding->shared_count);
     add(s, binding->ordered * 2 + binding->replica_shared);
     add_array(s, mechanism->node, mechanism->count, sizeof(int32_t));
-    add_array(s, mechanism->pointers, (int64_t)mechanism->count * mechanism->pointer_count, sizeof(cr_ref));
     cr_digest_add_text(&s->digest, mechanism->name);
     if (!binding->module)
         return;
@@ -59,28 +58,24 @@ static void add_mechanism(summary *s, const cr_mechanism *mechanism, const cr_bi
                   mechanism->count, sizeof(double));
 }
 
-static void add_observers(summary *s, const cr_model *model)
+static void add_tables(summary *s, const cr_model *model)
 {
+    for (int32_t table = 0; table < CR_TABLE_INSTANCES; table++)
+        add(s, cr_tables[table].structural ? cr_table_length(model, table) : 0);
+    CR_EACH_REF (at, model) {
+        add(s, (int64_t)((uint64_t)(uint32_t)at.ref->owner << 32 | (uint32_t)at.ref->column));
+        add(s, (int64_t)at.count << 32 | (uint32_t)at.ref->index);
+    }
     for (int32_t k = 0; k < model->source_count; k++) {
         const cr_source *source = &model->sources[k];
         add(s, source->kind * 8 + (source->gid >= 0 || source->recorded) * 2 + source->halts);
-        if (source->kind != CR_SOURCE_EXTERNAL)
-            add_ref(s, source->ref);
     }
-    for (int32_t line = 0; line < cr_play_record_count(model); line++) {
-        add_ref(s, cr_play_record_ref(model, line));
-        add(s, line < model->play_count && model->plays[line].continuous);
-    }
+    for (int32_t k = 0; k < model->play_count; k++)
+        add(s, model->plays[k].continuous);
     for (int32_t k = 0; k < model->trace_count; k++) {
-        const cr_trace *trace = &model->traces[k];
-        add_array(s, trace->first_term, (int64_t)trace->width + 1, sizeof(int32_t));
-        add_array(s, trace->refs, trace->first_term ? trace->first_term[trace->width] : trace->width,
-                  sizeof(cr_ref));
+        add(s, model->traces[k].width);
+        add_array(s, model->traces[k].first_term, (int64_t)model->traces[k].width + 1, sizeof(int32_t));
     }
-    for (int32_t k = 0; k < model->transfer_source_count; k++)
-        add_ref(s, model->transfer_sources[k].ref);
-    for (int32_t k = 0; k < model->transfer_target_count; k++)
-        add_ref(s, model->transfer_targets[k].ref);
 }
 
 static void add_projection(summary *s, const cr_projection *projection)
@@ -99,25 +94,18 @@ cr_digest cr_structure_of(const cr_model *model, const cr_bindings *bindings,
 {
     summary s = {0};
     const cr_connections *all = &model->connections;
-    const int64_t counts[] = {model->mechanism_count,
-                              model->source_count,
-                              model->play_count,
-                              model->sampler_count,
-                              model->trace_count,
-                              model->transfer_source_count,
-                              model->transfer_target_count,
-                              model->bin_queue,
-                              model->nodes.diam != NULL,
-                              model->nodes.i_membrane != NULL,
-                              bindings->mode.initial,
-                              bindings->mode.second_order,
-                              bindings->mode.replicated,
-                              bindings->replica_shared_cm,
-                              bindings->replica_shared_weights,
-                              transfers->slot_count,
-                              transfers->first_own,
-                              transfers->crosses_ranks};
-    add_array(&s, counts, 1, sizeof counts);
+    const int64_t settings[] = {model->bin_queue,
+                                model->nodes.diam != NULL,
+                                model->nodes.i_membrane != NULL,
+                                bindings->mode.initial,
+                                bindings->mode.second_order,
+                                bindings->mode.replicated,
+                                bindings->replica_shared_cm,
+                                bindings->replica_shared_weights,
+                                transfers->slot_count,
+                                transfers->first_own,
+                                transfers->crosses_ranks};
+    add_array(&s, settings, 1, sizeof settings);
     add_array(&s, &model->dt, 1, sizeof model->dt);
     add_array(&s, model->nodes.parent, model->nodes.count, sizeof(int32_t));
     for (int32_t m = 0; m < model->mechanism_count; m++)
@@ -130,7 +118,7 @@ cr_digest cr_structure_of(const cr_model *model, const cr_bindings *bindings,
     add_array(&s, transfers->target_slot, model->transfer_target_count, sizeof(int32_t));
     for (int32_t p = 0; p < model->projection_count; p++)
         add_projection(&s, &model->projections[p]);
-    add_observers(&s, model);
+    add_tables(&s, model);
     drain(&s);
     return s.digest;
 }

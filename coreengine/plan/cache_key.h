@@ -1,3 +1,4 @@
+/* The key under which the engine keeps its plan from one load to the next. */
 #ifndef CR_PLAN_CACHE_KEY_H
 #define CR_PLAN_CACHE_KEY_H
 

@@ -1,8 +1,10 @@
-/* Decides which units share a tile, and from that the window.
+/* Decides which units (cells, artificial cells and scalars) share a tile, and from that the window.
  *
  * Units that can affect each other within a step must share one: through a POINTER, a carried GLOBAL, or a
  * net_event with next to no delay. Units joined by short delays should, as long as the tile stays small. The
- * rest are packed by likeness, so that a tile's mechanisms have long runs. */
+ * groups so formed are packed by their mechanisms, so that a tile has many instances of few mechanisms. */
+#include "coreengine/model/cells.h"
+#include "coreengine/model/tables.h"
 #include "coreengine/plan/pack_tiles.h"
 #include "coreengine/plan/plan.h"
 
@@ -12,7 +14,7 @@
 enum {
     LONGEST_WINDOW = 64, /* steps; a longer one saves nothing and holds more events */
     SHORT_WINDOW = 16,   /* below this, joining units to lengthen it is worth a try */
-    NODE_COST = 4,       /* in the unit of costs, which is one point process or artificial cell */
+    NODE_COST = 4,       /* a point process or an artificial cell costs 1 */
 };
 
 typedef struct {
@@ -22,7 +24,7 @@ typedef struct {
     cr_arena *scratch;
     int32_t *leader;  /* a union-find forest of units */
     int64_t *cost;    /* of the group, at its leader */
-    bool *serialised; /* its events must all be served in one order */
+    bool *serialised; /* per unit: the events of its group must all go through one queue */
 } grouping;
 
 int32_t cr_window_of(const cr_model *model, double delay, bool from_process)
@@ -32,29 +34,6 @@ int32_t cr_window_of(const cr_model *model, double delay, bool from_process)
     double steps = delay / model->dt - (model->bin_queue ? 0.51 : 0);
     steps = from_process ? floor(steps - 0.51) : fmax(1, floor(steps + 0.99));
     return (int32_t)fmax(0, fmin(steps, 2 * LONGEST_WINDOW));
-}
-
-static int32_t find(int32_t *leader, int32_t unit)
-{
-    while (leader[unit] != unit)
-        unit = leader[unit] = leader[leader[unit]];
-    return unit;
-}
-
-/* Returns the cost of the joined group. */
-static int64_t join(int32_t *leader, int64_t *cost, int32_t a, int32_t b)
-{
-    if (a < 0 || b < 0)
-        return 0;
-    a = find(leader, a);
-    b = find(leader, b);
-    int32_t first = a < b ? a : b;
-    int32_t second = a < b ? b : a;
-    if (a != b) {
-        leader[second] = first;
-        cost[first] += cost[second];
-    }
-    return cost[first];
 }
 
 static cr_status number_units(const cr_model *model, cr_plan *plan, cr_error *err)
@@ -96,24 +75,13 @@ static void serialise(grouping *g, int32_t unit)
     g->serialised[unit < 0 ? g->plan->unit_count - 1 : unit] = true;
 }
 
-/* Any tile may read a scalar that nothing writes. */
+/* Any tile may read a scalar that nothing writes, so only the others tie their users together. */
 static void mark_written_scalars(const grouping *g, bool *written)
 {
-    const cr_model *model = g->model;
-    for (int32_t k = 0; k < model->play_count; k++)
-        if (model->plays[k].target.owner == CR_REF_SCALAR)
-            written[model->plays[k].target.index] = true;
-    for (int32_t k = 0; k < model->transfer_target_count; k++)
-        if (model->transfer_targets[k].ref.owner == CR_REF_SCALAR)
-            written[model->transfer_targets[k].ref.index] = true;
-    for (int32_t m = 0; m < model->mechanism_count; m++) {
-        const cr_mechanism *mechanism = &model->mechanisms[m];
-        for (int64_t k = 0; k < (int64_t)mechanism->pointer_count * mechanism->count; k++) {
-            const nmodl_pointer *pointer = &g->bindings->of[m].info->pointers[k / mechanism->count];
-            if (mechanism->pointers[k].owner == CR_REF_SCALAR && (pointer->written || pointer->opaque))
-                written[mechanism->pointers[k].index] = true;
-        }
-    }
+    CR_EACH_REF (at, g->model)
+        if (at.ref->owner == CR_REF_SCALAR)
+            written[at.ref->index] |= cr_ref_is_written(g->bindings, at) ||
+                                      (at.role == CR_ROLE_POINTER && cr_pointer_at(g->bindings, at)->opaque);
 }
 
 static bool receiver_reaches_others(const cr_binding *binding)
@@ -136,12 +104,12 @@ static void join_mechanism(grouping *g, int32_t m, const bool *written_scalars)
         int32_t unit = cr_unit_of_instance(g->model, g->plan, m, i);
         bool points = false;
         if (binding->code.carries_globals)
-            join(g->leader, g->cost, unit, cr_unit_of_instance(g->model, g->plan, m, 0));
+            cr_set_unite(g->leader, g->cost, unit, cr_unit_of_instance(g->model, g->plan, m, 0));
         for (int32_t p = 0; p < mechanism->pointer_count; p++) {
             cr_ref ref = mechanism->pointers[(size_t)p * (size_t)mechanism->count + (size_t)i];
             if (ref.owner == CR_REF_NONE || (ref.owner == CR_REF_SCALAR && !written_scalars[ref.index]))
                 continue;
-            join(g->leader, g->cost, unit, cr_unit_of_ref(g->model, g->plan, ref));
+            cr_set_unite(g->leader, g->cost, unit, cr_unit_of_ref(g->model, g->plan, ref));
             points = true;
         }
         if (reaches_others || (points && binding->info->weight_count))
@@ -168,7 +136,8 @@ static bool may_be_short(const cr_model *model, int32_t c)
     return model->connections.delay[c] < (SHORT_WINDOW + 2) * model->dt;
 }
 
-/* Returns a mask of the short windows that connections allow. */
+/* Unites the units that must share a tile, and notes which must share a queue too. Returns a mask with bit w
+ * set if some connection limits the window to w steps, for w below SHORT_WINDOW. */
 static uint32_t join_required(grouping *g, bool *written_scalars)
 {
     const cr_model *model = g->model;
@@ -184,25 +153,24 @@ static uint32_t join_required(grouping *g, bool *written_scalars)
         int32_t window = may_be_short(model, c) ? window_of_connection(g, c, &from, &to) : LONGEST_WINDOW;
         windows |= window < SHORT_WINDOW ? 1U << window : 0;
         if (window == 0) {
-            join(g->leader, g->cost, from, to);
+            cr_set_unite(g->leader, g->cost, from, to);
             serialise(g, to);
         }
     }
-    for (int32_t k = 0; k < model->play_count; k++)
-        serialise(g, cr_unit_of_ref(model, plan, model->plays[k].target));
-    for (int32_t k = 0; k < model->sampler_count; k++)
-        serialise(g, cr_unit_of_ref(model, plan, model->samplers[k].ref));
+    for (int32_t k = 0; k < cr_play_record_count(model); k++)
+        serialise(g, cr_unit_of_ref(model, plan, cr_play_record_ref(model, k)));
     for (int32_t u = 0; u < plan->unit_count; u++)
-        g->serialised[find(g->leader, u)] |= g->serialised[u];
+        g->serialised[cr_set_find(g->leader, u)] |= g->serialised[u];
     for (int32_t u = 0; u < plan->unit_count; u++)
-        plan->unit_leader[u] = g->serialised[find(g->leader, u)] ? find(g->leader, u) : -1;
+        plan->unit_leader[u] = g->serialised[cr_set_find(g->leader, u)] ? cr_set_find(g->leader, u) : -1;
 
+    /* The terms of a trace's column are summed within one tile. */
     for (int32_t column = 0; column < plan->first_column[model->trace_count]; column++) {
         cr_column_terms terms = cr_terms_of(model, plan, column);
         for (int32_t j = 1; j < terms.term_count; j++)
-            join(g->leader, g->cost, cr_unit_of_ref(model, plan, terms.refs[j]),
-                 terms.refs[0].owner == CR_REF_TIME ? plan->unit_count - 1
-                                                    : cr_unit_of_ref(model, plan, terms.refs[0]));
+            cr_set_unite(g->leader, g->cost, cr_unit_of_ref(model, plan, terms.refs[j]),
+                         terms.refs[0].owner == CR_REF_TIME ? plan->unit_count - 1
+                                                            : cr_unit_of_ref(model, plan, terms.refs[0]));
     }
     return windows;
 }
@@ -225,7 +193,7 @@ static void join_short_delays(grouping *g, uint32_t windows, int64_t tile_cost)
             int32_t from = -1;
             int32_t to = -1;
             if (may_be_short(g->model, c) && window_of_connection(g, c, &from, &to) == window &&
-                join(leader, cost, from, to) > limit)
+                cr_set_unite(leader, cost, from, to) > limit)
                 return;
         }
         memcpy(g->leader, leader, count * sizeof *leader);
@@ -233,7 +201,7 @@ static void join_short_delays(grouping *g, uint32_t windows, int64_t tile_cost)
     }
 }
 
-/* Groups with the same mechanisms are alike. */
+/* Gives each unit its tile. Groups with the same mechanisms go together. */
 static void pack(grouping *g, int64_t target)
 {
     cr_plan *plan = g->plan;
@@ -243,7 +211,7 @@ static void pack(grouping *g, int64_t target)
     for (int32_t m = 0; m < g->model->mechanism_count; m++) {
         uint64_t bit = (uint64_t)1 << m % 64;
         for (int32_t i = 0; g->bindings->of[m].module && i < g->model->mechanisms[m].count; i++)
-            groups[find(g->leader, cr_unit_of_instance(g->model, plan, m, i))].mechanism_mask |= bit;
+            groups[cr_set_find(g->leader, cr_unit_of_instance(g->model, plan, m, i))].mechanism_mask |= bit;
     }
     int32_t count = 0;
     for (int32_t u = 0; u < plan->unit_count; u++)
@@ -251,10 +219,10 @@ static void pack(grouping *g, int64_t target)
             groups[count++] = (cr_pack_item){groups[u].mechanism_mask, g->cost[u], u};
     plan->tile_count = cr_pack(g->scratch, groups, count, target, plan->unit_tile);
     for (int32_t u = 0; u < plan->unit_count; u++)
-        plan->unit_tile[u] = plan->unit_tile[find(g->leader, u)];
+        plan->unit_tile[u] = plan->unit_tile[cr_set_find(g->leader, u)];
 }
 
-/* The cost that makes the tiles a whole number of rounds of the device. */
+/* The cost of a tile at which the number of tiles is a multiple of those that the device runs at once. */
 static int64_t even_tile_cost(int64_t total, cr_plan_request request)
 {
     int64_t tile_cost = (int64_t)request.tile_cost * NODE_COST;
@@ -264,7 +232,7 @@ static int64_t even_tile_cost(int64_t total, cr_plan_request request)
     return even < tile_cost / 8 ? tile_cost / 8 : even; /* below that, a tile's overhead prevails */
 }
 
-/* An estimate, in which each cell loses two free ends. */
+/* An estimate of the model's cost. A root counts negatively, since each cell loses two free ends. */
 static int64_t cost_of(const cr_model *model)
 {
     bool keeps_ends = model->secondorder || model->nodes.i_membrane;
@@ -284,6 +252,7 @@ int32_t cr_plan_copies_per_replica(const cr_model *model, cr_plan_request reques
     return copies < 1 ? 1 : copies < count ? (int32_t)copies : count;
 }
 
+/* The window, in steps, that the connections between different tiles allow. */
 static int32_t shortest_window(const grouping *g)
 {
     int32_t shortest = LONGEST_WINDOW;

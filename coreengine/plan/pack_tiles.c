@@ -5,9 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    MIN_BATCH_TILES = 8, /* tiles' worth of groups that are dealt out together, however unlike */
-    SMALL_PER_TILE =
-        16 /* groups of which this many fit a tile are dealt in runs, which keeps their data together */
+    MIN_BATCH_TILES = 8, /* a batch costs at least this many tiles, even if that mixes mechanisms */
+    SMALL_PER_TILE = 16  /* a group is small if this many fit a tile; neighbours then stay together */
 };
 
 static int by_mechanisms(const void *left, const void *right)
@@ -41,11 +40,14 @@ static void sift_down(cr_pack_item *heap, int32_t count)
     heap[at] = top;
 }
 
-/* The costliest group goes to the lightest tile. Returns the number of tiles made, from `first` on. */
+/* Longest processing time first: the costliest group left goes to the lightest tile. Returns the number of
+ * tiles made, which are numbered from `first` on. */
 static int32_t pack_batch(cr_pack_item *groups, int32_t count, int64_t target, cr_pack_item *tiles,
                           int32_t first, int32_t *tile_of)
 {
     qsort(groups, (size_t)count, sizeof *groups, by_falling_cost);
+    /* A group that reaches the target counts as a tile. The rest share the nearest whole number, at least 1.
+     */
     int64_t tile_count = 0;
     int64_t rest = 0;
     for (int32_t k = 0; k < count; k++) {
@@ -58,7 +60,7 @@ static int32_t pack_batch(cr_pack_item *groups, int32_t count, int64_t target, c
     for (int32_t k = 0; k < tile_count; k++)
         heap[k] = (cr_pack_item){.index = first + k};
     for (int32_t k = 0; k < count; sift_down(heap, (int32_t)tile_count)) {
-        do {
+        do { /* small groups follow into the same tile, until it has its even part of `rest` */
             tile_of[groups[k].index] = heap->index;
             heap->cost += groups[k++].cost;
         } while (k < count && groups[k].cost * SMALL_PER_TILE <= target &&
@@ -77,6 +79,7 @@ int32_t cr_pack(cr_arena *scratch, cr_pack_item *groups, int32_t count, int64_t 
     for (int32_t k = 0; k < count; k++)
         left += groups[k].cost;
     qsort(groups, (size_t)count, sizeof *groups, by_mechanisms);
+    /* A batch ends where the mechanisms change, once it is large enough to be packed evenly. */
     int32_t tile_count = 0;
     int64_t batch_cost = 0;
     for (int32_t first = 0, end = 1; end <= count; end++) {

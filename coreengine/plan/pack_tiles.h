@@ -1,3 +1,4 @@
+/* Bin packing of groups of cells into tiles. */
 #ifndef CR_PLAN_PACK_TILES_H
 #define CR_PLAN_PACK_TILES_H
 
@@ -6,7 +7,7 @@
 #include <stdint.h>
 
 typedef struct {
-    uint64_t mechanism_mask; /* groups with the same value should share tiles */
+    uint64_t mechanism_mask; /* a bit for each mechanism, modulo 64; equal masks should share tiles */
     int64_t cost;
     int32_t index;
 } cr_pack_item;

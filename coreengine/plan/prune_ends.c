@@ -2,37 +2,27 @@
  * it at its neighbour's voltage, so the plan leaves it out: two of the three nodes of a point cell. */
 #include "coreengine/plan/plan.h"
 
-enum { NEEDED = 1, WRITTEN = 2 }; /* its voltage, by something other than the solver */
+#include "coreengine/model/tables.h"
 
-static void mark(uint8_t *marks, cr_ref ref, uint8_t bits)
-{
-    if (ref.owner == CR_REF_VOLTAGE)
-        marks[ref.index] |= bits;
-}
+enum {
+    NEEDED = 1,
+    WRITTEN = 2
+}; /* marks of a node: something uses its voltage, or writes it besides the solver */
 
-static void mark_mechanism(const cr_mechanism *mechanism, const cr_binding *binding, uint8_t *marks)
-{
-    uint8_t bits = NEEDED;
-    for (int entry = 0; binding->module && entry < NMODL_ENTRY_COUNT; entry++)
-        bits |= binding->code.entries[entry].writes_v ? WRITTEN : 0;
-    for (int32_t i = 0; mechanism->kind != CR_ARTIFICIAL && i < mechanism->count; i++)
-        marks[mechanism->node[i]] |= bits;
-    for (int64_t k = 0; k < (int64_t)mechanism->pointer_count * mechanism->count; k++)
-        mark(marks, mechanism->pointers[k], NEEDED | WRITTEN);
-}
-
-/* Traces and the sources of transfers are read after a step, so the neighbour serves them. */
+/* What is recorded is read after a step, when the neighbour has the same voltage, so it needs no mark. */
 static void mark_nodes(const cr_model *model, const cr_bindings *bindings, uint8_t *marks)
 {
-    for (int32_t m = 0; m < model->mechanism_count; m++)
-        mark_mechanism(&model->mechanisms[m], &bindings->of[m], marks);
-    for (int32_t s = 0; s < model->source_count; s++)
-        if (model->sources[s].kind == CR_SOURCE_DETECTOR)
-            mark(marks, model->sources[s].ref, NEEDED);
-    for (int32_t line = 0; line < cr_play_record_count(model); line++)
-        mark(marks, cr_play_record_ref(model, line), line < model->play_count ? NEEDED | WRITTEN : NEEDED);
-    for (int32_t k = 0; k < model->transfer_target_count; k++)
-        mark(marks, model->transfer_targets[k].ref, NEEDED | WRITTEN);
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &model->mechanisms[m];
+        uint8_t bits = NEEDED;
+        for (int entry = 0; bindings->of[m].module && entry < NMODL_ENTRY_COUNT; entry++)
+            bits |= bindings->of[m].code.entries[entry].writes_v ? WRITTEN : 0;
+        for (int32_t i = 0; mechanism->kind != CR_ARTIFICIAL && i < mechanism->count; i++)
+            marks[mechanism->node[i]] |= bits;
+    }
+    CR_EACH_REF (at, model)
+        if (at.ref->owner == CR_REF_VOLTAGE && at.role != CR_ROLE_RECORDED)
+            marks[at.ref->index] |= at.role == CR_ROLE_WATCHED ? NEEDED : NEEDED | WRITTEN;
 }
 
 cr_status cr_plan_drop_ends(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err)

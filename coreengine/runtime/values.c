@@ -384,26 +384,6 @@ static void store_tile(tile_view p, cr_model *model)
     }
 }
 
-/* State that the model had no field for, such as a stream that the engine seeded, gets one. */
-static cr_status add_field(cr_model *model, cr_mechanism *mechanism, const nmodl_variable *variable,
-                           cr_error *err)
-{
-    size_t used = (size_t)mechanism->column_count * (size_t)mechanism->count;
-    cr_field *fields = CR_NEW(&model->arena, cr_field, mechanism->field_count + 1);
-    double *data = CR_NEW(&model->arena, double, used + (size_t)variable->length * (size_t)mechanism->count);
-    const char *name = cr_arena_string(&model->arena, variable->name);
-    CR_TRY(cr_arena_check(&model->arena, "a mechanism's state", err));
-    for (int32_t f = 0; f < mechanism->field_count; f++)
-        fields[f] = mechanism->fields[f];
-    if (used)
-        memcpy(data, mechanism->data, used * sizeof *data);
-    fields[mechanism->field_count++] = (cr_field){name, variable->length};
-    mechanism->fields = fields;
-    mechanism->data = data;
-    mechanism->column_count += variable->length;
-    return CR_OK;
-}
-
 /* Those that name it as EXTERNAL have been initialised with the value from before. */
 static cr_status check_unchanged(const cr_engine *engine, int32_t m, int32_t v, const double *values,
                                  cr_error *err)
@@ -458,7 +438,9 @@ static cr_status store_common(cr_engine *engine, int32_t m, cr_staging staging, 
             CR_TRY(store_global(engine, m, v, staging, model, err));
         } else if (per_instance && binding->columns[v] < 0 && place.storage == NMODL_COLUMN &&
                    (place.read || engine->bindings.mode.initial)) {
-            CR_TRY(add_field(model, &model->mechanisms[m], variable, err));
+            /* State that the model had no field for, such as a stream that the engine seeded, gets one. */
+            cr_field field = {variable->name, variable->length};
+            CR_TRY(cr_mechanism_add_fields(&model->arena, &model->mechanisms[m], &field, 1, err));
             binding->columns[v] = model->mechanisms[m].column_count - variable->length;
         }
     }

@@ -1,3 +1,4 @@
+/* Turns a varied GLOBAL into a field named _global_NAME, where its mechanism's code allows that. */
 #include "coreengine/sweep/globals.h"
 
 #include "coreengine/base/text.h"
@@ -26,7 +27,8 @@ static bool is_local_already(const cr_mechanism *mechanism, const char *name)
     return false;
 }
 
-/* Not if the code writes it, or derives another GLOBAL from it that instances would then disagree on. */
+/* Whether instances can each have their own value of a GLOBAL: not if the code writes it, or derives another
+ * GLOBAL from it that they would then disagree on. */
 static bool can_differ(const cr_mechanism *mechanism, const nmodl_module *module, int variable)
 {
     const nmodl_info *info = nmodl_module_info(module);
@@ -71,31 +73,16 @@ static int32_t sole_owner(const cr_model *model, const cr_global *global)
     return can ? owner : -1;
 }
 
-static cr_status add_field(cr_arena *arena, cr_mechanism *mechanism, const char *global, cr_error *err)
-{
-    size_t used = (size_t)mechanism->column_count * (size_t)mechanism->count;
-    cr_field *fields = CR_NEW(arena, cr_field, mechanism->field_count + 1);
-    double *data = CR_NEW(arena, double, used + (size_t)mechanism->count);
-    const char *name = cr_text_format(arena, "%s%s", field_prefix, global);
-    CR_TRY(cr_arena_check(arena, purpose, err));
-    if (used) {
-        memcpy(fields, mechanism->fields, (size_t)mechanism->field_count * sizeof *fields);
-        memcpy(data, mechanism->data, used * sizeof *data);
-    }
-    fields[mechanism->field_count++] = (cr_field){name, 1};
-    mechanism->column_count++;
-    mechanism->fields = fields;
-    mechanism->data = data;
-    return CR_OK;
-}
-
-/* The variation becomes one for each instance. */
+/* Gives the GLOBAL of variation `index` a field in mechanism `owner`, and replaces the variation with one for
+ * each instance. */
 static cr_status localise(cr_model *model, cr_sweep *sweep, int32_t index, int32_t owner, cr_error *err)
 {
     cr_mechanism *mechanism = &model->mechanisms[owner];
     cr_variation old = sweep->variations[index];
     cr_variation *all = CR_NEW(&model->arena, cr_variation, sweep->variation_count + mechanism->count);
-    CR_TRY(add_field(&model->arena, mechanism, model->globals[old.global].name, err));
+    cr_field field = {cr_text_format(&model->arena, "%s%s", field_prefix, model->globals[old.global].name),
+                      1};
+    CR_TRY(cr_mechanism_add_fields(&model->arena, mechanism, &field, 1, err));
     memcpy(all, sweep->variations, (size_t)sweep->variation_count * sizeof *all);
     for (int32_t i = 0; i < mechanism->count; i++)
         all[i ? sweep->variation_count++ : index] = (cr_variation){

@@ -1,3 +1,4 @@
+/* Lets the copies of a sweep differ in a GLOBAL and still run together. */
 #ifndef CR_SWEEP_GLOBALS_H
 #define CR_SWEEP_GLOBALS_H
 

@@ -12,7 +12,7 @@
 
 enum {
     MAX_WORKERS = 4,
-    COPIES_PER_WORKER = 8 /* on the host: a model, and the plans and images of two engines */
+    COPIES_PER_WORKER = 8 /* on the host: a model, and the plans and staging copies of two engines */
 };
 
 typedef struct {
@@ -47,6 +47,7 @@ static int by_globals(const void *one, const void *other, void *sweep)
     return order ? order : a - b;
 }
 
+/* A rough size of one copy: 8 doubles for each node, connection and record, and the mechanisms' data. */
 static double copy_bytes(const cr_model *model, const cr_sweep *sweep)
 {
     double words = 8.0 * (1 + model->nodes.count + model->connections.count + sweep->record_count);
@@ -63,7 +64,8 @@ static int32_t batch_limit(const cr_model *model, const cr_sweep *sweep)
     return copies < 1 ? 1 : copies < sweep->copy_count ? (int32_t)copies : sweep->copy_count;
 }
 
-/* Each group of copies that agree on all globals goes into batches of one size. */
+/* Sorts the copies by their globals, and divides each group that agrees on all of them into batches of equal
+ * size, at most max_copies. */
 static void divide(const cr_sweep *sweep, int32_t max_copies, int32_t *order, work_queue *out)
 {
     int32_t count = sweep->copy_count;
@@ -102,7 +104,8 @@ static cr_status renew(cr_sweep_engines *engines, cr_error *err)
     return status;
 }
 
-/* Once the others have given up their memory, runs what is left in pieces that fit. */
+/* After memory has run out and the other threads have freed theirs, runs the batches that are left, halving
+ * their size until they fit. */
 static cr_status finish_alone(cr_sweep_worker *worker, work_queue *all, cr_error *err)
 {
     CR_TRY(renew(worker->engines, err));
@@ -119,12 +122,12 @@ static cr_status finish_alone(cr_sweep_worker *worker, work_queue *all, cr_error
     return CR_OK;
 }
 
-/* One that cannot have its engines leaves the work to the others. */
+/* The body of an extra thread. If it cannot create its engines, it leaves the work to the others. */
 static void *run_thread(void *context)
 {
     worker_thread *self = context;
-    cr_engine_options options = self->worker.engines->options; /* the leader's so far */
-    options.quiet = true; /* the leader runs the first batch, and gives the same warnings */
+    cr_engine_options options = self->worker.engines->options; /* `engines` is still the main thread's */
+    options.quiet = true; /* the main thread runs the first batch, and gives the same warnings */
     cr_sweep_engines engines;
     self->worker.engines = &engines;
     if (cr_sweep_engines_create(&options, &engines, &self->error) == CR_OK)
@@ -134,7 +137,8 @@ static void *run_thread(void *context)
     return NULL;
 }
 
-/* They get half the host's memory. A batch's queues, which are built there, are less than batch_bytes. */
+/* How many threads to use: as many as fit half the host's memory. A batch's queues, which are built on the
+ * host, take less than batch_bytes. */
 static int worker_count(const cr_sweep_worker *one, int32_t batches)
 {
     double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);

@@ -1,8 +1,11 @@
+/* Runs one batch of a sweep: copies the model, initialises it with each copy's values, advances it, and files
+ * the spikes and samples under their copies. */
 #include "coreengine/sweep/worker.h"
 
 #include <stdlib.h>
 #include <time.h>
 
+/* The sweep's number for copy k of the batch; the padding repeats the last. */
 static int32_t member(const cr_sweep_worker *w, int32_t k)
 {
     return w->batch.members[k < w->batch.count ? k : w->batch.count - 1];
@@ -82,7 +85,7 @@ static cr_status set_values(void *context, int32_t replica, cr_error *err)
     return CR_OK;
 }
 
-/* Also takes the samples at time 0. */
+/* Puts a replica's values and initialised state into the model, and takes its samples at time 0. */
 static cr_status set_initial_state(void *context, int32_t replica, cr_error *err)
 {
     const cr_sweep_worker *w = context;
@@ -145,8 +148,9 @@ static cr_status advance(cr_sweep_worker *w, cr_error *err)
     return status;
 }
 
-/* With at least two replicas, what is varied differs between them, so the kernels do not depend on the size.
- */
+/* Runs the batch as replicas of a model of per_replica copies. Several copies always make at least two
+ * replicas, so that what is varied differs between replicas and the kernels do not depend on the batch's
+ * size. */
 static cr_status run_batch(cr_sweep_worker *w, cr_error *err)
 {
     int32_t size = w->batch.size,

@@ -9,8 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* Copies that agree on all globals. They are filled up to `size` with the last, so that batches share a plan.
- */
+/* Copies that agree on all globals. The last is repeated up to `size`, so that all batches share a plan. */
 typedef struct {
     const int32_t *members;
     int32_t count, size;
@@ -21,12 +20,12 @@ typedef struct {
     const cr_sweep *sweep;
     cr_sweep_engines *engines;
     bool is_main;                 /* it is on the caller's thread, which alone may ask is_interrupted */
-    atomic_bool *stopping;        /* shared by all workers, like the next */
+    atomic_bool *stopping;        /* shared by all workers, as is the lock */
     pthread_mutex_t *device_lock; /* held while advancing, so that the others' set-up overlaps with it */
-    cr_sweep_result result;       /* its own, but for the traces */
+    cr_sweep_result result;       /* this worker's, except that all workers write into one array of traces */
 
     size_t spike_capacity;
-    int32_t max_copies; /* the copies that can run together, once more have failed to; 0 before */
+    int32_t max_copies; /* the limit on a batch after a larger one has failed; 0 for none */
     cr_sweep_batch batch;
     cr_copies copies; /* of one replica */
     int32_t per_replica, replica_count;
@@ -34,11 +33,11 @@ typedef struct {
     int64_t samples;
 } cr_sweep_worker;
 
-/* Runs the batch in pieces of `most` copies, or of one if they would affect each other. After a failure the
+/* Runs the batch in rounds of max_copies, or of one if they would affect each other. After a failure the
  * batch holds those that are still to run. The caller frees the result's spikes. */
 cr_status cr_sweep_worker_run(cr_sweep_worker *worker, cr_sweep_batch *batch, cr_error *err);
 
-/* Sleeps for a moment, during which the leader notices an interrupt. */
+/* Sleeps for a moment, during which the main thread notices an interrupt. */
 void cr_sweep_worker_wait(cr_sweep_worker *worker);
 
 #endif

@@ -4,8 +4,8 @@
 
 #include "coreengine/comm/collective.h"
 #include "coreengine/model/merge.h"
+#include "coreengine/model/mod_queries.h"
 #include "coreengine/model/network.h"
-#include "coreengine/model/trim.h"
 #include "io/dataset/part.h"
 
 #include <dirent.h>
@@ -219,8 +219,8 @@ static cr_model read_settings(cr_h5 *index)
     return settings;
 }
 
-/* Parts lie end to end along a line of cost, and each rank takes the blocks whose middles lie in its stretch.
- */
+/* One rank's reading. The blocks of all parts lie end to end along a line of cost, which is divided evenly
+ * among the ranks; a block goes to the rank in whose interval its middle lies. */
 typedef struct {
     cr_model settings;
     bool initialised;
@@ -235,6 +235,8 @@ static int owner_at(const reader *r, double cost)
     return r->total > 0 ? (int)fmin(cost / r->total * r->ranks, r->ranks - 1) : 0;
 }
 
+/* Reads this rank's blocks of a part, if it has any, as one more model. The part covers `cost` from `start`
+ * on. */
 static void read_own_blocks(reader *r, cr_h5 *part, double start, double cost)
 {
     int32_t count = 0, first = 0, end = 0;
@@ -307,7 +309,7 @@ static cr_status merge_models(reader *r, const char *directory, cr_model **out, 
     return CR_OK;
 }
 
-/* Every rank reads all the templates, and makes its own share of the cells. */
+/* Every rank reads all the templates, and makes its own cells from them. */
 static void read_network(reader *r, cr_h5 *index, const cr_network *network)
 {
     reader whole = {r->settings, .ranks = 1, .total = 1, .models = r->models};

@@ -12,7 +12,7 @@
 cr_status cr_dataset_write(const cr_model *model, const char *directory, const cr_exchange *exchange,
                            cr_error *err);
 
-/* Reads and validates this rank's share, however many ranks wrote the dataset. The caller owns *out. */
+/* Reads and validates this rank's blocks, however many ranks wrote the dataset. The caller owns *out. */
 cr_status cr_dataset_read(const char *directory, const cr_exchange *exchange, cr_model **out, cr_error *err);
 
 #define CR_DEFAULT_V_INIT (-65.0) /* mV, as in CoreNEURON */
@@ -41,7 +41,7 @@ cr_status cr_dataset_inspect(const char *directory, cr_dataset_facts *facts, cr_
 /* Opens model.h5 and checks its version. Close it even after a failure. */
 cr_status cr_dataset_open(cr_h5 *index, const char *directory, cr_error *err);
 
-/* Removes the files that are named `prefix`, 16 hexadecimal digits other than `keep`'s, and anything. */
+/* Removes the files that are named `prefix`, 16 hexadecimal digits other than `keep`'s, and any ending. */
 void cr_dataset_remove_stale(const char *directory, const char *prefix, uint64_t keep);
 
 /* Writes a dataset that holds the templates and the rules. */

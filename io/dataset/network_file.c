@@ -12,24 +12,11 @@ typedef struct {
     cr_partition blocks;
 } writer;
 
-/* The file's rows are sorted by block. */
-static cr_ref in_file(const writer *w, cr_ref ref)
-{
-    if (ref.owner >= 0)
-        return (cr_ref){ref.owner, ref.column, w->blocks.mechanisms[ref.owner].row[ref.index]};
-    const int32_t *first = w->templates->connections.first_weight;
-    int32_t connection = cr_connection_of_weight(&w->templates->connections, ref.index);
-    ref.index -= first[connection];
-    for (const int32_t *earlier = w->blocks.connections.order; *earlier != connection; earlier++)
-        ref.index += first[*earlier + 1] - first[*earlier];
-    return ref;
-}
-
 static void put_refs(cr_h5 *h5, const writer *w, const char *name, const cr_ref *refs, int32_t count)
 {
     cr_ref *rows = cr_h5_alloc(h5, &h5->arena, name, count, sizeof *rows);
     for (int32_t k = 0; rows && k < count; k++)
-        rows[k] = in_file(w, refs[k]);
+        rows[k] = cr_partition_ref(&w->blocks, refs[k]);
     cr_h5_put(h5, name, CR_H5_I32, (cr_h5_shape){2, {count, 3}}, rows);
 }
 

@@ -1,3 +1,5 @@
+/* The columns of the tables whose rows are structs in memory. Their names and defaults are part of the
+ * format. */
 #include "io/dataset/part.h"
 
 #include <math.h>

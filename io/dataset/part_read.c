@@ -1,7 +1,10 @@
+/* Reads a range of blocks from one HDF5 file into a model, checking each index as it turns from a row of the
+ * file into one of the model. See docs/formats.md. */
 #include "io/dataset/part.h"
 
 #include "coreengine/base/containers.h"
 #include "coreengine/model/builtin_mods.h"
+#include "coreengine/model/tables.h"
 
 #include <math.h>
 #include <string.h>
@@ -18,8 +21,8 @@ typedef struct {
     cr_h5 *h5;
     cr_model *model;
     int32_t block_count, first_block, end_block;
-    table nodes, sources, connections, weights, scalars, *mechanisms;
-    cr_map gids; /* to the model's sources, those of other ranks included */
+    table *tables; /* by cr_table */
+    cr_map gids;   /* to the model's sources, those of other ranks included */
 } reader;
 
 #define KEEP(r, t, type, count)                                                                              \
@@ -78,7 +81,7 @@ static table open_table(const reader *r, const char *name)
     return t;
 }
 
-/* A width of 1 also allows a scalar. */
+/* Checks that a column has `width` values for each row of its table. With a width of 1 it may be a scalar. */
 static void check_shape(const reader *r, const table *t, const char *name, int32_t width)
 {
     cr_h5_shape shape = cr_h5_measure(r->h5, name);
@@ -148,7 +151,7 @@ static void *get_structs(const reader *r, cr_arena *arena, const table *t, const
     return cr_h5_ok(r->h5) ? rows : NULL;
 }
 
-/* Where an index was read. */
+/* Where in the file an index was read, for messages. */
 typedef struct {
     const table *table;
     const char *column;
@@ -174,23 +177,27 @@ static int32_t rebase_instance(const reader *r, place at, int32_t mechanism, int
     place owner = {at.table, strcmp(at.column, "instance") == 0 ? "mechanism" : at.column, at.row};
     if (mechanism < 0 || mechanism >= all.count)
         return rebase(r, owner, &all, mechanism, true);
-    return rebase(r, at, &r->mechanisms[mechanism], instance, false);
+    return rebase(r, at, &r->tables[CR_TABLE_INSTANCES + mechanism], instance, false);
 }
 
-static void rebase_ref(const reader *r, place at, cr_ref *ref)
+static void rebase_refs(const reader *r)
 {
-    if (ref->owner == CR_REF_VOLTAGE || ref->owner == CR_REF_I_MEMBRANE)
-        ref->index = rebase(r, at, &r->nodes, ref->index, false);
-    else if (ref->owner == CR_REF_SCALAR || ref->owner == CR_REF_WEIGHT)
-        ref->index =
-            rebase(r, at, ref->owner == CR_REF_SCALAR ? &r->scalars : &r->weights, ref->index, false);
-    else if (ref->owner != CR_REF_TIME && ref->owner != CR_REF_NONE)
-        ref->index = rebase_instance(r, at, ref->owner, ref->index);
+    CR_EACH_REF (at, r->model) {
+        cr_ref *ref = at.ref;
+        const char *column = at.role == CR_ROLE_POINTER   ? "pointers"
+                             : at.table == CR_TABLE_PLAYS ? "target"
+                                                          : "ref";
+        place from = {&r->tables[at.table], column, at.row};
+        if (ref->owner >= 0 || ref->owner < CR_REF_NONE)
+            ref->index = rebase_instance(r, from, ref->owner, ref->index);
+        else if (cr_ref_table(*ref) >= 0)
+            ref->index = rebase(r, from, &r->tables[cr_ref_table(*ref)], ref->index, false);
+    }
 }
 
 static void read_nodes(const reader *r)
 {
-    const table *t = &r->nodes;
+    const table *t = &r->tables[CR_TABLE_NODES];
     cr_nodes *nodes = &r->model->nodes;
     nodes->count = t->count;
     nodes->parent = get_integers(r, t, "parent", NAN);
@@ -262,10 +269,8 @@ static void read_pointers(const reader *r, const table *t, cr_mechanism *m)
     cr_ref *stored = cr_h5_alloc(h5, &h5->arena, name, (int64_t)(rows * width), sizeof *stored);
     m->pointers = KEEP(r, t, cr_ref, (int64_t)(rows * width));
     cr_h5_get(h5, name, CR_H5_I32, t->first, t->count, stored);
-    for (size_t k = 0; stored && m->pointers && k < rows * width && cr_h5_ok(h5); k++) {
-        rebase_ref(r, (place){t, "pointers", (int32_t)(k / width)}, &stored[k]);
+    for (size_t k = 0; stored && m->pointers && k < rows * width && cr_h5_ok(h5); k++)
         m->pointers[k % width * rows + k / width] = stored[k];
-    }
 }
 
 static void read_description(const reader *r, const table *t, cr_mechanism *m)
@@ -301,7 +306,7 @@ static void read_mechanism(const reader *r, const table *t, cr_mechanism *m)
     read_description(r, t, m);
     m->node = m->kind == CR_ARTIFICIAL ? NULL : get_integers(r, t, "node", NAN);
     for (int32_t k = 0; m->node && k < t->count && cr_h5_ok(r->h5); k++)
-        m->node[k] = rebase(r, (place){t, "node", k}, &r->nodes, m->node[k], false);
+        m->node[k] = rebase(r, (place){t, "node", k}, &r->tables[CR_TABLE_NODES], m->node[k], false);
     read_fields(r, t, m);
     read_pointers(r, t, m);
     table ints = open_table(r, name_of(r, t, "opaque_ints"));
@@ -312,18 +317,21 @@ static void read_mechanism(const reader *r, const table *t, cr_mechanism *m)
     m->opaque_doubles = get_reals(r, &doubles, "value");
 }
 
-static void open_mechanisms(reader *r)
+static void open_tables(reader *r)
 {
     cr_h5 *h5 = r->h5;
     int32_t count = 0;
     cr_h5_has(h5, "mechanisms");
     while (count < MAX_MECHANISMS && cr_h5_has(h5, cr_h5_name(h5, "mechanisms/%d", count)))
         count++;
-    r->mechanisms = cr_h5_alloc(h5, &h5->arena, "mechanisms", count, sizeof(table));
+    r->tables = cr_h5_alloc(h5, &h5->arena, "mechanisms", CR_TABLE_INSTANCES + count, sizeof(table));
     r->model->mechanisms = cr_h5_alloc(h5, &r->model->arena, "mechanisms", count, sizeof(cr_mechanism));
-    r->model->mechanism_count = r->mechanisms && r->model->mechanisms ? count : 0;
+    r->model->mechanism_count = r->tables && r->model->mechanisms ? count : 0;
+    for (int32_t t = 0; r->tables && t <= CR_TABLE_TRANSFER_TARGETS; t++)
+        if (t != CR_TABLE_MECHANISMS && t != CR_TABLE_GLOBALS) /* these two are groups of another form */
+            r->tables[t] = open_table(r, cr_tables[t].name);
     for (int32_t m = 0; m < r->model->mechanism_count; m++)
-        r->mechanisms[m] = open_table(r, cr_h5_name(h5, "mechanisms/%d", m));
+        r->tables[CR_TABLE_INSTANCES + m] = open_table(r, cr_h5_name(h5, "mechanisms/%d", m));
 }
 
 /* The source that has `gid`; the next free index if this is the first time it is named. */
@@ -337,7 +345,7 @@ static int32_t source_of_gid(reader *r, int32_t gid, int32_t next)
 
 static cr_source *read_sources(reader *r)
 {
-    const table *t = &r->sources;
+    const table *t = &r->tables[CR_TABLE_SOURCES];
     cr_source *sources = get_structs(r, &r->h5->arena, t, cr_source_columns, sizeof *sources);
     for (int32_t k = 0; sources && k < t->count && cr_h5_ok(r->h5); k++) {
         cr_source *s = &sources[k];
@@ -346,7 +354,8 @@ static cr_source *read_sources(reader *r)
         if (s->gid < -1 || (s->gid >= 0 && source_of_gid(r, s->gid, k) != k))
             cr_h5_fail(r->h5, "sources/gid", "row %d is %d, which is negative or used twice", t->first + k,
                        s->gid);
-        rebase_ref(r, (place){t, "ref", k}, &s->ref);
+        if (s->kind == CR_SOURCE_EXTERNAL)
+            s->ref = (cr_ref){CR_REF_NONE, 0, 0};
     }
     return sources;
 }
@@ -354,26 +363,27 @@ static cr_source *read_sources(reader *r)
 /* Gids that no source here has become external sources, after the others. */
 static void link_sources(reader *r, const cr_source *stored)
 {
-    const table *t = &r->connections;
+    const table *t = &r->tables[CR_TABLE_CONNECTIONS];
     cr_model *model = r->model;
     cr_arena scratch = {0};
     int32_t *source = model->connections.source = get_integers(r, t, "source", -1);
     const int32_t *gid = get_column(r, &scratch, t, "gid", CR_H5_I32, 1, -1);
-    int32_t count = r->sources.count;
+    const table *own = &r->tables[CR_TABLE_SOURCES];
+    int32_t count = own->count;
     for (int32_t k = 0; gid && source && k < t->count && cr_h5_ok(r->h5); k++) {
         if (gid[k] < -1 || (gid[k] >= 0 && source[k] != -1))
             cr_h5_fail(r->h5, "connections/gid", "row %d is %d, but must be a gid, or -1 if `source` is used",
                        t->first + k, gid[k]);
-        source[k] = gid[k] < 0 ? rebase(r, (place){t, "source", k}, &r->sources, source[k], true)
+        source[k] = gid[k] < 0 ? rebase(r, (place){t, "source", k}, own, source[k], true)
                                : source_of_gid(r, gid[k], count);
         count += source[k] == count;
     }
-    model->sources = KEEP(r, &r->sources, cr_source, count);
+    model->sources = KEEP(r, own, cr_source, count);
     if (model->sources && stored && gid && source) {
         model->source_count = count;
-        memcpy(model->sources, stored, (size_t)r->sources.count * sizeof *stored);
+        memcpy(model->sources, stored, (size_t)own->count * sizeof *stored);
         for (int32_t k = 0; k < t->count; k++)
-            if (source[k] >= r->sources.count)
+            if (source[k] >= own->count)
                 model->sources[source[k]] =
                     (cr_source){.kind = CR_SOURCE_EXTERNAL, .gid = gid[k], .ref = {CR_REF_NONE, 0, 0}};
     }
@@ -382,13 +392,13 @@ static void link_sources(reader *r, const cr_source *stored)
 
 static void read_connections(const reader *r)
 {
-    const table *t = &r->connections;
+    const table *t = &r->tables[CR_TABLE_CONNECTIONS];
     cr_connections *c = &r->model->connections;
     c->count = t->count;
     c->delay = get_at_least(r, t, "delay", 0);
     c->mechanism = get_integers(r, t, "mechanism", NAN);
     c->instance = get_integers(r, t, "instance", NAN);
-    c->weights = get_reals(r, &r->weights, "value");
+    c->weights = get_reals(r, &r->tables[CR_TABLE_WEIGHTS], "value");
     c->first_weight = KEEP(r, t, int32_t, (int64_t)t->count + 1);
     cr_arena scratch = {0};
     const int32_t *counts = get_column(r, &scratch, t, "weight_count", CR_H5_I32, 1, 1);
@@ -399,24 +409,26 @@ static void read_connections(const reader *r)
             cr_h5_fail(r->h5, "connections/weight_count", "row %d is %d", t->first + k, counts[k]);
         c->first_weight[k + 1] = (int32_t)(weights += counts[k]);
     }
-    if (weights != r->weights.count)
+    if (weights != r->tables[CR_TABLE_WEIGHTS].count)
         cr_h5_fail(r->h5, "connections/weight_count", "adds up to %lld, but there are %d weights",
-                   (long long)weights, r->weights.count);
+                   (long long)weights, r->tables[CR_TABLE_WEIGHTS].count);
     cr_arena_release(&scratch);
 }
 
-/* Those whose source is not here reach nothing here. */
+/* Adds a PatternStim's spikes as events. A spike is skipped if these blocks neither have its source nor
+ * listen to it. */
 static void add_inputs(const reader *r, const table *t)
 {
     cr_model *model = r->model;
-    const table all_sources = {"sources", r->sources.total, 0, r->sources.total};
+    const table *sources = &r->tables[CR_TABLE_SOURCES],
+                all_sources = {"sources", sources->total, 0, sources->total};
     const cr_input *inputs = get_structs(r, &r->h5->arena, t, cr_input_columns, sizeof *inputs);
     for (int32_t k = 0; inputs && model->events && k < t->count && cr_h5_ok(r->h5); k++) {
         int32_t source = cr_map_get(&r->gids, inputs[k].gid);
         if (inputs[k].gid < 0) {
             source =
-                rebase(r, (place){t, "source", k}, &all_sources, inputs[k].source, false) - r->sources.first;
-            source = source < r->sources.count ? source : -1;
+                rebase(r, (place){t, "source", k}, &all_sources, inputs[k].source, false) - sources->first;
+            source = source < sources->count ? source : -1;
         }
         if (source >= 0)
             model->events[model->event_count++] = (cr_event){
@@ -426,7 +438,7 @@ static void add_inputs(const reader *r, const table *t)
 
 static void read_events(const reader *r)
 {
-    table t = open_table(r, "events"), inputs = whole_table(r, "inputs");
+    table t = r->tables[CR_TABLE_EVENTS], inputs = whole_table(r, "inputs");
     const cr_event *stored = get_structs(r, &r->h5->arena, &t, cr_event_columns, sizeof *stored);
     if ((int64_t)t.count + inputs.count > INT32_MAX)
         cr_h5_fail(r->h5, "inputs", "are too many for one rank");
@@ -440,7 +452,7 @@ static void read_events(const reader *r)
         if (self && e->mechanism == -1)
             cr_h5_fail(r->h5, "events/mechanism", "row %d is -1, but a self event needs a target",
                        t.first + k);
-        e->index = rebase(r, (place){&t, "connection", k}, &r->connections, e->index, self);
+        e->index = rebase(r, (place){&t, "connection", k}, &r->tables[CR_TABLE_CONNECTIONS], e->index, self);
         if (self)
             e->instance = rebase_instance(r, (place){&t, "instance", k}, e->mechanism, e->instance);
     }
@@ -449,7 +461,7 @@ static void read_events(const reader *r)
 
 static void read_plays(const reader *r)
 {
-    table t = open_table(r, "plays"), points = open_table(r, "play_points"),
+    table t = r->tables[CR_TABLE_PLAYS], points = open_table(r, "play_points"),
           jumps = open_table(r, "play_jumps");
     cr_play *plays = r->model->plays = get_structs(r, &r->model->arena, &t, cr_play_columns, sizeof *plays);
     double *times = get_reals(r, &points, "time"), *values = get_reals(r, &points, "value");
@@ -460,7 +472,6 @@ static void read_plays(const reader *r)
         if (play->count < 0 || play->count > points.count - point || play->jump_count < 0 ||
             play->jump_count > jumps.count - jump)
             break;
-        rebase_ref(r, (place){&t, "target", k}, &play->target);
         play->times = times + point;
         play->values = values + point;
         play->jumps = play->jump_count ? indices + jump : NULL;
@@ -472,14 +483,10 @@ static void read_plays(const reader *r)
     r->model->play_count = k;
 }
 
-static cr_transfer *read_transfers(const reader *r, const char *name, int32_t *count)
+static cr_transfer *read_transfers(const reader *r, const table *t, int32_t *count)
 {
-    table t = open_table(r, name);
-    cr_transfer *ends = get_structs(r, &r->model->arena, &t, cr_transfer_columns, sizeof *ends);
-    *count = ends ? t.count : 0;
-    for (int32_t k = 0; k < *count; k++)
-        rebase_ref(r, (place){&t, "ref", k}, &ends[k].ref);
-    return ends;
+    *count = t->count;
+    return get_structs(r, &r->model->arena, t, cr_transfer_columns, sizeof(cr_transfer));
 }
 
 static void read_globals(const reader *r)
@@ -500,23 +507,24 @@ static void read_globals(const reader *r)
 void cr_part_read(cr_h5 *h5, int32_t block_count, int32_t first, int32_t end, cr_model *model)
 {
     reader r = {.h5 = h5, .model = model, .block_count = block_count, .first_block = first, .end_block = end};
-    r.nodes = open_table(&r, "nodes");
-    r.sources = open_table(&r, "sources");
-    r.connections = open_table(&r, "connections");
-    r.weights = open_table(&r, "weights");
-    r.scalars = open_table(&r, "scalars");
-    open_mechanisms(&r);
+    open_tables(&r);
+    if (!r.tables)
+        return;
     read_globals(&r);
     read_nodes(&r);
     for (int32_t m = 0; m < model->mechanism_count && cr_h5_ok(h5); m++)
-        read_mechanism(&r, &r.mechanisms[m], &model->mechanisms[m]);
+        read_mechanism(&r, &r.tables[CR_TABLE_INSTANCES + m], &model->mechanisms[m]);
     read_connections(&r);
     link_sources(&r, read_sources(&r));
     read_events(&r);
-    model->scalar_count = r.scalars.count;
-    model->scalars = get_reals(&r, &r.scalars, "value");
+    model->scalar_count = r.tables[CR_TABLE_SCALARS].count;
+    model->scalars = get_reals(&r, &r.tables[CR_TABLE_SCALARS], "value");
     read_plays(&r);
-    model->transfer_sources = read_transfers(&r, "transfer_sources", &model->transfer_source_count);
-    model->transfer_targets = read_transfers(&r, "transfer_targets", &model->transfer_target_count);
+    model->transfer_sources =
+        read_transfers(&r, &r.tables[CR_TABLE_TRANSFER_SOURCES], &model->transfer_source_count);
+    model->transfer_targets =
+        read_transfers(&r, &r.tables[CR_TABLE_TRANSFER_TARGETS], &model->transfer_target_count);
+    if (cr_h5_ok(h5))
+        rebase_refs(&r);
     cr_h5_refuse_unknown(h5);
 }

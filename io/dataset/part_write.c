@@ -1,3 +1,4 @@
+/* Writes a model's tables into one HDF5 file, with their rows sorted by block. See docs/formats.md. */
 #include "io/dataset/part.h"
 
 #include "coreengine/model/partition.h"
@@ -8,8 +9,7 @@ typedef struct {
     cr_h5 *h5;
     const cr_model *model;
     cr_partition blocks;
-    int32_t *first_weight; /* of each row of connections */
-    cr_arena scratch;      /* of the table being written */
+    cr_arena scratch; /* of the table being written */
     const char *table;
     int32_t rows;
 } writer;
@@ -32,15 +32,17 @@ static void begin_table(writer *w, const char *name, int32_t rows, const int32_t
         cr_h5_put(w->h5, name_of(w, "blocks"), CR_H5_I32, (cr_h5_shape){1, {w->blocks.count + 1}}, starts);
 }
 
-/* False if there is nothing to write. */
-static bool begin_ordered(writer *w, const char *name, const cr_ordering *ordering)
+/* Begins one of the model's tables. False if there is nothing to write. */
+static bool begin_ordered(writer *w, cr_table table)
 {
+    const cr_ordering *ordering = &w->blocks.tables[table];
     cr_arena_release(&w->scratch);
     if (ordering->count)
-        begin_table(w, name, ordering->count, ordering->starts);
+        begin_table(w, cr_tables[table].name, ordering->count, ordering->starts);
     return ordering->count && cr_h5_ok(w->h5);
 }
 
+/* Writes a column of the current table; as a scalar if all its rows are equal. */
 static void put_column(const writer *w, const char *column, cr_h5_type type, int32_t width,
                        const void *values)
 {
@@ -86,38 +88,51 @@ static int32_t row_of(const cr_ordering *ordering, int32_t item)
 
 static int32_t instance_row(const writer *w, int32_t mechanism, int32_t instance)
 {
-    return mechanism < 0 ? -1 : w->blocks.mechanisms[mechanism].row[instance];
+    return mechanism < 0 ? -1 : w->blocks.tables[CR_TABLE_INSTANCES + mechanism].row[instance];
 }
 
-static cr_ref stored_ref(const writer *w, cr_ref ref)
+/* The rows of a table of structs that has been begun, in the file's order and with the file's refs. */
+static void *sorted_rows(writer *w, cr_table table)
 {
-    const cr_connections *c = &w->model->connections;
-    if (ref.owner >= 0)
-        return (cr_ref){ref.owner, ref.column, instance_row(w, ref.owner, ref.index)};
-    if (ref.owner == CR_REF_VOLTAGE || ref.owner == CR_REF_I_MEMBRANE)
-        return (cr_ref){ref.owner, 0, w->blocks.nodes.row[ref.index]};
-    if (ref.owner == CR_REF_SCALAR)
-        return (cr_ref){ref.owner, 0, w->blocks.scalars.row[ref.index]};
-    if (ref.owner != CR_REF_WEIGHT)
-        return (cr_ref){ref.owner, 0, 0};
-    int32_t k = cr_connection_of_weight(c, ref.index);
-    return (cr_ref){ref.owner, 0,
-                    w->first_weight[w->blocks.connections.row[k]] + ref.index - c->first_weight[k]};
+    const cr_table_info *info = &cr_tables[table];
+    char *rows = cr_h5_alloc(w->h5, &w->scratch, w->table, w->rows, info->row_size);
+    for (int32_t r = 0; rows && r < w->rows; r++) {
+        int32_t item = w->blocks.tables[table].order[r];
+        char *row =
+            memcpy(rows + (size_t)r * info->row_size, cr_table_row(w->model, table, item), info->row_size);
+        cr_ref *ref = (cr_ref *)(row + info->ref_offset);
+        bool unused = table == CR_TABLE_SOURCES && w->model->sources[item].kind == CR_SOURCE_EXTERNAL;
+        if (info->role != CR_ROLE_NONE)
+            *ref = unused ? (cr_ref){CR_REF_NONE, 0, 0} : cr_partition_ref(&w->blocks, *ref);
+    }
+    return rows;
+}
+
+static void write_structs(writer *w, cr_table table, const cr_column *columns)
+{
+    if (begin_ordered(w, table))
+        put_structs(w, columns, sorted_rows(w, table), cr_tables[table].row_size);
+}
+
+static void write_values(writer *w, cr_table table, const double *values)
+{
+    if (begin_ordered(w, table))
+        put_reals(w, "value", values, 1, w->blocks.tables[table].order);
 }
 
 static void put_nodes_of(writer *w, const char *column, const int32_t *nodes, const int32_t *order)
 {
     int32_t *rows = ROOM(w, int32_t, w->rows);
     for (int32_t r = 0; rows && r < w->rows; r++)
-        rows[r] = row_of(&w->blocks.nodes, nodes[order[r]]);
+        rows[r] = row_of(&w->blocks.tables[CR_TABLE_NODES], nodes[order[r]]);
     put_column(w, column, CR_H5_I32, 1, rows);
 }
 
 static void write_nodes(writer *w)
 {
     const cr_nodes *nodes = &w->model->nodes;
-    const int32_t *order = w->blocks.nodes.order;
-    if (!begin_ordered(w, "nodes", &w->blocks.nodes))
+    const int32_t *order = w->blocks.tables[CR_TABLE_NODES].order;
+    if (!begin_ordered(w, CR_TABLE_NODES))
         return;
     put_nodes_of(w, "parent", nodes->parent, order);
     const char *const names[] = {"a", "b", "area", "v", "diam", "i_membrane"};
@@ -128,7 +143,7 @@ static void write_nodes(writer *w)
             put_reals(w, names[k], columns[k], 1, order);
 }
 
-/* All of it goes with the block that has the instances. */
+/* Opaque data cannot be split, so all of it goes with the one block that has the mechanism's instances. */
 static void write_opaque(writer *w, const char *name, const cr_ordering *instances, cr_h5_type type,
                          const void *values, int32_t count)
 {
@@ -147,7 +162,7 @@ static void write_pointers(writer *w, const cr_mechanism *m, const int32_t *orde
     cr_ref *refs = ROOM(w, cr_ref, (int64_t)(rows * width));
     for (size_t r = 0; refs && r < rows; r++)
         for (size_t p = 0; p < width; p++)
-            refs[r * width + p] = stored_ref(w, m->pointers[p * rows + (size_t)order[r]]);
+            refs[r * width + p] = cr_partition_ref(&w->blocks, m->pointers[p * rows + (size_t)order[r]]);
     cr_h5_put(w->h5, name_of(w, "pointers"), CR_H5_I32, (cr_h5_shape){3, {m->count, m->pointer_count, 3}},
               refs);
 }
@@ -156,7 +171,7 @@ static void write_mechanism(writer *w, int32_t index)
 {
     cr_h5 *h5 = w->h5;
     const cr_mechanism *m = &w->model->mechanisms[index];
-    const cr_ordering *instances = &w->blocks.mechanisms[index];
+    const cr_ordering *instances = &w->blocks.tables[CR_TABLE_INSTANCES + index];
     const char *table = cr_h5_name(h5, "mechanisms/%d", index);
     cr_arena_release(&w->scratch);
     begin_table(w, table, m->count, instances->starts);
@@ -185,23 +200,12 @@ static void write_mechanism(writer *w, int32_t index)
                  m->opaque_double_count);
 }
 
-static void write_sources(writer *w)
-{
-    if (!begin_ordered(w, "sources", &w->blocks.sources))
-        return;
-    cr_source *rows = ROOM(w, cr_source, w->rows);
-    for (int32_t r = 0; rows && r < w->rows; r++) {
-        rows[r] = w->model->sources[w->blocks.sources.order[r]];
-        rows[r].ref =
-            stored_ref(w, rows[r].kind == CR_SOURCE_EXTERNAL ? (cr_ref){CR_REF_NONE, 0, 0} : rows[r].ref);
-    }
-    put_structs(w, cr_source_columns, rows, sizeof *rows);
-}
-
+/* How the file names a source: by its gid, or by its row if it has none. */
 static cr_input stored_source(const writer *w, int32_t source)
 {
     int32_t gid = source < 0 ? -1 : w->model->sources[source].gid;
-    return (cr_input){.gid = gid, .source = gid < 0 ? row_of(&w->blocks.sources, source) : -1};
+    return (cr_input){.gid = gid,
+                      .source = gid < 0 ? row_of(&w->blocks.tables[CR_TABLE_SOURCES], source) : -1};
 }
 
 /* Begins a table whose rows belong to those of `owners`, row r having those from first[r] on. */
@@ -213,24 +217,11 @@ static void begin_dependent(writer *w, const char *name, const cr_ordering *owne
     begin_table(w, name, first[owners->count], starts);
 }
 
-static void write_weights(writer *w)
-{
-    const cr_connections *c = &w->model->connections;
-    const cr_ordering *ordering = &w->blocks.connections;
-    begin_dependent(w, "weights", ordering, w->first_weight);
-    double *values = ROOM(w, double, w->rows);
-    for (int32_t r = 0; values && r < c->count; r++)
-        memcpy(values + w->first_weight[r], c->weights + c->first_weight[ordering->order[r]],
-               (size_t)(w->first_weight[r + 1] - w->first_weight[r]) * sizeof *values);
-    put_column(w, "value", CR_H5_F64, 1, values);
-}
-
 static void write_connections(writer *w)
 {
     const cr_connections *c = &w->model->connections;
-    const int32_t *order = w->blocks.connections.order;
-    int32_t *column =
-        begin_ordered(w, "connections", &w->blocks.connections) ? ROOM(w, int32_t, c->count) : NULL;
+    const int32_t *order = w->blocks.tables[CR_TABLE_CONNECTIONS].order;
+    int32_t *column = begin_ordered(w, CR_TABLE_CONNECTIONS) ? ROOM(w, int32_t, c->count) : NULL;
     if (!column)
         return;
     for (int32_t r = 0; r < c->count; r++)
@@ -246,21 +237,20 @@ static void write_connections(writer *w)
         column[r] = instance_row(w, column[r], c->instance[order[r]]);
     put_column(w, "instance", CR_H5_I32, 1, column);
     for (int32_t r = 0; r < c->count; r++)
-        column[r] = w->first_weight[r + 1] - w->first_weight[r];
+        column[r] = c->first_weight[order[r] + 1] - c->first_weight[order[r]];
     put_column(w, "weight_count", CR_H5_I32, 1, column);
     put_reals(w, "delay", c->delay, 1, order);
-    write_weights(w);
+    write_values(w, CR_TABLE_WEIGHTS, c->weights);
 }
 
 static void write_events(writer *w)
 {
-    if (!begin_ordered(w, "events", &w->blocks.events))
+    if (!begin_ordered(w, CR_TABLE_EVENTS))
         return;
-    cr_event *rows = ROOM(w, cr_event, w->rows);
+    cr_event *rows = sorted_rows(w, CR_TABLE_EVENTS);
     for (int32_t r = 0; rows && r < w->rows; r++) {
         cr_event *e = &rows[r];
-        *e = w->model->events[w->blocks.events.order[r]];
-        e->index = row_of(&w->blocks.connections, e->index);
+        e->index = row_of(&w->blocks.tables[CR_TABLE_CONNECTIONS], e->index);
         e->mechanism = e->kind == CR_EVENT_SELF ? e->mechanism : -1;
         e->instance = instance_row(w, e->mechanism, e->instance);
     }
@@ -270,9 +260,9 @@ static void write_events(writer *w)
 static void write_inputs(writer *w)
 {
     const cr_model *model = w->model;
-    if (model->event_count == w->blocks.events.count)
+    if (model->event_count == w->blocks.tables[CR_TABLE_EVENTS].count)
         return;
-    begin_table(w, "inputs", model->event_count - w->blocks.events.count, NULL);
+    begin_table(w, "inputs", model->event_count - w->blocks.tables[CR_TABLE_EVENTS].count, NULL);
     cr_input *rows = ROOM(w, cr_input, w->rows);
     for (int32_t k = 0, r = 0; rows && k < model->event_count; k++)
         if (model->events[k].kind == CR_EVENT_SPIKE) {
@@ -296,24 +286,22 @@ static void write_play_data(writer *w, const cr_play *plays, const int32_t *firs
         for (int32_t k = 0; k < plays[r].jump_count; k++)
             jumps[first_jump[r] + k] = plays[r].jumps[k];
     }
-    begin_dependent(w, "play_points", &w->blocks.plays, first_point);
+    begin_dependent(w, "play_points", &w->blocks.tables[CR_TABLE_PLAYS], first_point);
     put_column(w, "time", CR_H5_F64, 1, times);
     put_column(w, "value", CR_H5_F64, 1, values);
-    begin_dependent(w, "play_jumps", &w->blocks.plays, first_jump);
+    begin_dependent(w, "play_jumps", &w->blocks.tables[CR_TABLE_PLAYS], first_jump);
     put_column(w, "point", CR_H5_I32, 1, jumps);
 }
 
 static void write_plays(writer *w)
 {
-    if (!begin_ordered(w, "plays", &w->blocks.plays))
+    if (!begin_ordered(w, CR_TABLE_PLAYS))
         return;
-    cr_play *rows = ROOM(w, cr_play, w->rows);
+    cr_play *rows = sorted_rows(w, CR_TABLE_PLAYS);
     int32_t *first_point = ROOM(w, int32_t, w->rows + 1), *first_jump = ROOM(w, int32_t, w->rows + 1);
     if (!rows || !first_point || !first_jump)
         return;
     for (int32_t r = 0; r < w->rows; r++) {
-        rows[r] = w->model->plays[w->blocks.plays.order[r]];
-        rows[r].target = stored_ref(w, rows[r].target);
         if (__builtin_add_overflow(first_point[r], rows[r].count, &first_point[r + 1]) ||
             __builtin_add_overflow(first_jump[r], rows[r].jump_count, &first_jump[r + 1]))
             cr_h5_fail(w->h5, "plays", "have too many points for one part");
@@ -321,16 +309,6 @@ static void write_plays(writer *w)
     put_structs(w, cr_play_columns, rows, sizeof *rows);
     if (cr_h5_ok(w->h5))
         write_play_data(w, rows, first_point, first_jump);
-}
-
-static void write_transfers(writer *w, const char *name, const cr_ordering *ordering, const cr_transfer *ends)
-{
-    if (!begin_ordered(w, name, ordering))
-        return;
-    cr_transfer *rows = ROOM(w, cr_transfer, w->rows);
-    for (int32_t r = 0; rows && r < w->rows; r++)
-        rows[r] = (cr_transfer){ends[ordering->order[r]].id, stored_ref(w, ends[ordering->order[r]].ref)};
-    put_structs(w, cr_transfer_columns, rows, sizeof *rows);
 }
 
 static void write_globals(const writer *w)
@@ -342,16 +320,6 @@ static void write_globals(const writer *w)
     }
 }
 
-static void number_weights(writer *w)
-{
-    const cr_connections *c = &w->model->connections;
-    w->first_weight = cr_h5_alloc(w->h5, &w->h5->arena, "weights", (int64_t)c->count + 1, sizeof(int32_t));
-    for (int32_t r = 0; w->first_weight && r < c->count; r++) {
-        int32_t k = w->blocks.connections.order[r];
-        w->first_weight[r + 1] = w->first_weight[r] + (c->first_weight[k + 1] - c->first_weight[k]);
-    }
-}
-
 double cr_part_write(cr_h5 *h5, const cr_model *model)
 {
     writer w = {.h5 = h5, .model = model};
@@ -359,23 +327,22 @@ double cr_part_write(cr_h5 *h5, const cr_model *model)
         h5->status = cr_partition_for_ranks(model, &h5->arena, &w.blocks, h5->err);
     if (!cr_h5_ok(h5) || !w.blocks.costs)
         return 0;
-    number_weights(&w);
-    if (!w.first_weight)
-        return 0;
+    /* Samplers and traces are not saved. */
+    h5->status =
+        cr_model_check_tables(model, CR_TABLES_THROUGH(CR_TABLE_TRACES), "writing a dataset", h5->err);
     cr_h5_put(h5, "block_cost", CR_H5_F64, (cr_h5_shape){1, {w.blocks.count}}, w.blocks.costs);
     write_globals(&w);
     write_nodes(&w);
     for (int32_t m = 0; m < model->mechanism_count; m++)
         write_mechanism(&w, m);
-    write_sources(&w);
+    write_structs(&w, CR_TABLE_SOURCES, cr_source_columns);
     write_connections(&w);
     write_events(&w);
     write_inputs(&w);
-    if (begin_ordered(&w, "scalars", &w.blocks.scalars))
-        put_reals(&w, "value", model->scalars, 1, w.blocks.scalars.order);
+    write_values(&w, CR_TABLE_SCALARS, model->scalars);
     write_plays(&w);
-    write_transfers(&w, "transfer_sources", &w.blocks.transfer_sources, model->transfer_sources);
-    write_transfers(&w, "transfer_targets", &w.blocks.transfer_targets, model->transfer_targets);
+    write_structs(&w, CR_TABLE_TRANSFER_SOURCES, cr_transfer_columns);
+    write_structs(&w, CR_TABLE_TRANSFER_TARGETS, cr_transfer_columns);
     cr_arena_release(&w.scratch);
     double cost = 0;
     for (int32_t b = 0; b < w.blocks.count; b++)

@@ -53,7 +53,8 @@ void *cr_h5_alloc(cr_h5 *h5, cr_arena *arena, const char *name, int64_t count, s
     return room;
 }
 
-/* The innermost entry has the cause, and within that the operating system's own words are the clearest. */
+/* Takes the cause from HDF5's error stack. The innermost entry has it, and within that the operating system's
+ * own words are the clearest. */
 static herr_t keep_cause(unsigned depth, const H5E_error2_t *entry, void *cause)
 {
     static const char mark[] = "error message = '";
@@ -88,7 +89,7 @@ int64_t cr_h5_native(cr_h5_type type)
     return types[type];
 }
 
-/* The list of access properties, or -1. */
+/* The start of opening or creating a file. Returns its list of access properties, or -1. */
 static hid_t begin(cr_h5 *h5, const char *path, bool writing, cr_error *err)
 {
     *h5 = (cr_h5){.id = -1, .err = err, .writing = writing};

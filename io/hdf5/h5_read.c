@@ -47,7 +47,7 @@ static void read_shape(cr_h5 *h5, object *o)
     o->items = (int64_t)items;
 }
 
-/* How many times its stored size the data can be. */
+/* Refuses unknown filters, and returns how many times its stored size the data can be. */
 static double check_filters(cr_h5 *h5, const object *o, hid_t creation)
 {
     double expansion = 1;
@@ -61,7 +61,7 @@ static double check_filters(cr_h5 *h5, const object *o, hid_t creation)
     return expansion;
 }
 
-/* HDF5 would give fill values for chunks that were never written. */
+/* Refuses an array with chunks missing: HDF5 would give fill values for chunks that were never written. */
 static void check_chunks(cr_h5 *h5, const object *o, hid_t creation)
 {
     hsize_t chunk[3] = {0}, stored = 0;
@@ -259,7 +259,7 @@ cr_h5_shape cr_h5_measure(cr_h5 *h5, const char *name)
     return cr_h5_ok(h5) ? o.shape : (cr_h5_shape){0};
 }
 
-/* HDF5 would clip a value that does not fit. */
+/* Notes an overflow in a conversion: HDF5 would clip a value that does not fit. */
 static H5T_conv_ret_t note_overflow(H5T_conv_except_t kind, hid_t from, hid_t to, void *source, void *target,
                                     void *overflowed)
 {

@@ -24,7 +24,7 @@ void cr_h5_group(cr_h5 *h5, const char *name)
     H5Pclose(links);
 }
 
-/* Closes `type`. */
+/* Writes a scalar attribute, and closes `type`. */
 static void set_attribute(cr_h5 *h5, const char *owner, const char *name, hid_t type, const void *value)
 {
     hid_t space = H5Screate(H5S_SCALAR);
@@ -90,7 +90,7 @@ static hsize_t chunk_extent(hsize_t extent, hsize_t item_bytes)
     return pieces ? (extent + pieces - 1) / pieces : 1;
 }
 
-/* One that `grows` starts with no rows, and its shape only guides the chunks. */
+/* Creates an array. One that `grows` starts with no rows, and its shape only guides the chunks. */
 static hid_t create(cr_h5 *h5, const char *name, hid_t type, cr_h5_shape shape, bool grows)
 {
     hsize_t dims[3] = {0}, max[3] = {0}, chunk[3] = {0};

@@ -1,3 +1,4 @@
+/* Loads the HDF5 library with dlopen, once, and finds its symbols. */
 #include "io/hdf5/loader.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+/* Reads a cell group's nodes, sources, connections, plays and gap junctions, in the order of its files. */
 #include "io/nrncore/cell_group.h"
 
 #include "coreengine/base/atomic_file.h"

@@ -1,5 +1,5 @@
-/* One set of an nrncore_write directory: the files ID_1.dat, ID_2.dat, ID_gap.dat and ID_3.dat of one thread.
- */
+/* One cell group of an nrncore_write directory (a "set" in messages): the files ID_1.dat, ID_2.dat and
+ * ID_gap.dat of one of NEURON's threads. */
 #ifndef CR_NRNCORE_CELL_GROUP_H
 #define CR_NRNCORE_CELL_GROUP_H
 
@@ -22,7 +22,7 @@ void cr_nrncore_read_list(cr_cell_group *group, int32_t count);
 void cr_nrncore_read_instances(cr_cell_group *group, int32_t mechanism);
 void cr_nrncore_read_opaque(cr_cell_group *group);
 
-/* What NEURON's type and index name. */
+/* Turns NEURON's type and index of a variable into a ref. `field` names them in a failure. */
 cr_ref cr_nrncore_ref(cr_cell_group *group, const char *field, int32_t type, int32_t index);
 
 #endif

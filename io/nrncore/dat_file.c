@@ -1,3 +1,4 @@
+/* Reads lines, numbers and raw arrays from a .dat file, which is held in memory whole. */
 #include "io/nrncore/dat_file.h"
 
 #include "coreengine/base/text.h"

@@ -1,6 +1,7 @@
+/* Reads the mechanisms of a cell group from ID_2.dat, and checks that their data fits their MOD texts. */
 #include "io/nrncore/cell_group.h"
 
-#include "coreengine/model/trim.h"
+#include "coreengine/model/mod_queries.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -23,6 +24,8 @@ cr_ref cr_nrncore_ref(cr_cell_group *group, const char *field, int32_t type, int
     return (cr_ref){CR_REF_NONE, 0, 0};
 }
 
+/* Names the columns: the text's fields in NEURON's order, up to three that nocmodl adds, then the RANDOM
+ * variables. */
 static void name_fields(cr_cell_group *group, const cr_nrncore_type *type, cr_mechanism *m)
 {
     static const char *const of_ion[] = {"erev", "inner", "outer", "current", "didv", "style"};
@@ -94,7 +97,7 @@ static void set_stream(const cr_mechanism *m, int32_t column, int32_t instance, 
     *value_of(m, column + 3, instance) = 4.0 * words[3] + (words[4] & 3);
 }
 
-/* The number of variables, their slots, and then each variable's streams. */
+/* Reads the RANDOM variables. The file has their number, their dparam slots, and then each one's streams. */
 static void read_streams(cr_cell_group *group, const cr_nrncore_type *type, const cr_mechanism *m)
 {
     cr_dat *file = &group->file;
@@ -120,7 +123,7 @@ static bool allows_writes(double style, unsigned writes)
     return ((unsigned)(int32_t)style & needed) == needed;
 }
 
-/* The data says which value of an ion each slot holds, so a text with other ions can be told. */
+/* Checks the text's ions against the data: each ion slot must lead to that ion on the instance's own node. */
 static void check_ions(cr_cell_group *group, const cr_nrncore_type *type, const cr_mechanism *m,
                        const int32_t *slots)
 {

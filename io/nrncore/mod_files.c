@@ -1,3 +1,4 @@
+/* Reads the MOD files that --mod names, and splices in what they INCLUDE. */
 #include "io/nrncore/mod_files.h"
 
 #include "coreengine/base/atomic_file.h"

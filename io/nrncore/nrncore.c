@@ -1,3 +1,5 @@
+/* Divides the cell groups of a directory among the ranks, reads them, and merges each rank's into one model.
+ */
 #include "io/nrncore/nrncore.h"
 
 #include "coreengine/base/atomic_file.h"
@@ -34,7 +36,7 @@ static cr_status read_list(reader *r, const char *list, cr_error *err)
     return cr_dat_close(&file);
 }
 
-/* A set's cost is taken to be the size of its cells' file. */
+/* A cell group's cost is taken to be the size of its cells' file. */
 static double cost_of(const reader *r, int32_t id)
 {
     cr_path path;
@@ -43,7 +45,8 @@ static double cost_of(const reader *r, int32_t id)
     return known ? 1 + (double)about.st_size : 1;
 }
 
-/* Keeps the sets whose middles lie in this rank's stretch of the total cost. */
+/* Keeps the cell groups whose middles lie in this rank's interval of the total cost; one a rank if there are
+ * no more groups than ranks. */
 static cr_status choose_groups(reader *r, const cr_exchange *exchange, cr_error *err)
 {
     int ranks = cr_rank_count(exchange), rank = cr_rank(exchange);
@@ -94,7 +97,7 @@ static cr_status read_all(reader *r, const char *list, const cr_exchange *exchan
     CR_TRY(cr_exchange_agree(exchange, read_list(r, list, err), err));
     CR_TRY(choose_groups(r, exchange, err));
     CR_TRY(cr_exchange_agree(exchange, read_groups(r, out, err), err));
-    /* The map must have the same fields on all ranks, or their checkpoints could not be joined. */
+    /* The map must have the same fields on all ranks, or their checkpoints could not be merged. */
     void *all = NULL;
     size_t count = 0;
     CR_TRY(

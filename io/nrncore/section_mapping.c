@@ -1,3 +1,4 @@
+/* Reads the section lists of ID_3.dat, and turns them into a mechanism without code. */
 #include "io/nrncore/section_mapping.h"
 
 #include "coreengine/base/atomic_file.h"
@@ -45,7 +46,8 @@ static struct cr_section_list *read_list(cr_dat *file, cr_arena *arena)
     return cr_dat_ok(file) ? list : NULL;
 }
 
-/* CoreNEURON runs such a model, and reports the wrong nodes. */
+/* Warns once of a mapping that names another cell's node. CoreNEURON runs such a model, and reports the wrong
+ * nodes. */
 static void note_misplaced(cr_sections *sections, int32_t node, int32_t gid)
 {
     if (!sections->misplaced)
@@ -106,7 +108,7 @@ cr_status cr_sections_read(cr_sections *sections, const char *directory, int32_t
     return cr_dat_close(&file);
 }
 
-/* `instance` gives each node's plus one. */
+/* Fills the map's columns. instance[node] is the node's instance of the map, plus one. */
 static void fill(const cr_sections *sections, const int32_t *instance, const cr_mechanism *map)
 {
     size_t count = (size_t)map->count;

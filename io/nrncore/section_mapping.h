@@ -12,7 +12,7 @@ typedef struct {
     bool misplaced;     /* a list names a node of another cell */
 } cr_sections;
 
-/* Adds what the set's file, if it has one, says of the cells in `piece`, whose nodes will begin at
+/* Adds what the cell group's file, if it has one, says of the cells in `model`, whose nodes will begin at
  * `first_node` in the rank's model. */
 cr_status cr_sections_read(cr_sections *sections, const char *directory, int32_t id, const cr_model *model,
                            int32_t first_node, cr_error *err);

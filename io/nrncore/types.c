@@ -1,3 +1,4 @@
+/* Reads bbcore_mech.dat and globals.dat, and matches each mechanism type with a MOD text that fits it. */
 #include "io/nrncore/types.h"
 
 #include "coreengine/base/text.h"
