@@ -17,7 +17,8 @@ typedef struct {
     int32_t source; /* index into the model's sources, after those of earlier replicas */
 } cr_spike;
 
-/* Called on the caller's thread between batches of steps. Any member may be NULL. A failure ends the run. */
+/* Receives a run's results, on the caller's thread, between batches of steps. Any member may be NULL. A
+ * failure ends the run. */
 typedef struct {
     void *context;
     /* This rank's spikes, in order of time, gid and source, within and across the calls of one advance. */
@@ -69,15 +70,15 @@ cr_status cr_engine_collect(cr_engine *engine, cr_model *model, cr_error *err);
 cr_status cr_engine_initialise(cr_engine *engine, cr_model *model, double v, const cr_observer *observer,
                                cr_error *err);
 
-/* Load and initialise for replicas, which cannot have an exchange. `replicas` is borrowed during the call.
- * The result of this initialisation stays in the engine, for a collector. */
+/* cr_engine_load and cr_engine_initialise for replicas, which cannot have an exchange. `replicas` is borrowed
+ * during the call. The result of the initialisation stays in the engine, to be read with a cr_collector. */
 cr_status cr_engine_load_replicas(cr_engine *engine, const cr_model *model, const cr_replicas *replicas,
                                   cr_error *err);
 cr_status cr_engine_initialise_replicas(cr_engine *engine, cr_model *model, const cr_replicas *replicas,
                                         double v, const cr_observer *observer, cr_error *err);
 
-/* A replica has whole tiles, so one of a small model should hold several of the `count` copies that are to
- * run. This says how many. */
+/* Returns how many of the `count` copies of a model should make up one replica. A replica has whole tiles, so
+ * a small model needs several copies to fill them. */
 int32_t cr_engine_copies_per_replica(const cr_engine *engine, const cr_model *model, int32_t count);
 
 /* Collects one replica at a time. The engine must be left alone while it is open. */
@@ -94,7 +95,7 @@ cr_engine_stats cr_engine_statistics(const cr_engine *engine);
 /* Prints the loaded plan: tiles, window, memory, and each kernel's mechanisms and use of the device. */
 void cr_engine_describe(const cr_engine *engine, FILE *out);
 
-/* The steps that psolve takes from t to tstop. */
+/* The number of steps that psolve takes from t to tstop. */
 int64_t cr_steps_until(double t, double tstop, double dt);
 
 /* The time after `steps` steps from t (ms). NEURON adds half a step twice in each, and so do the kernels;

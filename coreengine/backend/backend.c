@@ -52,8 +52,9 @@ void cr_buffer_release(cr_backend *backend, cr_buffer *buffer)
     *buffer = (cr_buffer){0};
 }
 
-/* All blocks of a launch get the largest tile's workspace. Tiles come roughly from the largest down, so they
- * are grouped from the end, and a group is closed when the next tile would cost the rest their occupancy. */
+/* Groups the tiles into launches. All blocks of a launch get the largest tile's workspace. Tiles come roughly
+ * from the largest down, so they are grouped from the end, and a group is closed when the next tile would
+ * cost the rest their occupancy. */
 cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, const cr_plan *plan,
                               int32_t replicas)
 {

@@ -33,7 +33,7 @@ static inline bool cr_launch_is_serial(const cr_launch *launch)
 
 typedef struct cr_backend cr_backend;
 
-/* Launches are queued in order, and a read waits for them. */
+/* A device. Launches are queued in order, and a read waits for them. */
 struct cr_backend {
     cr_plan_request request;
     bool is_gpu;
@@ -47,11 +47,11 @@ struct cr_backend {
     cr_status (*write)(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err);
     cr_status (*read)(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err);
     cr_status (*copy)(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err);
-    /* With `source` NULL it keeps the program that it has. */
+    /* Compiles and loads a program, and shapes its launches. With `source` NULL it keeps the program that it
+     * has. */
     cr_status (*load)(cr_backend *self, const char *source, cr_jit_options options,
                       const cr_tile_groups *groups, bool *compiled, cr_error *err);
-    /* Makes later launches see this world, and the first `constant_count` of its constants as they are now.
-     */
+    /* Makes later launches see `state`, and the present values of its first `constant_count` constants. */
     cr_status (*bind)(cr_backend *self, const cr_device_state *state, int32_t constant_count, cr_error *err);
     cr_status (*launch)(cr_backend *self, const cr_launch *launch, cr_error *err);
     void (*describe)(const cr_backend *self, FILE *out);
@@ -71,18 +71,18 @@ typedef struct {
     bool borrowed;
 } cr_buffer;
 
-/* Makes it at least `bytes` long, keeping the first `keep` bytes. */
+/* Makes the buffer at least `bytes` long, keeping the first `keep` bytes. */
 cr_status cr_buffer_reserve(cr_backend *backend, cr_buffer *buffer, size_t bytes, size_t keep, cr_error *err);
 
 /* Replaces the contents with a copy of `items`. */
 cr_status cr_buffer_fill(cr_backend *backend, cr_buffer *buffer, const void *items, size_t bytes,
                          cr_error *err);
 
-/* The same, for constant items that outlive the buffer: the CPU needs no copy. */
+/* As cr_buffer_fill, for constant items that outlive the buffer: the CPU uses them in place. */
 cr_status cr_buffer_mirror(cr_backend *backend, cr_buffer *buffer, const void *items, size_t bytes,
                            cr_error *err);
 
-/* A copy of the first `bytes` in `arena`, or on the CPU the buffer itself. */
+/* Lets the host read the first `bytes`: *view is a copy in `arena`, or on the CPU the buffer itself. */
 cr_status cr_buffer_view(cr_backend *backend, const cr_buffer *buffer, size_t bytes, cr_arena *arena,
                          void **view, cr_error *err);
 

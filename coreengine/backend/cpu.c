@@ -15,11 +15,11 @@ enum {
     EMULATED_TILE_NODES = 600,
     EMULATED_SHARED_BYTES = 48 * 1024,
     TILES_PER_THREAD = 4,
-    SHARES_PER_THREAD = 64, /* small enough that a slow core holds nobody up */
+    SHARES_PER_THREAD = 64, /* chunks of tiles; so many that a slow core delays no other */
     MAX_THREADS = 1024,
     CACHE_LINE = 64,
     HUGE_PAGE = 2 << 20,
-    WORTH_THREADS = 4096 /* flights or events in a window */
+    WORTH_THREADS = 4096 /* pending spikes or events in a window, below which one thread routes them */
 };
 
 typedef struct {
@@ -105,7 +105,8 @@ static cr_status bind(cr_backend *self, const cr_device_state *state, int32_t co
     return CR_OK;
 }
 
-/* A conductance that has decayed below 1e-308 would make every operation on it a hundred times slower. */
+/* Sets the processor to flush subnormal numbers to zero, and returns its earlier mode. A conductance that has
+ * decayed below 1e-308 would make every operation on it a hundred times slower. */
 static unsigned flush_subnormals(bool flush)
 {
 #ifdef __SSE2__

@@ -12,7 +12,7 @@
 enum {
     USUAL_LANES = 2 * CR_WARP_LANES,
     MAX_REGISTERS = 128,  /* which follows from the launch bounds in kernel/entry.h */
-    SHARED_PER_NODE = 48, /* bytes, with a share of the header and the stage */
+    SHARED_PER_NODE = 48, /* bytes, with a node's part of the header and the scratch */
     PLANNING_THREADS = 8,
     SETUP_LANES = 128,
     ROUTING_LANES = 256,
@@ -62,7 +62,7 @@ static cr_status leave(cuda *gpu, int result, const char *what, cr_error *err)
     return result ? cr_cuda_check(&gpu->driver, result, what, err) : CR_OK;
 }
 
-/* The host's memory in a copy is the caller's again only when the stream is idle. */
+/* Waits for a copy to end. The caller may use its host memory again only when the stream is idle. */
 static int wait_after(const cuda *gpu, int result)
 {
     return result ? result : gpu->driver.StreamSynchronize(gpu->stream);
@@ -148,7 +148,7 @@ static cr_status load_module(cuda *gpu, const char *source, bool *compiled, cr_e
     return leave(gpu, result ? result : find_kernels(gpu), "loading the kernels", err);
 }
 
-/* The narrowest block that keeps the most lanes at work on an SM. */
+/* Chooses the narrowest block that keeps the most lanes at work on an SM. */
 static int choose_lanes(const cuda *gpu, const cr_tile_group *group, tile_launch *launch)
 {
     int wanted = (group->tile_count + gpu->limits.sm_count - 1) / gpu->limits.sm_count;

@@ -1,10 +1,12 @@
+/* Loads libcuda, and reads the limits of a GPU and the needs of a kernel. */
 #include "coreengine/backend/cuda_driver.h"
 
 #include "coreengine/base/dlsym_table.h"
 
 #include <stdlib.h>
 
-/* cuda.h renames the calls whose meaning changed. The plain names are those of 32-bit days. */
+/* cuda.h maps the calls whose meaning changed to names that end in _v2. The plain names are the old 32-bit
+ * calls. */
 #define CALL(name)                                                                                           \
     {                                                                                                        \
         "cu" #name, offsetof(cr_cuda_driver, name)                                                           \

@@ -92,7 +92,7 @@ cr_status cr_cuda_check(const cr_cuda_driver *driver, int result, const char *wh
 
 cr_status cr_cuda_device_limits(const cr_cuda_driver *driver, int device, cr_gpu_limits *out, cr_error *err);
 
-/* Of a compiled kernel, with its static shared memory only. */
+/* Reads the resources that a compiled kernel uses, counting its static shared memory only. */
 cr_status cr_cuda_kernel_needs(const cr_cuda_driver *driver, cr_cu_function function, cr_kernel_needs *out,
                                cr_error *err);
 

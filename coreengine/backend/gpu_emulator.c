@@ -1,4 +1,5 @@
-/* The jumps go between stacks, which the fortified longjmp forbids. */
+/* Runs each emulated lane as a fibre with its own stack. The fortified longjmp forbids jumps between
+ * stacks. */
 #undef _FORTIFY_SOURCE
 
 #include "coreengine/backend/gpu_emulator.h"

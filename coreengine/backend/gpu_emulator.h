@@ -13,7 +13,7 @@ typedef struct cr_emulator cr_emulator;
 cr_emulator *cr_emulator_create(void); /* NULL if there is no memory */
 void cr_emulator_destroy(cr_emulator *emulator);
 
-/* False if the lanes did not all pass the same number of barriers. */
+/* Runs one block. False if the lanes did not all pass the same number of barriers. */
 bool cr_emulator_run(cr_emulator *emulator, cr_cpu_function *function, const cr_device_state *state,
                      const cr_launch *launch, int32_t block, double *workspace);
 

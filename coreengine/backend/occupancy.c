@@ -1,3 +1,4 @@
+/* Computes a kernel's occupancy from the GPU's limits on threads, registers, shared memory and blocks. */
 #include "coreengine/backend/occupancy.h"
 
 #include <limits.h>
@@ -56,7 +57,7 @@ cr_occupancy cr_occupancy_at(const cr_gpu_limits *gpu, const cr_kernel_needs *ke
     result.blocks_per_sm = blocks[tightest];
     result.blocks_to_fill = result.blocks_per_sm * gpu->sm_count;
     result.fraction = (double)(result.blocks_per_sm * warps * WARP) / gpu->threads_per_sm;
-    /* Where two limits meet below full occupancy, the kernel's own appetite is the one to name. */
+    /* If two limits tie below full occupancy, name the one that the kernel's own needs cause. */
     if (tightest == CR_LIMIT_THREADS && result.fraction < 1.0) {
         if (blocks[CR_LIMIT_REGISTERS] == result.blocks_per_sm)
             tightest = CR_LIMIT_REGISTERS;

@@ -1,5 +1,5 @@
-/* How many blocks of a kernel a GPU holds at once, and why not more. Plain arithmetic, so that a plan can
- * weigh shapes before it compiles anything, and say what the driver's own count does not: the cause. */
+/* Occupancy: how many blocks of a kernel a GPU holds at once. Unlike the driver's own count, it also says
+ * which resource is the limit. */
 #ifndef CR_BACKEND_OCCUPANCY_H
 #define CR_BACKEND_OCCUPANCY_H
 

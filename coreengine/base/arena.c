@@ -1,3 +1,4 @@
+/* An arena is a list of blocks from calloc, one for each request. */
 #include "coreengine/base/arena.h"
 
 #include <stdint.h>

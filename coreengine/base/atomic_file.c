@@ -1,3 +1,4 @@
+/* Writes a file under a temporary name, syncs it and renames it. */
 #include "coreengine/base/atomic_file.h"
 
 #include <errno.h>
@@ -34,7 +35,8 @@ cr_status cr_atomic_file_open(cr_atomic_file *file, const char *path, cr_error *
     return file->stream ? CR_OK : cr_error_set(err, CR_ERR_IO, "cannot write %s: %s", path, strerror(errno));
 }
 
-/* 0 or an errno. Some file systems cannot sync, which is no reason to lose the file. */
+/* Syncs a file or folder, and returns 0 or an errno. Some file systems cannot sync, which is no reason to
+ * lose the file. */
 static int sync_path(const char *path)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);

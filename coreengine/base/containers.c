@@ -1,3 +1,4 @@
+/* The growing array, and the hash map with linear probing. */
 #include "coreengine/base/containers.h"
 
 #include <string.h>

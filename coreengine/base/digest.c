@@ -1,3 +1,4 @@
+/* Chains xxHash's XXH3: each part is hashed, and the result is hashed with the digest so far. */
 #include "coreengine/base/digest.h"
 
 #include <string.h>

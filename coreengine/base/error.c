@@ -1,3 +1,4 @@
+/* Formats the message of a cr_error. */
 #include "coreengine/base/error.h"
 
 #include <stdarg.h>

@@ -1,3 +1,4 @@
+/* Errors: a status is returned, and the message is written once, where the cause is known. */
 #ifndef CR_BASE_ERROR_H
 #define CR_BASE_ERROR_H
 

@@ -1,3 +1,4 @@
+/* Formats paths, makes and removes folders, and reads and writes whole files. */
 #include "coreengine/base/files.h"
 
 #include "coreengine/base/text.h"

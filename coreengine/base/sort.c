@@ -1,3 +1,4 @@
+/* The counting sort. */
 #include "coreengine/base/sort.h"
 
 cr_buckets cr_buckets_make(cr_arena *arena, const int32_t *keys, int32_t count, int32_t key_count)

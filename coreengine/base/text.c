@@ -1,3 +1,4 @@
+/* Parses numbers and words, and reads files as lines of text. */
 #include "coreengine/base/text.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Prints warnings or passes them to a handler, and remembers those already given. */
 #include "coreengine/base/warning.h"
 
 #include "coreengine/base/containers.h"

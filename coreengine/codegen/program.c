@@ -1,3 +1,5 @@
+/* Prints a model's program: the switches for kernel/, each mechanism's code and loops, and the cr_all_
+ * functions that call them in NEURON's order. */
 #include "coreengine/codegen/program.h"
 
 #include <stdio.h>

@@ -20,10 +20,11 @@ typedef struct {
 
 enum { CR_MAX_DEVICE_CONSTANTS = 7000 }; /* that fit a GPU's 64 KB of constant memory */
 
-/* The spare events that a delivery to this mechanism needs. */
+/* The number of spare events that a queue must hold before a delivery to this mechanism. */
 int32_t cr_sends_to_reserve(const nmodl_info *info);
 
-/* The caller frees *source. No text of the model's gets into it except through the translator. */
+/* Writes the program. The caller frees *source. No text of the model's gets into it except through the
+ * translator. */
 cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, cr_program_shape shape,
                            char **source, cr_error *err);
 

@@ -1,3 +1,4 @@
+/* Gathers items from all ranks into one array. */
 #include "coreengine/comm/collective.h"
 
 #include <string.h>

@@ -1,8 +1,9 @@
+/* Lets the ranks agree on success or failure. */
 #include "coreengine/comm/exchange.h"
 
 #include <string.h>
 
-/* A rank that is well sends nothing; one that failed sends its message. */
+/* Gathers every rank's status: a rank that succeeded sends nothing, and one that failed sends its message. */
 static cr_status hear_all(const cr_exchange *exchange, cr_status status, const void **messages, size_t *bytes,
                           cr_error *err)
 {

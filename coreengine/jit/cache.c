@@ -1,5 +1,6 @@
-/* An entry is one file: the code, then the digest of its key and that code. It appears by a rename, so a
- * reader sees all of it or nothing, and the digest catches what a crash or a full disk leaves behind. */
+/* The kernel cache. An entry is one file: the code, then the digest of its key and that code. It appears by a
+ * rename, so a reader sees all of it or nothing, and the digest catches what a crash or a full disk leaves
+ * behind. */
 #include "coreengine/jit/cache.h"
 
 #include <dirent.h>

@@ -1,3 +1,4 @@
+/* Writes a kernel's source with its headers, and reports a failed compilation. */
 #include "coreengine/jit/jit_common.h"
 
 #include "coreengine/base/embedded_files.h"
@@ -35,7 +36,7 @@ cr_status cr_dump_folder(cr_path *out, cr_error *err)
     return CR_OK;
 }
 
-/* Warnings may come first, and would fill the message. */
+/* Finds the log's first error. Warnings may come before it, and would fill the message. */
 static const char *first_error_line(const char *log)
 {
     static const char *const marks[] = {"error: ", "error #", "error   :", "undefined reference"};

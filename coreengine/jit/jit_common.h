@@ -1,4 +1,4 @@
-/* What the host's compiler and NVRTC have in common. */
+/* What the system's C compiler and NVRTC have in common. */
 #ifndef CR_JIT_JIT_COMMON_H
 #define CR_JIT_JIT_COMMON_H
 

@@ -1,3 +1,4 @@
+/* Searches for an NVRTC that suits the GPU and the driver, and loads it. */
 #include "coreengine/jit/nvrtc.h"
 
 #include "coreengine/base/dlsym_table.h"
@@ -63,7 +64,8 @@ static int nearest_capability(const cr_nvrtc *nvrtc, int wanted)
     return best;
 }
 
-/* NVRTC loads this companion by its bare name, which fails in a folder that is not on the library path. */
+/* Loads libnvrtc-builtins. NVRTC asks for it by its bare name, which fails in a folder that is not on the
+ * library path. */
 static void load_builtins(const char *library, const cr_nvrtc *nvrtc)
 {
     const char *slash = strrchr(library, '/');
@@ -122,7 +124,7 @@ static bool try_below(search *state, const char *root, const char *folders, cons
     return opened;
 }
 
-/* Of our library or, in the command, of the program, for which the loader keeps no name. */
+/* The folder of our library or, in the command, of the program, for which the loader keeps no name. */
 static const char *own_folder(cr_path *out)
 {
     Dl_info info;

@@ -1,3 +1,4 @@
+/* Finds the system's C compiler, and runs it on a kernel in a clean environment. */
 #include "coreengine/jit/system_cc.h"
 
 #include "coreengine/jit/jit_common.h"
@@ -48,7 +49,8 @@ static bool is_program(const char *path)
     return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
 }
 
-/* The current folder is a model's, so the PATH's relative entries are passed over. */
+/* Finds a program by its path or on the PATH. The PATH's relative entries are skipped, since the current
+ * folder belongs to a model. */
 static bool locate(const char *name, int length, cr_path *out)
 {
     if (memchr(name, '/', (size_t)length))
@@ -88,7 +90,7 @@ cr_status cr_system_cc_find(cr_system_cc *out, cr_error *err)
                         length, chosen);
 }
 
-/* A home folder is often shared by machines of several kinds. */
+/* Adds the processor's features to a cache key, since machines of several kinds often share a home folder. */
 static void identify_processor(cr_digest *digest)
 {
 #ifdef __x86_64__
@@ -129,8 +131,9 @@ static bool sets(const char *entry, const char *name)
     return strncmp(entry, name, length) == 0 && entry[length] == '=';
 }
 
-/* What a sanitiser, conda or another build has left in the environment must not reach the compiler. One that
- * is not the system's may need the library path to start at all. */
+/* Whether an environment variable is hidden from the compiler: what a sanitiser, conda or another build has
+ * set must not reach it. A compiler that is not the system's keeps the library path, which it may need to
+ * start at all. */
 static bool is_withheld(const char *entry, const char *program)
 {
     static const char *const names[] = {
@@ -204,7 +207,8 @@ static bool make_command(const cr_system_cc *compiler, const char *tuning, const
     return true;
 }
 
-/* posix_spawn copies no page tables, which a large model and MPI's pinned memory both need. Returns errno. */
+/* Starts the compiler, and returns 0 or an errno. Unlike fork, posix_spawn copies no page tables, which
+ * matters with a large model or MPI's pinned memory. */
 static int start(const command *what, char **environment, pid_t *child)
 {
     posix_spawn_file_actions_t files;
@@ -229,7 +233,8 @@ static int start(const command *what, char **environment, pid_t *child)
     return result;
 }
 
-/* If the process ignores SIGCHLD the status is lost. It then reads as success, and the output decides. */
+/* Waits for the compiler. If the process ignores SIGCHLD the status is lost; it then reads as success, and
+ * the output decides. */
 static int await(pid_t child)
 {
     int status = 0;
@@ -238,7 +243,7 @@ static int await(pid_t child)
     return status;
 }
 
-/* A linker writes the table of sections last. */
+/* Whether the library is complete. A linker writes the table of sections last. */
 static bool is_whole_library(const cr_blob *code)
 {
     ElfW(Ehdr) header;

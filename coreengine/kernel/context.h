@@ -1,6 +1,6 @@
-/* What a lane knows while it runs a tile, and the few operations that differ between the three forms of the
- * kernel: a CUDA block, the same lanes as fibres on the CPU (both CR_LANES), and one vectorised CPU thread.
- */
+/* The context of a lane while it runs a tile, and the few operations that differ between the three forms of
+ * the kernel: a CUDA block, the same lanes emulated on the CPU (both CR_LANES), and one vectorised CPU
+ * thread. */
 #ifndef CR_CONTEXT_H
 #define CR_CONTEXT_H
 
@@ -26,17 +26,17 @@ typedef struct cr_context {
     double *values;
     double *workspace;
     double *v, *rhs, *d;
-    double *scratch;   /* point currents on their way to the nodes; then the solver's conductances */
+    double *scratch;   /* holds the point processes' currents, and then the solver's numbers */
     double *electrode; /* currents, then conductances, that i_membrane_ leaves out */
     double *due;       /* per queue, the time of its first event */
     double t;
-    double horizon; /* of the delivery under way */
+    double horizon; /* ms; the present delivery takes the events up to this time */
     int32_t tile_index, lane;
     int32_t replica;
     int32_t serving; /* the queue that this lane is delivering, or -1 */
     bool resident; /* the workspace is shared memory, and begins with copies of the header and the voltages */
     int is_last_step;
-    int signals; /* CR_STALLED and CR_POSTED, until the lanes next agree */
+    int signals; /* CR_STALLED and CR_POSTED, until the lanes next vote */
 } cr_context;
 
 #if CR_ON_GPU
@@ -75,7 +75,7 @@ __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
 #define CR_CAPACITANCES(c)                                                                                   \
     ((CR_REPLICA_SHARED_CM ? CR_DEVICE_STATE(c)->replica_shared : (c)->values) + (c)->tile->cm)
 
-/* The replica's part of one of the world's arrays. */
+/* The present replica's part of an array of cr_device_state. */
 #define CR_OWN(c, array, stride)                                                                             \
     (CR_DEVICE_STATE(c)->array + (int64_t)CR_REPLICA(c) * CR_DEVICE_STATE(c)->stride)
 #define CR_OWN_VALUES(c) CR_OWN(c, values, value_stride)
@@ -133,7 +133,8 @@ CR_FUNCTION void cr_barrier(const cr_context *c)
 #endif
 }
 
-/* Keeps a GPU's compiler from summing a pointer's parts again, in 64 bits, at every use. */
+/* Hides how a pointer was computed, so that a GPU's compiler does not sum its parts again, in 64 bits, at
+ * every use. */
 CR_FUNCTION double *cr_opaque_pointer(double *global)
 {
 #if CR_ON_GPU
@@ -165,9 +166,9 @@ CR_FUNCTION void cr_refresh(cr_context *c)
         cr_recompute_pointers(c);
 }
 
-/* What a step seldom does is an outlined function, whose code and registers stay out of the way. On a GPU it
- * gets no pointer to the context, which would force that into memory, but makes its own from a few arguments
- * and returns its signals. */
+/* Rare work goes into outlined functions, whose code and registers stay out of the step's way. On a GPU such
+ * a function gets no pointer to the context, which would force the context into memory. It takes CR_CALLER,
+ * rebuilds a context with CR_RESUME, and returns its signals. */
 #if CR_ON_GPU
 #define CR_CALLER const cr_launch *launch, const cr_tile *tile, double *workspace, double t
 #define CR_CALL(c) (c)->launch, (c)->tile, (c)->workspace, (c)->t
@@ -218,7 +219,7 @@ CR_FUNCTION double cr_read(const cr_context *c, cr_value_offset value_offset)
     return value_offset == CR_OFFSET_TIME ? c->t : *cr_address(c, value_offset);
 }
 
-/* Later launches do nothing until the host has dealt with `reasons`. */
+/* Stops the run: later launches do nothing until the host has dealt with `reasons`. */
 CR_FUNCTION void cr_stop(const cr_device_state *state, const cr_launch *launch, uint32_t reasons)
 {
     CR_OR(&state->status->stop_reasons, reasons);
@@ -238,7 +239,7 @@ CR_FUNCTION void cr_stall(cr_context *c, uint32_t reasons)
     c->signals |= CR_STALLED;
 }
 
-/* The first fault is the one reported. */
+/* Records a fault, unless an earlier one has been recorded, and stops the run. */
 CR_FUNCTION void cr_report(cr_context *c, cr_fault fault, int32_t mechanism, int32_t instance, int32_t node,
                            double t)
 {

@@ -5,7 +5,7 @@
 
 #include "coreengine/kernel/loops.h"
 
-/* Rows of the stage, each with an entry per listed instance. */
+/* Rows of the scratch, each with an entry per listed instance. */
 enum { CR_TRANSPORT, CR_VOLUME, CR_ABOVE, CR_BELOW, CR_DIAGONAL, CR_AMOUNT };
 
 CR_FUNCTION double *cr_diffusion_row(const cr_context *c, const cr_range *range, int row)
@@ -13,8 +13,9 @@ CR_FUNCTION double *cr_diffusion_row(const cr_context *c, const cr_range *range,
     return c->scratch + (int64_t)row * range->count;
 }
 
-/* The stage has the first two rows. The concentration is state[instance], or state[node] if it is an ion's.
- * `geometry` is the first of the two columns of factors. */
+/* Advances one diffusing quantity by dt. The caller has filled the rows CR_TRANSPORT and CR_VOLUME. The
+ * concentration is state[instance], or state[node] if it is an ion's. `geometry` is the first of the two
+ * columns of geometric factors. */
 CR_OUTLINED void cr_diffuse(double *scratch, const cr_range *range, const int32_t *tables,
                             const double *geometry, double *state, bool by_node, double dt)
 {

@@ -4,7 +4,7 @@
 
 #include "coreengine/kernel/step.h"
 
-/* The workspace may be NULL for entries that need none. */
+/* Sets up the context for a tile. The workspace may be NULL for launches that need none. */
 CR_FUNCTION void cr_enter(cr_context *c, int32_t tile, double *workspace)
 {
     const cr_device_state *state = CR_DEVICE_STATE(c);
@@ -140,7 +140,8 @@ CR_KERNEL cr_routing(CR_ARGUMENT cr_launch launch)
 
 #define CR_KERNEL __attribute__((visibility("default"))) void
 
-/* For routing, `lane` is one of the threads, which take consecutive shares of the events. */
+/* The CPU's one entry point. For routing, `lane` is one of the threads, which take consecutive shares of the
+ * events. */
 CR_KERNEL cr_cpu_kernel(const cr_device_state *state, const cr_launch *launch, cr_lane *lane)
 {
     cr_context c = {.state = state, .launch = launch, .fibre = lane};

@@ -4,7 +4,7 @@
 
 #include "coreengine/kernel/context.h"
 
-/* An ion's constants. */
+/* The indices of an ion's constants. */
 enum { CR_NERNST_FACTOR, CR_FIRST_INNER, CR_FIRST_OUTER }; /* RT / zF in mV, or 0 for no valence; mM; mM */
 
 CR_FUNCTION void cr_apply_nernst(double *ion, cr_offset stride, double factor, int style_bit)
@@ -36,7 +36,8 @@ CR_FUNCTION void cr_ion_begin_step(cr_context *c, int32_t mechanism, int32_t con
     }
 }
 
-/* With secondorder 2, currents are brought to the middle of the step. `change` is the solver's, in mV. */
+/* NEURON's second_order_cur: with secondorder 2, brings the currents to the middle of the step. `change` is
+ * the step's change of voltage (mV). */
 CR_FUNCTION void cr_ion_second_order_cur(cr_context *c, int32_t mechanism, const double *change)
 {
     const cr_range *range = cr_range_of(c, mechanism);
@@ -64,7 +65,8 @@ CR_FUNCTION void cr_ion_start(cr_context *c, int32_t mechanism, int32_t constant
     cr_barrier(c);
 }
 
-/* After the INITIAL block of a mechanism that writes a concentration of its ion `k`. */
+/* Recomputes the reversal potential of the mechanism's ion `k`, after an INITIAL block that writes one of its
+ * concentrations. */
 CR_FUNCTION void cr_ion_written(cr_instance *self, int k, int32_t constants)
 {
     double factor = CR_CONSTANTS(self->context)[constants + CR_NERNST_FACTOR];

@@ -11,10 +11,10 @@
  * consecutive nodes and needs no index per instance.
  *
  * A model may run as several replicas. The tables and routes then describe one, and serve all. Each has its
- * own values, queues, timelines and transfers, one replica after another. What is marked joint, and the
- * mechanisms' shared data, leave the values for an array that all replicas read, and their offsets count from
- * its start. Launches number the tiles as tile * replicas + replica, and spikes their sources as replica *
- * sources + source.
+ * own values, queues, play records and transfers, one replica after another. What is marked "replica-shared",
+ * and the mechanisms' shared data, then lie in the array replica_shared, and their offsets count from its
+ * start. Launches number a tile as (tile * replicas + replica), and spikes number a source as
+ * (replica * sources + source).
  */
 #ifndef CR_LAYOUT_H
 #define CR_LAYOUT_H
@@ -29,7 +29,7 @@ enum { CR_WARP_LANES = 32 };
 /* The nodes that one CPU thread eliminates at once. */
 enum { CR_ROW = 4 };
 
-/* One double: an offset into the values or, if negative, the voltage of the tile's node -1 - place. */
+/* Names one double: an offset into the values or, if negative, the voltage of the tile's node -1 - offset. */
 typedef int64_t cr_value_offset;
 #define CR_OFFSET_TIME (-((int64_t)1 << 40))
 #define CR_OFFSET_NONE (-((int64_t)1 << 41))
@@ -55,12 +55,12 @@ typedef struct {
     int32_t runs, run_count;   /* cr_node_run, in the header */
     int32_t nodes;             /* per point process, ascending */
     int32_t sites, site_count; /* cr_site, with one more to end the last */
-    int32_t site_scale;        /* joint: 100 / area per site */
+    int32_t site_scale;        /* replica-shared: 100 / area per site */
     int32_t listed;            /* cr_listed, in NEURON's order */
     int32_t queues, sources;   /* per instance: its event queue; what its net_event fires, or -1 */
     int32_t pointers;          /* cr_value_offset [pointer * stride + instance] */
-    int32_t connections;       /* stride + 1 offsets of lists in the tables, of first weights */
-    int32_t diffusion;         /* per listed instance, its parent's place in that list or -1 */
+    int32_t connections; /* stride + 1 offsets in the tables, of each instance's list of first weights */
+    int32_t diffusion;   /* per listed instance, its parent's index in that list or -1 */
 } cr_range;
 
 typedef struct {
@@ -77,28 +77,29 @@ typedef struct {
     int64_t slot; /* in the transfer buffer */
 } cr_link;
 
+/* The start of a tile's header. The comments say in which array each offset counts. */
 typedef struct {
     int64_t values, tables;
     int32_t header_words;
     int32_t node_count;                /* with padding */
-    int32_t v, area, diam, i_membrane; /* values, per node; area and diam are joint */
-    int32_t cm, i_cap;                 /* values, per node; cm may be joint */
-    int32_t scale, conductance;        /* joint, per node: see solve.h; or NEURON's a and b */
+    int32_t v, area, diam, i_membrane; /* values, per node; area and diam are replica-shared */
+    int32_t cm, i_cap;                 /* values, per node; cm may be replica-shared */
+    int32_t scale, conductance;        /* replica-shared: see solve.h; for Hines, NEURON's a and b */
     int32_t rounds, round_count;       /* header: where each round starts, and where the last ends */
     int32_t eliminations;              /* header: the rounds' entries, then the roots' */
     int32_t root_count;
     int32_t detectors, detector_count; /* cr_detector */
-    int32_t thresholds, above;         /* joint and values, per detector */
+    int32_t thresholds, above;         /* per detector: replica-shared; values */
     int32_t probes, probe_count;       /* cr_probe */
-    int32_t terms, term_weights;       /* cr_value_offset; joint */
-    int32_t plays, play_count;         /* the timelines that interpolate */
+    int32_t terms, term_weights;       /* cr_value_offset; replica-shared */
+    int32_t plays, play_count;         /* the play records that interpolate */
     int32_t exports, export_count;     /* cr_link */
     int32_t imports, import_count;     /* cr_link */
     int32_t first_queue, queue_count;
-    int32_t replica_shared_columns,
-        unused;           /* header, for replicas: where each mechanism has its joint columns */
+    int32_t replica_shared_columns; /* header: per mechanism, where its replica-shared columns start */
+    int32_t unused;
     int32_t scratch_size; /* doubles of workspace for point currents and the solver in turn */
-    int32_t wide_rounds;  /* those before the last that fit a warp */
+    int32_t wide_rounds;  /* the leading rounds, which need more than one warp */
 } cr_tile;
 
 /* Lays out a tile's workspace, in doubles:
@@ -129,23 +130,23 @@ typedef enum {
     CR_QUEUED_PLAY_RECORD
 } cr_queued_kind;
 
-/* An event, and a node of a pairing heap. Events are named by a handle: 0 for none, k for kept[k], and -k for
- * transient[k - 1]. Kept events return to their queue's free list; transient ones are all due within the
- * present window, and their pool starts afresh with the next. */
+/* A queued event, which is also a node of a pairing heap. Events are named by a handle: 0 for none, k for
+ * persistent[k], and -k for per_window[k - 1]. A persistent event returns to its queue's free list.
+ * Per-window events are all due within the present window, and their pool starts afresh with the next. */
 typedef struct CR_ALIGNED(16) {
     double time;
     int32_t child, sibling; /* `sibling` also links inboxes and free lists */
     double sent;
     uint32_t order;
     uint16_t kind, mechanism;
-    /* The heap needs no more than those 32 bytes, a GPU's unit of memory traffic. */
+    /* The heap reads only the 32 bytes above, a GPU's unit of memory traffic. */
     double flag;      /* for CR_QUEUED_FIRE, the spike's time */
-    int32_t instance; /* in its tile; the source for CR_QUEUED_FIRE; the timeline for CR_QUEUED_PLAY_RECORD */
-    int32_t weights;  /* the first one, or -1 */
+    int32_t instance; /* its index in the tile; or the source that fires; or the play record */
+    int32_t weights;  /* the offset of the first weight, or -1 */
     int32_t previous, unused[3];
 } cr_queued_event;
 
-/* One lane at a time serves a queue. Others reach it through the inbox. */
+/* An event queue. One lane at a time serves it, and the others reach it through the inbox. */
 typedef struct {
     int32_t inbox, root;
     int32_t spare, spare_count;
@@ -159,14 +160,15 @@ typedef struct {
     int32_t queue, instance, weights, mechanism;
 } cr_route;
 
-/* The senders after the model's sources each stand for one `member` of a projection's source population. */
+/* A source of spikes and its routes. The first senders are the model's sources. Each later one stands for one
+ * `member` of a projection's source population. */
 typedef struct {
     int32_t first_route, end_route, reported;
-    int32_t next; /* the next such sender that fires with this source, or 0 */
+    int32_t next; /* the next projection's sender that fires with this source, or 0 */
     int32_t rule, member;
 } cr_sender;
 
-/* See rule.h. */
+/* A projection's rule of connection; see rule.h. */
 typedef struct {
     uint32_t seed, projection;
     uint32_t shuffle_key, side; /* side * side covers the candidates */
@@ -189,10 +191,10 @@ typedef struct {
 
 enum { CR_WEIGHT_IN_FLAG = -2 }; /* the `weights` of an event that a rule made */
 
-/* A spike. In flight, its routes from `next_route` on have not become events yet. */
+/* A spike, in the log or waiting to be routed. Its routes from `next_route` on have not become events yet. */
 typedef struct {
     double time;
-    int32_t source; /* -1: void */
+    int32_t source; /* -1 if the entry is to be ignored */
     int32_t next_route;
 } cr_pending_spike;
 
@@ -204,7 +206,8 @@ typedef struct {
 
 typedef enum { CR_PLAY_RECORD_SAMPLE, CR_PLAY_RECORD_ASSIGN, CR_PLAY_RECORD_INTERPOLATE } cr_play_record_kind;
 
-/* A cr_sampler or a cr_play. */
+/* A Vector.play or a timed Vector.record, as NEURON's PlayRecord: the device's form of a cr_play or
+ * cr_sampler. */
 typedef struct {
     cr_value_offset value_offset;
     int64_t times, values, jumps; /* offsets into the series; jumps is -1 if there are none */
@@ -216,8 +219,8 @@ typedef struct {
     int32_t every, width; /* a row has `width` samples of each replica */
 } cr_trace_rows;
 
-/* A step's phases. Time advances by half a step in each of CR_VOLTAGES and CR_STATES. A position is
- * CR_PHASES * step + phase. */
+/* The phases of a step; see step.h. Time advances by half a step in each of CR_VOLTAGES and CR_STATES. A
+ * tile's position is CR_PHASES * step + phase. */
 enum { CR_DETECT, CR_WATCH, CR_DELIVER, CR_VOLTAGES, CR_STATES, CR_FINISH, CR_PHASES };
 
 typedef struct {
@@ -234,13 +237,14 @@ enum {
     CR_HALTED = 16
 };
 
-/* Windows use two sets of counters, and two lists of flights, in turn. */
+/* A window's counters. Windows use two sets of them, and two lists of pending spikes, in turn. */
 typedef struct {
-    uint64_t ranges_and_events; /* high and low halves: one addition orders the bursts by first event */
+    uint64_t ranges_and_events; /* two counts, so that one atomic addition claims both */
     uint64_t per_window_count;
     uint32_t pending_spike_count, unused;
 } cr_window_counts;
 
+/* What the kernels report to the host: counters, the reasons for a stop, and the first fault. */
 typedef struct {
     cr_window_counts window[2];
     uint64_t routed, allocated;
@@ -252,6 +256,7 @@ typedef struct {
     double fault_time;
 } cr_device_status;
 
+/* The buffers and settings that every kernel sees. */
 typedef struct {
     double *values, *constants, *series, *samples, *transfers;
     const int32_t *tables;
@@ -290,20 +295,21 @@ typedef enum {
     CR_LAUNCH_PEEK,              /* stops the run if a halting detector is about to fire */
     CR_LAUNCH_START,             /* the INITIAL blocks */
     CR_LAUNCH_SETTLE,            /* the currents that end an initialisation */
-    CR_LAUNCH_PREPARE_INSTANCES, /* per instance */
-    CR_LAUNCH_SCAN,              /* finds what each flight has due by `horizon` */
-    CR_LAUNCH_EXPAND,            /* turns that into events */
-    CR_LAUNCH_PREPARE_MECHANISM, /* this and the next two: one lane, for `mechanism` over `instances` */
-    CR_LAUNCH_OPAQUE_READ,
-    CR_LAUNCH_OPAQUE_WRITE
+    CR_LAUNCH_PREPARE_INSTANCES, /* each instance's hoisted values */
+    CR_LAUNCH_SCAN,              /* finds the routes of each pending spike that are due by `horizon` */
+    CR_LAUNCH_EXPAND,            /* turns those routes into events */
+    CR_LAUNCH_PREPARE_MECHANISM, /* TABLEs and hoisted constants */
+    CR_LAUNCH_OPAQUE_READ,       /* bbcore_read */
+    CR_LAUNCH_OPAQUE_WRITE       /* bbcore_write */
 } cr_launch_kind;
 
 typedef struct {
     int32_t tile, instance, node;
 } cr_located;
 
+/* The arguments of one launch. */
 typedef struct {
-    int32_t kind;
+    int32_t kind;    /* a cr_launch_kind */
     uint32_t serial; /* rises from launch to launch */
     int32_t parity;  /* of the window */
     int32_t first_tile;
@@ -312,20 +318,21 @@ typedef struct {
     double window_start, horizon;
     double *workspace; /* unless it is shared memory: `workspace_size` doubles per block */
     int64_t workspace_size;
-    int32_t mechanism, instance_count;
+    int32_t mechanism, instance_count; /* for serial launches: see cr_launch_is_serial */
     const cr_located *instances;
     int32_t *ints;
     double *doubles;
 } cr_launch;
 
-/* What a host function gets in place of CUDA's built-in variables. */
+/* What a kernel on the CPU gets in place of CUDA's built-in variables. */
 typedef struct cr_lane {
     int32_t block, lane, lanes;
     double *workspace;
     int (*barrier)(struct cr_lane *lane, int vote); /* true if any lane's vote was */
 } cr_lane;
 
-/* In bin-queue mode an event counts as due just after the step boundary nearest to its time. */
+/* The time at which an event is due. In bin-queue mode that is just after the step boundary nearest to its
+ * own time. */
 CR_FUNCTION double cr_arrival(double time, int bin_queue, double boundary, double dt)
 {
     return bin_queue ? boundary + (floor((time - boundary) / dt + 0.5 + 1e-10) + 1e-6) * dt : time;

@@ -6,7 +6,8 @@
 #include "coreengine/kernel/route.h"
 #include "coreengine/kernel/services.h"
 
-/* With a constant bound, so that the arrays that it indexes end up in registers. */
+/* Loops over a mechanism's ions. The bound is constant, so that the arrays that it indexes end up in
+ * registers. */
 #define CR_EACH_ION(k, type)                                                                                 \
     CR_UNROLLED                                                                                              \
     for (int k = 0; k < CR_IONS_USED; k++)                                                                   \
@@ -17,12 +18,13 @@ typedef struct {
     int32_t mechanism, constants;
     int32_t is_point, has_node, electrode;
     int32_t ion_count, ions[CR_MAX_IONS];
-    uint32_t carried; /* it writes the current */
-    uint32_t live;    /* something reads that during the run; else it is summed for the hand-back only */
+    uint32_t carried; /* the mechanism writes the ion's current */
+    uint32_t live;    /* the current is read during the run; else it is summed in the last step only */
     uint32_t common;  /* all nodes have the same, fixed reversal potential */
 } cr_type;
 
-/* All that does not change within a loop, gathered so that the compiler can see as much. */
+/* The invariants of a loop over instances, copied into one local struct so that the compiler can see that
+ * they do not change. */
 typedef struct {
     cr_type type;
     cr_instance first; /* as if instance 0 lay at node 0 */
@@ -68,7 +70,7 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
 }
 
 #if CR_REPLICAS
-/* Those that replicas share. `ions` has a bit for each ion that has some. */
+/* Adds the columns that replicas share to a frame. `ions` has a bit for each ion that has such columns. */
 CR_FUNCTION void cr_add_replica_shared_columns(cr_frame *frame, uint32_t ions)
 {
     const cr_context *c = frame->first.context;
@@ -138,7 +140,7 @@ CR_FUNCTION int32_t cr_node_of(const cr_frame *frame, cr_offset index)
     CR_EACH_OWNED (c, k, 0, (frame)->first.stride)                                                           \
         visit(frame, k, cr_node_of(frame, k));
 
-/* Leaves the padding out. */
+/* Visits the instances in NEURON's order, without the padding. */
 #define CR_OVER_LIST(c, frame, visit, from, step)                                                            \
     for (int32_t k = (from); k < cr_range_of(c, (frame)->type.mechanism)->count; k += (step)) {              \
         const cr_listed entry = CR_TABLE(c, cr_listed, cr_range_of(c, (frame)->type.mechanism)->listed)[k];  \
@@ -187,7 +189,8 @@ CR_FUNCTION void cr_add_to_ion(const cr_frame *frame, int k, cr_offset node, dou
     frame->first.ion[k][CR_DIDV * frame->first.ion_stride[k] + node] += didv;
 }
 
-/* For one lane at a time per node. A point process's nA become mA/cm2, rounded as nocmodl does. */
+/* Adds an instance's currents to its node's matrix row and ions. Only one lane at a time may do so for a
+ * node. A point process's nA become mA/cm2, rounded as nocmodl does. */
 CR_FUNCTION void cr_add_currents(const cr_frame *frame, cr_offset node, const cr_currents *out)
 {
     bool is_point = frame->type.is_point;
@@ -201,8 +204,8 @@ CR_FUNCTION void cr_add_currents(const cr_frame *frame, cr_offset node, const cr
     }
 }
 
-/* Point processes share nodes, so their currents are first set aside, two rows for the total and two for each
- * ion, and then summed site by site in a fixed order. */
+/* Stores a point process's currents in the scratch: two rows for the total and two for each ion. Point
+ * processes share nodes, so cr_sum_sites then adds them up site by site, in a fixed order. */
 CR_FUNCTION void cr_buffer_currents(const cr_frame *frame, cr_offset index, const cr_currents *out)
 {
     cr_offset stride = frame->first.stride;
@@ -280,7 +283,8 @@ CR_FUNCTION void cr_check_watch(cr_instance *self, int condition, double value, 
     }
 }
 
-/* False for the event of a condition that a WATCH statement has since replaced: NEURON withdraws those. */
+/* Whether an event is still to be delivered. NEURON withdraws the event of a condition that a WATCH statement
+ * has since replaced. */
 CR_FUNCTION bool cr_event_stands(cr_instance *self, const cr_queued_event *event, int32_t first_state)
 {
     if (event->kind != CR_QUEUED_WATCH)

@@ -39,7 +39,8 @@ CR_STEP_PART void cr_apply_plays(cr_context *c)
     cr_barrier(c);
 }
 
-/* Serves the timeline's event, due at `time`. Afterwards another is due at its cursor if it is pending. */
+/* Serves a play record's event, due at `time`. If the record is still pending afterwards, its next event is
+ * due at its cursor. */
 CR_FUNCTION void cr_serve_play_record(const cr_context *c, cr_play_record *play_record, double time)
 {
     double *series = CR_DEVICE_STATE(c)->series;

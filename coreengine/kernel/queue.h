@@ -89,8 +89,9 @@ CR_FUNCTION int32_t cr_chain(const cr_device_state *state, int32_t root, int32_t
     return root;
 }
 
-/* Sorts an inbox into a chain. Lanes then all sort at once, rather than a few in each step while the rest
- * wait. One thread has longer lists, and first deals them out by the step after `t` in which they fall. */
+/* Sorts an inbox into a chain. Sorting at the start of a window lets all lanes do it at once, rather than a
+ * few in each step while the rest wait. A CPU thread has longer lists, so it first buckets the events by
+ * their step after `t`. */
 CR_FUNCTION int32_t cr_sorted(const cr_device_state *state, int32_t list, double t)
 {
 #if CR_LANES
@@ -133,7 +134,7 @@ CR_FUNCTION void cr_queue_remove(const cr_device_state *state, cr_queue *queue, 
     event->child = 0;
 }
 
-/* Any lane may post, as long as no lane opens that inbox meanwhile. */
+/* Puts an event in a queue's inbox. Any lane may, as long as no lane opens that inbox meanwhile. */
 CR_FUNCTION void cr_queue_post(const cr_device_state *state, int32_t queue, int32_t handle)
 {
     cr_event_at(state, handle)->sibling = CR_EXCHANGE(&state->queues[queue].inbox, handle);
@@ -146,7 +147,7 @@ CR_FUNCTION void cr_queue_recycle(const cr_device_state *state, cr_queue *queue,
     queue->spare_count++;
 }
 
-/* A kept event that no queue has had yet, or 0. */
+/* Claims an unused persistent event. Returns its handle, or 0 if the pool is full. */
 CR_FUNCTION int32_t cr_fresh_event(const cr_device_state *state)
 {
     uint32_t handle = CR_ADD(&state->status->persistent_count, 1U);
@@ -166,7 +167,8 @@ CR_FUNCTION bool cr_queue_reserve(const cr_device_state *state, cr_queue *queue,
     return true;
 }
 
-/* The handle of the first of `count` transient events, the others counting down from it; or 0. */
+/* Claims `count` per-window events. Returns the first handle, from which the others count down, or 0 if the
+ * pool is full. */
 CR_FUNCTION int32_t cr_per_window_events(const cr_context *c, int32_t count)
 {
     const cr_device_state *state = CR_DEVICE_STATE(c);

@@ -1,6 +1,6 @@
-/* Spikes become events one window at a time, so a long delay costs one flight rather than an event per
- * connection. Between windows, a thread per flight finds the routes that fall due, and then a thread per
- * event posts it: the work follows the spikes, whatever the size of the network. */
+/* Routing: spikes become events one window at a time, so a long delay costs one pending spike rather than an
+ * event per connection. Between windows, a thread per pending spike finds the routes that fall due, and then
+ * a thread per event posts it. The work follows the spikes, whatever the size of the network. */
 #ifndef CR_ROUTE_H
 #define CR_ROUTE_H
 
@@ -43,8 +43,8 @@ CR_FUNCTION double cr_pending_spike_arrival(const cr_device_state *state, const 
     return cr_arrival(spike.time + delay, state->bin_queue, launch->window_start, state->dt);
 }
 
-/* Makes the connection and posts its event, unless the target is another rank's. The order is that of stored
- * connections: by projection, then source, which reaches a target only once. */
+/* Computes a connection from its rule and posts its event, unless the target is on another rank. Ties are
+ * ordered as for stored connections: by projection, then by source, which reaches a target only once. */
 CR_FUNCTION void cr_post_by_rule(const cr_device_state *state, const cr_launch *launch,
                                  cr_delivery_range range, int32_t route, int32_t handle)
 {
@@ -68,7 +68,9 @@ CR_FUNCTION void cr_post_by_rule(const cr_device_state *state, const cr_launch *
     cr_queue_post(state, port.queue, handle);
 }
 
-/* Changes nothing that a second try would read. */
+/* Makes a delivery range of each pending spike's routes that are due in this window, and carries the spike
+ * over if it has later ones. It does not change its input, so it can be run again after a buffer has
+ * grown. */
 CR_FUNCTION void cr_scan_pending_spikes(const cr_device_state *state, const cr_launch *launch, uint32_t first,
                                         uint32_t stride)
 {
@@ -141,7 +143,8 @@ CR_FUNCTION void cr_expand_delivery_ranges(const cr_device_state *state, const c
     }
 }
 
-/* The end of a source's routes that fall due within this window. The plan keeps those inside the tile. */
+/* Returns the end of a source's near routes, which fall due within this window. The plan keeps their targets
+ * in the source's tile. */
 CR_FUNCTION int32_t cr_near_routes_end(const cr_context *c, cr_sender sender, double time)
 {
     const cr_device_state *state = CR_DEVICE_STATE(c);
@@ -156,8 +159,8 @@ CR_FUNCTION int32_t cr_near_routes_end(const cr_context *c, cr_sender sender, do
     return end;
 }
 
-/* Logs a spike and sends it on its way; or, if a buffer is full, stalls with nothing done and returns false.
- */
+/* Logs a spike, queues the events of its near routes, and leaves it pending for the others. If a buffer is
+ * full it does none of that, stalls and returns false. */
 CR_FUNCTION bool cr_fire(cr_context *c, int32_t source, double time)
 {
     const cr_device_state *state = CR_DEVICE_STATE(c);

@@ -32,7 +32,8 @@ CR_FUNCTION uint32_t cr_word_below(uint32_t word, uint32_t bound)
     return (uint32_t)((uint64_t)word * bound >> 32);
 }
 
-/* A Feistel cipher on a square of side * side numbers, repeated until it lands on a candidate. */
+/* Permutes the candidates: a Feistel cipher on side * side numbers, repeated until the result is a
+ * candidate. */
 CR_FUNCTION uint32_t cr_rule_shuffle(const cr_rule *rule, uint32_t source, uint32_t k)
 {
     philox2x32_key_t key = {{rule->shuffle_key}};

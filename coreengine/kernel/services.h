@@ -1,4 +1,5 @@
-/* The engine's side of mechanisms/instance.h. */
+/* The services that mechanisms/instance.h declares for mechanisms: POINTERs, net_send, net_event, faults and
+ * memory. */
 #ifndef CR_SERVICES_H
 #define CR_SERVICES_H
 
@@ -41,8 +42,8 @@ CR_FUNCTION void cr_set_voltage(cr_instance *self, double v)
         self->context->v[self->node] = v;
 }
 
-/* Queues an event for the instance itself, and returns it. A delivery has reserved spare events beforehand;
- * for INITIAL blocks the host has made the pool large enough. */
+/* Queues an event for the instance itself, and returns its handle, or 0. A delivery has reserved spare events
+ * beforehand; for INITIAL blocks the host has made the pool large enough. */
 CR_FUNCTION int32_t cr_send(cr_instance *self, cr_queued_kind kind, double time, double flag,
                             int32_t instance)
 {
@@ -117,7 +118,8 @@ CR_FUNCTION void cr_net_move(cr_instance *self, double time)
     cr_enqueue(c, c->serving, handle);
 }
 
-/* Firing may have to wait for a buffer to grow, which NET_RECEIVE cannot, so it becomes the next event. */
+/* net_event. Firing may have to wait for a buffer to grow, which NET_RECEIVE cannot do, so it is queued as
+ * the next event. */
 CR_FUNCTION void cr_net_event(cr_instance *self, double time)
 {
     cr_context *c = self->context;

@@ -1,16 +1,20 @@
-/* The cable equation. On entry rhs holds each node's inward current (mA/cm2) and d its slope (S/cm2).
+/* Three solvers for the Hines matrix: the cable equation on a tree, by backward Euler. On entry rhs holds
+ * each node's inward current (mA/cm2) and d its slope (S/cm2).
  *
- * With CR_HINES this is NEURON's elimination, operation for operation.
+ * CR_SOLVER_HINES is NEURON's Hines elimination, operation for operation.
  *
- * Otherwise each row is multiplied by `scale`, which makes the tree a network of conductances: node i has a
+ * The other two multiply each row by `scale`, which makes the tree a network of conductances: node i has a
  * shunt d[i] to ground, a source rhs[i], and a conductance to its parent, and the unknown is the new voltage
  * itself. Eliminating a node hands a share of its shunt and source to each neighbour (a star-mesh transform).
  * Nothing is subtracted, so the result is good to a few ulp however stiff the cable, and no axial currents
  * have to be summed beforehand.
  *
- * One CPU thread eliminates leaves, a row of four to a division, with cells interleaved to hide its latency.
- * Lanes contract the tree: a round also eliminates nodes within chains, which joins their two neighbours, and
- * no two nodes of a round have a neighbour in common. A tree then takes a logarithmic number of rounds. */
+ * CR_SOLVER_VECTOR, for one CPU thread, eliminates leaves in rows of four that share a vector division, with
+ * cells interleaved to hide its latency.
+ *
+ * CR_SOLVER_CONTRACTION, for lanes, contracts the tree: a round also eliminates nodes within chains, which
+ * joins their two neighbours, and no two nodes of a round have a neighbour in common. A tree then takes a
+ * logarithmic number of rounds. */
 #ifndef CR_SOLVE_H
 #define CR_SOLVE_H
 
@@ -22,7 +26,7 @@ typedef int32_t cr_slot;
 typedef uint16_t cr_slot;
 #endif
 
-/* A node without a child names itself as one. */
+/* One node to eliminate, and its neighbours at that time. A node without a child names itself as one. */
 typedef struct CR_ALIGNED(8) {
     cr_slot node, parent;
 #if CR_LANES
@@ -67,7 +71,7 @@ CR_FUNCTION void cr_complete_row(cr_matrix m, cr_offset n, double cm, double sca
     } else {
         m.scratch[2 * n] = shunt;
         m.scratch[2 * n + 1] = source;
-        m.d[n] = m.rhs[n] = 0; /* while they are in the cache */
+        m.d[n] = m.rhs[n] = 0; /* cleared for the next step, while they are in the cache */
     }
 }
 
@@ -113,7 +117,8 @@ CR_STEP_PART void cr_add_capacitance(cr_context *c)
 
 #if CR_HINES
 
-/* The eliminations are in descending order of NEURON's nodes. */
+/* Adds the axial currents and conductances, as NEURON's nrn_rhs and nrn_lhs do. The eliminations are in
+ * descending order of NEURON's nodes. */
 CR_STEP_PART void cr_add_axial_terms(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
@@ -132,7 +137,8 @@ CR_STEP_PART void cr_add_axial_terms(cr_context *c)
     cr_barrier(c);
 }
 
-/* Leaves the change of voltage in rhs. */
+/* Hines: triangularises from the leaves to the roots, then substitutes back. Leaves the change of voltage in
+ * rhs. */
 CR_STEP_PART void cr_solve(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
@@ -160,7 +166,7 @@ CR_STEP_PART void cr_solve(cr_context *c)
 
 #elif CR_CONTRACTION
 
-/* Within an ulp, for a normal number: the hardware's 23 bits and one step of third order. */
+/* 1 / x, within an ulp for a normal number: the hardware's 23 bits and one step of third order. */
 CR_FUNCTION double cr_reciprocal(double x)
 {
 #if CR_ON_GPU
@@ -173,7 +179,7 @@ CR_FUNCTION double cr_reciprocal(double x)
 #endif
 }
 
-/* Afterwards the node's voltage is rhs + d * the parent's + g * the child's. */
+/* Eliminates one node. Afterwards its voltage is rhs + d * the parent's + g * the child's. */
 CR_FUNCTION void cr_eliminate(cr_elimination entry, double *d, double *rhs, double *g)
 {
     bool has_child = entry.child != entry.node;
@@ -206,8 +212,8 @@ CR_FUNCTION void cr_substitute(cr_elimination entry, const double *d, double *rh
     rhs[i] = cr_fma(d[i], rhs[entry.parent], cr_fma(g[i], rhs[entry.child], rhs[i]));
 }
 
-/* The last rounds, from `first` on, have at most an entry per lane of a warp. One warp does them, and the
- * roots, and the way back, with no barrier for the block. */
+/* Solves the last rounds, from `first` on, which have at most an entry per lane of a warp. One warp does
+ * them, the roots and their back-substitution, with no barrier for the block. */
 CR_FUNCTION void cr_solve_centres(cr_context *c, const cr_elimination *list, const int32_t *first,
                                   const int32_t *end)
 {
@@ -232,7 +238,7 @@ CR_FUNCTION void cr_solve_centres(cr_context *c, const cr_elimination *list, con
     }
 }
 
-/* Leaves the new voltage in rhs. */
+/* Contraction: eliminates round by round, then substitutes back. Leaves the new voltage in rhs. */
 CR_STEP_PART void cr_solve(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
@@ -266,8 +272,8 @@ CR_STEP_PART void cr_solve(cr_context *c)
 typedef double cr_pair __attribute__((vector_size(16), may_alias));
 typedef double cr_row __attribute__((vector_size(8 * CR_ROW), may_alias));
 
-/* The stage holds each node's shunt and source side by side, and then two numbers per elimination: afterwards
- * the node's voltage is the offset plus the share of its parent's. */
+/* Eliminates four leaves. The scratch holds each node's shunt and source side by side, and then a share and
+ * an offset per elimination. Afterwards a node's voltage is offset + share * its parent's. */
 CR_FUNCTION void cr_eliminate_row(const cr_elimination *row, cr_pair *nodes, const cr_row *conductance,
                                   cr_row *share, cr_row *offset)
 {
@@ -287,7 +293,8 @@ CR_FUNCTION void cr_eliminate_row(const cr_elimination *row, cr_pair *nodes, con
     nodes[row[3].parent] += to_parent[3] * d;
 }
 
-/* Leaves the new voltage in v, or in rhs if the old one is still needed. */
+/* Vector: eliminates row by row, then substitutes back. Leaves the new voltage in v, or in rhs if the old one
+ * is still needed. */
 CR_STEP_PART void cr_solve(cr_context *c)
 {
     const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);

@@ -1,6 +1,15 @@
-/* NEURON's fixed step, for one tile. It comes after the generated code, whose cr_all_ functions run every
- * mechanism's entries in NEURON's order. A tile can stop after any phase, and within those that handle
- * events: running such a phase again finishes what is left of it. */
+/* NEURON's fixed step, for one tile. The phases of a step from time t are:
+ *
+ *   CR_DETECT     threshold detectors fire
+ *   CR_WATCH      WATCH conditions queue their events
+ *   CR_DELIVER    events due by t + dt/2 are delivered
+ *   CR_VOLTAGES   at t + dt/2: plays, currents, the matrix solve, the new voltages, gap junctions out
+ *   CR_STATES     at t + dt: plays, gap junctions in, states, diffusion, recording
+ *   CR_FINISH     events due by t + dt are delivered
+ *
+ * A tile can stop after any phase, and within those that handle events: running such a phase again finishes
+ * what is left of it. This file follows the generated code, whose cr_all_ functions run every mechanism's
+ * entries in NEURON's order. */
 #ifndef CR_STEP_H
 #define CR_STEP_H
 
@@ -29,6 +38,7 @@ CR_OUTLINED int cr_cross_upwards(CR_CALLER, int32_t detector)
     return c->signals;
 }
 
+/* Fires each detector that has crossed its threshold upwards. */
 CR_STEP_PART void cr_detect(cr_context *c)
 {
     CR_EACH (c, k, c->tile->detector_count) {
@@ -46,6 +56,7 @@ CR_STEP_PART void cr_detect(cr_context *c)
     }
 }
 
+/* Stops the run if a halting detector is about to fire, and changes nothing else. */
 CR_FUNCTION void cr_peek(cr_context *c)
 {
     const cr_tile *tile = c->tile;
@@ -57,7 +68,8 @@ CR_FUNCTION void cr_peek(cr_context *c)
     }
 }
 
-/* Takes the first event of the queue being served; or stalls, leaves it there and returns false. */
+/* Delivers the first event of the queue being served. If it cannot, it stalls, leaves the event there and
+ * returns false. */
 CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
 {
     const cr_device_state *state = CR_DEVICE_STATE(c);
@@ -112,6 +124,7 @@ CR_OUTLINED int cr_serve_queue(CR_CALLER, int32_t k, double horizon)
     return c->signals;
 }
 
+/* Delivers the events that are due by `horizon` (ms), a queue per lane. */
 CR_STEP_PART void cr_deliver(cr_context *c, double horizon)
 {
     CR_EACH (c, k, c->tile->queue_count) {
@@ -135,7 +148,7 @@ CR_STEP_PART void cr_clear_matrix(cr_context *c)
     }
 }
 
-/* Takes the solver's result, and leaves the matrix cleared. */
+/* Updates the voltages from the solver's result, computes i_cap and i_membrane_, and clears the matrix. */
 CR_STEP_PART void cr_update_voltages(cr_context *c)
 {
     const cr_tile *tile = c->tile;
@@ -173,7 +186,8 @@ CR_STEP_PART void cr_update_voltages(cr_context *c)
     cr_clear_matrix(c);
 }
 
-/* Steps use the two halves of the buffer in turn: a tile may export before another has imported. */
+/* The gap junctions' buffer for a step. Steps use its two halves in turn, since a tile may export before
+ * another has imported. */
 CR_FUNCTION double *cr_transfers(const cr_context *c, int64_t step)
 {
     return CR_DEVICE_STATE(c)->transfers +
@@ -183,15 +197,25 @@ CR_FUNCTION double *cr_transfers(const cr_context *c, int64_t step)
 CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
 {
     const cr_tile *tile = c->tile;
+
+    /* Apply continuous Vector.play. */
     if (CR_PLAY_RECORDS && tile->play_count)
         cr_apply_plays(c);
+
+    /* Accumulate the membrane currents and conductances of all mechanisms. */
     cr_all_before_breakpoint(c);
     cr_all_currents(c);
+
+    /* Complete the matrix and solve it. */
     cr_refresh(c);
     cr_add_capacitance(c);
     cr_solve(c);
+
+    /* Update the voltages and the capacitive currents. */
     cr_update_voltages(c);
     cr_barrier(c);
+
+    /* Export the sources of gap junctions. */
     if (CR_TRANSFERS && tile->export_count) {
         const cr_link *links = CR_TABLE(c, cr_link, tile->exports);
         CR_EACH (c, k, tile->export_count)
@@ -200,6 +224,7 @@ CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
     }
 }
 
+/* Writes this step's sample of each probe: a weighted sum of values. */
 CR_STEP_PART void cr_record(cr_context *c, int64_t step)
 {
     const cr_device_state *state = CR_DEVICE_STATE(c);
@@ -216,7 +241,7 @@ CR_STEP_PART void cr_record(cr_context *c, int64_t step)
         }
         if (CR_REPLICAS)
             row = row * state->replica_count + c->replica;
-        double sum = -0.; /* which leaves a single term as it is */
+        double sum = -0.; /* adding to -0 leaves a single term as it is, even -0 */
         CR_ROLLED
         for (int32_t j = probe.first_term; j < probe.first_term + probe.term_count; j++)
             sum += weights[j] * cr_read(c, terms[j]);
@@ -228,24 +253,34 @@ CR_STEP_PART void cr_record(cr_context *c, int64_t step)
 CR_FUNCTION void cr_step_states(cr_context *c, int64_t step)
 {
     const cr_tile *tile = c->tile;
+
+    /* Apply continuous Vector.play again, at the end of the step. */
     if (CR_PLAY_RECORDS && tile->play_count)
         cr_apply_plays(c);
+
+    /* Import the targets of gap junctions. */
     if (CR_TRANSFERS && tile->import_count) {
         const cr_link *links = CR_TABLE(c, cr_link, tile->imports);
         CR_EACH (c, k, tile->import_count)
             *cr_address(c, links[k].value_offset) = cr_transfers(c, step)[links[k].slot];
         cr_barrier(c);
     }
+
+    /* Integrate the mechanisms' states, and then longitudinal diffusion. */
     cr_all_states(c);
     cr_all_diffuse(c);
+
+    /* Run the AFTER SOLVE and BEFORE STEP blocks. */
     cr_all_after_solve(c);
     cr_all_before_step(c);
     cr_barrier(c);
+
+    /* Take the samples. */
     if (tile->probe_count)
         cr_record(c, step);
 }
 
-/* False if the phase is left unfinished. An initialisation only delivers events. */
+/* Runs one phase, and returns false if it is left unfinished. An initialisation only delivers events. */
 CR_FUNCTION bool cr_run_phase(cr_context *c, int32_t phase, int64_t step)
 {
     double half = .5 * CR_DEVICE_STATE(c)->dt;
@@ -269,6 +304,7 @@ CR_FUNCTION bool cr_run_phase(cr_context *c, int32_t phase, int64_t step)
     return cr_vote_on_phase(c);
 }
 
+/* Runs phases from the tile's clock up to the launch's `until`, or until one stalls. */
 CR_FUNCTION void cr_advance(cr_context *c)
 {
     int64_t position = CR_DEVICE_STATE(c)->clocks[c->tile_index].position;
@@ -303,6 +339,7 @@ CR_FUNCTION void cr_advance(cr_context *c)
 }
 
 #if CR_INITIAL
+/* The first half of finitialize: the INITIAL blocks. */
 CR_FUNCTION void cr_start(cr_context *c)
 {
     cr_all_before_initial(c);
@@ -311,6 +348,7 @@ CR_FUNCTION void cr_start(cr_context *c)
     cr_all_after_initial(c);
 }
 
+/* The second half of finitialize: the currents at the initial voltages. */
 CR_FUNCTION void cr_settle(cr_context *c)
 {
     const cr_tile *tile = c->tile;

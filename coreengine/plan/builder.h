@@ -47,8 +47,10 @@ typedef struct {
 /* Appends a zeroed table and sets *offset. The result is valid until the next call; NULL if there is no
  * memory. */
 void *cr_builder_table(cr_builder *b, int32_t *offset, size_t count, size_t size);
+
+/* Reserve `count` doubles, and return the offset of the first. */
 int32_t cr_builder_values(cr_builder *b, int64_t count);
-int32_t cr_builder_replica_shared(cr_builder *b, int64_t count); /* the same, unless there are replicas */
+int32_t cr_builder_replica_shared(cr_builder *b, int64_t count); /* in the values if there are no replicas */
 
 bool cr_classes_make(const cr_model *model, cr_arena *arena, cr_classes *out);
 
@@ -61,7 +63,7 @@ void cr_build_runs(cr_builder *b, int32_t mechanism);
 /* Numbers a mechanism's instances and gives them their columns. */
 void cr_build_range(cr_builder *b, int32_t mechanism);
 
-/* Adds its tables of queues, POINTERs and connections, once all instances are numbered. */
+/* Adds a mechanism's tables of queues, POINTERs and connections, once all instances are numbered. */
 void cr_build_links(cr_builder *b, int32_t mechanism);
 
 #endif

@@ -1,3 +1,4 @@
+/* The order of elimination for each of the three solvers. */
 #include "coreengine/plan/elimination_order.h"
 
 #include <stdbool.h>
@@ -30,7 +31,7 @@ void cr_order_for_hines(const int32_t *parent, int32_t count, cr_elimination_ord
     add_roots(parent, count, out);
 }
 
-/* The exclusive or of a node's neighbours names the last one that is left. */
+/* Each node keeps the exclusive or of its remaining neighbours, which for a leaf is its one neighbour. */
 void cr_order_for_vector(const int32_t *parent, int32_t count, cr_elimination_order *out)
 {
     int32_t *degree = out->work;
@@ -68,7 +69,7 @@ void cr_order_for_vector(const int32_t *parent, int32_t count, cr_elimination_or
 
 typedef struct {
     int32_t *parent, *child_count;
-    int32_t *children; /* their exclusive or */
+    int32_t *children; /* the exclusive or of the node's children */
     int32_t *touched;  /* the last round, from 1, that changed the node */
 } forest;
 

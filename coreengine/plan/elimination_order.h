@@ -5,12 +5,13 @@
 
 #include <stdint.h>
 
-/* The node, and its neighbours at that time. `child` is the node itself if it has none. */
+/* A node to eliminate, and its neighbours at that time. `child` is the node itself if it has none. */
 typedef struct {
     int32_t node, parent, child;
 } cr_eliminated_node;
 
-/* The caller provides room: `cuts` for every node, `rounds` for two more, `work` for five ints a node. */
+/* The caller provides room: an elimination for every node, `rounds` for two more, and `work` for five ints a
+ * node. */
 typedef struct {
     cr_eliminated_node *eliminations; /* in order; the roots come last */
     int32_t *rounds;                  /* where each starts, and where the last ends */
@@ -20,7 +21,7 @@ typedef struct {
 
 /* `parent` gives an earlier node, or -1 for a root. */
 
-/* NEURON's: from the last node to the first, as one round. */
+/* NEURON's Hines order: from the last node to the first, as one round. */
 void cr_order_for_hines(const int32_t *parent, int32_t count, cr_elimination_order *out);
 
 /* Leaves first, layer by layer, as one round. It ends at each tree's centre, which becomes the root. */

@@ -101,7 +101,7 @@ static void place_points(cr_builder *b, const part *p)
         nodes[p->placement->slot[p->instances[k]] = next[node]++] = node;
     }
     for (int32_t k = range->count; nodes && k < range->stride; k++)
-        nodes[k] = nodes[0]; /* which has the ions that the padding will read */
+        nodes[k] = nodes[0]; /* the padding reads ions too, and this node has them */
     memset(next, 0, (size_t)b->tile.node_count * sizeof *next);
     range->site_scale = cr_builder_replica_shared(b, range->site_count);
     if (p->binding->code.entries[NMODL_CURRENTS].present)
@@ -123,7 +123,7 @@ void cr_build_range(cr_builder *b, int32_t m)
     for (int32_t k = 0; kind == CR_ARTIFICIAL && k < p.range->count; k++)
         p.placement->slot[p.instances[k]] = k;
     int64_t stride = p.range->stride;
-    if (p.binding->replica_shared) /* an ion, which then has only its currents here */
+    if (p.binding->replica_shared) /* an ion, of which each replica has only the two current columns */
         p.range->data = (int32_t)(cr_builder_values(b, 2 * stride) - CR_ION_CURRENT * stride);
     else
         p.range->data = cr_builder_values(b, p.binding->column_count * stride);
@@ -177,7 +177,8 @@ static void add_connections(cr_builder *b, const part *p, cr_buckets incoming)
     }
 }
 
-/* The field _diffusion names a parent by its node's position among the cell's nodes. Parents come first. */
+/* Adds the tree along which a mechanism diffuses. The field _diffusion names a parent by its node's position
+ * among the cell's nodes. Parents come first. */
 static void add_diffusion(cr_builder *b, const part *p)
 {
     const cr_mechanism *mechanism = p->mechanism;

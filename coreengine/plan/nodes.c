@@ -51,7 +51,8 @@ static int32_t split_classes(const cr_model *model, int32_t *of_node, class_node
     return count;
 }
 
-/* Ions weigh most in the order, since an ion has entries for all nodes from its first to its last. */
+/* Sorts the classes by their mechanisms. Ions are compared first, to keep an ion's nodes together: it has
+ * entries for all nodes from its first to its last. */
 static bool rank_classes(const cr_model *model, class_node *tree, int32_t tree_size, cr_arena *arena,
                          cr_classes *out)
 {
@@ -142,8 +143,8 @@ static void assign_slots(cr_builder *b, const int32_t *nodes, int32_t count)
         next[b->spans[s].class_index] = 0;
 }
 
-/* Gives each cut its place in the table, in `places`, and returns the length without the roots. No node of a
- * row may be the parent of another, so rows have gaps. */
+/* Gives each elimination its position in the table, and returns the table's length without the roots. In a
+ * row of the vector solver no node may be the parent of another, so rows have gaps. */
 static int32_t position_eliminations(const cr_builder *b, int32_t count, int32_t *positions)
 {
     const cr_eliminated_node *eliminations = b->order.eliminations;
@@ -176,7 +177,8 @@ static void add_eliminations(cr_builder *b, const int32_t *nodes, int32_t count,
     size_t size = width * (size_t)(length + b->order.root_count);
     void *table = cr_builder_table(b, &b->tile.eliminations, size, plan->wide ? 4 : 2);
     for (size_t k = 0; table && plan->request.solver == CR_SOLVER_VECTOR && k < size; k++)
-        set_slot(plan, table, k, b->tile.node_count - 1 - (int32_t)(k % 2)); /* gaps work on padding */
+        set_slot(plan, table, k,
+                 b->tile.node_count - 1 - (int32_t)(k % 2)); /* a gap eliminates a padding node */
     for (int32_t k = 0; table && k < count; k++) {
         cr_eliminated_node elimination = b->order.eliminations[k];
         const int32_t ends[] = {elimination.node, elimination.parent, elimination.child};

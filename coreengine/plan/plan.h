@@ -12,7 +12,7 @@ typedef struct {
     bool lanes;        /* many lanes share a tile, rather than one vector thread */
     cr_solver solver;  /* the engine fills this in */
     int32_t tile_cost; /* the largest tile worth making, in nodes */
-    int32_t min_tiles; /* that keep the device busy */
+    int32_t min_tiles; /* enough to keep the device busy */
     int32_t threads;   /* for planning */
 } cr_plan_request;
 
@@ -34,16 +34,16 @@ typedef struct {
     cr_arena arena;
     cr_plan_request request;
 
-    /* Units are what cannot be split: cells, then artificial cells, then scalars, and a last one for what
-     * belongs to none of those. */
+    /* A unit is the smallest part of a model that is assigned to a tile. The units are the cells, then the
+     * artificial cells, then the scalars, and a last one for what belongs to none of those. */
     int32_t cell_count, first_scalar_unit, unit_count;
     int32_t *cell;        /* per node */
     int32_t *unit_tile;   /* per unit */
-    int32_t *unit_leader; /* per unit: the unit whose one queue it has to share, or -1 */
+    int32_t *unit_leader; /* per unit: the unit whose event queue it has to share, or -1 */
     int32_t tile_count, window;
 
-    int32_t *stand_in;        /* per node: itself, or the neighbour of a free end that is left out */
-    cr_buckets nodes;         /* those kept */
+    int32_t *stand_in;        /* per node: itself or, for a pruned end of a section, its neighbour */
+    cr_buckets nodes;         /* by tile, without the pruned ends */
     int32_t *node_slot;       /* per node: its index in the tile */
     int32_t *edge_slot;       /* per node: where the solver keeps the conductance to the node's parent */
     cr_placement *placements; /* per mechanism */
@@ -62,8 +62,8 @@ typedef struct {
 
     int32_t *play_record_queue; /* plays, then samplers */
     cr_transfer_map transfers;
-    bool splits_steps; /* a transfer crosses tiles */
-    bool halts;
+    bool splits_steps; /* a gap junction joins two tiles, so every step ends a launch */
+    bool halts;        /* some detector stops the run when it fires */
 
     cr_sender *senders;
     cr_route *routes;
@@ -88,7 +88,8 @@ cr_status cr_plan_lay_out(const cr_model *model, const cr_bindings *bindings, cr
 cr_status cr_plan_route(const cr_model *model, cr_plan *plan, cr_error *err);
 cr_status cr_plan_rules(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
 
-int32_t cr_rules_window(const cr_model *model, int32_t window); /* shortened as the projections require */
+int32_t cr_rules_window(const cr_model *model,
+                        int32_t window); /* `window`, shortened to the projections' least delay */
 
 /* For how many steps a connection lets its two ends run apart; 0 if they must share a queue. */
 int32_t cr_window_of(const cr_model *model, double delay, bool from_process);
@@ -110,7 +111,7 @@ typedef struct {
 
 cr_column_terms cr_terms_of(const cr_model *model, const cr_plan *plan, int32_t column);
 
-/* In doubles, as kernel/entry.h divides it up. */
+/* The size of a tile's workspace, in doubles. */
 int64_t cr_workspace_size(const cr_model *model, const cr_tile *tile, bool resident);
 
 static inline const cr_tile *cr_plan_tile(const cr_plan *plan, int32_t tile)
@@ -123,7 +124,7 @@ static inline const cr_range *cr_plan_range(const cr_plan *plan, int32_t tile, i
     return (const cr_range *)(cr_plan_tile(plan, tile) + 1) + mechanism;
 }
 
-/* Where a mechanism's joint columns begin, in a plan for replicas. */
+/* Where a mechanism's replica-shared columns begin, in a plan for replicas. */
 static inline int32_t *cr_plan_replica_shared(const cr_plan *plan, int32_t tile, int32_t mechanism)
 {
     return plan->tables + plan->tile_tables[tile] + cr_plan_tile(plan, tile)->replica_shared_columns +
@@ -143,7 +144,7 @@ static inline bool cr_needs_list(const cr_binding *binding, bool lanes, cr_bindi
            (!lanes && binding->scalar);
 }
 
-/* Timelines are the plays, then the samplers. */
+/* The variable of a play record. Play records are numbered as the model's plays, then its samplers. */
 static inline cr_ref cr_play_record_ref(const cr_model *model, int32_t play_record)
 {
     return play_record < model->play_count ? model->plays[play_record].target

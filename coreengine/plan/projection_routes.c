@@ -1,5 +1,5 @@
-/* The engine's side of projections that are never stored. Each pair of a projection and one of its sources is
- * a sender of its own, after the model's, whose routes are numbered from 0 and made by the rule. */
+/* Plans the projections whose connections are never stored. Each pair of a projection and one of its sources
+ * is a sender of its own, after the model's, whose routes are numbered from 0 and computed by the rule. */
 #include "coreengine/model/projection.h"
 #include "coreengine/plan/plan.h"
 

@@ -39,7 +39,8 @@ void *cr_builder_table(cr_builder *b, int32_t *offset, size_t count, size_t size
 static int32_t take_values(cr_builder *b, int64_t *taken, int64_t count)
 {
     int64_t first = *taken;
-    *taken += round_up(count, b->plan->request.lanes ? 4 : CR_VECTOR); /* a sector; a cache line */
+    *taken += round_up(
+        count, b->plan->request.lanes ? 4 : CR_VECTOR); /* a GPU's 32-byte sector, or a CPU's cache line */
     b->failed |= *taken > INT32_MAX;
     return b->failed ? 0 : (int32_t)first;
 }
@@ -69,7 +70,8 @@ static cr_value_offset offset_of(const cr_builder *b, cr_ref ref)
     return cr_value_offset_of(b->model, b->bindings, b->plan, ref);
 }
 
-/* Receivers and entangled groups take the tile's queues in turn. */
+/* Chooses the queue for a receiver. Receivers take the tile's queues in turn, but units with the same leader
+ * share one. */
 static int32_t next_queue(cr_builder *b, int32_t unit, int32_t *turn)
 {
     int32_t leader = b->plan->unit_leader[unit < 0 ? b->plan->unit_count - 1 : unit];
@@ -146,7 +148,8 @@ static void add_probes(cr_builder *b)
     }
 }
 
-/* Of two plays into one variable the later wins, as in NEURON; lanes would race. */
+/* Whether a later play writes the same variable. The later one wins, as in NEURON, so the earlier is dropped:
+ * lanes would race. */
 static bool is_overwritten(const cr_builder *b, const int32_t *play_records, int32_t count, int32_t k)
 {
     enum { LOOK_AHEAD = 4096 };
@@ -228,7 +231,7 @@ static void build_tile(cr_builder *b)
     plan->value_count += b->value_count;
 }
 
-/* Sorts by the tiles in b->keys. */
+/* Sorts `count` items by tile, which the caller has put in b->keys. */
 static void sort_by_tile(cr_builder *b, cr_arena *arena, int32_t count, cr_buckets *out)
 {
     *out = cr_buckets_make(arena, b->keys, count, b->plan->tile_count);

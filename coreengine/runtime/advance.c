@@ -1,7 +1,8 @@
-/* The run: window after window is queued, and the host looks in only between batches of them.
+/* Advances the model: queues window after window, and between batches of them reports spikes and samples and
+ * exchanges spikes with other ranks.
  *
  * A window reaches from just after one step's detectors to just after a later step's. Spikes are routed
- * before each, and with gap junctions between tiles it is cut once more in every step. */
+ * before each. With gap junctions between tiles, every step also ends a launch after its voltages. */
 #include "coreengine/base/clock.h"
 #include "coreengine/runtime/engine_impl.h"
 #include "coreengine/runtime/spike_sort.h"
@@ -26,7 +27,7 @@ typedef struct {
     double batch_t;
     cr_spike *spikes; /* not yet reported */
     size_t spike_count;
-    cr_pending_spike *log; /* as copied from the device, and not yet among them */
+    cr_pending_spike *log; /* copied from the device, and not yet added to `spikes` */
     size_t log_count, log_room;
 } run;
 
@@ -121,7 +122,7 @@ static cr_status inject_inputs(cr_engine *engine, double until, cr_arena *scratc
     return cr_engine_inject(engine, pending_spikes, count, err);
 }
 
-/* Appends the copy of the log to the run's spikes. */
+/* Gives the logged spikes their gids, and appends them to those not yet reported. */
 static cr_status name_spikes(run *r, cr_error *err)
 {
     if (!r->log_count)
@@ -138,7 +139,7 @@ static cr_status name_spikes(run *r, cr_error *err)
     return CR_OK;
 }
 
-/* Spikes stamped `until` or later wait, since earlier ones may still come. */
+/* Sorts the spikes and reports those before `until`. Later ones wait, since earlier ones may still come. */
 static cr_status report_spikes(run *r, double until, cr_error *err)
 {
     CR_TRY(name_spikes(r, err));
@@ -216,7 +217,8 @@ static cr_status receive_spikes(run *r, cr_arena *scratch, cr_error *err)
     return cr_engine_inject(engine, pending_spikes, count, err);
 }
 
-/* Sends the new spikes. Unless `wait`, the others' may arrive during the next batch. */
+/* Sends this rank's new spikes and receives the other ranks'. Unless `wait`, those may arrive during the next
+ * batch. */
 static cr_status exchange_spikes(run *r, bool wait, cr_arena *scratch, cr_error *err)
 {
     cr_spike_exchange *ranks = &r->engine->ranks;
@@ -263,7 +265,7 @@ static cr_status finish_batch(run *r, bool wait, cr_arena *scratch, cr_error *er
     CR_TRY(drain_log(r, err));
     if (observer->progress)
         r->stopping |= observer->progress(observer->context, engine->t);
-    /* One more step, known to be the last, leaves every variable up to date. */
+    /* A stop takes one more step, marked as the last, so that the kernels store every variable. */
     if (engine->ranks.exchange)
         CR_TRY(exchange_spikes(r, wait, scratch, err));
     else if (r->stopping)
@@ -275,7 +277,8 @@ static cr_status finish_batch(run *r, bool wait, cr_arena *scratch, cr_error *er
     return CR_OK;
 }
 
-/* A batch of no steps checks the detectors and exchanges their spikes. */
+/* Runs one batch and reports its results. A batch of no steps only checks the detectors and exchanges their
+ * spikes. */
 static cr_status run_batch(run *r, int64_t steps, cr_error *err)
 {
     cr_arena scratch = {0};
@@ -288,7 +291,8 @@ static cr_status run_batch(run *r, int64_t steps, cr_error *err)
     return status;
 }
 
-/* Whole windows if they are short enough; the observer must get its turn even if one takes seconds. */
+/* The steps of the next batch: whole windows, unless one window takes so long that the observer would wait
+ * for seconds. */
 static int64_t next_batch(const cr_engine *engine, double steps_per_second)
 {
     const cr_plan *plan = &engine->plan;

@@ -1,4 +1,4 @@
-/* The inside of a cr_engine, for the files that make it up. */
+/* The inside of a cr_engine, and the functions that the files of runtime/ share. */
 #ifndef CR_RUNTIME_ENGINE_IMPL_H
 #define CR_RUNTIME_ENGINE_IMPL_H
 
@@ -7,7 +7,7 @@
 #include "coreengine/engine.h"
 #include "coreengine/runtime/spike_exchange.h"
 
-/* A buffer for each pointer of cr_device_state, and for the arguments of serial jobs. */
+/* A buffer for each pointer of cr_device_state, and for the arguments of serial launches. */
 typedef enum {
     CR_BUFFER_VALUES,
     CR_BUFFER_REPLICA_SHARED,
@@ -61,7 +61,7 @@ struct cr_engine {
     cr_differences differences;
     cr_bindings bindings;
     cr_plan plan;
-    cr_digest structure; /* that the plan was made for */
+    cr_digest structure; /* of the model that the plan was made for */
     bool planned;
     char *source; /* of the program that the back end has */
     cr_tile_groups groups;
@@ -81,21 +81,23 @@ struct cr_engine {
     cr_event *inputs; /* the model's CR_EVENT_SPIKEs, by time */
     int32_t input_count, next_input;
     int64_t series_size;
-    size_t event_room; /* in the model's array */
+    size_t event_room; /* the capacity of model->events */
     cr_trace_rows *trace_rows;
     int32_t batch_limit; /* the steps whose samples the buffer holds */
     cr_engine_stats stats;
 };
 
+/* What to load. */
 typedef struct {
     const cr_model *model;
     const cr_replicas *replicas; /* may be NULL */
     cr_model *to_initialise;     /* the same model, if the load is for its initialisation */
 } cr_load;
 
+/* engine.c: translates, plans, compiles and uploads. */
 cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err);
 
-/* upload.c: the state, once there are a plan and a program. */
+/* upload.c: sends the model's state to the device, once there are a plan and a program. */
 cr_status cr_engine_upload(cr_engine *engine, cr_load load, cr_error *err);
 
 /* launches.c: the device's queue of work. */
@@ -115,12 +117,12 @@ cr_status cr_engine_inject(cr_engine *engine, const cr_pending_spike *pending_sp
 /* Gives the buffers in `which` (CR_FULL_ bits) room for `count` items, keeping what they hold. */
 cr_status cr_engine_grow(cr_engine *engine, uint32_t which, uint64_t count, cr_error *err);
 
-/* faults.c */
+/* faults.c: turns the fault in device_status into an error. */
 cr_status cr_engine_fault(const cr_engine *engine, cr_error *err);
 
-/* image.c: the device's numbers on the host, for one replica at a time. */
+/* staging.c: the host's copy of the device's values, for one replica at a time. */
 
-/* On the CPU these point into the buffers themselves. Without replicas `joint` is `values`. */
+/* On the CPU these point into the buffers themselves. Without replicas, `replica_shared` is `values`. */
 typedef struct {
     int32_t replica;
     double *values, *replica_shared, *constants;
@@ -133,20 +135,21 @@ void cr_staging_select(const cr_engine *engine, cr_staging *staging, int32_t rep
 cr_status cr_staging_send(const cr_engine *engine, cr_staging staging, cr_error *err);
 cr_status cr_staging_finish(cr_engine *engine, cr_staging staging, cr_error *err);
 
-/* From the device: the first replica, and then any other in its place. */
+/* From the device: view gives the first replica, and fetch replaces it with any other. */
 cr_status cr_staging_view(const cr_engine *engine, cr_arena *arena, cr_staging *out, cr_error *err);
 cr_status cr_staging_fetch(const cr_engine *engine, cr_staging *staging, int32_t replica, cr_error *err);
 
-/* values.c: numbers, between the model and the layout. */
+/* values.c: copies values between the model's order and the tiles'. */
 
-/* The first replica brings what they all share. */
+/* Loading the first replica also loads what all replicas share. */
 void cr_values_load(const cr_engine *engine, cr_staging staging);
+/* May add fields to the model, and then binds them in the engine. */
 cr_status cr_values_store(cr_engine *engine, cr_staging staging, cr_model *model, cr_error *err);
 
 /* The handle of the event that an instance's net_move would move; NULL if its mechanism has none. */
 double *cr_movable_handle(const cr_engine *engine, double *values, int32_t tile, int32_t m, int32_t slot);
 
-/* pending.c: events and timelines, to the device. */
+/* events_upload.c: sends pending events and play records to the device. */
 
 /* The queues as the host builds them: everything waits in an inbox. */
 typedef struct {
@@ -167,7 +170,7 @@ cr_status cr_events_upload_finish(cr_engine *engine, const cr_events_upload *upl
 /* Adds the spikes that are pending in projections, once the state is bound. */
 cr_status cr_events_upload_rule_spikes(cr_engine *engine, cr_arena *scratch, cr_error *err);
 
-/* harvest.c: the same, from the device. */
+/* events_download.c: brings them back into the model. */
 
 typedef struct cr_events_download cr_events_download;
 
@@ -176,7 +179,7 @@ cr_status cr_events_download_begin(cr_engine *engine, cr_arena *scratch, cr_even
 cr_status cr_events_download_store(cr_events_download *self, cr_staging staging, cr_model *model,
                                    cr_error *err);
 
-/* chores.c: what runs once per load or collect. */
+/* mechanism_setup.c: mechanism code that runs once per load or collect. */
 
 /* One mechanism's opaque data, for one replica after another. */
 typedef struct {
@@ -192,14 +195,14 @@ cr_status cr_setup_run(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, 
 cr_status cr_setup_write_opaque(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
 cr_status cr_setup_store_opaque(const cr_opaque *opaque, int32_t replica, cr_model *model, cr_error *err);
 
-/* initialise.c: loads a replica's values after the part of finitialize that needs the translated mechanisms
- * and the other ranks. `saved` has room for a double per transfer target. */
+/* initialise.c: as cr_values_load, after the start of finitialize, which clears the connections' later
+ * weights and sets the targets of gap junctions. `saved` has room for a double per transfer target. */
 void cr_values_preset(cr_engine *engine, cr_model *model, cr_staging staging, double *saved);
 
-/* replicas.c: refuses copies that the mechanisms would not keep apart. */
+/* replica_check.c: refuses copies that the mechanisms would not keep apart. */
 cr_status cr_replicas_check(const cr_engine *engine, cr_error *err);
 
-/* specimen.c: gives file-level LOCALs that the model lacks the values that INITIAL would. */
+/* file_locals.c: computes the file-level LOCALs that the model lacks, by running INITIAL. */
 cr_status cr_engine_recompute_locals(cr_engine *engine, cr_error *err);
 
 /* advance.c: reports and exchanges the spikes of an initialisation. */

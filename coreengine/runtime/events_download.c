@@ -20,7 +20,7 @@ struct cr_events_download {
     int32_t **instance_at; /* per mechanism: [first of the tile's bucket + slot] */
     int32_t *stack;
 
-    double *values; /* of the present replica, like the events */
+    double *values; /* the present replica's values; the events below are its too */
     ordered_event *events;
     size_t count;
 };
@@ -63,7 +63,8 @@ static void download_event(cr_events_download *self, int32_t tile, int32_t handl
     self->events[self->count++] = (ordered_event){event, queued->order};
 }
 
-/* Between advances every transient event has been delivered. */
+/* Lists the events in a queue's inbox and heap. All are persistent, since between advances every per-window
+ * event has been delivered. */
 static void download_queue(cr_events_download *self, int32_t tile, const cr_queue *queue)
 {
     size_t depth = 0;

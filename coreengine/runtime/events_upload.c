@@ -62,7 +62,8 @@ static int64_t append(double *series, int64_t *size, const double *items, int32_
     return first;
 }
 
-/* With `series` NULL it only counts. An initialisation leaves the samples at time 0 to the run. */
+/* Makes a play record, and appends its times and values to `series`, or with `series` NULL only adds to
+ * *size. An initialisation leaves the samples at time 0 to the run. */
 static cr_play_record play_record_of(const cr_engine *engine, int32_t index, double *series, int64_t *size)
 {
     const cr_model *model = engine->model;
@@ -96,7 +97,8 @@ static cr_play_record play_record_of(const cr_engine *engine, int32_t index, dou
     return play_record;
 }
 
-/* All replicas have the same series. */
+/* Adds a replica's play records and posts their first events. Only the first replica writes the series, which
+ * all share. */
 static void add_play_records(const cr_engine *engine, int32_t replica, cr_queue *queues,
                              cr_events_upload *upload)
 {
@@ -117,8 +119,8 @@ static void add_play_records(const cr_engine *engine, int32_t replica, cr_queue 
     }
 }
 
-/* INITIAL blocks cannot wait for a buffer to grow, so an initialisation has room for all that they can send.
- */
+/* The most events that the INITIAL blocks can send. They cannot wait for a buffer to grow, so the room is
+ * made beforehand. */
 static uint64_t initial_sends(const cr_engine *engine)
 {
     const cr_model *model = engine->model;

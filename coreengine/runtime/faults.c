@@ -33,7 +33,7 @@ static const char *cause_of(int32_t fault)
     }
 }
 
-/* -1 if the fault belongs to no unit in particular. */
+/* The unit (see cr_plan) in which the fault happened, or -1 if it belongs to none. */
 static int32_t faulty_unit(const cr_engine *engine)
 {
     const cr_device_status *device_status = &engine->device_status;

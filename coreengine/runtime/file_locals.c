@@ -1,5 +1,5 @@
-/* A model of one compartment and one instance of a mechanism, to find out what its INITIAL block makes of its
- * file-level LOCALs. */
+/* Computes a mechanism's file-level LOCALs when the model lacks them, by initialising a model of one
+ * compartment with one instance of the mechanism. */
 #include "coreengine/base/warning.h"
 #include "coreengine/runtime/engine_impl.h"
 
@@ -15,7 +15,7 @@ static cr_mechanism lone_instance(cr_arena *arena, const char *name, cr_mechanis
                           .data = CR_NEW(arena, double, columns)};
 }
 
-/* The node, with room for the mechanism after its ions. */
+/* Gives the model its one node, and room for the ions and the mechanism. */
 static cr_status add_compartment(cr_model *model, int ion_count, cr_error *err)
 {
     cr_arena *arena = &model->arena;
@@ -46,7 +46,7 @@ static cr_status copy_instance(cr_model *model, const cr_mechanism *from, int32_
     return CR_OK;
 }
 
-/* POINTERs lead to copies of what they lead to. */
+/* Points each POINTER of the copy at a scalar that holds the original target's value. */
 static cr_status copy_pointers(const cr_model *model, const cr_mechanism *from, cr_model *copy,
                                cr_mechanism *to, cr_error *err)
 {

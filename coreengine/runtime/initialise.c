@@ -55,7 +55,7 @@ void cr_values_preset(cr_engine *engine, cr_model *model, cr_staging staging, do
         *target = engine->ranks.transfer_values[engine->ranks.transfers.target_slot[k]];
     }
     cr_values_load(engine, staging);
-    /* A target may be a source for the next replica. */
+    /* Restore the targets, since one may be a source for the next replica. */
     for (int32_t k = model->transfer_target_count - 1; k >= 0; k--)
         *cr_model_locate(model, model->transfer_targets[k].ref) = saved[k];
 }

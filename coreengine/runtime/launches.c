@@ -1,5 +1,6 @@
-/* Launches are queued without waiting. One that finds a buffer full stops at a point from which it can go on,
- * and the later ones do nothing; the host then grows the buffer and queues them again. */
+/* The device's queue of launches, and the buffers that grow. Launches are queued without waiting. One that
+ * finds a buffer full stops at a point from which it can go on, and the later ones do nothing; the host then
+ * grows the buffer and queues them again. */
 #include "coreengine/runtime/engine_impl.h"
 
 #include <stdlib.h>
@@ -90,7 +91,8 @@ static uint64_t with_headroom(uint64_t count)
     return roomy > MAX_ITEMS && count < MAX_ITEMS ? MAX_ITEMS : roomy;
 }
 
-/* A counter that has passed its capacity tells the demand; the claims beyond the capacity came to nothing. */
+/* Grows a buffer whose counter has passed its capacity. The counter then gives the demand; it is set back,
+ * since the claims beyond the capacity wrote nothing. */
 static cr_status relieve(cr_engine *engine, uint32_t which, uint32_t *counter, uint32_t capacity,
                          cr_error *err)
 {
@@ -175,7 +177,7 @@ static cr_status add_pending_spikes(cr_engine *engine, const cr_pending_spike *p
     return cr_engine_write_status(engine, err);
 }
 
-/* A source's spike also sets off through each of its projections. */
+/* The first projection's sender that fires with the spike's source, or 0. */
 static int32_t first_follower(const cr_engine *engine, cr_pending_spike spike)
 {
     return spike.source < engine->model->source_count ? engine->plan.senders[spike.source].next : 0;

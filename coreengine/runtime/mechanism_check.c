@@ -7,11 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* For a GPU that it does not know, NVRTC stops at PTX, in a third of the time. Only a file's own C can fail
- * beyond that. */
+/* For a GPU that it does not know, NVRTC stops at PTX, in a third of the time. Only VERBATIM code can fail
+ * after that stage. */
 enum { KNOWN_CAPABILITY = 80, FUTURE_CAPABILITY = 1000 };
 
-/* The compiler makes code only for the entries whose addresses are kept. */
+/* Writes the entries, and a function that takes their addresses so that the compiler has to make their
+ * code. */
 static cr_status write_entries(const nmodl_module *module, bool initial, FILE *out, cr_error *err)
 {
     nmodl_request request = {.prefix = initial ? "m0_" : "m1_", .initial = initial, .defers = true};

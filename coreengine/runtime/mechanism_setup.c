@@ -93,8 +93,8 @@ cr_status cr_setup_add_opaque(const cr_model *model, cr_opaque *opaque, cr_arena
     return CR_OK;
 }
 
-/* bbcore_read knows no bounds, so data that is too short is followed by zeros until the counts give it away.
- */
+/* Runs bbcore_read. It checks no bounds, so the data is padded with zeros, and a read beyond the end shows in
+ * the counts afterwards. */
 static cr_status read_opaque(cr_engine *engine, int32_t m, cr_opaque *data, cr_arena *scratch, cr_error *err)
 {
     enum { BYTES_PER_INSTANCE = 128 };

@@ -1,3 +1,4 @@
+/* Builds and reads the messages between ranks, and settles how often they exchange spikes. */
 #include "coreengine/runtime/spike_exchange.h"
 
 #include "coreengine/comm/collective.h"
@@ -5,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* In steps. */
+/* Bounds on the interval between exchanges, in steps. */
 enum {
     MIN_OVERLAPPED = 8,    /* halving a shorter interval would cost more than it hides */
     LONGEST_INTERVAL = 400 /* a signal or a failure reaches the other ranks only with an exchange */
 };
 
-enum { LOOK_AHEAD = 16 }; /* spikes; the table of a large network misses the cache */
+enum { LOOK_AHEAD = 16 }; /* spikes whose gids are prefetched; a large network's map misses the cache */
 
 typedef struct {
     int64_t key;
@@ -46,7 +47,7 @@ static int32_t look_up(const keyed *sorted, int32_t count, int64_t key)
     return found ? found->index : -1;
 }
 
-/* Room for a message whose items follow its header. */
+/* Allocates a message: a header, followed by `count` items. */
 static header *compose(cr_arena *arena, size_t count, size_t size)
 {
     return cr_arena_alloc(arena, sizeof(header) + count * size, 1);

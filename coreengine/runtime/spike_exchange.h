@@ -16,7 +16,7 @@ typedef struct {
     size_t *sizes;
     cr_map externals; /* from a gid elsewhere to its source here */
     cr_transfer_map transfers;
-    double *transfer_values; /* a slot each */
+    double *transfer_values; /* per slot of `transfers` */
     int32_t interval;        /* steps between two exchanges of spikes */
     bool overlaps;           /* an exchange may take the whole of the next interval */
     bool under_way;
@@ -30,16 +30,19 @@ cr_status cr_spike_exchange_connect(cr_spike_exchange *ranks, const cr_exchange 
                                     const cr_model *model, int32_t longest, cr_status so_far, cr_error *err);
 void cr_spike_exchange_release(cr_spike_exchange *ranks);
 
-/* Starts to send the spikes that have a gid, and a wish to stop. */
+/* Starts an exchange of spikes. Sends this rank's spikes that have a gid, and whether it asks all ranks to
+ * stop. */
 cr_status cr_spike_exchange_send(cr_spike_exchange *ranks, const cr_spike *spikes, size_t count, bool stop,
                                  cr_error *err);
 
-/* Waits for the others' spikes and returns, in `arena`, those that have targets here. */
+/* Ends the exchange of spikes. Returns, in `arena`, the other ranks' spikes that have targets here, and sets
+ * *stop if any rank asked to stop. */
 cr_status cr_spike_exchange_receive(cr_spike_exchange *ranks, const cr_plan *plan, cr_arena *arena,
                                     cr_pending_spike **pending_spikes, size_t *count, bool *stop,
                                     cr_error *err);
 
-/* Completes transfer_values, of which this rank has set its own `own_count`. */
+/* Exchanges the values at gap junctions. Sends this rank's `own_count` slots of transfer_values, and fills in
+ * all the others. */
 cr_status cr_spike_exchange_swap_transfers(cr_spike_exchange *ranks, int32_t own_count, cr_error *err);
 
 /* Collective: ends a series of messages with the same kind of result on all ranks. `expected` says whether

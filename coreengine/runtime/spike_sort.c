@@ -1,4 +1,4 @@
-/* A radix sort: a GPU makes spikes faster than qsort orders them. */
+/* Sorts spikes by radix, since a GPU makes them faster than qsort orders them. */
 #include "coreengine/runtime/spike_sort.h"
 
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 enum { NAME_BYTES = 4, KEY_BYTES = 12, BYTE_VALUES = 256 };
 
-/* From the least significant. */
+/* A byte of the spike's key, counted from the least significant: the gid or source, then the time. */
 static inline unsigned key_byte(const cr_spike *spike, int index)
 {
     uint64_t bits = 0;

@@ -1,9 +1,10 @@
+/* Sorts spikes into the order in which they are reported. */
 #ifndef CR_RUNTIME_SPIKE_SORT_H
 #define CR_RUNTIME_SPIKE_SORT_H
 
 #include "coreengine/engine.h"
 
-/* By time, then gid; those without a gid come first, by source. False if there is no memory. */
+/* Sorts by time, then gid; spikes without a gid come first, by source. False if there is no memory. */
 bool cr_spikes_sort(cr_spike *spikes, size_t count);
 
 #endif

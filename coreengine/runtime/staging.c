@@ -12,7 +12,8 @@ static double *on_device(const cr_engine *engine, int32_t replica)
     return (double *)engine->buffers[CR_BUFFER_VALUES].address + replica * engine->plan.value_stride;
 }
 
-/* Shared weights are the first replica's; in their place the others have the end of the one before. */
+/* The first value that belongs to this replica alone. When replicas share the weights, only the first stores
+ * them, and the offsets of the weights in a later replica overlap the end of the one before. */
 static int64_t first_own_value(const cr_engine *engine, int32_t replica)
 {
     return replica > 0 && engine->bindings.replica_shared_weights ? engine->plan.scalars : 0;

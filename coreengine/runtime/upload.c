@@ -4,10 +4,10 @@
 enum {
     CHAIN_LIMIT = 1000000, /* events within one delivery, besides CHAIN_PER_ROUTE for each connection */
     CHAIN_PER_ROUTE = 16,
-    RESERVED_ALLOCATION = 64 /* bytes that an unset POINTER is led to */
+    RESERVED_ALLOCATION = 64 /* bytes, never handed out, at which an unset POINTER points */
 };
 
-/* VERBATIM code keeps streams and copies of vectors there. */
+/* The size of the heap for cr_allocate, in which VERBATIM code keeps random streams and copies of Vectors. */
 static size_t allocation_bytes(const cr_engine *engine, const cr_opaque *opaque)
 {
     enum { BASE = 1 << 20, PER_POINTER = 256, PER_ITEM = 32 };

@@ -27,7 +27,7 @@ typedef struct {
     const cr_tile *tile;
     int32_t index;
     double *own, *replica_shared; /* where the tile's offsets count from */
-    bool with_replica_shared;     /* to be loaded too */
+    bool with_replica_shared;     /* whether to load the replica-shared values too */
 } tile_view;
 
 static tile_view view_of(const cr_engine *engine, cr_staging staging, int32_t index)
@@ -42,7 +42,7 @@ static tile_view view_of(const cr_engine *engine, cr_staging staging, int32_t in
                        staging.replica == 0};
 }
 
-/* One mechanism's instances in it. */
+/* One mechanism's instances in a tile. */
 typedef struct {
     const int32_t *instances, *slots;
     int32_t count;
@@ -173,7 +173,8 @@ static void load_instances(const tile_view *p, int32_t m)
                 binding->geometry + k);
 }
 
-/* A row's scale makes the conductance between two nodes the same in both their rows; see kernel/solve.h. */
+/* Loads a node's geometry and axial coupling. A row's scale makes the conductance between two nodes the same
+ * in both their rows; see kernel/solve.h. */
 static void load_cable(const tile_view *p, int32_t n)
 {
     const cr_nodes *nodes = &p->engine->model->nodes;
@@ -384,7 +385,8 @@ static void store_tile(tile_view p, cr_model *model)
     }
 }
 
-/* Those that name it as EXTERNAL have been initialised with the value from before. */
+/* Fails if an initialisation has changed a GLOBAL that other mechanisms read as EXTERNAL, since they were
+ * initialised with its earlier value. */
 static cr_status check_unchanged(const cr_engine *engine, int32_t m, int32_t v, const double *values,
                                  cr_error *err)
 {
@@ -399,7 +401,8 @@ static cr_status check_unchanged(const cr_engine *engine, int32_t m, int32_t v, 
     return CR_OK;
 }
 
-/* A global with a copy in each instance takes the last one's, as it would in NEURON. */
+/* Writes a GLOBAL back into the model. If each instance has a copy, it takes the last instance's, as it would
+ * in NEURON. */
 static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_staging staging,
                               cr_model *model, cr_error *err)
 {

@@ -1,4 +1,6 @@
-/* A gather is usually one non-blocking collective, which runs while the engine computes: each rank sends a
+/* The exchange between ranks, on MPI.
+ *
+ * A gather is usually one non-blocking collective, which runs while the engine computes: each rank sends a
  * slot that holds its message's length and, if there is room, the message. Longer messages take a second
  * round. Every rank sees every length, so all resize the slot alike, and all see one rank's lack of memory.
  * Counts are in words of 8 bytes, which aligns the messages and lets MPI's int reach 16 GB. */
@@ -98,7 +100,8 @@ static cr_status lack_of_memory(const mpi_exchange *self, int rank, cr_error *er
                         "rank %d has not enough host memory for the exchange", rank);
 }
 
-/* The ranks tell each other whether they could, so that none is left waiting in the second round. */
+/* Grows the buffer for long messages on all ranks. They tell each other whether they could, so that none is
+ * left waiting in the second round. */
 static cr_status grow_together(mpi_exchange *self, size_t words, cr_error *err)
 {
     if (words <= self->agreed_capacity)
@@ -173,8 +176,9 @@ static cr_status gather_end(void *context, const void **messages, size_t *bytes,
     return CR_OK;
 }
 
-/* A subworld cannot ask its neighbours on the machine, which may be busy with other work. Launchers number a
- * machine's ranks in a row, so the rank in the whole job shares out the GPUs as well. */
+/* Finds this rank's number on its machine, by which the GPUs are shared out. A subworld cannot ask its
+ * neighbours, which may be busy with other work, so it takes the rank in the whole job: launchers number a
+ * machine's ranks in a row. */
 static int find_node_rank(mpi_exchange *self)
 {
     const cr_mpi *mpi = &self->mpi;

@@ -1,3 +1,4 @@
+/* Loads an MPI library, tells its ABI, and binds its calls and constants. */
 #include "io/mpi/mpi_library.h"
 
 #include "coreengine/base/dlsym_table.h"

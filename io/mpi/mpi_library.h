@@ -45,7 +45,8 @@ cr_mpi_handle cr_mpi_handle_at(const cr_mpi *mpi, const void *address);
 
 cr_status cr_mpi_check(const cr_mpi *mpi, int result, const char *what, cr_error *err);
 
-/* Under another MPI's launcher each process is a job of its own, and would simulate the whole model. */
+/* Fails if another MPI's launcher started the process. Each process would then be a job of its own, and
+ * simulate the whole model. */
 cr_status cr_mpi_check_launcher(int world_size, cr_error *err);
 
 #endif

@@ -1,3 +1,4 @@
+/* HDF5 is loaded privately, so that its symbols stay out of the global scope. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

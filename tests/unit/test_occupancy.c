@@ -1,3 +1,4 @@
+/* The occupancy arithmetic, on the limits of two GPUs. */
 #include "coreengine/backend/occupancy.h"
 
 #include <setjmp.h>
