@@ -278,26 +278,21 @@ static cr_status copy_all(copier *c, int64_t first_id, cr_error *err)
     return renumber_transfers(c, first_id, err);
 }
 
-static cr_status make(copier c, int64_t first_id, cr_error *err)
+cr_status cr_replicate_blocks(const cr_model *original, const cr_partition *blocks, const int32_t *counts,
+                              int64_t first_id, cr_copies *out, cr_error *err)
 {
-    *c.to = (cr_copies){0};
-    CR_TRY(cr_model_check_tables(c.from, HANDLED, "copying", err));
-    CR_TRY(cr_model_create(&c.to->model, err));
-    c.kept = &c.to->model->arena;
+    *out = (cr_copies){0};
+    CR_TRY(cr_model_check_tables(original, HANDLED, "copying", err));
+    CR_TRY(cr_model_create(&out->model, err));
+    copier c = {original, blocks, counts, out, .kept = &out->model->arena};
     cr_status status = copy_all(&c, first_id, err);
     cr_arena_release(&c.scratch);
     return status;
 }
 
-cr_status cr_replicate_blocks(const cr_model *original, const cr_partition *blocks, const int32_t *counts,
-                              int64_t first_id, cr_copies *out, cr_error *err)
-{
-    return make((copier){.from = original, .blocks = blocks, .counts = counts, .to = out}, first_id, err);
-}
-
 cr_status cr_replicate_model(const cr_model *original, int32_t count, cr_copies *out, cr_error *err)
 {
-    return make((copier){.from = original, .counts = &count, .to = out}, 0, err);
+    return cr_replicate_blocks(original, NULL, &count, 0, out, err);
 }
 
 void cr_copies_release(cr_copies *copies)

@@ -16,9 +16,9 @@ typedef struct {
     cr_spread *tables; /* by cr_table */
 } cr_copies;
 
-/* Makes counts[b] copies of each block of a valid model. Nothing may join two blocks. Sources lose their
- * gids, and transfers get new ids from `first_id` on. The result does not refer to the original. Call
- * cr_copies_release even if this fails. */
+/* Makes counts[b] copies of each block of a valid model. Nothing may join two blocks, and with `blocks` NULL
+ * the whole model is one. Sources lose their gids, and transfers get new ids from `first_id` on. The result
+ * does not refer to the original. Call cr_copies_release even if this fails. */
 cr_status cr_replicate_blocks(const cr_model *original, const cr_partition *blocks, const int32_t *counts,
                               int64_t first_id, cr_copies *out, cr_error *err);
 
