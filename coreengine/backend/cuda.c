@@ -139,8 +139,7 @@ static void unload_module(cuda *gpu)
 static cr_status load_module(cuda *gpu, const char *source, bool *compiled, cr_error *err)
 {
     void *image = NULL;
-    size_t bytes = 0;
-    CR_TRY(cr_cuda_compile(source, gpu->limits.capability, &image, &bytes, compiled, err));
+    CR_TRY(cr_cuda_compile(source, gpu->limits.capability, &image, compiled, err));
     enter(&gpu->base);
     unload_module(gpu);
     int result = gpu->driver.ModuleLoadData(&gpu->module, image);

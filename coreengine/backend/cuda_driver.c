@@ -7,14 +7,8 @@
 
 /* cuda.h maps the calls whose meaning changed to names that end in _v2. The plain names are the old 32-bit
  * calls. */
-#define CALL(name)                                                                                           \
-    {                                                                                                        \
-        "cu" #name, offsetof(cr_cuda_driver, name)                                                           \
-    }
-#define CALL_V2(name)                                                                                        \
-    {                                                                                                        \
-        "cu" #name "_v2", offsetof(cr_cuda_driver, name)                                                     \
-    }
+#define CALL(name) CR_SYMBOL(cr_cuda_driver, name, "cu" #name)
+#define CALL_V2(name) CR_SYMBOL(cr_cuda_driver, name, "cu" #name "_v2")
 
 static const cr_symbol calls[] = {CALL(Init),
                                   CALL(DriverGetVersion),

@@ -11,6 +11,11 @@ typedef struct {
     size_t offset; /* of the pointer in the struct */
 } cr_symbol;
 
+#define CR_SYMBOL(type, member, symbol)                                                                      \
+    {                                                                                                        \
+        symbol, offsetof(type, member)                                                                       \
+    }
+
 /* Returns the first name that the library lacks, or NULL. `symbols` ends with a NULL name. */
 static inline const char *cr_symbols_bind(void *library, const cr_symbol *symbols, void *table)
 {

@@ -4,9 +4,13 @@
 #include <string.h>
 
 /* Gathers every rank's status: a rank that succeeded sends nothing, and one that failed sends its message. */
-static cr_status hear_all(const cr_exchange *exchange, cr_status status, const void **messages, size_t *bytes,
-                          cr_error *err)
+cr_status cr_exchange_agree(const cr_exchange *exchange, cr_status status, cr_error *err)
 {
+    if (!exchange)
+        return status;
+    /* On the stack, since a rank that has run out of memory must still take part. */
+    const void *messages[exchange->size];
+    size_t bytes[exchange->size];
     cr_error trouble;
     size_t length = status == CR_OK ? 0 : strlen(err->message) + 1;
     if (exchange->gather_begin(exchange->context, err->message, length, &trouble) != CR_OK ||
@@ -21,14 +25,4 @@ static cr_status hear_all(const cr_exchange *exchange, cr_status status, const v
                             (const char *)messages[rank]);
     }
     return CR_OK;
-}
-
-cr_status cr_exchange_agree(const cr_exchange *exchange, cr_status status, cr_error *err)
-{
-    if (!exchange)
-        return status;
-    /* On the stack, since a rank that has run out of memory must still take part. */
-    const void *messages[exchange->size];
-    size_t bytes[exchange->size];
-    return hear_all(exchange, status, messages, bytes, err);
 }

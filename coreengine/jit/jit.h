@@ -25,7 +25,6 @@ void cr_cpu_module_unload(cr_cpu_module *module);                          /* ac
 
 /* Compiles CUDA for a compute capability such as 90. Needs NVRTC but no GPU. The caller frees *image, which
  * cuModuleLoadData takes. */
-cr_status cr_cuda_compile(const char *source, int capability, void **image, size_t *bytes, bool *compiled,
-                          cr_error *err);
+cr_status cr_cuda_compile(const char *source, int capability, void **image, bool *compiled, cr_error *err);
 
 #endif

@@ -109,11 +109,9 @@ static cr_digest key_of(const recipe *what)
     return key;
 }
 
-cr_status cr_cuda_compile(const char *source, int capability, void **image, size_t *bytes, bool *compiled,
-                          cr_error *err)
+cr_status cr_cuda_compile(const char *source, int capability, void **image, bool *compiled, cr_error *err)
 {
     *image = NULL;
-    *bytes = 0;
     *compiled = false;
     recipe what = {.source = source,
                    .options = {what.architecture, "--std=c++17", "--fmad=false", "-default-device",
@@ -136,6 +134,5 @@ cr_status cr_cuda_compile(const char *source, int capability, void **image, size
         CR_TRY(cr_cache_fetch(&key, build, &what, &code, compiled, err));
     }
     *image = code.bytes;
-    *bytes = code.size;
     return CR_OK;
 }

@@ -10,10 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define CALL(name)                                                                                           \
-    {                                                                                                        \
-        "nvrtc" #name, offsetof(cr_nvrtc, name)                                                              \
-    }
+#define CALL(name) CR_SYMBOL(cr_nvrtc, name, "nvrtc" #name)
 
 static const cr_symbol calls[] = {CALL(Version),
                                   CALL(GetNumSupportedArchs),

@@ -43,7 +43,6 @@ void cr_engine_destroy(cr_engine *engine)
     cr_plan_release(&engine->plan);
     cr_spike_exchange_release(&engine->ranks);
     cr_arena_release(&engine->loaded);
-    free(engine->queued.items);
     free(engine->source);
     free(engine);
 }

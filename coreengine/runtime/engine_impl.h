@@ -41,11 +41,6 @@ typedef enum {
     CR_BUFFER_COUNT
 } cr_buffer_name;
 
-typedef struct {
-    cr_launch *items;
-    size_t count, capacity;
-} cr_launch_list;
-
 typedef enum {
     CR_ENGINE_EMPTY,       /* new, or after a failure: it can only load or initialise */
     CR_ENGINE_INITIALISED, /* holds the result of an initialisation, which can be collected */
@@ -73,7 +68,7 @@ struct cr_engine {
     cr_buffer buffers[CR_BUFFER_COUNT];
     cr_device_state state;
     cr_device_status device_status; /* as on the device, while no launches are queued */
-    cr_launch_list queued;
+    cr_list queued;                 /* of cr_launch, in `loaded` */
     int32_t parity;
     int64_t step;
     double t;

@@ -119,17 +119,10 @@ static cr_status make_room(cr_engine *engine, const cr_launch *stopped, cr_error
 
 cr_status cr_engine_queue(cr_engine *engine, cr_launch launch, cr_error *err)
 {
-    cr_launch_list *queued = &engine->queued;
-    if (queued->count == queued->capacity) {
-        size_t capacity = 2 * queued->capacity + 64;
-        cr_launch *items = realloc(queued->items, capacity * sizeof *items);
-        if (!items)
-            return cr_error_set(err, CR_ERR_MEMORY, "no memory for the list of launches");
-        *queued = (cr_launch_list){items, queued->count, capacity};
-    }
-    launch.serial = (uint32_t)queued->count + 1;
+    launch.serial = (uint32_t)engine->queued.count + 1;
     launch.parity = engine->parity;
-    queued->items[queued->count++] = launch;
+    CR_APPEND(&engine->queued, &engine->loaded, cr_launch, launch);
+    CR_TRY(cr_arena_check(&engine->loaded, "the list of launches", err));
     return engine->backend->launch(engine->backend, &launch, err);
 }
 
@@ -149,15 +142,15 @@ cr_status cr_engine_flush(cr_engine *engine, cr_launch *halted, cr_error *err)
             return CR_OK;
         size_t first = device_status->stopped_launch - 1;
         if (halted && (device_status->stop_reasons & CR_HALTED)) {
-            *halted = engine->queued.items[first];
+            *halted = CR_ITEM(engine->queued, cr_launch, first);
             first = count;
         } else {
-            CR_TRY(make_room(engine, &engine->queued.items[first], err));
+            CR_TRY(make_room(engine, &CR_ITEM(engine->queued, cr_launch, first), err));
         }
         device_status->stopped_launch = device_status->stop_reasons = 0;
         CR_TRY(cr_engine_write_status(engine, err));
         for (size_t k = first; k < count; k++)
-            CR_TRY(backend->launch(backend, &engine->queued.items[k], err));
+            CR_TRY(backend->launch(backend, &CR_ITEM(engine->queued, cr_launch, k), err));
     }
 }
 

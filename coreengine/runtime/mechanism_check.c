@@ -51,9 +51,8 @@ static cr_status compile(const char *source, bool on_gpu, int capability, cr_err
     cr_jit_options options = {.relaxed_aliasing = true, .fast_compile = true};
     bool compiled = false;
     void *image = NULL;
-    size_t bytes = 0;
     cr_cpu_module *module = NULL;
-    cr_status status = on_gpu ? cr_cuda_compile(source, capability, &image, &bytes, &compiled, err)
+    cr_status status = on_gpu ? cr_cuda_compile(source, capability, &image, &compiled, err)
                               : cr_cpu_module_load(source, options, &module, &compiled, err);
     cr_cpu_module_unload(module);
     free(image);

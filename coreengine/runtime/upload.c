@@ -99,7 +99,7 @@ static cr_status upload_replicas(cr_engine *engine, cr_load load, cr_opaque *opa
 static cr_status upload(cr_engine *engine, cr_load load, cr_arena *scratch, cr_error *err)
 {
     engine->device_status = (cr_device_status){.allocated = RESERVED_ALLOCATION};
-    engine->queued.count = 0;
+    engine->queued = (cr_list){0};
     engine->parity = 0;
     engine->event_room = (size_t)engine->model->event_count;
     cr_opaque *opaque = CR_NEW(scratch, cr_opaque, engine->model->mechanism_count);

@@ -8,10 +8,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "MPICH reads a handle from the start of ours");
 
-#define CALL(name)                                                                                           \
-    {                                                                                                        \
-        "MPI_" #name, offsetof(cr_mpi, name)                                                                 \
-    }
+#define CALL(name) CR_SYMBOL(cr_mpi, name, "MPI_" #name)
 
 static const cr_symbol calls[] = {
     CALL(Init_thread), CALL(Initialized),     CALL(Finalize),  CALL(Finalized), CALL(Error_string),

@@ -232,10 +232,9 @@ static void a_dump_keeps_the_source(void **state)
 static char *cuda_image(const char *source, int capability, bool compiles)
 {
     void *image;
-    size_t bytes;
     bool compiled;
     cr_error err;
-    if (cr_cuda_compile(source, capability, &image, &bytes, &compiled, &err) != CR_OK)
+    if (cr_cuda_compile(source, capability, &image, &compiled, &err) != CR_OK)
         fail_msg("%s", err.message);
     assert_int_equal(compiled, compiles);
     return image;
@@ -261,10 +260,8 @@ static void nvrtc_takes_our_headers(void **state)
     free(ptx);
 
     void *image;
-    size_t bytes;
     bool compiled;
-    assert_int_equal(cr_cuda_compile("int x = nowhere;", 80, &image, &bytes, &compiled, &err),
-                     CR_ERR_COMPILE);
+    assert_int_equal(cr_cuda_compile("int x = nowhere;", 80, &image, &compiled, &err), CR_ERR_COMPILE);
     assert_non_null(strstr(err.message, "nowhere"));
 }
 
