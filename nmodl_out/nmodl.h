@@ -132,6 +132,10 @@ typedef struct {
 
 typedef struct nmodl_module nmodl_module;
 
+/* Writes the path of the file that `from` INCLUDEs as `name`: beside it; or one folder up, where nrnivmodl is
+ * usually run; or along MODL_INCLUDE. False if there is none. */
+bool nmodl_find_include(const char *from, const char *name, char *path, size_t size);
+
 /* Parses and describes `text`, which is copied. `path` names it in messages. INCLUDE is followed only if
  * `read_includes`; NEURON's copy of a text has its includes spliced in. A file that is valid but cannot be
  * run parses, and is refused by nmodl_emit. */

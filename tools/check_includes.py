@@ -11,9 +11,9 @@ ENGINE = [*MODEL, "coreengine/comm/", "coreengine/engine.h", "coreengine/options
 CODEGEN = [*MODEL, *TRANSLATOR, "coreengine/codegen/", "mechanisms/"]
 PLAN = [*CODEGEN, "coreengine/kernel/", "coreengine/plan/"]
 BACKEND = [*PLAN, "coreengine/jit/", "coreengine/options.h", "coreengine/backend/"]
-OUTPUT = [*ENGINE, "io/settings/", "io/hdf5/", "io/output/"]
-SIMULATION = [*OUTPUT, *TRANSLATOR, "io/dataset/", "io/nrncore/", "io/simulation/"]
-NEURON = ["io/mpi/", "io/neuron/"]
+OUTPUT = [*ENGINE, "io/settings/", "io/hdf5/", "io/dataset/", "io/output/"]
+SIMULATION = [*OUTPUT, *TRANSLATOR, "io/nrncore/", "io/simulation/"]
+NEURON = ["coreengine/sweep/", "io/mpi/", "io/neuron/"]
 TRANSLATOR_CORE = [*TRANSLATOR, "nmodl_out/core/"]
 
 # What a folder may include besides its own files and include/. A folder that is missing here is an error.
@@ -40,7 +40,7 @@ MAY_INCLUDE = {
     "io/neuron/abi": BASE,
     "io/neuron/snapshot": [*ENGINE, *TRANSLATOR, "mechanisms/", "io/neuron/abi/", "io/nrncore/"],
     "io/neuron/driver": [*SIMULATION, *NEURON],
-    "io/python": [*SIMULATION, *NEURON, "coreengine/sweep/"],
+    "io/python": [*SIMULATION, *NEURON],
     "mechanisms": [],
     "nmodl_out": TRANSLATOR_CORE,
     "nmodl_out/core": TRANSLATOR,

@@ -26,3 +26,18 @@ cr_status cr_gather(const cr_exchange *exchange, cr_arena *arena, const void *mi
             memcpy(joined, messages[r], bytes[r]);
     return cr_exchange_agree(exchange, cr_arena_check(arena, "data from other ranks", err), err);
 }
+
+cr_status cr_allreduce_min(const cr_exchange *exchange, int64_t *values, size_t count, cr_error *err)
+{
+    if (!exchange)
+        return CR_OK;
+    cr_arena arena = {0};
+    void *all = NULL;
+    size_t total = 0;
+    cr_status status = cr_gather(exchange, &arena, values, count, sizeof *values, &all, &total, err);
+    for (size_t k = 0; status == CR_OK && k < total; k++)
+        if (((int64_t *)all)[k] < values[k % count])
+            values[k % count] = ((int64_t *)all)[k];
+    cr_arena_release(&arena);
+    return status;
+}

@@ -143,17 +143,18 @@ static bool check_all(const char *const *paths, int count, int threads)
     return counts.on_gpu == count;
 }
 
-cr_status cr_command_check(const cr_flags *flags, bool *passed, cr_error *err)
+cr_status cr_command_check(const cr_settings *settings, bool *passed, cr_error *err)
 {
     file_list files = {0};
     cr_status status = CR_OK;
-    if (flags->arguments.count == 0)
+    if (settings->arguments.count == 0)
         status =
             cr_error_set(err, CR_ERR_INPUT, "name the MOD files or folders: corerun check FILES-OR-DIRS");
-    for (int k = 0; k < flags->arguments.count && status == CR_OK; k++)
-        status = add_argument(&files, flags->arguments.items[k], err);
+    for (int k = 0; k < settings->arguments.count && status == CR_OK; k++)
+        status = add_argument(&files, settings->arguments.items[k], err);
     *passed = status == CR_OK &&
-              check_all(files.paths, files.count, flags->threads ? flags->threads : omp_get_max_threads());
+              check_all(files.paths, files.count,
+                        settings->engine.threads ? settings->engine.threads : omp_get_max_threads());
     cr_arena_release(&files.arena);
     return status;
 }

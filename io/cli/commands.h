@@ -1,14 +1,14 @@
-/* The subcommands of `corerun`. Their operands are flags->arguments. */
+/* The subcommands of `corerun`. Their operands are settings->arguments. */
 #ifndef CR_CLI_COMMANDS_H
 #define CR_CLI_COMMANDS_H
 
-#include "io/settings/flags.h"
+#include "io/settings/settings.h"
 
 /* These two print their verdict; `*passed` is false if a file cannot run, or the spikes differ. */
-cr_status cr_command_check(const cr_flags *flags, bool *passed, cr_error *err);
-cr_status cr_command_compare(const cr_flags *flags, bool *passed, cr_error *err);
+cr_status cr_command_check(const cr_settings *settings, bool *passed, cr_error *err);
+cr_status cr_command_compare(const cr_settings *settings, bool *passed, cr_error *err);
 
-cr_status cr_command_info(const cr_flags *flags, cr_error *err);
-cr_status cr_command_convert(const cr_flags *flags, const cr_exchange *exchange, cr_error *err);
+cr_status cr_command_info(const cr_settings *settings, cr_error *err);
+cr_status cr_command_convert(const cr_settings *settings, const cr_exchange *exchange, cr_error *err);
 
 #endif

@@ -114,15 +114,15 @@ static bool compare(raster *a, raster *b)
     return false;
 }
 
-cr_status cr_command_compare(const cr_flags *flags, bool *passed, cr_error *err)
+cr_status cr_command_compare(const cr_settings *settings, bool *passed, cr_error *err)
 {
-    if (flags->arguments.count != 2)
+    if (settings->arguments.count != 2)
         return cr_error_set(err, CR_ERR_INPUT, "usage: corerun compare A B");
     cr_arena arena = {0};
     raster a = {0}, b = {0};
-    cr_status status = read_raster(&arena, flags->arguments.items[0], &a, err);
+    cr_status status = read_raster(&arena, settings->arguments.items[0], &a, err);
     if (status == CR_OK)
-        status = read_raster(&arena, flags->arguments.items[1], &b, err);
+        status = read_raster(&arena, settings->arguments.items[1], &b, err);
     *passed = status == CR_OK && compare(&a, &b);
     cr_arena_release(&arena);
     return status;

@@ -1,6 +1,6 @@
 #include "io/cli/commands.h"
 
-#include "io/simulation/describe.h"
+#include "io/output/describe.h"
 #include "io/simulation/open_model.h"
 
 #include <math.h>
@@ -21,11 +21,10 @@ static void describe_format(const cr_dataset_facts *facts)
 }
 
 /* A model that this machine or these flags cannot run is still described. */
-static cr_status describe_plan(const cr_flags *flags, const cr_model *model, cr_error *err)
+static cr_status describe_plan(const cr_settings *settings, const cr_model *model, cr_error *err)
 {
-    cr_engine_options options = cr_flags_engine_options(flags);
     cr_engine *engine = NULL;
-    cr_status status = cr_engine_create(&options, &engine, err);
+    cr_status status = cr_engine_create(&settings->engine, &engine, err);
     if (status == CR_OK)
         status = cr_engine_load(engine, model, err);
     if (status == CR_OK)
@@ -36,19 +35,20 @@ static cr_status describe_plan(const cr_flags *flags, const cr_model *model, cr_
     return status == CR_ERR_INPUT ? status : CR_OK;
 }
 
-cr_status cr_command_info(const cr_flags *flags, cr_error *err)
+cr_status cr_command_info(const cr_settings *settings, cr_error *err)
 {
-    if (flags->arguments.count > 1)
+    if (settings->arguments.count > 1)
         return cr_error_set(err, CR_ERR_INPUT, "usage: corerun info DIR");
-    const char *directory = flags->arguments.count ? flags->arguments.items[0] : flags->datpath;
+    const char *directory =
+        settings->arguments.count ? settings->arguments.items[0] : settings->input.datpath;
     cr_model *model = NULL;
     cr_dataset_facts facts;
-    CR_TRY(cr_source_read(directory, flags, NULL, &model, &facts, err));
-    cr_status status = cr_flags_apply(flags, model, err);
+    CR_TRY(cr_model_open(directory, settings, NULL, &model, &facts, err));
+    cr_status status = cr_overrides_apply(&settings->overrides, model, err);
     if (status == CR_OK) {
         describe_format(&facts);
         cr_model_describe(model, stdout);
-        status = describe_plan(flags, model, err);
+        status = describe_plan(settings, model, err);
     }
     cr_model_destroy(model);
     return status;

@@ -22,9 +22,10 @@ static int print_help(bool asked)
           "       corerun info DIR                            describe a model and its plan\n"
           "       corerun convert SOURCE TARGET [--mod DIR]   write a model as an HDF5 dataset\n"
           "       corerun compare A B                         compare two spike files\n"
-          "       corerun check MOD...                        say whether MOD files can run\n\n",
+          "       corerun check MOD...                        say whether MOD files can run\n"
+          "       corerun flags                               say which ways in obey each flag\n\n",
           out);
-    cr_flags_print_help(out);
+    cr_settings_print_help(out);
     return asked ? EXIT_DONE : EXIT_ERROR;
 }
 
@@ -57,69 +58,79 @@ static void warn_of_launcher(void)
     }
 }
 
-static int run_ranks(const cr_flags *flags, bool converts)
+static int run_ranks(const cr_settings *settings, bool converts)
 {
     cr_error err;
     cr_exchange *exchange = NULL;
     bool interrupted = false;
     cr_status status = CR_OK;
-    if (flags->mpi)
-        status = cr_mpi_exchange_open(flags->mpi_lib, !flags->skip_mpi_finalize, &exchange, &err);
+    if (settings->mpi)
+        status = cr_mpi_exchange_open(settings->mpi_lib, !settings->skip_mpi_finalize, &exchange, &err);
     else
         warn_of_launcher();
     if (status == CR_OK)
-        status = converts ? cr_command_convert(flags, exchange, &err)
-                          : cr_job_run(flags, exchange, &interrupted, &err);
+        status = converts ? cr_command_convert(settings, exchange, &err)
+                          : cr_standalone_run(settings, exchange, &interrupted, &err);
     if (status != CR_OK && cr_rank(exchange) == 0)
         fail(&err);
     cr_mpi_exchange_close(exchange);
     return status != CR_OK ? EXIT_ERROR : interrupted ? EXIT_INTERRUPTED : EXIT_DONE;
 }
 
-static int dispatch(cr_flags *flags)
+static int dispatch(cr_settings *settings)
 {
-    if (!flags->arguments.count)
-        return run_ranks(flags, false);
-    const char *command = *flags->arguments.items++;
-    flags->arguments.count--;
+    static const char *const commands[CR_WAY_COUNT] = {[CR_WAY_CONVERT] = "convert",
+                                                       [CR_WAY_INFO] = "info",
+                                                       [CR_WAY_CHECK] = "check",
+                                                       [CR_WAY_COMPARE] = "compare"};
     cr_error err;
-    cr_status status = CR_OK;
+    cr_way way = CR_WAY_RUN;
+    if (settings->arguments.count) {
+        const char *command = *settings->arguments.items++;
+        settings->arguments.count--;
+        if (strcmp(command, "flags") == 0) {
+            cr_settings_print_ways(stdout);
+            return EXIT_DONE;
+        }
+        while (way < CR_WAY_COUNT && !(commands[way] && strcmp(command, commands[way]) == 0))
+            way++;
+        if (way == CR_WAY_COUNT) {
+            cr_error_format(&err, CR_ERR_INPUT,
+                            "'%s' is not info, convert, compare or check; a model is run with -d DIR",
+                            command);
+            return fail(&err);
+        }
+    }
+    if (cr_settings_finish(settings, way, &err) != CR_OK)
+        return fail(&err);
+    if (way == CR_WAY_RUN || way == CR_WAY_CONVERT)
+        return run_ranks(settings, way == CR_WAY_CONVERT);
     bool passed = true;
-    if (strcmp(command, "convert") == 0)
-        return run_ranks(flags, true);
-    if (strcmp(command, "info") == 0)
-        status = cr_command_info(flags, &err);
-    else if (strcmp(command, "compare") == 0)
-        status = cr_command_compare(flags, &passed, &err);
-    else if (strcmp(command, "check") == 0)
-        status = cr_command_check(flags, &passed, &err);
-    else
-        status = cr_error_set(&err, CR_ERR_INPUT,
-                              "'%s' is not info, convert, compare or check; a "
-                              "model is run with -d DIR",
-                              command);
+    cr_status status = way == CR_WAY_INFO    ? cr_command_info(settings, &err)
+                       : way == CR_WAY_CHECK ? cr_command_check(settings, &passed, &err)
+                                             : cr_command_compare(settings, &passed, &err);
     fflush(stdout);
     return status != CR_OK ? fail(&err) : passed ? EXIT_DONE : EXIT_VERDICT;
 }
 
 int main(int argc, char **argv)
 {
-    cr_flags flags;
+    cr_settings settings;
     cr_error err;
     int result = EXIT_DONE;
     signal(SIGXFSZ, SIG_IGN);
 #ifdef M_MMAP_THRESHOLD
     mallopt(M_MMAP_THRESHOLD, 1 << 20); /* or glibc raises it, and keeps the memory that loading has freed */
 #endif
-    cr_flags_init(&flags);
-    if (cr_flags_parse(&flags, argc - 1, (const char *const *)argv + 1, &err) != CR_OK)
+    cr_settings_init(&settings);
+    if (cr_settings_parse(&settings, argc - 1, (const char *const *)argv + 1, &err) != CR_OK)
         result = fail(&err);
-    else if (flags.help || argc < 2)
-        result = print_help(flags.help);
-    else if (flags.version)
+    else if (settings.help || argc < 2)
+        result = print_help(settings.help);
+    else if (settings.version)
         printf("corerun %s\n", cr_version());
     else
-        result = dispatch(&flags);
-    cr_flags_release(&flags);
+        result = dispatch(&settings);
+    cr_settings_release(&settings);
     return result;
 }

@@ -104,7 +104,7 @@ static hid_t begin(cr_h5 *h5, const char *path, bool writing, cr_error *err)
     hid_t access = cr_h5_check(h5, ".", H5Pcreate(H5P_FILE_ACCESS));
     H5Pset_fclose_degree(access, H5F_CLOSE_STRONG);
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7)
-    H5Pset_file_locking(access, false, true); /* files never change in place, and Lustre may have no locks */
+    H5Pset_file_locking(access, false, true); /* Lustre may have no locks */
 #endif
     return access;
 }
@@ -166,6 +166,16 @@ cr_status cr_h5_create(cr_h5 *h5, const char *path, cr_error *err)
     /* The first layout that has checksums on all metadata. */
     cr_h5_check(h5, ".", H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
     h5->id = cr_h5_check(h5, ".", H5Fcreate(h5->file.temporary.text, H5F_ACC_EXCL, H5P_DEFAULT, access));
+    H5Pclose(access);
+    return h5->status;
+}
+
+cr_status cr_h5_reopen(cr_h5 *h5, const char *path, cr_error *err)
+{
+    hid_t access = begin(h5, path, false, err);
+    if (access < 0)
+        return h5->status;
+    h5->id = cr_h5_check(h5, ".", H5Fopen(path, H5F_ACC_RDWR, access));
     H5Pclose(access);
     return h5->status;
 }

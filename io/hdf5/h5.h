@@ -36,6 +36,7 @@ typedef struct {
  * appears when it is closed without a failure. */
 cr_status cr_h5_open(cr_h5 *h5, const char *path, cr_error *err);
 cr_status cr_h5_create(cr_h5 *h5, const char *path, cr_error *err);
+cr_status cr_h5_reopen(cr_h5 *h5, const char *path, cr_error *err); /* one of ours, to change it in place */
 cr_status cr_h5_close(cr_h5 *h5);
 
 static inline bool cr_h5_ok(const cr_h5 *h5)
@@ -73,6 +74,7 @@ const char **cr_h5_get_strings(cr_h5 *h5, cr_arena *arena, const char *name, int
 /* Writing. Everything gets a checksum, and groups on the way to a name are made. */
 
 void cr_h5_group(cr_h5 *h5, const char *name);
+void cr_h5_remove(cr_h5 *h5, const char *name);
 void cr_h5_set_integer(cr_h5 *h5, const char *object, const char *name, int64_t value);
 void cr_h5_set_real(cr_h5 *h5, const char *object, const char *name, double value);
 void cr_h5_set_string(cr_h5 *h5, const char *object, const char *name, const char *value);
@@ -92,6 +94,7 @@ typedef struct {
 
 cr_h5_stream cr_h5_stream_begin(cr_h5 *h5, const char *name, cr_h5_type type, int64_t width,
                                 int64_t rows_hint);
+cr_h5_stream cr_h5_stream_reopen(cr_h5 *h5, const char *name, cr_h5_type type, int64_t width, int64_t rows);
 void cr_h5_append(cr_h5 *h5, cr_h5_stream *stream, const void *data, int64_t rows);
 void cr_h5_resize(cr_h5 *h5, cr_h5_stream *stream, int64_t rows);
 

@@ -166,6 +166,18 @@ cr_h5_stream cr_h5_stream_begin(cr_h5 *h5, const char *name, cr_h5_type type, in
     return stream;
 }
 
+cr_h5_stream cr_h5_stream_reopen(cr_h5 *h5, const char *name, cr_h5_type type, int64_t width, int64_t rows)
+{
+    hid_t id = cr_h5_ok(h5) ? cr_h5_check(h5, name, H5Dopen2(h5->id, name, H5P_DEFAULT)) : -1;
+    return (cr_h5_stream){name, id, rows, width, type};
+}
+
+void cr_h5_remove(cr_h5 *h5, const char *name)
+{
+    if (cr_h5_ok(h5))
+        cr_h5_check(h5, name, H5Ldelete(h5->id, name, H5P_DEFAULT));
+}
+
 void cr_h5_resize(cr_h5 *h5, cr_h5_stream *stream, int64_t rows)
 {
     const hsize_t dims[2] = {(hsize_t)rows, (hsize_t)stream->width};

@@ -30,33 +30,28 @@ static const char *find_include(const char *text)
     return NULL;
 }
 
-static cr_status read_text(cr_arena *arena, const char *path, char **text, cr_error *err)
+/* Reads a file with its INCLUDEs spliced in, since a dataset must hold the whole text. */
+static cr_status read_text(cr_arena *arena, const char *path, int *includes, char **text, cr_error *err)
 {
     size_t size = 0;
     CR_TRY(cr_text_read_file(arena, path, text, &size, err));
     if (strlen(*text) != size)
         return cr_error_set(err, CR_ERR_INPUT, "%s: is not plain text", path);
-    return CR_OK;
-}
-
-/* A dataset must hold the whole text. Included files are looked for beside the MOD file. */
-static cr_status splice(cr_arena *arena, const char *path, char **text, cr_error *err)
-{
-    const char *slash = strrchr(path, '/');
-    int count = 0;
-    for (const char *at; (at = find_include(*text)); count++) {
-        const char *name = at + strlen("INCLUDE");
-        name += strspn(name, " \t");
-        int length = *name == '"' ? (int)strcspn(++name, "\"\n") : 0;
-        if (!length || name[length] != '"' || count == MAX_INCLUDES)
+    for (const char *at; (at = find_include(*text));) {
+        const char *quote = at + strlen("INCLUDE");
+        quote += strspn(quote, " \t");
+        int length = *quote == '"' ? (int)strcspn(quote + 1, "\"\n") : 0;
+        if (!length || quote[length + 1] != '"' || ++*includes > MAX_INCLUDES)
             return cr_error_set(err, CR_ERR_INPUT, "%s: an INCLUDE has no name, or includes itself", path);
-        cr_path included;
+        cr_path name, included;
         char *inner = NULL;
-        CR_TRY(cr_path_build(&included, err, "%.*s%.*s", slash && *name != '/' ? (int)(slash + 1 - path) : 0,
-                             path, length, name));
-        if (read_text(arena, included.text, &inner, err) != CR_OK)
-            return cr_error_prefix(err, "%s", path);
-        *text = cr_text_format(arena, "%.*s%s\n%s", (int)(at - *text), *text, inner, name + length + 1);
+        CR_TRY(cr_path_build(&name, err, "%.*s", length, quote + 1));
+        if (!nmodl_find_include(path, name.text, included.text, sizeof included.text))
+            return cr_error_set(err, CR_ERR_IO,
+                                "%s: %s was not found; put it beside the file that includes it", path,
+                                name.text);
+        CR_TRY(read_text(arena, included.text, includes, &inner, err));
+        *text = cr_text_format(arena, "%.*s%s\n%s", (int)(at - *text), *text, inner, quote + length + 2);
         CR_TRY(cr_arena_check(arena, path, err));
     }
     return CR_OK;
@@ -66,8 +61,7 @@ static cr_status read_file(cr_arena *arena, const char *path, cr_mod_files *file
 {
     char *text = NULL;
     nmodl_module *module = NULL;
-    CR_TRY(read_text(arena, path, &text, err));
-    CR_TRY(splice(arena, path, &text, err));
+    CR_TRY(read_text(arena, path, &(int){0}, &text, err));
     CR_TRY(cr_mod_parse(&(cr_mechanism){.mod_text = text, .mod_path = path}, &module, err));
     const cr_mod_file file = {cr_arena_string(arena, nmodl_module_info(module)->name),
                               cr_arena_string(arena, path), text, files->first};

@@ -7,22 +7,27 @@
 #include <string.h>
 #include <unistd.h>
 
-cr_status cr_report_plan(cr_report *report, const cr_report_spec *spec, cr_model *model, cr_error *err)
+cr_status cr_report_plan(cr_report *r, const cr_report_spec *spec, cr_model *model, cr_error *err)
 {
-    *report = (cr_report){.spec = spec};
-    if (cr_report_columns(model, spec, &report->trace, &report->own_labels, err) != CR_OK)
+    cr_trace trace;
+    cr_label *labels;
+    if (cr_report_columns(model, spec, &trace, &labels, err) != CR_OK)
         return cr_error_prefix(err, "report %s", spec->name);
-    return CR_OK;
+    if (!r->spec)
+        r->own_labels = cr_arena_copy(&r->arena, labels, (size_t)trace.width, sizeof *labels);
+    else if (trace.width != r->trace.width ||
+             memcmp(labels, r->own_labels, (size_t)trace.width * sizeof *labels) != 0)
+        return cr_error_set(err, CR_ERR_INPUT, "report %s: its cells have changed since it began",
+                            spec->name);
+    trace.every = r->trace.every;
+    r->trace = trace;
+    r->spec = spec;
+    return cr_arena_check(&r->arena, "a report", err);
 }
 
 static int64_t step_at(cr_clock clock, double time)
 {
     return clock.step + (int64_t)fmax(fmin(ceil((time - clock.t) / clock.dt - 1e-3), 1e18), -1e18);
-}
-
-static double time_at(cr_clock clock, int64_t step)
-{
-    return clock.t + (double)(step - clock.step) * clock.dt;
 }
 
 static int64_t common_divisor(int64_t a, int64_t b)
@@ -44,7 +49,6 @@ static cr_status find_frames(cr_report *r, int64_t step, cr_error *err)
         r->first_step += (step - r->first_step + r->every - 1) / r->every * r->every;
     r->stop_step = isnan(spec->stop) ? INT64_MAX : step_at(r->clock, spec->stop);
     r->trace.every = (int32_t)common_divisor(r->every, r->first_step % r->every);
-    r->next_sample = (step / r->trace.every + 1) * r->trace.every;
     return CR_OK;
 }
 
@@ -136,11 +140,19 @@ cr_status cr_report_open(cr_report *r, const char *outpath, const cr_output_spec
     cr_path path;
     CR_TRY(cr_path_build(&path, err, "%s/%s.h5", outpath, r->spec->name));
     cr_h5 *h5 = &r->file;
+    r->frames = r->finished_frames;
+    bool extends = r->frames > 0;
     r->writing = true;
-    cr_h5_create(h5, path.text, err);
+    (extends ? cr_h5_reopen : cr_h5_create)(h5, path.text, err);
     r->group = cr_h5_name(h5, "report/%s", population->name);
+    const char *data = cr_h5_name(h5, "%s/data", r->group);
+    if (extends) {
+        r->data = cr_h5_stream_reopen(h5, data, CR_H5_F32, r->width, r->frames);
+        cr_h5_remove(h5, cr_h5_name(h5, "%s/mapping/time", r->group));
+        return h5->status;
+    }
     write_mapping(r, population->offset);
-    r->data = cr_h5_stream_begin(h5, cr_h5_name(h5, "%s/data", r->group), CR_H5_F32, r->width, 1024);
+    r->data = cr_h5_stream_begin(h5, data, CR_H5_F32, r->width, 1024);
     cr_h5_set_text(h5, r->data.name, "units", r->spec->units);
     if (!cr_h5_ok(h5) || !journal)
         return h5->status;
@@ -248,6 +260,12 @@ static float *frame_at(cr_report *r, int64_t step)
     return r->recent + r->recent_frames++ * r->trace.width;
 }
 
+void cr_report_rewind(cr_report *r, int64_t step)
+{
+    r->next_sample = (step / r->trace.every + 1) * r->trace.every;
+    r->recent_frames = 0;
+}
+
 void cr_report_take_rows(cr_report *r, const double *values, size_t rows)
 {
     for (size_t row = 0; row < rows; row++, values += r->trace.width, r->next_sample += r->trace.every) {
@@ -290,7 +308,7 @@ static cr_status write_frames(cr_report *r, const float *values, size_t total, i
 cr_status cr_report_flush(cr_report *r, int64_t step, cr_error *err)
 {
     int64_t count = frames_before(r, step + 1) - r->frames;
-    if (!count)
+    if (count <= 0)
         return CR_OK;
     cr_arena scratch = {0};
     void *all = NULL;
@@ -314,7 +332,8 @@ cr_status cr_report_finish(cr_report *r, int64_t step, cr_error *err)
     cr_h5 *h5 = &r->file;
     h5->err = err;
     int64_t frames = frames_before(r, step);
-    double start = time_at(r->clock, r->first_step), dt = (double)r->every * r->clock.dt;
+    r->finished_frames = frames;
+    double start = cr_clock_time(r->clock, r->first_step), dt = (double)r->every * r->clock.dt;
     const double time[] = {start, start + (double)frames * dt, dt};
     const char *name = cr_h5_name(h5, "%s/mapping/time", r->group);
     cr_h5_resize(h5, &r->data, frames);

@@ -1,4 +1,4 @@
-/* A SONATA report being recorded. Ranks hold the frames of one stretch of steps; a flush takes them to rank
+/* A SONATA report being recorded. Ranks hold the frames of a few steps; a flush takes them to rank
  * 0, which appends them to the file and, if there are checkpoints, to a journal beside those. */
 #ifndef CR_OUTPUT_REPORT_H
 #define CR_OUTPUT_REPORT_H
@@ -11,6 +11,11 @@ typedef struct {
     double t, dt;
     int64_t step;
 } cr_clock;
+
+static inline double cr_clock_time(cr_clock clock, int64_t step)
+{
+    return clock.t + (double)(step - clock.step) * clock.dt;
+}
 
 typedef struct {
     const cr_report_spec *spec;
@@ -29,7 +34,8 @@ typedef struct {
     float *recent;
     int64_t recent_frames, room;
 
-    bool writing; /* the rest is rank 0's */
+    bool writing;            /* the rest is rank 0's */
+    int64_t finished_frames; /* in the file when it was last finished */
     const char *group;
     cr_h5 file;
     cr_h5_stream data;
@@ -37,14 +43,16 @@ typedef struct {
     bool journal_needed; /* a checkpoint names it */
 } cr_report;
 
-/* Finds this rank's columns. Call it before the model is initialised, which may have to compute them. */
+/* Finds this rank's columns. Call it before the model is initialised, which may have to compute them.
+ * `report` starts zeroed. Call it again for each later model of the run, which must give the same columns. */
 cr_status cr_report_plan(cr_report *report, const cr_report_spec *spec, cr_model *model, cr_error *err);
 
 /* Collective. Agrees on the columns and on the frames from `step` on. */
 cr_status cr_report_arrange(cr_report *report, cr_clock clock, int64_t step, const cr_exchange *exchange,
                             cr_error *err);
 
-/* On rank 0. Begins OUTPATH/NAME.h5 and, if `journal` is not NULL, a journal at that path. */
+/* On rank 0. Begins OUTPATH/NAME.h5 and, if `journal` is not NULL, a journal at that path. After
+ * cr_report_finish it opens that file again, to add to it. */
 cr_status cr_report_open(cr_report *report, const char *outpath, const cr_output_spec *outputs,
                          const char *journal, cr_error *err);
 
@@ -55,6 +63,7 @@ void cr_report_resume(cr_report *report, cr_h5 *index, const char *directory, in
 
 /* Makes room for the frames of `steps` steps. */
 cr_status cr_report_reserve(cr_report *report, int64_t steps, cr_error *err);
+void cr_report_rewind(cr_report *report, int64_t step); /* the engine is about to start from `step` */
 void cr_report_take_rows(cr_report *report, const double *values, size_t rows); /* of the trace */
 void cr_report_take_state(cr_report *report, const cr_model *model);            /* a frame before any step */
 

@@ -308,20 +308,21 @@ static cr_status settle_names(cr_arena *arena, cr_output_spec *spec, cr_error *e
     return cr_arena_check(arena, "the reports", err);
 }
 
-cr_status cr_output_spec_read(cr_arena *arena, const cr_flags *flags, cr_output_spec *spec, cr_error *err)
+cr_status cr_output_spec_read(cr_arena *arena, const cr_output_settings *settings, cr_output_spec *spec,
+                              cr_error *err)
 {
     static const cr_sonata_population everyone = {"All", 0};
-    *spec = (cr_output_spec){CR_NEW(arena, cr_report_spec, flags->reports.count), 0, &everyone, 1, "out"};
+    *spec = (cr_output_spec){CR_NEW(arena, cr_report_spec, settings->reports.count), 0, &everyone, 1, "out"};
     CR_TRY(cr_arena_check(arena, "the reports", err));
-    if (flags->report_conf) {
+    if (settings->report_conf) {
         char *bytes = NULL;
         size_t size = 0;
-        CR_TRY(cr_text_read_file(arena, flags->report_conf, &bytes, &size, err));
-        if (read_conf(&(conf){arena, bytes, bytes + size}, flags->reports.count, spec, err) != CR_OK)
-            return cr_error_prefix(err, "%s", flags->report_conf);
+        CR_TRY(cr_text_read_file(arena, settings->report_conf, &bytes, &size, err));
+        if (read_conf(&(conf){arena, bytes, bytes + size}, settings->reports.count, spec, err) != CR_OK)
+            return cr_error_prefix(err, "%s", settings->report_conf);
     }
-    for (int k = 0; k < flags->reports.count; k++)
-        if (parse_flag(arena, flags->reports.items[k], &spec->reports[spec->report_count++], err) != CR_OK)
-            return cr_error_prefix(err, "--report %s", flags->reports.items[k]);
+    for (int k = 0; k < settings->reports.count; k++)
+        if (parse_flag(arena, settings->reports.items[k], &spec->reports[spec->report_count++], err) != CR_OK)
+            return cr_error_prefix(err, "--report %s", settings->reports.items[k]);
     return settle_names(arena, spec, err);
 }

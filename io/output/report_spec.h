@@ -4,7 +4,7 @@
 
 #include "coreengine/model/cells.h"
 #include "io/output/spike_log.h"
-#include "io/settings/flags.h"
+#include "io/settings/settings.h"
 
 typedef enum {
     CR_REPORT_VALUES,   /* a column per compartment, or per point process */
@@ -39,7 +39,8 @@ typedef struct {
     const char *spike_name; /* "out" */
 } cr_output_spec;
 
-cr_status cr_output_spec_read(cr_arena *arena, const cr_flags *flags, cr_output_spec *spec, cr_error *err);
+cr_status cr_output_spec_read(cr_arena *arena, const cr_output_settings *settings, cr_output_spec *spec,
+                              cr_error *err);
 
 bool cr_report_wants(const cr_report_spec *report, int32_t gid);
 

@@ -3,6 +3,7 @@
 #include "coreengine/base/containers.h"
 #include "coreengine/base/text.h"
 #include "coreengine/comm/collective.h"
+#include "io/output/report_journal.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -184,18 +185,23 @@ static cr_status queue(cr_model *model, cr_spike_list list, const cr_map *inputs
     return CR_OK;
 }
 
-cr_status cr_pattern_add(cr_model *model, cr_spike_list list, bool replaces, const cr_exchange *exchange,
-                         cr_error *err)
+cr_status cr_pattern_add(cr_model *model, cr_spike_list list, cr_pattern_mode mode,
+                         const cr_exchange *exchange, cr_error *err)
 {
     cr_arena scratch = {0};
     cr_map owned = {0}, inputs = {0};
     cr_status status = find_inputs(model, exchange, &scratch, &owned, &inputs, err);
-    if (status == CR_OK)
+    if (status == CR_OK && mode != CR_PATTERN_PART)
         status = warn_of_unused(list, &owned, &inputs, exchange, &scratch, err);
-    if (status == CR_OK && replaces)
+    if (status == CR_OK && mode == CR_PATTERN_REPLACING)
         drop_inputs(model, &inputs);
     if (status == CR_OK)
         status = queue(model, list, &inputs, err);
     cr_arena_release(&scratch);
     return cr_exchange_agree(exchange, status, err);
+}
+
+int64_t cr_pattern_checksum(cr_spike_list list)
+{
+    return (int64_t)(cr_checksum(0, list.items, list.count * sizeof *list.items / 4) | 1);
 }

@@ -1,13 +1,10 @@
 /* What python/corerun calls through ctypes. The two ship together, so this is no public interface. */
 #include "coreengine/base/containers.h"
 #include "coreengine/base/warning.h"
-#include "io/dataset/dataset.h"
 #include "io/neuron/abi/library.h"
 #include "io/neuron/driver/layer.h"
+#include "io/neuron/driver/save.h"
 #include "io/neuron/driver/session.h"
-#include "io/neuron/snapshot/snapshot.h"
-
-#include <math.h>
 
 static cr_status enable(void *settings, cr_error *err)
 {
@@ -36,36 +33,11 @@ void corerun_python_warn_through(void (*handler)(const char *message))
     cr_warnings_set_handler(handler);
 }
 
-static cr_status read_for_dataset(cr_snapshot **snapshot, cr_error *err)
-{
-    if (*nrn.tree_changed || *nrn.v_structure_change)
-        return cr_error_set(err, CR_ERR_INPUT,
-                            "the model has changed since it was initialised; call finitialize first");
-    CR_TRY(cr_snapshot_read(INFINITY, snapshot, err));
-    cr_left_events left = cr_snapshot_left_events(*snapshot);
-    if (isfinite(left.within_step))
-        return cr_error_set(err, CR_ERR_UNSUPPORTED, "a dataset cannot hold %s", left.what);
-    const cr_model *model = cr_snapshot_model(*snapshot);
-    bool calls_back = isfinite(left.after_step);
-    for (int32_t s = 0; s < model->source_count; s++)
-        calls_back = calls_back || cr_snapshot_calls_back(*snapshot, s);
-    if (calls_back)
-        cr_warn("the dataset is without the callbacks of CVode.event and NetCon.record");
-    return CR_OK;
-}
-
 static cr_status write_dataset(void *directory, cr_error *err)
 {
     const cr_exchange *exchange;
     CR_TRY(cr_session_exchange(&exchange, err));
-    if (exchange)
-        cr_neuron_flush_exchange();
-    cr_snapshot *snapshot = NULL;
-    cr_status status = cr_exchange_agree(exchange, read_for_dataset(&snapshot, err), err);
-    if (status == CR_OK)
-        status = cr_dataset_write(cr_snapshot_model(snapshot), directory, exchange, err);
-    cr_snapshot_destroy(snapshot);
-    return status;
+    return cr_save_dataset(directory, exchange, err);
 }
 
 cr_status corerun_python_write_dataset(char *directory, cr_error *err)
@@ -101,10 +73,10 @@ void corerun_python_visit_results(result_visitor *visit)
     }
     cr_arena_release(&arena);
     for (size_t k = 0; k < NRN_COUNT(*records, void *); k++) {
-        const PlayRecord *tape = NRN_AT(*records, PlayRecord *, k);
-        if (tape->vptr == nrn.vtables.YvecRecord || tape->vptr == nrn.vtables.TvecRecord ||
-            tape->vptr == nrn.vtables.VecRecordDt || tape->vptr == nrn.vtables.VecRecordDiscrete)
-            visit_vector(visit, "record", tape->y_, NULL);
+        const PlayRecord *record = NRN_AT(*records, PlayRecord *, k);
+        if (record->vptr == nrn.vtables.YvecRecord || record->vptr == nrn.vtables.TvecRecord ||
+            record->vptr == nrn.vtables.VecRecordDt || record->vptr == nrn.vtables.VecRecordDiscrete)
+            visit_vector(visit, "record", record->y_, NULL);
     }
     const NrnThread *last = cr_neuron_thread(*nrn.nrn_nthread - 1);
     size_t node_count = last->_node_data_offset + (size_t)last->end;
@@ -112,48 +84,13 @@ void corerun_python_visit_results(result_visitor *visit)
         visit("voltages", "the voltage", nrn.node_voltage_storage(cr_neuron_thread(0)), node_count, NULL);
 }
 
-/* JSON, valid until the next call. */
-const char *corerun_python_last_run(void)
+/* Writes the last run's figures as JSON. Returns its cr_device, or -1 if the engine did not take it. */
+int corerun_python_last_run(char *text, size_t size)
 {
-    const cr_run_account *run = cr_session_last_run();
-    if (!run)
-        return "null";
-    const cr_summary *summary = &run->summary;
-    const cr_engine_stats *engine = &summary->engine;
-    const struct {
-        const char *name;
-        double value;
-    } figures[] = {{"steps", (double)engine->steps},
-                   {"neuron_steps", (double)run->neuron_steps},
-                   {"hand_overs", (double)run->loads},
-                   {"plans", (double)run->plans},
-                   {"compilations", engine->compilations},
-                   {"threads", summary->options.threads},
-                   {"cells", (double)engine->cells},
-                   {"segments", (double)engine->segments},
-                   {"spikes", (double)engine->spikes},
-                   {"events", (double)engine->events},
-                   {"tiles", (double)engine->tiles},
-                   {"window", engine->window},
-                   {"kernels", engine->kernels},
-                   {"host_bytes", (double)engine->host_bytes},
-                   {"device_bytes", (double)engine->device_bytes},
-                   {"read_seconds", summary->read_seconds},
-                   {"plan_seconds", engine->plan_seconds},
-                   {"compile_seconds", engine->compile_seconds},
-                   {"upload_seconds", engine->upload_seconds},
-                   {"run_seconds", engine->run_seconds},
-                   {"exchange_seconds", engine->exchange_seconds},
-                   {"collect_seconds", engine->collect_seconds},
-                   {"write_seconds", summary->write_seconds},
-                   {"total_seconds", run->seconds}};
-    static char text[2048];
-    int length =
-        snprintf(text, sizeof text, "{\"device\": \"%s\", \"plan_reused\": %s",
-                 summary->options.device == CR_DEVICE_GPU ? "gpu" : "cpu", run->plans ? "false" : "true");
-    for (size_t k = 0; k < sizeof figures / sizeof *figures; k++)
-        length += snprintf(text + length, sizeof text - (size_t)length, ", \"%s\": %.15g", figures[k].name,
-                           figures[k].value);
-    snprintf(text + length, sizeof text - (size_t)length, "}");
-    return text;
+    FILE *out = cr_session.engine_ran ? fmemopen(text, size, "w") : NULL;
+    if (!out)
+        return -1;
+    cr_summary_write_own(&cr_session.outputs.summary, out);
+    fclose(out);
+    return (int)cr_session.outputs.summary.options.device;
 }

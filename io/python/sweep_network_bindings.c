@@ -7,6 +7,7 @@
 #include "io/neuron/snapshot/initial_state.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* hoc's corerun_address(&x), since Python cannot see where a _ref_ points. An address fits a double. */
@@ -77,48 +78,35 @@ cr_status corerun_python_list_contacts(const cr_network *network, int32_t projec
     return CR_OK;
 }
 
-/* Apart from psolve's engine, so that neither displaces the other's plan. */
-static cr_sweep_engines kept;
-
-static cr_status create_engines(const cr_engine_options *options, cr_error *err)
+static cr_status prepare(cr_model *model, cr_sweep *sweep, bool gpu, cr_error *err)
 {
-    const cr_engine_options *last = &kept.options;
-    if (kept.runner && options->device == last->device && options->threads == last->threads &&
-        options->exact == last->exact && options->tile_nodes == last->tile_nodes &&
-        options->event_capacity == last->event_capacity)
-        return CR_OK;
-    cr_sweep_engines_destroy(&kept);
-    return cr_sweep_engines_create(options, &kept, err);
-}
-
-static cr_status prepare(cr_model *model, bool gpu, cr_error *err)
-{
-    cr_flags flags;
-    cr_flags_init(&flags);
-    cr_status status = cr_session_parse_flags(&flags, gpu ? "--gpu" : NULL, err);
+    cr_neuron_request request = {0};
+    const cr_overrides *overrides = &request.settings.overrides;
+    cr_status status = cr_request_read(&request, (cr_neuron_caller){CR_WAY_SWEEP, .gpu = gpu}, err);
     if (status == CR_OK)
-        status = cr_flags_check_embedded(&flags, err);
+        status = cr_overrides_apply(overrides, model, err);
     if (status == CR_OK)
-        status = cr_flags_apply(&flags, model, err);
-    cr_engine_options options = cr_session_options(&flags, NULL);
-    cr_flags_release(&flags);
-    return status == CR_OK ? create_engines(&options, err) : status;
+        status = cr_session_prepare_sweep_engines(&request.settings.engine, err);
+    if (!isnan(overrides->voltage))
+        sweep->v = overrides->voltage == CR_STORED_VOLTAGES ? NAN : overrides->voltage;
+    cr_settings_release(&request.settings);
+    return status;
 }
 
 /* Sets sweep->steps. The caller frees the result's traces and spikes, even after a failure. */
 cr_status corerun_python_sweep(const cr_snapshot *snapshot, cr_sweep *sweep, double tstop, int gpu,
                                cr_sweep_result *result, cr_error *err)
 {
-    CR_TRY(prepare(snapshot->model, gpu, err));
+    CR_TRY(prepare(snapshot->model, sweep, gpu, err));
     sweep->steps = cr_steps_until(0, tstop, snapshot->model->dt);
     double samples = (double)sweep->copy_count * sweep->record_count * (double)(sweep->steps + 1);
     result->traces = samples < 0x1p56 ? malloc((size_t)samples * sizeof(double) + 1) : NULL;
     if (!result->traces)
         return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for the traces: %.3g GB needed",
                             samples * 8e-9);
-    cr_status status = cr_sweep_run(&kept, snapshot->model, sweep, result, err);
+    cr_status status = cr_sweep_run(&cr_session.sweep_engines, snapshot->model, sweep, result, err);
     if (status != CR_OK || result->batches > 1) /* a large sweep gives its memory back */
-        cr_sweep_engines_destroy(&kept);
+        cr_sweep_engines_destroy(&cr_session.sweep_engines);
     if (status == CR_OK && result->coupled[0] && !result->interrupted)
         cr_warn("the copies ran one at a time, since %s", result->coupled);
     return status;

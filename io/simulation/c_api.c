@@ -2,7 +2,8 @@
 #include "corerun.h"
 
 #include "io/dataset/dataset.h"
-#include "io/simulation/checkpoint.h"
+#include "io/output/checkpoint.h"
+#include "io/simulation/simulation.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -20,23 +21,18 @@ static cr_status require(const void *argument, const char *name, cr_error *err)
     return argument ? CR_OK : cr_error_set(err, CR_ERR_INPUT, "the argument `%s` is NULL", name);
 }
 
-static cr_status read_flags(cr_flags *flags, const char *directory, const char *text, cr_error *err)
+static cr_status read_settings(cr_settings *settings, const char *directory, const char *text, cr_error *err)
 {
     CR_TRY(require(directory, "directory", err));
-    cr_flags_init(flags);
-    CR_TRY(cr_flags_parse_string(flags, text, err));
-    static const char *const commands_own[] = {
-        "datpath",     "tstop",     "outpath", "restore",      "checkpoint", "checkpoint-every", "report",
-        "report-conf", "prcellgid", "mpi",     "write-config", "summary",    "model-stats"};
-    for (size_t k = 0; k < sizeof commands_own / sizeof *commands_own; k++)
-        if (cr_flags_is_set(flags, commands_own[k]))
-            return cr_error_set(err, CR_ERR_UNSUPPORTED, "--%s is for the corerun command, not for the C API",
-                                commands_own[k]);
+    cr_settings_init(settings);
+    CR_TRY(cr_settings_parse_text(settings, text, err));
+    CR_TRY(cr_settings_finish(settings, CR_WAY_C_API, err));
     cr_dataset_facts facts = {0};
     if (cr_dataset_exists(directory))
         CR_TRY(cr_dataset_inspect(directory, &facts, err));
-    *(facts.is_checkpoint ? &flags->restore : &flags->datpath) = cr_arena_string(&flags->arena, directory);
-    return cr_arena_check(&flags->arena, "the flags", err);
+    *(facts.is_checkpoint ? &settings->input.restore : &settings->input.datpath) =
+        cr_arena_string(&settings->arena, directory);
+    return cr_arena_check(&settings->arena, "the flags", err);
 }
 
 cr_status cr_simulation_open(const char *directory, const char *flags, cr_simulation **out, cr_error *err)
@@ -47,11 +43,11 @@ cr_status cr_simulation_open(const char *directory, const char *flags, cr_simula
     *out = NULL;
     if (!sim)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for a simulation");
-    cr_status status = read_flags(&sim->own_flags, directory, flags, err);
+    cr_status status = read_settings(&sim->own_settings, directory, flags, err);
     if (status == CR_OK)
-        status = cr_simulation_prepare(sim, &sim->own_flags, NULL, false, err);
+        status = cr_simulation_prepare(sim, &sim->own_settings, NULL, CR_RESULTS_IN_LOG, err);
     if (status == CR_OK)
-        status = cr_simulation_flush(sim, err);
+        status = cr_outputs_open(&sim->outputs, sim->model, err);
     if (status == CR_OK)
         *out = sim;
     else
@@ -81,9 +77,9 @@ cr_status cr_simulation_run(cr_simulation *simulation, double tstop, cr_error *e
     err = OR_SCRATCH(err);
     CR_TRY(check_usable(simulation, err));
     CR_TRY(cr_simulation_step_at(simulation, tstop, &end, err));
-    cr_status status = cr_simulation_advance(simulation, end, err);
+    cr_status status = cr_simulation_advance(simulation, end, NULL, err);
     if (status != CR_OK)
-        cr_spike_log_flush(&simulation->spikes, NULL, &ignored);
+        cr_spike_log_flush(&simulation->outputs.spikes, NULL, &ignored);
     return status;
 }
 
@@ -94,7 +90,7 @@ double cr_simulation_time(const cr_simulation *simulation)
 
 int64_t cr_simulation_spike_count(const cr_simulation *simulation)
 {
-    return simulation ? simulation->spikes.count : 0;
+    return simulation ? simulation->outputs.spikes.count : 0;
 }
 
 cr_status cr_simulation_read_spikes(const cr_simulation *simulation, int64_t first, size_t count,
@@ -103,7 +99,7 @@ cr_status cr_simulation_read_spikes(const cr_simulation *simulation, int64_t fir
     enum { BATCH = 1024 };
     err = OR_SCRATCH(err);
     CR_TRY(require(simulation, "simulation", err));
-    int64_t total = simulation->spikes.count;
+    int64_t total = simulation->outputs.spikes.count;
     if (first < 0 || first > total || count > (uint64_t)(total - first))
         return cr_error_set(err, CR_ERR_INPUT,
                             "%zu spikes from number %lld were asked for, but there are %lld", count,
@@ -111,7 +107,7 @@ cr_status cr_simulation_read_spikes(const cr_simulation *simulation, int64_t fir
     for (size_t done = 0; done < count; done += BATCH) {
         cr_timed_gid spikes[BATCH];
         size_t batch = count - done < BATCH ? count - done : BATCH;
-        CR_TRY(cr_spike_log_read(&simulation->spikes, first + (int64_t)done, batch, spikes, err));
+        CR_TRY(cr_spike_log_read(&simulation->outputs.spikes, first + (int64_t)done, batch, spikes, err));
         for (size_t k = 0; k < batch; k++) {
             if (times)
                 times[done + k] = spikes[k].time;
@@ -127,7 +123,7 @@ cr_status cr_simulation_save_spikes(const cr_simulation *simulation, const char 
     err = OR_SCRATCH(err);
     CR_TRY(require(simulation, "simulation", err));
     CR_TRY(require(directory, "directory", err));
-    return cr_simulation_write_spikes(simulation, directory, "", err);
+    return cr_outputs_write_spikes(&simulation->outputs, directory, "", err);
 }
 
 cr_status cr_simulation_save_checkpoint(cr_simulation *simulation, const char *directory, cr_error *err)
@@ -136,5 +132,5 @@ cr_status cr_simulation_save_checkpoint(cr_simulation *simulation, const char *d
     CR_TRY(check_usable(simulation, err));
     CR_TRY(require(directory, "directory", err));
     CR_TRY(cr_checkpoint_prepare(directory, err));
-    return cr_checkpoint_write(simulation, directory, err);
+    return cr_simulation_checkpoint(simulation, directory, err);
 }

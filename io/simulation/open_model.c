@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static cr_status recognise(const char *directory, const cr_flags *flags, cr_dataset_facts *facts,
+static cr_status recognise(const char *directory, const cr_input_settings *input, cr_dataset_facts *facts,
                            cr_error *err)
 {
     cr_path path;
@@ -29,36 +29,23 @@ static cr_status recognise(const char *directory, const cr_flags *flags, cr_data
     if (has_table)
         return CR_OK;
     CR_TRY(cr_dataset_inspect(directory, facts, err));
-    if (!flags->restore && (flags->mod.count || flags->filesdat))
+    if (!input->restore && (input->mod.count || input->filesdat))
         return cr_error_set(
             err, CR_ERR_INPUT,
             "--%s is for nrncore_write directories, and %s is a dataset that is complete in itself",
-            flags->mod.count ? "mod" : "filesdat", directory);
+            input->mod.count ? "mod" : "filesdat", directory);
     return CR_OK;
 }
 
-cr_status cr_source_read(const char *directory, const cr_flags *flags, const cr_exchange *exchange,
-                         cr_model **out, cr_dataset_facts *facts, cr_error *err)
-{
-    *out = NULL;
-    CR_TRY(cr_exchange_agree(exchange, recognise(directory, flags, facts, err), err));
-    CR_TRY(facts->part_count ? cr_dataset_read(directory, exchange, out, err)
-                             : cr_nrncore_read(directory, flags->filesdat, flags->mod, exchange, out, err));
-    cr_model_trim(*out);
-    return CR_OK;
-}
-
-static void warn_of_stale_state(const cr_flags *flags, const cr_model *model, const cr_exchange *exchange)
+static void warn_of_stale_state(const cr_overrides *overrides, const cr_model *model,
+                                const cr_exchange *exchange)
 {
     const cr_global *celsius = cr_model_find_global(model, "celsius");
-    bool other_celsius = celsius && !isnan(flags->celsius) && flags->celsius != celsius->values[0];
-    bool other_seed = flags->seed >= 0 && (uint32_t)flags->seed != model->random_index;
-    if (other_celsius || other_seed)
-        cr_warn_on_first_rank(
-            exchange,
-            "the model was initialised before --%s changed it, and goes on from that state; run it with "
-            "--voltage MV to initialise it again",
-            other_celsius ? "celsius" : "seed");
+    bool other_celsius = celsius && !isnan(overrides->celsius) && overrides->celsius != celsius->values[0];
+    bool other_seed = overrides->seed >= 0 && (uint32_t)overrides->seed != model->random_index;
+    if ((other_celsius || other_seed) && cr_rank(exchange) == 0)
+        cr_overrides_warn_of_stale_state(other_celsius ? "celsius" : "seed",
+                                         "run it with --voltage MV to initialise it again");
 }
 
 static void warn_of_other_voltages(const cr_model *model, const cr_exchange *exchange)
@@ -74,15 +61,30 @@ static void warn_of_other_voltages(const cr_model *model, const cr_exchange *exc
             model->nodes.v[n], CR_DEFAULT_V_INIT);
 }
 
-void cr_source_settle_start(const cr_flags *flags, const cr_model *model, const cr_exchange *exchange,
-                            cr_dataset_facts *facts)
+/* Puts --voltage into `facts`, and warns if the run may not start as its user thinks. */
+static void settle_start(const cr_overrides *overrides, const cr_model *model, const cr_exchange *exchange,
+                         cr_dataset_facts *facts)
 {
-    if (!isnan(flags->voltage)) {
-        facts->v_init = flags->voltage == CR_STORED_VOLTAGES ? NAN : flags->voltage;
-        facts->initialised &= flags->voltage == CR_STORED_VOLTAGES;
+    if (!isnan(overrides->voltage)) {
+        facts->v_init = overrides->voltage == CR_STORED_VOLTAGES ? NAN : overrides->voltage;
+        facts->initialised &= overrides->voltage == CR_STORED_VOLTAGES;
     } else if (facts->initialised) {
-        warn_of_stale_state(flags, model, exchange);
+        warn_of_stale_state(overrides, model, exchange);
     } else if (!facts->part_count) {
         warn_of_other_voltages(model, exchange);
     }
+}
+
+cr_status cr_model_open(const char *directory, const cr_settings *settings, const cr_exchange *exchange,
+                        cr_model **out, cr_dataset_facts *facts, cr_error *err)
+{
+    const cr_input_settings *input = &settings->input;
+    *out = NULL;
+    CR_TRY(cr_exchange_agree(exchange, recognise(directory, input, facts, err), err));
+    CR_TRY(facts->part_count ? cr_dataset_read(directory, exchange, out, err)
+                             : cr_nrncore_read(directory, input->filesdat, input->mod, exchange, out, err));
+    cr_model_trim(*out);
+    if (!input->restore)
+        settle_start(&settings->overrides, *out, exchange, facts);
+    return CR_OK;
 }

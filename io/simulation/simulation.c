@@ -1,81 +1,117 @@
-/* Advancing in stretches, each short enough for its spikes and frames to wait in memory. */
 #include "io/simulation/simulation.h"
 
 #include "coreengine/base/clock.h"
 #include "coreengine/comm/collective.h"
+#include "coreengine/model/trim.h"
+#include "io/output/checkpoint.h"
+#include "io/simulation/open_model.h"
 
 #include <math.h>
 
-enum { MAX_WAITING_SPIKES = 1 << 20 }; /* of all ranks */
+static cr_status agree(const cr_simulation *sim, cr_status status, cr_error *err)
+{
+    return cr_exchange_agree(sim->outputs.exchange, status, err);
+}
+
+/* What can be found wrong at once is found before the model is read. */
+static cr_status check_requests(cr_simulation *sim, const cr_settings *settings, const cr_exchange *exchange,
+                                cr_results results, cr_spike_list *pattern, cr_error *err)
+{
+    const char *restore = settings->input.restore;
+    cr_engine_options options = settings->engine;
+    options.exchange = sim->outputs.exchange = exchange;
+    if (restore && !cr_dataset_exists(restore))
+        return cr_error_set(err, CR_ERR_INPUT, "%s holds no checkpoint of corerun's: there is no model.h5",
+                            restore);
+    CR_TRY(cr_engine_create(&options, &sim->engine, err));
+    CR_TRY(cr_outputs_create(&sim->outputs, &settings->outputs, exchange, results, err));
+    sim->outputs.summary.options = options;
+    const char *path = settings->overrides.pattern;
+    return path ? cr_pattern_read(&sim->outputs.arena, path, pattern, err) : CR_OK;
+}
+
+static cr_status adjust_model(cr_simulation *sim, const cr_settings *settings, const cr_dataset_facts *facts,
+                              cr_error *err)
+{
+    const char *restore = settings->input.restore;
+    cr_model *model = sim->model;
+    CR_TRY(cr_overrides_apply(&settings->overrides, model, err));
+    if (settings->outputs.checkpoint &&
+        cr_projections_size(model) / cr_rank_count(sim->outputs.exchange) >= INT32_MAX)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "a checkpoint lists every connection, and the projections make too many");
+    sim->outputs.clock = (cr_clock){model->t, model->dt, model->step};
+    if (restore && !facts->is_checkpoint)
+        return cr_error_set(err, CR_ERR_INPUT, "%s is a dataset, not a checkpoint; run it with -d", restore);
+    if (restore)
+        CR_TRY(cr_checkpoint_restore(&sim->outputs, restore, err));
+    return cr_outputs_plan(&sim->outputs, model, err);
+}
+
+static cr_status keep_spikes(void *log, const cr_spike *spikes, size_t count, cr_error *err)
+{
+    return cr_spike_log_add(log, spikes, count, err);
+}
+
+static cr_status initialise(cr_simulation *sim, double v, cr_error *err)
+{
+    cr_model *model = sim->model;
+    const cr_observer observer = {&sim->outputs.spikes, .spikes = keep_spikes};
+    double began = cr_now();
+    CR_TRY(cr_engine_initialise(sim->engine, model, v, &observer, err));
+    cr_model_trim(model);
+    sim->outputs.summary.initialise_seconds = cr_now() - began;
+    sim->outputs.clock = (cr_clock){model->t, model->dt, model->step};
+    return CR_OK;
+}
+
+/* A checkpoint already holds what is left of the pattern that its run was given; another replaces that. */
+static cr_status add_pattern(cr_simulation *sim, cr_spike_list pattern, cr_error *err)
+{
+    int64_t before = sim->outputs.pattern;
+    sim->outputs.pattern = cr_pattern_checksum(pattern);
+    return sim->outputs.pattern == before
+               ? CR_OK
+               : cr_pattern_add(sim->model, pattern, before ? CR_PATTERN_REPLACING : CR_PATTERN_NEW,
+                                sim->outputs.exchange, err);
+}
+
+cr_status cr_simulation_prepare(cr_simulation *sim, const cr_settings *settings, const cr_exchange *exchange,
+                                cr_results results, cr_error *err)
+{
+    const cr_overrides *overrides = &settings->overrides;
+    const char *restore = settings->input.restore;
+    cr_spike_list pattern = {0};
+    cr_dataset_facts facts;
+    CR_TRY(agree(sim, check_requests(sim, settings, exchange, results, &pattern, err), err));
+    double began = cr_now();
+    CR_TRY(cr_model_open(restore ? restore : settings->input.datpath, settings, exchange, &sim->model, &facts,
+                         err));
+    CR_TRY(agree(sim, adjust_model(sim, settings, &facts, err), err));
+    sim->outputs.summary.read_seconds = cr_now() - began;
+    if (!restore && !facts.initialised)
+        CR_TRY(initialise(sim, facts.v_init, err));
+    if (!restore && overrides->forward_skip > 0)
+        CR_TRY(cr_overrides_skip_forward(overrides, sim->engine, sim->model, exchange, err));
+    if (overrides->pattern)
+        CR_TRY(add_pattern(sim, pattern, err));
+    sim->first_step = sim->model->step;
+    CR_TRY(cr_outputs_attach(&sim->outputs, sim->model, err));
+    return cr_engine_load(sim->engine, sim->model, err);
+}
 
 void cr_simulation_release(cr_simulation *sim)
 {
-    for (int r = 0; r < sim->report_count; r++)
-        cr_report_release(&sim->reports[r]);
-    cr_spike_log_close(&sim->spikes);
+    cr_outputs_release(&sim->outputs);
     cr_engine_destroy(sim->engine);
-    cr_model_destroy(sim->loan ? NULL : sim->model);
-    cr_arena_release(&sim->arena);
-    cr_flags_release(&sim->own_flags);
-}
-
-static cr_status on_spikes(void *context, const cr_spike *spikes, size_t count, cr_error *err)
-{
-    cr_simulation *sim = context;
-    if (sim->loan)
-        return sim->loan->observer.spikes(sim->loan->observer.context, spikes, count, err);
-    return cr_spike_log_add(&sim->spikes, spikes, count, err);
-}
-
-static cr_status on_samples(void *context, int32_t trace, const double *times, const double *values,
-                            size_t rows, cr_error *err)
-{
-    cr_simulation *sim = context;
-    if (trace < sim->lent_traces)
-        return sim->loan->observer.samples(sim->loan->observer.context, trace, times, values, rows, err);
-    trace -= sim->lent_traces;
-    for (cr_report *r = sim->reports; r < sim->reports + sim->report_count; r++)
-        if (r->trace.width && trace-- == 0)
-            cr_report_take_rows(r, values, rows);
-    return CR_OK;
-}
-
-static bool on_progress(void *context, double t)
-{
-    cr_simulation *sim = context;
-    sim->reached = t;
-    cr_progress_update(&sim->progress, t);
-    return (sim->signal && *sim->signal) ||
-           sim->spikes.recent.count > (size_t)(MAX_WAITING_SPIKES / cr_rank_count(sim->exchange));
-}
-
-cr_status cr_simulation_flush(cr_simulation *sim, cr_error *err)
-{
-    double began = cr_now();
-    CR_TRY(cr_spike_log_flush(&sim->spikes, sim->exchange, err));
-    for (int r = 0; r < sim->report_count; r++)
-        CR_TRY(cr_report_flush(&sim->reports[r], sim->step, err));
-    sim->write_seconds += cr_now() - began;
-    return CR_OK;
-}
-
-static cr_status share_signal(cr_simulation *sim, cr_error *err)
-{
-    cr_arena scratch = {0};
-    void *all = NULL;
-    size_t count = 0;
-    const bool mine = sim->signal && *sim->signal;
-    cr_status status = cr_gather(sim->exchange, &scratch, &mine, 1, sizeof mine, &all, &count, err);
-    for (size_t k = 0; status == CR_OK && k < count; k++)
-        sim->stopped |= ((const bool *)all)[k];
-    cr_arena_release(&scratch);
-    return status;
+    cr_model_destroy(sim->model);
+    cr_settings_release(&sim->own_settings);
 }
 
 cr_status cr_simulation_step_at(const cr_simulation *sim, double tstop, int64_t *step, cr_error *err)
 {
-    const cr_clock *clock = &sim->clock;
-    double now = clock->t + (double)(sim->step - clock->step) * clock->dt;
+    const cr_clock *clock = &sim->outputs.clock;
+    double now = cr_clock_time(*clock, sim->outputs.step);
     if (isnan(tstop))
         return cr_error_set(err, CR_ERR_INPUT, "the time to stop at is NaN");
     if (tstop <= now - clock->dt / 2)
@@ -88,33 +124,23 @@ cr_status cr_simulation_step_at(const cr_simulation *sim, double tstop, int64_t 
     return CR_OK;
 }
 
-cr_status cr_simulation_advance(cr_simulation *sim, int64_t end_step, cr_error *err)
+cr_status cr_simulation_advance(cr_simulation *sim, int64_t end_step, const cr_observer *driver,
+                                cr_error *err)
 {
-    const cr_observer observer = {sim, on_spikes, on_samples, on_progress};
-    while (sim->step < end_step && !sim->stopped) {
-        int64_t steps = end_step - sim->step < sim->stretch ? end_step - sim->step : sim->stretch;
-        sim->failed = true;
-        CR_TRY(cr_engine_advance(sim->engine, steps, &observer, err));
-        cr_engine_stats stats = cr_engine_statistics(sim->engine);
-        sim->step += stats.steps;
-        cr_progress_update(&sim->progress, stats.t);
-        CR_TRY(cr_simulation_flush(sim, err));
-        CR_TRY(share_signal(sim, err));
-        sim->failed = false;
-    }
+    sim->failed = true;
+    CR_TRY(cr_outputs_advance(&sim->outputs, sim->engine, end_step, driver, err));
+    CR_TRY(cr_outputs_flush(&sim->outputs, err));
+    sim->failed = false;
     return CR_OK;
 }
 
-cr_status cr_simulation_write_spikes(const cr_simulation *sim, const char *directory, const char *mark,
-                                     cr_error *err)
+cr_status cr_simulation_collect(cr_simulation *sim, cr_error *err)
 {
-    const cr_output_spec *outputs = &sim->outputs;
-    cr_path sonata, text;
-    if (cr_rank(sim->exchange) != 0)
-        return CR_OK;
-    CR_TRY(cr_make_directory(directory, err));
-    CR_TRY(cr_path_build(&sonata, err, "%s/%s%s.h5", directory, outputs->spike_name, mark));
-    CR_TRY(cr_path_build(&text, err, "%s/out%s.dat", directory, mark));
-    return cr_spike_log_write(&sim->spikes, sonata.text, text.text, outputs->populations,
-                              outputs->population_count, err);
+    return agree(sim, cr_engine_collect(sim->engine, sim->model, err), err);
+}
+
+cr_status cr_simulation_checkpoint(cr_simulation *sim, const char *directory, cr_error *err)
+{
+    CR_TRY(cr_simulation_collect(sim, err));
+    return cr_checkpoint_write(&sim->outputs, sim->model, directory, err);
 }

@@ -4,193 +4,126 @@
 #include "coreengine/comm/collective.h"
 #include "coreengine/model/trim.h"
 #include "io/output/prcellstate.h"
-#include "io/simulation/checkpoint.h"
-#include "io/simulation/describe.h"
+#include "io/simulation/signals.h"
+#include "io/simulation/simulation.h"
 
-#include <math.h>
-#include <stdlib.h>
-
-/* Signals belong to the process, so this cannot live behind a handle. */
-static volatile sig_atomic_t caught;
-
-static void catch_signal(int number)
+static cr_status print_cell(cr_simulation *sim, const cr_settings *settings, cr_error *err)
 {
-    caught = number;
-}
-
-enum { SIGNAL_COUNT = 3 };
-static const int signals[SIGNAL_COUNT] = {SIGINT, SIGTERM, SIGXFSZ};
-
-/* With SIGXFSZ ignored, a limit on the size of files gives an error, as a full disk does. */
-static void take_signals(struct sigaction *before)
-{
-    caught = 0;
-    for (int k = 0; k < SIGNAL_COUNT; k++) {
-        struct sigaction action = {.sa_handler = signals[k] == SIGXFSZ ? SIG_IGN : catch_signal,
-                                   .sa_flags = SA_RESTART};
-        sigaction(signals[k], &action, &before[k]);
-    }
-}
-
-static void return_signals(const struct sigaction *before)
-{
-    for (int k = 0; k < SIGNAL_COUNT; k++)
-        sigaction(signals[k], &before[k], NULL);
-}
-
-static cr_status write_config(const cr_flags *flags, cr_error *err)
-{
-    cr_atomic_file file;
-    CR_TRY(cr_atomic_file_open(&file, flags->write_config, err));
-    cr_flags_print_config(flags, file.stream);
-    return cr_atomic_file_end(&file, CR_OK, err);
-}
-
-static cr_status print_cell(cr_simulation *sim, cr_error *err)
-{
-    const cr_flags *flags = sim->flags;
-    if (flags->prcellgid < 0)
+    if (settings->outputs.prcellgid < 0)
         return CR_OK;
-    cr_status status = sim->step > sim->first_step ? cr_engine_collect(sim->engine, sim->model, err) : CR_OK;
-    if (status == CR_OK)
-        status = cr_cell_state_write(sim->model, flags->prcellgid, flags->gpu, flags->outpath, err);
-    return cr_exchange_agree(sim->exchange, status, err);
+    if (sim->outputs.step > sim->first_step)
+        CR_TRY(cr_simulation_collect(sim, err));
+    cr_status status = cr_cell_state_write(sim->model, settings->outputs.prcellgid, settings->gpu,
+                                           settings->outputs.outpath, err);
+    return cr_exchange_agree(sim->outputs.exchange, status, err);
 }
 
+static bool stop_for_signal(void *context, double t)
+{
+    (void)context, (void)t;
+    return cr_signal_was_caught();
+}
+
+/* Stops short of `end` only for a signal, to any rank. */
 static cr_status simulate(cr_simulation *sim, int64_t end, cr_error *err)
 {
-    const cr_flags *flags = sim->flags;
-    double steps = isnan(flags->checkpoint_every) ? 1e17 : round(flags->checkpoint_every / sim->clock.dt);
-    int64_t every = (int64_t)fmax(fmin(steps, 1e17), 1);
-    do {
-        int64_t next = sim->step + every - (sim->step - sim->clock.step) % every;
-        CR_TRY(cr_simulation_advance(sim, next < end ? next : end, err));
-        if (flags->checkpoint && sim->step < end)
-            CR_TRY(cr_checkpoint_write(sim, flags->checkpoint, err));
-    } while (sim->step < end && !sim->stopped);
+    cr_outputs *outputs = &sim->outputs;
+    const cr_observer driver = {.progress = stop_for_signal};
+    for (int64_t go_on = true; go_on && outputs->step < end;) {
+        int64_t next = outputs->step + cr_outputs_steps_to_checkpoint(outputs);
+        CR_TRY(cr_simulation_advance(sim, next < end ? next : end, &driver, err));
+        go_on = !cr_signal_was_caught();
+        CR_TRY(cr_allreduce_min(outputs->exchange, &go_on, 1, err));
+        if (outputs->settings->checkpoint && outputs->step < end)
+            CR_TRY(cr_simulation_checkpoint(sim, outputs->settings->checkpoint, err));
+    }
     return CR_OK;
 }
 
-static cr_status write_outputs(cr_simulation *sim, cr_error *err)
-{
-    double began = cr_now();
-    cr_status status = sim->loan ? cr_engine_collect(sim->engine, sim->model, err)
-                                 : cr_simulation_write_spikes(sim, sim->flags->outpath, "", err);
-    for (int r = 0; status == CR_OK && r < sim->report_count; r++)
-        status = cr_report_finish(&sim->reports[r], sim->step, err);
-    sim->write_seconds += cr_now() - began;
-    return cr_exchange_agree(sim->exchange, status, err);
-}
-
 /* The last checkpoint notes whether the outputs were written, and keeps the results if they could not be. */
-static cr_status deliver(cr_simulation *sim, cr_error *err)
+static cr_status deliver(cr_simulation *sim, bool interrupted, cr_error *err)
 {
+    cr_outputs *outputs = &sim->outputs;
     cr_error later;
-    cr_status status = write_outputs(sim, err);
-    if (!sim->flags->checkpoint || sim->stopped)
+    cr_status status = cr_exchange_agree(outputs->exchange, cr_outputs_finish(outputs, err), err);
+    if (!outputs->settings->checkpoint || interrupted)
         return status;
-    sim->delivered = status == CR_OK;
-    cr_status saved = cr_checkpoint_write(sim, sim->flags->checkpoint, sim->delivered ? err : &later);
-    return sim->delivered ? saved : status;
+    outputs->delivered = status == CR_OK;
+    cr_status saved =
+        cr_simulation_checkpoint(sim, outputs->settings->checkpoint, outputs->delivered ? err : &later);
+    return outputs->delivered ? saved : status;
 }
 
 /* The spikes of a failed run may be worth days, but must not pass for a result or replace one. */
-static void rescue_spikes(cr_simulation *sim, cr_status cause, cr_error *err)
+static void rescue_spikes(cr_outputs *outputs, cr_status cause, cr_error *err)
 {
+    const char *outpath = outputs->settings->outpath;
     cr_error other, reason = *err;
-    cr_spike_log_flush(&sim->spikes, sim->exchange, &other);
-    if (sim->spikes.count && cr_simulation_write_spikes(sim, sim->flags->outpath, ".failed", &other) == CR_OK)
+    cr_spike_log_flush(&outputs->spikes, outputs->exchange, &other);
+    if (outputs->spikes.count && cr_outputs_write_spikes(outputs, outpath, ".failed", &other) == CR_OK)
         cr_error_format(err, cause, "%s\nThe spikes up to %g ms are in %s/out.failed.dat", reason.message,
-                        sim->reached, sim->flags->outpath);
+                        outputs->reached, outpath);
 }
 
-static cr_status summarise(const cr_simulation *sim, cr_error *err)
+static cr_status summarise(cr_simulation *sim, bool interrupted, cr_error *err)
 {
-    const cr_flags *flags = sim->flags;
-    cr_summary summary = {cr_engine_statistics(sim->engine),
-                          sim->options,
-                          (double)(sim->step - sim->first_step) * sim->clock.dt,
-                          sim->read_seconds,
-                          sim->write_seconds,
-                          sim->initialise_seconds};
-    summary.engine.steps = sim->step - sim->first_step;
-    if (sim->loan)
-        sim->loan->summary = summary;
-    CR_TRY(cr_summary_print(&summary, flags->verbose >= 2 ? stderr : NULL, err));
+    cr_outputs *outputs = &sim->outputs;
+    cr_summary *summary = &outputs->summary;
+    const char *checkpoint = outputs->settings->checkpoint;
+    bool leads = cr_rank(outputs->exchange) == 0, talks = leads && outputs->settings->verbose >= 2;
+    cr_summary_add_load(summary, cr_engine_statistics(sim->engine), outputs->step - sim->first_step);
+    summary->simulated = (double)summary->engine.steps * outputs->clock.dt;
+    CR_TRY(cr_summary_publish(summary, talks, outputs->settings->summary, err));
     int32_t ruled = sim->model->projection_count, stored = sim->model->stored_projection_count;
-    if (ruled + stored > 0 && flags->verbose >= 2 && cr_rank(sim->exchange) == 0)
+    if (talks && ruled + stored > 0)
         fprintf(stderr, "corerun: projections: %d routed by rule, %d stored%s\n", ruled, stored,
                 stored ? " (for state in each connection, or delays of about a step)" : "");
-    if (flags->restore && !sim->carries_results && flags->verbose >= 2 && cr_rank(sim->exchange) == 0)
+    if (talks && outputs->restored_from && !outputs->carries_results)
         fprintf(stderr, "corerun: the outputs begin at %g ms, where those of the restored run end\n",
-                summary.engine.t - summary.simulated);
-    if (sim->stopped && cr_rank(sim->exchange) == 0)
-        fprintf(stderr, "corerun: stopped by a signal at %g ms%s%s\n", summary.engine.t,
-                flags->checkpoint ? "; go on with --restore " : "",
-                flags->checkpoint ? flags->checkpoint : "");
-    return flags->summary ? cr_summary_save(&summary, flags->summary, err) : CR_OK;
+                summary->engine.t - summary->simulated);
+    if (leads && interrupted)
+        fprintf(stderr, "corerun: stopped by a signal at %g ms%s%s\n", summary->engine.t,
+                checkpoint ? "; go on with --restore " : "", checkpoint ? checkpoint : "");
+    return CR_OK;
 }
 
-static cr_status run(cr_simulation *sim, int64_t end, cr_error *err)
+static cr_status run(cr_simulation *sim, const cr_settings *settings, bool *interrupted, cr_error *err)
 {
-    const cr_flags *flags = sim->flags;
-    CR_TRY(cr_simulation_open_reports(sim, err));
-    CR_TRY(print_cell(sim, err));
-    if (!flags->checkpoint && flags->prcellgid < 0 && !sim->loan)
+    cr_outputs *outputs = &sim->outputs;
+    int64_t end = 0;
+    CR_TRY(cr_simulation_step_at(sim, settings->tstop, &end, err));
+    cr_outputs_describe(outputs, sim->model, sim->engine);
+    CR_TRY(cr_outputs_open(outputs, sim->model, err));
+    CR_TRY(print_cell(sim, settings, err));
+    if (!settings->outputs.checkpoint && settings->outputs.prcellgid < 0) /* nothing will collect it */
         cr_model_discard_values(sim->model);
-    sim->signal = &caught;
-    sim->progress =
-        cr_progress_begin(sim->model->t, flags->tstop, flags->verbose >= 2 && cr_rank(sim->exchange) == 0);
+    outputs->progress = cr_progress_begin(sim->model->t, settings->tstop,
+                                          settings->outputs.verbose >= 2 && cr_rank(outputs->exchange) == 0);
     cr_status status = simulate(sim, end, err);
-    cr_progress_end(&sim->progress);
+    cr_progress_end(&outputs->progress);
     if (status != CR_OK) {
-        rescue_spikes(sim, status, err);
+        rescue_spikes(outputs, status, err);
         return status;
     }
-    sim->stopped &= sim->step < end;
-    CR_TRY(deliver(sim, err));
-    CR_TRY(print_cell(sim, err));
-    return summarise(sim, err);
+    *interrupted = outputs->step < end;
+    CR_TRY(deliver(sim, *interrupted, err));
+    return print_cell(sim, settings, err);
 }
 
-static cr_status prepare_and_run(cr_simulation *sim, const cr_flags *flags, const cr_exchange *exchange,
-                                 cr_error *err)
+cr_status cr_standalone_run(const cr_settings *settings, const cr_exchange *exchange, bool *interrupted,
+                            cr_error *err)
 {
-    bool leads = cr_rank(exchange) == 0;
-    int64_t end = 0;
-    if (flags->write_config)
-        CR_TRY(cr_exchange_agree(exchange, leads ? write_config(flags, err) : CR_OK, err));
-    CR_TRY(cr_simulation_prepare(sim, flags, exchange, true, err));
-    if (sim->loan)
-        end = sim->step + sim->loan->steps;
-    else
-        CR_TRY(cr_simulation_step_at(sim, flags->tstop, &end, err));
-    if (leads && (flags->model_stats || flags->verbose >= 3)) {
-        if (cr_rank_count(exchange) > 1)
-            printf("The share of rank 0, of %d:\n", cr_rank_count(exchange));
-        cr_model_describe(sim->model, stdout);
-        cr_engine_describe(sim->engine, stdout);
-        fflush(stdout);
+    CR_TRY(cr_settings_write_config(settings, exchange, err));
+    cr_simulation sim = {0};
+    double began = cr_now();
+    cr_status status = cr_simulation_prepare(&sim, settings, exchange, CR_RESULTS_IN_FILES, err);
+    if (status == CR_OK) {
+        cr_signals signals = cr_signals_catch(true);
+        status = run(&sim, settings, interrupted, err);
+        sim.outputs.summary.total_seconds = cr_now() - began;
+        status = status == CR_OK ? summarise(&sim, *interrupted, err) : status;
+        cr_signals_restore(&signals);
     }
-    struct sigaction before[SIGNAL_COUNT];
-    take_signals(before);
-    cr_status status = run(sim, end, err);
-    return_signals(before);
-    return status;
-}
-
-cr_status cr_job_run(const cr_flags *flags, const cr_exchange *exchange, bool *interrupted, cr_error *err)
-{
-    return cr_job_run_lent(flags, exchange, NULL, interrupted, err);
-}
-
-cr_status cr_job_run_lent(const cr_flags *flags, const cr_exchange *exchange, cr_loan *loan,
-                          bool *interrupted, cr_error *err)
-{
-    cr_simulation sim = {.loan = loan};
-    cr_status status = prepare_and_run(&sim, flags, exchange, err);
-    if (interrupted)
-        *interrupted = sim.stopped;
     cr_simulation_release(&sim);
     return status;
 }

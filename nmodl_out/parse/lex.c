@@ -2,6 +2,7 @@
  * only the parser knows whether round brackets hold a unit, which is not split into tokens. */
 #include "nmodl_out/parse/parser.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,31 +47,28 @@ void nm_open_text(nm_parser *parser, const char *text, size_t length, const char
     parser->cursor = (nm_position){source, 0};
 }
 
-static bool is_file(const char *path, struct stat *facts)
+static bool is_file(char *path, size_t size, const char *folder, int length, const char *step,
+                    const char *name)
 {
-    return stat(path, facts) == 0 && S_ISREG(facts->st_mode);
+    struct stat facts;
+    return (size_t)snprintf(path, size, "%.*s%s%s", length, folder, step, name) < size &&
+           stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
 }
 
-/* Beside the including file; then where nrnivmodl is usually run, one folder up; then along MODL_INCLUDE. */
-static const char *find_include(nm_parser *parser, const char *name, struct stat *facts)
+bool nmodl_find_include(const char *from, const char *name, char *path, size_t size)
 {
-    const char *from = parser->token.at.source->path, *slash = strrchr(from, '/');
+    int length = strrchr(from, '/') ? (int)(strrchr(from, '/') - from) + 1 : 0;
     if (name[0] == '/')
-        return is_file(name, facts) ? name : NULL;
-    for (int up = 0; up < 2; up++) {
-        const char *path = nm_format(parser->context, "%.*s%s%s", slash ? (int)(slash - from) + 1 : 0, from,
-                                     up ? "../" : "", name);
-        if (is_file(path, facts))
-            return path;
-    }
+        return is_file(path, size, "", 0, "", name);
+    if (is_file(path, size, from, length, "", name) || is_file(path, size, from, length, "../", name))
+        return true;
     for (const char *folders = getenv("MODL_INCLUDE"); folders && *folders; folders += *folders == ':') {
-        int length = (int)strcspn(folders, ":");
-        const char *path = nm_format(parser->context, "%.*s/%s", length, folders, name);
-        if (length && is_file(path, facts))
-            return path;
+        length = (int)strcspn(folders, ":");
+        if (length && is_file(path, size, folders, length, "/", name))
+            return true;
         folders += length;
     }
-    return NULL;
+    return false;
 }
 
 void nm_open_include(nm_parser *parser)
@@ -84,8 +82,8 @@ void nm_open_include(nm_parser *parser)
                 NM_MAX_INCLUDES);
     struct stat facts;
     const char *name = nm_copy(context, parser->token.text, parser->token.length);
-    const char *path = find_include(parser, name, &facts);
-    if (!path)
+    char *path = nm_alloc(context, PATH_MAX);
+    if (!nmodl_find_include(at.source->path, name, path, PATH_MAX) || stat(path, &facts) != 0)
         nm_fail(context, NMODL_INVALID, at, "%s was not found; put it beside the file that includes it",
                 name);
     parser->included_bytes += (size_t)facts.st_size;

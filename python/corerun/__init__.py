@@ -1,5 +1,6 @@
 """Runs NEURON models on GPUs and vector CPU cores. See docs/layer.md and docs/neuron.md."""
 
+import ctypes
 import importlib
 import json
 import os
@@ -26,7 +27,16 @@ def __getattr__(name: str) -> Any:
 def last_run() -> dict[str, Any] | None:
     """Describes the last run, or is None if the engine did not take it. "steps" is how many the engine took
     and "device" is "cpu" or "gpu"; docs/layer.md lists the rest."""
-    return json.loads(_library.library().corerun_python_last_run())
+    text = ctypes.create_string_buffer(4096)
+    device = _library.library().corerun_python_last_run(text, ctypes.c_size_t(len(text)))
+    if device < 0:
+        return None
+    figures = json.loads(text.value)
+    return {
+        "device": "gpu" if device == _library.GPU else "cpu",
+        "plan_reused": not figures["plans"],
+        **figures,
+    }
 
 
 def write_dataset(directory: str | os.PathLike[str]) -> None:

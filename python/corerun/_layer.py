@@ -2,20 +2,37 @@
 
 import ctypes
 import importlib
+import os
+import traceback
 import warnings
 from collections.abc import Callable
 
 from ._library import UNSUPPORTED, Error, Failure, call, library, send_warnings_to_python
 
 _Observer = ctypes.CFUNCTYPE(None, ctypes.c_int)
+_FlagWriter = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_double, ctypes.c_void_p, ctypes.c_int)
+
+
+@_FlagWriter
+def _write_coreneuron_flags(tstop: float, text: int, size: int) -> int:
+    try:
+        flags = os.fsencode(importlib.import_module("neuron.coreneuron").nrncore_arg(tstop))
+    except Exception:  # ctypes would print it, and return any number
+        traceback.print_exc()
+        return -1
+    ctypes.memmove(text, flags + b"\0", min(len(flags) + 1, size))
+    return len(flags)
 
 
 class _Settings(ctypes.Structure):
+    """A cr_layer_settings."""
+
     _fields_ = (
         ("gpu", ctypes.c_int),
         ("strict", ctypes.c_int),
         ("passive", ctypes.c_int),
         ("observe", _Observer),
+        ("coreneuron_flags", _FlagWriter),
     )
 
 
@@ -38,7 +55,9 @@ def enable(gpu: bool = False, strict: bool = False) -> None:
     importlib.import_module("neuron")
     send_warnings_to_python()
     observe = _Observer(_State.observe) if _State.observe else _Observer()
-    settings = _Settings(bool(gpu) and not _State.passive, bool(strict), _State.passive, observe)
+    settings = _Settings(
+        bool(gpu) and not _State.passive, bool(strict), _State.passive, observe, _write_coreneuron_flags
+    )
     failure = Failure()
     status = library().corerun_python_enable(ctypes.byref(settings), ctypes.byref(failure))
     if status == 0:

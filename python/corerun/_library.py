@@ -7,6 +7,7 @@ import warnings
 from pathlib import Path
 
 UNSUPPORTED = 6  # CR_ERR_UNSUPPORTED
+GPU = 1  # CR_DEVICE_GPU
 
 
 class Error(RuntimeError):
@@ -50,7 +51,6 @@ def library() -> ctypes.PyDLL:
     loaded = ctypes.PyDLL(None)
     if not hasattr(loaded, "corerun_python_last_run"):
         loaded = ctypes.PyDLL(library_path())
-    loaded.corerun_python_last_run.restype = ctypes.c_char_p
     return loaded
 
 

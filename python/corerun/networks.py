@@ -19,7 +19,7 @@ _CONTACT = np.dtype(
     [("target", np.int32), ("synapse", np.int32), ("weight", np.float64), ("delay", np.float64)]
 )
 _CONNECTION = np.dtype([("source", np.int32), *_CONTACT.descr])
-_MOST = 2**31 - 2
+_MAX_COUNT = 2**31 - 2
 
 
 class _Population(ctypes.Structure):
@@ -34,8 +34,8 @@ class _Population(ctypes.Structure):
     )
 
 
-class _Pathway(ctypes.Structure):
-    """A cr_pathway."""
+class _ProjectionSpec(ctypes.Structure):
+    """A cr_projection_spec."""
 
     _fields_ = (
         ("source", ctypes.c_int32),
@@ -55,9 +55,9 @@ class _Network(ctypes.Structure):
     _fields_ = (
         ("seed", ctypes.c_uint32),
         ("population_count", ctypes.c_int32),
-        ("pathway_count", ctypes.c_int32),
+        ("projection_spec_count", ctypes.c_int32),
         ("populations", ctypes.POINTER(_Population)),
-        ("pathways", ctypes.POINTER(_Pathway)),
+        ("projection_specs", ctypes.POINTER(_ProjectionSpec)),
     )
 
 
@@ -85,9 +85,9 @@ class Projection:
     source: Population
     target: Population
     _synapses: list[Any] = field(repr=False)
-    _rule: _Pathway = field(repr=False)
+    _rule: _ProjectionSpec = field(repr=False)
 
-    def _describe(self, model: Model) -> _Pathway:
+    def _describe(self, model: Model) -> _ProjectionSpec:
         refs = [model.point_process(point, f"synapses[{k}]") for k, point in enumerate(self._synapses)]
         self._rule.synapses = array_of(Ref, refs)
         return self._rule
@@ -116,9 +116,9 @@ class Network:
         """Adds `count` copies of NEURON's cell with the gid `template`, and of all that is connected to it.
         They get the next gids. `vary` is as for `sweep`, with a value per cell."""
         first = self._populations[-1].gids.stop if self._populations else 0
-        gids = range(first, first + _integer("count", count, 1, _MOST - first))
+        gids = range(first, first + _integer("count", count, 1, _MAX_COUNT - first))
         self._populations.append(
-            Population(gids, _integer("template", template, 0, _MOST), read_vary(vary, count))
+            Population(gids, _integer("template", template, 0, _MAX_COUNT), read_vary(vary, count))
         )
         return self._populations[-1]
 
@@ -142,10 +142,10 @@ class Network:
             raise ValueError("source and target must be populations of this network")
         if not isinstance(synapses, tuple | list):
             raise TypeError("synapses must be a list of point processes")
-        rule = _Pathway(
+        rule = _ProjectionSpec(
             source=self._populations.index(source),
             target=self._populations.index(target),
-            degree=-1 if degree is None else _integer("degree", degree, 0, _MOST),
+            degree=-1 if degree is None else _integer("degree", degree, 0, _MAX_COUNT),
             synapse_count=len(synapses),
             probability=probability or 0,
             weight=_range(weight),
@@ -156,8 +156,8 @@ class Network:
 
     def _describe(self, model: Model) -> _Network:
         populations = array_of(_Population, [population._describe(model) for population in self._populations])
-        pathways = array_of(_Pathway, [projection._describe(model) for projection in self._projections])
-        return _Network(self._seed, len(populations), len(pathways), populations, pathways)
+        specs = array_of(_ProjectionSpec, [projection._describe(model) for projection in self._projections])
+        return _Network(self._seed, len(populations), len(specs), populations, specs)
 
     def write(self, directory: str | os.PathLike[str]) -> None:
         """Saves the templates and the rules as a dataset for the corerun command."""

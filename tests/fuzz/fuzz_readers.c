@@ -121,16 +121,16 @@ static void copy_file(const char *name, const char *folder, const change *change
             change_hdf5(path.text, changes[k]);
 }
 
-static void read_text_files(cr_flags *flags, cr_model *model)
+static void read_text_files(cr_settings *flags, cr_model *model)
 {
     cr_error err;
     cr_spike_list spikes;
     cr_output_spec outputs;
     if (cr_pattern_read(&flags->arena, "changed/pattern", &spikes, &err) == CR_OK)
         cr_pattern_add(model, spikes, true, NULL, &err);
-    cr_flags_parse_string(flags, "--report v --report m_hh,all --report lfp,weights=changed/weights", &err);
-    flags->report_conf = access("report.conf", F_OK) == 0 ? "changed/report.conf" : NULL;
-    if (cr_output_spec_read(&flags->arena, flags, &outputs, &err) != CR_OK)
+    cr_settings_parse_text(flags, "--report v --report m_hh,all --report lfp,weights=changed/weights", &err);
+    flags->outputs.report_conf = access("report.conf", F_OK) == 0 ? "changed/report.conf" : NULL;
+    if (cr_output_spec_read(&flags->arena, &flags->outputs, &outputs, &err) != CR_OK)
         return;
     for (int r = 0; r < outputs.report_count; r++)
         cr_report_columns(model, &outputs.reports[r], &(cr_trace){0}, &(cr_label *){NULL}, &err);
@@ -148,13 +148,13 @@ static void take_steps(cr_model *model)
 
 static void read_changed_files(bool write_back)
 {
-    cr_flags flags;
+    cr_settings flags;
     cr_error err = {0};
     cr_dataset_facts facts;
     cr_model *model = NULL, *again = NULL;
-    cr_flags_init(&flags);
-    cr_flags_parse_string(&flags, cr_dataset_exists(".") ? "" : "--mod mod", &err);
-    if (cr_source_read("changed", &flags, NULL, &model, &facts, &err) == CR_OK) {
+    cr_settings_init(&flags);
+    cr_settings_parse_text(&flags, cr_dataset_exists(".") ? "" : "--mod mod", &err);
+    if (cr_model_open("changed", &flags, NULL, &model, &facts, &err) == CR_OK) {
         read_text_files(&flags, model);
         require(cr_model_validate(model, &err) == CR_OK, &err);
         if (write_back && cr_dataset_write(model, "copy", NULL, &err) == CR_OK)
@@ -165,7 +165,7 @@ static void read_changed_files(bool write_back)
     }
     cr_model_destroy(model);
     cr_model_destroy(again);
-    cr_flags_release(&flags);
+    cr_settings_release(&flags);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

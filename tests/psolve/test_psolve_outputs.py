@@ -95,7 +95,9 @@ def test_a_mapping_onto_other_cells_is_ignored_with_a_warning(tmp_path):
     assert_same({"spikes": spikes}, {"spikes": read_spikes(tmp_path / "out.h5")})
 
 
-def test_a_callback_is_refused_by_name(tmp_path):
-    configure(tmp_path)
-    with pytest.raises(AssertionError, match=r"cannot stop for cvode\.event"):
-        call(simulate, tmp_path, [5], False, True, device=CPU, mods=MODS)
+def test_a_run_has_both_reports_and_callbacks(want, tmp_path):
+    configure(tmp_path, "report=v")
+    assert_same(want, call(simulate, tmp_path, [40], False, True, device=CPU, mods=MODS))
+    somas = libsonata.ElementReportReader(tmp_path / "v.h5")["All"].get()
+    expected = np.array([want["record"][f"v{gid}"][:-1] for gid in range(CELLS)]).T
+    np.testing.assert_allclose(somas.data, expected, atol=1e-4)

@@ -98,6 +98,9 @@
     X(_current_row, size_t, (Prop *), "_ZN6neuron9mechanism4_get12_current_rowEP4Prop") \
     X(_nrn_mechanism_access_param, double *, (Prop *, int, int), "_Z27_nrn_mechanism_access_paramP4Propii") \
     X(nrnran123_get_globalindex, uint32_t, (void), "_Z25nrnran123_get_globalindexv") \
+    X(nrnran123_set_globalindex, void, (uint32_t), "_Z25nrnran123_set_globalindexj") \
+    X(nrn_fake_fire, void, (int, double, int), "_Z13nrn_fake_fireidi") \
+    X(nrn_fast_imem_alloc, void, (void), "_Z19nrn_fast_imem_allocv") \
     X(nrnran123_getids3, void, (void *, uint32_t *, uint32_t *, uint32_t *), "_Z17nrnran123_getids3P15nrnran123_StatePjS1_S1_") \
     X(nrnran123_getseq, void, (void *, uint32_t *, char *), "_Z16nrnran123_getseqP15nrnran123_StatePjPc") \
     X(nrnran123_setids, void, (void *, uint32_t, uint32_t, uint32_t), "_Z16nrnran123_setidsP15nrnran123_Statejjj") \

@@ -2,33 +2,24 @@
 
 #include "coreengine/base/clock.h"
 #include "coreengine/comm/collective.h"
-#include "io/neuron/abi/library.h"
 #include "io/neuron/driver/stop_rule.h"
+#include "io/neuron/snapshot/section_map.h"
 #include "io/neuron/snapshot/snapshot.h"
+#include "io/simulation/signals.h"
 
 #include <math.h>
-#include <signal.h>
 
 typedef struct {
-    cr_stretch *stretch;
+    cr_handover *handover;
     cr_snapshot *snapshot;
     cr_model *model;
-    cr_engine *engine;
     double first_callback; /* the time of the first spike whose callback the engine has run past */
-    bool exchanges;
-} hand_over;
-
-static volatile sig_atomic_t interrupted;
-
-static void note_interrupt(int number)
-{
-    (void)number;
-    interrupted = 1;
-}
+    bool written;          /* back to NEURON */
+} workspace;
 
 static cr_status take_spikes(void *context, const cr_spike *spikes, size_t count, cr_error *err)
 {
-    hand_over *self = context;
+    workspace *self = context;
     for (size_t k = 0; k < count; k++)
         if (cr_snapshot_calls_back(self->snapshot, spikes[k].source))
             self->first_callback = fmin(self->first_callback, spikes[k].time);
@@ -39,175 +30,189 @@ static cr_status take_samples(void *context, int32_t trace, const double *times,
                               size_t rows, cr_error *err)
 {
     (void)trace, (void)times, (void)err;
-    cr_snapshot_add_samples(((hand_over *)context)->snapshot, values, rows);
+    cr_snapshot_add_samples(((workspace *)context)->snapshot, values, rows);
     return CR_OK;
 }
 
 static bool should_stop(void *context, double t)
 {
-    hand_over *self = context;
-    cr_progress_update(self->stretch->progress, t);
-    return interrupted || isfinite(self->first_callback);
+    (void)t;
+    return cr_signal_was_caught() || isfinite(((workspace *)context)->first_callback);
 }
 
-/* Replaces each of two values by the least over the ranks. */
-static cr_status agree_on_min(const cr_exchange *exchange, int64_t values[2], cr_error *err)
+/* The section map serves only to find the columns, so neither the engine nor NEURON gets it. */
+static cr_status plan_reports(cr_model *model, cr_error *err)
 {
-    if (!exchange)
-        return CR_OK;
-    cr_arena arena = {0};
-    void *all;
-    size_t count;
-    cr_status status = cr_gather(exchange, &arena, values, 2, sizeof *values, &all, &count, err);
-    for (size_t k = 0; status == CR_OK && k < count; k++)
-        if (((int64_t *)all)[k] < values[k % 2])
-            values[k % 2] = ((int64_t *)all)[k];
-    cr_arena_release(&arena);
+    if (!cr_outputs_are_at(&cr_session.outputs, model->t, model->dt))
+        return cr_error_set(err, CR_ERR_INPUT, "t or dt has changed during a run that writes reports");
+    cr_model mapped = *model;
+    cr_status status = cr_section_map_attach(&mapped, cr_session.request.written_to, err);
+    if (status == CR_OK)
+        status = cr_outputs_plan(&cr_session.outputs, &mapped, err);
+    model->arena = mapped.arena;
+    model->nodes.i_membrane = mapped.nodes.i_membrane;
     return status;
 }
 
-static cr_status read_model(hand_over *self, cr_error *err)
+static cr_status read_model(workspace *self, cr_error *err)
 {
-    cr_stretch *stretch = self->stretch;
-    cr_engine_options options = cr_session_options(stretch->flags, stretch->exchange);
-    stretch->account->summary.options = options;
-    CR_TRY(cr_session_engine(&options, &self->engine, err));
+    const cr_handover *handover = self->handover;
     double began = cr_now();
-    double until = *nrn.t + (double)(stretch->max_steps + 2) * stretch->dt;
-    CR_TRY((stretch->resumes ? cr_snapshot_resume : cr_snapshot_read)(until, &self->snapshot, err));
-    stretch->account->summary.read_seconds += cr_now() - began;
+    double until = *nrn.t + (double)(handover->max_steps + 2) * handover->dt;
+    CR_TRY((handover->resumes ? cr_snapshot_resume : cr_snapshot_read)(until, &self->snapshot, err));
+    cr_session.outputs.summary.read_seconds += cr_now() - began;
     cr_model *model = self->model = cr_snapshot_model(self->snapshot);
-    self->exchanges = cr_snapshot_left_events(self->snapshot).exchanges;
+    if (handover->skips_forward)
+        return CR_OK;
+    model->step = cr_session.outputs.step;
     for (int32_t s = 0; s < model->source_count; s++)
-        model->sources[s].halts = !stretch->exchange && model->sources[s].kind == CR_SOURCE_DETECTOR &&
+        model->sources[s].halts = !handover->exchange && model->sources[s].kind == CR_SOURCE_DETECTOR &&
                                   cr_snapshot_calls_back(self->snapshot, s);
-    return cr_flags_apply(stretch->flags, model, err);
+    return cr_session.outputs.spec.report_count ? plan_reports(model, err) : CR_OK;
 }
 
-static void count_work(cr_stretch *stretch, const cr_model *model, int64_t events)
+/* If a report needs i_membrane_, NEURON must have it too: it keeps the state between hand-overs. */
+static cr_status prepare(workspace *self, cr_error *err)
+{
+    CR_TRY(cr_session_prepare_engine(self->handover->exchange, err));
+    CR_TRY(read_model(self, err));
+    if (!self->model->nodes.i_membrane || *nrn.nrn_use_fast_imem)
+        return CR_OK;
+    cr_snapshot_destroy(self->snapshot);
+    self->snapshot = NULL;
+    *nrn.nrn_use_fast_imem = true;
+    nrn.nrn_fast_imem_alloc();
+    return read_model(self, err);
+}
+
+static void count_work(cr_handover *handover, const cr_model *model)
 {
     enum { VALUES_PER_ITEM = 32 }; /* plain arrays are that much cheaper to copy */
-    stretch->stepped = events;
-    stretch->copied = (int64_t)model->connections.count + model->event_count;
+    handover->stepped = handover->steps ? cr_engine_statistics(cr_session.engine).events : 0;
+    handover->copied = (int64_t)model->connections.count + model->event_count;
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &model->mechanisms[m];
-        stretch->stepped += mechanism->kind == CR_ARTIFICIAL ? 0 : mechanism->count * stretch->steps;
-        stretch->copied += mechanism->count + mechanism->opaque_double_count / VALUES_PER_ITEM;
+        handover->stepped += mechanism->kind == CR_ARTIFICIAL ? 0 : mechanism->count * handover->steps;
+        handover->copied += mechanism->count + mechanism->opaque_double_count / VALUES_PER_ITEM;
     }
     for (int32_t k = 0; k < model->play_count; k++)
-        stretch->copied += model->plays[k].count / VALUES_PER_ITEM;
-}
-
-static void add_to_account(cr_run_account *account, cr_engine_stats now)
-{
-    const cr_engine_stats *before = &account->summary.engine;
-    account->loads++;
-    account->plans += !now.plan_reused;
-    now.plan_reused = account->plans == 0;
-    now.steps += before->steps;
-    now.spikes += before->spikes;
-    now.events += before->events;
-    now.compilations += before->compilations;
-    now.plan_seconds += before->plan_seconds;
-    now.compile_seconds += before->compile_seconds;
-    now.upload_seconds += before->upload_seconds;
-    now.run_seconds += before->run_seconds;
-    now.exchange_seconds += before->exchange_seconds;
-    now.collect_seconds += before->collect_seconds;
-    account->summary.engine = now;
+        handover->copied += model->plays[k].count / VALUES_PER_ITEM;
 }
 
 /* Tries for `steps`, and says how many may stand. The engine cannot foresee every spike that has a callback:
  * not an artificial cell's, and none under MPI. If it has run past one, the caller tries again with fewer. */
-static cr_status advance(hand_over *self, int64_t steps, int64_t *valid, cr_error *err)
+static cr_status advance(workspace *self, int64_t steps, int64_t *valid, cr_error *err)
 {
-    cr_stretch *stretch = self->stretch;
-    const cr_flags *flags = stretch->flags;
+    cr_handover *handover = self->handover;
+    cr_outputs *outputs = &cr_session.outputs;
+    const cr_model *model = self->model;
+    CR_TRY(cr_engine_load(cr_session.engine, model, err));
+    if (!outputs->summary.loads && !isfinite(self->first_callback))
+        cr_outputs_describe(outputs, model, cr_session.engine);
     self->first_callback = INFINITY;
-    cr_snapshot_discard_results(self->snapshot);
-    CR_TRY(cr_engine_load(self->engine, self->model, err));
-    if ((flags->model_stats || flags->verbose >= 3) && !stretch->account->loads &&
-        !cr_rank(stretch->exchange)) {
-        cr_engine_describe(self->engine, stdout);
-        fflush(stdout);
-    }
-    cr_observer observer = {self, take_spikes, take_samples, should_stop};
-    CR_TRY(cr_engine_advance(self->engine, steps, &observer, err));
-    stretch->steps = cr_engine_statistics(self->engine).steps;
-    int64_t outcome[2] = {stretch->steps, !interrupted};
+    const cr_observer observer = {self, take_spikes, take_samples, should_stop};
+    CR_TRY(cr_outputs_advance(outputs, cr_session.engine, model->step + steps, &observer, err));
+    handover->steps = outputs->step - model->step;
+    int64_t outcome[2] = {handover->steps, !cr_signal_was_caught()};
     if (isfinite(self->first_callback)) {
-        outcome[0] = cr_steps_before(self->first_callback, self->model->t, stretch->dt, stretch->steps);
-        if (outcome[0] == stretch->steps) /* a net_event may name a later time than its own */
+        outcome[0] = cr_steps_before(self->first_callback, model->t, handover->dt, handover->steps);
+        if (outcome[0] == handover->steps) /* a net_event may name a later time than its own */
             outcome[0] /= 2;
     }
-    CR_TRY(agree_on_min(stretch->exchange, outcome, err));
-    stretch->interrupted = !outcome[1];
+    CR_TRY(cr_allreduce_min(handover->exchange, outcome, 2, err));
+    handover->interrupted = !outcome[1];
     *valid = outcome[0];
     return CR_OK;
 }
 
-static cr_status write_model(hand_over *self, cr_error *err)
+static cr_status write_model(workspace *self, cr_error *err)
 {
-    const cr_stretch *stretch = self->stretch;
-    CR_TRY(cr_exchange_agree(stretch->exchange, cr_engine_collect(self->engine, self->model, err), err));
     double began = cr_now();
     cr_status status = cr_snapshot_write(self->snapshot, err);
-    stretch->account->summary.write_seconds += cr_now() - began;
-    return cr_exchange_agree(stretch->exchange, status, err);
-}
-
-static cr_status run(hand_over *self, cr_error *err)
-{
-    cr_stretch *stretch = self->stretch;
-    cr_status status = read_model(self, err);
-    cr_status agreed = cr_exchange_agree(stretch->exchange, status, err);
-    if (status != CR_OK || agreed != CR_OK)
-        return agreed;
-    cr_left_events left = cr_snapshot_left_events(self->snapshot);
-    double t = self->model->t;
-    int64_t limits[2] = {cr_steps_before(left.within_step, t, stretch->dt, stretch->max_steps),
-                         cr_steps_before(left.after_step, t, stretch->dt, stretch->max_steps) + 1};
-    CR_TRY(agree_on_min(stretch->exchange, limits, err));
-    int64_t wanted = limits[0] < limits[1] ? limits[0] : limits[1], valid = wanted;
-    do {
-        stretch->steps = 0;
-        if (valid > 0)
-            CR_TRY(advance(self, valid, &valid, err));
-    } while (valid < stretch->steps);
-    stretch->spike_waits = stretch->steps < wanted;
-    stretch->needs_neuron = stretch->steps < stretch->max_steps && stretch->steps < limits[1];
-    count_work(stretch, self->model, stretch->steps ? cr_engine_statistics(self->engine).events : 0);
-    if (stretch->steps == 0)
-        return CR_OK;
-    CR_TRY(write_model(self, err));
-    add_to_account(stretch->account, cr_engine_statistics(self->engine));
-    stretch->callbacks_due = left.after_step <= self->model->t;
+    cr_session.outputs.summary.write_seconds += cr_now() - began;
+    CR_TRY(cr_exchange_agree(self->handover->exchange, status, err));
+    self->written = true;
     return CR_OK;
 }
 
-cr_status cr_stretch_run(cr_stretch *stretch, cr_error *err)
+/* Finds the steps before the first event that NEURON must deliver, on any rank, and takes them. */
+static cr_status take_steps(workspace *self, cr_error *err)
 {
-    if (stretch->exchange)
+    cr_handover *handover = self->handover;
+    const cr_exchange *exchange = handover->exchange;
+    cr_outputs *outputs = &cr_session.outputs;
+    cr_model *model = self->model;
+    cr_left_events left = cr_snapshot_left_events(self->snapshot);
+    int64_t limits[2] = {cr_steps_before(left.within_step, model->t, handover->dt, handover->max_steps),
+                         cr_steps_before(left.after_step, model->t, handover->dt, handover->max_steps) + 1};
+    CR_TRY(cr_allreduce_min(exchange, limits, 2, err));
+    int64_t wanted = limits[0] < limits[1] ? limits[0] : limits[1], valid = wanted;
+    if (cr_session.overrides.pattern_checksum)
+        CR_TRY(cr_pattern_add(model, cr_take_pattern(cr_time_after(model->t, handover->dt, wanted)),
+                              handover->is_first ? CR_PATTERN_NEW : CR_PATTERN_PART, exchange, err));
+    CR_TRY(cr_outputs_attach(outputs, model, err));
+    CR_TRY(cr_outputs_open(outputs, model, err));
+    do {
+        handover->steps = 0;
+        cr_snapshot_discard_results(self->snapshot);
+        cr_outputs_rewind(outputs, model->step);
+        if (valid > 0)
+            CR_TRY(advance(self, valid, &valid, err));
+    } while (valid < handover->steps);
+    handover->spike_waits = handover->steps < wanted;
+    handover->needs_neuron = handover->steps < handover->max_steps && handover->steps < limits[1];
+    count_work(handover, model);
+    if (handover->steps == 0)
+        return CR_OK;
+    CR_TRY(cr_outputs_flush(outputs, err));
+    CR_TRY(cr_exchange_agree(exchange, cr_engine_collect(cr_session.engine, model, err), err));
+    CR_TRY(write_model(self, err));
+    cr_summary_add_load(&outputs->summary, cr_engine_statistics(cr_session.engine), handover->steps);
+    handover->callbacks_due = left.after_step <= model->t;
+    return CR_OK;
+}
+
+static cr_status run(workspace *self, cr_error *err)
+{
+    const cr_exchange *exchange = self->handover->exchange;
+    cr_status status = prepare(self, err);
+    cr_status agreed = cr_exchange_agree(exchange, status, err);
+    if (status != CR_OK || agreed != CR_OK)
+        return agreed;
+    if (!self->handover->skips_forward)
+        return take_steps(self, err);
+    CR_TRY(cr_overrides_skip_forward(&cr_session.request.settings.overrides, cr_session.engine, self->model,
+                                     exchange, err));
+    return write_model(self, err);
+}
+
+cr_status cr_handover_run(cr_handover *handover, cr_error *err)
+{
+    cr_outputs *outputs = &cr_session.outputs;
+    if (handover->exchange)
         cr_neuron_flush_exchange();
-    struct sigaction ours = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART}, theirs;
-    interrupted = 0;
-    sigaction(SIGINT, NULL, &theirs);
-    if (theirs.sa_handler != SIG_IGN)
-        sigaction(SIGINT, &ours, NULL);
-    hand_over self = {.stretch = stretch};
+    const cr_override_state overrides = cr_session.overrides;
+    int64_t first_step = outputs->step;
+    cr_signals signals = cr_signals_catch(outputs->spec.report_count || outputs->settings->checkpoint);
+    workspace self = {.handover = handover, .first_callback = INFINITY};
     cr_status status = run(&self, err);
+    bool exchanges = self.written && cr_snapshot_left_events(self.snapshot).exchanges;
     cr_snapshot_destroy(self.snapshot);
-    sigaction(SIGINT, &theirs, NULL);
-    if (interrupted && !stretch->exchange) {
-        stretch->interrupted = true;
+    cr_signals_restore(&signals);
+    if (!self.written) { /* NEURON has neither the steps nor the pattern's spikes */
+        cr_session.overrides = overrides;
+        outputs->step = first_step;
+    }
+    if (cr_signal_was_caught() && !handover->exchange && !handover->skips_forward) {
+        handover->interrupted = true;
         if (status != CR_OK) { /* a terminal's Ctrl-C reaches the compiler too */
-            stretch->steps = 0;
+            handover->steps = 0;
             status = CR_OK;
         }
-    } else if (interrupted && !stretch->interrupted) {
+    } else if (cr_signal_was_caught() && !handover->interrupted) {
         raise(SIGINT); /* too late to tell the other ranks */
     }
-    if (status == CR_OK && stretch->steps > 0 && self.exchanges)
+    if (exchanges)
         nrn.nrn_spike_exchange_init();
     return status;
 }

@@ -1,19 +1,19 @@
-/* One hand-over: read NEURON, advance the engine as far as it can go without NEURON, and write back. */
+/* One hand-over: read NEURON, advance the engine as far as it can go without NEURON, and write back. It takes
+ * the settings, the engine and the outputs from the session. */
 #ifndef CR_NEURON_DRIVER_HANDOVER_H
 #define CR_NEURON_DRIVER_HANDOVER_H
 
 #include "io/neuron/driver/session.h"
 
 typedef struct {
-    const cr_flags *flags;
     const cr_exchange *exchange;
-    cr_progress *progress;
-    cr_run_account *account; /* added to */
     double dt;
     int64_t max_steps;
-    bool resumes; /* see cr_snapshot_resume */
+    bool resumes;       /* see cr_snapshot_resume */
+    bool is_first;      /* of its run */
+    bool skips_forward; /* obeys --forwardskip in place of taking steps */
 
-    /* The outcome, which but for the last three is the same on all ranks. */
+    /* The outcome. The first four are the same on all ranks. */
     int64_t steps;
     bool needs_neuron;  /* the next step has an event or a callback within it */
     bool spike_waits;   /* and that is the callback of a spike */
@@ -21,9 +21,9 @@ typedef struct {
     bool callbacks_due; /* the last step has dequeued a cvode.event */
     int64_t stepped;    /* the instances and events that NEURON would have spent time on, over all steps */
     int64_t copied;     /* the instances, connections and pending events that were handed over */
-} cr_stretch;
+} cr_handover;
 
 /* Collective over the exchange. After a failure NEURON is as it was. */
-cr_status cr_stretch_run(cr_stretch *stretch, cr_error *err);
+cr_status cr_handover_run(cr_handover *handover, cr_error *err);
 
 #endif

@@ -1,13 +1,11 @@
 #include "io/neuron/driver/layer.h"
 
 #include "coreengine/base/warning.h"
-#include "io/neuron/driver/coreneuron_entry.h"
 #include "io/neuron/driver/run.h"
 #include "io/neuron/driver/stdrun.h"
 #include "io/neuron/snapshot/snapshot.h"
 
-#include <stdlib.h>
-#include <unistd.h>
+#include <math.h>
 
 /* A script that calls fadvance this often after t = 0, and before any run, has a loop of its own. */
 enum { OWN_LOOP_STEPS = 100 };
@@ -18,37 +16,39 @@ enum { SHORT_RUN_STEPS = 256 };
 /* NEURON's functions and methods that the layer stands in for. */
 enum { PSOLVE, SOLVE, FINITIALIZE, FADVANCE, BATCH_RUN, LOAD_FILE, HOOK_COUNT };
 
-static struct {
-    bool enabled;
-    cr_layer_settings settings;
-    Proc own[HOOK_COUNT]; /* NEURON's */
-    nrn_switch_function *coreneuron_enabled;
-    bool has_run, refused; /* since the last finitialize */
-    int64_t own_steps;     /* likewise */
-} layer;
+_Static_assert((int)HOOK_COUNT == (int)CR_LAYER_HOOKS,
+               "cr_layer_state keeps NEURON's function for each hook");
 
+static cr_layer_state *const layer = &cr_session.layer;
+
+/* Leaves the run to NEURON with a warning, unless something was asked for that only the engine gives. */
 static void fall_back(cr_error *err)
 {
-    cr_session_set_last_run(NULL);
-    if (layer.settings.strict || err->status == CR_ERR_DEVICE)
+    cr_session.engine_ran = false;
+    const char *flag = cr_settings_need_engine(&cr_session.request.settings);
+    if (flag)
+        cr_error_prefix(err, "--%s needs the engine", flag);
+    if (flag || layer->settings.strict || err->status == CR_ERR_DEVICE)
         cr_session_fail(err);
-    if (err->status == CR_ERR_EXCHANGE) /* another rank says why */
-        return;
-    cr_warn("NEURON runs this itself: %s", err->message);
+    if (err->status != CR_ERR_EXCHANGE) /* or else another rank says why */
+        cr_warn("NEURON runs this itself: %s", err->message);
 }
 
-static cr_status read_flags(cr_flags *numbers, bool gpu, cr_error *err)
+/* A flag that cannot be obeyed is the user's error, never a reason to fall back. */
+static cr_status read_request(bool gpu, const char *coreneuron, cr_error *err)
 {
-    cr_flags flags;
-    cr_flags_init(&flags);
-    flags.verbose = isatty(STDERR_FILENO) ? 2 : 1;
-    flags.gpu = gpu;
-    cr_status status = cr_session_parse_flags(&flags, NULL, err);
-    if (status == CR_OK)
-        status = cr_flags_check_embedded(&flags, err);
-    *numbers = flags;
-    cr_flags_release(&flags);
-    return status;
+    cr_neuron_caller caller = {CR_WAY_LAYER, gpu, coreneuron, .from_psolve = true};
+    return cr_request_read(&cr_session.request, caller, err) == CR_OK ? CR_OK : (err->status = CR_ERR_INPUT);
+}
+
+/* Reads the settings anew, since a script may change them at any time, and imposes their overrides. */
+static void follow_settings(const char *coreneuron, bool initialising)
+{
+    cr_error err;
+    if (read_request(layer->settings.gpu, coreneuron, &err) != CR_OK)
+        cr_session_fail(&err);
+    if (cr_session.request.way == CR_WAY_LAYER)
+        cr_impose_overrides(initialising);
 }
 
 /* Ranks may also run models of their own, as on a bulletin board. They step together only if NEURON would. */
@@ -58,18 +58,18 @@ static bool ranks_step_together(void)
 }
 
 /* False if the rest of the run is NEURON's. `obstacle` is this rank's reason, if any, not to begin. */
-static bool try_engine(cr_schedule schedule, const cr_error *obstacle)
+static bool try_engine(cr_stop_rule rule, const cr_error *obstacle)
 {
-    if (layer.refused && cr_schedule_peek(schedule, *nrn.t, *nrn.dt, SHORT_RUN_STEPS) < SHORT_RUN_STEPS)
+    if (layer->refused && !cr_settings_need_engine(&cr_session.request.settings) &&
+        cr_stop_rule_peek(rule, *nrn.t, *nrn.dt, SHORT_RUN_STEPS) < SHORT_RUN_STEPS)
         return false;
     cr_error err = {0};
-    cr_run run = {.schedule = schedule, .may_yield = !layer.settings.strict};
-    cr_status status = read_flags(&run.flags, layer.settings.gpu, &err);
-    if (status == CR_OK && ranks_step_together())
-        status = cr_session_exchange(&run.exchange, &err);
-    if (status != CR_OK)
+    cr_run run = {.stop_rule = rule};
+    run.may_yield = !layer->settings.strict && !cr_settings_need_engine(&cr_session.request.settings);
+    if ((ranks_step_together() && cr_session_exchange(&run.exchange, &err) != CR_OK) ||
+        cr_run_begin(&run, &err) != CR_OK)
         cr_session_fail(&err);
-    layer.refused = false;
+    layer->refused = false;
     err = *obstacle;
     if (cr_exchange_agree(run.exchange, err.status, &err) != CR_OK) {
         fall_back(&err);
@@ -78,29 +78,32 @@ static bool try_engine(cr_schedule schedule, const cr_error *obstacle)
     if (cr_run_execute(&run, &err) == CR_OK)
         return true;
     fall_back(&err);
-    layer.refused = cr_check_features(&(cr_error){0}) == CR_OK && !run.exchange; /* those are quick to find */
-    if (schedule.kind == CR_GROUPS_UNTIL)
-        cr_run_in_neuron(&run, run.schedule.left);
-    return run.schedule.stopped;
+    layer->refused =
+        cr_check_features(&(cr_error){0}) == CR_OK && !run.exchange; /* those are quick to find */
+    if (rule.kind == CR_GROUPS_UNTIL)
+        cr_run_in_neuron(&run, run.stop_rule.left);
+    return run.stop_rule.stopped;
 }
 
 static void observe(bool ended)
 {
-    if (layer.enabled && layer.settings.observe)
-        layer.settings.observe(ended);
+    if (layer->enabled && layer->settings.observe)
+        layer->settings.observe(ended);
 }
 
 /* Whether the run is to be offered to the engine. */
-static bool begin_run(void)
+static bool begin_run(const char *coreneuron)
 {
-    layer.has_run = true;
+    layer->has_run = true;
+    if (layer->enabled)
+        follow_settings(coreneuron, false);
     observe(false);
-    return layer.enabled && !layer.settings.passive;
+    return layer->enabled && !layer->settings.passive;
 }
 
 static void offer_continuerun(void)
 {
-    bool active = begin_run();
+    bool active = begin_run(NULL);
     const char *replaced = cr_stdrun_replaced_procedure();
     cr_error err = {0};
     if (*nrn.cvode_active_)
@@ -110,9 +113,11 @@ static void offer_continuerun(void)
                         replaced);
     else if (*nrn.hoc_getarg(3) > 0)
         cr_error_format(&err, CR_ERR_UNSUPPORTED, "graphs are to be plotted during the run");
-    cr_schedule schedule =
-        cr_schedule_continuerun(*nrn.hoc_getarg(1), *nrn.dt, cr_neuron_pointer_argument(2));
-    nrn.hoc_retpushx(active && try_engine(schedule, &err));
+    if (cr_session.overrides.dt
+            .active) /* stdrun.hoc's groups of steps were made to fit the script's own dt */
+        *cr_neuron_pointer_argument(2) = 1;
+    cr_stop_rule rule = cr_stop_rule_continuerun(*nrn.hoc_getarg(1), *nrn.dt, cr_neuron_pointer_argument(2));
+    nrn.hoc_retpushx(active && try_engine(rule, &err));
 }
 
 static void end_continuerun(void)
@@ -131,59 +136,58 @@ static void add_step_time(BBS *context, double seconds)
 }
 
 /* A script that asks CoreNEURON for checkpoints or reports gets them, as it would without the layer. */
-static bool run_with_files(double tstop)
+static const char *coreneuron_flags(double tstop, char *text, int size)
 {
-    char arguments[16384];
-    if (!layer.coreneuron_enabled || layer.coreneuron_enabled() != 1)
-        return false;
-    char *given = (*nrn.nrnpy_nrncore_arg_p_)(tstop);
-    snprintf(arguments, sizeof arguments, "%s%s", given ? given : "", layer.settings.gpu ? " --gpu" : "");
-    free(given);
-    if (!cr_embedded_uses_files(arguments))
-        return false;
-    cr_error err = {0};
-    if (cr_embedded_run(arguments, (*nrn.nrnpy_nrncore_file_mode_value_p_)() == 1, &err) != CR_OK)
-        cr_session_fail(&err);
-    cr_neuron_cancel_exchange();
-    nrn.nrn_spike_exchange_init();
-    return true;
+    if (!layer->coreneuron_enabled || layer->coreneuron_enabled() != 1 || layer->settings.passive)
+        return NULL;
+    int length = layer->settings.coreneuron_flags(tstop, text, size);
+    if (length < 0 || length >= size)
+        cr_session_fail(&(cr_error){CR_ERR_INPUT, "the settings of `coreneuron` cannot be read"});
+    return text;
 }
 
 static double offer_psolve(void *context)
 {
-    bool active = begin_run();
+    char text[4 * PATH_MAX];
     double tstop = *nrn.hoc_getarg(1);
     bool valid = tstop >= *nrn.t && tstop <= 1e9; /* or else NEURON complains */
-    cr_schedule schedule = cr_schedule_psolve(*nrn.t, tstop, *nrn.dt, *nrn.nrnthread_v_transfer_);
-    if (!active || !valid || !(run_with_files(tstop) || try_engine(schedule, &(cr_error){0})))
-        layer.own[PSOLVE].pfd_vp(context);
-    else if (cr_session_last_run())
-        add_step_time(context, cr_session_last_run()->seconds);
+    bool active = begin_run(valid ? coreneuron_flags(tstop, text, sizeof text) : NULL) && valid;
+    cr_stop_rule rule = cr_stop_rule_psolve(*nrn.t, tstop, *nrn.dt, *nrn.nrnthread_v_transfer_);
+    cr_error err = {0};
+    if (active && cr_session.request.way == CR_WAY_RUN) {
+        if (cr_run_files(&err) != CR_OK)
+            cr_session_fail(&err);
+    } else if (!active || !try_engine(rule, &err)) {
+        layer->own[PSOLVE].pfd_vp(context);
+    } else if (cr_session.engine_ran) {
+        add_step_time(context, cr_session.outputs.summary.total_seconds);
+    }
     observe(true);
-    return layer.coreneuron_enabled ? layer.coreneuron_enabled() : 0;
+    return layer->coreneuron_enabled ? layer->coreneuron_enabled() : 0;
 }
 
 static void install_continuerun(void)
 {
     cr_error err = {0};
-    if (layer.enabled && cr_stdrun_install(offer_continuerun, end_continuerun, &err) != CR_OK)
+    if (layer->enabled && cr_stdrun_install(offer_continuerun, end_continuerun, &err) != CR_OK)
         fall_back(&err);
 }
 
 /* stdrun.hoc may be loaded at any time, and in other ways than this, but a run begins with finitialize. */
 static void watch_load_file(void)
 {
-    layer.own[LOAD_FILE].pf();
+    layer->own[LOAD_FILE].pf();
     install_continuerun();
 }
 
 static void watch_finitialize(void)
 {
-    layer.has_run = layer.refused = false;
-    layer.own_steps = 0;
-    cr_run_stop_yielding();
+    layer->has_run = layer->refused = false;
+    layer->own_steps = 0;
+    cr_session.steps_to_yield = 0;
     install_continuerun();
-    layer.own[FINITIALIZE].pf();
+    follow_settings(NULL, true);
+    layer->own[FINITIALIZE].pf();
 }
 
 /* For ways of running that never reach the engine. */
@@ -194,34 +198,35 @@ static void pass_by(const char *what)
                     "the script %s; only run(), continuerun() and psolve() reach corerun", what);
     if (*nrn.cvode_active_)
         cr_check_features(&err);
-    if (!layer.settings.passive)
+    if (!layer->settings.passive)
         fall_back(&err);
 }
 
 static void watch_fadvance(void)
 {
-    if (!layer.has_run && *nrn.t >= 0 && layer.own_steps < OWN_LOOP_STEPS && !cr_stdrun_is_initialising()) {
-        if (++layer.own_steps == 1 && cr_stdrun_has_foreign_continuerun()) {
-            layer.has_run = true;
+    if (!layer->has_run && *nrn.t >= 0 && layer->own_steps < OWN_LOOP_STEPS && !cr_stdrun_is_initialising()) {
+        if (++layer->own_steps == 1 && cr_stdrun_has_foreign_continuerun()) {
+            layer->has_run = true;
             pass_by("has replaced continuerun() with its own fadvance() loop");
-        } else if (layer.own_steps == OWN_LOOP_STEPS) {
+        } else if (layer->own_steps == OWN_LOOP_STEPS) {
             pass_by("has its own fadvance() loop");
         }
     }
-    layer.own[FADVANCE].pf();
+    cr_impose_overrides(false);
+    layer->own[FADVANCE].pf();
 }
 
 static void watch_batch_run(void)
 {
     pass_by("calls batch_run()");
-    layer.own[BATCH_RUN].pf();
+    layer->own[BATCH_RUN].pf();
 }
 
 static double watch_solve(void *cvode)
 {
-    if (!layer.has_run)
+    if (!layer->has_run)
         pass_by("calls CVode.solve()");
-    return layer.own[SOLVE].pfd_vp(cvode);
+    return layer->own[SOLVE].pfd_vp(cvode);
 }
 
 static void set_hooks(bool on)
@@ -240,42 +245,43 @@ static void set_hooks(bool on)
         Symlist *names = class_name ? cr_neuron_template(class_name)->symtable : *nrn.hoc_built_in_symlist;
         Proc *proc = nrn.hoc_table_lookup(hooks[k].name, names)->u_proc;
         if (on)
-            layer.own[k] = *proc;
-        proc->pf = on ? hooks[k].ours.pf : layer.own[k].pf;
+            layer->own[k] = *proc;
+        proc->pf = on ? hooks[k].ours.pf : layer->own[k].pf;
     }
 }
 
 cr_status cr_layer_enable(const cr_layer_settings *settings, cr_error *err)
 {
-    cr_flags flags;
-    cr_engine *engine;
-    CR_TRY(read_flags(&flags, settings->gpu, err));
+    CR_TRY(read_request(settings->gpu, NULL, err));
+    const cr_overrides *overrides = &cr_session.request.settings.overrides;
+    if (settings->passive && (overrides->pattern || overrides->forward_skip > 0))
+        return cr_error_set(err, CR_ERR_INPUT, "--verify cannot give --pattern or --forwardskip to NEURON");
     /* A missing GPU is an error now, not a reason to fall back later. Under MPI the ranks first share them
      * out. */
-    cr_engine_options options = cr_session_options(&flags, NULL);
     if (*nrn.nrnmpi_numprocs <= 1)
-        CR_TRY(cr_session_engine(&options, &engine, err));
+        CR_TRY(cr_session_prepare_engine(NULL, err));
     CR_TRY(cr_stdrun_install(offer_continuerun, end_continuerun, err));
-    layer.settings = *settings;
-    layer.refused = false;
-    cr_run_stop_yielding();
-    if (layer.enabled)
+    layer->settings = *settings;
+    layer->refused = false;
+    cr_session.steps_to_yield = 0;
+    if (layer->enabled)
         return CR_OK;
-    layer.enabled = true;
+    layer->enabled = true;
     set_hooks(true);
-    layer.coreneuron_enabled = *nrn.nrnpy_nrncore_enable_value_p_;
+    layer->coreneuron_enabled = *nrn.nrnpy_nrncore_enable_value_p_;
     *nrn.nrnpy_nrncore_enable_value_p_ = NULL; /* what falls back goes to NEURON, not to CoreNEURON */
     return CR_OK;
 }
 
 void cr_layer_disable(void)
 {
-    if (!layer.enabled)
+    if (!layer->enabled)
         return;
-    layer.enabled = false;
+    layer->enabled = false;
     set_hooks(false);
-    *nrn.nrnpy_nrncore_enable_value_p_ = layer.coreneuron_enabled;
+    *nrn.nrnpy_nrncore_enable_value_p_ = layer->coreneuron_enabled;
     cr_stdrun_remove();
+    cr_lift_overrides();
     cr_session_release_engine();
-    cr_session_set_last_run(NULL);
+    cr_session.engine_ran = false;
 }

@@ -1,61 +1,53 @@
 #include "io/neuron/driver/run.h"
 
 #include "coreengine/base/clock.h"
-#include "coreengine/base/warning.h"
 #include "coreengine/comm/collective.h"
-#include "io/neuron/abi/library.h"
 #include "io/neuron/driver/handover.h"
+#include "io/neuron/driver/save.h"
+#include "io/simulation/standalone.h"
 
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
+#include <string.h>
+#include <unistd.h>
 
 enum {
-    /* A stretch prepares its interval records for as far as it may go, so after a short one aim less far. */
-    LONGEST_STRETCH = 1 << 22,
+    /* A hand-over prepares its interval records for as far as it may go, so after a short one aim less far.
+     */
+    LONGEST_AIM = 1 << 22,
     SHORTEST_AIM = 256,
     STOP_FOR_EVENT = 1 << 15 /* the bit of stoprun that a cvode.event without a statement sets */
 };
 
 /* Costs, in the time that NEURON takes to step one instance. They are counted, not measured, so that a script
  * always divides its steps between NEURON and the engine in the same way. */
-enum { STEP_COST = 100, HAND_OVER_COST = 10000, HAND_OVER_COST_PER_ITEM = 4, TOLERATED_LOSS = 5000000 };
+enum { STEP_COST = 100, HANDOVER_COST = 10000, HANDOVER_COST_PER_ITEM = 4, TOLERATED_LOSS = 5000000 };
 enum { YIELDED_STEPS = 4096 };
 
-static struct {
-    int64_t loss;           /* against NEURON, over the latest stretches */
-    int64_t steps_to_yield; /* before the engine is tried again */
-} ledger;
-
-static void weigh(const cr_stretch *stretch)
+static void weigh(const cr_handover *handover)
 {
-    double loss = (double)(ledger.loss + HAND_OVER_COST + HAND_OVER_COST_PER_ITEM * stretch->copied -
-                           STEP_COST * stretch->steps - stretch->stepped);
-    bool losing = loss > (double)ledger.loss;
-    ledger.loss = (int64_t)fmax(0, fmin(loss, TOLERATED_LOSS));
-    if (losing && ledger.loss == TOLERATED_LOSS) {
-        ledger.steps_to_yield = YIELDED_STEPS;
+    double loss = (double)(cr_session.loss + HANDOVER_COST + HANDOVER_COST_PER_ITEM * handover->copied -
+                           STEP_COST * handover->steps - handover->stepped);
+    bool losing = loss > (double)cr_session.loss;
+    cr_session.loss = (int64_t)fmax(0, fmin(loss, TOLERATED_LOSS));
+    if (losing && cr_session.loss == TOLERATED_LOSS) {
+        cr_session.steps_to_yield = YIELDED_STEPS;
         cr_warn("NEURON takes some of the steps, because the script or its callbacks interrupt the run "
                 "too often for corerun to be faster");
     }
 }
 
-void cr_run_stop_yielding(void)
-{
-    ledger.steps_to_yield = 0;
-}
-
-static double step_size(const cr_run *run, bool resumes)
-{
-    return !isnan(run->flags.dt) ? run->flags.dt : resumes ? cr_neuron_thread(0)->_dt : *nrn.dt;
-}
-
 int64_t cr_run_in_neuron(cr_run *run, int64_t max)
 {
     int64_t steps = 0;
-    for (; steps < max && cr_schedule_take(&run->schedule, *nrn.t, *nrn.dt, 1); steps++) {
+    for (; steps < max && cr_stop_rule_take(&run->stop_rule, *nrn.t, *nrn.dt, 1); steps++) {
+        cr_send_pattern(cr_time_after(*nrn.t, *nrn.dt, 1));
         cr_neuron_call(nrn.fadvance);
-        run->schedule.stopped = *nrn.stoprun != 0;
+        run->stop_rule.stopped = *nrn.stoprun != 0;
+        cr_impose_overrides(false);
+        cr_session.outputs.step++;
+        cr_session.outputs.summary.neuron_steps++;
     }
     return steps;
 }
@@ -68,77 +60,185 @@ static void run_callbacks(cr_run *run)
         (*nrn.nrn_allthread_handle)();
     int stop = *nrn.stoprun;
     *nrn.stoprun &= ~STOP_FOR_EVENT;
-    run->schedule.stopped = (run->schedule.kind == CR_GROUPS_UNTIL ? *nrn.stoprun : stop) != 0;
+    run->stop_rule.stopped = (run->stop_rule.kind == CR_GROUPS_UNTIL ? *nrn.stoprun : stop) != 0;
+    cr_impose_overrides(false);
 }
 
-/* Lets NEURON do what ended the stretch. */
-static void serve(cr_run *run, const cr_stretch *stretch)
+/* Lets NEURON do what ended the hand-over. */
+static void serve(cr_run *run, const cr_handover *handover)
 {
-    if (stretch->callbacks_due)
+    if (handover->callbacks_due)
         run_callbacks(run);
-    if (!stretch->needs_neuron || stretch->interrupted)
+    if (!handover->needs_neuron || handover->interrupted)
         return;
-    stretch->account->neuron_steps += cr_run_in_neuron(run, 1);
-    if (stretch->spike_waits && run->schedule.kind == CR_COUNTED_STEPS)
-        run->schedule.stopped = false; /* that loop of NEURON's looks at stoprun only after a cvode.event */
+    cr_run_in_neuron(run, 1);
+    if (handover->spike_waits && run->stop_rule.kind == CR_COUNTED_STEPS)
+        run->stop_rule.stopped = false; /* that loop of NEURON's looks at stoprun only after a cvode.event */
 }
 
-static cr_status run_stretches(cr_run *run, cr_run_account *account, cr_progress *progress, bool *interrupted,
-                               cr_error *err)
+static cr_status take_steps(cr_run *run, bool *interrupted, cr_error *err)
 {
-    bool may_yield = run->may_yield && !run->exchange;
-    bool resumes = false;
-    for (int64_t aim = LONGEST_STRETCH; !*interrupted;) {
-        if (may_yield) {
-            int64_t steps = cr_run_in_neuron(run, ledger.steps_to_yield);
-            ledger.steps_to_yield -= steps;
-            account->neuron_steps += steps;
-        }
-        double t = *nrn.t, dt = step_size(run, resumes);
-        cr_stretch stretch = {.flags = &run->flags,
-                              .exchange = run->exchange,
-                              .progress = progress,
-                              .account = account,
-                              .dt = dt,
-                              .max_steps = cr_schedule_peek(run->schedule, t, dt, aim),
-                              .resumes = resumes};
-        if (stretch.max_steps == 0)
-            break;
-        CR_TRY(cr_stretch_run(&stretch, err));
-        cr_schedule_take(&run->schedule, t, dt, stretch.steps);
-        *interrupted = stretch.interrupted;
+    cr_outputs *outputs = &cr_session.outputs;
+    bool may_yield = run->may_yield && !run->exchange, resumes = false, first = true;
+    for (int64_t aim = LONGEST_AIM; !*interrupted; first = false) {
         if (may_yield)
-            weigh(&stretch);
+            cr_session.steps_to_yield -= cr_run_in_neuron(run, cr_session.steps_to_yield);
+        double t = *nrn.t, dt = resumes ? cr_neuron_thread(0)->_dt : *nrn.dt;
+        int64_t to_checkpoint = cr_outputs_steps_to_checkpoint(outputs),
+                checkpoint = outputs->step + to_checkpoint;
+        cr_handover handover = {run->exchange, dt, .resumes = resumes, .is_first = first};
+        handover.max_steps =
+            cr_stop_rule_peek(run->stop_rule, t, dt, aim < to_checkpoint ? aim : to_checkpoint);
+        if (handover.max_steps == 0)
+            break;
+        CR_TRY(cr_handover_run(&handover, err));
+        cr_stop_rule_take(&run->stop_rule, t, dt, handover.steps);
+        *interrupted = handover.interrupted;
+        if (may_yield)
+            weigh(&handover);
         errno = 0; /* NEURON would report it */
-        serve(run, &stretch);
-        resumes = run->schedule.kind == CR_COUNTED_STEPS;
+        serve(run, &handover);
+        resumes = run->stop_rule.kind == CR_COUNTED_STEPS;
         if (resumes) /* that loop of NEURON's keeps its own time, whatever a callback does to hoc's */
             *nrn.t = cr_neuron_thread(0)->_t;
-        aim = (stretch.steps == aim ? 8 : 2) * stretch.steps + SHORTEST_AIM;
-        aim = aim < LONGEST_STRETCH ? aim : LONGEST_STRETCH;
+        if (outputs->step == checkpoint)
+            CR_TRY(cr_save_checkpoint(run->exchange, err));
+        aim = (handover.steps == aim ? 8 : 2) * handover.steps + SHORTEST_AIM;
+        aim = aim < LONGEST_AIM ? aim : LONGEST_AIM;
     }
     return CR_OK;
 }
 
+/* --prcellgid. NEURON writes the listing; it gets the name that CoreNEURON would give it. */
+static cr_status print_own_cell(const char *moment, cr_error *err)
+{
+    const cr_settings *settings = &cr_session.request.settings;
+    int gid = settings->outputs.prcellgid;
+    const PreSyn *source = nrn.nrn_gid2outputpresyn(gid);
+    if (!source || !NRN_ADDRESS(source->thvar_))
+        return CR_OK;
+    char suffix[96], written[128];
+    cr_path wanted;
+    snprintf(suffix, sizeof suffix, "%s_%s", settings->gpu ? "acc_gpu" : "cpu", moment);
+    snprintf(written, sizeof written, "%d_%s.nrndat", gid, suffix);
+    CR_TRY(cr_path_build(&wanted, err, "%s/%d_%s.corenrn", settings->outputs.outpath, gid, suffix));
+    /* NEURON writes into the working directory, and aborts if it cannot. A link leads it to --outpath. */
+    FILE *trial = fopen(wanted.text, "we");
+    unlink(written);
+    if (!trial || fclose(trial) != 0 || symlink(wanted.text, written) != 0)
+        return cr_error_set(err, CR_ERR_IO, "cannot write %s: %m", trial ? written : wanted.text);
+    nrn.nrn_prcellstate(gid, suffix);
+    unlink(written);
+    return CR_OK;
+}
+
+static cr_status print_cell(const cr_run *run, const char *moment, cr_error *err)
+{
+    if (cr_session.request.settings.outputs.prcellgid < 0)
+        return CR_OK;
+    return cr_exchange_agree(run->exchange, print_own_cell(moment, err), err);
+}
+
+static cr_digest digest_of_reports(const cr_output_settings *settings)
+{
+    cr_digest digest = {0};
+    cr_digest_add_text(&digest, settings->outpath);
+    cr_digest_add_text(&digest, settings->report_conf ? settings->report_conf : "");
+    for (int k = 0; k < settings->reports.count; k++)
+        cr_digest_add_text(&digest, settings->reports.items[k]);
+    return digest;
+}
+
+static cr_status begin_outputs(const cr_run *run, cr_error *err)
+{
+    const cr_output_settings *settings = &cr_session.request.settings.outputs;
+    cr_outputs *outputs = &cr_session.outputs;
+    cr_digest before = cr_session.reports_digest;
+    cr_session.reports_digest = digest_of_reports(settings);
+    if (cr_session.request.extends_reports && outputs->spec.report_count && outputs->step > 0 && *nrn.t > 0 &&
+        outputs->exchange == run->exchange &&
+        memcmp(&before, &cr_session.reports_digest, sizeof before) == 0) {
+        if (cr_outputs_are_at(outputs, *nrn.t, *nrn.dt))
+            return CR_OK;
+        cr_warn_on_first_rank(run->exchange,
+                              "the reports begin anew, since t or dt has changed between two runs");
+    }
+    cr_outputs_release(outputs);
+    CR_TRY(cr_outputs_create(outputs, settings, run->exchange, CR_RESULTS_IN_DRIVER, err));
+    outputs->clock = (cr_clock){*nrn.t, *nrn.dt, 0};
+    return CR_OK;
+}
+
+cr_status cr_run_begin(const cr_run *run, cr_error *err)
+{
+    cr_session.engine_ran = false;
+    cr_status status = cr_overrides_begin_run(err);
+    CR_TRY(cr_exchange_agree(run->exchange, status == CR_OK ? begin_outputs(run, err) : status, err));
+    cr_session.outputs.summary = (cr_summary){.options = cr_session.request.settings.engine};
+    cr_session.outputs.summary.options.exchange = run->exchange;
+    CR_TRY(cr_settings_write_config(&cr_session.request.settings, run->exchange, err));
+    return print_cell(run, "init", err);
+}
+
+/* However a run ends, its reports keep the frames so far, as NEURON's Vectors keep their samples. One that
+ * has taken no step leaves earlier files alone. */
+static void close_outputs(cr_outputs **outputs)
+{
+    cr_progress_end(&(*outputs)->progress);
+    cr_session.overrides.run_ended_at = *nrn.t;
+    if ((*outputs)->reports_open && (*outputs)->step > 0)
+        cr_outputs_finish(*outputs, &(cr_error){0});
+    else if ((*outputs)->reports_open && (*outputs)->spec.report_count)
+        cr_outputs_release(*outputs);
+}
+
+static cr_status run_with_outputs(cr_run *run, bool *interrupted, cr_error *err)
+{
+    __attribute__((cleanup(close_outputs))) cr_outputs *outputs = &cr_session.outputs;
+    const cr_settings *settings = &cr_session.request.settings;
+    const cr_stop_rule *rule = &run->stop_rule;
+    double began = cr_now(), from = *nrn.t;
+    double to = rule->kind == CR_COUNTED_STEPS ? from + (double)rule->left * *nrn.dt : rule->end;
+    outputs->progress =
+        cr_progress_begin(from, to, cr_session.request.shows_progress && cr_rank(run->exchange) == 0);
+    if (from == 0 && settings->overrides.forward_skip > 0 && cr_stop_rule_peek(*rule, from, *nrn.dt, 1))
+        CR_TRY(cr_handover_run(&(cr_handover){run->exchange, *nrn.dt, .skips_forward = true}, err));
+    CR_TRY(take_steps(run, interrupted, err));
+    cr_progress_end(&outputs->progress);
+    if (outputs->spec.report_count)
+        CR_TRY(cr_exchange_agree(run->exchange, cr_outputs_finish(outputs, err), err));
+    if (settings->outputs.checkpoint)
+        CR_TRY(cr_save_checkpoint(run->exchange, err));
+    char moment[64];
+    snprintf(moment, sizeof moment, "t%f", *nrn.t);
+    CR_TRY(print_cell(run, moment, err));
+    outputs->summary.simulated = *nrn.t - from;
+    outputs->summary.total_seconds = cr_now() - began;
+    cr_session.engine_ran = true;
+    if (settings->outputs.verbose < 2 && !settings->outputs.summary)
+        return CR_OK;
+    return cr_summary_publish(&outputs->summary, settings->outputs.verbose >= 2, settings->outputs.summary,
+                              err);
+}
+
 cr_status cr_run_execute(cr_run *run, cr_error *err)
 {
-    const cr_schedule *schedule = &run->schedule;
-    double began = cr_now(), from = *nrn.t;
-    double to = schedule->kind == CR_COUNTED_STEPS ? from + (double)schedule->left * step_size(run, false)
-                                                   : schedule->end;
-    cr_progress progress =
-        cr_progress_begin(from, to, run->flags.verbose >= 2 && cr_rank(run->exchange) == 0);
-    cr_run_account account = {.summary.options = cr_session_options(&run->flags, run->exchange)};
     bool interrupted = false;
-    cr_session_set_last_run(NULL);
     *nrn.stoprun &= ~STOP_FOR_EVENT;
-    cr_status status = run_stretches(run, &account, &progress, &interrupted, err);
-    cr_progress_end(&progress);
-    account.summary.simulated = *nrn.t - from;
-    account.seconds = cr_now() - began;
-    if (status == CR_OK)
-        cr_session_set_last_run(&account);
+    cr_status status = run_with_outputs(run, &interrupted, err);
     errno = 0;
+    if (interrupted)
+        raise(SIGINT);
+    return status;
+}
+
+cr_status cr_run_files(cr_error *err)
+{
+    const cr_exchange *exchange;
+    bool interrupted = false;
+    cr_session.engine_ran = false;
+    CR_TRY(cr_session_exchange(&exchange, err));
+    cr_status status = cr_standalone_run(&cr_session.request.settings, exchange, &interrupted, err);
     if (interrupted)
         raise(SIGINT);
     return status;

@@ -1,5 +1,6 @@
-/* A whole psolve or continuerun. The engine takes the steps, in stretches between the events that only NEURON
- * can deliver. A callback may raise an error through these frames, so nothing is held while one runs. */
+/* A whole psolve or continuerun, as the session's request describes it. The engine takes the steps, in
+ * hand-overs between the events that only NEURON can deliver. A callback may raise an error through these
+ * frames, so they own nothing while one runs. */
 #ifndef CR_NEURON_DRIVER_RUN_H
 #define CR_NEURON_DRIVER_RUN_H
 
@@ -7,20 +8,22 @@
 #include "io/neuron/driver/stop_rule.h"
 
 typedef struct {
-    cr_flags flags; /* its strings are not used */
     const cr_exchange *exchange;
-    cr_schedule schedule;
-    bool may_yield; /* leave steps to NEURON, with a warning, while the stretches are too short to pay */
+    cr_stop_rule stop_rule;
+    bool may_yield; /* leave steps to NEURON, with a warning, while the hand-overs are too short to pay */
 } cr_run;
 
-/* After a failure NEURON stands at the end of the last stretch, and the schedule has what is left. After
- * Ctrl-C the signal is raised again, for Python or hoc. */
+/* Collective. Checks the overrides and sets up the outputs. A failure here is never one of the engine's. */
+cr_status cr_run_begin(const cr_run *run, cr_error *err);
+
+/* Collective. After a failure NEURON stands at the end of the last hand-over, and the stop rule has what is
+ * left. After Ctrl-C the signal is raised again, for Python or hoc. */
 cr_status cr_run_execute(cr_run *run, cr_error *err);
 
-/* The next run begins on the engine, however the last ones went. */
-void cr_run_stop_yielding(void);
-
-/* Lets NEURON take up to `most` of the schedule's steps, and returns how many it took. */
+/* Lets NEURON take up to `max` of the stop rule's steps, and returns how many it took. */
 int64_t cr_run_in_neuron(cr_run *run, int64_t max);
+
+/* In place of all that, for a request with CR_WAY_RUN: runs files as the command does. */
+cr_status cr_run_files(cr_error *err);
 
 #endif

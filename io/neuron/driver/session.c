@@ -1,39 +1,55 @@
 #include "io/neuron/driver/session.h"
 
-#include "coreengine/base/containers.h"
+#include "coreengine/base/warning.h"
 #include "io/mpi/mpi_exchange.h"
-#include "io/neuron/abi/library.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-static struct {
-    cr_engine *engine;
-    cr_engine_options options;
-    cr_exchange *exchange;
-    int subworld_changes;
-    cr_run_account last_run;
-    bool has_run;
-} session;
+cr_session_state cr_session;
 
-cr_status cr_session_parse_flags(cr_flags *flags, const char *arguments, cr_error *err)
+/* The layer takes from `coreneuron`'s settings all but what its caller and NEURON decide. */
+static void keep_what_the_layer_takes(cr_settings *settings, bool gpu)
 {
-    CR_TRY(cr_flags_parse_string(flags, arguments, err));
-    if (cr_flags_parse_string(flags, getenv("CORERUN_ARGS"), err) != CR_OK)
-        return cr_error_prefix(err, "CORERUN_ARGS");
-    return CR_OK;
+    if (settings->gpu && !gpu)
+        cr_warn("coreneuron.gpu has no effect under the layer; use --gpu or enable(gpu=True)");
+    settings->gpu = settings->mpi = false;
+    cr_settings_forget(settings, "tstop");
+    if (settings->outputs.verbose == 2) /* its default */
+        settings->outputs.verbose = -1;
 }
 
-cr_engine_options cr_session_options(const cr_flags *flags, const cr_exchange *exchange)
+cr_status cr_request_read(cr_neuron_request *request, cr_neuron_caller caller, cr_error *err)
 {
-    cr_engine_options options = cr_flags_engine_options(flags);
-    if (flags->threads <= 0)
-        options.threads = *nrn.nrn_nthread;
-    options.allow_verbatim = true;
-    options.exchange = exchange;
-    return options;
+    cr_settings *settings = &request->settings;
+    cr_settings_release(settings);
+    request->written_to = NULL;
+    CR_TRY((caller.from_psolve ? cr_settings_parse_coreneuron : cr_settings_parse_text)(
+        settings, caller.coreneuron ? caller.coreneuron : "", err));
+    const char *own_files = settings->input.datpath;
+    bool runs_files = settings->skip_write_model;
+    if (caller.way == CR_WAY_LAYER && !runs_files)
+        keep_what_the_layer_takes(settings, caller.gpu);
+    request->extends_reports = caller.way == CR_WAY_LAYER && !settings->read_config;
+    settings->gpu |= caller.gpu;
+    if (cr_settings_parse_text(settings, getenv("CORERUN_ARGS"), err) != CR_OK)
+        return cr_error_prefix(err, "CORERUN_ARGS");
+    runs_files |= settings->skip_write_model && caller.way == CR_WAY_PSOLVE;
+    request->way = runs_files ? CR_WAY_RUN : caller.way;
+    if (!runs_files && settings->input.datpath == own_files) { /* those files hold the live model */
+        request->written_to = caller.wrote_files ? own_files : NULL;
+        cr_settings_forget(settings, "datpath");
+    }
+    /* Unless it is asked to, the layer adds nothing to a script's output but a bar on a terminal. */
+    int *verbose = &settings->outputs.verbose;
+    request->shows_progress = *verbose >= 2 || (*verbose < 0 && isatty(STDERR_FILENO));
+    *verbose = *verbose < 0 ? 1 : *verbose;
+    CR_TRY(cr_settings_finish(settings, request->way, err));
+    if (!runs_files && !settings->engine.threads)
+        settings->engine.threads = *nrn.nrn_nthread;
+    settings->engine.allow_verbatim |= !runs_files;
+    return CR_OK;
 }
 
 static bool same_options(const cr_engine_options *a, const cr_engine_options *b)
@@ -43,21 +59,30 @@ static bool same_options(const cr_engine_options *a, const cr_engine_options *b)
            a->exchange == b->exchange;
 }
 
-cr_status cr_session_engine(const cr_engine_options *options, cr_engine **out, cr_error *err)
+cr_status cr_session_prepare_engine(const cr_exchange *exchange, cr_error *err)
 {
-    if (!session.engine || !same_options(options, &session.options)) {
-        cr_session_release_engine();
-        CR_TRY(cr_engine_create(options, &session.engine, err));
-        session.options = *options;
-    }
-    *out = session.engine;
-    return CR_OK;
+    cr_engine_options options = cr_session.request.settings.engine;
+    options.exchange = exchange;
+    if (cr_session.engine && same_options(&options, &cr_session.engine_options))
+        return CR_OK;
+    cr_session_release_engine();
+    cr_session.engine_options = options;
+    return cr_engine_create(&options, &cr_session.engine, err);
+}
+
+cr_status cr_session_prepare_sweep_engines(const cr_engine_options *options, cr_error *err)
+{
+    cr_sweep_engines *engines = &cr_session.sweep_engines;
+    if (engines->runner && same_options(options, &engines->options))
+        return CR_OK;
+    cr_sweep_engines_destroy(engines);
+    return cr_sweep_engines_create(options, engines, err);
 }
 
 void cr_session_release_engine(void)
 {
-    cr_engine_destroy(session.engine);
-    session.engine = NULL;
+    cr_engine_destroy(cr_session.engine);
+    cr_session.engine = NULL;
 }
 
 cr_status cr_session_exchange(const cr_exchange **out, cr_error *err)
@@ -67,30 +92,18 @@ cr_status cr_session_exchange(const cr_exchange **out, cr_error *err)
         return CR_OK;
     int changes, index, rank, size, world_size;
     nrn.nrn2core_subworld_info(&changes, &index, &rank, &size, &world_size);
-    if (!session.exchange || changes != session.subworld_changes) {
+    if (!cr_session.exchange || changes != cr_session.subworld_changes) {
         cr_session_release_engine();
-        cr_mpi_exchange_close(session.exchange);
-        session.exchange = NULL;
+        cr_mpi_exchange_close(cr_session.exchange);
+        cr_session.exchange = NULL;
         const void *communicator = dlsym(RTLD_DEFAULT, "nrnmpi_comm");
         if (!communicator && !(communicator = cr_neuron_symbol("nrnmpi_comm")))
             return cr_error_set(err, CR_ERR_UNSUPPORTED, "NEURON's MPI communicator was not found");
-        CR_TRY(cr_mpi_exchange_attach(communicator, &session.exchange, err));
-        session.subworld_changes = changes;
+        CR_TRY(cr_mpi_exchange_attach(communicator, &cr_session.exchange, err));
+        cr_session.subworld_changes = changes;
     }
-    *out = session.exchange;
+    *out = cr_session.exchange;
     return CR_OK;
-}
-
-void cr_session_set_last_run(const cr_run_account *account)
-{
-    session.has_run = account != NULL;
-    if (account)
-        session.last_run = *account;
-}
-
-const cr_run_account *cr_session_last_run(void)
-{
-    return session.has_run ? &session.last_run : NULL;
 }
 
 void cr_session_fail(const cr_error *err)

@@ -2,13 +2,17 @@
  * comparing the code. The copy of continuerun also serves the runs that are left to NEURON. */
 #include "io/neuron/driver/stdrun.h"
 
+#include "io/neuron/driver/session.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #define COPY "corerun_stock_"
 
 static const char *const procedures[] = {"advance", "step", "Plot", "continuerun"};
-enum { CONTINUERUN = 3, PROCEDURE_COUNT };
+enum { CONTINUERUN = 3, PROCEDURE_COUNT = CR_STDRUN_PROCEDURES };
+
+static cr_stdrun_state *const state = &cr_session.stdrun;
 
 static const char replacement[] = "() {local k, j, graphs, began\n"
                                   "    began = startsw()\n"
@@ -26,16 +30,9 @@ static const char replacement[] = "() {local k, j, graphs, began\n"
                                   "    k = corerun_end()\n"
                                   "}\n";
 
-static char bodies[PROCEDURE_COUNT][4096]; /* the installed text, from the parentheses on */
-static bool prepared;
-
-/* A procedure keeps its symbol when it is defined again, and looking one up takes longer than a small step.
- */
-static const Symbol *in_use[PROCEDURE_COUNT], *stock[PROCEDURE_COUNT], *ours;
-
 static const Symbol *define(const char *prefix, const char *name, const char *body)
 {
-    char text[sizeof bodies[0] + 64];
+    char text[sizeof state->bodies[0] + 64];
     snprintf(text, sizeof text, "proc %.20s%.20s%.4095s", prefix, name, body);
     nrn.hoc_obj_run(text, NULL);
     snprintf(text, sizeof text, "%.20s%.20s", prefix, name);
@@ -66,10 +63,10 @@ static cr_status read_bodies(cr_error *err)
     if (!file)
         return cr_error_set(err, CR_ERR_IO, "cannot read %s: %m", path);
     for (int k = 0; k < PROCEDURE_COUNT; k++)
-        read_body(file, procedures[k], bodies[k], sizeof bodies[k]);
+        read_body(file, procedures[k], state->bodies[k], sizeof state->bodies[k]);
     fclose(file);
     for (int k = 0; k < PROCEDURE_COUNT; k++)
-        if (!bodies[k][0])
+        if (!state->bodies[k][0])
             return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s has no procedure %s", path, procedures[k]);
     return CR_OK;
 }
@@ -119,7 +116,7 @@ static void plots(void)
 
 cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, cr_error *err)
 {
-    if (!prepared) {
+    if (!state->prepared) {
         if (!is_loaded())
             return CR_OK;
         CR_TRY(read_bodies(err));
@@ -127,26 +124,26 @@ cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, 
         nrn.nrn_register_function(end, "corerun_end", cr_neuron_look_up("fadvance")->type);
         nrn.nrn_register_function(plots, "corerun_plots", cr_neuron_look_up("fadvance")->type);
         for (int k = 0; k < PROCEDURE_COUNT; k++) {
-            in_use[k] = cr_neuron_look_up(procedures[k]);
-            stock[k] = define(COPY, procedures[k], bodies[k]);
+            state->in_use[k] = cr_neuron_look_up(procedures[k]);
+            state->stock[k] = define(COPY, procedures[k], state->bodies[k]);
         }
-        ours = define("corerun_", "continuerun", replacement);
-        prepared = true;
+        state->ours = define("corerun_", "continuerun", replacement);
+        state->prepared = true;
     }
-    if (has_code_of(in_use[CONTINUERUN], stock[CONTINUERUN]))
+    if (has_code_of(state->in_use[CONTINUERUN], state->stock[CONTINUERUN]))
         define("", "continuerun", replacement);
     return CR_OK;
 }
 
 bool cr_stdrun_has_foreign_continuerun(void)
 {
-    return prepared && !has_code_of(in_use[CONTINUERUN], ours);
+    return state->prepared && !has_code_of(state->in_use[CONTINUERUN], state->ours);
 }
 
 void cr_stdrun_remove(void)
 {
-    if (prepared && !cr_stdrun_has_foreign_continuerun())
-        define("", "continuerun", bodies[CONTINUERUN]);
+    if (state->prepared && !cr_stdrun_has_foreign_continuerun())
+        define("", "continuerun", state->bodies[CONTINUERUN]);
 }
 
 bool cr_stdrun_is_initialising(void)
@@ -162,7 +159,7 @@ bool cr_stdrun_is_initialising(void)
 const char *cr_stdrun_replaced_procedure(void)
 {
     for (int k = 0; k < CONTINUERUN; k++)
-        if (!has_code_of(in_use[k], stock[k]))
+        if (!has_code_of(state->in_use[k], state->stock[k]))
             return procedures[k];
     return NULL;
 }

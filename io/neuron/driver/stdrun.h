@@ -5,6 +5,15 @@
 
 #include "io/neuron/abi/library.h"
 
+enum { CR_STDRUN_PROCEDURES = 4 }; /* continuerun, and those that it calls at every step */
+
+typedef struct {
+    bool prepared;
+    char bodies[CR_STDRUN_PROCEDURES][4096]; /* the installed text, from the parentheses on */
+    /* A procedure keeps its symbol when it is defined again, and a look-up takes longer than a small step. */
+    const Symbol *in_use[CR_STDRUN_PROCEDURES], *stock[CR_STDRUN_PROCEDURES], *ours;
+} cr_stdrun_state;
+
 /* Does nothing until stdrun.hoc has been loaded, nor if the script has a continuerun of its own. `offer` gets
  * the time, the address of nstep_steprun and the number of graphs, and returns 1 if it has done the run;
  * `end` is called after it either way. */

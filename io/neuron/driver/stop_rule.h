@@ -16,16 +16,16 @@ typedef struct {
     int64_t left; /* of the count, or of the group */
     const double *group_size;
     bool stopped; /* by stoprun; a group is still finished */
-} cr_schedule;
+} cr_stop_rule;
 
-cr_schedule cr_schedule_psolve(double t, double tstop, double dt, bool has_gaps);
-cr_schedule cr_schedule_continuerun(double tstop, double dt, const double *group_size);
+cr_stop_rule cr_stop_rule_psolve(double t, double tstop, double dt, bool has_gaps);
+cr_stop_rule cr_stop_rule_continuerun(double tstop, double dt, const double *group_size);
 
-/* Takes up to `most` steps off the schedule, beginning at `t`, and returns how many there were. */
-int64_t cr_schedule_take(cr_schedule *schedule, double t, double dt, int64_t max);
-int64_t cr_schedule_peek(cr_schedule schedule, double t, double dt, int64_t max);
+/* Takes up to `max` steps off the rule, beginning at `t`, and returns how many there were. */
+int64_t cr_stop_rule_take(cr_stop_rule *rule, double t, double dt, int64_t max);
+int64_t cr_stop_rule_peek(cr_stop_rule rule, double t, double dt, int64_t max);
 
-/* How many steps, up to `most`, pass before the one that delivers an event due at `time`. */
+/* How many steps, up to `max`, pass before the one that delivers an event due at `time`. */
 int64_t cr_steps_before(double time, double t, double dt, int64_t max);
 
 #endif

@@ -1,4 +1,4 @@
-#include "io/simulation/describe.h"
+#include "io/output/describe.h"
 
 #include "coreengine/model/mod_queries.h"
 #include "io/dataset/part.h"

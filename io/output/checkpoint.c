@@ -1,4 +1,4 @@
-#include "io/simulation/checkpoint.h"
+#include "io/output/checkpoint.h"
 
 #include "coreengine/base/clock.h"
 #include "coreengine/base/warning.h"
@@ -50,59 +50,64 @@ static bool leads_to(const char *from, const char *way, const char *to)
 
 static void write_results(cr_h5 *index, void *context)
 {
-    cr_simulation *sim = context;
+    cr_outputs *outputs = context;
     cr_h5_group(index, "results");
-    cr_h5_set_real(index, "results", "first_t", sim->clock.t);
-    cr_h5_set_integer(index, "results", "first_step", sim->clock.step);
-    cr_h5_set_integer(index, "results", "pattern", sim->pattern);
-    const char *way = sim->delivered ? way_between(index, sim->flags->checkpoint, sim->flags->outpath) : NULL;
+    cr_h5_set_real(index, "results", "first_t", outputs->clock.t);
+    cr_h5_set_integer(index, "results", "first_step", outputs->clock.step);
+    cr_h5_set_integer(index, "results", "pattern", outputs->pattern);
+    const char *way = outputs->delivered
+                          ? way_between(index, outputs->settings->checkpoint, outputs->settings->outpath)
+                          : NULL;
     if (way)
         cr_h5_set_string(index, "results", "delivered_to", way);
-    cr_spike_log_save(&sim->spikes, index, "results/spikes", 0, INT64_MAX);
-    for (int r = 0; r < sim->report_count; r++)
-        cr_report_save(&sim->reports[r], index);
+    cr_spike_log_save(&outputs->spikes, index, "results/spikes", 0, INT64_MAX);
+    for (int r = 0; r < outputs->spec.report_count; r++)
+        cr_report_save(&outputs->reports[r], index);
 }
 
-cr_status cr_checkpoint_write(cr_simulation *sim, const char *directory, cr_error *err)
+cr_status cr_checkpoint_write(cr_outputs *outputs, const cr_model *model, const char *directory,
+                              cr_error *err)
 {
-    const cr_dataset_extras extras = {.initialised = true, .write_results = write_results, .context = sim};
-    CR_TRY(cr_exchange_agree(sim->exchange, cr_engine_collect(sim->engine, sim->model, err), err));
+    const cr_dataset_extras extras = {
+        .initialised = true, .write_results = write_results, .context = outputs};
     double began = cr_now();
-    CR_TRY(cr_dataset_write_with(sim->model, &extras, directory, sim->exchange, err));
-    if (cr_rank(sim->exchange) == 0)
-        cr_dataset_remove_stale(directory, "frames-", sim->token);
-    sim->write_seconds += cr_now() - began;
+    CR_TRY(cr_dataset_write_with(model, &extras, directory, outputs->exchange, err));
+    if (cr_rank(outputs->exchange) == 0)
+        cr_dataset_remove_stale(directory, "frames-", outputs->token);
+    outputs->summary.write_seconds += cr_now() - began;
     return CR_OK;
 }
 
-cr_status cr_checkpoint_restore(cr_simulation *sim, const char *directory, const char *outpath, cr_error *err)
+cr_status cr_checkpoint_restore(cr_outputs *outputs, const char *directory, cr_error *err)
 {
+    const char *outpath = outputs->results == CR_RESULTS_IN_FILES ? outputs->settings->outpath : NULL;
+    outputs->restored_from = directory;
     cr_h5 index;
     cr_dataset_open(&index, directory, err);
     cr_clock clock = {.dt = cr_h5_real(&index, ".", "dt")};
     clock.t = cr_h5_real(&index, "results", "first_t");
-    clock.step = cr_h5_integer(&index, "results", "first_step", 0, sim->model->step);
-    if (clock.dt == sim->clock.dt)
-        sim->clock = clock;
-    sim->pattern = cr_h5_integer(&index, "results", "pattern", INT64_MIN, INT64_MAX);
-    sim->carries_results =
+    clock.step = cr_h5_integer(&index, "results", "first_step", 0, outputs->clock.step);
+    if (clock.dt == outputs->clock.dt)
+        outputs->clock = clock;
+    outputs->pattern = cr_h5_integer(&index, "results", "pattern", INT64_MIN, INT64_MAX);
+    outputs->carries_results =
         !outpath || !cr_h5_has_attribute(&index, "results", "delivered_to") ||
         leads_to(directory, cr_h5_string(&index, &index.arena, "results", "delivered_to"), outpath);
-    if (sim->carries_results && cr_rank(sim->exchange) == 0)
-        cr_spike_log_load(&sim->spikes, &index, "results/spikes");
+    if (outputs->carries_results && cr_rank(outputs->exchange) == 0)
+        cr_spike_log_load(&outputs->spikes, &index, "results/spikes");
     return cr_h5_close(&index);
 }
 
-cr_status cr_checkpoint_resume_report(cr_simulation *sim, cr_report *report, cr_error *err)
+cr_status cr_checkpoint_resume_report(cr_outputs *outputs, cr_report *report, double t, cr_error *err)
 {
     cr_h5 index;
     bool resumed = false;
-    cr_dataset_open(&index, sim->flags->restore, err);
-    cr_report_resume(report, &index, sim->flags->restore, sim->step, &resumed);
+    cr_dataset_open(&index, outputs->restored_from, err);
+    cr_report_resume(report, &index, outputs->restored_from, outputs->step, &resumed);
     CR_TRY(cr_h5_close(&index));
-    bool begun = !(report->spec->start >= sim->model->t);
+    bool begun = !(report->spec->start >= t);
     if (!resumed && begun)
         cr_warn("the checkpoint has no frames of report %s as it is now asked for, so it begins at %g ms",
-                report->spec->name, sim->model->t);
+                report->spec->name, t);
     return CR_OK;
 }

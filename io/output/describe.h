@@ -1,5 +1,5 @@
-#ifndef CR_SIMULATION_DESCRIBE_H
-#define CR_SIMULATION_DESCRIBE_H
+#ifndef CR_OUTPUT_DESCRIBE_H
+#define CR_OUTPUT_DESCRIBE_H
 
 #include "coreengine/model/model.h"
 

@@ -1,60 +1,31 @@
-#include "io/simulation/progress.h"
+#include "io/output/summary.h"
 
 #include "coreengine/base/atomic_file.h"
-#include "coreengine/base/clock.h"
 #include "coreengine/comm/collective.h"
 
 #include <math.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-cr_progress cr_progress_begin(double from, double to, bool enabled)
+void cr_summary_add_load(cr_summary *summary, cr_engine_stats now, int64_t steps)
 {
-    double now = cr_now();
-    return (cr_progress){from, to, now, now, enabled, isatty(STDERR_FILENO), false};
+    const cr_engine_stats *before = &summary->engine;
+    summary->loads++;
+    summary->plans += !now.plan_reused;
+    now.steps = before->steps + steps;
+    now.spikes += before->spikes;
+    now.events += before->events;
+    now.compilations += before->compilations;
+    now.plan_seconds += before->plan_seconds;
+    now.compile_seconds += before->compile_seconds;
+    now.upload_seconds += before->upload_seconds;
+    now.run_seconds += before->run_seconds;
+    now.exchange_seconds += before->exchange_seconds;
+    now.collect_seconds += before->collect_seconds;
+    summary->engine = now;
 }
 
-static void print_duration(double seconds)
-{
-    long long s = llround(fmin(seconds, 1e12));
-    if (s >= 86400)
-        fprintf(stderr, "%lldd %02lldh", s / 86400, s / 3600 % 24);
-    else if (s >= 3600)
-        fprintf(stderr, "%lldh %02lldm", s / 3600, s / 60 % 60);
-    else
-        fprintf(stderr, "%lldm %02llds", s / 60, s % 60);
-}
-
-void cr_progress_update(cr_progress *progress, double t)
-{
-    enum { WIDTH = 30 };
-    double now = cr_now();
-    double pause = progress->terminal ? (progress->drawn ? 0.2 : 0.5) : 60;
-    if (!progress->enabled || now - progress->printed < pause || !(t > progress->from))
-        return;
-    double done = fmin((t - progress->from) / (progress->to - progress->from), 1);
-    if (progress->terminal) {
-        fputs("\r[", stderr);
-        for (int k = 0; k < WIDTH; k++)
-            fputc(k < done * WIDTH ? '#' : '.', stderr);
-        fputs("] ", stderr);
-    }
-    fprintf(stderr, "%3.0f%%  t = %.6g of %.6g ms, ", floor(100 * done), t, progress->to);
-    print_duration((now - progress->began) * (1 - done) / done);
-    fputs(progress->terminal ? " left\033[K" : " left\n", stderr);
-    progress->printed = now;
-    progress->drawn = progress->terminal;
-}
-
-void cr_progress_end(cr_progress *progress)
-{
-    if (progress->drawn)
-        fputs("\r\033[K", stderr);
-    progress->drawn = false;
-}
-
-enum { FIGURE_COUNT = 23 };
+enum { FIGURE_COUNT = 28 };
 
 typedef struct {
     const char *name;
@@ -83,6 +54,10 @@ static figures figures_of(const cr_summary *summary)
         {"host_bytes", (double)e->host_bytes, true},
         {"device_bytes", (double)e->device_bytes, true},
         {"steps", (double)e->steps, false},
+        {"neuron_steps", (double)summary->neuron_steps, false},
+        {"hand_overs", (double)summary->loads, false},
+        {"plans", (double)summary->plans, false},
+        {"threads", summary->options.threads ? summary->options.threads : 1, false},
         {"t", e->t, false},
         {"window", e->window, false},
         {"kernels", e->kernels, false},
@@ -95,6 +70,7 @@ static figures figures_of(const cr_summary *summary)
         {"exchange_seconds", e->exchange_seconds, false},
         {"collect_seconds", e->collect_seconds, false},
         {"write_seconds", summary->write_seconds, false},
+        {"total_seconds", summary->total_seconds, false},
     }};
 }
 
@@ -161,30 +137,31 @@ static void print_figures(const cr_summary *summary, const figures *f, FILE *out
     fputc('\n', out);
 }
 
-cr_status cr_summary_print(const cr_summary *summary, FILE *out, cr_error *err)
+static void write_json(const figures *all, FILE *out)
 {
-    figures total;
-    CR_TRY(add_up(summary, &total, err));
-    if (out && cr_rank(summary->options.exchange) == 0)
-        print_figures(summary, &total, out);
-    return CR_OK;
-}
-
-static cr_status save_figures(const figures *total, const char *path, cr_error *err)
-{
-    cr_atomic_file file;
-    CR_TRY(cr_atomic_file_open(&file, path, err));
     for (int k = 0; k < FIGURE_COUNT; k++)
-        fprintf(file.stream, "%s\"%s\": %.17g", k ? ",\n " : "{", total->items[k].name,
-                total->items[k].value);
-    fputs("}\n", file.stream);
-    return cr_atomic_file_end(&file, CR_OK, err);
+        fprintf(out, "%s\"%s\": %.17g", k ? ",\n " : "{", all->items[k].name, all->items[k].value);
+    fputs("}\n", out);
 }
 
-cr_status cr_summary_save(const cr_summary *summary, const char *path, cr_error *err)
+void cr_summary_write_own(const cr_summary *summary, FILE *out)
+{
+    figures own = figures_of(summary);
+    write_json(&own, out);
+}
+
+cr_status cr_summary_publish(const cr_summary *summary, bool print, const char *path, cr_error *err)
 {
     const cr_exchange *exchange = summary->options.exchange;
     figures total;
     CR_TRY(add_up(summary, &total, err));
-    return cr_exchange_agree(exchange, cr_rank(exchange) == 0 ? save_figures(&total, path, err) : CR_OK, err);
+    cr_atomic_file file;
+    cr_status status = CR_OK;
+    if (print && cr_rank(exchange) == 0)
+        print_figures(summary, &total, stderr);
+    if (path && cr_rank(exchange) == 0 && (status = cr_atomic_file_open(&file, path, err)) == CR_OK) {
+        write_json(&total, file.stream);
+        status = cr_atomic_file_end(&file, CR_OK, err);
+    }
+    return cr_exchange_agree(exchange, status, err);
 }

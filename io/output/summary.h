@@ -1,0 +1,27 @@
+/* The statistics of a run: its closing lines, --summary's file, and Python's last_run(). */
+#ifndef CR_OUTPUT_SUMMARY_H
+#define CR_OUTPUT_SUMMARY_H
+
+#include "coreengine/engine.h"
+
+typedef struct {
+    cr_engine_stats engine; /* counts and seconds are summed over the loads */
+    cr_engine_options options;
+    int64_t loads, plans;               /* of a model into the engine, and those that needed a new plan */
+    int64_t neuron_steps;               /* left to NEURON, for the sake of callbacks */
+    double simulated;                   /* ms */
+    double read_seconds, write_seconds; /* getting the model in, and the results out */
+    double initialise_seconds;          /* with its compilation */
+    double total_seconds;
+} cr_summary;
+
+/* Adds what the engine has done since its last load, in `steps` steps. */
+void cr_summary_add_load(cr_summary *summary, cr_engine_stats now, int64_t steps);
+
+/* Adds up the ranks of options.exchange, so it is collective. Rank 0 prints the lines on stderr if `print`,
+ * and saves JSON at `path` unless that is NULL. */
+cr_status cr_summary_publish(const cr_summary *summary, bool print, const char *path, cr_error *err);
+
+void cr_summary_write_own(const cr_summary *summary, FILE *out); /* this rank's figures, as JSON */
+
+#endif
