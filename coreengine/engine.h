@@ -3,8 +3,7 @@
  *     create -> load -> advance ... -> collect -> (load again, or advance on)
  *
  * With an exchange, load, advance and initialise are collective and fail on all ranks together. */
-#ifndef CR_ENGINE_H
-#define CR_ENGINE_H
+#pragma once
 
 #include "coreengine/model/replicas.h"
 #include "coreengine/options.h"
@@ -112,5 +111,3 @@ void cr_warn_of_shared_stream(const char *mechanism);
 
 /* Translates the MOD text and compiles all its code for `device`, which need not be present. */
 cr_status cr_mechanism_check(const char *mod_text, const char *mod_path, cr_device device, cr_error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* The options of an engine: its device and its arithmetic. */
-#ifndef CR_OPTIONS_H
-#define CR_OPTIONS_H
+#pragma once
 
 #include "coreengine/comm/exchange.h"
 
@@ -25,5 +24,3 @@ typedef struct {
     const cr_exchange *exchange; /* borrowed; NULL for a single rank */
     bool quiet;                  /* no warnings, for a second engine on the same model */
 } cr_engine_options;
-
-#endif

@@ -4,8 +4,7 @@
  * nmodl_parse reads a file once and describes it. nmodl_emit then generates code for one use of it, and says
  * where that code expects each variable. An entry is a generated function that the engine calls. Nothing here
  * keeps global state or ends the process. */
-#ifndef NMODL_H
-#define NMODL_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -232,5 +231,3 @@ typedef struct {
 nmodl_status nmodl_emit(const nmodl_module *module, const nmodl_request *request, nmodl_code *out,
                         nmodl_error *err);
 void nmodl_code_release(nmodl_code *code); /* accepts a zeroed one */
-
-#endif

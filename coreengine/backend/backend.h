@@ -1,6 +1,5 @@
 /* What the engine needs of a device: memory, and a way to run the kernels. */
-#ifndef CR_BACKEND_H
-#define CR_BACKEND_H
+#pragma once
 
 #include "coreengine/codegen/program.h"
 #include "coreengine/jit/jit.h"
@@ -87,5 +86,3 @@ cr_status cr_buffer_view(cr_backend *backend, const cr_buffer *buffer, size_t by
                          void **view, cr_error *err);
 
 void cr_buffer_release(cr_backend *backend, cr_buffer *buffer);
-
-#endif

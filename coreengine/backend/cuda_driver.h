@@ -1,8 +1,7 @@
 /* The CUDA driver API, loaded at run time, so that building needs no toolkit and one build serves machines
  * with and without a GPU. Each member is cuda.h's call of that name without its "cu", and returns 0 for
  * success. Needs a driver for CUDA 11.4 or later. */
-#ifndef CR_BACKEND_CUDA_DRIVER_H
-#define CR_BACKEND_CUDA_DRIVER_H
+#pragma once
 
 #include "coreengine/backend/occupancy.h"
 #include "coreengine/base/error.h"
@@ -95,5 +94,3 @@ cr_status cr_cuda_device_limits(const cr_cuda_driver *driver, int device, cr_gpu
 /* Reads the resources that a compiled kernel uses, counting its static shared memory only. */
 cr_status cr_cuda_kernel_needs(const cr_cuda_driver *driver, cr_cu_function function, cr_kernel_needs *out,
                                cr_error *err);
-
-#endif

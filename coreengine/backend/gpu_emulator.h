@@ -1,7 +1,6 @@
 /* Runs a GPU block's lanes on one CPU thread, each from one barrier to the next. The order of the lanes is
  * reversed at every barrier, so that a missing one changes the result. */
-#ifndef CR_BACKEND_GPU_EMULATOR_H
-#define CR_BACKEND_GPU_EMULATOR_H
+#pragma once
 
 #include "coreengine/kernel/layout.h"
 
@@ -16,5 +15,3 @@ void cr_emulator_destroy(cr_emulator *emulator);
 /* Runs one block. False if the lanes did not all pass the same number of barriers. */
 bool cr_emulator_run(cr_emulator *emulator, cr_cpu_function *function, const cr_device_state *state,
                      const cr_launch *launch, int32_t block, double *workspace);
-
-#endif

@@ -1,7 +1,6 @@
 /* Occupancy: how many blocks of a kernel a GPU holds at once. Unlike the driver's own count, it also says
  * which resource is the limit. */
-#ifndef CR_BACKEND_OCCUPANCY_H
-#define CR_BACKEND_OCCUPANCY_H
+#pragma once
 
 typedef struct {
     int capability; /* 90 for 9.0 */
@@ -41,5 +40,3 @@ cr_occupancy cr_occupancy_at(const cr_gpu_limits *gpu, const cr_kernel_needs *ke
 int cr_occupancy_shared_budget(const cr_gpu_limits *gpu, int blocks);
 
 const char *cr_occupancy_limit_name(cr_occupancy_limit limit);
-
-#endif

@@ -1,6 +1,5 @@
 /* Allocations that are released together. A zeroed cr_arena is empty and ready for use. */
-#ifndef CR_BASE_ARENA_H
-#define CR_BASE_ARENA_H
+#pragma once
 
 #include "coreengine/base/error.h"
 
@@ -24,6 +23,9 @@ void cr_arena_release(cr_arena *arena);
  * A failure leaves `items` and `capacity` as they were. */
 void *cr_arena_reserve(cr_arena *arena, void *items, size_t *capacity, size_t count, size_t size);
 
+/* Declares an arena that is released when its scope ends, also if an error of NEURON's unwinds through it. */
+#define CR_SCRATCH(name) __attribute__((cleanup(cr_arena_release))) cr_arena name = {0}
+
 #define CR_NEW(arena, type, count) ((type *)cr_arena_alloc((arena), (size_t)(count), sizeof(type)))
 
 /* CR_ERR_MEMORY, naming `purpose` and the size, if any request has failed. */
@@ -34,5 +36,3 @@ static inline cr_status cr_arena_check(const cr_arena *arena, const char *purpos
     return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for %s: %.1f MB needed beyond %.1f MB",
                         purpose, (double)arena->refused / 1e6, (double)arena->bytes / 1e6);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Files that appear whole or not at all: written under a temporary name, flushed to disk, then renamed. */
-#ifndef CR_BASE_ATOMIC_FILE_H
-#define CR_BASE_ATOMIC_FILE_H
+#pragma once
 
 #include "coreengine/base/files.h"
 
@@ -20,5 +19,3 @@ cr_status cr_atomic_file_open(cr_atomic_file *file, const char *path, cr_error *
 
 /* Puts the file in place if `status` is CR_OK, and removes it otherwise. Returns the first failure. */
 cr_status cr_atomic_file_end(cr_atomic_file *file, cr_status status, cr_error *err);
-
-#endif

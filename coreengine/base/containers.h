@@ -1,7 +1,6 @@
 /* A growing array, and a hash map from integers or addresses to indices. Zeroed ones are empty. Both take
  * their memory from an arena, which remembers a failure; an item that found no room is dropped. */
-#ifndef CR_BASE_CONTAINERS_H
-#define CR_BASE_CONTAINERS_H
+#pragma once
 
 #include "coreengine/base/arena.h"
 
@@ -33,5 +32,3 @@ int32_t *cr_map_find(const cr_map *map, uint64_t key); /* NULL if it is absent *
 int32_t cr_map_get(const cr_map *map, uint64_t key);   /* -1 if it is absent */
 
 void cr_map_prefetch(const cr_map *map, uint64_t key); /* starts loading the entry for a later look-up */
-
-#endif

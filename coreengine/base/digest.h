@@ -1,7 +1,6 @@
 /* A 128-bit content hash (XXH3), for cache keys. It tells contents apart, but would not withstand a forger.
  * No result and no file format may depend on its value. */
-#ifndef CR_BASE_DIGEST_H
-#define CR_BASE_DIGEST_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -14,5 +13,3 @@ typedef struct {
 /* The size counts too, so "ab", "c" differs from "a", "bc". */
 void cr_digest_add(cr_digest *digest, const void *bytes, size_t size);
 void cr_digest_add_text(cr_digest *digest, const char *text);
-
-#endif

@@ -1,6 +1,5 @@
 /* Fills a struct of function pointers from a library that was loaded at run time. */
-#ifndef CR_BASE_DLSYM_TABLE_H
-#define CR_BASE_DLSYM_TABLE_H
+#pragma once
 
 #include <dlfcn.h>
 #include <stddef.h>
@@ -27,5 +26,3 @@ static inline const char *cr_symbols_bind(void *library, const cr_symbol *symbol
     }
     return NULL;
 }
-
-#endif

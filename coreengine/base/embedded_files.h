@@ -1,6 +1,5 @@
 /* Files built into the library by cmake/Embed.cmake. */
-#ifndef CR_BASE_EMBEDDED_FILES_H
-#define CR_BASE_EMBEDDED_FILES_H
+#pragma once
 
 #include <stddef.h>
 
@@ -18,5 +17,3 @@ typedef struct {
 
 /* What a kernel may include, under the names by which it does. */
 extern const cr_embedded_set cr_kernel_headers;
-
-#endif

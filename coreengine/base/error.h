@@ -1,6 +1,5 @@
 /* Errors: a status is returned, and the message is written once, where the cause is known. */
-#ifndef CR_BASE_ERROR_H
-#define CR_BASE_ERROR_H
+#pragma once
 
 #include "corerun_error.h"
 
@@ -20,5 +19,3 @@ cr_status cr_error_prefix(cr_error *err, const char *format, ...) __attribute__(
         if (try_status != CR_OK)                                                                             \
             return try_status;                                                                               \
     } while (0)
-
-#endif

@@ -47,14 +47,13 @@ const char *cr_environment(const char *name)
 
 bool cr_file_read(const char *path, cr_blob *out)
 {
-    cr_arena arena = {0};
+    CR_SCRATCH(arena);
     cr_error ignored;
     cr_blob file;
     *out = (cr_blob){0};
     if (cr_text_read_file(&arena, path, &file.bytes, &file.size, &ignored) == CR_OK &&
         (out->bytes = malloc(file.size + 1)))
         memcpy(out->bytes, file.bytes, (out->size = file.size) + 1);
-    cr_arena_release(&arena);
     return out->bytes != NULL;
 }
 

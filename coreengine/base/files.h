@@ -1,6 +1,5 @@
 /* Paths, folders and whole files. Where a function returns false, errno says why. */
-#ifndef CR_BASE_FILES_H
-#define CR_BASE_FILES_H
+#pragma once
 
 #include "coreengine/base/error.h"
 
@@ -34,5 +33,3 @@ cr_status cr_make_directory(const char *directory, cr_error *err);
 bool cr_folder_create(const char *path); /* with its parents, for this user alone; true if it exists */
 bool cr_folder_create_unique(const char *parent, cr_path *out);
 void cr_folder_remove(const char *path); /* with all that it holds */
-
-#endif

@@ -1,6 +1,5 @@
 /* Sorting and searching by integer keys. */
-#ifndef CR_BASE_SORT_H
-#define CR_BASE_SORT_H
+#pragma once
 
 #include "coreengine/base/arena.h"
 
@@ -38,5 +37,3 @@ static inline int32_t cr_last_at_most(const int32_t *entries, int32_t count, int
     }
     return low;
 }
-
-#endif

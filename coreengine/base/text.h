@@ -1,6 +1,5 @@
 /* Reading text that people type or that other programs save: numbers, whole files and lines. */
-#ifndef CR_BASE_TEXT_H
-#define CR_BASE_TEXT_H
+#pragma once
 
 #include "coreengine/base/arena.h"
 
@@ -34,5 +33,3 @@ typedef struct {
 /* Takes UTF-8 with or without a byte order mark and UTF-16 with one, and LF, CR LF or CR. */
 cr_status cr_lines_open(cr_arena *arena, const char *path, cr_lines *lines, cr_error *err);
 char *cr_lines_next(cr_lines *lines); /* trimmed; NULL at the end */
-
-#endif

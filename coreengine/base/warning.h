@@ -1,6 +1,5 @@
 /* Warnings. Like stderr, where they go is a setting of the whole process. */
-#ifndef CR_BASE_WARNING_H
-#define CR_BASE_WARNING_H
+#pragma once
 
 void cr_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
@@ -9,5 +8,3 @@ void cr_warnings_give_once(void);
 
 /* Sends the messages to `handler`, or for NULL to stderr, and forgets which have been given. */
 void cr_warnings_set_handler(void (*handler)(const char *message));
-
-#endif

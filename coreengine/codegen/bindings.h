@@ -1,6 +1,5 @@
 /* A model's mechanisms, translated for the way in which that model uses them. */
-#ifndef CR_CODEGEN_BINDINGS_H
-#define CR_CODEGEN_BINDINGS_H
+#pragma once
 
 #define CR_TYPES_ONLY
 
@@ -80,5 +79,3 @@ static inline bool cr_ref_is_written(const cr_bindings *all, cr_ref_site at)
 {
     return at.role == CR_ROLE_POINTER ? cr_pointer_at(all, at)->written : at.role == CR_ROLE_DRIVEN;
 }
-
-#endif

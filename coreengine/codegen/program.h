@@ -1,6 +1,5 @@
 /* Writes the source of a model's kernels: its translated mechanisms, and the list of calls that runs them. */
-#ifndef CR_CODEGEN_PROGRAM_H
-#define CR_CODEGEN_PROGRAM_H
+#pragma once
 
 #include "coreengine/codegen/bindings.h"
 
@@ -27,5 +26,3 @@ int32_t cr_sends_to_reserve(const nmodl_info *info);
  * translator. */
 cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, cr_program_shape shape,
                            char **source, cr_error *err);
-
-#endif

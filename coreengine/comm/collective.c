@@ -31,13 +31,12 @@ cr_status cr_allreduce_min(const cr_exchange *exchange, int64_t *values, size_t 
 {
     if (!exchange)
         return CR_OK;
-    cr_arena arena = {0};
+    CR_SCRATCH(arena);
     void *all = NULL;
     size_t total = 0;
-    cr_status status = cr_gather(exchange, &arena, values, count, sizeof *values, &all, &total, err);
-    for (size_t k = 0; status == CR_OK && k < total; k++)
+    CR_TRY(cr_gather(exchange, &arena, values, count, sizeof *values, &all, &total, err));
+    for (size_t k = 0; k < total; k++)
         if (((int64_t *)all)[k] < values[k % count])
             values[k % count] = ((int64_t *)all)[k];
-    cr_arena_release(&arena);
-    return status;
+    return CR_OK;
 }

@@ -1,6 +1,5 @@
 /* One-step collectives over an exchange, which may be NULL for a single rank. */
-#ifndef CR_COMM_COLLECTIVE_H
-#define CR_COMM_COLLECTIVE_H
+#pragma once
 
 #include "coreengine/base/arena.h"
 #include "coreengine/base/warning.h"
@@ -27,5 +26,3 @@ cr_status cr_allreduce_min(const cr_exchange *exchange, int64_t *values, size_t 
 
 /* For a warning that all ranks would give. */
 #define cr_warn_on_first_rank(exchange, ...) (cr_rank(exchange) == 0 ? cr_warn(__VA_ARGS__) : (void)0)
-
-#endif

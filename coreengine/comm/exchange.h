@@ -1,6 +1,5 @@
 /* What the engine needs from the other ranks of a job. Every rank makes the same calls in the same order. */
-#ifndef CR_COMM_EXCHANGE_H
-#define CR_COMM_EXCHANGE_H
+#pragma once
 
 #include "coreengine/base/error.h"
 
@@ -21,5 +20,3 @@ typedef struct {
 /* Collective. If any rank passes a failure, all return one: the lowest failing rank keeps its own, and the
  * others get CR_ERR_EXCHANGE with its message. With `exchange` NULL it returns `status`. */
 cr_status cr_exchange_agree(const cr_exchange *exchange, cr_status status, cr_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* Compiled code on disk, by the digest of all that went into it. The cache only ever saves time: when it
  * cannot be read, written or trusted, the code is built again. */
-#ifndef CR_JIT_CACHE_H
-#define CR_JIT_CACHE_H
+#pragma once
 
 #include "coreengine/base/digest.h"
 #include "coreengine/base/error.h"
@@ -17,5 +16,3 @@ cr_status cr_cache_fetch(const cr_digest *key, cr_cache_builder build, const voi
 /* The first of $CORERUN_CACHE, $XDG_CACHE_HOME/corerun, ~/.cache/corerun, $TMPDIR and /tmp in which this user
  * can have a private folder. */
 bool cr_cache_folder(cr_path *out);
-
-#endif

@@ -1,8 +1,7 @@
 /* Run-time compilation, with a cache on disk that concurrent runs share. A source may include any header of
  * mechanisms/ and coreengine/kernel/ by that path, and Random123's: all are embedded in the library. Neither
  * compiler contracts or reorders floating-point operations. */
-#ifndef CR_JIT_H
-#define CR_JIT_H
+#pragma once
 
 #include "coreengine/base/error.h"
 
@@ -26,5 +25,3 @@ void cr_cpu_module_unload(cr_cpu_module *module);                          /* ac
 /* Compiles CUDA for a compute capability such as 90. Needs NVRTC but no GPU. The caller frees *image, which
  * cuModuleLoadData takes. */
 cr_status cr_cuda_compile(const char *source, int capability, void **image, bool *compiled, cr_error *err);
-
-#endif

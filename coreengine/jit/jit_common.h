@@ -1,6 +1,5 @@
 /* What the system's C compiler and NVRTC have in common. */
-#ifndef CR_JIT_JIT_COMMON_H
-#define CR_JIT_JIT_COMMON_H
+#pragma once
 
 #include "coreengine/jit/cache.h"
 
@@ -16,5 +15,3 @@ cr_status cr_dump_folder(cr_path *out, cr_error *err);
 
 /* CR_ERR_COMPILE, with the log from its first error on. */
 cr_status cr_compile_failure(const char *compiler, const char *log, cr_error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* NVRTC 11.2 to 13, loaded at run time. The calls are those of nvrtc.h, and return 0 for success. */
-#ifndef CR_JIT_NVRTC_H
-#define CR_JIT_NVRTC_H
+#pragma once
 
 #include "coreengine/base/error.h"
 
@@ -31,5 +30,3 @@ typedef struct {
 /* Takes $CORERUN_NVRTC, or else the newest NVRTC that suits both the GPU and the driver, if one is loaded.
  * The library stays for the life of the process. */
 cr_status cr_nvrtc_open(int capability, cr_nvrtc *out, cr_error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* The system's C compiler: finding it, telling it from others, and running it. */
-#ifndef CR_JIT_SYSTEM_CC_H
-#define CR_JIT_SYSTEM_CC_H
+#pragma once
 
 #include "coreengine/base/digest.h"
 #include "coreengine/base/error.h"
@@ -24,5 +23,3 @@ void cr_system_cc_identify(const cr_system_cc *compiler, cr_digest *digest);
  * vectorised. The caller frees out->bytes. */
 cr_status cr_system_cc_run(const cr_system_cc *compiler, const char *folder, bool report, cr_blob *out,
                            cr_error *err);
-
-#endif

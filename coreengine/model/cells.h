@@ -1,6 +1,5 @@
 /* A model's nodes by cell, the union-find that groups cells, and the map of sections. */
-#ifndef CR_MODEL_CELLS_H
-#define CR_MODEL_CELLS_H
+#pragma once
 
 #include "coreengine/base/sort.h"
 #include "coreengine/model/model.h"
@@ -45,5 +44,3 @@ int32_t cr_source_node(const cr_model *model, const cr_source *source);
 #define CR_SECTION_MAP "section_map"
 enum { CR_SECTION_LIST_COUNT = 7, CR_SOMA = 1 };
 extern const char *const cr_section_lists[CR_SECTION_LIST_COUNT];
-
-#endif

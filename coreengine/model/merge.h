@@ -1,6 +1,5 @@
 /* Making one model of several that refer to each other only by gid and by transfer id. */
-#ifndef CR_MODEL_MERGE_H
-#define CR_MODEL_MERGE_H
+#pragma once
 
 #include "coreengine/model/model.h"
 
@@ -8,5 +7,3 @@
  * projections are refused, unless there is only one part. The parts are consumed, whatever the result, and
  * the caller owns *out. */
 cr_status cr_model_merge(cr_model **parts, int32_t count, cr_model **out, cr_error *err);
-
-#endif

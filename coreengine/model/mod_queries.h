@@ -1,6 +1,5 @@
 /* What the readers and writers need to know from a mechanism's MOD text. */
-#ifndef CR_MODEL_MOD_QUERIES_H
-#define CR_MODEL_MOD_QUERIES_H
+#pragma once
 
 #include "coreengine/model/model.h"
 #include "nmodl_out/nmodl.h"
@@ -20,5 +19,3 @@ bool cr_mod_reads_global(const cr_mechanism *mechanism, const char *name);
 /* Appends the fields that the text has and the mechanism lacks, with the text's defaults. The data that this
  * replaces is discarded. */
 cr_status cr_mechanism_complete(cr_arena *arena, cr_mechanism *mechanism, cr_error *err);
-
-#endif

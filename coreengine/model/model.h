@@ -3,8 +3,7 @@
  * Every reader fills this, cr_model_validate checks it, and the engine runs it and writes the new state back
  * into it. NEURON's threads are concatenated. All arrays come from the model's arena; an array whose count is
  * 0 may be NULL. Units are NEURON's: mV, ms, um, nA for point processes and mA/cm2 for the rest. */
-#ifndef CR_MODEL_H
-#define CR_MODEL_H
+#pragma once
 
 #include "coreengine/base/arena.h"
 
@@ -248,5 +247,3 @@ static inline int32_t cr_weight_count(const cr_model *model)
 {
     return model->connections.count ? model->connections.first_weight[model->connections.count] : 0;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Networks given by rule: populations of copies of template cells, and projections between them. See
  * docs/networks.md. */
-#ifndef CR_MODEL_NETWORK_H
-#define CR_MODEL_NETWORK_H
+#pragma once
 
 #include "coreengine/model/projection.h"
 
@@ -40,5 +39,3 @@ cr_status cr_network_check(const cr_network *network, const cr_model *templates,
 /* The rule of a checked network's projection, and the degrees of all its sources. */
 cr_status cr_network_rule(const cr_network *network, int32_t projection_spec, cr_rule *rule, int32_t *degrees,
                           cr_error *err);
-
-#endif

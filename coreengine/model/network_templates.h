@@ -1,6 +1,5 @@
 /* Which part of a model is the template of which population, and the checks of a network against them. */
-#ifndef CR_MODEL_NETWORK_TEMPLATES_H
-#define CR_MODEL_NETWORK_TEMPLATES_H
+#pragma once
 
 #include "coreengine/model/network.h"
 #include "coreengine/model/partition.h"
@@ -22,5 +21,3 @@ typedef struct {
 /* Checks the network. Release out->arena even if this fails. */
 cr_status cr_templates_find(const cr_network *network, const cr_model *model, cr_templates *out,
                             cr_error *err);
-
-#endif

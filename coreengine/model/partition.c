@@ -226,18 +226,14 @@ static cr_status find(const cr_model *model, void (*assign)(const units *, cr_pa
     *blocks = (cr_partition){.costs = CR_NEW(arena, double, MAX_BLOCKS),
                              .tables = CR_NEW(arena, cr_ordering, cr_table_count(model))};
     CR_TRY(cr_arena_check(arena, purpose, err));
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     units u = {.model = model};
-    cr_status status = number_units(&u, &scratch, err);
-    if (status == CR_OK) {
-        unite_all(&u);
-        assign(&u, blocks);
-        for (int32_t table = 0; table < cr_table_count(model); table++)
-            blocks->tables[table] = order_table(&u, table, blocks->count, arena);
-        status = cr_arena_check(arena, purpose, err);
-    }
-    cr_arena_release(&scratch);
-    return status;
+    CR_TRY(number_units(&u, &scratch, err));
+    unite_all(&u);
+    assign(&u, blocks);
+    for (int32_t table = 0; table < cr_table_count(model); table++)
+        blocks->tables[table] = order_table(&u, table, blocks->count, arena);
+    return cr_arena_check(arena, purpose, err);
 }
 
 cr_status cr_partition_for_ranks(const cr_model *model, cr_arena *arena, cr_partition *blocks, cr_error *err)

@@ -1,7 +1,6 @@
 /* Cutting a model into blocks that can run on different ranks. Rows keep their order within a block, which is
  * all that results depend on. */
-#ifndef CR_MODEL_PARTITION_H
-#define CR_MODEL_PARTITION_H
+#pragma once
 
 #include "coreengine/model/tables.h"
 
@@ -35,5 +34,3 @@ static inline cr_ref cr_partition_ref(const cr_partition *blocks, cr_ref ref)
     return (cr_ref){ref.owner, ref.owner < 0 ? 0 : ref.column,
                     table < 0 ? 0 : blocks->tables[table].row[ref.index]};
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Connections given by a rule (kernel/rule.h) between two populations, as one rank sees them. */
-#ifndef CR_MODEL_PROJECTION_H
-#define CR_MODEL_PROJECTION_H
+#pragma once
 
 #include "coreengine/kernel/rule.h"
 #include "coreengine/model/model.h"
@@ -30,5 +29,3 @@ cr_status cr_rule_draw_degrees(const cr_rule *rule, double probability, int32_t 
                                int32_t *degrees, cr_error *err);
 
 cr_status cr_projections_validate(const cr_model *model, cr_error *err); /* a part of cr_model_validate */
-
-#endif

@@ -65,8 +65,6 @@ cr_status cr_replicas_survey(const cr_model *model, const cr_replicas *replicas,
     CR_TRY(replicas->select(replicas->context, 0, err));
     CR_TRY(cr_model_validate(model, err));
     CR_TRY(check_size(model, replicas->count, err));
-    cr_arena scratch = {0};
-    cr_status status = survey(model, replicas, arena, &scratch, out, err);
-    cr_arena_release(&scratch);
-    return status;
+    CR_SCRATCH(scratch);
+    return survey(model, replicas, arena, &scratch, out, err);
 }

@@ -1,7 +1,6 @@
 /* Replicas: one model that runs many times at once, each time from other numbers. They share the plan, and
  * every parameter in which they do not differ. */
-#ifndef CR_MODEL_REPLICAS_H
-#define CR_MODEL_REPLICAS_H
+#pragma once
 
 #include "coreengine/model/model.h"
 
@@ -39,5 +38,3 @@ static inline bool cr_any_differ(const bool *columns, int32_t first, int32_t cou
             return true;
     return false;
 }
-
-#endif

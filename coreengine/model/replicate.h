@@ -1,7 +1,6 @@
 /* A model made of copies of another, or of its blocks. Copies of one block lie one after another, and each
  * keeps the original's order, which is all that results depend on. */
-#ifndef CR_MODEL_REPLICATE_H
-#define CR_MODEL_REPLICATE_H
+#pragma once
 
 #include "coreengine/model/partition.h"
 
@@ -34,5 +33,3 @@ static inline int32_t cr_spread_at(const cr_spread *spread, int32_t item, int32_
 
 /* Where a variable of the original lies in one of its copies. */
 cr_ref cr_copies_ref(const cr_copies *copies, cr_ref ref, int32_t copy);
-
-#endif

@@ -4,8 +4,7 @@
  * in cr_tables. Its refs are then visited everywhere. Each operation that has to know more than its refs
  * refuses a model that has rows in it, until it is named in that operation's call of cr_model_check_tables.
  */
-#ifndef CR_MODEL_TABLES_H
-#define CR_MODEL_TABLES_H
+#pragma once
 
 #include "coreengine/model/model.h"
 
@@ -94,5 +93,3 @@ typedef struct {
 bool cr_model_next_ref(const cr_model *model, cr_ref_site *at);
 
 #define CR_EACH_REF(at, model) for (cr_ref_site at = {0}; cr_model_next_ref((model), &(at));)
-
-#endif

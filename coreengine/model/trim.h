@@ -1,6 +1,5 @@
 /* Gives the memory of large arrays back to the system while their arena lives on. */
-#ifndef CR_MODEL_TRIM_H
-#define CR_MODEL_TRIM_H
+#pragma once
 
 #include "coreengine/model/model.h"
 
@@ -14,5 +13,3 @@ void cr_model_trim(const cr_model *model);
 
 /* Leaves only the structure, for a loaded model that will not be collected. The engine has the numbers. */
 void cr_model_discard_values(cr_model *model);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the parts of cr_plan_lay_out share while they fill one tile after another. */
-#ifndef CR_PLAN_BUILDER_H
-#define CR_PLAN_BUILDER_H
+#pragma once
 
 #include "coreengine/plan/elimination_order.h"
 #include "coreengine/plan/plan.h"
@@ -65,5 +64,3 @@ void cr_build_range(cr_builder *b, int32_t mechanism);
 
 /* Adds a mechanism's tables of queues, POINTERs and connections, once all instances are numbered. */
 void cr_build_links(cr_builder *b, int32_t mechanism);
-
-#endif

@@ -1,7 +1,6 @@
 /* Orders in which to eliminate the nodes of a forest; see kernel/solve.h. Each cell's order depends on that
  * cell alone, so results do not depend on which cells share a tile. */
-#ifndef CR_PLAN_ELIMINATION_ORDER_H
-#define CR_PLAN_ELIMINATION_ORDER_H
+#pragma once
 
 #include <stdint.h>
 
@@ -29,5 +28,3 @@ void cr_order_for_vector(const int32_t *parent, int32_t count, cr_elimination_or
 
 /* Rounds of leaves and chain nodes, no two of which touch the same node. */
 void cr_order_for_contraction(const int32_t *parent, int32_t count, cr_elimination_order *out);
-
-#endif

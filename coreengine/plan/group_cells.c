@@ -295,9 +295,7 @@ static cr_status group(grouping *g, cr_error *err)
 cr_status cr_plan_group(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err)
 {
     CR_TRY(number_units(model, plan, err));
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     grouping g = {.model = model, .bindings = bindings, .plan = plan, .scratch = &scratch};
-    cr_status status = group(&g, err);
-    cr_arena_release(&scratch);
-    return status;
+    return group(&g, err);
 }

@@ -1,6 +1,5 @@
 /* Bin packing of groups of cells into tiles. */
-#ifndef CR_PLAN_PACK_TILES_H
-#define CR_PLAN_PACK_TILES_H
+#pragma once
 
 #include "coreengine/base/arena.h"
 
@@ -15,5 +14,3 @@ typedef struct {
 /* Sets tile_of[index] for each group, and returns the number of tiles, or 0 if the arena is full. Tiles cost
  * about `target`, and are numbered from the costliest down, which is the best order to start them in. */
 int32_t cr_pack(cr_arena *scratch, cr_pack_item *groups, int32_t count, int64_t target, int32_t *tile_of);
-
-#endif

@@ -1,7 +1,6 @@
 /* The plan: which cells share a tile, how long tiles may run apart, and where everything lies in the kernels'
  * memory (kernel/layout.h). It depends on the model's structure alone, not on its values. */
-#ifndef CR_PLAN_H
-#define CR_PLAN_H
+#pragma once
 
 #include "coreengine/base/sort.h"
 #include "coreengine/codegen/program.h"
@@ -155,5 +154,3 @@ static inline int32_t cr_play_record_count(const cr_model *model)
 {
     return model->play_count + model->sampler_count;
 }
-
-#endif

@@ -35,25 +35,23 @@ cr_status cr_plan_drop_ends(const cr_model *model, const cr_bindings *bindings, 
     if (plan->request.solver == CR_SOLVER_HINES || model->secondorder || nodes->i_membrane)
         return CR_OK;
 
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     uint8_t *marks = CR_NEW(&scratch, uint8_t, nodes->count);
     int32_t *degree = CR_NEW(&scratch, int32_t, nodes->count);
-    cr_status status = cr_arena_check(&scratch, "the plan", err);
-    if (status == CR_OK)
-        mark_nodes(model, bindings, marks);
-    for (int32_t n = 0; status == CR_OK && n < nodes->count; n++) {
+    CR_TRY(cr_arena_check(&scratch, "the plan", err));
+    mark_nodes(model, bindings, marks);
+    for (int32_t n = 0; n < nodes->count; n++) {
         if (nodes->parent[n] >= 0) {
             degree[n]++;
             degree[nodes->parent[n]]++;
         }
     }
-    for (int32_t n = 0; status == CR_OK && n < nodes->count; n++) {
+    for (int32_t n = 0; n < nodes->count; n++) {
         int32_t parent = nodes->parent[n];
         if (parent >= 0 && degree[n] == 1 && !marks[n] && marks[parent] == NEEDED)
             stand_in[n] = parent;
         if (parent >= 0 && degree[parent] == 1 && !marks[parent] && marks[n] == NEEDED)
             stand_in[parent] = n;
     }
-    cr_arena_release(&scratch);
-    return status;
+    return CR_OK;
 }

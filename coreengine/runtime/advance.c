@@ -281,14 +281,11 @@ static cr_status finish_batch(run *r, bool wait, cr_arena *scratch, cr_error *er
  * spikes. */
 static cr_status run_batch(run *r, int64_t steps, cr_error *err)
 {
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     r->batch_step = r->engine->step;
     r->batch_t = r->engine->t;
-    cr_status status = run_steps(r, steps, &scratch, err);
-    if (status == CR_OK)
-        status = finish_batch(r, steps == 0, &scratch, err);
-    cr_arena_release(&scratch);
-    return status;
+    CR_TRY(run_steps(r, steps, &scratch, err));
+    return finish_batch(r, steps == 0, &scratch, err);
 }
 
 /* The steps of the next batch: whole windows, unless one window takes so long that the observer would wait
@@ -355,9 +352,8 @@ cr_status cr_engine_pass_on_spikes(cr_engine *engine, const cr_observer *observe
     const cr_observer listener = {.context = observer ? observer->context : NULL,
                                   .spikes = observer ? observer->spikes : NULL};
     run r = {.engine = engine, .observer = &listener, .end = engine->step, .batch_step = engine->step};
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     cr_status status = so_far == CR_OK ? finish_batch(&r, true, &scratch, err) : so_far;
-    cr_arena_release(&scratch);
     free(r.spikes);
     free(r.log);
     return cr_spike_exchange_conclude(&engine->ranks, status, !r.exchanged, err);

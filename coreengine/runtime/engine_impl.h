@@ -1,6 +1,5 @@
 /* The inside of a cr_engine, and the functions that the files of runtime/ share. */
-#ifndef CR_RUNTIME_ENGINE_IMPL_H
-#define CR_RUNTIME_ENGINE_IMPL_H
+#pragma once
 
 #include "coreengine/backend/backend.h"
 #include "coreengine/base/digest.h"
@@ -203,5 +202,3 @@ cr_status cr_engine_recompute_locals(cr_engine *engine, cr_error *err);
 /* advance.c: reports and exchanges the spikes of an initialisation. */
 cr_status cr_engine_pass_on_spikes(cr_engine *engine, const cr_observer *observer, cr_status so_far,
                                    cr_error *err);
-
-#endif

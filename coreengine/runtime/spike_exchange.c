@@ -254,12 +254,11 @@ cr_status cr_spike_exchange_connect(cr_spike_exchange *ranks, const cr_exchange 
     ranks->sizes = CR_NEW(&ranks->arena, size_t, cr_rank_count(ranks->exchange));
     CR_TRY(cr_exchange_agree(
         ranks->exchange, so_far != CR_OK ? so_far : cr_arena_check(&ranks->arena, "the ranks", err), err));
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     cr_status status = match_transfers(ranks, model, &scratch, err);
     if (status == CR_OK && ranks->exchange)
         status = settle_interval(ranks, model, longest < LONGEST_INTERVAL ? longest : LONGEST_INTERVAL,
                                  &scratch, err);
-    cr_arena_release(&scratch);
     bool expected = status != CR_OK;
     if (status == CR_OK && ranks->disagree)
         status = cr_error_set(err, CR_ERR_INPUT, "the ranks differ in t or dt");
@@ -275,7 +274,7 @@ void cr_spike_exchange_release(cr_spike_exchange *ranks)
 cr_status cr_spike_exchange_send(cr_spike_exchange *ranks, const cr_spike *spikes, size_t count, bool stop,
                                  cr_error *err)
 {
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     header *message = compose(&scratch, count, sizeof(wire_spike));
     CR_TRY(cr_arena_check(&scratch, "the spikes", err));
     message->stop = stop;
@@ -283,9 +282,7 @@ cr_status cr_spike_exchange_send(cr_spike_exchange *ranks, const cr_spike *spike
     for (size_t k = 0; k < count; k++)
         if (spikes[k].gid >= 0)
             ((wire_spike *)(message + 1))[sent++] = (wire_spike){spikes[k].time, spikes[k].gid};
-    cr_status status = begin(ranks, message, sent * sizeof(wire_spike), err);
-    cr_arena_release(&scratch);
-    return status;
+    return begin(ranks, message, sent * sizeof(wire_spike), err);
 }
 
 cr_status cr_spike_exchange_receive(cr_spike_exchange *ranks, const cr_plan *plan, cr_arena *arena,

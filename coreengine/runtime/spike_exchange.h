@@ -2,8 +2,7 @@
  *
  * Every message starts with the sender's status, so a rank that fails need not know which message the others
  * expect next: it sends that status instead, and all stop. */
-#ifndef CR_RUNTIME_SPIKE_EXCHANGE_H
-#define CR_RUNTIME_SPIKE_EXCHANGE_H
+#pragma once
 
 #include "coreengine/base/containers.h"
 #include "coreengine/engine.h"
@@ -49,5 +48,3 @@ cr_status cr_spike_exchange_swap_transfers(cr_spike_exchange *ranks, int32_t own
  * the others would still be waiting for a message. */
 cr_status cr_spike_exchange_conclude(cr_spike_exchange *ranks, cr_status status, bool expected,
                                      cr_error *err);
-
-#endif

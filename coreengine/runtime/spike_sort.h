@@ -1,10 +1,7 @@
 /* Sorts spikes into the order in which they are reported. */
-#ifndef CR_RUNTIME_SPIKE_SORT_H
-#define CR_RUNTIME_SPIKE_SORT_H
+#pragma once
 
 #include "coreengine/engine.h"
 
 /* Sorts by time, then gid; spikes without a gid come first, by source. False if there is no memory. */
 bool cr_spikes_sort(cr_spike *spikes, size_t count);
-
-#endif

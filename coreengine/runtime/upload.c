@@ -96,28 +96,21 @@ static cr_status upload_replicas(cr_engine *engine, cr_load load, cr_opaque *opa
     return cr_staging_finish(engine, staging, err);
 }
 
-static cr_status upload(cr_engine *engine, cr_load load, cr_arena *scratch, cr_error *err)
+cr_status cr_engine_upload(cr_engine *engine, cr_load load, cr_error *err)
 {
+    CR_SCRATCH(scratch);
     engine->device_status = (cr_device_status){.allocated = RESERVED_ALLOCATION};
     engine->queued = (cr_list){0};
     engine->parity = 0;
     engine->event_room = (size_t)engine->model->event_count;
-    cr_opaque *opaque = CR_NEW(scratch, cr_opaque, engine->model->mechanism_count);
-    CR_TRY(cr_arena_check(scratch, "the model's state", err));
-    CR_TRY(upload_replicas(engine, load, opaque, scratch, err));
+    cr_opaque *opaque = CR_NEW(&scratch, cr_opaque, engine->model->mechanism_count);
+    CR_TRY(cr_arena_check(&scratch, "the model's state", err));
+    CR_TRY(upload_replicas(engine, load, opaque, &scratch, err));
     describe_state(engine);
     engine->state.allocation_capacity = allocation_bytes(engine, opaque);
-    CR_TRY(upload_settings(engine, scratch, err));
+    CR_TRY(upload_settings(engine, &scratch, err));
     CR_TRY(cr_engine_write_status(engine, err));
     CR_TRY(cr_engine_bind(engine, err));
-    CR_TRY(cr_events_upload_rule_spikes(engine, scratch, err));
-    return cr_setup_run(engine, opaque, scratch, err);
-}
-
-cr_status cr_engine_upload(cr_engine *engine, cr_load load, cr_error *err)
-{
-    cr_arena scratch = {0};
-    cr_status status = upload(engine, load, &scratch, err);
-    cr_arena_release(&scratch);
-    return status;
+    CR_TRY(cr_events_upload_rule_spikes(engine, &scratch, err));
+    return cr_setup_run(engine, opaque, &scratch, err);
 }

@@ -1,6 +1,5 @@
 /* Lets the copies of a sweep differ in a GLOBAL and still run together. */
-#ifndef CR_SWEEP_GLOBALS_H
-#define CR_SWEEP_GLOBALS_H
+#pragma once
 
 #include "coreengine/sweep/sweep.h"
 
@@ -8,5 +7,3 @@
  * different values can run together. Only the two structs and the model's arena change, not the arrays that
  * they had, so they may be shallow copies. */
 cr_status cr_sweep_localise_globals(cr_model *model, cr_sweep *sweep, cr_error *err);
-
-#endif

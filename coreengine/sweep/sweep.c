@@ -201,17 +201,13 @@ static cr_status run_batches(work_queue *batches, cr_sweep_worker each, cr_sweep
 static cr_status run_copies(cr_sweep_engines *engines, const cr_model *model, const cr_sweep *sweep,
                             cr_sweep_result *result, cr_error *err)
 {
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     int32_t *order = CR_NEW(&scratch, int32_t, sweep->copy_count);
     work_queue batches = {.batches = CR_NEW(&scratch, cr_sweep_batch, sweep->copy_count)};
-    cr_status status = cr_arena_check(&scratch, "the copies of a sweep", err);
-    if (status == CR_OK) {
-        divide(sweep, batch_limit(model, sweep), order, &batches);
-        cr_sweep_worker each = {model, sweep, engines, .result.traces = result->traces};
-        status = run_batches(&batches, each, result, err);
-    }
-    cr_arena_release(&scratch);
-    return status;
+    CR_TRY(cr_arena_check(&scratch, "the copies of a sweep", err));
+    divide(sweep, batch_limit(model, sweep), order, &batches);
+    cr_sweep_worker each = {model, sweep, engines, .result.traces = result->traces};
+    return run_batches(&batches, each, result, err);
 }
 
 cr_status cr_sweep_engines_create(const cr_engine_options *options, cr_sweep_engines *out, cr_error *err)

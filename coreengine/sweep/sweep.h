@@ -1,6 +1,5 @@
 /* Runs many copies of one model, each initialised with values of its own. */
-#ifndef CR_SWEEP_H
-#define CR_SWEEP_H
+#pragma once
 
 #include "coreengine/engine.h"
 
@@ -49,5 +48,3 @@ void cr_sweep_engines_destroy(cr_sweep_engines *engines);
  * engines are replaced. */
 cr_status cr_sweep_run(cr_sweep_engines *engines, const cr_model *model, const cr_sweep *sweep,
                        cr_sweep_result *result, cr_error *err);
-
-#endif

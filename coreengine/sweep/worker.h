@@ -1,7 +1,6 @@
 /* One thread's part of a sweep: it takes batches of copies through an engine. The model that it builds holds
  * only a tile's worth of copies, and the engine runs the batch as replicas of that. */
-#ifndef CR_SWEEP_WORKER_H
-#define CR_SWEEP_WORKER_H
+#pragma once
 
 #include "coreengine/model/replicate.h"
 #include "coreengine/sweep/sweep.h"
@@ -39,5 +38,3 @@ cr_status cr_sweep_worker_run(cr_sweep_worker *worker, cr_sweep_batch *batch, cr
 
 /* Sleeps for a moment, during which the main thread notices an interrupt. */
 void cr_sweep_worker_wait(cr_sweep_worker *worker);
-
-#endif

@@ -28,7 +28,7 @@ typedef struct {
 
 static void judge(const char *path, verdict *out)
 {
-    cr_arena arena = {0};
+    CR_SCRATCH(arena);
     char *text;
     size_t size;
     cr_status status = cr_text_read_file(&arena, path, &text, &size, &out->cpu);
@@ -41,7 +41,6 @@ static void judge(const char *path, verdict *out)
     out->cpu.status = status;
     if (status == CR_OK)
         out->gpu.status = cr_mechanism_check(text, path, CR_DEVICE_GPU, &out->gpu);
-    cr_arena_release(&arena);
 }
 
 static void report(const char *path, const verdict *found, tally *counts)

@@ -1,6 +1,5 @@
 /* The subcommands of `corerun`. Their operands are settings->arguments. */
-#ifndef CR_CLI_COMMANDS_H
-#define CR_CLI_COMMANDS_H
+#pragma once
 
 #include "io/settings/settings.h"
 
@@ -10,5 +9,3 @@ cr_status cr_command_compare(const cr_settings *settings, bool *passed, cr_error
 
 cr_status cr_command_info(const cr_settings *settings, cr_error *err);
 cr_status cr_command_convert(const cr_settings *settings, const cr_exchange *exchange, cr_error *err);
-
-#endif

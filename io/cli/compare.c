@@ -118,12 +118,10 @@ cr_status cr_command_compare(const cr_settings *settings, bool *passed, cr_error
 {
     if (settings->arguments.count != 2)
         return cr_error_set(err, CR_ERR_INPUT, "usage: corerun compare A B");
-    cr_arena arena = {0};
+    CR_SCRATCH(arena);
     raster a = {0}, b = {0};
-    cr_status status = read_raster(&arena, settings->arguments.items[0], &a, err);
-    if (status == CR_OK)
-        status = read_raster(&arena, settings->arguments.items[1], &b, err);
-    *passed = status == CR_OK && compare(&a, &b);
-    cr_arena_release(&arena);
-    return status;
+    CR_TRY(read_raster(&arena, settings->arguments.items[0], &a, err));
+    CR_TRY(read_raster(&arena, settings->arguments.items[1], &b, err));
+    *passed = compare(&a, &b);
+    return CR_OK;
 }

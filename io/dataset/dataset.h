@@ -1,7 +1,6 @@
 /* The HDF5 dataset: a directory that holds a whole model and its state. See docs/formats.md.
  * With an exchange these calls are collective and fail on all ranks together; NULL means a single rank. */
-#ifndef CR_DATASET_H
-#define CR_DATASET_H
+#pragma once
 
 #include "coreengine/comm/exchange.h"
 #include "coreengine/model/network.h"
@@ -50,5 +49,3 @@ cr_status cr_network_write(const cr_network *network, const cr_model *templates,
 
 /* For the dataset's reader. The rules lie in the file's arena; a file without any has no populations. */
 cr_network cr_network_read(cr_h5 *index);
-
-#endif

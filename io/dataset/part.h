@@ -1,6 +1,5 @@
 /* One file of a dataset: its tables, mechanisms and globals. */
-#ifndef CR_DATASET_PART_H
-#define CR_DATASET_PART_H
+#pragma once
 
 #include "coreengine/model/model.h"
 #include "io/hdf5/h5.h"
@@ -32,5 +31,3 @@ typedef struct {
 extern const cr_column cr_source_columns[], cr_event_columns[], cr_input_columns[], cr_play_columns[],
     cr_transfer_columns[];
 extern const char *const cr_mechanism_kinds[CR_CAPACITANCE + 1];
-
-#endif

@@ -141,12 +141,11 @@ static void *get_structs(const reader *r, cr_arena *arena, const table *t, const
             check_shape(r, t, name_of(r, t, c->name), c->width);
     char *rows = cr_h5_alloc(r->h5, arena, t->name, t->count, stride);
     for (const cr_column *c = columns; rows && c->name; c++) {
-        cr_arena scratch = {0};
+        CR_SCRATCH(scratch);
         size_t size = cr_h5_size(c->type) * (size_t)c->width;
         const char *packed = get_column(r, &scratch, t, c->name, c->type, c->width, c->fallback);
         for (size_t k = 0; packed && k < (size_t)t->count; k++)
             memcpy(rows + k * stride + c->offset, packed + k * size, size);
-        cr_arena_release(&scratch);
     }
     return cr_h5_ok(r->h5) ? rows : NULL;
 }
@@ -241,7 +240,7 @@ static void read_fields(const reader *r, const table *t, cr_mechanism *m)
     size_t rows = (size_t)t->count;
     double *column = m->data = KEEP(r, t, double, (int64_t)t->count * m->column_count);
     for (int32_t f = 0; column && rows && f < m->field_count && cr_h5_ok(r->h5); f++) {
-        cr_arena scratch = {0};
+        CR_SCRATCH(scratch);
         size_t length = (size_t)m->fields[f].length;
         const char *name = cr_h5_name(r->h5, "%s/fields/%s", t->name, m->fields[f].name);
         double *stored = length == 1
@@ -251,7 +250,6 @@ static void read_fields(const reader *r, const table *t, cr_mechanism *m)
         for (size_t k = 0; stored && length > 1 && k < rows * length; k++)
             column[k % length * rows + k / length] = stored[k];
         column += rows * length;
-        cr_arena_release(&scratch);
     }
 }
 
@@ -365,7 +363,7 @@ static void link_sources(reader *r, const cr_source *stored)
 {
     const table *t = &r->tables[CR_TABLE_CONNECTIONS];
     cr_model *model = r->model;
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     int32_t *source = model->connections.source = get_integers(r, t, "source", -1);
     const int32_t *gid = get_column(r, &scratch, t, "gid", CR_H5_I32, 1, -1);
     const table *own = &r->tables[CR_TABLE_SOURCES];
@@ -387,7 +385,6 @@ static void link_sources(reader *r, const cr_source *stored)
                 model->sources[source[k]] =
                     (cr_source){.kind = CR_SOURCE_EXTERNAL, .gid = gid[k], .ref = {CR_REF_NONE, 0, 0}};
     }
-    cr_arena_release(&scratch);
 }
 
 static void read_connections(const reader *r)
@@ -400,7 +397,7 @@ static void read_connections(const reader *r)
     c->instance = get_integers(r, t, "instance", NAN);
     c->weights = get_reals(r, &r->tables[CR_TABLE_WEIGHTS], "value");
     c->first_weight = KEEP(r, t, int32_t, (int64_t)t->count + 1);
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     const int32_t *counts = get_column(r, &scratch, t, "weight_count", CR_H5_I32, 1, 1);
     int64_t weights = 0;
     for (int32_t k = 0; counts && c->first_weight && c->instance && c->mechanism && k < t->count; k++) {
@@ -412,7 +409,6 @@ static void read_connections(const reader *r)
     if (weights != r->tables[CR_TABLE_WEIGHTS].count)
         cr_h5_fail(r->h5, "connections/weight_count", "adds up to %lld, but there are %d weights",
                    (long long)weights, r->tables[CR_TABLE_WEIGHTS].count);
-    cr_arena_release(&scratch);
 }
 
 /* Adds a PatternStim's spikes as events. A spike is skipped if these blocks neither have its source nor

@@ -60,14 +60,13 @@ static void put_column(const writer *w, const char *column, cr_h5_type type, int
 static void put_reals(const writer *w, const char *column, const double *values, int32_t width,
                       const int32_t *order)
 {
-    cr_arena arena = {0};
+    CR_SCRATCH(arena);
     size_t rows = (size_t)w->rows;
     double *sorted = cr_h5_alloc(w->h5, &arena, column, (int64_t)rows * width, sizeof *sorted);
     for (size_t r = 0; sorted && values && r < rows; r++)
         for (size_t j = 0; j < (size_t)width; j++)
             sorted[r * (size_t)width + j] = values[j * rows + (size_t)order[r]];
     put_column(w, column, CR_H5_F64, width, sorted);
-    cr_arena_release(&arena);
 }
 
 static void put_structs(writer *w, const cr_column *columns, const void *rows, size_t stride)

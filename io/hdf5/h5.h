@@ -2,8 +2,7 @@
  *
  * The first failure is kept, with the file and the name, and later calls do nothing. So a run of calls needs
  * one check, and whatever a failed call would have read stays as it was. */
-#ifndef CR_HDF5_H5_H
-#define CR_HDF5_H5_H
+#pragma once
 
 #include "coreengine/base/arena.h"
 #include "coreengine/base/atomic_file.h"
@@ -101,5 +100,3 @@ void cr_h5_resize(cr_h5 *h5, cr_h5_stream *stream, int64_t rows);
 /* For h5_read.c and h5_write.c. */
 int64_t cr_h5_check(cr_h5 *h5, const char *name, int64_t result); /* fails, as HDF5 says why, if negative */
 int64_t cr_h5_native(cr_h5_type type);
-
-#endif

@@ -1,6 +1,5 @@
 /* HDF5, loaded on first use and kept out of the global scope. cmake/PrivateHdf5.cmake says why. */
-#ifndef CR_HDF5_LOADER_H
-#define CR_HDF5_LOADER_H
+#pragma once
 
 #include "coreengine/base/error.h"
 
@@ -10,5 +9,3 @@ cr_status cr_hdf5_load(cr_error *err);
 /* For the generated <hdf5.h> alone. Never NULL. */
 void *cr_hdf5_function(const char *name);
 void *cr_hdf5_variable(const char *name);
-
-#endif

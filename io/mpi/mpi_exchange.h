@@ -1,7 +1,6 @@
 /* A cr_exchange on MPI. MPI is loaded at run time: building needs none, and one build serves Open MPI and
  * the libraries that share MPICH's ABI. */
-#ifndef CR_MPI_EXCHANGE_H
-#define CR_MPI_EXCHANGE_H
+#pragma once
 
 #include "coreengine/comm/exchange.h"
 
@@ -18,5 +17,3 @@ cr_status cr_mpi_exchange_attach(const void *communicator, cr_exchange **out, cr
 
 /* Collective, unless MPI has ended. Accepts NULL. */
 void cr_mpi_exchange_close(cr_exchange *exchange);
-
-#endif

@@ -1,7 +1,6 @@
 /* The few calls of MPI that the exchange needs, bound at run time to Open MPI or to MPICH's ABI. Each member
  * is MPI's call of that name, and returns 0 for success. */
-#ifndef CR_MPI_LIBRARY_H
-#define CR_MPI_LIBRARY_H
+#pragma once
 
 #include "coreengine/base/error.h"
 
@@ -48,5 +47,3 @@ cr_status cr_mpi_check(const cr_mpi *mpi, int result, const char *what, cr_error
 /* Fails if another MPI's launcher started the process. Each process would then be a job of its own, and
  * simulate the whole model. */
 cr_status cr_mpi_check_launcher(int world_size, cr_error *err);
-
-#endif

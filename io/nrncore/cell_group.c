@@ -264,9 +264,6 @@ static cr_status read_files(cr_cell_group *group, int32_t id, bool has_gaps, cr_
 cr_status cr_cell_group_read(cr_nrncore_table *table, int32_t id, bool has_gaps, cr_model *model,
                              cr_error *err)
 {
-    cr_arena scratch = {0};
-    cr_status status =
-        read_files(&(cr_cell_group){.table = table, .model = model}, id, has_gaps, &scratch, err);
-    cr_arena_release(&scratch);
-    return status;
+    CR_SCRATCH(scratch);
+    return read_files(&(cr_cell_group){.table = table, .model = model}, id, has_gaps, &scratch, err);
 }

@@ -1,7 +1,6 @@
 /* One cell group of an nrncore_write directory (a "set" in messages): the files ID_1.dat, ID_2.dat and
  * ID_gap.dat of one of NEURON's threads. */
-#ifndef CR_NRNCORE_CELL_GROUP_H
-#define CR_NRNCORE_CELL_GROUP_H
+#pragma once
 
 #include "io/nrncore/types.h"
 
@@ -24,5 +23,3 @@ void cr_nrncore_read_opaque(cr_cell_group *group);
 
 /* Turns NEURON's type and index of a variable into a ref. `field` names them in a failure. */
 cr_ref cr_nrncore_ref(cr_cell_group *group, const char *field, int32_t type, int32_t index);
-
-#endif

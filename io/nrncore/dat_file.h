@@ -1,7 +1,6 @@
 /* One of nrncore_write's files: lines of text, between which lie raw arrays. As with cr_h5, the first failure
  * is kept, with the file and the field, and later calls give zeros and NULL. */
-#ifndef CR_NRNCORE_DAT_FILE_H
-#define CR_NRNCORE_DAT_FILE_H
+#pragma once
 
 #include "coreengine/base/arena.h"
 
@@ -39,5 +38,3 @@ int32_t cr_dat_count(cr_dat *file, const char *field);
 /* The size is checked against the file before anything is allocated. */
 void *cr_dat_array(cr_dat *file, cr_arena *arena, const char *field, int64_t count, size_t size);
 void cr_dat_expect_end(cr_dat *file);
-
-#endif

@@ -199,7 +199,7 @@ void cr_nrncore_read_instances(cr_cell_group *group, int32_t mechanism)
     cr_dat *file = &group->file;
     cr_mechanism *m = &group->model->mechanisms[mechanism];
     const cr_nrncore_type *type = &group->table->types[group->type_of[mechanism]];
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     file->subject = type->name;
     if (m->kind != CR_ARTIFICIAL)
         m->node = cr_dat_array(file, &group->model->arena, "nodeindices", m->count, sizeof *m->node);
@@ -216,7 +216,6 @@ void cr_nrncore_read_instances(cr_cell_group *group, int32_t mechanism)
     if (cr_dat_ok(file))
         file->status = cr_mechanism_complete(&group->model->arena, m, file->err);
     file->subject = NULL;
-    cr_arena_release(&scratch);
 }
 
 /* NEURON 8.2's NetStim saves a stream for each instance that has noise, where later ones have a RANDOM. */

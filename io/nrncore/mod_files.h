@@ -1,6 +1,5 @@
 /* The MOD files that --mod names, found by their mechanisms' names. */
-#ifndef CR_NRNCORE_MOD_FILES_H
-#define CR_NRNCORE_MOD_FILES_H
+#pragma once
 
 #include "coreengine/base/text.h"
 #include "coreengine/model/model.h"
@@ -22,5 +21,3 @@ cr_status cr_mod_files_read(cr_arena *arena, cr_words paths, cr_mod_files *files
 /* *out is NULL if no file has the mechanism. Two that differ are an error. */
 cr_status cr_mod_files_find(const cr_mod_files *files, const char *name, const cr_mod_file **out,
                             cr_error *err);
-
-#endif

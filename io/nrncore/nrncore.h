@@ -1,6 +1,5 @@
 /* Directories that NEURON's pc.nrncore_write made, in formats 1.5 and 1.8. */
-#ifndef CR_NRNCORE_H
-#define CR_NRNCORE_H
+#pragma once
 
 #include "coreengine/base/text.h"
 #include "coreengine/comm/exchange.h"
@@ -10,5 +9,3 @@
  * files.dat. `mods` are MOD files and directories of them. The caller owns *out. */
 cr_status cr_nrncore_read(const char *directory, const char *list, cr_words mods, const cr_exchange *exchange,
                           cr_model **out, cr_error *err);
-
-#endif

@@ -152,9 +152,6 @@ static cr_status attach(const cr_sections *sections, cr_model *model, cr_arena *
 
 cr_status cr_sections_attach(const cr_sections *sections, cr_model *model, cr_error *err)
 {
-    cr_arena scratch = {0};
-    cr_status status =
-        sections->lists && !sections->misplaced ? attach(sections, model, &scratch, err) : CR_OK;
-    cr_arena_release(&scratch);
-    return status;
+    CR_SCRATCH(scratch);
+    return sections->lists && !sections->misplaced ? attach(sections, model, &scratch, err) : CR_OK;
 }

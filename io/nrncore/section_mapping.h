@@ -1,7 +1,6 @@
 /* ID_3.dat: the sections that pc.nrnbbcore_register_mapping named, which become the mechanism CR_SECTION_MAP.
  */
-#ifndef CR_NRNCORE_SECTION_MAPPING_H
-#define CR_NRNCORE_SECTION_MAPPING_H
+#pragma once
 
 #include "coreengine/model/model.h"
 
@@ -18,5 +17,3 @@ cr_status cr_sections_read(cr_sections *sections, const char *directory, int32_t
                            int32_t first_node, cr_error *err);
 
 cr_status cr_sections_attach(const cr_sections *sections, cr_model *model, cr_error *err);
-
-#endif

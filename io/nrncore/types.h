@@ -1,7 +1,6 @@
 /* The mechanisms of an nrncore_write directory: its table, and the MOD texts that give the table's numbers
  * their names. */
-#ifndef CR_NRNCORE_TYPES_H
-#define CR_NRNCORE_TYPES_H
+#pragma once
 
 #include "io/nrncore/dat_file.h"
 #include "io/nrncore/mod_files.h"
@@ -40,5 +39,3 @@ cr_status cr_nrncore_type_match(cr_nrncore_table *table, int32_t number, cr_erro
 
 cr_status cr_nrncore_misfit(const cr_nrncore_type *type, cr_error *err, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-
-#endif

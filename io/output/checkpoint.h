@@ -1,6 +1,5 @@
 /* A checkpoint is a dataset whose index also has the results so far, under "results". */
-#ifndef CR_OUTPUT_CHECKPOINT_H
-#define CR_OUTPUT_CHECKPOINT_H
+#pragma once
 
 #include "io/output/outputs.h"
 
@@ -18,5 +17,3 @@ cr_status cr_checkpoint_restore(cr_outputs *outputs, const char *directory, cr_e
 
 /* On rank 0: gives the report the frames up to the time `t`, if the restored checkpoint has them. */
 cr_status cr_checkpoint_resume_report(cr_outputs *outputs, cr_report *report, double t, cr_error *err);
-
-#endif

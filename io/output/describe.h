@@ -1,5 +1,4 @@
-#ifndef CR_OUTPUT_DESCRIBE_H
-#define CR_OUTPUT_DESCRIBE_H
+#pragma once
 
 #include "coreengine/model/model.h"
 
@@ -7,5 +6,3 @@
 
 /* Prints a model's size, settings and mechanisms. */
 void cr_model_describe(const cr_model *model, FILE *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* The weight matrix of an LFP report: lines of gid, compartment, and a weight per electrode. */
-#ifndef CR_OUTPUT_LFP_WEIGHTS_H
-#define CR_OUTPUT_LFP_WEIGHTS_H
+#pragma once
 
 #include "coreengine/base/arena.h"
 
@@ -21,5 +20,3 @@ cr_status cr_lfp_weights_read(cr_arena *arena, const char *path, cr_lfp_weights 
 
 /* The rows of one cell. */
 cr_lfp_weights cr_lfp_weights_of(const cr_lfp_weights *matrix, int32_t gid);
-
-#endif

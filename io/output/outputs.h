@@ -5,8 +5,7 @@
  *     create, start clock -> (plan -> attach -> load the engine -> open -> advance ...) ... -> finish
  *
  * Calls are collective over the exchange unless they say otherwise. */
-#ifndef CR_OUTPUT_OUTPUTS_H
-#define CR_OUTPUT_OUTPUTS_H
+#pragma once
 
 #include "io/output/progress.h"
 #include "io/output/report.h"
@@ -86,5 +85,3 @@ cr_status cr_outputs_finish(cr_outputs *outputs, cr_error *err);
 /* Not collective: rank 0 writes DIRECTORY/out.h5 and out.dat, with `mark` before their extensions. */
 cr_status cr_outputs_write_spikes(const cr_outputs *outputs, const char *directory, const char *mark,
                                   cr_error *err);
-
-#endif

@@ -107,12 +107,11 @@ cr_status cr_cell_state_write(const cr_model *model, int32_t gid, bool gpu, cons
     CR_TRY(
         cr_path_build(&path, err, "%s/%d_%s_t%f.corenrn", directory, gid, gpu ? "acc_gpu" : "cpu", model->t));
     CR_TRY(cr_atomic_file_open(&file, path.text, err));
-    cr_arena arena = {0};
+    CR_SCRATCH(arena);
     p.cells = cr_cells_find(&arena, model);
     p.out = file.stream;
     cr_status status = cr_arena_check(&arena, "a cell's state", err);
     if (status == CR_OK)
         print_cell(&p);
-    cr_arena_release(&arena);
     return cr_atomic_file_end(&file, status, err);
 }

@@ -1,6 +1,5 @@
 /* --prcellgid: everything about one cell, as text, for finding where two runs part. */
-#ifndef CR_OUTPUT_PRCELLSTATE_H
-#define CR_OUTPUT_PRCELLSTATE_H
+#pragma once
 
 #include "coreengine/model/model.h"
 
@@ -8,5 +7,3 @@
  * model first. A negative gid does nothing. */
 cr_status cr_cell_state_write(const cr_model *model, int32_t gid, bool gpu, const char *directory,
                               cr_error *err);
-
-#endif

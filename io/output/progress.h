@@ -1,6 +1,5 @@
 /* What a person watching a run sees on stderr: a bar with the time left. */
-#ifndef CR_OUTPUT_PROGRESS_H
-#define CR_OUTPUT_PROGRESS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -15,5 +14,3 @@ typedef struct {
 cr_progress cr_progress_begin(double from, double to, bool enabled);
 void cr_progress_update(cr_progress *progress, double t);
 void cr_progress_end(cr_progress *progress); /* wipes the bar */
-
-#endif

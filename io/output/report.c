@@ -67,7 +67,7 @@ static int by_gid(const void *left, const void *right)
 
 static cr_status sort_columns(cr_report *r, cr_error *err)
 {
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     placed_label *sorted = CR_NEW(&scratch, placed_label, r->width);
     r->column = CR_NEW(&r->arena, int64_t, r->width);
     cr_status status = cr_arena_check(sorted ? &r->arena : &scratch, "a report", err);
@@ -80,7 +80,6 @@ static cr_status sort_columns(cr_report *r, cr_error *err)
             r->column[sorted[k].position] = k;
         }
     }
-    cr_arena_release(&scratch);
     return status;
 }
 
@@ -310,7 +309,7 @@ cr_status cr_report_flush(cr_report *r, int64_t step, cr_error *err)
     int64_t count = frames_before(r, step + 1) - r->frames;
     if (count <= 0)
         return CR_OK;
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     void *all = NULL;
     size_t total = 0;
     cr_status status =
@@ -321,7 +320,6 @@ cr_status cr_report_flush(cr_report *r, int64_t step, cr_error *err)
             r->exchange, r->writing ? write_frames(r, all, total, count, &scratch, err) : CR_OK, err);
     r->frames += count;
     r->recent_frames = 0;
-    cr_arena_release(&scratch);
     return status;
 }
 

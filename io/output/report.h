@@ -1,7 +1,6 @@
 /* A SONATA report being recorded. Ranks hold the frames of a few steps; a flush takes them to rank
  * 0, which appends them to the file and, if there are checkpoints, to a journal beside those. */
-#ifndef CR_OUTPUT_REPORT_H
-#define CR_OUTPUT_REPORT_H
+#pragma once
 
 #include "io/output/report_columns.h"
 #include "io/output/report_journal.h"
@@ -72,5 +71,3 @@ cr_status cr_report_flush(cr_report *report, int64_t step, cr_error *err); /* co
 /* Puts the file in place, with the frames before `step`. */
 cr_status cr_report_finish(cr_report *report, int64_t step, cr_error *err);
 void cr_report_release(cr_report *report); /* drops an unfinished file; accepts a zeroed one */
-
-#endif

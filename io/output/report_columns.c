@@ -317,13 +317,11 @@ static cr_status fill(walker *w, cr_model *model, cr_error *err)
 cr_status cr_report_columns(cr_model *model, const cr_report_spec *spec, cr_trace *trace, cr_label **labels,
                             cr_error *err)
 {
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     walker w = {.model = model, .spec = spec, .trace = trace};
     *trace = (cr_trace){0};
-    cr_status status = prepare(&w, &scratch, err);
-    if (status == CR_OK)
-        status = fill(&w, model, err);
+    CR_TRY(prepare(&w, &scratch, err));
+    CR_TRY(fill(&w, model, err));
     *labels = w.labels;
-    cr_arena_release(&scratch);
-    return status;
+    return CR_OK;
 }

@@ -1,6 +1,5 @@
 /* Which of a rank's numbers go into a report. */
-#ifndef CR_OUTPUT_REPORT_COLUMNS_H
-#define CR_OUTPUT_REPORT_COLUMNS_H
+#pragma once
 
 #include "io/output/report_spec.h"
 
@@ -12,5 +11,3 @@ typedef struct {
  * adjacent, in an order that depends on that cell alone. Makes room for i_membrane if it is needed. */
 cr_status cr_report_columns(cr_model *model, const cr_report_spec *spec, cr_trace *trace, cr_label **labels,
                             cr_error *err);
-
-#endif

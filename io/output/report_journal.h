@@ -1,7 +1,6 @@
 /* A file in a checkpoint's directory that only grows. A checkpoint names its length and checksum, so what is
  * appended later, or half appended, does not harm it. */
-#ifndef CR_OUTPUT_REPORT_JOURNAL_H
-#define CR_OUTPUT_REPORT_JOURNAL_H
+#pragma once
 
 #include "coreengine/base/atomic_file.h"
 
@@ -19,5 +18,3 @@ void cr_journal_close(cr_journal *journal); /* accepts a zeroed one */
 
 /* Goes on from `checksum`, which starts as 0, over `count` words of four bytes. */
 uint64_t cr_checksum(uint64_t checksum, const void *words, size_t count);
-
-#endif

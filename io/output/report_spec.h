@@ -1,6 +1,5 @@
 /* What to report, as --report and --report-conf say it. */
-#ifndef CR_OUTPUT_REPORT_SPEC_H
-#define CR_OUTPUT_REPORT_SPEC_H
+#pragma once
 
 #include "coreengine/model/cells.h"
 #include "io/output/spike_log.h"
@@ -43,5 +42,3 @@ cr_status cr_output_spec_read(cr_arena *arena, const cr_output_settings *setting
                               cr_error *err);
 
 bool cr_report_wants(const cr_report_spec *report, int32_t gid);
-
-#endif

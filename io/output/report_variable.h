@@ -1,6 +1,5 @@
 /* Finding a variable by the name that a user gives it. */
-#ifndef CR_OUTPUT_REPORT_VARIABLE_H
-#define CR_OUTPUT_REPORT_VARIABLE_H
+#pragma once
 
 #include "coreengine/model/model.h"
 
@@ -8,5 +7,3 @@
  * each with an optional [index]. Sets owner and column. The owner is CR_REF_NONE if the name fits no
  * mechanism of this rank; a mechanism that lacks the field is an error. */
 cr_status cr_variable_find(const cr_model *model, const char *name, cr_ref *out, cr_error *err);
-
-#endif

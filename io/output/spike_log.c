@@ -97,16 +97,13 @@ static cr_status append(cr_spike_log *log, cr_timed_gid *spikes, size_t count, c
 
 cr_status cr_spike_log_flush(cr_spike_log *log, const cr_exchange *exchange, cr_error *err)
 {
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     void *all = NULL;
     size_t count = 0;
-    cr_status status = cr_gather(exchange, &scratch, log->recent.items, log->recent.count,
-                                 sizeof(cr_timed_gid), &all, &count, err);
+    CR_TRY(cr_gather(exchange, &scratch, log->recent.items, log->recent.count, sizeof(cr_timed_gid), &all,
+                     &count, err));
     log->recent.count = 0;
-    if (status == CR_OK)
-        status = cr_exchange_agree(exchange, log->file ? append(log, all, count, &scratch, err) : CR_OK, err);
-    cr_arena_release(&scratch);
-    return status;
+    return cr_exchange_agree(exchange, log->file ? append(log, all, count, &scratch, err) : CR_OK, err);
 }
 
 static size_t batch_at(int64_t first, int64_t total)

@@ -1,7 +1,6 @@
 /* The spikes of a run, in order of time and gid. Rank 0 keeps them in a file that has no name, so that memory
  * does not grow with the length of the run. */
-#ifndef CR_OUTPUT_SPIKE_LOG_H
-#define CR_OUTPUT_SPIKE_LOG_H
+#pragma once
 
 #include "coreengine/engine.h"
 #include "io/hdf5/h5.h"
@@ -38,5 +37,3 @@ void cr_spike_log_load(cr_spike_log *log, cr_h5 *h5, const char *group);
 /* Writes SONATA and out.dat's text. `populations` are in order of offset, and there is at least one. */
 cr_status cr_spike_log_write(const cr_spike_log *log, const char *sonata_path, const char *text_path,
                              const cr_sonata_population *populations, int count, cr_error *err);
-
-#endif

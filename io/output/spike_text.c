@@ -188,7 +188,7 @@ static cr_status queue(cr_model *model, cr_spike_list list, const cr_map *inputs
 cr_status cr_pattern_add(cr_model *model, cr_spike_list list, cr_pattern_mode mode,
                          const cr_exchange *exchange, cr_error *err)
 {
-    cr_arena scratch = {0};
+    CR_SCRATCH(scratch);
     cr_map owned = {0}, inputs = {0};
     cr_status status = find_inputs(model, exchange, &scratch, &owned, &inputs, err);
     if (status == CR_OK && mode != CR_PATTERN_PART)
@@ -197,7 +197,6 @@ cr_status cr_pattern_add(cr_model *model, cr_spike_list list, cr_pattern_mode mo
         drop_inputs(model, &inputs);
     if (status == CR_OK)
         status = queue(model, list, &inputs, err);
-    cr_arena_release(&scratch);
     return cr_exchange_agree(exchange, status, err);
 }
 

@@ -1,6 +1,5 @@
 /* Spike lists as text: --pattern's file, and out.dat. */
-#ifndef CR_OUTPUT_SPIKE_TEXT_H
-#define CR_OUTPUT_SPIKE_TEXT_H
+#pragma once
 
 #include "coreengine/comm/exchange.h"
 #include "coreengine/model/model.h"
@@ -32,5 +31,3 @@ typedef enum {
  * CoreNEURON's PatternStim does. */
 cr_status cr_pattern_add(cr_model *model, cr_spike_list list, cr_pattern_mode mode,
                          const cr_exchange *exchange, cr_error *err);
-
-#endif

@@ -80,18 +80,16 @@ static cr_status add_up(const cr_summary *summary, figures *total, cr_error *err
     *total = figures_of(summary);
     for (int k = 0; k < FIGURE_COUNT; k++)
         mine[k] = total->items[k].value;
-    cr_arena arena = {0};
+    CR_SCRATCH(arena);
     void *all = NULL;
     size_t count = 0;
-    cr_status status =
-        cr_gather(summary->options.exchange, &arena, mine, FIGURE_COUNT, sizeof *mine, &all, &count, err);
-    for (size_t k = 0; status == CR_OK && k < count; k++) {
+    CR_TRY(cr_gather(summary->options.exchange, &arena, mine, FIGURE_COUNT, sizeof *mine, &all, &count, err));
+    for (size_t k = 0; k < count; k++) {
         figure *f = &total->items[k % FIGURE_COUNT];
         double value = ((const double *)all)[k];
         f->value = k < FIGURE_COUNT ? value : f->added ? f->value + value : fmax(f->value, value);
     }
-    cr_arena_release(&arena);
-    return status;
+    return CR_OK;
 }
 
 static double get(const figures *all, const char *name)

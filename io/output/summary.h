@@ -1,6 +1,5 @@
 /* The statistics of a run: its closing lines, --summary's file, and Python's last_run(). */
-#ifndef CR_OUTPUT_SUMMARY_H
-#define CR_OUTPUT_SUMMARY_H
+#pragma once
 
 #include "coreengine/engine.h"
 
@@ -23,5 +22,3 @@ void cr_summary_add_load(cr_summary *summary, cr_engine_stats now, int64_t steps
 cr_status cr_summary_publish(const cr_summary *summary, bool print, const char *path, cr_error *err);
 
 void cr_summary_write_own(const cr_summary *summary, FILE *out); /* this rank's figures, as JSON */
-
-#endif

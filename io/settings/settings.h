@@ -3,8 +3,7 @@
  * any flag replaces what --read-config's file says.
  *
  * A new setting is a member here and a row in table.c. */
-#ifndef CR_SETTINGS_H
-#define CR_SETTINGS_H
+#pragma once
 
 #include "coreengine/base/text.h"
 #include "coreengine/engine.h"
@@ -107,5 +106,3 @@ void cr_settings_print_ways(FILE *out); /* where each flag applies, as a Markdow
 
 /* Obeys --write-config. Collective. */
 cr_status cr_settings_write_config(const cr_settings *settings, const cr_exchange *exchange, cr_error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* The table of flags, for the files of this folder. */
-#ifndef CR_SETTINGS_TABLE_H
-#define CR_SETTINGS_TABLE_H
+#pragma once
 
 #include "io/settings/settings.h"
 
@@ -30,5 +29,3 @@ static inline uint64_t cr_flag_bit(const cr_flag *flag)
 {
     return UINT64_C(1) << (flag - cr_flags);
 }
-
-#endif

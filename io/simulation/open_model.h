@@ -1,6 +1,5 @@
 /* A directory that holds a model, in whichever format. */
-#ifndef CR_SIMULATION_OPEN_MODEL_H
-#define CR_SIMULATION_OPEN_MODEL_H
+#pragma once
 
 #include "io/dataset/dataset.h"
 #include "io/settings/settings.h"
@@ -10,5 +9,3 @@
  * account; the other overrides are the caller's to apply. The caller owns *out. */
 cr_status cr_model_open(const char *directory, const cr_settings *settings, const cr_exchange *exchange,
                         cr_model **out, cr_dataset_facts *facts, cr_error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* Signals that end a run early, at a step boundary. They belong to the process, so there is one flag. */
-#ifndef CR_SIMULATION_SIGNALS_H
-#define CR_SIMULATION_SIGNALS_H
+#pragma once
 
 #include <signal.h>
 #include <stdbool.h>
@@ -16,5 +15,3 @@ cr_signals cr_signals_catch(bool writes_files);
 void cr_signals_restore(const cr_signals *signals);
 
 bool cr_signal_was_caught(void); /* since cr_signals_catch */
-
-#endif

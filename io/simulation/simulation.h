@@ -1,7 +1,6 @@
 /* A model from files, on an engine, with its outputs: what the command and the C API drive. Every call is
  * collective over the exchange. */
-#ifndef CR_SIMULATION_H
-#define CR_SIMULATION_H
+#pragma once
 
 #include "corerun.h"
 #include "io/output/outputs.h"
@@ -29,5 +28,3 @@ cr_status cr_simulation_advance(cr_simulation *sim, int64_t end_step, const cr_o
 
 cr_status cr_simulation_collect(cr_simulation *sim, cr_error *err);
 cr_status cr_simulation_checkpoint(cr_simulation *sim, const char *directory, cr_error *err);
-
-#endif

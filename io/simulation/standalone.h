@@ -1,6 +1,5 @@
 /* A whole run of the command: read, initialise or restore, simulate, write. */
-#ifndef CR_SIMULATION_STANDALONE_H
-#define CR_SIMULATION_STANDALONE_H
+#pragma once
 
 #include "io/settings/settings.h"
 
@@ -8,5 +7,3 @@
  * SIGTERM end the run early, with its outputs and checkpoint written, and set `*interrupted`. */
 cr_status cr_standalone_run(const cr_settings *settings, const cr_exchange *exchange, bool *interrupted,
                             cr_error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* A parsed file: symbols, blocks and their trees. Nodes do not change once built, so trees may share them. */
-#ifndef NMODL_CORE_AST_H
-#define NMODL_CORE_AST_H
+#pragma once
 
 #include "nmodl_out/core/base.h"
 
@@ -313,5 +312,3 @@ nm_symbol *nm_add_variable(nmodl_module *module, const char *name, nmodl_scope s
 void nm_parse_file(nmodl_module *module, const char *text, size_t length, bool read_includes);
 void nm_resolve_names(nmodl_module *module); /* gives every symbol its kind, and fills module->variables */
 void nm_describe(nmodl_module *module);      /* fills module->info */
-
-#endif

@@ -1,6 +1,5 @@
 /* What every pass uses: limits, an arena, lists, growing text, and error reports that end the translation. */
-#ifndef NMODL_CORE_BASE_H
-#define NMODL_CORE_BASE_H
+#pragma once
 
 #include "nmodl_out/nmodl.h"
 
@@ -88,5 +87,3 @@ int nm_line_number(nm_position at);
 double nm_read_number(const char *text, size_t length);
 const char *nm_spell_number(nm_context *context, double value); /* a C expression with the same bits */
 double nm_round_as_nocmodl(double value);                       /* to the six digits of %g */
-
-#endif

@@ -8,8 +8,7 @@
  *
  * The passes track values in virtual registers ("regs"): one for a scalar, one for each element of a short
  * array, and one for the whole of a long array. */
-#ifndef NMODL_CORE_PROGRAM_H
-#define NMODL_CORE_PROGRAM_H
+#pragma once
 
 #include "nmodl_out/core/writer.h"
 
@@ -102,5 +101,3 @@ void nm_print_routines(nm_writer *writer, const bool *wanted);
 bool nm_hoists(const nm_program *program, nmodl_entry entry);
 void nm_print_hoisted(nm_writer *writer, nmodl_entry entry); /* of prepare or prepare_instance */
 void nm_print_graph_form(nm_writer *writer, nmodl_entry entry);
-
-#endif

@@ -3,8 +3,7 @@
  * Each block becomes a C function whose first parameters are `cr_instance *self, PREFIXframe *_m`. It returns
  * double for a FUNCTION, nothing for INITIAL, NET_RECEIVE and BEFORE or AFTER, and otherwise int. LOCALs and
  * arguments are `_lNAME`; NET_RECEIVE has `double *_args` and `_lflag`. */
-#ifndef NMODL_CORE_WRITER_H
-#define NMODL_CORE_WRITER_H
+#pragma once
 
 #include "nmodl_out/core/ast.h"
 
@@ -45,5 +44,3 @@ void nm_verbatim_print_opaque(nm_writer *writer, nmodl_entry entry);
 
 /* C for a name that only VERBATIM code declares, or NULL. A function takes `self, _m` first. */
 const char *nm_verbatim_spell_name(nm_writer *writer, const nm_symbol *symbol);
-
-#endif

@@ -1,7 +1,6 @@
 /* Lowering turns the module's blocks into entries of plain assignments, branches, loops and calls, with the
  * solvers and TABLEs written out. This is the state and the functions that its files share. */
-#ifndef NMODL_LOWER_H
-#define NMODL_LOWER_H
+#pragma once
 
 #include "nmodl_out/core/program.h"
 
@@ -108,5 +107,3 @@ void nm_lower_sparse(nm_lowering *self, const nm_function *scheme, bool steady, 
 
 /* elimination.c. The matrix is n by n in rows, NULL where it is zero; rhs becomes the solution. */
 void nm_eliminate(nm_lowering *self, int n, nm_node **matrix, nm_node **rhs, nm_node *block);
-
-#endif

@@ -3,8 +3,7 @@
  * How a value is rounded depends on the text alone (`invariant`, `state_dependent`), so that results do not
  * change with which parameters the model happens to have equal. That decides only how far a value is hoisted
  * (`level`). */
-#ifndef NMODL_OPTIMISE_GRAPH_H
-#define NMODL_OPTIMISE_GRAPH_H
+#pragma once
 
 #include "nmodl_out/core/program.h"
 
@@ -75,5 +74,3 @@ nm_value *nm_differentiate_linear(nm_graph *graph, nm_value *value, const nm_val
 
 /* print/graph.c */
 void nm_plan_hoisting(nm_program *program);
-
-#endif

@@ -1,6 +1,5 @@
 /* The state of a symbolic run, which symbolic_run.c and symbolic_newton.c share. */
-#ifndef NMODL_OPTIMISE_SYMBOLIC_RUN_H
-#define NMODL_OPTIMISE_SYMBOLIC_RUN_H
+#pragma once
 
 #include "nmodl_out/optimise/graph.h"
 
@@ -35,5 +34,3 @@ void nm_require(nm_symbolic_run *self, nm_value *condition); /* defers the insta
 
 /* symbolic_newton.c */
 void nm_symbolic_newton(nm_symbolic_run *self, const nm_node *newton);
-
-#endif

@@ -1,6 +1,5 @@
 /* The state and functions that the lexer and the parser's files share. There is one token of lookahead. */
-#ifndef NMODL_PARSE_PARSER_H
-#define NMODL_PARSE_PARSER_H
+#pragma once
 
 #include "nmodl_out/core/ast.h"
 
@@ -73,5 +72,3 @@ void nm_enter(nm_parser *parser); /* one level of nesting; the caller leaves it 
 /* units.c */
 void nm_define_unit(nm_parser *parser, const char *name, const char *meaning);
 double nm_unit_factor(nm_parser *parser, const char *unit, nm_position at);
-
-#endif

@@ -9,8 +9,7 @@
  *   print.c                 print it with every name replaced, for mechanisms/verbatim.h
  *
  * Nothing is refused until reached code is printed: a token that cannot be supported carries its `fault`. */
-#ifndef NMODL_VERBATIM_H
-#define NMODL_VERBATIM_H
+#pragma once
 
 #include "nmodl_out/core/writer.h"
 
@@ -195,5 +194,3 @@ void vb_note_changes(const vb_tokens *tokens, bool file_level);
 void vb_resolve(vb_unit *unit, vb_code *code, const void *scope, const nm_verbatim *block);
 vb_object_pointer *vb_object_pointer_of(const vb_unit *unit,
                                         const nm_symbol *variable); /* NULL if it is none */
-
-#endif

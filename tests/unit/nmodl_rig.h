@@ -1,6 +1,5 @@
 /* One instance of a translated mechanism, run without the engine. Any error fails the present test. */
-#ifndef NMODL_RIG_H
-#define NMODL_RIG_H
+#pragma once
 
 #define CR_TYPES_ONLY
 #include "coreengine/jit/jit.h"
@@ -46,5 +45,3 @@ void rig_advance(rig *self); /* states, and what they defer */
 #define assert_near(value, expected, tolerance)                                                              \
     rig_assert_near(value, expected, tolerance, __FILE__, __LINE__)
 void rig_assert_near(double value, double expected, double tolerance, const char *file, int line);
-
-#endif

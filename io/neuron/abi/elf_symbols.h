@@ -1,6 +1,5 @@
 /* The static variables of a loaded library, from the symbol table in its file. */
-#ifndef CR_NEURON_ABI_ELF_SYMBOLS_H
-#define CR_NEURON_ABI_ELF_SYMBOLS_H
+#pragma once
 
 #include <elf.h>
 #include <stdbool.h>
@@ -31,5 +30,3 @@ void *cr_elf_symbols_static(const cr_elf_symbols *table, const char *name, size_
 
 /* The address of a static variable inside a static function, or NULL. */
 void *cr_elf_symbols_static_in(const cr_elf_symbols *table, const char *function, const char *name);
-
-#endif

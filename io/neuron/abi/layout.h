@@ -4,8 +4,7 @@
  * class is the member `base`, and `rest` and `skipped` stand for members that we do not use. A struct ends
  * after the last member that we use, unless NEURON keeps it in arrays or we make one. library.c checks the
  * layouts against objects whose contents are known. */
-#ifndef CR_NEURON_ABI_LAYOUT_H
-#define CR_NEURON_ABI_LAYOUT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -588,5 +587,3 @@ _Static_assert(sizeof(Datum) == 40 && sizeof(data_handle) == 32 && sizeof(Memb_l
                    sizeof(Memb_func) == 176 && sizeof(NrnThread) == 200 && offsetof(PreSyn, gid_) == 196 &&
                    offsetof(Node, sec_node_index_) == 116,
                "NEURON's layouts are known for 64-bit Linux only");
-
-#endif

@@ -1,6 +1,5 @@
 /* The NEURON in this process: its variables and functions, found by name at run time. */
-#ifndef CR_NEURON_ABI_LIBRARY_H
-#define CR_NEURON_ABI_LIBRARY_H
+#pragma once
 
 #include "coreengine/base/error.h"
 #include "io/neuron/abi/layout.h"
@@ -229,5 +228,3 @@ static inline Memb_list *cr_neuron_memb_list(const NrnThread *thread, int type)
 {
     return thread->_ml_list ? thread->_ml_list[type] : NULL;
 }
-
-#endif

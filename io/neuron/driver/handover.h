@@ -1,7 +1,6 @@
 /* One hand-over: read NEURON, advance the engine as far as it can go without NEURON, and write back. It takes
  * the settings, the engine and the outputs from the session. */
-#ifndef CR_NEURON_DRIVER_HANDOVER_H
-#define CR_NEURON_DRIVER_HANDOVER_H
+#pragma once
 
 #include "io/neuron/driver/session.h"
 
@@ -25,5 +24,3 @@ typedef struct {
 
 /* Collective over the exchange. After a failure NEURON is as it was. */
 cr_status cr_handover_run(cr_handover *handover, cr_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* The layer: sends continuerun and psolve to the engine in a script that knows nothing of it. What the engine
  * cannot run is left to NEURON with a warning or, if `strict`, raised as an error. Call these under hoc. */
-#ifndef CR_NEURON_DRIVER_LAYER_H
-#define CR_NEURON_DRIVER_LAYER_H
+#pragma once
 
 #include "io/neuron/abi/library.h"
 
@@ -27,5 +26,3 @@ typedef struct {
 
 cr_status cr_layer_enable(const cr_layer_settings *settings, cr_error *err);
 void cr_layer_disable(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* The overrides, for a model that lives in NEURON. They are put into NEURON's own variables, so that they
  * hold for its initialisation, for the way it counts steps, and for the steps that it takes itself. */
-#ifndef CR_NEURON_DRIVER_OVERRIDES_H
-#define CR_NEURON_DRIVER_OVERRIDES_H
+#pragma once
 
 #include "io/output/spike_text.h"
 
@@ -34,5 +33,3 @@ cr_status cr_overrides_begin_run(cr_error *err);
 /* Takes the spikes up to `until` (ms) off the session's pattern. The second sends them through NEURON. */
 cr_spike_list cr_take_pattern(double until);
 void cr_send_pattern(double until);
-
-#endif

@@ -1,8 +1,7 @@
 /* A whole psolve or continuerun, as the session's request describes it. The engine takes the steps, in
  * hand-overs between the events that only NEURON can deliver. A callback may raise an error through these
  * frames, so they own nothing while one runs. */
-#ifndef CR_NEURON_DRIVER_RUN_H
-#define CR_NEURON_DRIVER_RUN_H
+#pragma once
 
 #include "io/neuron/driver/session.h"
 #include "io/neuron/driver/stop_rule.h"
@@ -25,5 +24,3 @@ int64_t cr_run_in_neuron(cr_run *run, int64_t max);
 
 /* In place of all that, for a request with CR_WAY_RUN: runs files as the command does. */
 cr_status cr_run_files(cr_error *err);
-
-#endif

@@ -1,11 +1,8 @@
 /* NEURON's model and state into files, for the command to go on with. NEURON is left as it was. */
-#ifndef CR_NEURON_DRIVER_SAVE_H
-#define CR_NEURON_DRIVER_SAVE_H
+#pragma once
 
 #include "coreengine/comm/exchange.h"
 
 /* Both are collective. The checkpoint is that of the session's run, and holds no results. */
 cr_status cr_save_dataset(const char *directory, const cr_exchange *exchange, cr_error *err);
 cr_status cr_save_checkpoint(const cr_exchange *exchange, cr_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* What lasts from one call of NEURON's to the next. Like NEURON itself, there is one for the process. A hoc
  * error unwinds through our frames, so whatever a run needs across a callback is kept here too. */
-#ifndef CR_NEURON_DRIVER_SESSION_H
-#define CR_NEURON_DRIVER_SESSION_H
+#pragma once
 
 #include "coreengine/base/digest.h"
 #include "coreengine/sweep/sweep.h"
@@ -63,5 +62,3 @@ cr_status cr_session_exchange(const cr_exchange **out, cr_error *err);
 
 /* Raises the error in hoc, and so in Python. It does not return: release everything first. */
 void cr_session_fail(const cr_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* NEURON's standard run system, stdrun.hoc. Its continuerun is replaced by one that first offers the run to a
  * function of ours. run() and saved references to either follow by themselves. */
-#ifndef CR_NEURON_DRIVER_STDRUN_H
-#define CR_NEURON_DRIVER_STDRUN_H
+#pragma once
 
 #include "io/neuron/abi/library.h"
 
@@ -26,5 +25,3 @@ bool cr_stdrun_is_initialising(void);
 
 /* The name of a procedure that continuerun calls at every step and that the script has replaced, or NULL. */
 const char *cr_stdrun_replaced_procedure(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* Which steps a call takes. NEURON's ways of running each end by a rule of their own, on the running sum of
  * t. */
-#ifndef CR_NEURON_DRIVER_STOP_RULE_H
-#define CR_NEURON_DRIVER_STOP_RULE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,5 +26,3 @@ int64_t cr_stop_rule_peek(cr_stop_rule rule, double t, double dt, int64_t max);
 
 /* How many steps, up to `max`, pass before the one that delivers an event due at `time`. */
 int64_t cr_steps_before(double time, double t, double dt, int64_t max);
-
-#endif

@@ -1,7 +1,6 @@
 /* Writes a MOD text for a mechanism from NEURON's channel builder (KSChan), which has none. The channel's
  * numbers go into a GLOBAL array, so that changing one does not recompile. */
-#ifndef CR_NEURON_SNAPSHOT_CHANNEL_BUILDER_H
-#define CR_NEURON_SNAPSHOT_CHANNEL_BUILDER_H
+#pragma once
 
 #include "coreengine/base/containers.h"
 #include "coreengine/model/model.h"
@@ -20,5 +19,3 @@ cr_status cr_built_channel_describe(int type, cr_arena *arena, cr_built_channel 
 
 /* The format of a state's name in the text. Its name in NEURON need not be valid NMODL. */
 #define CR_BUILT_STATE "state_%d_"
-
-#endif

@@ -1,11 +1,8 @@
 /* The live model as finitialize would find it, for the engine to initialise. NEURON is left as it was. */
-#ifndef CR_NEURON_SNAPSHOT_INITIAL_STATE_H
-#define CR_NEURON_SNAPSHOT_INITIAL_STATE_H
+#pragma once
 
 #include "io/neuron/snapshot/snapshot.h"
 
 /* Like cr_snapshot_read for a model that is to be run elsewhere, but every Vector.play and PatternStim is at
  * its start, whether or not NEURON has ever been initialised, and no other event is pending. */
 cr_status cr_snapshot_read_rewound(cr_snapshot **out, cr_error *err);
-
-#endif

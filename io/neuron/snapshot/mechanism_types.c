@@ -344,8 +344,6 @@ cr_status cr_neuron_type_get(int number, const cr_neuron_type **out, cr_error *e
         (size_t)number < cr_process.types.count ? CR_ITEM(cr_process.types, cr_neuron_type *, number) : NULL;
     if (!cr_is_built_channel(number))
         return *out ? CR_OK : describe_type(number, NULL, out, err);
-    cr_arena scratch = {0};
-    cr_status status = update_built(number, &scratch, out, err);
-    cr_arena_release(&scratch);
-    return status;
+    CR_SCRATCH(scratch);
+    return update_built(number, &scratch, out, err);
 }

@@ -1,7 +1,6 @@
 /* The description of a mechanism type that NEURON has loaded: its MOD text, and where NEURON keeps each of
  * its variables. It is worked out once and kept for the process. */
-#ifndef CR_NEURON_SNAPSHOT_MECHANISM_TYPES_H
-#define CR_NEURON_SNAPSHOT_MECHANISM_TYPES_H
+#pragma once
 
 #include "coreengine/model/model.h"
 #include "io/neuron/abi/library.h"
@@ -47,5 +46,3 @@ typedef struct {
 
 /* Describes a type that has an instance. Refuses one whose MOD text is missing or does not parse. */
 cr_status cr_neuron_type_get(int number, const cr_neuron_type **out, cr_error *err);
-
-#endif

@@ -3,8 +3,7 @@
  * Reading changes nothing that a script can see, so a refusal or a failed run leaves NEURON as it was. NEURON
  * must not run, and the script must not change anything, between reading and writing. Call cr_neuron_bind
  * first. */
-#ifndef CR_NEURON_SNAPSHOT_H
-#define CR_NEURON_SNAPSHOT_H
+#pragma once
 
 #include "coreengine/engine.h"
 
@@ -60,5 +59,3 @@ void cr_neuron_cancel_exchange(void);
 
 /* Collective. Sends the spikes for other ranks that NEURON's own steps have left waiting. */
 void cr_neuron_flush_exchange(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* The snapshot's members, and the parts of reading and writing that the files of this folder provide.
  * "Live" marks NEURON's side of something of which the model has a copy. */
-#ifndef CR_NEURON_SNAPSHOT_SNAPSHOT_IMPL_H
-#define CR_NEURON_SNAPSHOT_SNAPSHOT_IMPL_H
+#pragma once
 
 #include "coreengine/base/containers.h"
 #include "io/neuron/snapshot/mechanism_types.h"
@@ -153,5 +152,3 @@ static inline double *cr_columns_of(const cr_mechanism *mechanism, const char *f
 
 /* Fails if the snapshot's arena or the model's has run out of memory. */
 cr_status cr_snapshot_check_memory(const cr_snapshot *snapshot, cr_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* The Vectors, Randoms and Random123 streams that VERBATIM code keeps by address, copied to and from a
  * mechanism's opaque data as mechanisms/verbatim_encoding.h says. */
-#ifndef CR_NEURON_SNAPSHOT_VERBATIM_OBJECTS_H
-#define CR_NEURON_SNAPSHOT_VERBATIM_OBJECTS_H
+#pragma once
 
 #include "io/neuron/snapshot/snapshot_impl.h"
 
@@ -23,5 +22,3 @@ cr_status cr_verbatim_objects_check(const cr_snapshot *snapshot, int32_t m, cons
 /* Writes the objects that the run has changed back to NEURON. */
 void cr_verbatim_objects_write(const cr_snapshot *snapshot, int32_t m, const nmodl_info *info,
                                const cr_verbatim_objects *objects);
-
-#endif
