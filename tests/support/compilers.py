@@ -27,7 +27,7 @@ FAST_COMPILE_FILES = {
         "verify_confirms",
         "ranks_run_together",
     ],
-    "test_live_settings": [],
+    "test_live_settings": ["overrides_hold"],
     "test_mpi": ["number_of_ranks", "reads_a_dataset"],
     "test_network": ["do_not_matter", "spikes_in_flight"],
     "test_nrncore": ["converted_directory", "sets_of_three_ranks"],
