@@ -11,7 +11,8 @@ ENGINE = [*MODEL, "coreengine/comm/", "coreengine/engine.h", "coreengine/options
 CODEGEN = [*MODEL, *TRANSLATOR, "coreengine/codegen/", "mechanisms/"]
 PLAN = [*CODEGEN, "coreengine/kernel/", "coreengine/plan/"]
 BACKEND = [*PLAN, "coreengine/jit/", "coreengine/options.h", "coreengine/backend/"]
-OUTPUT = [*ENGINE, "io/settings/", "io/hdf5/", "io/dataset/", "io/output/"]
+REPORT = [*ENGINE, "io/settings/", "io/hdf5/", "io/report/"]
+OUTPUT = [*REPORT, "io/dataset/", "io/output/"]
 SIMULATION = [*OUTPUT, *TRANSLATOR, "io/nrncore/", "io/simulation/"]
 NEURON = ["coreengine/sweep/", "io/mpi/", "io/neuron/"]
 TRANSLATOR_CORE = [*TRANSLATOR, "nmodl_out/core/"]
@@ -34,6 +35,7 @@ MAY_INCLUDE = {
     "io/mpi": [*BASE, "coreengine/comm/"],
     "io/dataset": [*ENGINE, "io/hdf5/"],
     "io/nrncore": [*ENGINE, *TRANSLATOR],
+    "io/report": REPORT,
     "io/output": OUTPUT,
     "io/simulation": SIMULATION,
     "io/cli": [*SIMULATION, "io/mpi/"],

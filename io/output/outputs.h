@@ -8,8 +8,9 @@
 #pragma once
 
 #include "io/output/progress.h"
-#include "io/output/report.h"
+#include "io/output/spike_log.h"
 #include "io/output/summary.h"
+#include "io/report/report.h"
 
 /* Who keeps the spikes. */
 typedef enum {

@@ -5,6 +5,7 @@
 #include "coreengine/engine.h"
 #include "io/hdf5/h5.h"
 #include "io/output/spike_text.h"
+#include "io/report/spec.h"
 
 typedef struct {
     FILE *file;
@@ -23,12 +24,6 @@ cr_status cr_spike_log_flush(cr_spike_log *log, const cr_exchange *exchange, cr_
 /* The rest are for rank 0. */
 cr_status cr_spike_log_read(const cr_spike_log *log, int64_t first, size_t count, cr_timed_gid *out,
                             cr_error *err);
-
-/* A SONATA population: the gids from `offset` up to the next population's, numbered from 0. */
-typedef struct {
-    const char *name;
-    int64_t offset;
-} cr_sonata_population;
 
 /* As a SONATA population's group, those with gids from `offset` up to `end`; and back. */
 void cr_spike_log_save(const cr_spike_log *log, cr_h5 *h5, const char *group, int64_t offset, int64_t end);

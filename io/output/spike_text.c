@@ -3,7 +3,7 @@
 #include "coreengine/base/containers.h"
 #include "coreengine/base/text.h"
 #include "coreengine/comm/collective.h"
-#include "io/output/report_journal.h"
+#include "io/report/journal.h"
 
 #include <math.h>
 #include <stdio.h>

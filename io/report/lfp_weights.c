@@ -1,4 +1,4 @@
-#include "io/output/lfp_weights.h"
+#include "io/report/lfp_weights.h"
 
 #include "coreengine/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "io/output/report_journal.h"
+#include "io/report/journal.h"
 
 #include <errno.h>
 #include <string.h>

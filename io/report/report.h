@@ -2,8 +2,9 @@
  * 0, which appends them to the file and, if there are checkpoints, to a journal beside those. */
 #pragma once
 
-#include "io/output/report_columns.h"
-#include "io/output/report_journal.h"
+#include "io/hdf5/h5.h"
+#include "io/report/columns.h"
+#include "io/report/journal.h"
 
 /* Step k is at time t + (k - step) * dt, without the rounding of NEURON's running sum. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* Which of a rank's numbers go into a report. */
 #pragma once
 
-#include "io/output/report_spec.h"
+#include "io/report/spec.h"
 
 typedef struct {
     int32_t gid, element;

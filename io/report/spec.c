@@ -1,4 +1,4 @@
-#include "io/output/report_spec.h"
+#include "io/report/spec.h"
 
 #include "coreengine/base/text.h"
 

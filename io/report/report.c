@@ -1,4 +1,4 @@
-#include "io/output/report.h"
+#include "io/report/report.h"
 
 #include "coreengine/comm/collective.h"
 

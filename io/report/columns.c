@@ -1,9 +1,9 @@
 /* The model is walked twice: once to count columns and terms, and once to store them. */
-#include "io/output/report_columns.h"
+#include "io/report/columns.h"
 
 #include "coreengine/model/cells.h"
-#include "io/output/lfp_weights.h"
-#include "io/output/report_variable.h"
+#include "io/report/lfp_weights.h"
+#include "io/report/variable.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "io/output/report_variable.h"
+#include "io/report/variable.h"
 
 #include "coreengine/base/text.h"
 

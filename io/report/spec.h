@@ -2,7 +2,6 @@
 #pragma once
 
 #include "coreengine/model/cells.h"
-#include "io/output/spike_log.h"
 #include "io/settings/settings.h"
 
 typedef enum {
@@ -29,6 +28,12 @@ typedef struct {
     cr_gid_range *gids;     /* sorted and apart; NULL for all cells */
     size_t range_count;
 } cr_report_spec;
+
+/* A SONATA population: the gids from `offset` up to the next population's, numbered from 0. */
+typedef struct {
+    const char *name;
+    int64_t offset;
+} cr_sonata_population;
 
 typedef struct {
     cr_report_spec *reports;
