@@ -18,9 +18,8 @@ cr_status corerun_python_enable(cr_layer_settings *settings, cr_error *err)
 
 static cr_status disable(void *context, cr_error *err)
 {
-    (void)context, (void)err;
-    cr_layer_disable();
-    return CR_OK;
+    (void)context;
+    return cr_layer_disable(err);
 }
 
 cr_status corerun_python_disable(cr_error *err)

@@ -63,6 +63,8 @@ static cr_status run_request(const char *arguments, bool file_mode, cr_error *er
     bool is_psolve = nrn.ifarg(1) && nrn.hoc_is_double_arg(1); /* nrncore_run's argument is a string */
     cr_session.engine_ran = false;
     release_hand_over();
+    if (cr_session.running)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "a callback has started a run within the run");
     cr_neuron_caller caller = {CR_WAY_PSOLVE, false, arguments, is_psolve, file_mode && is_psolve};
     CR_TRY(cr_request_read(&cr_session.request, caller, err));
     return cr_session.request.way == CR_WAY_RUN ? cr_run_files(err) : run_live_model(is_psolve, err);

@@ -15,6 +15,8 @@ typedef struct {
     cr_model *model;
     double first_callback; /* the time of the first spike whose callback the engine has run past */
     bool written;          /* back to NEURON */
+    cr_override_state overrides_before;
+    int64_t step_before;
 } workspace;
 
 static cr_status take_spikes(void *context, const cr_spike *spikes, size_t count, cr_error *err)
@@ -26,12 +28,30 @@ static cr_status take_spikes(void *context, const cr_spike *spikes, size_t count
     return cr_snapshot_add_spikes(self->snapshot, spikes, count, err);
 }
 
+typedef struct {
+    cr_snapshot *snapshot;
+    const double *values;
+    size_t rows;
+} samples;
+
+static cr_status append_samples(void *context, cr_error *err)
+{
+    (void)err;
+    const samples *batch = context;
+    cr_snapshot_add_samples(batch->snapshot, batch->values, batch->rows);
+    return CR_OK;
+}
+
+/* A Vector that cannot grow throws, and no exception may pass through the engine. */
 static cr_status take_samples(void *context, int32_t trace, const double *times, const double *values,
                               size_t rows, cr_error *err)
 {
-    (void)trace, (void)times, (void)err;
-    cr_snapshot_add_samples(((workspace *)context)->snapshot, values, rows);
-    return CR_OK;
+    (void)trace, (void)times;
+    samples batch = {((workspace *)context)->snapshot, values, rows};
+    if (cr_neuron_guard(append_samples, &batch, err) == CR_OK)
+        return CR_OK;
+    err->status = CR_ERR_MEMORY;
+    return cr_error_prefix(err, "not enough memory for the recording Vectors");
 }
 
 static bool should_stop(void *context, double t)
@@ -186,23 +206,36 @@ static cr_status run(workspace *self, cr_error *err)
     return write_model(self, err);
 }
 
+static void release(workspace *self)
+{
+    cr_snapshot_destroy(self->snapshot);
+    if (!self->written) { /* NEURON has neither the steps nor the pattern's spikes */
+        cr_session.overrides = self->overrides_before;
+        cr_session.outputs.step = self->step_before;
+    }
+}
+
+/* The clean-ups also run when NEURON throws. */
+static cr_status run_and_clean_up(cr_handover *handover, bool *exchanges, cr_error *err)
+{
+    const cr_outputs *outputs = &cr_session.outputs;
+    __attribute__((cleanup(cr_signals_restore))) const cr_signals signals =
+        cr_signals_catch(outputs->spec.report_count || outputs->settings->checkpoint);
+    __attribute__((cleanup(release))) workspace self = {.handover = handover,
+                                                        .first_callback = INFINITY,
+                                                        .overrides_before = cr_session.overrides,
+                                                        .step_before = outputs->step};
+    cr_status status = run(&self, err);
+    *exchanges = self.written && cr_snapshot_left_events(self.snapshot).exchanges;
+    return status;
+}
+
 cr_status cr_handover_run(cr_handover *handover, cr_error *err)
 {
-    cr_outputs *outputs = &cr_session.outputs;
     if (handover->exchange)
         cr_neuron_flush_exchange();
-    const cr_override_state overrides = cr_session.overrides;
-    int64_t first_step = outputs->step;
-    cr_signals signals = cr_signals_catch(outputs->spec.report_count || outputs->settings->checkpoint);
-    workspace self = {.handover = handover, .first_callback = INFINITY};
-    cr_status status = run(&self, err);
-    bool exchanges = self.written && cr_snapshot_left_events(self.snapshot).exchanges;
-    cr_snapshot_destroy(self.snapshot);
-    cr_signals_restore(&signals);
-    if (!self.written) { /* NEURON has neither the steps nor the pattern's spikes */
-        cr_session.overrides = overrides;
-        outputs->step = first_step;
-    }
+    bool exchanges;
+    cr_status status = run_and_clean_up(handover, &exchanges, err);
     if (cr_signal_was_caught() && !handover->exchange && !handover->skips_forward) {
         handover->interrupted = true;
         if (status != CR_OK) { /* a terminal's Ctrl-C reaches the compiler too */

@@ -41,11 +41,11 @@ static cr_status read_request(bool gpu, const char *coreneuron, cr_error *err)
     return cr_request_read(&cr_session.request, caller, err) == CR_OK ? CR_OK : (err->status = CR_ERR_INPUT);
 }
 
-/* Reads the settings anew, since a script may change them at any time, and imposes their overrides. */
+/* Reads the settings anew, since a script may change them between runs, and imposes their overrides. */
 static void follow_settings(const char *coreneuron, bool initialising)
 {
     cr_error err;
-    if (read_request(layer->settings.gpu, coreneuron, &err) != CR_OK)
+    if (!cr_session.running && read_request(layer->settings.gpu, coreneuron, &err) != CR_OK)
         cr_session_fail(&err);
     if (cr_session.request.way == CR_WAY_LAYER)
         cr_impose_overrides(initialising);
@@ -98,6 +98,10 @@ static bool begin_run(const char *coreneuron)
     if (layer->enabled)
         follow_settings(coreneuron, false);
     observe(false);
+    if (cr_session.running) {
+        fall_back(&(cr_error){CR_ERR_UNSUPPORTED, "a callback has started a run within the run"});
+        return false;
+    }
     return layer->enabled && !layer->settings.passive;
 }
 
@@ -169,7 +173,8 @@ static double offer_psolve(void *context)
 static void install_continuerun(void)
 {
     cr_error err = {0};
-    if (layer->enabled && cr_stdrun_install(offer_continuerun, end_continuerun, &err) != CR_OK)
+    if (layer->enabled && !cr_hoc_is_inside("continuerun") &&
+        cr_stdrun_install(offer_continuerun, end_continuerun, &err) != CR_OK)
         fall_back(&err);
 }
 
@@ -202,9 +207,10 @@ static void pass_by(const char *what)
         fall_back(&err);
 }
 
+/* Many a script takes steps inside init(), to let its model settle. */
 static void watch_fadvance(void)
 {
-    if (!layer->has_run && *nrn.t >= 0 && layer->own_steps < OWN_LOOP_STEPS && !cr_stdrun_is_initialising()) {
+    if (!layer->has_run && *nrn.t >= 0 && layer->own_steps < OWN_LOOP_STEPS && !cr_hoc_is_inside("init")) {
         if (++layer->own_steps == 1 && cr_stdrun_has_foreign_continuerun()) {
             layer->has_run = true;
             pass_by("has replaced continuerun() with its own fadvance() loop");
@@ -250,8 +256,17 @@ static void set_hooks(bool on)
     }
 }
 
+/* hoc frees a procedure's code when it is defined again, and a run relies on its settings. */
+static cr_status check_between_runs(const char *name, cr_error *err)
+{
+    if (cr_session.running || cr_hoc_is_inside("continuerun"))
+        return cr_error_set(err, CR_ERR_INPUT, "%s() cannot be called during a run", name);
+    return CR_OK;
+}
+
 cr_status cr_layer_enable(const cr_layer_settings *settings, cr_error *err)
 {
+    CR_TRY(check_between_runs("enable", err));
     CR_TRY(read_request(settings->gpu, NULL, err));
     const cr_overrides *overrides = &cr_session.request.settings.overrides;
     if (settings->passive && (overrides->pattern || overrides->forward_skip > 0))
@@ -273,10 +288,11 @@ cr_status cr_layer_enable(const cr_layer_settings *settings, cr_error *err)
     return CR_OK;
 }
 
-void cr_layer_disable(void)
+cr_status cr_layer_disable(cr_error *err)
 {
     if (!layer->enabled)
-        return;
+        return CR_OK;
+    CR_TRY(check_between_runs("disable", err));
     layer->enabled = false;
     set_hooks(false);
     *nrn.nrnpy_nrncore_enable_value_p_ = layer->coreneuron_enabled;
@@ -284,4 +300,5 @@ void cr_layer_disable(void)
     cr_lift_overrides();
     cr_session_release_engine();
     cr_session.engine_ran = false;
+    return CR_OK;
 }

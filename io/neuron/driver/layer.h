@@ -25,4 +25,4 @@ typedef struct {
 } cr_layer_state;
 
 cr_status cr_layer_enable(const cr_layer_settings *settings, cr_error *err);
-void cr_layer_disable(void);
+cr_status cr_layer_disable(cr_error *err);

@@ -184,6 +184,7 @@ cr_status cr_run_begin(const cr_run *run, cr_error *err)
  * has taken no step leaves earlier files alone. */
 static void close_outputs(cr_outputs **outputs)
 {
+    cr_session.running = false;
     cr_progress_end(&(*outputs)->progress);
     cr_session.overrides.run_ended_at = *nrn.t;
     if ((*outputs)->reports_open && (*outputs)->step > 0)
@@ -195,6 +196,7 @@ static void close_outputs(cr_outputs **outputs)
 static cr_status run_with_outputs(cr_run *run, bool *interrupted, cr_error *err)
 {
     __attribute__((cleanup(close_outputs))) cr_outputs *outputs = &cr_session.outputs;
+    cr_session.running = true;
     const cr_settings *settings = &cr_session.request.settings;
     const cr_stop_rule *rule = &run->stop_rule;
     double began = cr_now(), from = *nrn.t;

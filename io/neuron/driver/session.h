@@ -23,6 +23,7 @@ typedef struct {
     cr_override_state overrides;
     cr_outputs outputs;
     cr_digest reports_digest; /* of the settings that its reports were made for */
+    bool running;             /* a run is under way, so whoever calls us is one of its callbacks */
     bool engine_ran;          /* the last run, which outputs.summary describes */
 
     cr_engine *engine;

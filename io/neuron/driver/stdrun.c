@@ -146,12 +146,12 @@ void cr_stdrun_remove(void)
         define("", "continuerun", state->bodies[CONTINUERUN]);
 }
 
-bool cr_stdrun_is_initialising(void)
+bool cr_hoc_is_inside(const char *procedure)
 {
     if (!nrn.code_frame || !nrn.code_fp)
         return false;
     for (const Frame *frame = *nrn.code_fp; frame > *nrn.code_frame; frame--)
-        if (frame->sp && frame->sp->name && strcmp(frame->sp->name, "init") == 0)
+        if (frame->sp && frame->sp->name && strcmp(frame->sp->name, procedure) == 0)
             return true;
     return false;
 }

@@ -20,8 +20,8 @@ cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, 
 void cr_stdrun_remove(void);
 bool cr_stdrun_has_foreign_continuerun(void);
 
-/* Whether hoc is inside init(), where many a script takes steps to let its model settle. */
-bool cr_stdrun_is_initialising(void);
+/* Whether a procedure of this name is on hoc's stack. */
+bool cr_hoc_is_inside(const char *procedure);
 
 /* The name of a procedure that continuerun calls at every step and that the script has replaced, or NULL. */
 const char *cr_stdrun_replaced_procedure(void);
