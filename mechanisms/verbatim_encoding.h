@@ -3,7 +3,7 @@
  *
  * For each instance, and each of nmodl_info.object_pointers in turn, there are two ints, a cr_object_kind and
  * a number of doubles, and then those doubles: a Vector's elements, or the CR_OBJECT_RANDOM_DOUBLES of a
- * generator. */
+ * generator, followed by the four words of its stale block if it has one (see random.h). */
 #ifndef CR_VERBATIM_ENCODING_H
 #define CR_VERBATIM_ENCODING_H
 

@@ -117,11 +117,18 @@ CR_FUNCTION void cr_c_vector_append(cr_instance *self, const void *address, doub
 
 /* Random123 streams. After a failure they yield 1/2, which ends any loop that rejects draws. */
 
+CR_FUNCTION cr_stream cr_stream_of(const cr_object *object, uint32_t global_index)
+{
+    return cr_stream_at(object->values, 1, object->values + CR_OBJECT_RANDOM_DOUBLES, 1, global_index);
+}
+
 CR_FUNCTION void *cr_object_stream(cr_instance *self, uint32_t id1, uint32_t id2, uint32_t id3)
 {
     cr_object *stream = cr_object_create(self, CR_OBJECT_RANDOM123, CR_OBJECT_RANDOM_DOUBLES);
     if (stream) {
-        cr_random_setids(cr_stream_at(stream->values, 1, 0), id1, id2, id3);
+        stream->values[CR_OBJECT_ID1] = id1;
+        stream->values[CR_OBJECT_ID2] = id2;
+        stream->values[CR_OBJECT_ID3] = id3;
         stream->values[CR_OBJECT_SECOND] = 1.0;
     }
     return stream;
@@ -155,7 +162,7 @@ CR_FUNCTION int cr_object_seek(cr_instance *self, const void *address, double po
 {
     cr_object *stream = cr_object_of(self, address, CR_OBJECT_RANDOM123);
     if (stream)
-        cr_random_setseq(cr_stream_at(stream->values, 1, 0), position);
+        cr_random_setseq(cr_stream_of(stream, 0), position);
     return 1;
 }
 
@@ -170,7 +177,7 @@ CR_FUNCTION int cr_object_seek_word(cr_instance *self, const void *address, uint
 CR_FUNCTION uint32_t cr_c_nrnran123_ipick(cr_instance *self, const void *address)
 {
     cr_object *stream = cr_object_of(self, address, CR_OBJECT_RANDOM123);
-    return stream ? cr_random_word(cr_stream_at(stream->values, 1, self->random_index)) : 1U << 31;
+    return stream ? cr_random_word(cr_stream_of(stream, self->random_index)) : 1U << 31;
 }
 
 CR_FUNCTION double cr_c_nrnran123_dblpick(cr_instance *self, const void *address)
@@ -191,8 +198,7 @@ CR_FUNCTION double cr_object_negexp(cr_instance *self, const void *address, doub
 CR_FUNCTION double cr_object_normal(cr_instance *self, const void *address, double mean, double deviation)
 {
     cr_object *stream = cr_object_of(self, address, CR_OBJECT_RANDOM123);
-    return stream ? cr_random_normal(cr_stream_at(stream->values, 1, self->random_index), mean, deviation)
-                  : 0.5;
+    return stream ? cr_random_normal(cr_stream_of(stream, self->random_index), mean, deviation) : 0.5;
 }
 
 #define cr_c_nrnran123_uniform(self, ...) cr_object_uniform(self, CR_C_THREE(__VA_ARGS__, 0.0, 1.0, 0))
@@ -205,7 +211,7 @@ CR_FUNCTION double cr_generator_fraction(const cr_object *generator, uint32_t gl
 {
     double *state = generator->values;
     if (generator->kind == CR_OBJECT_RANDOM123)
-        return cr_random_dpick(cr_stream_at(state, 1, global_index));
+        return cr_random_dpick(cr_stream_of(generator, global_index));
     uint32_t high = (uint32_t)state[CR_OBJECT_POSITION];
     double fraction = cr_c_nrnRan4dbl(&high, (uint32_t)state[CR_OBJECT_ID1]);
     state[CR_OBJECT_POSITION] = high;

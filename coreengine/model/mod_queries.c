@@ -68,7 +68,8 @@ bool cr_mod_reads_global(const cr_mechanism *mechanism, const char *name)
 
 static bool is_missing(const cr_mechanism *mechanism, const nmodl_variable *variable)
 {
-    return variable->scope == NMODL_FIELD && cr_mechanism_find_column(mechanism, variable->name, NULL) < 0;
+    return variable->scope == NMODL_FIELD && !variable->is_block &&
+           cr_mechanism_find_column(mechanism, variable->name, NULL) < 0;
 }
 
 static cr_status append_fields(cr_arena *arena, cr_mechanism *mechanism, const nmodl_info *info,

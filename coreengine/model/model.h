@@ -50,7 +50,9 @@ static inline bool cr_is_ion_current(int32_t column)
 /* A per-instance variable, under its name in the MOD text (no suffix). It takes `length` columns. Fields that
  * the text does not use are left alone. State that NEURON keeps elsewhere is held as fields too:
  *
- *   a RANDOM variable   length 4: id1, id2, id3, position (4 * seq + which)
+ *   a RANDOM variable   length 4: id1, id2, id3, position (4 * seq + which), plus 0.5 if stale
+ *   _block_NAME         length 4: the stale block of that RANDOM variable; see mechanisms/random.h
+ *   _scop_seed          mixed into the seeds of the streams that stand in for scop_random
  *   _global_NAME        in place of the GLOBAL with that hoc name, which no code may write
  *   _watch              one column per WATCH condition, in the text's order: a cr_watch_state
  *   _watch_flag         the same length: the flag that the condition sends

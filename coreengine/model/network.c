@@ -5,6 +5,7 @@
 #include "coreengine/model/network_templates.h"
 #include "coreengine/model/replicate.h"
 
+#include <math.h>
 #include <string.h>
 
 static const char purpose[] = "a network";
@@ -91,6 +92,21 @@ static void individualise_cells(const builder *b, int32_t p)
                      population->values + (size_t)v * (size_t)population->count);
 }
 
+/* A stale block would give all copies of a template the same first draws. */
+static void drop_stale_blocks(const builder *b)
+{
+    cr_model *model = b->copies.model;
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        const cr_mechanism_facts *facts = &b->templates.facts[m];
+        for (int32_t s = 0; s < facts->stream_count; s++)
+            for (int32_t i = 0; i < model->mechanisms[m].count; i++) {
+                double *position =
+                    cr_model_locate(model, (cr_ref){m, facts->streams[s] + CR_RANDOM_POSITION, i});
+                *position = floor(*position);
+            }
+    }
+}
+
 /* The cells of other ranks that may project here become external sources. */
 static cr_status add_remote_sources(const builder *b, cr_error *err)
 {
@@ -160,6 +176,7 @@ static cr_status build(builder *b, const cr_model *templates, int rank, int rank
         model->sources[s].recorded = model->sources[s].halts = false;
     for (int32_t p = 0; p < network->population_count; p++)
         individualise_cells(b, p);
+    drop_stale_blocks(b);
     CR_TRY(add_remote_sources(b, err));
     cr_projection *projections = CR_NEW(&model->arena, cr_projection, network->projection_spec_count);
     CR_TRY(cr_arena_check(&model->arena, purpose, err));

@@ -49,10 +49,10 @@ void cr_engine_destroy(cr_engine *engine)
 
 void cr_warn_of_shared_stream(const char *mechanism)
 {
-    cr_warn(
-        "%s draws from NEURON's one shared random stream (scop_random, exprand, normrand). Each instance "
-        "gets a Random123 stream instead, so results agree with NEURON's statistically, not spike for spike.",
-        mechanism);
+    cr_warn("%s draws from NEURON's one shared random stream (scop_random, exprand, normrand). Each instance "
+            "gets a stream of its own instead, so results agree with NEURON's statistically, not spike for "
+            "spike.",
+            mechanism);
 }
 
 static cr_status find_globals(cr_engine *engine, cr_error *err)

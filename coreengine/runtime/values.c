@@ -127,10 +127,13 @@ static threefry4x64_key_t mix_seed(threefry4x64_key_t seed, const void *bytes, s
 }
 
 /* Seeds the streams that stand in for scop_random. The ids are the mechanism's name, the instance's number
- * within its copy of the model, and the start time and rank, so that a later run draws new numbers. */
+ * within its copy of the model, and the start time and rank, so that a later run draws new numbers. The
+ * field _scop_seed, if there is one, brings in what set_seed did before the model was saved. */
 static void seed_streams(const cr_engine *engine, int32_t m, instance_set at, double *first)
 {
-    const char *text = engine->model->mechanisms[m].name;
+    const cr_mechanism *mechanism = &engine->model->mechanisms[m];
+    const char *text = mechanism->name;
+    int32_t seeds = cr_mechanism_find_column(mechanism, "_scop_seed", NULL);
     int rank = cr_rank(engine->options.exchange);
     threefry4x64_key_t name = mix_seed((threefry4x64_key_t){{0}}, text, strlen(text));
     threefry4x64_key_t start =
@@ -138,8 +141,9 @@ static void seed_streams(const cr_engine *engine, int32_t m, instance_set at, do
     for (int32_t k = 0; k < at.count; k++) {
         double *stream = first + at.slots[at.instances[k]];
         stream[0] = (uint32_t)name.v[0];
-        stream[at.stride] = at.instances[k] % (engine->model->mechanisms[m].count / engine->copies);
-        stream[2 * at.stride] = (uint32_t)start.v[0];
+        stream[at.stride] = at.instances[k] % (mechanism->count / engine->copies);
+        stream[2 * at.stride] =
+            (uint32_t)start.v[0] + (seeds < 0 ? 0 : column_of(mechanism, seeds)[at.instances[k]]);
     }
 }
 

@@ -67,10 +67,10 @@ static const nm_builtin builtins[] = {
     {"random_ipick", BI_RANDOM, 1, 1, "cr_random_ipick", 0},
     {"random_dpick", BI_RANDOM, 1, 1, "cr_random_dpick", 0},
 
-    {"scop_random", BI_SCOP, 0, 1, "cr_random_dpick", 0},
-    {"exprand", BI_SCOP, 1, 1, "cr_random_negexp", 0},
-    {"normrand", BI_SCOP, 2, 2, "cr_random_normal", 0},
-    {"poisrand", BI_SCOP, 1, 1, "cr_random_poisson", 0},
+    {"scop_random", BI_SCOP, 0, 1, "cr_scop_random", 0},
+    {"exprand", BI_SCOP, 1, 1, "cr_scop_exprand", 0},
+    {"normrand", BI_SCOP, 2, 2, "cr_scop_normrand", 0},
+    {"poisrand", BI_SCOP, 1, 1, "cr_scop_poisrand", 0},
 
     /* Internal functions that lowering inserts. No NMODL name begins with an underscore. */
     {"_at_time", BI_MATH, 3, 3, "cr_at_time", 3},

@@ -150,6 +150,16 @@ static bool follow_routine(flow *self, const nm_function *routine)
     return state.at_jumps || (routine->result && read_regs(self, routine->result, 0));
 }
 
+/* A call on a RANDOM variable may read its stale block, and random_setids may write it. */
+static void follow_block(flow *self, const nm_node *call)
+{
+    const nm_node *stream = call->items.items[0];
+    const nm_symbol *block = self->program->module->variables.items[stream->symbol->index + 1];
+    read_regs(self, block, -1);
+    if (strcmp(call->builtin->name, "random_setids") == 0)
+        write_regs(self, block, -1, true);
+}
+
 static bool follow_call(flow *self, const nm_node *call)
 {
     bool differs = false;
@@ -166,6 +176,8 @@ static bool follow_call(flow *self, const nm_node *call)
     self->program->builtins |= 1U << kind;
     if (kind == BI_RANDOM || kind == BI_SCOP)
         assign(self, call->items.items[0], true);
+    if (kind == BI_RANDOM)
+        follow_block(self, call);
     self->entry->prints |= kind == BI_PRINTF;
     self->entry->sets_voltage |= kind == BI_SET_VOLTAGE;
     return differs || (kind != BI_MATH && kind != BI_FUNCTION_TABLE);

@@ -77,7 +77,8 @@ static bool stays_in_place(const nm_program *program, int index)
     if (variable->in_verbatim && symbol->length)
         return false;
     bool aliased = module->pointers.count && (variable->use.observed || variable->use.driven);
-    return aliased || symbol->length > NM_MAX_TRACKED || symbol->flags & NM_RANDOM;
+    return aliased || symbol->length > NM_MAX_TRACKED ||
+           (symbol->flags & NM_RANDOM && symbol != module->scop_stream);
 }
 
 /* Whether a scratch variable is copied out: hoc can see it, and the last step of a run gives it a value. */

@@ -295,6 +295,11 @@ void nm_resolve_names(nmodl_module *module)
                     "the RANDOM variable %s can be neither declared again nor assigned", symbol->name);
         symbol->length = NM_STREAM_LENGTH;
         add_variable(module, symbol, NMODL_FIELD, symbol->name)->is_random = true;
+        nm_symbol *block = nm_new_symbol(module, nm_format(&module->context, "_block_%s", symbol->name),
+                                         SY_VARIABLE, symbol->at);
+        block->length = NM_STREAM_LENGTH;
+        block->flags = NM_RANDOM;
+        add_variable(module, block, NMODL_FIELD, block->name)->is_block = true;
     }
     for (int k = 0; k < module->symbols.count; k++) {
         nm_symbol *symbol = module->symbols.items[k];

@@ -149,13 +149,25 @@ const char *nm_spell_table(const nm_program *program, const nm_node *table, cons
                : nm_format(program->context, "%s[%d]", array, first);
 }
 
+/* The address of an array's first element, and the stride. */
+static const char *spell_strided(nm_writer *writer, const nm_symbol *array)
+{
+    const nm_program *program = writer->program;
+    nmodl_location location = program->code.locations[array->index];
+    if (!program->variables[array->index].in_place)
+        return nm_format(writer->context, "%s, 1", nm_spell_symbol(writer, array));
+    if (location.storage == NMODL_CONSTANT)
+        return nm_format(writer->context, "self->tables + %d, 1", location.offset);
+    return nm_format(writer->context, "&%s, self->stride", nm_spell_symbol(writer, array));
+}
+
 static const char *spell_stream(nm_writer *writer, const nm_symbol *stream)
 {
-    if (writer->program->variables[stream->index].in_place)
-        return nm_format(writer->context, "CR_STREAM(self, %d)",
-                         writer->program->code.locations[stream->index].offset);
-    return nm_format(writer->context, "cr_stream_at(%s, 1, self->random_index)",
-                     nm_spell_symbol(writer, stream));
+    if (stream == writer->module->scop_stream)
+        return nm_format(writer->context, "%s, self->random_index", nm_spell_symbol(writer, stream));
+    return nm_format(writer->context, "cr_stream_at(%s, %s, self->random_index)",
+                     spell_strided(writer, stream),
+                     spell_strided(writer, writer->module->variables.items[stream->index + 1]));
 }
 
 static const char *spell_pointing(nm_writer *writer, const nm_node *call)

@@ -243,9 +243,10 @@ static char *cuda_image(const char *source, int capability, bool compiles)
 static void nvrtc_takes_our_headers(void **state)
 {
     (void)state;
-    static const char source[] = "#include \"mechanisms/random.h\"\n"
-                                 "extern \"C\" __global__ void draw(double *x)\n"
-                                 "{ x[4] = cr_exp(cr_random_normal(cr_stream_at(x, 1, 0), x[5], x[6])); }";
+    static const char source[] =
+        "#include \"mechanisms/random.h\"\n"
+        "extern \"C\" __global__ void draw(double *x)\n"
+        "{ x[4] = cr_exp(cr_random_normal(cr_stream_at(x, 1, x, 1, 0), x[5], x[6])); }";
     cr_nvrtc nvrtc;
     cr_error err;
     if (cr_nvrtc_open(80, &nvrtc, &err) != CR_OK)

@@ -124,11 +124,18 @@ typedef struct {
 
 /* ---- Random numbers: gnu/Rand.hpp and the headers beside it ---- */
 
+/* A Random123 stream: gnu/nrnran123.cpp. */
+typedef struct {
+    uint32_t c[4]; /* seq, id3, id1, id2 */
+    uint32_t r[4]; /* the block */
+    char which_;
+} nrnran123_State;
+
 /* A generator. The union holds the members of the subclasses. */
 typedef struct {
     nrn_vptr vptr;
     union {
-        void *s_; /* NrnRandom123: its stream */
+        nrnran123_State *s_; /* NrnRandom123: its stream */
         struct {
             uint32_t ihigh_, orig_, ilow_;
         } MCellRan4;

@@ -152,6 +152,15 @@ static cr_status check_connections(cr_error *err)
     return known ? CR_OK : cr_neuron_mismatch(err, "NetCons");
 }
 
+static cr_status check_streams(cr_error *err)
+{
+    nrnran123_State stream[4] = {0}; /* room for a larger struct */
+    nrn.nrnran123_setids(stream, 1, 2, 3);
+    nrn.nrnran123_setseq(stream, 4 * 5 + 2);
+    bool known = memcmp(stream->c, (uint32_t[]){5, 3, 1, 2}, sizeof stream->c) == 0 && stream->which_ == 2;
+    return known ? CR_OK : cr_neuron_mismatch(err, "Random123 streams");
+}
+
 cr_status cr_neuron_bind(cr_error *err)
 {
     if (nrn.bound)
@@ -160,6 +169,7 @@ cr_status cr_neuron_bind(cr_error *err)
     CR_TRY(find_exports(err));
     CR_TRY(check_tables(err));
     CR_TRY(check_connections(err));
+    CR_TRY(check_streams(err));
     find_statics();
     nrn.function_type = nrn.hoc_table_lookup("fadvance", *nrn.hoc_built_in_symlist)->type;
     cr_warnings_give_once();

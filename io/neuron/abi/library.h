@@ -100,8 +100,6 @@
     X(nrnran123_set_globalindex, void, (uint32_t), "_Z25nrnran123_set_globalindexj") \
     X(nrn_fake_fire, void, (int, double, int), "_Z13nrn_fake_fireidi") \
     X(nrn_fast_imem_alloc, void, (void), "_Z19nrn_fast_imem_allocv") \
-    X(nrnran123_getids3, void, (void *, uint32_t *, uint32_t *, uint32_t *), "_Z17nrnran123_getids3P15nrnran123_StatePjS1_S1_") \
-    X(nrnran123_getseq, void, (void *, uint32_t *, char *), "_Z16nrnran123_getseqP15nrnran123_StatePjPc") \
     X(nrnran123_setids, void, (void *, uint32_t, uint32_t, uint32_t), "_Z16nrnran123_setidsP15nrnran123_Statejjj") \
     X(nrnran123_setseq, void, (void *, double), "_Z16nrnran123_setseqP15nrnran123_Stated") \
     X(scop_random, double, (void), "_Z11scop_randomv") \

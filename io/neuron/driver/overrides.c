@@ -1,6 +1,7 @@
 #include "io/neuron/driver/overrides.h"
 
 #include "io/neuron/driver/session.h"
+#include "io/neuron/snapshot/snapshot.h"
 
 #include <math.h>
 
@@ -23,6 +24,7 @@ static const char *impose_values(double dt, double celsius, int seed)
     double index = nrn.nrnran123_get_globalindex();
     bool new_seed = impose(&state->seed, &index, seed < 0 ? NAN : (double)seed);
     nrn.nrnran123_set_globalindex((uint32_t)index);
+    cr_snapshot_set_script_index(state->seed.active, (uint32_t)state->seed.own);
     return new_celsius ? "celsius" : new_seed ? "seed" : NULL;
 }
 

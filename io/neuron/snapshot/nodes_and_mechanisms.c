@@ -113,13 +113,6 @@ static void add_field(cr_mechanism *mechanism, const char *name, int32_t length)
     mechanism->column_count += length;
 }
 
-/* Whether the snapshot seeds this variable as a stream for scop_random. In a model that is to be run
- * elsewhere, the engine does. */
-static bool has_scop_stream(const cr_snapshot *snapshot, const nmodl_variable *variable)
-{
-    return variable->scope == NMODL_SCOP_STREAM && isfinite(snapshot->until);
-}
-
 static void list_fields(const cr_snapshot *snapshot, const cr_neuron_type *type, cr_mechanism *mechanism)
 {
     for (int f = 0; f < type->field_count; f++)
@@ -130,10 +123,11 @@ static void list_fields(const cr_snapshot *snapshot, const cr_neuron_type *type,
     const nmodl_info *info = type->info;
     if (!info)
         return;
-    for (int v = 0; v < info->variable_count; v++)
-        if (has_scop_stream(snapshot, &info->variables[v]) ||
-            (info->variables[v].is_random && info->variables[v].scope == NMODL_FIELD))
-            add_field(mechanism, info->variables[v].name, 4);
+    for (int v = 0; v < info->variable_count; v++) {
+        cr_field field = cr_stream_field(snapshot, &info->variables[v]);
+        if (field.name)
+            add_field(mechanism, field.name, field.length);
+    }
     if (info->watch_count) {
         add_field(mechanism, "_watch", info->watch_count);
         add_field(mechanism, "_watch_flag", info->watch_count);
@@ -169,17 +163,7 @@ static cr_status read_other_state(cr_snapshot *snapshot, const cr_live_mechanism
     }
     if (!type->info)
         return CR_OK;
-    for (int v = 0; v < type->info->variable_count; v++) {
-        const nmodl_variable *variable = &type->info->variables[v];
-        if (has_scop_stream(snapshot, variable))
-            cr_seed_scop_stream(live, mechanism->count, cr_columns_of(mechanism, variable->name));
-        if (!variable->is_random || variable->scope != NMODL_FIELD)
-            continue;
-        double *data = cr_columns_of(mechanism, variable->name);
-        for (int32_t i = 0; i < mechanism->count; i++)
-            cr_read_stream(live->pdata[i][type->random_dparams[v]].m_container, data + i,
-                           (size_t)mechanism->count);
-    }
+    cr_read_streams(snapshot, live, mechanism);
     if (type->info->watch_count)
         cr_read_watches(live, mechanism->count, cr_columns_of(mechanism, "_watch"));
     if (type->info->diffusing_count && mechanism->node)

@@ -59,3 +59,7 @@ void cr_neuron_cancel_exchange(void);
 
 /* Collective. Sends the spikes for other ranks that NEURON's own steps have left waiting. */
 void cr_neuron_flush_exchange(void);
+
+/* Says whether --seed has replaced the script's global index of Random123, `index`. The flag acts at once, as
+ * it does on a dataset: blocks that were made with the script's index are not used up first. */
+void cr_snapshot_set_script_index(bool seed_imposed, uint32_t index);

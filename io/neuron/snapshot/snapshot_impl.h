@@ -70,6 +70,8 @@ typedef struct {
     cr_arena arena;      /* for the types; never released */
     cr_list types;       /* of cr_neuron_type *, by number */
     Datum spare_netsend; /* stands in for a missing netsend dparam; queued SelfEvents point to it */
+    bool seed_imposed;   /* see cr_snapshot_set_script_index */
+    uint32_t script_index;
 
     /* The context of callbacks that take none: the visitors of a queue, and the handler of SIGABRT. */
     cr_snapshot *snapshot;
@@ -100,14 +102,18 @@ cr_status cr_read_scalars(cr_snapshot *snapshot, cr_error *err);
 
 /* Parts of cr_read_cells. Each fills a field's columns, which begin at `data`. */
 
-void cr_seed_scop_stream(const cr_live_mechanism *live, int32_t count, double *data);
 void cr_read_watches(const cr_live_mechanism *live, int32_t count, double *data);
 cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism, int type, double *data,
                             cr_error *err);
 
-/* Copy a Random123 stream's three ids and its position, which lie `stride` doubles apart in `state`. */
-void cr_read_stream(void *stream, double *state, size_t stride);
-void cr_write_stream(void *stream, const double *state, size_t stride);
+/* The field that a variable needs for a random stream; its name is NULL if it needs none. */
+cr_field cr_stream_field(const cr_snapshot *snapshot, const nmodl_variable *variable);
+void cr_read_streams(const cr_snapshot *snapshot, const cr_live_mechanism *live, cr_mechanism *mechanism);
+
+/* Copy a Random123 stream's ids and position, and its block if that is stale. The
+ * doubles of `state` and of `block` lie `stride` apart. */
+void cr_read_stream(const nrnran123_State *live, double *state, double *block, size_t stride);
+void cr_write_stream(nrnran123_State *live, const double *state, const double *block, size_t stride);
 
 /* The parts of writing, in order. Only the first two can fail, and they change nothing in NEURON. */
 cr_status cr_check_verbatim_state(const cr_snapshot *snapshot, cr_error *err);

@@ -2,6 +2,7 @@
  * doubles. */
 #include "io/neuron/snapshot/verbatim_objects.h"
 
+#include "mechanisms/random.h"
 #include "mechanisms/verbatim_encoding.h"
 
 #include <string.h>
@@ -88,7 +89,7 @@ static cr_status read_random(verbatim_object object, int32_t *kind, double *stat
         return cr_neuron_mismatch(err, "Random");
     if (strcmp(cr_neuron_class_name(generator->vptr), "NrnRandom123") == 0) {
         *kind = CR_OBJECT_RANDOM123;
-        cr_read_stream(generator->s_, state + CR_OBJECT_ID1, 1);
+        cr_read_stream(generator->s_, state + CR_OBJECT_ID1, state + CR_OBJECT_RANDOM_DOUBLES, 1);
     } else if (strcmp(cr_neuron_class_name(generator->vptr), "MCellRan4") == 0 && nrn.mcell_lowindex) {
         *kind = CR_OBJECT_MCELLRAN4;
         state[CR_OBJECT_ID1] = generator->MCellRan4.ilow_ ? generator->MCellRan4.ilow_ : nrn.mcell_lowindex();
@@ -153,12 +154,13 @@ static cr_status read_object(reader *self, verbatim_object object, cr_error *err
             "each instance its own",
             object.mechanism->name, object.variable->name);
     int32_t kind = CR_OBJECT_RANDOM123;
-    double state[CR_OBJECT_RANDOM_DOUBLES] = {[CR_OBJECT_SECOND] = 1};
+    double state[CR_OBJECT_RANDOM_DOUBLES + CR_RANDOM_BLOCK_WORDS] = {[CR_OBJECT_SECOND] = 1};
     if (hoc_kind)
         CR_TRY(read_random(object, &kind, state, err));
     else
-        cr_read_stream(object.address, state + CR_OBJECT_ID1, 1);
-    append(self, kind, state, CR_OBJECT_RANDOM_DOUBLES);
+        cr_read_stream(object.address, state + CR_OBJECT_ID1, state + CR_OBJECT_RANDOM_DOUBLES, 1);
+    bool stale = cr_random_is_stale(state[CR_OBJECT_POSITION]);
+    append(self, kind, state, CR_OBJECT_RANDOM_DOUBLES + (stale ? CR_RANDOM_BLOCK_WORDS : 0));
     return CR_OK;
 }
 
@@ -242,7 +244,7 @@ cr_status cr_verbatim_objects_check(const cr_snapshot *snapshot, int32_t m, cons
 static void write_random(Rand *random, int32_t kind, const double *state)
 {
     if (kind == CR_OBJECT_RANDOM123)
-        cr_write_stream(random->gen->s_, state + CR_OBJECT_ID1, 1);
+        cr_write_stream(random->gen->s_, state + CR_OBJECT_ID1, state + CR_OBJECT_RANDOM_DOUBLES, 1);
     else
         random->gen->MCellRan4.ihigh_ = (uint32_t)state[CR_OBJECT_POSITION];
     if (state[CR_OBJECT_DISTRIBUTION] == CR_OBJECT_NORMAL ||
@@ -268,6 +270,7 @@ void cr_verbatim_objects_write(const cr_snapshot *snapshot, int32_t m, const nmo
         else if (cr_map_find(&objects->kind_of_address, (uintptr_t)address))
             write_random(address, found.kind, found.values);
         else
-            cr_write_stream(address, found.values + CR_OBJECT_ID1, 1);
+            cr_write_stream(address, found.values + CR_OBJECT_ID1, found.values + CR_OBJECT_RANDOM_DOUBLES,
+                            1);
     }
 }
