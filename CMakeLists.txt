@@ -31,9 +31,8 @@ if(CORERUN_SANITIZE OR CORERUN_FUZZ)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
-set(system_libraries OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
+set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
 
 # Everything but main(), with its internals in view: the command and the unit tests link this.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS nmodl_out/*.c coreengine/*.c io/*.c)
@@ -55,6 +54,7 @@ include(mechanisms/builtin/Embed.cmake)
 add_library(corerun_library SHARED $<TARGET_OBJECTS:corerun_core>)
 set_target_properties(corerun_library PROPERTIES OUTPUT_NAME corerun EXPORT_NAME corerun)
 target_link_libraries(corerun_library PRIVATE ${system_libraries})
+target_link_options(corerun_library PRIVATE LINKER:-z,nodelete) # its threads outlast a dlclose
 include(cmake/Exports.cmake)
 
 add_executable(corerun_command io/cli/main.c)

@@ -1,8 +1,10 @@
 /* The CPU: a thread takes one tile at a time, as vector code or, for tests, as the lanes of a GPU block. */
 #include "coreengine/backend/backend.h"
 #include "coreengine/backend/gpu_emulator.h"
+#include "coreengine/base/parallel.h"
+#include "coreengine/base/warning.h"
 
-#include <omp.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,7 +17,6 @@ enum {
     EMULATED_TILE_NODES = 600,
     EMULATED_SHARED_BYTES = 48 * 1024,
     TILES_PER_THREAD = 4,
-    SHARES_PER_THREAD = 64, /* chunks of tiles; so many that a slow core delays no other */
     MAX_THREADS = 1024,
     CACHE_LINE = 64,
     HUGE_PAGE = 2 << 20,
@@ -30,7 +31,7 @@ typedef struct {
 typedef struct {
     cr_backend base;
     int threads;
-    bool exact;
+    bool exact, quiet;
     cr_cpu_module *module;
     cr_cpu_function *kernel;
     cr_device_state state;
@@ -141,22 +142,46 @@ static bool run_block(cpu_backend *cpu, worker *own, const cr_launch *launch, in
     return in_step;
 }
 
+typedef struct {
+    cpu_backend *cpu;
+    const cr_launch *launch;
+    int32_t first_tile; /* of a group */
+    int shares;         /* of the routing */
+    atomic_bool out_of_step;
+} launch_loop;
+
+static void run_loop(launch_loop *loop, int32_t count, cr_loop_body *body)
+{
+    cpu_backend *cpu = loop->cpu;
+    int threads = cr_parallel_for(cpu->threads, count, body, loop);
+    if (threads < cpu->threads && !cpu->quiet) {
+        cr_warn("only %d of the %d threads could be started: memory or the number of processes is limited",
+                threads, cpu->threads);
+        cpu->quiet = true;
+    }
+}
+
+static void run_tile(void *context, int32_t index, int thread)
+{
+    launch_loop *loop = context;
+    if (!run_block(loop->cpu, &loop->cpu->workers[thread], loop->launch, loop->first_tile + index))
+        loop->out_of_step = true;
+}
+
 static bool run_group(cpu_backend *cpu, const cr_tile_group *group, cr_launch launch)
 {
-    int32_t end = group->first_tile + group->tile_count;
-    bool in_step = true;
     launch.workspace_size = group->resident ? 0 : group->workspace;
-    if (cpu->threads == 1 || group->tile_count == 1) {
-        for (int32_t tile = group->first_tile; tile < end; tile++)
-            in_step &= run_block(cpu, cpu->workers, &launch, tile);
-        return in_step;
-    }
-    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): the analyser does not read OpenMP's clauses */
-    int32_t share = 1 + group->tile_count / (SHARES_PER_THREAD * cpu->threads);
-#pragma omp parallel for schedule(dynamic, share) num_threads(cpu->threads) reduction(& : in_step)
-    for (int32_t tile = group->first_tile; tile < end; tile++)
-        in_step &= run_block(cpu, &cpu->workers[omp_get_thread_num()], &launch, tile);
-    return in_step;
+    launch_loop loop = {cpu, &launch, .first_tile = group->first_tile};
+    run_loop(&loop, group->tile_count, run_tile);
+    return !loop.out_of_step;
+}
+
+static void route_share(void *context, int32_t share, int thread)
+{
+    (void)thread;
+    const launch_loop *loop = context;
+    cr_lane lane = {.lane = share, .lanes = loop->shares};
+    loop->cpu->kernel(&loop->cpu->state, loop->launch, &lane);
 }
 
 static void route(cpu_backend *cpu, const cr_launch *launch)
@@ -164,12 +189,8 @@ static void route(cpu_backend *cpu, const cr_launch *launch)
     const cr_device_status *status = cpu->state.status;
     uint64_t work = launch->kind == CR_LAUNCH_SCAN ? status->window[1 - launch->parity].pending_spike_count
                                                    : status->window[launch->parity].per_window_count;
-    int shares = work < WORTH_THREADS ? 1 : cpu->threads;
-#pragma omp parallel for num_threads(shares) if (shares > 1)
-    for (int share = 0; share < shares; share++) {
-        cr_lane lane = {.lane = share, .lanes = shares};
-        cpu->kernel(&cpu->state, launch, &lane);
-    }
+    launch_loop loop = {cpu, launch, .shares = work < WORTH_THREADS ? 1 : cpu->threads};
+    run_loop(&loop, loop.shares, route_share);
 }
 
 static cr_status run_launch(cr_backend *self, const cr_launch *launch, cr_error *err)
@@ -221,6 +242,7 @@ cr_status cr_cpu_backend_create(const cr_engine_options *options, cr_backend **o
     bool lanes = options->device == CR_DEVICE_EMULATED_GPU;
     cpu->threads = threads;
     cpu->exact = options->exact;
+    cpu->quiet = options->quiet;
     cpu->base = (cr_backend){.request = {.lanes = lanes,
                                          .tile_cost = lanes ? EMULATED_TILE_NODES : TILE_NODES,
                                          .min_tiles = threads > 1 ? threads * TILES_PER_THREAD : 1,

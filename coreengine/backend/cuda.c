@@ -3,8 +3,8 @@
  * loaded while another runs. */
 #include "coreengine/backend/backend.h"
 #include "coreengine/backend/cuda_driver.h"
+#include "coreengine/base/parallel.h"
 
-#include <omp.h>
 #include <stdlib.h>
 
 /* A kernel may take 128 registers a thread: spills cost more than the occupancy that they would buy. Tiles
@@ -330,7 +330,7 @@ cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **
         destroy(&gpu->base);
         return status;
     }
-    int cores = omp_get_num_procs();
+    int cores = cr_core_count();
     int blocks = gpu->limits.registers_per_sm / (MAX_REGISTERS * USUAL_LANES);
     gpu->base.request =
         (cr_plan_request){.lanes = true,

@@ -1,6 +1,8 @@
 /* Sorts the connections by source and delay, for kernel/route.h. */
 #include "coreengine/plan/plan.h"
 
+#include "coreengine/base/parallel.h"
+
 #include <stdlib.h>
 
 enum { WORTH_THREADS = 1 << 20 };
@@ -15,6 +17,15 @@ static int by_delay(const void *left, const void *right)
 static bool is_routed(const cr_connections *all, int32_t c)
 {
     return all->source[c] >= 0 && all->mechanism[c] >= 0;
+}
+
+static void sort_routes(void *context, int32_t source, int thread)
+{
+    (void)thread;
+    const cr_plan *plan = context;
+    const cr_sender *sender = &plan->senders[source];
+    qsort(plan->routes + sender->first_route, (size_t)(sender->end_route - sender->first_route),
+          sizeof *plan->routes, by_delay);
 }
 
 cr_status cr_plan_route(const cr_model *model, cr_plan *plan, cr_error *err)
@@ -42,10 +53,7 @@ cr_status cr_plan_route(const cr_model *model, cr_plan *plan, cr_error *err)
             (cr_route){all->delay[c], target->queue[all->instance[c]], target->slot[all->instance[c]],
                        all->first_weight[c], all->mechanism[c]};
     }
-#pragma omp parallel for schedule(dynamic, 256)                                                              \
-    num_threads(plan->request.threads) if (plan->route_count > WORTH_THREADS)
-    for (int32_t s = 0; s < model->source_count; s++)
-        qsort(routes + senders[s].first_route, (size_t)(senders[s].end_route - senders[s].first_route),
-              sizeof *routes, by_delay);
+    cr_parallel_for(plan->route_count > WORTH_THREADS ? plan->request.threads : 1, model->source_count,
+                    sort_routes, plan);
     return CR_OK;
 }

@@ -1,4 +1,5 @@
 /* Copies numbers between the model's order and the tiles'. */
+#include "coreengine/base/parallel.h"
 #include "coreengine/comm/collective.h"
 #include "coreengine/runtime/engine_impl.h"
 
@@ -324,6 +325,26 @@ static void load_constants(const cr_engine *engine, cr_staging staging)
     }
 }
 
+typedef struct {
+    const cr_engine *engine;
+    cr_staging staging;
+    cr_model *model; /* to store into */
+} tile_loop;
+
+static void for_each_tile(tile_loop *loop, cr_loop_body *body)
+{
+    const cr_plan *plan = &loop->engine->plan;
+    cr_parallel_for(plan->value_count > WORTH_THREADS ? plan->request.threads : 1, plan->tile_count, body,
+                    loop);
+}
+
+static void load_one_tile(void *context, int32_t tile, int thread)
+{
+    (void)thread;
+    const tile_loop *loop = context;
+    load_tile(view_of(loop->engine, loop->staging, tile));
+}
+
 void cr_values_load(const cr_engine *engine, cr_staging staging)
 {
     const cr_model *model = engine->model;
@@ -340,10 +361,7 @@ void cr_values_load(const cr_engine *engine, cr_staging staging)
                (size_t)plan->replica_shared_count * sizeof *staging.replica_shared);
         load_constants(engine, staging);
     }
-#pragma omp parallel for schedule(guided)                                                                    \
-    num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
-    for (int32_t tile = 0; tile < plan->tile_count; tile++)
-        load_tile(view_of(engine, staging, tile));
+    for_each_tile(&(tile_loop){engine, staging, NULL}, load_one_tile);
 }
 
 static void store_instances(const tile_view *p, int32_t m, cr_mechanism *mechanism)
@@ -454,6 +472,13 @@ static cr_status store_common(cr_engine *engine, int32_t m, cr_staging staging, 
     return CR_OK;
 }
 
+static void store_one_tile(void *context, int32_t tile, int thread)
+{
+    (void)thread;
+    const tile_loop *loop = context;
+    store_tile(view_of(loop->engine, loop->staging, tile), loop->model);
+}
+
 cr_status cr_values_store(cr_engine *engine, cr_staging staging, cr_model *model, cr_error *err)
 {
     const double *values = staging.values;
@@ -465,10 +490,7 @@ cr_status cr_values_store(cr_engine *engine, cr_staging staging, cr_model *model
         memcpy(model->connections.weights, staging.weights, (size_t)plan->scalars * sizeof *values);
     if (model->scalar_count)
         memcpy(model->scalars, values + plan->scalars, (size_t)model->scalar_count * sizeof *values);
-#pragma omp parallel for schedule(guided)                                                                    \
-    num_threads(plan->request.threads) if (plan->value_count > WORTH_THREADS)
-    for (int32_t tile = 0; tile < plan->tile_count; tile++)
-        store_tile(view_of(engine, staging, tile), model);
+    for_each_tile(&(tile_loop){engine, staging, model}, store_one_tile);
     for (int32_t n = 0; engine->step > model->step && n < model->nodes.count; n++)
         model->nodes.v[n] = model->nodes.v[plan->stand_in[n]];
     model->t = engine->t;

@@ -1,11 +1,12 @@
 /* corerun check: whether MOD files translate and compile for the CPU and for a GPU. */
 #include "io/cli/commands.h"
 
+#include "coreengine/base/parallel.h"
 #include "coreengine/base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <omp.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -19,6 +20,7 @@ typedef struct {
 
 typedef struct {
     cr_error cpu, gpu; /* CR_ERR_DEVICE for the GPU means that there is no NVRTC */
+    bool is_ready;
 } verdict;
 
 typedef struct {
@@ -126,20 +128,40 @@ static cr_status add_argument(file_list *files, const char *path, cr_error *err)
     return files->count > before ? CR_OK : cr_error_set(err, CR_ERR_INPUT, "%s holds no .mod files", path);
 }
 
-static bool check_all(const char *const *paths, int count, int threads)
+typedef struct {
+    const char *const *paths;
+    verdict *verdicts; /* one more than there are paths */
+    pthread_mutex_t lock;
+    int reported;
+    tally counts;
+} check_loop;
+
+/* Files are judged side by side, and reported in order. */
+static void check_file(void *context, int32_t index, int thread)
 {
-    tally counts = {0};
-#pragma omp parallel for ordered schedule(dynamic) num_threads(threads < count ? threads : count)
-    for (int k = 0; k < count; k++) {
-        verdict found = {0};
-        judge(paths[k], &found);
-#pragma omp ordered
-        report(paths[k], &found, &counts);
-    }
+    (void)thread;
+    check_loop *loop = context;
+    judge(loop->paths[index], &loop->verdicts[index]);
+    pthread_mutex_lock(&loop->lock);
+    loop->verdicts[index].is_ready = true;
+    for (; loop->verdicts[loop->reported].is_ready; loop->reported++)
+        report(loop->paths[loop->reported], &loop->verdicts[loop->reported], &loop->counts);
+    pthread_mutex_unlock(&loop->lock);
+}
+
+static cr_status check_all(file_list *files, int threads, bool *passed, cr_error *err)
+{
+    int count = files->count;
+    check_loop loop = {files->paths, CR_NEW(&files->arena, verdict, count + 1), PTHREAD_MUTEX_INITIALIZER,
+                       .reported = 0};
+    CR_TRY(cr_arena_check(&files->arena, "the verdicts", err));
+    cr_parallel_for(threads < count ? threads : count, count, check_file, &loop);
+    const tally counts = loop.counts;
     if (counts.no_gpu_compiler.status != CR_OK)
         printf("Nothing was compiled for a GPU: %s\n", counts.no_gpu_compiler.message);
     printf("%d file%s: %d for CPU, %d for GPU\n", count, count == 1 ? "" : "s", counts.on_cpu, counts.on_gpu);
-    return counts.on_gpu == count;
+    *passed = counts.on_gpu == count;
+    return CR_OK;
 }
 
 cr_status cr_command_check(const cr_settings *settings, bool *passed, cr_error *err)
@@ -151,9 +173,10 @@ cr_status cr_command_check(const cr_settings *settings, bool *passed, cr_error *
             cr_error_set(err, CR_ERR_INPUT, "name the MOD files or folders: corerun check FILES-OR-DIRS");
     for (int k = 0; k < settings->arguments.count && status == CR_OK; k++)
         status = add_argument(&files, settings->arguments.items[k], err);
-    *passed = status == CR_OK &&
-              check_all(files.paths, files.count,
-                        settings->engine.threads ? settings->engine.threads : omp_get_max_threads());
+    if (status == CR_OK)
+        status =
+            check_all(&files, settings->engine.threads ? settings->engine.threads : cr_default_thread_count(),
+                      passed, err);
     cr_arena_release(&files.arena);
     return status;
 }

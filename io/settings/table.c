@@ -1,11 +1,11 @@
 /* Every flag, CoreNEURON's and ours: where its value goes, and which ways in obey it. */
 #include "io/settings/table.h"
 
+#include "coreengine/base/parallel.h"
 #include "coreengine/base/warning.h"
 
 #include <limits.h>
 #include <math.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -122,16 +122,6 @@ void cr_settings_forget(cr_settings *settings, const char *name)
     settings->given &= ~cr_flag_bit(f);
 }
 
-static int threads_of_machine(void)
-{
-    const char *asked = getenv("OMP_NUM_THREADS");
-    int64_t count = 0;
-    if (asked && cr_text_to_integer(asked, 1, 4096, &count))
-        return (int)count;
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
 cr_status cr_settings_finish(cr_settings *settings, cr_way way, cr_error *err)
 {
     for (const cr_flag *f = cr_flags; f->ways; f++) {
@@ -148,7 +138,7 @@ cr_status cr_settings_finish(cr_settings *settings, cr_way way, cr_error *err)
                               : settings->gpu       ? CR_DEVICE_GPU
                                                     : CR_DEVICE_CPU;
     if (settings->threading && !settings->engine.threads)
-        settings->engine.threads = threads_of_machine();
+        settings->engine.threads = cr_default_thread_count();
     return CR_OK;
 }
 
