@@ -65,6 +65,37 @@ char *cr_text_word(char **cursor, const char *separators)
     return *word ? word : NULL;
 }
 
+char *cr_text_field(char **cursor, char delimiter)
+{
+    char *field = *cursor + (delimiter == ' ' ? strspn(*cursor, " \t") : 0), *at = field, *kept = field;
+    if (!*at)
+        return NULL;
+    for (bool quoted = false; *at && (quoted || !(*at == delimiter || (delimiter == ' ' && *at == '\t')));
+         at++)
+        if (*at == '"')
+            quoted = !quoted;
+        else
+            *kept++ = *at;
+    *cursor = *at ? at + 1 : at;
+    *kept = '\0';
+    return cr_text_trim(field);
+}
+
+bool cr_text_has_decimal_comma(const char *line)
+{
+    static const char separators[] = " \t;\"";
+    int fields = 0;
+    bool found = false;
+    while (*(line += strspn(line, separators))) {
+        int length = (int)strcspn(line, separators), whole = (int)strspn(line, "+-0123456789");
+        int fraction = whole && line[whole] == ',' ? (int)strspn(line + whole + 1, "0123456789eE+-") : 0;
+        found |= fraction && whole + 1 + fraction == length;
+        fields++;
+        line += length;
+    }
+    return found && fields > 1;
+}
+
 /* Reads to the end, since a pipe has no size. */
 static cr_status read_stream(cr_arena *arena, FILE *file, char **bytes, size_t *size, cr_error *err)
 {

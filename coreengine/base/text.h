@@ -22,6 +22,13 @@ char *cr_text_trim(char *text); /* cuts white space from both ends, in place */
 /* Cuts the next word off *cursor, in place. Runs of `separators` count as one. NULL at the end. */
 char *cr_text_word(char **cursor, const char *separators);
 
+/* Cuts the next field of a CSV row off *cursor, in place, without its quotes and padding. It may be empty,
+ * unless the delimiter is a space, which stands for any run of white space. NULL at the end. */
+char *cr_text_field(char **cursor, char delimiter);
+
+/* Whether a row that is separated by something else has a field such as 12,5. */
+bool cr_text_has_decimal_comma(const char *line);
+
 /* A file's bytes, with a NUL after them. */
 cr_status cr_text_read_file(cr_arena *arena, const char *path, char **bytes, size_t *size, cr_error *err);
 

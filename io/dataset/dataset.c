@@ -7,6 +7,7 @@
 #include "coreengine/model/mod_queries.h"
 #include "coreengine/model/network.h"
 #include "io/dataset/part.h"
+#include "io/dataset/unknown_names.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -228,6 +229,7 @@ typedef struct {
     double total;
     cr_model **models;
     int32_t model_count;
+    bool begins_a_part; /* so this rank gives the warnings about that part */
 } reader;
 
 static int owner_at(const reader *r, double cost)
@@ -256,6 +258,7 @@ static void read_own_blocks(reader *r, cr_h5 *part, double start, double cost)
         return;
     *model = r->settings;
     r->models[r->model_count++] = model;
+    r->begins_a_part |= first == 0;
     cr_part_read(part, count, first, end, model);
     if (!cr_h5_ok(part))
         return;
@@ -317,6 +320,7 @@ static void read_network(reader *r, cr_h5 *index, const cr_network *network)
         cr_h5_fail(index, "attribute initialised", "must be 0 in a dataset with populations");
     read_own_blocks(&whole, index, 0, 1);
     cr_model *templates = r->models[0];
+    r->begins_a_part = r->rank == 0;
     if (cr_h5_ok(index)) {
         index->status = cr_network_expand(network, templates, r->rank, r->ranks, r->models, index->err);
         if (cr_h5_ok(index))
@@ -351,6 +355,8 @@ cr_status cr_dataset_read(const char *directory, const cr_exchange *exchange, cr
     }
     if (cr_h5_ok(&index))
         index.status = merge_models(&r, directory, out, err);
+    if (cr_h5_ok(&index) && r.begins_a_part)
+        cr_dataset_warn_of_unknown_names(*out, directory);
     for (int32_t k = 0; *out && !r.initialised && k < (*out)->event_count; k++)
         if ((*out)->events[k].kind != CR_EVENT_SPIKE)
             cr_h5_fail(&index, "attribute initialised",

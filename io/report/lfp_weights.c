@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char separators[] = " \t,;\"";
+
 static int by_compartment(const void *left, const void *right)
 {
     const cr_lfp_row *a = left, *b = right;
@@ -19,16 +21,44 @@ static bool is_index(double value)
     return value >= 0 && value <= INT32_MAX && value == floor(value);
 }
 
+/* A header must not put the gid or the compartment elsewhere, as a column of row numbers would. */
+static cr_status check_header(const char *header, cr_error *err)
+{
+    const char *gid = strcasestr(header, "gid"), *compartment = strcasestr(header, "comp");
+    bool is_table = strpbrk(header, ",;\t") || !strpbrk(header, ":=");
+    if (gid && compartment && is_table &&
+        (compartment < gid || strcspn(header, ",;\t") < (size_t)(gid - header)))
+        return cr_error_set(err, CR_ERR_INPUT,
+                            "the first column must be the gid, and the second the compartment");
+    return CR_OK;
+}
+
+/* A line of words before the first row. One that goes on with two numbers is a damaged row. */
+static cr_status read_heading(char *line, cr_error *err)
+{
+    CR_TRY(check_header(line, err));
+    const char *first = cr_text_word(&line, separators);
+    int words = 0, numbers = 0;
+    for (const char *word; (word = cr_text_word(&line, separators)); words++)
+        numbers += cr_text_to_double(word, &(double){0});
+    return numbers < 2 || numbers < words ? CR_OK
+                                          : cr_error_set(err, CR_ERR_INPUT, "'%.40s' is not a number", first);
+}
+
 /* The line's numbers go to *numbers, which moves past them. */
 static cr_status read_line(char *line, double **numbers, cr_lfp_weights *matrix, cr_error *err)
 {
     double *row = *numbers;
     int32_t count = 0;
     line[strcspn(line, "#")] = '\0';
-    for (char *word; (word = cr_text_word(&line, " \t,\"")); count++)
+    char first = line[strspn(line, separators)];
+    if (first && !matrix->count && !strchr("0123456789+-.", first))
+        return read_heading(line, err);
+    if (cr_text_has_decimal_comma(line))
+        return cr_error_set(err, CR_ERR_INPUT, "there is a comma in a number; write 0.5, not 0,5");
+    for (char *word; (word = cr_text_word(&line, separators)); count++)
         if (!cr_text_to_double(word, &row[count])) {
-            bool is_header = !count && !matrix->count && !strchr("0123456789+-.", *word);
-            return is_header ? CR_OK : cr_error_set(err, CR_ERR_INPUT, "'%.40s' is not a number", word);
+            return cr_error_set(err, CR_ERR_INPUT, "'%.40s' is not a number", word);
         } else if (!isfinite(row[count])) {
             return cr_error_set(err, CR_ERR_INPUT, "a number is %g", row[count]);
         }
@@ -52,7 +82,7 @@ cr_status cr_lfp_weights_read(cr_arena *arena, const char *path, cr_lfp_weights 
     size_t rows = 1, words = 1;
     for (const char *at = lines.next; at < lines.end; at++) {
         rows += *at == '\n' || *at == '\r';
-        words += strchr(" \t,\"\r\n", *at) != NULL;
+        words += strchr(separators, *at) || *at == '\n' || *at == '\r';
     }
     double *numbers = CR_NEW(arena, double, words);
     *matrix = (cr_lfp_weights){.rows = CR_NEW(arena, cr_lfp_row, rows)};

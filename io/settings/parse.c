@@ -1,9 +1,14 @@
 /* Flags into settings, from words, a text or a configuration file. */
 #include "io/settings/table.h"
 
+#include "coreengine/base/spelling.h"
+
+#include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 static cr_status append(cr_arena *arena, cr_words *list, const char *word, cr_error *err)
 {
@@ -72,6 +77,27 @@ static cr_status store(cr_settings *settings, const cr_flag *f, const char *valu
     }
 }
 
+/* The flag whose name is near these `length` characters, or NULL. */
+static const char *near_flag(const char *name, size_t length)
+{
+    char typed[64];
+    snprintf(typed, sizeof typed, "%.*s", (int)length, name);
+    cr_spelling spelling = {.typed = typed};
+    for (const cr_flag *f = cr_flags; f->name; f++)
+        cr_spelling_consider(&spelling, f->name);
+    return spelling.best;
+}
+
+static cr_status no_such_flag(const char *dashes, const char *name, size_t length, cr_error *err)
+{
+    const char *near = near_flag(name, length);
+    if (near)
+        return cr_error_set(err, CR_ERR_INPUT, "there is no flag %s%.*s; did you mean --%s?", dashes,
+                            (int)length, name, near);
+    return cr_error_set(err, CR_ERR_INPUT, "there is no flag %s%.*s; see corerun --help", dashes, (int)length,
+                        name);
+}
+
 /* Takes off a pair of quotes, and a comment after the value. */
 static char *config_value(char *text)
 {
@@ -99,8 +125,11 @@ static cr_status read_config_line(cr_settings *settings, char *line, cr_error *e
     const char *value = equals ? config_value(equals + 1) : "true";
     const char *name = cr_text_trim(line + strspn(line, "-"));
     const cr_flag *f = cr_flag_find(name, strlen(name));
+    size_t first_word = strcspn(name, " \t:,;");
+    if (!f && cr_flag_find(name, first_word))
+        return cr_error_set(err, CR_ERR_INPUT, "expected %.*s=VALUE", (int)first_word, name);
     if (!f)
-        return cr_error_set(err, CR_ERR_INPUT, "there is no flag --%s", name);
+        return no_such_flag("--", name, strlen(name), err);
     if (!equals && f->type != CR_FLAG_SWITCH)
         return cr_error_set(err, CR_ERR_INPUT, "--%s needs a value", f->name);
     if (!*value || (settings->given & cr_flag_bit(f)))
@@ -127,21 +156,48 @@ static const cr_flag *find_letter(char letter)
     return NULL;
 }
 
-/* Takes the flag at words[*at], and its value if that is the next word. */
+/* Whether a word such as -celcius is a misspelt long flag, rather than a letter with its value attached. */
+static bool is_misspelt(const cr_flag *letter, const char *word, const char *next)
+{
+    const char *value = word + 2;
+    if (!*value || *value == '=')
+        return false;
+    if (letter->type == CR_FLAG_SWITCH)
+        return parse_switch(letter, value, &(bool){0}, &(cr_error){0}) != CR_OK;
+    if (letter->type != CR_FLAG_PATH)
+        return isalpha((unsigned char)*value);
+    return near_flag(word + 1, strcspn(word + 1, "=")) && (strchr(word, '=') || (next && *next != '-'));
+}
+
+/* In --gpu false, the second word would be an argument. To take it would turn --gpu 0 into the CPU. */
+static cr_status check_word_after_switch(const cr_flag *f, const char *next, cr_error *err)
+{
+    if (!next || parse_switch(f, next, &(bool){0}, &(cr_error){0}) != CR_OK || access(next, F_OK) == 0)
+        return CR_OK;
+    return cr_error_set(err, CR_ERR_INPUT, "'%s' cannot follow --%s; write --%s alone, or --%s=false", next,
+                        f->name, f->name, f->name);
+}
+
+/* Takes the flag at words[*at], and its value if that is the next word. A long flag may have one dash. */
 static cr_status parse_flag(cr_settings *settings, int count, const char *const *words, int *at,
                             cr_error *err)
 {
-    const char *word = words[*at];
-    bool is_long = word[1] == '-';
-    size_t length = is_long ? strcspn(word, "=") : 2;
-    const cr_flag *f = is_long ? cr_flag_find(word + 2, length - 2) : find_letter(word[1]);
+    const char *word = words[*at], *next = *at + 1 < count ? words[*at + 1] : NULL;
+    size_t dashes = word[1] == '-' ? 2 : 1, length = strcspn(word, "=");
+    const cr_flag *f = cr_flag_find(word + dashes, length - dashes);
+    const cr_flag *letter = f || dashes == 2 ? NULL : find_letter(word[1]);
+    if (letter && !is_misspelt(letter, word, next)) {
+        f = letter;
+        length = 2;
+    }
     if (!f)
-        return cr_error_set(err, CR_ERR_INPUT, "there is no flag %.*s; see corerun --help",
-                            (int)strcspn(word, "="), word);
+        return no_such_flag(dashes == 2 ? "--" : "-", word + dashes, length - dashes, err);
     const char *value = word[length] ? word + length + (word[length] == '=') : NULL;
-    if (!value && f->type == CR_FLAG_SWITCH)
+    if (!value && f->type == CR_FLAG_SWITCH) {
+        CR_TRY(check_word_after_switch(f, next, err));
         value = "true";
-    if (!value && *at + 1 < count && strncmp(words[*at + 1], "--", 2) != 0)
+    }
+    if (!value && next && strncmp(next, "--", 2) != 0)
         value = words[++*at];
     if (!value)
         return cr_error_set(err, CR_ERR_INPUT, "--%s needs a value", f->name);

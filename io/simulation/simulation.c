@@ -4,6 +4,7 @@
 #include "coreengine/comm/collective.h"
 #include "coreengine/model/trim.h"
 #include "io/output/checkpoint.h"
+#include "io/output/pattern.h"
 #include "io/simulation/open_model.h"
 
 #include <math.h>

@@ -3,6 +3,7 @@
  * directory. It must give a model or a message, and a model must survive being cut into blocks and read back,
  * and being run. */
 #include "io/dataset/dataset.h"
+#include "io/output/pattern.h"
 #include "io/report/columns.h"
 #include "io/simulation/open_model.h"
 

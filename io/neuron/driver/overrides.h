@@ -2,7 +2,7 @@
  * hold for its initialisation, for the way it counts steps, and for the steps that it takes itself. */
 #pragma once
 
-#include "io/output/spike_text.h"
+#include "io/output/pattern.h"
 
 typedef struct {
     bool active;
