@@ -34,9 +34,14 @@ def library_path() -> str:
     raise Error(f"libcorerun.so is neither in {places[0].parent} nor in {places[1].parent}; build it first")
 
 
+warnings_given: set[str] = set()  # whatever the script's filters do with them
+
+
 @ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 def _warn(message: bytes) -> None:
-    warnings.warn(f"corerun: {message.decode(errors='replace')}", RuntimeWarning, stacklevel=2)
+    text = message.decode(errors="replace")
+    warnings_given.add(text)
+    warnings.warn(f"corerun: {text}", RuntimeWarning, stacklevel=2)
 
 
 def send_warnings_to_python() -> None:

@@ -1,28 +1,35 @@
 """python -m corerun --verify: runs a script in NEURON and on the engine, and compares the results.
 
 Each of the two processes writes a transcript: for every run, what it added to the recording Vectors, and the
-voltages at its end."""
+voltages at its end. If the two differ, further runs find out why."""
 
 import ctypes
 import math
+import os
 import pickle
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
 from array import array
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from . import last_run
 from ._layer import observe_runs
-from ._library import library
+from ._library import library, warnings_given
 from ._script import run_script
 
 SPIKE_TOLERANCE = 1e-7  # ms
 VALUE_TOLERANCE = 1e-6  # of a recording's range
+
+# Rounding noise is what is left when nearly equal numbers are subtracted. It is tiny, and comes at its full
+# size at once, whereas a difference that the model amplifies grows from the last bits.
+NOISE_CEILING = 1e-11  # in the recording's units
+NOISE_ONSET = 1e3  # how much the first error beyond the tolerance exceeds all earlier ones
 
 _Visitor = ctypes.CFUNCTYPE(
     None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p
@@ -38,6 +45,7 @@ class Run:
     spikes: dict[str, list[tuple[float, float]]] = field(default_factory=dict)  # (id, time), by Vector
     records: dict[str, Any] = field(default_factory=dict)
     voltages: Any = ()
+    warnings: list[str] = field(default_factory=list)  # the engine's, up to the end of this run
 
 
 def _doubles(address: int, first: int, end: int) -> Any:
@@ -73,6 +81,7 @@ class _Transcriber:
             return
         self.run.seconds += time.perf_counter()
         self.run.ended, self.run.account = h.t, last_run()
+        self.run.warnings = sorted(warnings_given)
         library().corerun_python_visit_results(_Visitor(self.note_values))
         pickle.dump(self.run, self.file)
         self.file.flush()  # hoc's quit() does not wait for Python
@@ -118,14 +127,16 @@ def _first_mismatch(want: Any, got: Any, span: float) -> int | None:
     return None
 
 
-def _differences(want: Run, got: Run, spans: dict[str, float]) -> Iterator[tuple[float, str]]:
+def _differences(
+    want: Run, got: Run, spans: dict[str, float], noisy: Collection[str]
+) -> Iterator[tuple[float, str]]:
     """Each with the time at which it appears."""
     yield from _spike_differences(want, got)
     if want.ended != got.ended:
         yield min(want.ended, got.ended), f"the run ends at {got.ended!r} ms, in NEURON at {want.ended!r} ms"
     for name in want.records.keys() | got.records.keys():
         a, b = want.records.get(name, ()), got.records.get(name, ())
-        if (k := _first_mismatch(a, b, spans.get(name, 0.0))) is not None:
+        if name not in noisy and (k := _first_mismatch(a, b, spans.get(name, 0.0))) is not None:
             when = want.began + (want.ended - want.began) * (k + 1) / len(a)
             yield when, f"{name} records {b[k]!r}, in NEURON {a[k]!r}"
         elif len(a) != len(b):
@@ -143,27 +154,106 @@ def _spans(runs: list[Run]) -> dict[str, float]:
     return {name: max(values) - min(values) for name, values in ends.items()}
 
 
-def _first_difference(want: list[Run], got: list[Run]) -> str | None:
+def _whole_record(runs: list[Run], name: str) -> Any:
+    values = array("d")
+    for run in runs:
+        values.extend(run.records.get(name, ()))
+    return values
+
+
+def _looks_like_noise(want: Any, got: Any, span: float) -> bool:
+    first = _first_mismatch(want, got, span)
+    if first is None:
+        return False
+    errors = [abs(a - b) for a, b in zip(want, got)]
+    is_abrupt = errors[first] > NOISE_ONSET * max(errors[:first], default=0.0)
+    return is_abrupt and all(error < NOISE_CEILING for error in errors)
+
+
+def _noisy_records(want: list[Run], got: list[Run]) -> list[str]:
+    return sorted(
+        name
+        for name, span in _spans(want).items()
+        if _looks_like_noise(_whole_record(want, name), _whole_record(got, name), span)
+    )
+
+
+def _first_difference(want: list[Run], got: list[Run], noisy: Collection[str] = ()) -> str | None:
     spans = _spans(want)
     for number, (a, b) in enumerate(zip(want, got), 1):
-        if first := min(_differences(a, b, spans), default=None):
+        if first := min(_differences(a, b, spans, noisy), default=None):
             return f"in run {number}, near t = {first[0]:g} ms, {first[1]}"
     return f"the script made {len(got)} runs, in NEURON {len(want)}" if len(want) != len(got) else None
 
 
-def _report(want: list[Run], got: list[Run]) -> int:
-    accounts = [run.account for run in got if run.account and run.account["steps"]]
-    if not accounts:
-        print("corerun: nothing to verify: the engine took none of the script's runs")
-        return 2
-    difference = _first_difference(want, got)
-    if difference:
-        print(f"corerun: DIFFERENT: {difference}")
-        print("corerun: if rounding grows in this model, --exact gives NEURON's arithmetic on the CPU")
-    else:
-        spikes = sum(len(train) for run in want for train in run.spikes.values())
-        samples = sum(len(values) for run in want for values in run.records.values())
-        print(f"corerun: same results as NEURON: {spikes} spikes, {samples} samples and the final voltages")
+class _ScriptFailedError(Exception):
+    pass
+
+
+@dataclass
+class _Script:
+    words: list[str]
+    strict: bool
+
+    def run(self, side: str, gpu: bool = False, flags: list[str] | None = None) -> list[Run]:
+        """Runs the script in "NEURON" or in "corerun". Only the latter shows its output, and only without
+        `flags`, which replace CORERUN_ARGS."""
+        environment = os.environ | ({} if flags is None else {"CORERUN_ARGS": shlex.join(flags)})
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, side)
+            body = f"from {__name__} import transcribe; transcribe()"
+            command = [sys.executable, "-c", body, str(path), side, str(gpu), str(self.strict), *self.words]
+            status = subprocess.run(
+                command,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=None if side == "corerun" and flags is None else subprocess.DEVNULL,
+                stderr=None if flags is None else subprocess.DEVNULL,
+            ).returncode
+            if status:
+                raise _ScriptFailedError(f"the script failed in {side}, with status {status}")
+            return _read(path)
+
+
+def _cause_other_than_rounding(script: _Script, want: list[Run], got: list[Run], flags: list[str]) -> str:
+    if _first_difference(want, script.run("NEURON", flags=flags)):
+        return "the script does not repeat itself: two runs in NEURON alone differ. Fix its seeds"
+    if warned := got[-1].warnings:
+        return "not rounding, since --exact differs too. The engine warned:" + "".join(
+            f"\ncorerun:   {warning}" for warning in warned
+        )
+    return (
+        "not rounding, since --exact differs too, and the script repeats itself. Unless it acts "
+        "otherwise under corerun, or meets one of the differences in docs/compatibility.md, "
+        "the fault is corerun's"
+    )
+
+
+def _explain(script: _Script, want: list[Run], got: list[Run], difference: str) -> bool:
+    """Prints the first real difference and its cause, and returns whether there is one."""
+    flags = shlex.split(os.environ.get("CORERUN_ARGS", ""))
+    exact_flags = [flag for flag in flags if flag not in ("--gpu", "--emulate-gpu")] + ["--exact"]
+    print("corerun: the results are not the same; running the script again to find out why", flush=True)
+    try:
+        exact = got if "--exact" in flags else script.run("corerun", flags=exact_flags)
+        if unexplained := _first_difference(want, exact):
+            difference, cause = unexplained, _cause_other_than_rounding(script, want, got, flags)
+        elif real := _first_difference(want, got, noisy := _noisy_records(want, got)):
+            difference, cause = (
+                real,
+                "the model amplifies rounding: with --exact, on the CPU, the results agree",
+            )
+        else:
+            print(f"corerun: only rounding noise, under {NOISE_CEILING:g}, differs in {', '.join(noisy)}")
+            return False
+    except _ScriptFailedError as failure:
+        cause = f"unknown. When run again, {failure}"
+    print(f"corerun: DIFFERENT: {difference}")
+    print(f"corerun: the cause: {cause}")
+    return True
+
+
+def _report_speed(want: list[Run], got: list[Run], accounts: list[dict[str, Any]]) -> None:
     theirs, ours = (sum(run.seconds for run in runs) for runs in (want, got))
     compiling = sum(account["compile_seconds"] for account in accounts if account["compilations"])
     print(
@@ -171,20 +261,25 @@ def _report(want: list[Run], got: list[Run]) -> int:
         + (f", of which {compiling:.3g} s went to compiling that is now cached" if compiling else "")
         + f"; the engine took {len(accounts)} of {len(got)} runs"
     )
-    return 1 if difference else 0
 
 
 def verify(words: list[str], gpu: bool, strict: bool) -> int:
     """The exit status: 0 if the results agree, 1 if they differ, and 2 if they could not be compared."""
-    transcripts = []
-    with tempfile.TemporaryDirectory() as folder:
-        for side in ("NEURON", "corerun"):
-            path = Path(folder, side)
-            body = f"from {__name__} import transcribe; transcribe()"
-            command = [sys.executable, "-c", body, str(path), side, str(gpu), str(strict), *words]
-            output = subprocess.DEVNULL if side == "NEURON" else None
-            if status := subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output).returncode:
-                print(f"corerun: nothing to verify: the script failed in {side}, with status {status}")
-                return 2
-            transcripts.append(_read(path))
-    return _report(*transcripts)
+    script = _Script(words, strict)
+    try:
+        want, got = script.run("NEURON"), script.run("corerun", gpu)
+    except _ScriptFailedError as failure:
+        print(f"corerun: nothing to verify: {failure}")
+        return 2
+    accounts = [run.account for run in got if run.account and run.account["steps"]]
+    if not accounts:
+        print("corerun: nothing to verify: the engine took none of the script's runs")
+        return 2
+    difference = _first_difference(want, got)
+    differs = difference is not None and _explain(script, want, got, difference)
+    if not differs:
+        spikes = sum(len(train) for run in want for train in run.spikes.values())
+        samples = sum(len(values) for run in want for values in run.records.values())
+        print(f"corerun: same results as NEURON: {spikes} spikes, {samples} samples and the final voltages")
+    _report_speed(want, got, accounts)
+    return int(differs)
