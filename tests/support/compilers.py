@@ -16,6 +16,7 @@ FAST_COMPILER = f"{USERS_COMPILER or 'cc'} -Og -DCR_FAST_COMPILE"  # takes a fif
 # The phrases pick tests that mostly share kernels with others, since each distinct kernel costs seconds.
 FAST_COMPILE_FILES = {
     "test_cases": [],
+    "test_changed_settings": [],
     "test_checkpoint": ["killed_run", "outputs_elsewhere"],
     "test_command": ["flags_change_the_model", "voltage_initialises", "flags_that_only_tuned"],
     "test_dataset": ["exact_arithmetic", "ranks_write_in_parallel", "spikes_are_sonata"],
@@ -36,6 +37,7 @@ FAST_COMPILE_FILES = {
     "test_random_streams": [],
     "test_reports": ["ranks_or_tiles", "section_mapping"],
     "test_sweep": [],
+    "test_verify": [],
 }
 
 

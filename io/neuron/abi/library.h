@@ -40,6 +40,10 @@
     X(nrn_use_fast_imem, bool) \
     X(nrn_use_bin_queue_, bool) \
     X(nrn_use_selfqueue_, int) \
+    X(nrn_use_compress_, bool) \
+    X(nrn_fornetcon_cnt_, int) \
+    X(nrn_fornetcon_type_, int *) \
+    X(nrn_fornetcon_index_, int *) \
     X(cvode_active_, int) \
     X(nrn_netrec_state_adjust, int) \
     X(nrn_multisplit_setup_, void *) \
@@ -118,6 +122,7 @@
     X(nrn_deliver_events, void, (NrnThread *), "_Z18nrn_deliver_eventsP9NrnThread") \
     X(nrn_net_send, void, (Datum *, double *, Point_process *, double, double), "_Z12nrn_net_sendPvPdP13Point_processdd") \
     X(SelfEvent_call_net_receive, void, (SelfEvent *, NetCvode *), "_ZN9SelfEvent16call_net_receiveEP8NetCvode") \
+    X(_nrn_netcon_args, int, (void *, double ***), "_Z16_nrn_netcon_argsPvPPPd") \
     X(nrn_watch_clear, void, (void), "_Z15nrn_watch_clearv") \
     X(_nrn_watch_activate, void, (Datum *, double (*)(Point_process *), int, Point_process *, int, double), "_Z19_nrn_watch_activatePN6neuron9container19generic_data_handleEPFdP13Point_processEiS4_id") \
     X(nrn_patternstim_info_ref, PatternStim_Info *, (Datum *), "_Z24nrn_patternstim_info_refPN6neuron9container19generic_data_handleE") \
@@ -179,6 +184,7 @@ typedef struct {
     bool *is_setup_;
     Frame **code_frame, **code_fp; /* the first frame is not used */
     uint32_t *scoprand_value;
+    double *mindelay_, *last_maxstep_arg_;
     int *fstim_maxstim, *synapse_maxstim, *clamp_maxlevel;
 
     /* The state of library.c. */

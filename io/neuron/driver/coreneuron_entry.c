@@ -1,4 +1,5 @@
 /* What NEURON looks for in $CORENEURONLIB. */
+#include "io/neuron/driver/psolve.h"
 #include "io/neuron/driver/run.h"
 #include "io/neuron/snapshot/snapshot.h"
 
@@ -49,7 +50,7 @@ static cr_status run_live_model(bool is_psolve, cr_error *err)
     double tstop = cr_session.request.settings.tstop;
     if (is_psolve && fabs(*nrn.hoc_getarg(1) - tstop) <= 1e-5 * fabs(tstop))
         tstop = *nrn.hoc_getarg(1); /* NEURON's --tstop has only six digits */
-    cr_run run = {.stop_rule = cr_stop_rule_psolve(*nrn.t, tstop, *nrn.dt, *nrn.nrnthread_v_transfer_)};
+    cr_run run = {.stop_rule = cr_psolve_begin(tstop)};
     CR_TRY(cr_session_exchange(&run.exchange, err));
     CR_TRY(cr_run_begin(&run, err));
     CR_TRY(cr_run_execute(&run, err));

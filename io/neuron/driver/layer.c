@@ -1,6 +1,7 @@
 #include "io/neuron/driver/layer.h"
 
 #include "coreengine/base/warning.h"
+#include "io/neuron/driver/psolve.h"
 #include "io/neuron/driver/run.h"
 #include "io/neuron/driver/stdrun.h"
 #include "io/neuron/snapshot/snapshot.h"
@@ -155,13 +156,15 @@ static double offer_psolve(void *context)
     char text[4 * PATH_MAX];
     double tstop = *nrn.hoc_getarg(1);
     bool valid = tstop >= *nrn.t && tstop <= 1e9; /* or else NEURON complains */
-    bool active = begin_run(valid ? coreneuron_flags(tstop, text, sizeof text) : NULL) && valid;
-    cr_stop_rule rule = cr_stop_rule_psolve(*nrn.t, tstop, *nrn.dt, *nrn.nrnthread_v_transfer_);
+    const char *coreneuron = valid ? coreneuron_flags(tstop, text, sizeof text) : NULL;
+    bool active = begin_run(coreneuron) && valid;
+    if (active && !coreneuron && cr_psolve_ends_early(tstop))
+        active = cr_session.engine_ran = false;
     cr_error err = {0};
     if (active && cr_session.request.way == CR_WAY_RUN) {
         if (cr_run_files(&err) != CR_OK)
             cr_session_fail(&err);
-    } else if (!active || !try_engine(rule, &err)) {
+    } else if (!active || !try_engine(cr_psolve_begin(tstop), &err)) {
         layer->own[PSOLVE].pfd_vp(context);
     } else if (cr_session.engine_ran) {
         add_step_time(context, cr_session.outputs.summary.total_seconds);

@@ -16,8 +16,7 @@ enum {
     /* A hand-over prepares its interval records for as far as it may go, so after a short one aim less far.
      */
     LONGEST_AIM = 1 << 22,
-    SHORTEST_AIM = 256,
-    STOP_FOR_EVENT = 1 << 15 /* the bit of stoprun that a cvode.event without a statement sets */
+    SHORTEST_AIM = 256
 };
 
 /* Costs, in the time that NEURON takes to step one instance. They are counted, not measured, so that a script
@@ -59,7 +58,7 @@ static void run_callbacks(cr_run *run)
     if (*nrn.nrn_allthread_handle)
         (*nrn.nrn_allthread_handle)();
     int stop = *nrn.stoprun;
-    *nrn.stoprun &= ~STOP_FOR_EVENT;
+    *nrn.stoprun &= ~CR_STOP_FOR_EVENT;
     run->stop_rule.stopped = (run->stop_rule.kind == CR_GROUPS_UNTIL ? *nrn.stoprun : stop) != 0;
     cr_impose_overrides(false);
 }
@@ -226,7 +225,7 @@ static cr_status run_with_outputs(cr_run *run, bool *interrupted, cr_error *err)
 cr_status cr_run_execute(cr_run *run, cr_error *err)
 {
     bool interrupted = false;
-    *nrn.stoprun &= ~STOP_FOR_EVENT;
+    *nrn.stoprun &= ~CR_STOP_FOR_EVENT;
     cr_status status = run_with_outputs(run, &interrupted, err);
     errno = 0;
     if (interrupted)

@@ -6,7 +6,7 @@ cr_stop_rule cr_stop_rule_psolve(double t, double tstop, double dt, bool has_gap
 {
     tstop *= 1 + 1e-11;
     double count = (tstop - t) / dt + 1e-9;
-    if (count >= 4 && count < 1e18 && !has_gaps)
+    if (count >= 4 && count < 0x1p31 && !has_gaps) /* NEURON counts in an int */
         return (cr_stop_rule){.kind = CR_COUNTED_STEPS, .left = (int64_t)count};
     return (cr_stop_rule){.kind = CR_STEPS_UNTIL, .end = tstop - dt};
 }

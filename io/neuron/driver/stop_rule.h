@@ -5,10 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The bit of stoprun that a cvode.event without a statement sets. */
+enum { CR_STOP_FOR_EVENT = 1 << 15 };
+
 typedef struct {
     enum {
         CR_COUNTED_STEPS, /* psolve: `left` steps */
-        CR_STEPS_UNTIL,   /* psolve with gaps or few steps: while t <= end */
+        CR_STEPS_UNTIL,   /* psolve with gaps, or very few or very many steps: while t <= end */
         CR_GROUPS_UNTIL   /* continuerun: while t < end, a group of steps */
     } kind;
     double end;

@@ -179,6 +179,9 @@ cr_ref cr_refer(cr_snapshot *snapshot, double *address, cr_access access)
     if (ref.owner == SHARED ||
         (access == CR_ACCESS_WRITE && (ref.owner == FIXED || ref.owner == CR_REF_TIME)))
         return (cr_ref){.owner = CR_REF_NONE};
+    if (access == CR_ACCESS_WRITE && (ref.owner == CR_REF_NONE || ref.owner == CR_REF_SCALAR) &&
+        cr_is_in_copied_vector(snapshot, address))
+        return (cr_ref){.owner = CR_REF_NONE};
     if (ref.owner != FIXED && ref.owner != CR_REF_NONE)
         return ref;
     const int32_t *known = cr_map_find(&snapshot->scalar_of_address, (uintptr_t)address);

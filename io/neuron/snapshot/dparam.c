@@ -74,7 +74,8 @@ static cr_status read_pointer(cr_snapshot *snapshot, int32_t m, int p, cr_error 
                           : (cr_ref){.owner = CR_REF_NONE};
         if (address && refs[i].owner == CR_REF_NONE)
             return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                                "%s: POINTER %s leads to a GLOBAL, or writes to dt or the geometry",
+                                "%s: POINTER %s leads to a GLOBAL, or writes to dt, the geometry or a Vector "
+                                "that is being played",
                                 mechanism->name, pointer->name);
     }
     return CR_OK;

@@ -48,9 +48,10 @@ static cr_status add_play(cr_snapshot *snapshot, const PlayRecord *plr, cr_error
     play.target = address ? cr_refer(snapshot, address, CR_ACCESS_WRITE) : (cr_ref){.owner = CR_REF_NONE};
     const char *name = nrn.hoc_object_name(plr->y_->obj_);
     if (play.target.owner == CR_REF_NONE)
-        return cr_error_set(
-            err, CR_ERR_UNSUPPORTED,
-            "%s plays into a statement, a GLOBAL or the geometry, which copies of a model cannot do", name);
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "%s plays into a statement, a GLOBAL, the geometry or a played Vector, which "
+                            "copies of a model cannot do",
+                            name);
     if ((int32_t)NRN_VECTOR_SIZE(plr->y_) < play.count)
         return cr_error_set(err, CR_ERR_INPUT, "%s plays %d values at %d times", name,
                             (int32_t)NRN_VECTOR_SIZE(plr->y_), play.count);

@@ -184,7 +184,8 @@ static void add_step_play(cr_snapshot *snapshot, cr_live_item live, VecPlayStep 
         play.target = refer(snapshot, &source->base, CR_ACCESS_WRITE);
     if (play.target.owner == CR_REF_NONE) {
         cr_leave_event(snapshot, live.item,
-                       "a Vector.play into a statement, a GLOBAL, a delay, a threshold or the geometry");
+                       "a Vector.play into a statement, a GLOBAL, a delay, a threshold, the geometry or a "
+                       "played Vector");
         return;
     }
     play.times = due_times(snapshot, live.item->t_, source->t_ ? NRN_VECTOR_DATA(source->t_) + first : NULL,
@@ -208,10 +209,14 @@ static cr_status add_continuous_play(cr_snapshot *snapshot, VecPlayContinuous *s
                     .cursor = source->ubound_index_};
     if (source->si_ || play.target.owner == CR_REF_NONE)
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                            "%s plays continuously into a statement, a GLOBAL, a delay, a threshold or the "
-                            "geometry, which corerun "
-                            "cannot do",
+                            "%s plays continuously into a statement, a GLOBAL, a delay, a threshold, the "
+                            "geometry or a played Vector, which corerun cannot do",
                             name_of(&source->base));
+    if (cr_reads_recorded(snapshot, &source->base))
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "%s plays continuously while it or its times are being recorded; play a copy",
+                            name_of(&source->base));
+    cr_note_played_vectors(snapshot, &source->base);
     if (NRN_VECTOR_SIZE(source->base.y_) < count || (size_t)source->ubound_index_ >= count)
         return cr_error_set(err, CR_ERR_INPUT, "%s plays %zu values at %zu times, and is at entry %d",
                             name_of(&source->base), NRN_VECTOR_SIZE(source->base.y_), count,
@@ -247,7 +252,11 @@ static cr_status read_plays_and_samplers(cr_snapshot *snapshot, cr_error *err)
             return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s has been started twice; call finitialize",
                                 name_of(plr));
         cr_map_put(&pending, &snapshot->arena, (uintptr_t)plr, (int32_t)k);
-        if (plr->vptr == nrn.vtables.VecPlayStep)
+        cr_note_played_vectors(snapshot, plr);
+        if (plr->vptr != nrn.vtables.VecPlayContinuous && cr_reads_recorded(snapshot, plr))
+            cr_leave_event(snapshot, live.item,
+                           "a play or a record that reads a Vector which is being recorded");
+        else if (plr->vptr == nrn.vtables.VecPlayStep)
             add_step_play(snapshot, live, (VecPlayStep *)plr);
         else if (plr->vptr != nrn.vtables.VecPlayContinuous && isfinite(snapshot->until))
             add_sampler(snapshot, live, plr);

@@ -62,6 +62,12 @@ struct cr_snapshot {
     /* play_record.c */
     cr_list columns, plays, live_plays, samplers, live_samplers;
 
+    /* changing_vectors.c. Each is filled only if something asks. */
+    cr_map recorded_vectors, played_vectors;
+    cr_list copied_vectors; /* of std_vector */
+    bool recorded_listed, copied_sorted;
+    bool holds_vectors; /* VERBATIM code does */
+
     struct cr_verbatim_objects *verbatim_objects;
 };
 
@@ -93,12 +99,13 @@ cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_index_addresses(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_list_queue(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_netcons(cr_snapshot *snapshot, cr_error *err);
-cr_status cr_read_pointers(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_verbatim_state(cr_snapshot *snapshot, cr_error *err);
+cr_status cr_read_pointers(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_transfers(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_events(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_play_records(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_scalars(cr_snapshot *snapshot, cr_error *err);
+cr_status cr_warn_of_accidents(cr_snapshot *snapshot, cr_error *err);
 
 /* Parts of cr_read_cells. Each fills a field's columns, which begin at `data`. */
 
@@ -139,6 +146,18 @@ void cr_leave_event(cr_snapshot *snapshot, const TQItem *item, const char *what)
 /* A reference to the double at `address`, which becomes a scalar if it lies outside the cells. The owner is
  * CR_REF_NONE if the engine cannot give such access to it: a GLOBAL, say. */
 cr_ref cr_refer(cr_snapshot *snapshot, double *address, cr_access access);
+
+/* Whether the run appends to a Vector (which may be NULL), or to one that a play or a record reads. */
+bool cr_is_recorded(cr_snapshot *snapshot, const IvocVect *vector);
+bool cr_reads_recorded(cr_snapshot *snapshot, const PlayRecord *plr);
+
+/* Whether an address lies in a Vector that a play or a record reads, or that was noted beforehand. */
+bool cr_is_in_copied_vector(cr_snapshot *snapshot, const double *address);
+void cr_note_copied_vector(cr_snapshot *snapshot, const IvocVect *vector);
+
+/* Whether a Vector of VERBATIM code's is also read by a noted play or record, or has an element that is. */
+bool cr_has_other_readers(const cr_snapshot *snapshot, const IvocVect *vector);
+void cr_note_played_vectors(cr_snapshot *snapshot, const PlayRecord *plr);
 
 /* False if the point process is not part of the model. */
 bool cr_find_point(const cr_snapshot *snapshot, const Point_process *point, int32_t *mechanism,

@@ -144,6 +144,12 @@ static cr_status read_object(reader *self, verbatim_object object, cr_error *err
     int32_t pointer_count = count_pointer(&self->snapshot->arena, self->objects, object.address);
     if (hoc_kind && *hoc_kind == IS_VECTOR) {
         const IvocVect *vector = object.address;
+        if (cr_is_recorded(self->snapshot, vector))
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "%s: the Vector in %s is being recorded; give it a copy",
+                                object.mechanism->name, object.variable->name);
+        self->snapshot->holds_vectors = true;
+        cr_note_copied_vector(self->snapshot, vector);
         append(self, CR_OBJECT_VECTOR, NRN_VECTOR_DATA(vector), NRN_VECTOR_SIZE(vector));
         return CR_OK;
     }
@@ -236,6 +242,10 @@ cr_status cr_verbatim_objects_check(const cr_snapshot *snapshot, int32_t m, cons
         if (*cr_map_find(&objects->pointer_counts, (uintptr_t)found.object.address) > 1)
             return cr_error_set(err, CR_ERR_UNSUPPORTED,
                                 "%s changes the Vector in %s, which instances share; give each its own",
+                                mechanism, variable);
+        if (found.kind == CR_OBJECT_VECTOR && cr_has_other_readers(snapshot, found.object.address))
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "%s changes the Vector in %s, which a play, a record or a POINTER reads",
                                 mechanism, variable);
     }
     return CR_OK;
