@@ -96,6 +96,16 @@ bool cr_text_has_decimal_comma(const char *line)
     return found && fields > 1;
 }
 
+size_t cr_text_before_comment(const char *line, const char *marks)
+{
+    static const char *const errors[] = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"};
+    size_t length = strcspn(line, marks);
+    for (size_t k = 0; line[length] && k < sizeof errors / sizeof *errors; k++)
+        if (strncmp(line + length, errors[k], strlen(errors[k])) == 0)
+            return strlen(line);
+    return length;
+}
+
 /* Reads to the end, since a pipe has no size. */
 static cr_status read_stream(cr_arena *arena, FILE *file, char **bytes, size_t *size, cr_error *err)
 {

@@ -29,6 +29,9 @@ char *cr_text_field(char **cursor, char delimiter);
 /* Whether a row that is separated by something else has a field such as 12,5. */
 bool cr_text_has_decimal_comma(const char *line);
 
+/* The length of a line without the comment that one of `marks` begins. A spreadsheet's #N/A begins none. */
+size_t cr_text_before_comment(const char *line, const char *marks);
+
 /* A file's bytes, with a NUL after them. */
 cr_status cr_text_read_file(cr_arena *arena, const char *path, char **bytes, size_t *size, cr_error *err);
 

@@ -199,14 +199,14 @@ static cr_status run_batches(work_queue *batches, cr_sweep_worker each, cr_sweep
 }
 
 static cr_status run_copies(cr_sweep_engines *engines, const cr_model *model, const cr_sweep *sweep,
-                            cr_sweep_result *result, cr_error *err)
+                            int32_t asked_count, cr_sweep_result *result, cr_error *err)
 {
     CR_SCRATCH(scratch);
     int32_t *order = CR_NEW(&scratch, int32_t, sweep->copy_count);
     work_queue batches = {.batches = CR_NEW(&scratch, cr_sweep_batch, sweep->copy_count)};
     CR_TRY(cr_arena_check(&scratch, "the copies of a sweep", err));
     divide(sweep, batch_limit(model, sweep), order, &batches);
-    cr_sweep_worker each = {model, sweep, engines, .result.traces = result->traces};
+    cr_sweep_worker each = {model, sweep, engines, asked_count, .result = *result};
     return run_batches(&batches, each, result, err);
 }
 
@@ -227,14 +227,14 @@ void cr_sweep_engines_destroy(cr_sweep_engines *engines)
 cr_status cr_sweep_run(cr_sweep_engines *engines, const cr_model *model, const cr_sweep *sweep,
                        cr_sweep_result *result, cr_error *err)
 {
-    *result = (cr_sweep_result){.traces = result->traces};
+    *result = (cr_sweep_result){.traces = result->traces, .replaced = result->replaced};
     CR_TRY(cr_model_validate(model, err));
     cr_model own_model = *model;
     cr_sweep own_sweep = *sweep;
     own_model.arena = (cr_arena){0};
     cr_status status = cr_sweep_localise_globals(&own_model, &own_sweep, err);
     if (status == CR_OK)
-        status = run_copies(engines, &own_model, &own_sweep, result, err);
+        status = run_copies(engines, &own_model, &own_sweep, sweep->variation_count, result, err);
     cr_arena_release(&own_model.arena);
     return status;
 }

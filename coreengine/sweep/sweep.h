@@ -3,6 +3,8 @@
 
 #include "coreengine/engine.h"
 
+#include <stdatomic.h>
+
 typedef struct {
     cr_ref ref;
     int32_t global, element; /* in place of `ref`, unless `global` is -1: an index into the model's globals */
@@ -21,11 +23,12 @@ typedef struct {
 
 typedef struct {
     double time;
-    int32_t gid, copy;
+    int32_t source, copy;
 } cr_sweep_spike;
 
 typedef struct {
     double *traces;         /* the caller's: [copy][record][steps + 1] */
+    atomic_bool *replaced;  /* the caller's, per variation: set if initialisation changes it in some copy */
     cr_sweep_spike *spikes; /* from malloc; each copy's are in order of time */
     size_t spike_count;
     int32_t batches, compilations;
@@ -44,7 +47,7 @@ typedef struct {
 cr_status cr_sweep_engines_create(const cr_engine_options *options, cr_sweep_engines *out, cr_error *err);
 void cr_sweep_engines_destroy(cr_sweep_engines *engines);
 
-/* The caller sets result->traces, and frees result->spikes even if this fails. If memory runs out, the
- * engines are replaced. */
+/* The caller sets result->traces and ->replaced, and frees result->spikes even if this fails. If memory runs
+ * out, the engines are replaced. An error that one copy's values cause names that copy. */
 cr_status cr_sweep_run(cr_sweep_engines *engines, const cr_model *model, const cr_sweep *sweep,
                        cr_sweep_result *result, cr_error *err);

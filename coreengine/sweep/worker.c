@@ -26,9 +26,8 @@ static cr_status take_spikes(void *context, const cr_spike *spikes, size_t count
     int32_t sources = w->model->source_count;
     for (const cr_spike *spike = spikes; spike < spikes + count; spike++)
         if (spike->source / sources < w->batch.count)
-            result->spikes[result->spike_count++] =
-                (cr_sweep_spike){spike->time, w->model->sources[spike->source % sources].gid,
-                                 w->batch.members[spike->source / sources]};
+            result->spikes[result->spike_count++] = (cr_sweep_spike){
+                spike->time, spike->source % sources, w->batch.members[spike->source / sources]};
     return CR_OK;
 }
 
@@ -69,20 +68,35 @@ void cr_sweep_worker_wait(cr_sweep_worker *w)
     nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
+/* Where the model holds a variation's value for copy k of a replica. A batch's copies agree on the globals.
+ */
+static double *place_of(const cr_sweep_worker *w, const cr_variation *variation, int32_t k)
+{
+    cr_model *model = w->copies.model;
+    return variation->global >= 0 ? &model->globals[variation->global].values[variation->element]
+                                  : cr_model_locate(model, cr_copies_ref(&w->copies, variation->ref, k));
+}
+
 static cr_status set_values(void *context, int32_t replica, cr_error *err)
 {
     (void)err;
     const cr_sweep_worker *w = context;
-    cr_model *model = w->copies.model;
     for (int32_t v = 0; v < w->sweep->variation_count; v++) {
         const cr_variation *variation = &w->sweep->variations[v];
-        if (variation->global >= 0)
-            model->globals[variation->global].values[variation->element] = variation->values[member(w, 0)];
-        for (int32_t k = 0; variation->global < 0 && k < w->per_replica; k++)
-            *cr_model_locate(model, cr_copies_ref(&w->copies, variation->ref, k)) =
-                variation->values[member(w, replica * w->per_replica + k)];
+        for (int32_t k = 0; k < w->per_replica; k++)
+            *place_of(w, variation, k) = variation->values[member(w, replica * w->per_replica + k)];
     }
     return CR_OK;
+}
+
+static void note_replaced_values(const cr_sweep_worker *w, int32_t replica)
+{
+    for (int32_t v = 0; v < w->asked_count; v++) {
+        const cr_variation *variation = &w->sweep->variations[v];
+        for (int32_t k = 0; k < w->per_replica && !w->result.replaced[v]; k++)
+            if (*place_of(w, variation, k) != variation->values[member(w, replica * w->per_replica + k)])
+                w->result.replaced[v] = true;
+    }
 }
 
 /* Puts a replica's values and initialised state into the model, and takes its samples at time 0. */
@@ -92,6 +106,7 @@ static cr_status set_initial_state(void *context, int32_t replica, cr_error *err
     cr_model *model = w->copies.model;
     CR_TRY(set_values(context, replica, err));
     CR_TRY(cr_collector_take(w->initialised, replica, model, err));
+    note_replaced_values(w, replica);
     int32_t width = model->traces[0].width, first = replica * width;
     for (int32_t column = 0; column < width && first + column < w->batch.count * w->sweep->record_count;
          column++)
@@ -180,6 +195,13 @@ cr_status cr_sweep_worker_run(cr_sweep_worker *w, cr_sweep_batch *batch, cr_erro
             w->max_copies = 1;
             continue;
         }
+        bool lies_in_values = status == CR_ERR_SIMULATION || status == CR_ERR_INPUT;
+        if (lies_in_values && size > 1) { /* halve until the first copy that fails is alone */
+            w->max_copies = (w->batch.count + 1) / 2;
+            continue;
+        }
+        if (lies_in_values)
+            return cr_error_prefix(err, "copy %d", batch->members[0]);
         CR_TRY(status);
         w->result.batches++;
         batch->members += w->batch.count;

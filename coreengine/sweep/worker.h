@@ -18,10 +18,11 @@ typedef struct {
     const cr_model *model;
     const cr_sweep *sweep;
     cr_sweep_engines *engines;
+    int32_t asked_count;          /* the caller's variations, which come first */
     bool is_main;                 /* it is on the caller's thread, which alone may ask is_interrupted */
     atomic_bool *stopping;        /* shared by all workers, as is the lock */
     pthread_mutex_t *device_lock; /* held while advancing, so that the others' set-up overlaps with it */
-    cr_sweep_result result;       /* this worker's, except that all workers write into one array of traces */
+    cr_sweep_result result;       /* this worker's, except that they share the caller's arrays */
 
     size_t spike_capacity;
     int32_t max_copies; /* the limit on a batch after a larger one has failed; 0 for none */

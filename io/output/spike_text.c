@@ -209,7 +209,7 @@ static cr_status read_preamble(parser *p, const char *line, const char *code, cr
 static cr_status read_line(parser *p, const char *line, cr_error *err)
 {
     char code[sizeof(row){0}.text];
-    size_t length = strcspn(line, "#%");
+    size_t length = cr_text_before_comment(line, "#%");
     const char *slashes = strstr(line, "//"), *time, *gid;
     if (slashes && slashes < line + length)
         length = (size_t)(slashes - line);

@@ -1,7 +1,7 @@
 /* What python/corerun calls through ctypes for sweeps and networks. This is no public interface. */
 #include "coreengine/base/warning.h"
 #include "coreengine/model/network.h"
-#include "coreengine/sweep/sweep.h"
+#include "coreengine/sweep/effects.h"
 #include "io/dataset/dataset.h"
 #include "io/neuron/driver/session.h"
 #include "io/neuron/snapshot/initial_state.h"
@@ -16,18 +16,24 @@ static void return_address(void)
     nrn.hoc_retpushx((double)(uintptr_t)cr_neuron_pointer_argument(1));
 }
 
-static cr_status read_model(void *snapshot, cr_error *err)
+typedef struct {
+    int idle_handlers;
+    cr_snapshot **snapshot;
+} reading;
+
+static cr_status read_model(void *context, cr_error *err)
 {
+    const reading *request = context;
     if (!cr_neuron_look_up("corerun_address"))
         nrn.nrn_register_function(return_address, "corerun_address",
                                   nrn.hoc_table_lookup("fadvance", *nrn.hoc_built_in_symlist)->type);
-    return cr_snapshot_read_rewound(snapshot, err);
+    return cr_snapshot_read_rewound(request->idle_handlers, request->snapshot, err);
 }
 
 /* Reading may move NEURON's data, so take addresses afterwards. */
-cr_status corerun_python_read_model(cr_snapshot **snapshot, cr_error *err)
+cr_status corerun_python_read_model(int idle_handlers, cr_snapshot **snapshot, cr_error *err)
 {
-    return cr_neuron_guard(read_model, (void *)snapshot, err);
+    return cr_neuron_guard(read_model, &(reading){idle_handlers, snapshot}, err);
 }
 
 void corerun_python_release_model(cr_snapshot *snapshot)
@@ -46,6 +52,23 @@ void corerun_python_find_variable(cr_snapshot *snapshot, const double *address, 
             out->global = g;
             out->element = (int32_t)element;
         }
+    }
+}
+
+cr_status corerun_python_find_idle(const cr_snapshot *snapshot, const cr_variation *variations, int32_t count,
+                                   const char **reasons, cr_error *err)
+{
+    return cr_variations_find_idle(snapshot->model, variations, count, reasons, err);
+}
+
+/* Gives each source's gid, and the id that NetCon.record puts beside its spikes, or else the gid again. */
+void corerun_python_label_sources(const cr_snapshot *snapshot, const int32_t *sources, size_t count,
+                                  int32_t *gids, int32_t *ids)
+{
+    for (size_t k = 0; k < count; k++) {
+        const PreSyn *presyn = snapshot->presyns[sources[k]];
+        gids[k] = snapshot->model->sources[sources[k]].gid;
+        ids[k] = presyn->idvec_ ? presyn->rec_id_ : gids[k];
     }
 }
 

@@ -50,7 +50,7 @@ static cr_status read_line(char *line, double **numbers, cr_lfp_weights *matrix,
 {
     double *row = *numbers;
     int32_t count = 0;
-    line[strcspn(line, "#")] = '\0';
+    line[cr_text_before_comment(line, "#")] = '\0';
     char first = line[strspn(line, separators)];
     if (first && !matrix->count && !strchr("0123456789+-.", first))
         return read_heading(line, err);

@@ -2,6 +2,9 @@
 
 import ctypes
 import importlib
+import sys
+import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,6 +70,17 @@ def read_vary(vary: Vary, count: int | None = None) -> list[Varied]:
     return entries
 
 
+def warn_of_no_effect(entries: Sequence[Varied], reasons: Sequence[str | None], stacklevel: int) -> None:
+    """Takes an entry and a reason, or None, for each varied variable."""
+    counts = Counter((entry.label, len(entry.refs), reason) for entry, reason in zip(entries, reasons))
+    for (label, total, reason), count in counts.items():
+        if reason:
+            part = "" if count == total else f" in {count} of its {total} variables"
+            warnings.warn(
+                f"corerun: {label} may have no effect{part}: {reason}", RuntimeWarning, stacklevel + 1
+            )
+
+
 class Model:
     def __init__(self, hoc: Any, handle: ctypes.c_void_p) -> None:
         self.hoc, self.handle = hoc, handle
@@ -97,6 +111,20 @@ class Model:
                 )
         return found
 
+    def idle_reasons(self, variables: list[Variable]) -> list[str | None]:
+        """Why each variable cannot change what the model does, or None."""
+        reasons = (ctypes.c_char_p * len(variables))()
+        call("corerun_python_find_idle", self.handle, array_of(Variable, variables), len(variables), reasons)
+        return [reason.decode() if reason else None for reason in reasons]
+
+    def source_labels(self, sources: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Each source's gid, and its id in NetCon.record."""
+        sources = np.ascontiguousarray(sources)
+        gids, ids = np.empty_like(sources), np.empty_like(sources)
+        count = ctypes.c_size_t(len(sources))
+        library().corerun_python_label_sources(self.handle, sources.ctypes, count, gids.ctypes, ids.ctypes)
+        return gids, ids
+
     def point_process(self, point: Any, label: str) -> Ref:
         found = Ref(NONE)
         if isinstance(point, self.hoc.HocObject) and point.hocobjptr():
@@ -109,10 +137,19 @@ class Model:
         return found
 
 
+def _idle_handlers() -> int:
+    """Importing neuron.rxd, as psection() does, makes FInitializeHandlers that serve only its species."""
+    rxd, species = (sys.modules.get(f"neuron.rxd.{name}") for name in ("rxd", "species"))
+    if not rxd or not species or any(each() is not None for each in species._all_species):
+        return 0
+    handler = importlib.import_module("neuron").h.FInitializeHandler
+    return sum(isinstance(value, handler) for value in vars(rxd).values())
+
+
 @contextmanager
 def live_model() -> Iterator[Model]:
     hoc, handle = importlib.import_module("neuron").hoc, ctypes.c_void_p()
-    call("corerun_python_read_model", ctypes.byref(handle))
+    call("corerun_python_read_model", _idle_handlers(), ctypes.byref(handle))
     try:
         yield Model(hoc, handle)
     finally:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._library import call, send_warnings_to_python
-from ._model import Model, Ref, Varied, Vary, array_of, live_model, read_vary
+from ._model import Model, Ref, Varied, Vary, array_of, live_model, read_vary, warn_of_no_effect
 
 Range = float | tuple[float, float]
 
@@ -71,6 +71,8 @@ class Population:
 
     def _describe(self, model: Model) -> _Population:
         varied = model.varied(self._varied)
+        reasons = model.idle_reasons([variable for variable, _ in varied])
+        warn_of_no_effect([entry for _, entry in varied], reasons, stacklevel=1)
         for variable, entry in varied:
             if variable.global_index >= 0:
                 raise ValueError(f"{entry.label} is a GLOBAL, which a network's cells share; make it RANGE")

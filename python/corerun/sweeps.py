@@ -1,23 +1,28 @@
 """Running NEURON's model many times at once, with other values each time. See docs/sweeps.md."""
 
 import ctypes
+import importlib
 import itertools
 import math
+import warnings
 import weakref
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._library import call, send_warnings_to_python
-from ._model import Ref, Variable, Vary, array_of, live_model, read_vary
+from ._model import Model, Ref, Variable, Vary, array_of, live_model, read_vary, warn_of_no_effect
 
 # Of the copies, if they shared nothing. A CPU gains nothing from a larger batch; a GPU needs one.
 BATCH_BYTES = {"cpu": 1 << 28, "gpu": 1 << 30}
 
-_SPIKE = np.dtype([("time", np.float64), ("gid", np.int32), ("copy", np.int32)])
+DEFAULT_V_INIT = -65.0  # mV
+
+_REPLACED = "initialisation replaces the value in some or all copies, so only INITIAL can read it"
+_SPIKE = np.dtype([("time", np.float64), ("source", np.int32), ("copy", np.int32)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +32,7 @@ class Copy:
     spike_times: NDArray[np.float64]
     spike_gids: NDArray[np.int32]
     traces: NDArray[np.float64]
+    spike_ids: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))
 
 
 class Sweep(list[Copy]):
@@ -57,6 +63,7 @@ class _Result(ctypes.Structure):
 
     _fields_ = (
         ("traces", ctypes.c_void_p),
+        ("replaced", ctypes.POINTER(ctypes.c_bool)),
         ("spikes", ctypes.c_void_p),
         ("spike_count", ctypes.c_size_t),
         ("batches", ctypes.c_int32),
@@ -70,7 +77,7 @@ def _free(address: int | None) -> None:
     ctypes.CDLL(None).free(ctypes.c_void_p(address))
 
 
-def _unpack(request: _Request, result: _Result) -> Sweep:
+def _unpack(model: Model, request: _Request, result: _Result) -> Sweep:
     shape = (request.copy_count, request.record_count, request.steps + 1)
     memory: Any = (ctypes.c_double * math.prod(shape)).from_address(result.traces)
     weakref.finalize(memory, _free, result.traces).atexit = False
@@ -79,24 +86,32 @@ def _unpack(request: _Request, result: _Result) -> Sweep:
 
     listed: Any = (ctypes.c_char * (result.spike_count * _SPIKE.itemsize)).from_address(result.spikes or 1)
     spikes = np.frombuffer(listed, _SPIKE)
-    spikes = spikes[np.lexsort((spikes["gid"], spikes["time"], spikes["copy"]))]
-    times, gids = spikes["time"].copy(), spikes["gid"].copy()
-    bounds = itertools.pairwise(np.searchsorted(spikes["copy"], np.arange(request.copy_count + 1)))
-    copies = Sweep(Copy(times[a:b], gids[a:b], rows) for (a, b), rows in zip(bounds, traces))
+    gids, ids = model.source_labels(spikes["source"])
+    order = np.lexsort((ids, gids, spikes["time"], spikes["copy"]))
+    times, gids, ids = spikes["time"][order], gids[order], ids[order]
+    bounds = itertools.pairwise(np.searchsorted(spikes["copy"][order], np.arange(request.copy_count + 1)))
+    copies = Sweep(Copy(times[a:b], gids[a:b], rows, ids[a:b]) for (a, b), rows in zip(bounds, traces))
     copies.batches, copies.compilations = result.batches, result.compilations
     return copies
 
 
+def _warn_of_other_v_init() -> None:
+    theirs = getattr(importlib.import_module("neuron").h, "v_init", DEFAULT_V_INIT)
+    if theirs != DEFAULT_V_INIT:
+        message = f"the copies started at {DEFAULT_V_INIT:g} mV, but h.v_init is {theirs}; pass v_init"
+        warnings.warn(f"corerun: {message}", RuntimeWarning, stacklevel=3)
+
+
 def sweep(
-    tstop: float, vary: Vary, record: Iterable[Any] = (), gpu: bool = False, *, v_init: float = -65
+    tstop: float, vary: Vary, record: Iterable[Any] = (), gpu: bool = False, *, v_init: float | None = None
 ) -> Sweep:
-    """Runs a copy of NEURON's model for each value, from finitialize(v_init) to `tstop`.
+    """Runs a copy of NEURON's model for each value, from finitialize(v_init), by default -65, to `tstop`.
 
     `vary` is a list of (ref, values), where a ref is such as seg._ref_gnabar_hh, or a list of those to be set
     alike; copy k takes the kth value of each. `record` lists the refs to be traced at every step."""
     if not 0 <= tstop < 1e15:
         raise ValueError(f"tstop is {tstop}")
-    if not math.isfinite(v_init):
+    if v_init is not None and not math.isfinite(v_init):
         raise ValueError(f"v_init is {v_init}")
     entries = read_vary(vary)
     if not entries:
@@ -110,22 +125,30 @@ def sweep(
         for k, variable in enumerate(records):
             if variable.global_index >= 0:
                 raise ValueError(f"record[{k}] is a GLOBAL, which cannot be traced; make it RANGE")
+        variables = [variable for variable, _ in varied]
+        idle = model.idle_reasons(variables)
         request = _Request(
             copy_count=len(entries[0].values),
             variation_count=len(varied),
             record_count=len(records),
-            variations=array_of(Variable, [variable for variable, _ in varied]),
+            variations=array_of(Variable, variables),
             records=array_of(Ref, [variable.ref for variable in records]),
-            v=v_init,
+            v=DEFAULT_V_INIT if v_init is None else v_init,
             batch_bytes=BATCH_BYTES["gpu" if gpu else "cpu"],
             # After Ctrl-C this leaves KeyboardInterrupt set, and ctypes raises it when the call returns.
             is_interrupted=ctypes.cast(ctypes.pythonapi.PyErr_CheckSignals, ctypes.c_void_p),
         )
-        result = _Result()
+        replaced = (ctypes.c_bool * len(varied))()
+        result = _Result(replaced=replaced)
         try:
             arguments = (ctypes.byref(request), ctypes.c_double(tstop), bool(gpu), ctypes.byref(result))
             call("corerun_python_sweep", model.handle, *arguments)
-            return _unpack(request, result)
+            copies = _unpack(model, request, result)
         finally:
             _free(result.traces)
             _free(result.spikes)
+    reasons = [reason or (_REPLACED if was else None) for reason, was in zip(idle, replaced)]
+    warn_of_no_effect([entry for _, entry in varied], reasons, stacklevel=2)
+    if v_init is None and request.v == DEFAULT_V_INIT:  # or else --voltage has set it
+        _warn_of_other_v_init()
+    return copies

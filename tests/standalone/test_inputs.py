@@ -56,6 +56,7 @@ def test_a_spike_list_is_read_as_its_header_means_it(header, row, tmp_path):
     [
         ("time,gid\nabout 10,3", TIME_FIRST, "line 2: expected a time and a gid"),
         ("time,gid\nNA,NA", TIME_FIRST, "line 2: expected a time and a gid"),
+        ("time,gid\n1,2\n#DIV/0!,3", TIME_FIRST, "line 3: expected a time and a gid"),
         ("time,pop,gid\n,a,3", "{t},a,{gid}", "line 2: expected 3 columns"),
         ("time (min),gid", TIME_FIRST, "line 1: the unit of time"),
         ("sample,cluster", TIME_FIRST, "line 1: the unit of time"),

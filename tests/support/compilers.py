@@ -37,6 +37,7 @@ FAST_COMPILE_FILES = {
     "test_random_streams": [],
     "test_reports": ["ranks_or_tiles", "section_mapping"],
     "test_sweep": [],
+    "test_sweep_messages": [],
     "test_verify": [],
 }
 

@@ -5,6 +5,7 @@
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <math.h>
+#include <string.h>
 
 static double *copy_of(cr_snapshot *snapshot, const IvocVect *vector, int32_t count)
 {
@@ -100,10 +101,23 @@ static void read_initial_patterns(cr_snapshot *snapshot)
     model->event_count = (int32_t)events.count;
 }
 
-static cr_status set_initial_state(cr_snapshot *snapshot, cr_error *err)
+/* An APCount keeps its Vector's address in the bits of a variable. */
+static bool has_recording_counter(const cr_model *model)
+{
+    int32_t m = cr_model_find_mechanism(model, "APCount");
+    for (int32_t i = 0; m >= 0 && i < model->mechanisms[m].count; i++) {
+        uintptr_t vector;
+        memcpy(&vector, &cr_columns_of(&model->mechanisms[m], "space")[i], sizeof vector);
+        if (vector)
+            return true;
+    }
+    return false;
+}
+
+static cr_status set_initial_state(cr_snapshot *snapshot, int idle_handlers, cr_error *err)
 {
     cr_model *model = snapshot->model;
-    if (cr_neuron_template("FInitializeHandler")->count > 0)
+    if (cr_neuron_template("FInitializeHandler")->count > idle_handlers)
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
             "the model has an FInitializeHandler, which cannot run in its copies. Do its work "
@@ -116,16 +130,18 @@ static cr_status set_initial_state(cr_snapshot *snapshot, cr_error *err)
                                 "gid %d is not on this rank, and a model that is copied must be whole",
                                 model->sources[s].gid);
     }
+    if (has_recording_counter(model))
+        cr_warn("copies of a model do not list the spikes that an APCount records; use NetCon.record");
     model->t = 0;
     CR_TRY(read_initial_plays(snapshot, err));
     read_initial_patterns(snapshot);
     return cr_snapshot_check_memory(snapshot, err);
 }
 
-cr_status cr_snapshot_read_rewound(cr_snapshot **out, cr_error *err)
+cr_status cr_snapshot_read_rewound(int idle_handlers, cr_snapshot **out, cr_error *err)
 {
     CR_TRY(cr_snapshot_read_without_queue(out, err));
-    cr_status status = set_initial_state(*out, err);
+    cr_status status = set_initial_state(*out, idle_handlers, err);
     if (status != CR_OK) {
         cr_snapshot_destroy(*out);
         *out = NULL;
