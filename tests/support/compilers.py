@@ -33,6 +33,7 @@ FAST_COMPILE_FILES = {
     "test_network": ["do_not_matter", "spikes_in_flight"],
     "test_nrncore": ["converted_directory", "sets_of_three_ranks"],
     "test_psolve": ["later_calls_reuse", "neurons_threads", "hoc_script", "ctrl_c"],
+    "test_processes": [],
     "test_psolve_outputs": [],
     "test_random_streams": [],
     "test_reports": ["ranks_or_tiles", "section_mapping"],

@@ -20,6 +20,12 @@ static void set_clocks(double t, double dt)
     }
 }
 
+/* NEURON's data cannot change while a token lives, so it must go even if filling a TABLE throws. */
+static void release_token(void **token)
+{
+    nrn.opaque_model_sorted_token_destructor(token);
+}
+
 /* Does the set-up that fadvance does before a step. Afterwards each column lists its instances in the order
  * of the nodes. */
 static void bring_up_to_date(bool for_a_step)
@@ -30,14 +36,14 @@ static void bring_up_to_date(bool for_a_step)
         nrn.v_setup_vectors();
     if (*nrn.diam_changed)
         nrn.recalc_diam();
-    void *token;
-    nrn.nrn_ensure_model_data_are_sorted_opaque(&token);
+    void *sorted;
+    nrn.nrn_ensure_model_data_are_sorted_opaque(&sorted);
+    __attribute__((cleanup(release_token))) void *token = sorted;
     if (for_a_step) { /* refilling a TABLE also overwrites the first instance's values */
         if (cr_neuron_thread(0)->_dt != *nrn.dt || cr_neuron_thread(0)->_t != *nrn.t)
             set_clocks(*nrn.t, *nrn.dt);
         nrn.nrn_thread_table_check(token);
     }
-    nrn.opaque_model_sorted_token_destructor(&token);
 }
 
 cr_status cr_snapshot_check_memory(const cr_snapshot *snapshot, cr_error *err)
