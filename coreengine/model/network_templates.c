@@ -2,6 +2,7 @@
  * be made from copies of them. */
 #include "coreengine/model/network_templates.h"
 
+#include "coreengine/base/containers.h"
 #include "coreengine/model/mod_queries.h"
 
 #include <string.h>
@@ -13,6 +14,8 @@ typedef struct {
     const cr_model *model;
     cr_templates *found;
     int32_t *population; /* per block, or -1 */
+    int32_t *block;      /* per source */
+    cr_map source;       /* by gid */
 } finder;
 
 static bool holds(const finder *f, int32_t block, int32_t table, int32_t item)
@@ -64,14 +67,10 @@ static cr_status learn_facts(const finder *f, int32_t m, cr_error *err)
 
 static cr_status find_template(const finder *f, int32_t p, cr_error *err)
 {
-    const cr_model *model = f->model;
-    int32_t gid = f->network->populations[p].gid, source = 0, block = 0;
-    while (source < model->source_count && model->sources[source].gid != gid)
-        source++;
-    if (gid < 0 || source == model->source_count)
+    int32_t gid = f->network->populations[p].gid, source = cr_map_get(&f->source, (uint64_t)gid);
+    if (source < 0)
         return cr_error_set(err, CR_ERR_INPUT, "no cell has the gid %d", gid);
-    while (!holds(f, block, CR_TABLE_SOURCES, source))
-        block++;
+    int32_t block = f->block[source];
     if (f->population[block] >= 0)
         return cr_error_set(err, CR_ERR_INPUT,
                             "its template, gid %d, is that of population %d or is connected to it. Give each "
@@ -118,10 +117,8 @@ static cr_status check_nothing_is_left(const finder *f, cr_error *err)
             return cr_error_set(err, CR_ERR_INPUT, "%s belongs to no population's template", stray);
     }
     for (int32_t s = 0; s < model->source_count; s++) {
-        int32_t p = 0;
-        while (p < f->network->population_count && f->found->source[p] != s)
-            p++;
-        if (model->sources[s].gid >= 0 && p == f->network->population_count)
+        int32_t p = f->population[f->block[s]];
+        if (model->sources[s].gid >= 0 && (p < 0 || f->found->source[p] != s))
             return cr_error_set(err, CR_ERR_INPUT, "gid %d is no population's, and a template has only one",
                                 model->sources[s].gid);
     }
@@ -136,11 +133,8 @@ typedef struct {
 static cr_status check_streams(const finder *f, int32_t block, cr_error *err)
 {
     const cr_model *model = f->model;
-    size_t max = 0, count = 0;
-    for (int32_t m = 0; m < model->mechanism_count; m++)
-        max += (size_t)model->mechanisms[m].count * (size_t)f->found->facts[m].stream_count;
-    stream_name *names = CR_NEW(&f->found->arena, stream_name, max);
-    CR_TRY(cr_arena_check(&f->found->arena, purpose, err));
+    CR_SCRATCH(scratch);
+    cr_list names = {0};
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         const cr_mechanism_facts *facts = &f->found->facts[m];
         const cr_ordering *instances = &f->found->blocks.tables[CR_TABLE_INSTANCES + m];
@@ -149,17 +143,18 @@ static cr_status check_streams(const finder *f, int32_t block, cr_error *err)
                 cr_ref id2 = {m, facts->streams[s] + CR_RANDOM_ID2, instances->order[row]};
                 cr_ref id3 = {m, facts->streams[s] + CR_RANDOM_ID3, instances->order[row]};
                 stream_name name = {*cr_model_locate(model, id2), *cr_model_locate(model, id3)};
-                for (size_t k = 0; k < count; k++)
-                    if (names[k].id2 == name.id2 && names[k].id3 == name.id3)
+                for (size_t k = 0; k < names.count; k++)
+                    if (CR_ITEM(names, stream_name, k).id2 == name.id2 &&
+                        CR_ITEM(names, stream_name, k).id3 == name.id3)
                         return cr_error_set(
                             err, CR_ERR_INPUT,
                             "a random stream of %s has the same id2 and id3 (%.0f, %.0f) as another "
                             "in the template; id1 becomes the cell's gid",
                             model->mechanisms[m].name, name.id2, name.id3);
-                names[count++] = name;
+                CR_APPEND(&names, &scratch, stream_name, name);
             }
     }
-    return CR_OK;
+    return cr_arena_check(&scratch, purpose, err);
 }
 
 static cr_status check_range(const char *name, const double *range, double min, cr_error *err)
@@ -196,10 +191,25 @@ static cr_status check_projection_spec(const finder *f, const cr_projection_spec
     return check_range("delays", spec->delay, 0, err);
 }
 
-static cr_status check_all(const finder *f, cr_error *err)
+static cr_status index_sources(finder *f, cr_error *err)
+{
+    cr_arena *arena = &f->found->arena;
+    const cr_ordering *rows = &f->found->blocks.tables[CR_TABLE_SOURCES];
+    f->block = CR_NEW(arena, int32_t, f->model->source_count);
+    for (int32_t b = 0; f->block && b < f->found->blocks.count; b++)
+        for (int32_t row = rows->starts[b]; row < rows->starts[b + 1]; row++)
+            f->block[rows->order[row]] = b;
+    for (int32_t s = 0; s < f->model->source_count; s++)
+        if (f->model->sources[s].gid >= 0)
+            cr_map_add(&f->source, arena, (uint64_t)f->model->sources[s].gid, s);
+    return cr_arena_check(arena, purpose, err);
+}
+
+static cr_status check_all(finder *f, cr_error *err)
 {
     const cr_network *network = f->network;
     int64_t cells = 0;
+    CR_TRY(index_sources(f, err));
     for (int32_t m = 0; m < f->model->mechanism_count; m++)
         CR_TRY(learn_facts(f, m, err));
     for (int32_t p = 0; p < network->population_count; p++) {
@@ -235,7 +245,7 @@ cr_status cr_templates_find(const cr_network *network, const cr_model *model, cr
     out->block = CR_NEW(&out->arena, int32_t, network->population_count);
     out->source = CR_NEW(&out->arena, int32_t, network->population_count);
     out->facts = CR_NEW(&out->arena, cr_mechanism_facts, model->mechanism_count);
-    finder f = {network, model, out, CR_NEW(&out->arena, int32_t, out->blocks.count)};
+    finder f = {network, model, out, .population = CR_NEW(&out->arena, int32_t, out->blocks.count)};
     CR_TRY(cr_arena_check(&out->arena, purpose, err));
     memset(f.population, 0xff, (size_t)out->blocks.count * sizeof *f.population);
     return check_all(&f, err);

@@ -112,6 +112,7 @@ class Network:
     def __init__(self, seed: int = 0) -> None:
         self._seed = _integer("seed", seed, 0, 2**32 - 1)
         self._populations: list[Population] = []
+        self._numbers: dict[Population, int] = {}
         self._projections: list[Projection] = []
 
     def population(self, template: int, count: int, vary: Vary = ()) -> Population:
@@ -122,6 +123,7 @@ class Network:
         self._populations.append(
             Population(gids, _integer("template", template, 0, _MAX_COUNT), read_vary(vary, count))
         )
+        self._numbers[self._populations[-1]] = len(self._numbers)
         return self._populations[-1]
 
     def connect(
@@ -140,13 +142,13 @@ class Network:
         (low, high) is drawn uniformly."""
         if (degree is None) == (probability is None):
             raise ValueError("give either degree or probability")
-        if source not in self._populations or target not in self._populations:
+        if source not in self._numbers or target not in self._numbers:
             raise ValueError("source and target must be populations of this network")
         if not isinstance(synapses, tuple | list):
             raise TypeError("synapses must be a list of point processes")
         rule = _ProjectionSpec(
-            source=self._populations.index(source),
-            target=self._populations.index(target),
+            source=self._numbers[source],
+            target=self._numbers[target],
             degree=-1 if degree is None else _integer("degree", degree, 0, _MAX_COUNT),
             synapse_count=len(synapses),
             probability=probability or 0,
