@@ -40,7 +40,8 @@ static inline int64_t cr_set_unite(int32_t *leader, int64_t *cost, int32_t a, in
 int32_t cr_source_node(const cr_model *model, const cr_source *source);
 
 /* A mechanism with no code, whose fields say which section each compartment is in: `section`, its number;
- * `lists`, a bit per entry of cr_section_lists; and, if there are electrodes, the array `lfp`. */
+ * `lists`, a bit per entry of cr_section_lists; `segment`, the number under which it was registered; and, if
+ * there are electrodes, the array `lfp`. */
 #define CR_SECTION_MAP "section_map"
 enum { CR_SECTION_LIST_COUNT = 7, CR_SOMA = 1 };
 extern const char *const cr_section_lists[CR_SECTION_LIST_COUNT];

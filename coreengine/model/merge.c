@@ -3,6 +3,7 @@
 
 #include "coreengine/base/containers.h"
 #include "coreengine/model/mod_queries.h"
+#include "coreengine/model/series.h"
 #include "coreengine/model/tables.h"
 #include "coreengine/model/trim.h"
 
@@ -387,8 +388,10 @@ static cr_status merge_plain_tables(merger *mg)
                 move(rows, (size_t)p->first[*table], cr_table_row(p->model, *table, 0),
                      (size_t)cr_table_length(p->model, *table), cr_tables[*table].row_size);
     }
+    CR_SCRATCH(scratch);
+    cr_series_set series = {.arena = &scratch};
     for (int32_t k = 0; k < mg->whole->play_count; k++)
-        cr_play_own_vectors(&mg->whole->arena, &mg->whole->plays[k]);
+        cr_play_own_vectors(&series, &mg->whole->arena, &mg->whole->plays[k]);
     return cr_arena_check(&mg->whole->arena, purpose, mg->err);
 }
 

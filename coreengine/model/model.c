@@ -82,13 +82,6 @@ void cr_mechanism_own_description(cr_arena *arena, cr_mechanism *mechanism)
         mechanism->fields[f].name = cr_arena_string(arena, mechanism->fields[f].name);
 }
 
-void cr_play_own_vectors(cr_arena *arena, cr_play *play)
-{
-    play->times = cr_arena_copy(arena, play->times, (size_t)play->count, sizeof(double));
-    play->values = cr_arena_copy(arena, play->values, (size_t)play->count, sizeof(double));
-    play->jumps = cr_arena_copy(arena, play->jumps, (size_t)play->jump_count, sizeof(int32_t));
-}
-
 cr_status cr_model_set_global(cr_model *model, const char *name, const double *values, int32_t length,
                               cr_error *err)
 {

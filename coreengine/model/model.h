@@ -148,7 +148,7 @@ typedef struct {
     cr_ref target;
     bool continuous, pending;
     int32_t count, cursor;
-    double *times, *values;
+    double *times, *values; /* may be shared: see series.h */
     int32_t jump_count, jump_cursor;
     int32_t *jumps;
 } cr_play;
@@ -222,9 +222,8 @@ int32_t cr_mechanism_find_column(const cr_mechanism *mechanism, const char *fiel
 cr_status cr_mechanism_add_fields(cr_arena *arena, cr_mechanism *mechanism, const cr_field *fields,
                                   int32_t count, cr_error *err);
 
-/* Give a shallow copy its own names, text and field list; or its own vectors. The caller checks the arena. */
+/* Give a shallow copy its own names, text and field list. The caller checks the arena. */
 void cr_mechanism_own_description(cr_arena *arena, cr_mechanism *mechanism);
-void cr_play_own_vectors(cr_arena *arena, cr_play *play);
 
 /* Adds a global or replaces its values; `name` and `values` are copied. */
 cr_status cr_model_set_global(cr_model *model, const char *name, const double *values, int32_t length,

@@ -3,6 +3,7 @@
 #include "coreengine/model/replicate.h"
 
 #include "coreengine/base/containers.h"
+#include "coreengine/model/series.h"
 
 #include <string.h>
 
@@ -210,11 +211,13 @@ static void share_play_vectors(const copier *c)
 {
     const origins *of = &c->origins[CR_TABLE_PLAYS];
     cr_play *plays = c->to->model->plays;
+    CR_SCRATCH(scratch);
+    cr_series_set series = {.arena = &scratch};
     for (int32_t k = 0; k < of->count; k++)
         if (of->copy[k])
             plays[k] = plays[c->to->tables[CR_TABLE_PLAYS].first[of->item[k]]];
         else
-            cr_play_own_vectors(c->kept, &plays[k]);
+            cr_play_own_vectors(&series, c->kept, &plays[k]);
 }
 
 /* A new transfer's id is `first_id` plus the row of its source. */

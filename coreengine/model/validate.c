@@ -213,7 +213,9 @@ static cr_status check_play_records(const cr_model *model, cr_error *err)
         bool at_entry = play->pending || (play->continuous && play->count);
         REQUIRE(play->count >= 0 && within(play->cursor, (int64_t)play->count + !at_entry),
                 "plays: the cursor of play %d is out of range", p);
-        REQUIRE(!play->count || (play->times && play->values && !has_nan(play->times, play->count)),
+        bool checked = p && play->times == play[-1].times && play->count == play[-1].count;
+        REQUIRE(!play->count ||
+                    (play->times && play->values && (checked || !has_nan(play->times, play->count))),
                 "plays: the times of play %d are missing or NaN", p);
         REQUIRE(!play->jumps || within(play->jump_cursor, (int64_t)play->jump_count + 1),
                 "plays: the jump cursor of play %d is out of range", p);

@@ -4,6 +4,7 @@
 #include "coreengine/backend/backend.h"
 #include "coreengine/base/digest.h"
 #include "coreengine/engine.h"
+#include "coreengine/model/series.h"
 #include "coreengine/runtime/spike_exchange.h"
 
 /* A buffer for each pointer of cr_device_state, and for the arguments of serial launches. */
@@ -152,6 +153,7 @@ typedef struct {
     cr_queued_event *persistent;
     size_t count, capacity;
     cr_play_record *play_records;
+    cr_series_set played; /* the plays' times and values, with which `series` begins */
     double *series;
 } cr_events_upload;
 

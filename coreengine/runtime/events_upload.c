@@ -62,9 +62,10 @@ static int64_t append(double *series, int64_t *size, const double *items, int32_
     return first;
 }
 
-/* Makes a play record, and appends its times and values to `series`, or with `series` NULL only adds to
+/* Makes a play record, and appends what `played` lacks to `series`, or with `series` NULL only adds to
  * *size. An initialisation leaves the samples at time 0 to the run. */
-static cr_play_record play_record_of(const cr_engine *engine, int32_t index, double *series, int64_t *size)
+static cr_play_record play_record_of(const cr_engine *engine, int32_t index, cr_series_set *played,
+                                     double *series, int64_t *size)
 {
     const cr_model *model = engine->model;
     cr_play_record play_record = {.value_offset = cr_value_offset_of(model, &engine->bindings, &engine->plan,
@@ -85,8 +86,8 @@ static cr_play_record play_record_of(const cr_engine *engine, int32_t index, dou
     play_record.count = play->count;
     play_record.cursor = play->cursor;
     play_record.pending = play->pending;
-    play_record.times = append(series, size, play->times, play->count);
-    play_record.values = append(series, size, play->values, play->count);
+    play_record.times = cr_series_add(played, play->times, play->count);
+    play_record.values = cr_series_add(played, play->values, play->count);
     if (play->jumps) {
         play_record.jumps = *size;
         play_record.jump_count = play->jump_count;
@@ -103,9 +104,10 @@ static void add_play_records(const cr_engine *engine, int32_t replica, cr_queue 
                              cr_events_upload *upload)
 {
     int32_t count = cr_play_record_count(engine->model);
-    int64_t size = 0;
+    int64_t size = upload->played.size;
     for (int32_t k = 0; k < count; k++) {
-        cr_play_record play_record = play_record_of(engine, k, replica ? NULL : upload->series, &size);
+        cr_play_record play_record =
+            play_record_of(engine, k, &upload->played, replica ? NULL : upload->series, &size);
         const double *times = upload->series + play_record.times;
         upload->play_records[replica * count + k] = play_record;
         if (play_record.pending)
@@ -159,9 +161,12 @@ cr_status cr_events_upload_begin(cr_engine *engine, cr_arena *scratch, cr_events
 {
     const cr_model *model = engine->model;
     int32_t play_record_count = cr_play_record_count(model);
-    engine->series_size = engine->input_count = engine->next_input = 0;
+    cr_series_set played = {.arena = scratch};
+    cr_series_add_plays(&played, model->plays, model->play_count);
+    engine->series_size = played.size;
+    engine->input_count = engine->next_input = 0;
     for (int32_t k = 0; k < play_record_count; k++)
-        play_record_of(engine, k, NULL, &engine->series_size);
+        play_record_of(engine, k, &played, NULL, &engine->series_size);
     for (int32_t e = 0; e < model->event_count; e++)
         engine->input_count += model->events[e].kind == CR_EVENT_SPIKE;
     *upload = (cr_events_upload){
@@ -169,9 +174,11 @@ cr_status cr_events_upload_begin(cr_engine *engine, cr_arena *scratch, cr_events
         .queues = CR_NEW(scratch, cr_queue, engine->replica_count * engine->plan.queue_count),
         .count = 1, /* the handle 0 means none */
         .play_records = CR_NEW(scratch, cr_play_record, engine->replica_count * play_record_count),
+        .played = played,
         .series = CR_NEW(scratch, double, engine->series_size)};
     engine->inputs = CR_NEW(&engine->loaded, cr_event, engine->input_count);
     CR_TRY(cr_arena_check(scratch, "the pending events, plays and recordings", err));
+    cr_series_lay_out(&played, upload->series);
     CR_TRY(cr_arena_check(&engine->loaded, "the pending events", err));
     for (int32_t e = 0, input = 0; e < model->event_count; e++)
         if (model->events[e].kind == CR_EVENT_SPIKE)

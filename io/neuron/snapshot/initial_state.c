@@ -9,7 +9,7 @@
 
 static double *copy_of(cr_snapshot *snapshot, const IvocVect *vector, int32_t count)
 {
-    return cr_arena_copy(&snapshot->model->arena, NRN_VECTOR_DATA(vector), (size_t)count, sizeof(double));
+    return cr_series_keep(&snapshot->series, &snapshot->model->arena, NRN_VECTOR_DATA(vector), count);
 }
 
 static cr_play initial_step_play(cr_snapshot *snapshot, const VecPlayStep *source)
@@ -18,9 +18,8 @@ static cr_play initial_step_play(cr_snapshot *snapshot, const VecPlayStep *sourc
     if (source->t_ && (int32_t)NRN_VECTOR_SIZE(source->t_) < play.count)
         play.count = (int32_t)NRN_VECTOR_SIZE(source->t_);
     play.times = source->t_ ? copy_of(snapshot, source->t_, play.count)
-                            : CR_NEW(&snapshot->model->arena, double, play.count);
-    for (int32_t k = 1; play.times && !source->t_ && k < play.count; k++)
-        play.times[k] = play.times[k - 1] + source->dt_;
+                            : cr_series_keep_times(&snapshot->series, &snapshot->model->arena, 0, NULL,
+                                                   source->dt_, play.count);
     return play;
 }
 

@@ -138,11 +138,8 @@ static double *due_times(cr_snapshot *snapshot, double first, const double *list
     size_t n = 1;
     for (double due = first; n < max && due <= snapshot->until; n++)
         due = listed ? listed[n] : due + interval;
-    double *times = CR_NEW(&snapshot->model->arena, double, n);
-    for (size_t k = 0; times && k < n; k++)
-        times[k] = k == 0 ? first : listed ? listed[k] : times[k - 1] + interval;
     *count = (int32_t)n;
-    return times;
+    return cr_series_keep_times(&snapshot->series, &snapshot->model->arena, first, listed, interval, *count);
 }
 
 /* Takes over a PlayRecord's pending event, and adds the PlayRecord to `list`. */
@@ -190,8 +187,8 @@ static void add_step_play(cr_snapshot *snapshot, cr_live_item live, VecPlayStep 
     }
     play.times = due_times(snapshot, live.item->t_, source->t_ ? NRN_VECTOR_DATA(source->t_) + first : NULL,
                            source->dt_, end - first, &play.count);
-    play.values = cr_arena_copy(&snapshot->model->arena, NRN_VECTOR_DATA(source->base.y_) + first,
-                                (size_t)play.count, sizeof(double));
+    play.values = cr_series_keep(&snapshot->series, &snapshot->model->arena,
+                                 NRN_VECTOR_DATA(source->base.y_) + first, play.count);
     cr_list_append(&snapshot->plays, &snapshot->model->arena, &play, 1, sizeof play);
     take(snapshot, live, &snapshot->live_plays, source->current_index_);
 }
@@ -221,8 +218,8 @@ static cr_status add_continuous_play(cr_snapshot *snapshot, VecPlayContinuous *s
         return cr_error_set(err, CR_ERR_INPUT, "%s plays %zu values at %zu times, and is at entry %d",
                             name_of(&source->base), NRN_VECTOR_SIZE(source->base.y_), count,
                             source->ubound_index_);
-    play.times = cr_arena_copy(arena, NRN_VECTOR_DATA(source->t_), count, sizeof(double));
-    play.values = cr_arena_copy(arena, NRN_VECTOR_DATA(source->base.y_), count, sizeof(double));
+    play.times = cr_series_keep(&snapshot->series, arena, NRN_VECTOR_DATA(source->t_), play.count);
+    play.values = cr_series_keep(&snapshot->series, arena, NRN_VECTOR_DATA(source->base.y_), play.count);
     if (source->discon_indices_) {
         play.jump_count = (int32_t)NRN_VECTOR_SIZE(source->discon_indices_);
         play.jump_cursor = source->discon_index_;
@@ -276,6 +273,7 @@ static cr_status read_plays_and_samplers(cr_snapshot *snapshot, cr_error *err)
 
 cr_status cr_read_play_records(cr_snapshot *snapshot, cr_error *err)
 {
+    snapshot->series = (cr_series_set){.arena = &snapshot->arena};
     CR_TRY(read_plays_and_samplers(snapshot, err));
     cr_model *model = snapshot->model;
     model->plays = snapshot->plays.items;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "coreengine/base/containers.h"
+#include "coreengine/model/series.h"
 #include "io/neuron/snapshot/mechanism_types.h"
 #include "io/neuron/snapshot/snapshot.h"
 
@@ -61,6 +62,7 @@ struct cr_snapshot {
 
     /* play_record.c */
     cr_list columns, plays, live_plays, samplers, live_samplers;
+    cr_series_set series; /* of the model's plays and samplers */
 
     /* changing_vectors.c. Each is filled only if something asks. */
     cr_map recorded_vectors, played_vectors;
