@@ -7,6 +7,7 @@
 #include <libgen.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -45,6 +46,35 @@ static int sync_path(const char *path)
     int failure = fsync(descriptor) == 0 || errno == EINVAL || errno == ENOTSUP ? 0 : errno;
     close(descriptor);
     return failure;
+}
+
+static cr_status make_aside(const char *directory, cr_path *aside, cr_error *err)
+{
+    char when[32];
+    struct tm local;
+    strftime(when, sizeof when, "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &local));
+    for (int number = 1;; number++) {
+        CR_TRY(cr_path_build(aside, err, "%s/replaced-%s-%d", directory, when, number));
+        if (mkdir(aside->text, 0777) == 0)
+            return CR_OK;
+        if (errno != EEXIST)
+            return cr_error_set(err, CR_ERR_IO, "cannot make %s: %s", aside->text, strerror(errno));
+    }
+}
+
+/* A second link leaves the file in place until its successor is. Not every file system has links. */
+cr_status cr_file_set_aside(const char *directory, const char *name, cr_path *aside, cr_error *err)
+{
+    cr_path from, to;
+    if (!aside->text[0])
+        CR_TRY(make_aside(directory, aside, err));
+    CR_TRY(cr_path_build(&from, err, "%s/%s", directory, name));
+    CR_TRY(cr_path_build(&to, err, "%s/%s", aside->text, name));
+    if (link(from.text, to.text) != 0 && rename(from.text, to.text) != 0)
+        return cr_error_set(err, CR_ERR_IO, "cannot keep %s in %s: %s", from.text, aside->text,
+                            strerror(errno));
+    sync_path(aside->text);
+    return CR_OK;
 }
 
 static int close_stream(FILE *stream)

@@ -17,5 +17,9 @@ typedef struct {
 cr_status cr_atomic_file_begin(cr_atomic_file *file, const char *path, cr_error *err);
 cr_status cr_atomic_file_open(cr_atomic_file *file, const char *path, cr_error *err);
 
+/* Keeps the file `name` of `directory`, which is about to be replaced or removed, in the folder `aside`. If
+ * that path is empty, DIRECTORY/replaced-DATE-TIME-NUMBER is made for it. */
+cr_status cr_file_set_aside(const char *directory, const char *name, cr_path *aside, cr_error *err);
+
 /* Puts the file in place if `status` is CR_OK, and removes it otherwise. Returns the first failure. */
 cr_status cr_atomic_file_end(cr_atomic_file *file, cr_status status, cr_error *err);

@@ -16,8 +16,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { VERSION = 1 };
+enum { VERSION = 2 }; /* the latest; a file states the earliest that can hold it */
 
+#define LOCK_NAME ".checkpoint.lock"
 #define PART_NAME "part-%016" PRIx64 "-%d.h5"
 
 bool cr_dataset_exists(const char *directory)
@@ -27,20 +28,71 @@ bool cr_dataset_exists(const char *directory)
     return cr_path_build(&path, &ignored, "%s/model.h5", directory) == CR_OK && access(path.text, F_OK) == 0;
 }
 
-void cr_dataset_remove_stale(const char *directory, const char *prefix, uint64_t keep)
+/* Whether the name is `prefix`, 16 hexadecimal digits other than `token`'s, and any ending. */
+static bool is_of_another(const char *name, const char *prefix, uint64_t token)
 {
-    char kept[17];
-    snprintf(kept, sizeof kept, "%016" PRIx64, keep);
+    char own[17];
+    snprintf(own, sizeof own, "%016" PRIx64, token);
+    if (strncmp(name, prefix, strlen(prefix)) != 0)
+        return false;
+    const char *digits = name + strlen(prefix);
+    return strspn(digits, "0123456789abcdef") == 16 && strncmp(digits, own, 16) != 0;
+}
+
+static void remove_stale(const char *directory, const char *prefix, uint64_t token)
+{
     DIR *listing = opendir(directory);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0)
-            continue;
-        const char *digits = entry->d_name + strlen(prefix);
-        if (strspn(digits, "0123456789abcdef") == 16 && strncmp(digits, kept, 16) != 0)
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (is_of_another(entry->d_name, prefix, token))
             unlinkat(dirfd(listing), entry->d_name, 0);
-    }
     if (listing)
         closedir(listing);
+}
+
+void cr_dataset_remove_journals(const char *directory, uint64_t token)
+{
+    remove_stale(directory, "frames-", token);
+    remove_stale(directory, "spikes-", token);
+}
+
+cr_status cr_dataset_set_aside(const char *directory, uint64_t token, cr_path *aside, cr_error *err)
+{
+    static const char *const prefixes[] = {"part-", "frames-", "spikes-"};
+    DIR *listing = opendir(directory);
+    if (!listing)
+        return cr_error_set(err, CR_ERR_IO, "cannot list %s: %m", directory);
+    cr_status status = CR_OK;
+    aside->text[0] = '\0';
+    for (const struct dirent *entry; status == CR_OK && (entry = readdir(listing));)
+        for (size_t k = 0; k < sizeof prefixes / sizeof *prefixes; k++)
+            if (is_of_another(entry->d_name, prefixes[k], token))
+                status = cr_file_set_aside(directory, entry->d_name, aside, err);
+    closedir(listing);
+    return status == CR_OK ? cr_file_set_aside(directory, "model.h5", aside, err) : status;
+}
+
+cr_status cr_dataset_lock(cr_folder_lock *lock, const char *directory, cr_error *err)
+{
+    return cr_folder_lock_take(lock, directory, LOCK_NAME, false, err);
+}
+
+/* For a dataset that is no checkpoint. A file that cannot be read may be one. Several jobs may write the same
+ * dataset at once, so the lock is taken only where checkpoints are written. */
+static cr_status make_way(const char *directory, cr_folder_lock *lock, cr_error *err)
+{
+    cr_path path;
+    cr_dataset_facts facts = {0};
+    bool keeps = cr_dataset_exists(directory) &&
+                 (cr_dataset_inspect(directory, &facts, &(cr_error){0}) != CR_OK || facts.is_checkpoint);
+    CR_TRY(cr_path_build(&path, err, "%s/" LOCK_NAME, directory));
+    if (keeps || access(path.text, F_OK) == 0)
+        CR_TRY(cr_dataset_lock(lock, directory, err));
+    if (!keeps)
+        return CR_OK;
+    CR_TRY(cr_dataset_set_aside(directory, 0, &path, err));
+    cr_warn("%s held %s, which is now in %s", directory,
+            facts.is_checkpoint ? "a checkpoint" : "a model.h5 that cannot be read", path.text);
+    return CR_OK;
 }
 
 typedef struct {
@@ -50,6 +102,8 @@ typedef struct {
     const cr_exchange *exchange;
     uint64_t token;
     const double *costs; /* of each rank's part; NULL if the index holds the model */
+    int64_t version;
+    cr_folder_lock lock;
     cr_arena arena;
 } writer;
 
@@ -72,7 +126,7 @@ static cr_status write_index(const writer *w, cr_error *err)
     CR_TRY(cr_path_build(&path, err, "%s/model.h5", w->directory));
     cr_h5_create(&index, path.text, err);
     cr_h5_set_string(&index, ".", "format", "corerun");
-    cr_h5_set_integer(&index, ".", "version", VERSION);
+    cr_h5_set_integer(&index, ".", "version", w->version);
     cr_h5_set_integer(&index, ".", "initialised", w->extras->initialised);
     const double *v_init = w->extras->v_init;
     if (!w->extras->initialised && !(v_init && isnan(*v_init)))
@@ -90,8 +144,10 @@ static cr_status write_index(const writer *w, cr_error *err)
     if (w->extras->write_results)
         w->extras->write_results(&index, w->extras->context);
     CR_TRY(cr_h5_close(&index));
-    cr_dataset_remove_stale(w->directory, "part-", w->token);
-    cr_dataset_remove_stale(w->directory, "model.h5.", w->token);
+    remove_stale(w->directory, "part-", w->token);
+    remove_stale(w->directory, "model.h5.", w->token);
+    if (w->lock.holder)
+        cr_dataset_remove_journals(w->directory, 0);
     return CR_OK;
 }
 
@@ -137,6 +193,15 @@ static cr_status check_ranks_agree(writer *w, cr_error *err)
     return CR_OK;
 }
 
+static cr_status choose_version(writer *w, cr_error *err)
+{
+    int64_t needed = cr_part_version(w->model);
+    int64_t negated = -(needed > w->extras->version ? needed : w->extras->version);
+    CR_TRY(cr_allreduce_min(w->exchange, &negated, 1, err));
+    w->version = -negated;
+    return CR_OK;
+}
+
 cr_status cr_dataset_write_with(const cr_model *model, const cr_dataset_extras *extras, const char *directory,
                                 const cr_exchange *exchange, cr_error *err)
 {
@@ -148,13 +213,18 @@ cr_status cr_dataset_write_with(const cr_model *model, const cr_dataset_extras *
         status = cr_model_validate(&listed, err);
     if (status == CR_OK)
         status = cr_make_directory(directory, err);
+    if (status == CR_OK && !extras->is_checkpoint && cr_rank(exchange) == 0)
+        status = make_way(directory, &w.lock, err);
     status = cr_exchange_agree(exchange, status, err);
     if (status == CR_OK)
         status = check_ranks_agree(&w, err);
+    if (status == CR_OK)
+        status = choose_version(&w, err);
     if (status == CR_OK && cr_rank_count(exchange) > 1)
         status = write_parts(&w, err);
     if (status == CR_OK)
         status = cr_exchange_agree(exchange, cr_rank(exchange) == 0 ? write_index(&w, err) : CR_OK, err);
+    cr_folder_lock_release(&w.lock);
     cr_arena_release(&w.arena);
     cr_arena_release(&listed.arena);
     return status;

@@ -2,12 +2,14 @@
  * With an exchange these calls are collective and fail on all ranks together; NULL means a single rank. */
 #pragma once
 
+#include "coreengine/base/folder_lock.h"
 #include "coreengine/comm/exchange.h"
 #include "coreengine/model/network.h"
 #include "io/hdf5/h5.h"
 
 /* Validates each rank's model and writes it as one part, without its samplers and traces. `directory` is
- * made if need be. A dataset already there stays whole until the new one is, and is then replaced. */
+ * made if need be. A dataset already there stays whole until the new one is, and is then replaced; a
+ * checkpoint is set aside. */
 cr_status cr_dataset_write(const cr_model *model, const char *directory, const cr_exchange *exchange,
                            cr_error *err);
 
@@ -21,6 +23,8 @@ typedef struct {
     bool initialised;
     void (*write_results)(cr_h5 *index, void *context); /* of a checkpoint, on rank 0; may be NULL */
     void *context;
+    bool is_checkpoint;   /* then the caller has made way for it */
+    int version;          /* of the format, if the results need a later one than the model */
     const double *v_init; /* as in cr_dataset_facts; NULL for the default */
 } cr_dataset_extras;
 
@@ -40,8 +44,13 @@ cr_status cr_dataset_inspect(const char *directory, cr_dataset_facts *facts, cr_
 /* Opens model.h5 and checks its version. Close it even after a failure. */
 cr_status cr_dataset_open(cr_h5 *index, const char *directory, cr_error *err);
 
-/* Removes the files that are named `prefix`, 16 hexadecimal digits other than `keep`'s, and any ending. */
-void cr_dataset_remove_stale(const char *directory, const char *prefix, uint64_t keep);
+/* Keeps other writers of checkpoints and datasets out of the directory, or fails if one is at work there. */
+cr_status cr_dataset_lock(cr_folder_lock *lock, const char *directory, cr_error *err);
+
+/* Keeps a checkpoint that is about to be replaced in a new folder, *aside. The journals of the run `token`
+ * are no part of it. */
+cr_status cr_dataset_set_aside(const char *directory, uint64_t token, cr_path *aside, cr_error *err);
+void cr_dataset_remove_journals(const char *directory, uint64_t token); /* but those of that run */
 
 /* Writes a dataset that holds the templates and the rules. */
 cr_status cr_network_write(const cr_network *network, const cr_model *templates, const char *directory,

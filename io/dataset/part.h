@@ -4,6 +4,8 @@
 #include "coreengine/model/model.h"
 #include "io/hdf5/h5.h"
 
+int cr_part_version(const cr_model *model); /* the earliest of the format that suits it */
+
 /* Writes a valid model, and returns its cost. */
 double cr_part_write(cr_h5 *h5, const cr_model *model);
 

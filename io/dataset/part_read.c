@@ -455,6 +455,42 @@ static void read_events(const reader *r)
     add_inputs(r, &inputs);
 }
 
+/* Reads rows of play_series, once for all plays that name the same ones. */
+static double *get_series(const reader *r, const table *all, cr_map *known, cr_list *kept, int32_t first,
+                          int32_t count)
+{
+    cr_h5 *h5 = r->h5;
+    if (first < 0 || count < 0 || count > all->total - first) {
+        cr_h5_fail(h5, "plays", "%d points from row %d do not lie in play_series", count, first);
+        return NULL;
+    }
+    uint64_t key = (uint64_t)first << 32 | (uint32_t)count;
+    int32_t at = cr_map_get(known, key);
+    if (at >= 0)
+        return CR_ITEM(*kept, double *, at);
+    double *series = get_reals(r, &(table){all->name, all->total, first, count}, "value");
+    cr_map_put(known, &h5->arena, key, (int32_t)kept->count);
+    CR_APPEND(kept, &h5->arena, double *, series);
+    if (cr_h5_ok(h5))
+        h5->status = cr_arena_check(&h5->arena, "the plays", h5->err);
+    return series;
+}
+
+static void read_play_series(const reader *r, const table *t, cr_play *plays)
+{
+    table all = whole_table(r, "play_series");
+    cr_h5_has(r->h5, name_of(r, &all, "value")); /* known, also to a rank without plays */
+    const int32_t *times = get_integers(r, t, "first_time", NAN),
+                  *values = get_integers(r, t, "first_value", NAN);
+    cr_map known = {0};
+    cr_list kept = {0};
+    for (int32_t k = 0; plays && times && values && k < t->count && cr_h5_ok(r->h5); k++) {
+        plays[k].times = get_series(r, &all, &known, &kept, times[k], plays[k].count);
+        if (cr_h5_ok(r->h5))
+            plays[k].values = get_series(r, &all, &known, &kept, values[k], plays[k].count);
+    }
+}
+
 static void read_plays(const reader *r)
 {
     table t = r->tables[CR_TABLE_PLAYS], points = open_table(r, "play_points"),
@@ -463,19 +499,23 @@ static void read_plays(const reader *r)
     double *times = get_reals(r, &points, "time"), *values = get_reals(r, &points, "value");
     int32_t *indices = get_integers(r, &jumps, "point", NAN);
     int32_t point = 0, jump = 0, k = 0;
+    bool shared = cr_h5_has(r->h5, "play_series");
     for (; plays && times && values && indices && k < t.count; k++) {
         cr_play *play = &plays[k];
-        if (play->count < 0 || play->count > points.count - point || play->jump_count < 0 ||
+        int32_t own = shared ? 0 : play->count;
+        if (own < 0 || own > points.count - point || play->jump_count < 0 ||
             play->jump_count > jumps.count - jump)
             break;
         play->times = times + point;
         play->values = values + point;
         play->jumps = play->jump_count ? indices + jump : NULL;
-        point += play->count;
+        point += own;
         jump += play->jump_count;
     }
     if (k < t.count || point < points.count || jump < jumps.count)
         cr_h5_fail(r->h5, "plays", "point_count and jump_count must add up to play_points and play_jumps");
+    if (shared)
+        read_play_series(r, &t, plays);
     r->model->play_count = k;
 }
 

@@ -2,6 +2,7 @@
 #include "io/dataset/part.h"
 
 #include "coreengine/model/partition.h"
+#include "coreengine/model/series.h"
 
 #include <string.h>
 
@@ -271,43 +272,96 @@ static void write_inputs(writer *w)
     put_structs(w, cr_input_columns, rows, sizeof *rows);
 }
 
-static void write_play_data(writer *w, const cr_play *plays, const int32_t *first_point,
-                            const int32_t *first_jump)
+/* Fills the set with the plays' series, and says whether sharing them saves enough to be worth version 2. */
+static bool shares_series(cr_series_set *set, const cr_model *model)
 {
-    int32_t count = w->model->play_count;
-    double *times = ROOM(w, double, first_point[count]), *values = ROOM(w, double, first_point[count]);
-    int32_t *jumps = ROOM(w, int32_t, first_jump[count]);
-    for (int32_t r = 0; times && values && jumps && r < count; r++) {
+    enum { WORTH_SAVING = 1024 };
+    int64_t apart = 0;
+    for (int32_t k = 0; k < model->play_count; k++)
+        apart += 2 * (int64_t)model->plays[k].count;
+    cr_series_add_plays(set, model->plays, model->play_count);
+    return set->arena->refused || apart - set->size >= WORTH_SAVING;
+}
+
+int cr_part_version(const cr_model *model)
+{
+    CR_SCRATCH(scratch);
+    return shares_series(&(cr_series_set){.arena = &scratch}, model) ? 2 : 1;
+}
+
+/* Where each play's points or jumps begin in their table. */
+static int32_t *first_rows(writer *w, const cr_play *plays, bool of_jumps)
+{
+    int32_t *first = ROOM(w, int32_t, w->model->play_count + 1);
+    for (int32_t r = 0; first && r < w->model->play_count; r++)
+        if (__builtin_add_overflow(first[r], of_jumps ? plays[r].jump_count : plays[r].count, &first[r + 1]))
+            cr_h5_fail(w->h5, "plays", "have too many points for one part");
+    return cr_h5_ok(w->h5) ? first : NULL;
+}
+
+static void write_play_points(writer *w, const cr_play *plays)
+{
+    int32_t count = w->model->play_count, *first = first_rows(w, plays, false);
+    if (!first)
+        return;
+    double *times = ROOM(w, double, first[count]), *values = ROOM(w, double, first[count]);
+    for (int32_t r = 0; times && values && r < count; r++)
         for (int32_t k = 0; k < plays[r].count; k++) {
-            times[first_point[r] + k] = plays[r].times[k];
-            values[first_point[r] + k] = plays[r].values[k];
+            times[first[r] + k] = plays[r].times[k];
+            values[first[r] + k] = plays[r].values[k];
         }
-        for (int32_t k = 0; k < plays[r].jump_count; k++)
-            jumps[first_jump[r] + k] = plays[r].jumps[k];
-    }
-    begin_dependent(w, "play_points", &w->blocks.tables[CR_TABLE_PLAYS], first_point);
+    begin_dependent(w, "play_points", &w->blocks.tables[CR_TABLE_PLAYS], first);
     put_column(w, "time", CR_H5_F64, 1, times);
     put_column(w, "value", CR_H5_F64, 1, values);
-    begin_dependent(w, "play_jumps", &w->blocks.tables[CR_TABLE_PLAYS], first_jump);
+}
+
+static void write_play_series(writer *w, const cr_play *plays, cr_series_set *set)
+{
+    if (set->size >= INT32_MAX)
+        cr_h5_fail(w->h5, "plays", "have too many points for one part");
+    int32_t *times = ROOM(w, int32_t, w->rows), *values = ROOM(w, int32_t, w->rows);
+    double *all = ROOM(w, double, set->size);
+    if (!times || !values || !all)
+        return;
+    cr_series_lay_out(set, all);
+    for (int32_t r = 0; r < w->rows; r++) {
+        times[r] = (int32_t)cr_series_add(set, plays[r].times, plays[r].count);
+        values[r] = (int32_t)cr_series_add(set, plays[r].values, plays[r].count);
+    }
+    put_column(w, "first_time", CR_H5_I32, 1, times);
+    put_column(w, "first_value", CR_H5_I32, 1, values);
+    begin_table(w, "play_series", (int32_t)set->size, NULL);
+    put_column(w, "value", CR_H5_F64, 1, all);
+}
+
+static void write_play_jumps(writer *w, const cr_play *plays)
+{
+    int32_t count = w->model->play_count, *first = first_rows(w, plays, true);
+    if (!first)
+        return;
+    int32_t *jumps = ROOM(w, int32_t, first[count]);
+    for (int32_t r = 0; jumps && r < count; r++)
+        for (int32_t k = 0; k < plays[r].jump_count; k++)
+            jumps[first[r] + k] = plays[r].jumps[k];
+    begin_dependent(w, "play_jumps", &w->blocks.tables[CR_TABLE_PLAYS], first);
     put_column(w, "point", CR_H5_I32, 1, jumps);
 }
 
 static void write_plays(writer *w)
 {
-    if (!begin_ordered(w, CR_TABLE_PLAYS))
+    cr_play *rows = begin_ordered(w, CR_TABLE_PLAYS) ? sorted_rows(w, CR_TABLE_PLAYS) : NULL;
+    if (!rows)
         return;
-    cr_play *rows = sorted_rows(w, CR_TABLE_PLAYS);
-    int32_t *first_point = ROOM(w, int32_t, w->rows + 1), *first_jump = ROOM(w, int32_t, w->rows + 1);
-    if (!rows || !first_point || !first_jump)
-        return;
-    for (int32_t r = 0; r < w->rows; r++) {
-        if (__builtin_add_overflow(first_point[r], rows[r].count, &first_point[r + 1]) ||
-            __builtin_add_overflow(first_jump[r], rows[r].jump_count, &first_jump[r + 1]))
-            cr_h5_fail(w->h5, "plays", "have too many points for one part");
-    }
     put_structs(w, cr_play_columns, rows, sizeof *rows);
+    cr_series_set set = {.arena = &w->scratch};
+    bool shares = shares_series(&set, w->model);
     if (cr_h5_ok(w->h5))
-        write_play_data(w, rows, first_point, first_jump);
+        w->h5->status = cr_arena_check(&w->scratch, "the plays", w->h5->err);
+    if (shares)
+        write_play_series(w, rows, &set);
+    else
+        write_play_points(w, rows);
+    write_play_jumps(w, rows);
 }
 
 static void write_globals(const writer *w)

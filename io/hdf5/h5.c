@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 void cr_h5_fail(cr_h5 *h5, const char *name, const char *format, ...)
 {
@@ -19,7 +20,7 @@ void cr_h5_fail(cr_h5 *h5, const char *name, const char *format, ...)
     va_start(args, format);
     vsnprintf(h5->err->message, sizeof h5->err->message, format, args);
     va_end(args);
-    h5->status = h5->err->status = h5->writing ? CR_ERR_IO : CR_ERR_INPUT;
+    h5->status = h5->err->status = h5->changing ? CR_ERR_IO : CR_ERR_INPUT;
     if (strcmp(name, ".") != 0)
         cr_error_prefix(h5->err, "%.300s", name);
     cr_error_prefix(h5->err, "%s", h5->file.path.text);
@@ -71,8 +72,9 @@ int64_t cr_h5_check(cr_h5 *h5, const char *name, int64_t result)
     if (result < 0 && cr_h5_ok(h5)) {
         char cause[200] = "HDF5 failed";
         H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_cause, cause);
-        cr_h5_fail(h5, name, h5->writing ? "cannot be written: %s" : "is damaged or not HDF5: %s", cause);
+        cr_h5_fail(h5, name, h5->changing ? "cannot be written: %s" : "is damaged or not HDF5: %s", cause);
     }
+    h5->broken |= result < 0 && h5->changing;
     return result;
 }
 
@@ -92,7 +94,7 @@ int64_t cr_h5_native(cr_h5_type type)
 /* The start of opening or creating a file. Returns its list of access properties, or -1. */
 static hid_t begin(cr_h5 *h5, const char *path, bool writing, cr_error *err)
 {
-    *h5 = (cr_h5){.id = -1, .err = err, .writing = writing};
+    *h5 = (cr_h5){.id = -1, .err = err, .writing = writing, .changing = writing};
     h5->status =
         writing ? cr_atomic_file_begin(&h5->file, path, err) : cr_path_build(&h5->file.path, err, "%s", path);
     if (cr_h5_ok(h5))
@@ -158,16 +160,27 @@ cr_status cr_h5_open(cr_h5 *h5, const char *path, cr_error *err)
     return h5->status;
 }
 
-cr_status cr_h5_create(cr_h5 *h5, const char *path, cr_error *err)
+static cr_status create(cr_h5 *h5, const char *path, H5F_libver_t layout, cr_error *err)
 {
     hid_t access = begin(h5, path, true, err);
     if (access < 0)
         return h5->status;
-    /* The first layout that has checksums on all metadata. */
-    cr_h5_check(h5, ".", H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
+    cr_h5_check(h5, ".", H5Pset_libver_bounds(access, layout, layout));
     h5->id = cr_h5_check(h5, ".", H5Fcreate(h5->file.temporary.text, H5F_ACC_EXCL, H5P_DEFAULT, access));
     H5Pclose(access);
     return h5->status;
+}
+
+/* The first layout that has checksums on all metadata. */
+cr_status cr_h5_create(cr_h5 *h5, const char *path, cr_error *err)
+{
+    return create(h5, path, H5F_LIBVER_V110, err);
+}
+
+/* Later layouts mark a file as open for writing, and readers refuse one whose writer has died. */
+cr_status cr_h5_create_extensible(cr_h5 *h5, const char *path, cr_error *err)
+{
+    return create(h5, path, H5F_LIBVER_V18, err);
 }
 
 cr_status cr_h5_reopen(cr_h5 *h5, const char *path, cr_error *err)
@@ -175,22 +188,33 @@ cr_status cr_h5_reopen(cr_h5 *h5, const char *path, cr_error *err)
     hid_t access = begin(h5, path, false, err);
     if (access < 0)
         return h5->status;
+    h5->changing = true;
     h5->id = cr_h5_check(h5, ".", H5Fopen(path, H5F_ACC_RDWR, access));
     H5Pclose(access);
     return h5->status;
 }
 
+/* A close that cannot write leaves dangling objects in HDF5, on which the next close crashes. So a file that
+ * cannot be flushed is never closed, and a new one only gives back its room on the disk. */
+cr_status cr_h5_seal(cr_h5 *h5)
+{
+    if (h5->id >= 0 && h5->changing && !h5->broken)
+        cr_h5_check(h5, ".", H5Fflush(h5->id, H5F_SCOPE_LOCAL));
+    if (h5->id >= 0 && !h5->broken)
+        cr_h5_check(h5, ".", H5Fclose(h5->id));
+    else if (h5->id >= 0 && h5->writing)
+        (void)!truncate(h5->file.temporary.text, 0);
+    h5->id = -1;
+    return h5->status;
+}
+
 cr_status cr_h5_close(cr_h5 *h5)
 {
-    if (h5->id >= 0 && h5->writing && cr_h5_ok(h5))
-        cr_h5_check(h5, ".", H5Fflush(h5->id, H5F_SCOPE_LOCAL));
-    if (h5->id >= 0)
-        cr_h5_check(h5, ".", H5Fclose(h5->id));
+    cr_h5_seal(h5);
     if (h5->writing)
         h5->status = cr_atomic_file_end(&h5->file, h5->status, h5->err);
     cr_arena_release(&h5->arena);
-    h5->id = -1;
-    h5->writing = false;
+    h5->writing = h5->changing = false;
     h5->link_count = 0;
     return h5->status;
 }

@@ -23,6 +23,7 @@ typedef struct {
     int64_t id;
     cr_atomic_file file;
     bool writing;
+    bool changing, broken; /* it is open for writing, new or not; HDF5 has failed to write it */
     cr_status status;
     cr_error *err;
     cr_arena arena; /* lives until the file is closed */
@@ -35,8 +36,13 @@ typedef struct {
  * appears when it is closed without a failure. */
 cr_status cr_h5_open(cr_h5 *h5, const char *path, cr_error *err);
 cr_status cr_h5_create(cr_h5 *h5, const char *path, cr_error *err);
-cr_status cr_h5_reopen(cr_h5 *h5, const char *path, cr_error *err); /* one of ours, to change it in place */
 cr_status cr_h5_close(cr_h5 *h5);
+cr_status cr_h5_seal(cr_h5 *h5); /* completes a created file under its temporary name; close it afterwards */
+
+/* A file that can be opened again and changed in place. It stays readable if the process is killed
+ * meanwhile, at the price of a chunk index without checksums. */
+cr_status cr_h5_create_extensible(cr_h5 *h5, const char *path, cr_error *err);
+cr_status cr_h5_reopen(cr_h5 *h5, const char *path, cr_error *err);
 
 static inline bool cr_h5_ok(const cr_h5 *h5)
 {
@@ -73,10 +79,12 @@ const char **cr_h5_get_strings(cr_h5 *h5, cr_arena *arena, const char *name, int
 /* Writing. Everything gets a checksum, and groups on the way to a name are made. */
 
 void cr_h5_group(cr_h5 *h5, const char *name);
+void cr_h5_link_to(cr_h5 *h5, const char *name, const char *existing); /* a second name */
 void cr_h5_remove(cr_h5 *h5, const char *name);
 void cr_h5_set_integer(cr_h5 *h5, const char *object, const char *name, int64_t value);
 void cr_h5_set_real(cr_h5 *h5, const char *object, const char *name, double value);
 void cr_h5_set_string(cr_h5 *h5, const char *object, const char *name, const char *value);
+void cr_h5_mark_as_sonata(cr_h5 *h5); /* the root's attributes magic and version */
 /* SONATA's readers want strings of variable length, which HDF5 stores without a checksum. */
 void cr_h5_set_text(cr_h5 *h5, const char *object, const char *name, const char *value);
 void cr_h5_set_enum(cr_h5 *h5, const char *object, const char *name, const char *const *labels, int count,

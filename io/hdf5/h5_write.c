@@ -24,10 +24,10 @@ void cr_h5_group(cr_h5 *h5, const char *name)
     H5Pclose(links);
 }
 
-/* Writes a scalar attribute, and closes `type`. */
-static void set_attribute(cr_h5 *h5, const char *owner, const char *name, hid_t type, const void *value)
+/* Writes an attribute, and closes `type` and `space`. */
+static void set_shaped_attribute(cr_h5 *h5, const char *owner, const char *name, hid_t type, hid_t space,
+                                 const void *value)
 {
-    hid_t space = H5Screate(H5S_SCALAR);
     hid_t attribute = cr_h5_check(
         h5, owner,
         H5Acreate_by_name(h5->id, owner, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
@@ -37,6 +37,21 @@ static void set_attribute(cr_h5 *h5, const char *owner, const char *name, hid_t 
     }
     H5Sclose(space);
     H5Tclose(type);
+}
+
+static void set_attribute(cr_h5 *h5, const char *owner, const char *name, hid_t type, const void *value)
+{
+    set_shaped_attribute(h5, owner, name, type, H5Screate(H5S_SCALAR), value);
+}
+
+void cr_h5_mark_as_sonata(cr_h5 *h5)
+{
+    static const uint32_t magic = 0x0A7A, version[] = {0, 1};
+    if (!cr_h5_ok(h5))
+        return;
+    set_attribute(h5, ".", "magic", H5Tcopy(H5T_NATIVE_UINT32), &magic);
+    set_shaped_attribute(h5, ".", "version", H5Tcopy(H5T_NATIVE_UINT32),
+                         H5Screate_simple(1, &(hsize_t){2}, NULL), version);
 }
 
 void cr_h5_set_integer(cr_h5 *h5, const char *owner, const char *name, int64_t value)
@@ -114,7 +129,13 @@ static hid_t create(cr_h5 *h5, const char *name, hid_t type, cr_h5_shape shape, 
         H5Pset_layout(creation, H5D_COMPACT);
     }
     hid_t links = link_properties(), space = H5Screate_simple(shape.rank, dims, max);
-    hid_t id = cr_h5_check(h5, name, H5Dcreate2(h5->id, name, type, space, links, creation, H5P_DEFAULT));
+    /* A close that fails to write leaves HDF5 with a dangling object, so chunks must not wait for it. To
+     * flush each array instead takes time for every other object of the file. */
+    hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
+    if (!grows)
+        H5Pset_chunk_cache(access, 0, 0, 1);
+    hid_t id = cr_h5_check(h5, name, H5Dcreate2(h5->id, name, type, space, links, creation, access));
+    H5Pclose(access);
     H5Sclose(space);
     H5Pclose(links);
     H5Pclose(creation);
@@ -128,9 +149,6 @@ static void put(cr_h5 *h5, const char *name, hid_t type, cr_h5_shape shape, cons
         return;
     if (!shape.rank || shape.dims[0])
         cr_h5_check(h5, name, H5Dwrite(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data));
-    /* A close that fails in its own flush leaves HDF5 with a dangling object. */
-    if (cr_h5_ok(h5))
-        cr_h5_check(h5, name, H5Dflush(id));
     if (cr_h5_ok(h5))
         cr_h5_check(h5, name, H5Dclose(id));
 }
@@ -170,6 +188,12 @@ cr_h5_stream cr_h5_stream_reopen(cr_h5 *h5, const char *name, cr_h5_type type, i
 {
     hid_t id = cr_h5_ok(h5) ? cr_h5_check(h5, name, H5Dopen2(h5->id, name, H5P_DEFAULT)) : -1;
     return (cr_h5_stream){name, id, rows, width, type};
+}
+
+void cr_h5_link_to(cr_h5 *h5, const char *name, const char *existing)
+{
+    if (cr_h5_ok(h5))
+        cr_h5_check(h5, name, H5Lcreate_hard(h5->id, existing, h5->id, name, H5P_DEFAULT, H5P_DEFAULT));
 }
 
 void cr_h5_remove(cr_h5 *h5, const char *name)

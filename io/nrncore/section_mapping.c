@@ -17,6 +17,7 @@ struct cr_section_list {
     struct cr_section_list *next;
     unsigned bit; /* of cr_section_lists, or 0 */
     int32_t count, electrodes;
+    int32_t first_node; /* of its thread, which the file counts from */
     int32_t *section, *node;
     double *factors; /* [segment * electrodes + electrode] */
 };
@@ -87,6 +88,7 @@ static void read_cells(cr_dat *file, cr_sections *sections, const cr_model *mode
                     note_misplaced(sections, list->node[k], gid);
                 else
                     list->node[k] += first_node;
+            list->first_node = first_node;
             list->next = sections->lists;
             sections->lists = list;
             sections->electrodes =
@@ -118,18 +120,19 @@ static void fill(const cr_sections *sections, const int32_t *instance, const cr_
             map->node[at] = list->node[k];
             map->data[at] = list->section[k];
             map->data[count + at] = (unsigned)map->data[count + at] | list->bit;
+            map->data[2 * count + at] = list->node[k] - list->first_node;
             for (size_t e = 0; e < electrodes; e++)
-                map->data[(2 + e) * count + at] = list->factors[k * electrodes + e];
+                map->data[(3 + e) * count + at] = list->factors[k * electrodes + e];
         }
 }
 
 static cr_status attach(const cr_sections *sections, cr_model *model, cr_arena *scratch, cr_error *err)
 {
     cr_arena *arena = &model->arena;
-    const cr_field fields[] = {{"section", 1}, {"lists", 1}, {"lfp", sections->electrodes}};
+    const cr_field fields[] = {{"section", 1}, {"lists", 1}, {"segment", 1}, {"lfp", sections->electrodes}};
     cr_mechanism map = {CR_SECTION_MAP, "NEURON { SUFFIX " CR_SECTION_MAP " }\n", .kind = CR_DENSITY,
-                        .field_count = sections->electrodes ? 3 : 2,
-                        .column_count = 2 + sections->electrodes};
+                        .field_count = sections->electrodes ? 4 : 3,
+                        .column_count = 3 + sections->electrodes};
     int32_t *instance = CR_NEW(scratch, int32_t, model->nodes.count);
     CR_TRY(cr_arena_check(scratch, "the sections", err));
     for (const struct cr_section_list *list = sections->lists; list; list = list->next)
@@ -137,7 +140,7 @@ static cr_status attach(const cr_sections *sections, cr_model *model, cr_arena *
             instance[list->node[k]] = 1;
     for (int32_t n = 0; n < model->nodes.count; n++)
         instance[n] = instance[n] ? ++map.count : 0;
-    map.fields = cr_arena_copy(arena, fields, 3, sizeof *fields);
+    map.fields = cr_arena_copy(arena, fields, 4, sizeof *fields);
     map.node = CR_NEW(arena, int32_t, map.count);
     map.data = CR_NEW(arena, double, (size_t)map.count *(size_t)map.column_count);
     cr_mechanism *all = CR_NEW(arena, cr_mechanism, model->mechanism_count + 1);

@@ -2,6 +2,7 @@
 
 #include "coreengine/base/clock.h"
 #include "coreengine/comm/collective.h"
+#include "io/dataset/dataset.h"
 #include "io/output/checkpoint.h"
 #include "io/output/describe.h"
 
@@ -19,7 +20,8 @@ enum {
 cr_status cr_outputs_create(cr_outputs *outputs, const cr_output_settings *settings,
                             const cr_exchange *exchange, cr_results results, cr_error *err)
 {
-    *outputs = (cr_outputs){settings, exchange, results, .token = cr_unique_number()};
+    *outputs = (cr_outputs){settings, exchange, results,
+                            .token = outputs->token ? outputs->token : cr_unique_number()};
     if (!isnan(settings->checkpoint_every) && !settings->checkpoint)
         return cr_error_set(err, CR_ERR_INPUT, "--checkpoint-every needs --checkpoint DIR");
     cr_output_spec spec;
@@ -32,8 +34,12 @@ cr_status cr_outputs_create(cr_outputs *outputs, const cr_output_settings *setti
         CR_TRY(cr_make_directory(settings->outpath, err));
     if (cr_rank(exchange) != 0)
         return CR_OK;
-    if (settings->checkpoint)
+    if (settings->checkpoint) {
         CR_TRY(cr_checkpoint_prepare(settings->checkpoint, err));
+        CR_TRY(cr_dataset_lock(&outputs->lock, settings->checkpoint, err));
+    }
+    if (!in_files) /* a script keeps its outputs after the run, and may then start the command */
+        cr_folder_lock_release(&outputs->lock);
     return results == CR_RESULTS_IN_DRIVER
                ? CR_OK
                : cr_spike_log_open(&outputs->spikes, in_files ? settings->outpath : NULL, err);
@@ -44,8 +50,9 @@ void cr_outputs_release(cr_outputs *outputs)
     for (int r = 0; r < outputs->spec.report_count; r++)
         cr_report_release(&outputs->reports[r]);
     cr_spike_log_close(&outputs->spikes);
+    cr_folder_lock_release(&outputs->lock);
     cr_arena_release(&outputs->arena);
-    *outputs = (cr_outputs){outputs->settings, .results = outputs->results};
+    *outputs = (cr_outputs){outputs->settings, .results = outputs->results, .token = outputs->token};
 }
 
 cr_status cr_outputs_plan(cr_outputs *outputs, cr_model *model, cr_error *err)
@@ -119,7 +126,7 @@ static cr_status open_report(cr_outputs *outputs, cr_report *r, double t, cr_err
 cr_status cr_outputs_open(cr_outputs *outputs, const cr_model *model, cr_error *err)
 {
     EACH_REPORT (r, outputs) {
-        if (!outputs->reports_open)
+        if (!outputs->reports_open && r->width)
             CR_TRY(open_report(outputs, r, model->t, err));
         cr_report_take_state(r, model);
     }
@@ -230,28 +237,44 @@ void cr_outputs_rewind(cr_outputs *outputs, int64_t step)
         cr_report_rewind(r, step);
 }
 
+static cr_status put_in_place(cr_outputs *outputs, cr_replacement *replacement, cr_error *err)
+{
+    if (outputs->results == CR_RESULTS_IN_FILES)
+        CR_TRY(cr_spike_log_write(&outputs->spikes, &outputs->spec, "", replacement, err));
+    EACH_REPORT (r, outputs) {
+        if (!r->writing)
+            continue;
+        cr_status status = cr_report_seal(r, outputs->step, err);
+        if (status == CR_OK && !r->file.extends)
+            status = cr_replacement_make_way(replacement, &r->file.h5.file, err);
+        CR_TRY(cr_report_close(r, status));
+    }
+    return CR_OK;
+}
+
 cr_status cr_outputs_finish(cr_outputs *outputs, cr_error *err)
 {
     double began = cr_now();
     outputs->reports_open = false;
-    if (outputs->results == CR_RESULTS_IN_FILES)
-        CR_TRY(cr_outputs_write_spikes(outputs, outputs->settings->outpath, "", err));
-    EACH_REPORT (r, outputs)
-        CR_TRY(cr_report_finish(r, outputs->step, err));
+    if (cr_rank(outputs->exchange) != 0 ||
+        (outputs->results != CR_RESULTS_IN_FILES && !outputs->spec.report_count))
+        return CR_OK;
+    cr_replacement replacement;
+    CR_TRY(cr_replacement_begin(&replacement, outputs->settings->outpath, outputs->settings->overwrite, err));
+    cr_status status = put_in_place(outputs, &replacement, err);
+    cr_replacement_end(&replacement);
     outputs->summary.write_seconds += cr_now() - began;
-    return CR_OK;
+    return status;
 }
 
 cr_status cr_outputs_write_spikes(const cr_outputs *outputs, const char *directory, const char *mark,
                                   cr_error *err)
 {
-    const cr_output_spec *spec = &outputs->spec;
-    cr_path sonata, text;
     if (cr_rank(outputs->exchange) != 0)
         return CR_OK;
-    CR_TRY(cr_make_directory(directory, err));
-    CR_TRY(cr_path_build(&sonata, err, "%s/%s%s.h5", directory, spec->spike_name, mark));
-    CR_TRY(cr_path_build(&text, err, "%s/out%s.dat", directory, mark));
-    return cr_spike_log_write(&outputs->spikes, sonata.text, text.text, spec->populations,
-                              spec->population_count, err);
+    cr_replacement replacement;
+    CR_TRY(cr_replacement_begin(&replacement, directory, outputs->settings->overwrite, err));
+    cr_status status = cr_spike_log_write(&outputs->spikes, &outputs->spec, mark, &replacement, err);
+    cr_replacement_end(&replacement);
+    return status;
 }

@@ -12,6 +12,8 @@
 #include "io/output/summary.h"
 #include "io/report/report.h"
 
+#include <sys/stat.h>
+
 /* Who keeps the spikes. */
 typedef enum {
     CR_RESULTS_IN_FILES,  /* the log, and at the end out.h5 and out.dat */
@@ -41,9 +43,13 @@ typedef struct {
 
     /* For checkpoints. */
     int64_t pattern;           /* a checksum of --pattern's spikes, or 0 */
-    uint64_t token;            /* in the names of this run's journals */
+    uint64_t token;            /* marks this run's checkpoints and journals; a release keeps it */
+    cr_folder_lock lock;       /* the command holds its checkpoint's directory from start to end */
     const char *restored_from; /* or NULL */
-    bool carries_results;      /* the outputs begin with those of that checkpoint */
+    struct stat restored;      /* that checkpoint's index */
+    bool carries_results;      /* on rank 0: the outputs begin with those of that checkpoint */
+    int resumed_reports;       /* how many of its reports go on */
+    struct stat superseded;    /* an index that has been found to hold nothing that would be lost */
     bool delivered;            /* the run has reached its end and written its outputs */
 } cr_outputs;
 

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { BATCH = 4096 };
@@ -66,9 +67,9 @@ cr_status cr_spike_log_read(const cr_spike_log *log, int64_t first, size_t count
 }
 
 /* A net_event may be stamped ahead of its time, so the end of the file may have to be sorted in. */
-static cr_status append(cr_spike_log *log, cr_timed_gid *spikes, size_t count, cr_arena *scratch,
-                        cr_error *err)
+cr_status cr_spike_log_append(cr_spike_log *log, cr_timed_gid *spikes, size_t count, cr_error *err)
 {
+    CR_SCRATCH(scratch);
     if (!count)
         return CR_OK;
     qsort(spikes, count, sizeof *spikes, cr_spike_order);
@@ -80,8 +81,8 @@ static cr_status append(cr_spike_log *log, cr_timed_gid *spikes, size_t count, c
     }
     if (kept < log->count) {
         size_t tail = (size_t)(log->count - kept);
-        cr_timed_gid *merged = CR_NEW(scratch, cr_timed_gid, tail + count);
-        CR_TRY(cr_arena_check(scratch, "spikes", err));
+        cr_timed_gid *merged = CR_NEW(&scratch, cr_timed_gid, tail + count);
+        CR_TRY(cr_arena_check(&scratch, "spikes", err));
         CR_TRY(cr_spike_log_read(log, kept, tail, merged, err));
         memcpy(merged + tail, spikes, count * sizeof *spikes);
         spikes = merged;
@@ -103,7 +104,7 @@ cr_status cr_spike_log_flush(cr_spike_log *log, const cr_exchange *exchange, cr_
     CR_TRY(cr_gather(exchange, &scratch, log->recent.items, log->recent.count, sizeof(cr_timed_gid), &all,
                      &count, err));
     log->recent.count = 0;
-    return cr_exchange_agree(exchange, log->file ? append(log, all, count, &scratch, err) : CR_OK, err);
+    return cr_exchange_agree(exchange, log->file ? cr_spike_log_append(log, all, count, err) : CR_OK, err);
 }
 
 static size_t batch_at(int64_t first, int64_t total)
@@ -111,13 +112,15 @@ static size_t batch_at(int64_t first, int64_t total)
     return total - first < BATCH ? (size_t)(total - first) : BATCH;
 }
 
-void cr_spike_log_save(const cr_spike_log *log, cr_h5 *h5, const char *group, int64_t offset, int64_t end)
+void cr_spike_log_save(const cr_spike_log *log, int64_t first, cr_h5 *h5, const char *group, int64_t offset,
+                       int64_t end)
 {
     cr_h5_group(h5, group);
     cr_h5_stream times =
-        cr_h5_stream_begin(h5, cr_h5_name(h5, "%s/timestamps", group), CR_H5_F64, 0, log->count);
-    cr_h5_stream ids = cr_h5_stream_begin(h5, cr_h5_name(h5, "%s/node_ids", group), CR_H5_U64, 0, log->count);
-    for (int64_t first = 0; first < log->count && cr_h5_ok(h5); first += BATCH) {
+        cr_h5_stream_begin(h5, cr_h5_name(h5, "%s/timestamps", group), CR_H5_F64, 0, log->count - first);
+    cr_h5_stream ids =
+        cr_h5_stream_begin(h5, cr_h5_name(h5, "%s/node_ids", group), CR_H5_U64, 0, log->count - first);
+    for (; first < log->count && cr_h5_ok(h5); first += BATCH) {
         cr_timed_gid spikes[BATCH];
         double time[BATCH];
         int64_t id[BATCH], kept = 0;
@@ -155,7 +158,7 @@ void cr_spike_log_load(cr_spike_log *log, cr_h5 *h5, const char *group)
                            gid[k]);
         }
         if (cr_h5_ok(h5))
-            h5->status = append(log, spikes, (size_t)count, &h5->arena, h5->err);
+            h5->status = cr_spike_log_append(log, spikes, (size_t)count, h5->err);
     }
 }
 
@@ -163,9 +166,10 @@ static void write_populations(const cr_spike_log *log, cr_h5 *h5, const cr_sonat
                               int count)
 {
     static const char *const sortings[] = {"none", "by_id", "by_time"};
+    cr_h5_mark_as_sonata(h5);
     for (int p = 0; p < count; p++) {
         const char *group = cr_h5_name(h5, "spikes/%s", populations[p].name);
-        cr_spike_log_save(log, h5, group, populations[p].offset,
+        cr_spike_log_save(log, 0, h5, group, populations[p].offset,
                           p + 1 < count ? populations[p + 1].offset : INT64_MAX);
         cr_h5_set_enum(h5, group, "sorting", sortings, 3, 2);
         cr_h5_set_integer(h5, group, "gid_offset", populations[p].offset);
@@ -198,18 +202,50 @@ static cr_status write_text(const cr_spike_log *log, FILE *out, cr_error *err)
 }
 
 /* Neither file replaces an earlier one until both are written. */
-cr_status cr_spike_log_write(const cr_spike_log *log, const char *sonata_path, const char *text_path,
-                             const cr_sonata_population *populations, int count, cr_error *err)
+cr_status cr_spike_log_write(const cr_spike_log *log, const cr_output_spec *spec, const char *mark,
+                             cr_replacement *replacement, cr_error *err)
 {
+    cr_path sonata_path, text_path;
+    CR_TRY(cr_path_build(&sonata_path, err, "%s/%s%s.h5", replacement->directory, spec->spike_name, mark));
+    CR_TRY(cr_path_build(&text_path, err, "%s/out%s.dat", replacement->directory, mark));
     cr_atomic_file text;
-    cr_status status = cr_atomic_file_open(&text, text_path, err);
+    cr_status status = cr_atomic_file_open(&text, text_path.text, err);
     if (status == CR_OK && (status = write_text(log, text.stream, err)) != CR_OK)
-        cr_error_prefix(err, "%s", text_path);
+        cr_error_prefix(err, "%s", text_path.text);
     if (status == CR_OK) {
         cr_h5 h5;
-        cr_h5_create(&h5, sonata_path, err);
-        write_populations(log, &h5, populations, count);
+        cr_h5_create(&h5, sonata_path.text, err);
+        write_populations(log, &h5, spec->populations, spec->population_count);
+        if (cr_h5_seal(&h5) == CR_OK)
+            h5.status = cr_replacement_make_way(replacement, &text, err);
+        if (cr_h5_ok(&h5))
+            h5.status = cr_replacement_make_way(replacement, &h5.file, err);
         status = cr_h5_close(&h5);
     }
     return cr_atomic_file_end(&text, status, err);
+}
+
+/* The writer of a stream that fails where it differs from a file. */
+static ssize_t expect(void *file, const char *bytes, size_t size)
+{
+    for (size_t k = 0; k < size; k++)
+        if (getc_unlocked(file) != (unsigned char)bytes[k])
+            return 0;
+    return (ssize_t)size;
+}
+
+bool cr_spike_log_is_in(const cr_spike_log *log, const char *directory)
+{
+    cr_path path;
+    struct stat about;
+    bool is_plain = cr_path_format(&path, "%s/out.dat", directory) && stat(path.text, &about) == 0 &&
+                    S_ISREG(about.st_mode);
+    FILE *file = is_plain ? fopen(path.text, "rbe") : NULL;
+    FILE *comparison = file ? fopencookie(file, "w", (cookie_io_functions_t){.write = expect}) : NULL;
+    bool same = comparison && write_text(log, comparison, &(cr_error){0}) == CR_OK;
+    if (comparison)
+        fclose(comparison);
+    if (file)
+        fclose(file);
+    return same;
 }

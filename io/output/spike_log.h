@@ -4,6 +4,7 @@
 
 #include "coreengine/engine.h"
 #include "io/hdf5/h5.h"
+#include "io/output/replacement.h"
 #include "io/output/spike_text.h"
 #include "io/report/spec.h"
 
@@ -25,10 +26,18 @@ cr_status cr_spike_log_flush(cr_spike_log *log, const cr_exchange *exchange, cr_
 cr_status cr_spike_log_read(const cr_spike_log *log, int64_t first, size_t count, cr_timed_gid *out,
                             cr_error *err);
 
-/* As a SONATA population's group, those with gids from `offset` up to `end`; and back. */
-void cr_spike_log_save(const cr_spike_log *log, cr_h5 *h5, const char *group, int64_t offset, int64_t end);
+/* Adds spikes in any order, and leaves them sorted. */
+cr_status cr_spike_log_append(cr_spike_log *log, cr_timed_gid *spikes, size_t count, cr_error *err);
+
+/* As a SONATA population's group: from spike number `first` on, those with gids from `offset` up to `end`.
+ * And back. */
+void cr_spike_log_save(const cr_spike_log *log, int64_t first, cr_h5 *h5, const char *group, int64_t offset,
+                       int64_t end);
 void cr_spike_log_load(cr_spike_log *log, cr_h5 *h5, const char *group);
 
-/* Writes SONATA and out.dat's text. `populations` are in order of offset, and there is at least one. */
-cr_status cr_spike_log_write(const cr_spike_log *log, const char *sonata_path, const char *text_path,
-                             const cr_sonata_population *populations, int count, cr_error *err);
+/* Writes the SONATA file and out.dat, with `mark` before their extensions. */
+cr_status cr_spike_log_write(const cr_spike_log *log, const cr_output_spec *spec, const char *mark,
+                             cr_replacement *replacement, cr_error *err);
+
+/* Whether DIRECTORY/out.dat begins with these spikes. */
+bool cr_spike_log_is_in(const cr_spike_log *log, const char *directory);

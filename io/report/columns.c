@@ -1,6 +1,7 @@
 /* The model is walked twice: once to count columns and terms, and once to store them. */
 #include "io/report/columns.h"
 
+#include "coreengine/base/containers.h"
 #include "coreengine/model/cells.h"
 #include "io/report/lfp_weights.h"
 #include "io/report/variable.h"
@@ -16,6 +17,7 @@ typedef struct {
 typedef struct {
     int32_t node;
     int32_t element; /* its section if the model has a map, else its number among the cell's compartments */
+    float position;  /* within the element */
     bool chosen;
 } site;
 
@@ -25,7 +27,7 @@ typedef struct {
     cr_cells cells;
     int32_t *gid;         /* of each cell: the lowest that is wanted, or -1 */
     int32_t *compartment; /* of each node: its number in the cell, or -1 at the end of a section */
-    variable *variables, section, lists, lfp;
+    variable *variables, section, lists, segment, lfp;
     cr_lfp_weights weights;
     site *sites; /* of the cell being walked: a site per node */
     int32_t site_count;
@@ -46,10 +48,10 @@ static void add_term(walker *w, cr_ref ref, int32_t index, double weight)
     w->terms++;
 }
 
-static void end_column(walker *w, int32_t gid, int32_t element)
+static void end_column(walker *w, int32_t gid, int32_t element, float position)
 {
     if (w->labels)
-        w->labels[w->columns] = (cr_label){gid, element};
+        w->labels[w->columns] = (cr_label){gid, element, position};
     w->columns++;
     if (w->trace->first_term)
         w->trace->first_term[w->columns] = (int32_t)w->terms;
@@ -111,6 +113,20 @@ static void keep_centres(const walker *w)
     }
 }
 
+/* A section's compartments are adjacent, and equally long. */
+static void place_in_sections(const walker *w)
+{
+    for (int32_t first = 0, end = 1; first < w->site_count; first = end++) {
+        if (w->compartment[w->sites[first].node] < 0)
+            continue;
+        while (end < w->site_count && w->compartment[w->sites[end].node] >= 0 &&
+               w->sites[end].element == w->sites[first].element)
+            end++;
+        for (int32_t k = first; k < end; k++)
+            w->sites[k].position = ((float)(k - first) + 0.5F) / (float)(end - first);
+    }
+}
+
 static void find_sites(walker *w, int32_t cell)
 {
     const cr_buckets *nodes = &w->cells.nodes;
@@ -125,13 +141,22 @@ static void find_sites(walker *w, int32_t cell)
         int32_t number = w->compartment[beside] < 0 ? 0 : w->compartment[beside];
         unsigned lists = (unsigned)whole_number(map_value(w, &w->lists, node, 0, 0));
         w->mapped |= map_value(w, &w->section, node, 0, -1) >= 0;
-        w->sites[k] = (site){node, whole_number(map_value(w, &w->section, beside, 0, number)),
+        w->sites[k] = (site){node, whole_number(map_value(w, &w->section, beside, 0, number)), k > 0,
                              own >= 0 && (!wanted || (lists & wanted))};
     }
+    place_in_sections(w);
     if (wanted == CR_SOMA && !w->mapped)
         choose_root_section(w);
     if (w->spec->centres)
         keep_centres(w);
+}
+
+/* A field of the synapse with which Neurodamus steers reports; -1 if there is none. */
+static int32_t synapse_column(const walker *w, const char *name)
+{
+    const cr_mechanism *mechanism = w->variables->mechanism;
+    return mechanism && w->spec->kind == CR_REPORT_SYNAPSES ? cr_mechanism_find_column(mechanism, name, NULL)
+                                                            : -1;
 }
 
 static void add_values(walker *w, int32_t gid)
@@ -139,17 +164,59 @@ static void add_values(walker *w, int32_t gid)
     const variable *v = w->variables;
     const cr_report_spec *spec = w->spec;
     bool everywhere = v->mechanism && v->mechanism->kind == CR_POINT && (!spec->placed || !spec->lists);
-    int32_t id_column = v->mechanism && spec->kind == CR_REPORT_SYNAPSES
-                            ? cr_mechanism_find_column(v->mechanism, "synapseID", NULL)
-                            : -1;
+    int32_t id = synapse_column(w, "synapseID"), selected = synapse_column(w, "selected_for_report");
     for (const site *s = w->sites; s < w->sites + w->site_count; s++)
         for (int32_t k = 0, end = items_at(v, s->node, &k); (s->chosen || everywhere) && k < end; k++) {
-            const double *id = id_column < 0
-                                   ? NULL
-                                   : cr_model_locate(w->model, (cr_ref){v->ref.owner, id_column, item(v, k)});
+            if (selected >= 0 &&
+                *cr_model_locate(w->model, (cr_ref){v->ref.owner, selected, item(v, k)}) == 0)
+                continue;
             add_term(w, v->ref, item(v, k), 1);
-            end_column(w, gid, id ? whole_number(*id) : s->element);
+            end_column(w, gid,
+                       id < 0
+                           ? s->element
+                           : whole_number(*cr_model_locate(w->model, (cr_ref){v->ref.owner, id, item(v, k)})),
+                       s->position);
         }
+}
+
+static const cr_set_member *first_member(const cr_report_spec *spec, int32_t gid)
+{
+    size_t low = 0;
+    for (size_t high = spec->member_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (spec->members[middle].gid < gid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return spec->members + low;
+}
+
+static cr_status add_members(walker *w, int32_t gid, cr_error *err)
+{
+    const variable *v = w->variables;
+    CR_SCRATCH(scratch);
+    cr_map site_of = {0};
+    for (int32_t k = 0; k < w->site_count; k++) {
+        double segment = map_value(w, &w->segment, w->sites[k].node, 0, -1);
+        if (segment >= 0)
+            cr_map_put(&site_of, &scratch, (uint64_t)whole_number(segment), k);
+    }
+    CR_TRY(cr_arena_check(&scratch, "a report", err));
+    const cr_set_member *end = w->spec->members + w->spec->member_count;
+    for (const cr_set_member *m = first_member(w->spec, gid); m < end && m->gid == gid; m++) {
+        int32_t at = cr_map_get(&site_of, (uint64_t)m->segment), k = 0;
+        if (at < 0)
+            return cr_error_set(err, CR_ERR_INPUT, "the section mapping of gid %d has no compartment %d", gid,
+                                m->segment);
+        int32_t last = items_at(v, w->sites[at].node, &k);
+        if (last - k != 1)
+            return cr_error_set(err, CR_ERR_INPUT, "compartment %d of gid %d has %d values of %s, not one",
+                                m->segment, gid, last - k, w->spec->variables.items[0]);
+        add_term(w, v->ref, item(v, k), 1);
+        end_column(w, gid, m->section, w->sites[at].position);
+    }
+    return CR_OK;
 }
 
 /* CoreNEURON's signs and scales. */
@@ -166,6 +233,7 @@ static void add_currents(walker *w, int32_t node)
     }
 }
 
+/* In a report of the soma, the first column sums the whole cell. */
 static void add_sums(walker *w, int32_t gid)
 {
     bool whole_cell = w->spec->lists == CR_SOMA;
@@ -178,9 +246,8 @@ static void add_sums(walker *w, int32_t gid)
              t++)
             if (w->compartment[t->node] >= 0)
                 add_currents(w, t->node);
-        end_column(w, gid, s->element);
-        if (whole_cell)
-            break;
+        end_column(w, gid, s->element, s->position);
+        whole_cell = false;
     }
 }
 
@@ -201,7 +268,7 @@ static cr_status add_lfp(walker *w, int32_t gid, cr_error *err)
                 add_term(w, current, s->node, s->chosen ? map_value(w, &w->lfp, s->node, e, 0) : 0);
             else if (row < own.count && own.rows[row].compartment == w->compartment[s->node])
                 add_term(w, current, s->node, own.rows[row++].weights[e] * s->chosen);
-        end_column(w, gid, e);
+        end_column(w, gid, e, 0.5F);
     }
     return CR_OK;
 }
@@ -217,7 +284,7 @@ static cr_status walk(walker *w, cr_error *err)
         if (source->kind == CR_SOURCE_PROCESS && source->ref.owner == w->variables->ref.owner &&
             source->gid >= 0 && cr_report_wants(w->spec, source->gid)) {
             add_term(w, w->variables->ref, source->ref.index, 1);
-            end_column(w, source->gid, 0);
+            end_column(w, source->gid, 0, 0.5F);
         }
     }
     for (int32_t cell = 0; cell < w->cells.count; cell++) {
@@ -226,6 +293,8 @@ static cr_status walk(walker *w, cr_error *err)
         find_sites(w, cell);
         if (kind == CR_REPORT_LFP)
             CR_TRY(add_lfp(w, w->gid[cell], err));
+        else if (w->spec->members)
+            CR_TRY(add_members(w, w->gid[cell], err));
         else
             (kind == CR_REPORT_SUM ? add_sums : add_values)(w, w->gid[cell]);
     }
@@ -280,6 +349,12 @@ static cr_status prepare(walker *w, cr_arena *scratch, cr_error *err)
     if (!map && (spec->lists & ~(unsigned)CR_SOMA) && w->cells.count)
         return cr_error_set(err, CR_ERR_INPUT,
                             "the model has no section mapping, so only soma and all can be told");
+    if (spec->members && map && cr_mechanism_find_column(map, "segment", NULL) < 0)
+        return cr_error_set(err, CR_ERR_INPUT,
+                            "the section mapping has no field segment, which a compartment set needs; write "
+                            "the dataset again");
+    if (spec->members)
+        CR_TRY(find_variable(w, scratch, CR_SECTION_MAP ".segment", &w->segment, err));
     for (int k = 0; spec->kind != CR_REPORT_LFP && k < spec->variables.count; k++)
         CR_TRY(find_variable(w, scratch, spec->variables.items[k], &w->variables[k], err));
     if (spec->kind != CR_REPORT_LFP)
@@ -288,8 +363,9 @@ static cr_status prepare(walker *w, cr_arena *scratch, cr_error *err)
         return cr_lfp_weights_read(scratch, spec->weights, &w->weights, err);
     if (map && cr_mechanism_find_column(map, "lfp", &w->weights.electrodes) >= 0)
         return find_variable(w, scratch, CR_SECTION_MAP ".lfp[0]", &w->lfp, err);
-    return w->cells.count ? cr_error_set(err, CR_ERR_INPUT, "the model has no LFP factors; give weights=FILE")
-                          : CR_OK;
+    return w->cells.count && !spec->from_conf
+               ? cr_error_set(err, CR_ERR_INPUT, "the model has no LFP factors; give weights=FILE")
+               : CR_OK;
 }
 
 static cr_status fill(walker *w, cr_model *model, cr_error *err)

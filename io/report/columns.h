@@ -5,6 +5,7 @@
 
 typedef struct {
     int32_t gid, element;
+    float position; /* within the element, from 0 at its parent to 1 */
 } cr_label;
 
 /* Fills all of `trace` but `every`, and a label per column, in the model's arena. A cell's columns are

@@ -31,19 +31,26 @@ cr_status cr_journal_open(cr_journal *journal, bool create, cr_error *err)
     return journal->file ? CR_OK : failed(journal, err);
 }
 
-cr_status cr_journal_append(cr_journal *journal, const float *values, size_t count, cr_error *err)
+cr_status cr_journal_reopen(cr_journal *journal, int64_t count, uint64_t checksum, cr_error *err)
 {
-    journal->checksum = cr_checksum(journal->checksum, values, count);
-    return fwrite(values, sizeof *values, count, journal->file) == count ? CR_OK : failed(journal, err);
+    journal->checksum = checksum;
+    journal->file = fopen(journal->path.text, count ? "r+be" : "wbe");
+    return journal->file && fseeko(journal->file, 4 * count, SEEK_SET) == 0 ? CR_OK : failed(journal, err);
 }
 
-cr_status cr_journal_read(cr_journal *journal, float *values, size_t count, cr_error *err)
+cr_status cr_journal_append(cr_journal *journal, const void *words, size_t count, cr_error *err)
 {
-    if (fread(values, sizeof *values, count, journal->file) != count)
+    journal->checksum = cr_checksum(journal->checksum, words, count);
+    return fwrite(words, 4, count, journal->file) == count ? CR_OK : failed(journal, err);
+}
+
+cr_status cr_journal_read(cr_journal *journal, void *words, size_t count, cr_error *err)
+{
+    if (fread(words, 4, count, journal->file) != count)
         return ferror(journal->file)
                    ? failed(journal, err)
                    : cr_error_set(err, CR_ERR_INPUT, "%s: is truncated", journal->path.text);
-    journal->checksum = cr_checksum(journal->checksum, values, count);
+    journal->checksum = cr_checksum(journal->checksum, words, count);
     return CR_OK;
 }
 
@@ -51,6 +58,13 @@ cr_status cr_journal_sync(cr_journal *journal, cr_error *err)
 {
     bool done = fflush(journal->file) == 0 && (fsync(fileno(journal->file)) == 0 || errno == EINVAL);
     return done ? CR_OK : failed(journal, err);
+}
+
+cr_status cr_journal_verify(const cr_journal *journal, uint64_t checksum, cr_error *err)
+{
+    return journal->checksum == checksum
+               ? CR_OK
+               : cr_error_set(err, CR_ERR_INPUT, "%s: is damaged: its checksum is wrong", journal->path.text);
 }
 
 void cr_journal_close(cr_journal *journal)

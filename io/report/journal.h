@@ -11,9 +11,12 @@ typedef struct {
 } cr_journal;
 
 cr_status cr_journal_open(cr_journal *journal, bool create, cr_error *err); /* at `path` */
-cr_status cr_journal_append(cr_journal *journal, const float *values, size_t count, cr_error *err);
-cr_status cr_journal_read(cr_journal *journal, float *values, size_t count, cr_error *err);
+/* Goes on after the first `count` words, whose checksum is given. Words have four bytes. */
+cr_status cr_journal_reopen(cr_journal *journal, int64_t count, uint64_t checksum, cr_error *err);
+cr_status cr_journal_append(cr_journal *journal, const void *words, size_t count, cr_error *err);
+cr_status cr_journal_read(cr_journal *journal, void *words, size_t count, cr_error *err);
 cr_status cr_journal_sync(cr_journal *journal, cr_error *err);
+cr_status cr_journal_verify(const cr_journal *journal, uint64_t checksum, cr_error *err); /* after reading */
 void cr_journal_close(cr_journal *journal); /* accepts a zeroed one */
 
 /* Goes on from `checksum`, which starts as 0, over `count` words of four bytes. */

@@ -39,6 +39,11 @@ static cr_status find_frames(cr_report *r, int64_t step, cr_error *err)
 {
     const cr_report_spec *spec = r->spec;
     double steps = isnan(spec->dt) ? 1 : fmax(spec->dt / r->clock.dt, 1);
+    if (spec->from_conf && fabs(steps - round(steps)) > 1e-6 * steps) {
+        steps = floor(steps);
+        cr_warn_on_first_rank(r->exchange, "report %s: its dt, %g, is rounded down to whole time steps: %g",
+                              spec->name, spec->dt, steps * r->clock.dt);
+    }
     if (fabs(steps - round(steps)) > 1e-6 * steps || steps > INT32_MAX)
         return cr_error_set(err, CR_ERR_INPUT,
                             "report %s: its dt, %g, is not a multiple of the time step, %g", spec->name,
@@ -97,75 +102,39 @@ cr_status cr_report_arrange(cr_report *r, cr_clock clock, int64_t step, const cr
                      &count, err));
     r->labels = all;
     r->width = (int64_t)count;
-    if (!count)
-        return cr_error_set(err, CR_ERR_INPUT,
-                            "report %s: none of the chosen cells has %s in the chosen place", r->spec->name,
-                            r->spec->kind == CR_REPORT_LFP ? "weights" : r->spec->variables.items[0]);
-    return cr_exchange_agree(exchange, sort_columns(r, err), err);
-}
-
-static void write_mapping(cr_report *r, int64_t offset)
-{
-    cr_h5 *h5 = &r->file;
-    int64_t *nodes = cr_h5_alloc(h5, &h5->arena, "mapping", r->width, sizeof *nodes), count = 0;
-    int64_t *pointers = cr_h5_alloc(h5, &h5->arena, "mapping", r->width + 1, sizeof *pointers);
-    int32_t *elements = cr_h5_alloc(h5, &h5->arena, "mapping", r->width, sizeof *elements);
-    for (int64_t k = 0; nodes && pointers && elements && k < r->width; k++) {
-        if (!k || r->labels[k].gid != r->labels[k - 1].gid)
-            nodes[count++] = r->labels[k].gid - offset;
-        pointers[count] = k + 1;
-        elements[k] = r->labels[k].element;
+    const cr_report_spec *spec = r->spec;
+    if (!count) {
+        cr_error_format(err, CR_ERR_INPUT, "report %s: none of the chosen cells has %s in the chosen place",
+                        spec->name,
+                        spec->kind == CR_REPORT_LFP ? "weights"
+                        : spec->variables.count     ? spec->variables.items[0]
+                                                    : "a current");
+        if (!spec->from_conf)
+            return CR_ERR_INPUT;
+        cr_warn_on_first_rank(exchange, "%s, so it is not written", err->message);
+        r->stop_step = r->first_step;
     }
-    const char *node_ids = cr_h5_name(h5, "%s/mapping/node_ids", r->group);
-    cr_h5_put(h5, node_ids, CR_H5_U64, (cr_h5_shape){1, {count}}, nodes);
-    cr_h5_set_integer(h5, node_ids, "sorted", 1);
-    cr_h5_put(h5, cr_h5_name(h5, "%s/mapping/index_pointers", r->group), CR_H5_U64,
-              (cr_h5_shape){1, {count + 1}}, pointers);
-    cr_h5_put(h5, cr_h5_name(h5, "%s/mapping/element_ids", r->group), CR_H5_U32, (cr_h5_shape){1, {r->width}},
-              elements);
+    return cr_exchange_agree(exchange, sort_columns(r, err), err);
 }
 
 cr_status cr_report_open(cr_report *r, const char *outpath, const cr_output_spec *outputs,
                          const char *journal, cr_error *err)
 {
-    const cr_sonata_population *population = outputs->populations,
-                               *end = population + outputs->population_count;
-    while (population + 1 < end && population[1].offset <= r->labels[0].gid)
-        population++;
-    if (r->labels[0].gid < population->offset ||
-        (population + 1 < end && population[1].offset <= r->labels[r->width - 1].gid))
-        return cr_error_set(err, CR_ERR_UNSUPPORTED, "report %s: its gids are not in one population",
-                            r->spec->name);
     cr_path path;
     CR_TRY(cr_path_build(&path, err, "%s/%s.h5", outpath, r->spec->name));
-    cr_h5 *h5 = &r->file;
     r->frames = r->finished_frames;
-    bool extends = r->frames > 0;
     r->writing = true;
-    (extends ? cr_h5_reopen : cr_h5_create)(h5, path.text, err);
-    r->group = cr_h5_name(h5, "report/%s", population->name);
-    const char *data = cr_h5_name(h5, "%s/data", r->group);
-    if (extends) {
-        r->data = cr_h5_stream_reopen(h5, data, CR_H5_F32, r->width, r->frames);
-        cr_h5_remove(h5, cr_h5_name(h5, "%s/mapping/time", r->group));
-        return h5->status;
-    }
-    write_mapping(r, population->offset);
-    r->data = cr_h5_stream_begin(h5, data, CR_H5_F32, r->width, 1024);
-    cr_h5_set_text(h5, r->data.name, "units", r->spec->units);
-    if (!cr_h5_ok(h5) || !journal)
-        return h5->status;
+    CR_TRY(cr_report_file_open(&r->file, path.text, r->spec, outputs, r->labels, r->width, r->frames, err));
+    if (!journal)
+        return CR_OK;
     CR_TRY(cr_path_build(&r->journal.path, err, "%s", journal));
     return cr_journal_open(&r->journal, true, err);
 }
 
 static cr_status append(cr_report *r, const float *frames, int64_t count, cr_error *err)
 {
-    r->file.err = err;
-    cr_h5_append(&r->file, &r->data, frames, count);
-    if (!cr_h5_ok(&r->file) || !r->journal.file)
-        return r->file.status;
-    return cr_journal_append(&r->journal, frames, (size_t)(count * r->width), err);
+    CR_TRY(cr_report_file_append(&r->file, frames, count, err));
+    return r->journal.file ? cr_journal_append(&r->journal, frames, (size_t)(count * r->width), err) : CR_OK;
 }
 
 /* How many frames lie before `step`. */
@@ -180,8 +149,12 @@ static int64_t signature(const cr_report *r)
 {
     const cr_report_spec *spec = r->spec;
     const double settings[] = {(double)r->every, r->clock.dt, spec->kind, spec->by_area};
-    uint64_t sum =
-        cr_checksum(cr_checksum(0, r->labels, 2 * (size_t)r->width), settings, sizeof settings / 4);
+    uint64_t sum = 0;
+    for (int64_t k = 0; k < r->width; k++)
+        sum = cr_checksum(sum, (int32_t[]){r->labels[k].gid, r->labels[k].element}, 2);
+    sum = cr_checksum(sum, settings, sizeof settings / 4);
+    for (size_t k = 0; k < spec->member_count; k++)
+        sum = cr_checksum(sum, &spec->members[k].segment, 1);
     for (int k = 0; k < spec->variables.count; k++)
         for (const char *c = spec->variables.items[k]; *c; c++)
             sum = cr_checksum(sum, &(uint32_t){(unsigned char)*c}, 1);
@@ -235,9 +208,8 @@ void cr_report_resume(cr_report *r, cr_h5 *index, const char *directory, int64_t
     if (buffer && (index->status = cr_path_build(&from.path, index->err, "%s/%s", directory, file)) == CR_OK)
         index->status = copy_frames(r, &from, frames, buffer, room, index->err);
     cr_journal_close(&from);
-    if (cr_h5_ok(index) && from.checksum != checksum)
-        index->status =
-            cr_error_set(index->err, CR_ERR_INPUT, "%s: is damaged: its checksum is wrong", from.path.text);
+    if (cr_h5_ok(index))
+        index->status = cr_journal_verify(&from, checksum, index->err);
     r->first_step = earlier.first_step;
     r->frames = frames;
     *resumed = true;
@@ -323,30 +295,38 @@ cr_status cr_report_flush(cr_report *r, int64_t step, cr_error *err)
     return status;
 }
 
-cr_status cr_report_finish(cr_report *r, int64_t step, cr_error *err)
+cr_status cr_report_seal(cr_report *r, int64_t step, cr_error *err)
 {
-    if (!r->writing)
-        return CR_OK;
-    cr_h5 *h5 = &r->file;
+    cr_h5 *h5 = &r->file.h5;
     h5->err = err;
-    int64_t frames = frames_before(r, step);
-    r->finished_frames = frames;
-    double start = cr_clock_time(r->clock, r->first_step), dt = (double)r->every * r->clock.dt;
-    const double time[] = {start, start + (double)frames * dt, dt};
-    const char *name = cr_h5_name(h5, "%s/mapping/time", r->group);
-    cr_h5_resize(h5, &r->data, frames);
-    cr_h5_put(h5, name, CR_H5_F64, (cr_h5_shape){1, {3}}, time);
-    cr_h5_set_text(h5, name, "units", "ms");
+    r->finished_frames = frames_before(r, step);
+    cr_report_file_set_times(&r->file, r->finished_frames, cr_clock_time(r->clock, r->first_step),
+                             (double)r->every * r->clock.dt);
+    if (r->journal.file)
+        cr_h5_set_integer(h5, ".", "frames_checksum", (int64_t)r->journal.checksum);
+    return cr_h5_seal(h5);
+}
+
+cr_status cr_report_close(cr_report *r, cr_status status)
+{
     r->writing = false;
-    return cr_h5_close(h5);
+    r->file.h5.status = status;
+    return cr_h5_close(&r->file.h5);
+}
+
+bool cr_report_file_matches(const char *path, int64_t checksum)
+{
+    cr_h5 h5;
+    cr_error ignored;
+    cr_h5_open(&h5, path, &ignored);
+    bool matches = cr_h5_integer(&h5, ".", "frames_checksum", INT64_MIN, INT64_MAX) == checksum;
+    return cr_h5_close(&h5) == CR_OK && matches;
 }
 
 void cr_report_release(cr_report *r)
 {
-    if (r->writing) {
-        r->file.status = CR_ERR_IO;
-        cr_h5_close(&r->file);
-    }
+    if (r->writing)
+        cr_report_close(r, CR_ERR_IO);
     if (r->journal.file && !r->journal_needed)
         unlink(r->journal.path.text);
     cr_journal_close(&r->journal);

@@ -2,9 +2,8 @@
  * 0, which appends them to the file and, if there are checkpoints, to a journal beside those. */
 #pragma once
 
-#include "io/hdf5/h5.h"
-#include "io/report/columns.h"
 #include "io/report/journal.h"
+#include "io/report/sonata_file.h"
 
 /* Step k is at time t + (k - step) * dt, without the rounding of NEURON's running sum. */
 typedef struct {
@@ -26,7 +25,7 @@ typedef struct {
     int32_t *widths;  /* of each rank */
     cr_label *labels; /* of all columns, by gid */
     int64_t *column;  /* of each rank's columns in turn */
-    int64_t width;
+    int64_t width;    /* 0 for a report of nothing, which has no file */
     cr_clock clock;
     int64_t every, first_step, stop_step; /* frames are taken at first_step + k * every, before stop_step */
     int64_t next_sample;                  /* the step of the trace's next row */
@@ -36,9 +35,7 @@ typedef struct {
 
     bool writing;            /* the rest is rank 0's */
     int64_t finished_frames; /* in the file when it was last finished */
-    const char *group;
-    cr_h5 file;
-    cr_h5_stream data;
+    cr_report_file file;
     cr_journal journal;
     bool journal_needed; /* a checkpoint names it */
 } cr_report;
@@ -52,7 +49,7 @@ cr_status cr_report_arrange(cr_report *report, cr_clock clock, int64_t step, con
                             cr_error *err);
 
 /* On rank 0. Begins OUTPATH/NAME.h5 and, if `journal` is not NULL, a journal at that path. After
- * cr_report_finish it opens that file again, to add to it. */
+ * cr_report_close it opens that file again, to add to it. */
 cr_status cr_report_open(cr_report *report, const char *outpath, const cr_output_spec *outputs,
                          const char *journal, cr_error *err);
 
@@ -69,6 +66,12 @@ void cr_report_take_state(cr_report *report, const cr_model *model);            
 
 cr_status cr_report_flush(cr_report *report, int64_t step, cr_error *err); /* collective; all up to `step` */
 
-/* Puts the file in place, with the frames before `step`. */
-cr_status cr_report_finish(cr_report *report, int64_t step, cr_error *err);
+/* If the report is `writing`: completes its file with the frames before `step`, and then puts it in place, or
+ * drops it if `status` is a failure. */
+cr_status cr_report_seal(cr_report *report, int64_t step, cr_error *err);
+cr_status cr_report_close(cr_report *report, cr_status status);
+
+/* Whether the report's file at `path` was written from a journal with this checksum. */
+bool cr_report_file_matches(const char *path, int64_t checksum);
+
 void cr_report_release(cr_report *report); /* drops an unfinished file; accepts a zeroed one */

@@ -149,15 +149,22 @@ static char *conf_line(conf *c)
     return line;
 }
 
+static bool is_set(const char *type)
+{
+    return strcasecmp(type, "compartment_set") == 0;
+}
+
 static cr_status conf_type(char *const *word, cr_report_spec *report, cr_error *err)
 {
     static const char *const types[] = {"compartment", "synapse", "summation", "lfp"};
+    if (is_set(word[2])) /* its members say where */
+        return CR_OK;
     while (report->kind < CR_REPORT_LFP && strcasecmp(word[2], types[report->kind]) != 0)
         report->kind++;
     if (strcasecmp(word[2], types[report->kind]) != 0)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "reports of type %s are not supported", word[2]);
-    if (strcasecmp(word[5], "SONATA") != 0)
-        return cr_error_set(err, CR_ERR_UNSUPPORTED, "the format %s is not supported, only SONATA", word[5]);
+    if (report->kind == CR_REPORT_SYNAPSES || report->kind == CR_REPORT_LFP) /* they cover the whole cell */
+        return CR_OK;
     if (strcasecmp(word[6], "cell") == 0)
         report->lists = CR_SOMA;
     else if (!parse_lists(word[6], &report->lists))
@@ -168,28 +175,55 @@ static cr_status conf_type(char *const *word, cr_report_spec *report, cr_error *
         return cr_error_set(err, CR_ERR_INPUT, "compartments must be All or Center, not '%s'", word[7]);
     if (!report->by_area && strcasecmp(word[13], "none") != 0)
         return cr_error_set(err, CR_ERR_INPUT, "scaling must be None or Area, not '%s'", word[13]);
-    if (report->kind == CR_REPORT_SYNAPSES || report->kind == CR_REPORT_LFP)
-        report->lists = 0;
     report->centres &= report->lists || report->kind == CR_REPORT_VALUES;
     return CR_OK;
 }
 
-static cr_status conf_gids(conf *c, const char *word, cr_report_spec *report, cr_error *err)
+/* A line of raw integers. */
+static cr_status conf_integers(conf *c, const char *word, const char *what, int32_t **items, size_t *count,
+                               cr_error *err)
 {
-    int64_t count = 0;
-    if (!cr_text_to_integer(word, 0, (c->end - c->at) / 4, &count))
-        return cr_error_set(err, CR_ERR_INPUT, "the file does not hold '%s' gids", word);
-    report->gids = CR_NEW(c->arena, cr_gid_range, count);
-    CR_TRY(cr_arena_check(c->arena, "a report", err));
-    for (; report->range_count < (size_t)count; c->at += 4) {
-        cr_gid_range *range = &report->gids[report->range_count++];
-        memcpy(&range->first, c->at, 4);
-        range->last = range->first;
-    }
-    merge_ranges(report);
-    if (count)
+    int64_t wanted = 0;
+    if (!cr_text_to_integer(word, 0, (c->end - c->at) / 4, &wanted))
+        return cr_error_set(err, CR_ERR_INPUT, "the file does not hold '%s' %s", word, what);
+    *count = (size_t)wanted;
+    *items = cr_arena_copy(c->arena, c->at, *count, sizeof **items);
+    c->at += *count * sizeof **items;
+    if (wanted)
         conf_line(c);
+    return cr_arena_check(c->arena, "a report", err);
+}
+
+static int by_gid_and_position(const void *left, const void *right)
+{
+    const cr_set_member *a = left, *b = right;
+    return a->gid != b->gid ? (a->gid > b->gid) - (a->gid < b->gid) : a->position - b->position;
+}
+
+static cr_status conf_members(conf *c, const char *word, const int32_t *gids, cr_report_spec *report,
+                              cr_error *err)
+{
+    int32_t *sections = NULL, *segments = NULL;
+    CR_TRY(conf_integers(c, word, "sections", &sections, &report->member_count, err));
+    CR_TRY(conf_integers(c, word, "compartments", &segments, &report->member_count, err));
+    report->members = CR_NEW(c->arena, cr_set_member, report->member_count);
+    CR_TRY(cr_arena_check(c->arena, "a report", err));
+    for (size_t k = 0; k < report->member_count; k++)
+        report->members[k] = (cr_set_member){gids[k], sections[k], segments[k], (int32_t)k};
+    qsort(report->members, report->member_count, sizeof *report->members, by_gid_and_position);
     return CR_OK;
+}
+
+static cr_status conf_targets(conf *c, const char *word, bool of_set, cr_report_spec *report, cr_error *err)
+{
+    int32_t *gids = NULL;
+    CR_TRY(conf_integers(c, word, "gids", &gids, &report->range_count, err));
+    report->gids = CR_NEW(c->arena, cr_gid_range, report->range_count);
+    CR_TRY(cr_arena_check(c->arena, "a report", err));
+    for (size_t k = 0; k < report->range_count; k++)
+        report->gids[k] = (cr_gid_range){gids[k], gids[k]};
+    merge_ranges(report);
+    return of_set ? conf_members(c, word, gids, report, err) : CR_OK;
 }
 
 /* Before 9.0, a number stood for the sections and the compartments, and the scaling could be left out. */
@@ -222,7 +256,9 @@ static cr_status conf_report(conf *c, cr_report_spec *report, cr_error *err)
         return cr_error_set(err, CR_ERR_INPUT, "has %d words, but CoreNEURON's reports have 12 to 14", count);
     if (count < 14)
         CR_TRY(modernise(word, count, err));
-    *report = (cr_report_spec){word[0], word[4], .placed = true};
+    *report = (cr_report_spec){word[0], word[4], .placed = true, .from_conf = true};
+    if (strcasecmp(word[5], "SONATA") != 0)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "the format %s is not supported, only SONATA", word[5]);
     CR_TRY(conf_type(word, report, err));
     report->variables.items = CR_NEW(c->arena, const char *, strlen(word[3]));
     CR_TRY(cr_arena_check(c->arena, "a report", err));
@@ -233,7 +269,7 @@ static cr_status conf_report(conf *c, cr_report_spec *report, cr_error *err)
     CR_TRY(parse_time("dt", word[8], &report->dt, err));
     CR_TRY(parse_time("start", word[9], &report->start, err));
     CR_TRY(parse_time("stop", word[10], &report->stop, err));
-    return conf_gids(c, word[11], report, err);
+    return conf_targets(c, word[11], is_set(word[2]), report, err);
 }
 
 static int by_offset(const void *left, const void *right)

@@ -6,7 +6,7 @@
 
 typedef enum {
     CR_REPORT_VALUES,   /* a column per compartment, or per point process */
-    CR_REPORT_SYNAPSES, /* the same, with elements numbered by synapseID where there is one */
+    CR_REPORT_SYNAPSES, /* the same, but only those selected_for_report, and numbered by synapseID */
     CR_REPORT_SUM,      /* several currents added up per compartment, or for the soma per cell */
     CR_REPORT_LFP       /* a column per cell and electrode */
 } cr_report_kind;
@@ -14,6 +14,12 @@ typedef enum {
 typedef struct {
     int32_t first, last;
 } cr_gid_range;
+
+/* A member of a compartment set. `segment` is the number that the section mapping was given for it. */
+typedef struct {
+    int32_t gid, section, segment;
+    int32_t position; /* in the set's list */
+} cr_set_member;
 
 typedef struct {
     const char *name, *units;
@@ -27,6 +33,9 @@ typedef struct {
     const char *weights;    /* of an LFP; NULL for the model's own */
     cr_gid_range *gids;     /* sorted and apart; NULL for all cells */
     size_t range_count;
+    cr_set_member *members; /* of a compartment set, by gid and position; otherwise NULL */
+    size_t member_count;
+    bool from_conf; /* as in CoreNEURON, dt is rounded down to whole steps, and there may be no columns */
 } cr_report_spec;
 
 /* A SONATA population: the gids from `offset` up to the next population's, numbered from 0. */

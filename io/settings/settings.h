@@ -49,7 +49,7 @@ typedef struct {
     double checkpoint_every; /* ms */
     int prcellgid;
     int verbose; /* [2] 0 and 1: errors only; 2: progress and summary; 3: also the plan */
-    bool model_stats;
+    bool model_stats, overwrite;
 } cr_output_settings;
 
 typedef struct {

@@ -43,6 +43,7 @@ const cr_flag cr_flags[] = {
     {"prcellgid",         "yyy-x----", "GID", "write this cell's state at the start and the end", INTO(outputs.prcellgid, INTEGER), RANGE(-1, INT_MAX), .letter = 'g', .needs_engine = true},
     {"checkpoint",        "yyyxx----", "DIR", "save the state at the end, and on SIGTERM or SIGINT", INTO(outputs.checkpoint, PATH), .needs_engine = true},
     {"checkpoint-every",  "yyyxx----", "MS", "also save it at this interval of model time", INTO(outputs.checkpoint_every, NUMBER), RANGE(1e-12, 1e9)},
+    {"overwrite",         "yyy-y----", NULL, "discard other runs' results and checkpoints, rather than set them aside", INTO(outputs.overwrite, SWITCH)},
     {"restore",           "yxxxxxx--", "DIR", "go on from a checkpoint", INTO(input.restore, PATH)},
     {"mpi",               "yy--xy---", NULL, "run as one rank of an MPI job", INTO(mpi, SWITCH)},
     {"mpi-lib",           "y----y---", "FILE", "the MPI library to load", INTO(mpi_lib, PATH)},

@@ -27,6 +27,8 @@ static cr_status check_requests(cr_simulation *sim, const cr_settings *settings,
     CR_TRY(cr_engine_create(&options, &sim->engine, err));
     CR_TRY(cr_outputs_create(&sim->outputs, &settings->outputs, exchange, results, err));
     sim->outputs.summary.options = options;
+    if (restore)
+        cr_checkpoint_begin_restore(&sim->outputs, restore);
     const char *path = settings->overrides.pattern;
     return path ? cr_pattern_read(&sim->outputs.arena, path, pattern, err) : CR_OK;
 }
@@ -45,7 +47,9 @@ static cr_status adjust_model(cr_simulation *sim, const cr_settings *settings, c
     if (restore && !facts->is_checkpoint)
         return cr_error_set(err, CR_ERR_INPUT, "%s is a dataset, not a checkpoint; run it with -d", restore);
     if (restore)
-        CR_TRY(cr_checkpoint_restore(&sim->outputs, restore, err));
+        CR_TRY(cr_checkpoint_restore(&sim->outputs, err));
+    else if (facts->is_checkpoint)
+        CR_TRY(cr_checkpoint_check_as_model(&sim->outputs, settings->input.datpath, err));
     return cr_outputs_plan(&sim->outputs, model, err);
 }
 

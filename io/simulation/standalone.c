@@ -3,6 +3,7 @@
 #include "coreengine/base/clock.h"
 #include "coreengine/comm/collective.h"
 #include "coreengine/model/trim.h"
+#include "io/output/checkpoint.h"
 #include "io/output/prcellstate.h"
 #include "io/simulation/signals.h"
 #include "io/simulation/simulation.h"
@@ -45,6 +46,8 @@ static cr_status deliver(cr_simulation *sim, bool interrupted, cr_error *err)
 {
     cr_outputs *outputs = &sim->outputs;
     cr_error later;
+    if (outputs->settings->checkpoint && !interrupted)
+        cr_checkpoint_judge_earlier(outputs);
     cr_status status = cr_exchange_agree(outputs->exchange, cr_outputs_finish(outputs, err), err);
     if (!outputs->settings->checkpoint || interrupted)
         return status;

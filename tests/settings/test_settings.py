@@ -100,6 +100,7 @@ PROBES = {
     "prcellgid": ("1", "--outpath there", lambda it: it.wrote("there/1_cpu_t30.000000.corenrn")),
     "checkpoint": ("ck", "", lambda it: it.wrote("ck/model.h5")),
     "checkpoint-every": ("5", "", lambda it: it.fails("--checkpoint-every needs --checkpoint")),
+    "overwrite": ("", "", Attempt.is_unchanged),  # test_never_lost.py has results to discard
     "restore": ("{folder}/saved", "", lambda it: it.spikes and min(t for _, t in it.spikes) > 10),
     "mpi": ("", "--mpi-lib nowhere", lambda it: it.gives("") if it.way == "psolve" else it.fails("nowhere")),
     "mpi-lib": ("nowhere", "--mpi", lambda it: it.fails("nowhere")),

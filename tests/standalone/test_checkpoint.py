@@ -173,7 +173,9 @@ def test_a_killed_run_goes_on_from_its_last_periodic_checkpoint(wait, tmp_path):
         assert file.attrs["step"] % 200 == 0
     assert_goes_on_like_an_unbroken_run(folder, tmp_path / "unbroken")
     simulate(written().dataset, folder, *flags_for(folder), tstop=1)
-    assert len(list((folder / "saved").iterdir())) == 3, "what the killed run left there is gone"
+    (aside,) = (folder / "saved").glob("replaced-*")
+    assert len(list((folder / "saved").iterdir())) == 4, "what the killed run left there has moved"
+    assert len(list(aside.glob("frames-*"))) == 2 and (aside / "model.h5").exists()
 
 
 def test_what_would_lose_or_falsify_results_is_refused(tmp_path):

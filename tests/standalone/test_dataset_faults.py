@@ -60,7 +60,7 @@ def virtual(file):
 
 
 FAULTS = {
-    "newer version": (attribute(".", "version", 2), "attribute version: is 2"),
+    "newer version": (attribute(".", "version", 3), "attribute version: is 3"),
     "other format": (attribute(".", "format", "sonata"), "attribute format"),
     "dt NaN": (attribute(".", "dt", np.nan), "attribute dt: is nan"),
     "dt zero": (attribute(".", "dt", 0), "attribute dt: is 0"),

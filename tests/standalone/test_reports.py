@@ -166,9 +166,9 @@ def test_a_report_that_cannot_be_made_is_refused(spec, expected, tmp_path):
 
 def test_bad_files_of_reports_are_refused(tmp_path):
     run = ["-d", written().dataset, "-o", tmp_path]
-    conf = write_conf(tmp_path / "conf", [("a", "compartment_set", "v", "All", "All", [1], "None")])
-    assert "conf: report 1: reports of type compartment_set" in refusal(*run, "--report-conf", conf)
-    conf.write_bytes(conf.read_bytes().replace(b"compartment_set", b"compartment").replace(b" 1 8", b" 99 8"))
+    conf = write_conf(tmp_path / "conf", [("a", "unheard_of", "v", "All", "All", [1], "None")])
+    assert "conf: report 1: reports of type unheard_of" in refusal(*run, "--report-conf", conf)
+    conf.write_bytes(conf.read_bytes().replace(b"unheard_of", b"compartment").replace(b" 1 8", b" 99 8"))
     assert "does not hold '99' gids" in refusal(*run, "--report-conf", conf)
     for text, expected in [
         ("0 0 1 2\n0 1 1\n", "line 2: has 1 weights"),

@@ -101,7 +101,7 @@ static cr_status take_steps(cr_run *run, bool *interrupted, cr_error *err)
         if (resumes) /* that loop of NEURON's keeps its own time, whatever a callback does to hoc's */
             *nrn.t = cr_neuron_thread(0)->_t;
         if (outputs->step == checkpoint)
-            CR_TRY(cr_save_checkpoint(run->exchange, err));
+            CR_TRY(cr_save_checkpoint(run->exchange, false, err));
         aim = (handover.steps == aim ? 8 : 2) * handover.steps + SHORTEST_AIM;
         aim = aim < LONGEST_AIM ? aim : LONGEST_AIM;
     }
@@ -209,7 +209,7 @@ static cr_status run_with_outputs(cr_run *run, bool *interrupted, cr_error *err)
     if (outputs->spec.report_count)
         CR_TRY(cr_exchange_agree(run->exchange, cr_outputs_finish(outputs, err), err));
     if (settings->outputs.checkpoint)
-        CR_TRY(cr_save_checkpoint(run->exchange, err));
+        CR_TRY(cr_save_checkpoint(run->exchange, !*interrupted, err));
     char moment[64];
     snprintf(moment, sizeof moment, "t%f", *nrn.t);
     CR_TRY(print_cell(run, moment, err));

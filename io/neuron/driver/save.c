@@ -46,7 +46,7 @@ cr_status cr_save_dataset(const char *directory, const cr_exchange *exchange, cr
     return status;
 }
 
-static cr_status write_checkpoint(cr_model *model, const cr_exchange *exchange, cr_error *err)
+static cr_status write_checkpoint(cr_model *model, const cr_exchange *exchange, bool finished, cr_error *err)
 {
     const cr_override_state *overrides = &cr_session.overrides;
     cr_outputs no_results = {cr_session.outputs.settings,
@@ -54,18 +54,19 @@ static cr_status write_checkpoint(cr_model *model, const cr_exchange *exchange, 
                              CR_RESULTS_IN_DRIVER,
                              .clock = {model->t, model->dt, model->step},
                              .pattern = overrides->pattern_checksum,
-                             .delivered = true};
+                             .token = cr_session.outputs.token,
+                             .delivered = finished};
     if (no_results.pattern)
         CR_TRY(cr_pattern_add(model, overrides->pattern, CR_PATTERN_PART, exchange, err));
     return cr_checkpoint_write(&no_results, model, no_results.settings->checkpoint, err);
 }
 
-cr_status cr_save_checkpoint(const cr_exchange *exchange, cr_error *err)
+cr_status cr_save_checkpoint(const cr_exchange *exchange, bool finished, cr_error *err)
 {
     cr_snapshot *snapshot = NULL;
     cr_status status = read_all(exchange, cr_session.request.written_to, &snapshot, err);
     if (status == CR_OK)
-        status = write_checkpoint(cr_snapshot_model(snapshot), exchange, err);
+        status = write_checkpoint(cr_snapshot_model(snapshot), exchange, finished, err);
     cr_snapshot_destroy(snapshot);
     return status == CR_OK ? CR_OK : cr_error_prefix(err, "--checkpoint");
 }
