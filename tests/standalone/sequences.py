@@ -29,9 +29,13 @@ def write_busy_model(folder):
     model = write_example(folder)
     with h5py.File(model / "model.h5", "r+") as file:
         file["mechanisms/3/fields/dur"][()] = 1e9
-        fields = dict(
-            interval=0.1, number=1e12, start=0.0, noise=1.0, ranvar=[[k, 1, 0, 0] for k in range(8)]
-        )
+        fields = {
+            "interval": 0.1,
+            "number": 1e12,
+            "start": 0.0,
+            "noise": 1.0,
+            "ranvar": [[k, 1, 0, 0] for k in range(8)],
+        }
         stims = file.create_group("mechanisms/6")
         stims.attrs.update(count=8, name="NetStim", kind="artificial")
         stims["field_names"] = list(fields)
@@ -40,7 +44,7 @@ def write_busy_model(folder):
         sources = file.create_group("sources")
         sources.attrs["count"] = 10
         refs = [[-1, 0, 0], [-1, 0, 1], *([6, 0, k] for k in range(8))]
-        sources.update(dict(kind=[0, 0] + [1] * 8, gid=list(range(10)), ref=refs, threshold=0.0))
+        sources.update({"kind": [0, 0] + [1] * 8, "gid": list(range(10)), "ref": refs, "threshold": 0.0})
     return model
 
 
@@ -109,7 +113,7 @@ class Sequence:
             self.tally[action.__name__] += 1
 
     def choose_run(self):
-        """Returns the flags but --tstop, the time that the run starts at, and the checkpoint that it reads."""
+        """Returns flags, the time that the run starts at, and the checkpoint that it reads."""
         choose = self.random.choice
         flags = ["-o", self.root / choose(OUTPUTS), "--verbose", 1]
         for spec in {

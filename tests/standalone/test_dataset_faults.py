@@ -277,6 +277,17 @@ def test_a_full_disk_harms_no_earlier_output_or_checkpoint(size, tmp_path):
     assert after == before
 
 
+def test_a_disk_that_fills_under_several_open_files_is_an_error(tmp_path):
+    flags = ["-d", write_example(tmp_path), "-o", tmp_path, "--checkpoint", tmp_path / "saved", "-e", 400]
+    flags += ["--checkpoint-every", 100, "--report", "v", "--report", "m_hh", "--report", "h_hh,dt=0.05"]
+    corerun(*flags)
+    whole = (tmp_path / "v.h5").stat().st_size
+    for size in range(whole - 1, 0, -whole // 16):
+        done = limited(resource.RLIMIT_FSIZE, size, *flags)
+        assert done.returncode == 2 and "File too large" in done.stderr, size
+    assert not list(tmp_path.rglob("*.partial"))
+
+
 def test_a_missing_part_is_named(tmp_path):
     shutil.copytree(STORED / "checkpoint", tmp_path / "saved")
     part = sorted((tmp_path / "saved").glob("part-*"))[1]

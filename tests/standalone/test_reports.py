@@ -3,12 +3,13 @@
 import json
 import struct
 
+import h5py
 import libsonata
 import numpy as np
 import pytest
 
 from standalone import network
-from standalone.helpers import contents, neuron, refusal, simulate, written
+from standalone.helpers import contents, neuron, refusal, simulate, write_example, written
 from support import corerun
 from support.mpi import needs_mpi
 
@@ -90,20 +91,45 @@ def test_an_artificial_cell_is_reported_under_its_gid(tmp_path):
     assert abs(frames.times[first] - arrival) < 0.04 and frames.data[first, 0] == np.float32(0.4)
 
 
-def write_conf(path, reports, populations="1\nAll 0\nout.h5\n"):
+def write_conf(path, reports, populations="1\nAll 0\nout.h5\n", dt=0.1):
+    """A compartment set has a section and a segment with each gid."""
     data = f"{len(reports)}\n".encode()
     for name, kind, variables, sections, places, gids, scaling in reports:
         line = f"{name} target {kind} {variables} mV SONATA {sections} {places} "
-        line += f"0.1 0 1000 {len(gids)} 8 {scaling}\n"
-        data += line.encode() + struct.pack(f"{len(gids)}i", *gids) + b"\n"
+        line += f"{dt} 0 1000 {len(gids)} 8 {scaling}\n"
+        data += line.encode()
+        for numbers in zip(*gids) if kind == "compartment_set" else [gids]:
+            data += struct.pack(f"{len(gids)}i", *numbers) + b"\n"
     path.write_bytes(data + populations.encode())
     return path
+
+
+def segments_of(folder, gid):
+    """The numbers under which a cell's compartments were registered, by list, from NEURON's own file."""
+    with next(folder.glob("*_3.dat")).open("rb") as file:
+        file.readline()
+        for _ in range(int(file.readline())):
+            own, _, _, lists = map(int, file.readline().split())
+            found = {}
+            for _ in range(lists):
+                name, _, count, factors, *_ = file.readline().split()
+                sizes = [4 * int(count)] * 2 + [8 * int(factors)] * bool(int(factors))
+                arrays = [file.readline() and file.read(size) for size in sizes]
+                found[name.decode()] = np.frombuffer(arrays[1], np.int32).tolist()
+            if own == gid:
+                return found
 
 
 def test_coreneurons_report_conf_with_its_section_mapping(tmp_path):
     neuron(mapped=tmp_path / "mapped")
     corerun("convert", tmp_path / "mapped", tmp_path / "dataset", "--mod", network.MODS)
+    far, near = (segments_of(tmp_path / "mapped", gid) for gid in (3, 2))
+    members = [(3, 11, far["dend"][2]), (2, 10, near["soma"][0]), (3, 10, far["soma"][1])]
     reports = [
+        ("set", "compartment_set", "v", "Invalid", "Invalid", members, "None"),
+        ("both", "compartment", "v", "Soma", "Center", [0, 1, 3], "None"),
+        ("nothing", "synapse", "Exp2Syn.g", "Invalid", "Invalid", [10], "None"),
+        ("parts", "summation", "i_membrane", "Soma", "All", [3], "None"),
         ("soma.h5", "compartment", "v", "Soma", "Center", [3, 2, 10], "None"),
         ("dend", "compartment", "v", "Dend", "All", [3], "None"),
         ("gate", "compartment", "hh.m", "Soma", "Center", [2], "None"),
@@ -112,10 +138,16 @@ def test_coreneurons_report_conf_with_its_section_mapping(tmp_path):
         ("synapse", "synapse", "Tiring.g", "All", "All", [3], "None"),
         ("field", "lfp", "lfp", "All", "All", [2, 3], "None"),
     ]
-    conf = write_conf(tmp_path / "report.conf", reports, "2\ncortex 2\nfirst 0\nspikes.h5\n")
-    corerun("-d", tmp_path / "dataset", "-e", 60, "-o", tmp_path, "--report-conf", conf)
+    conf = write_conf(tmp_path / "report.conf", reports, "2\ncortex 2\nfirst 0\nspikes.h5\n", dt=0.12)
+    said = corerun("-d", tmp_path / "dataset", "-e", 60, "-o", tmp_path, "--report-conf", conf).stderr
+    assert "rounded down" in said and "report nothing: none" in said
+    assert not (tmp_path / "nothing.h5").exists()
     traces = {name: np.array(values) for name, values in written().traces.items()}
+    currents = [traces[f"i 3 {k}"] for k in compartments(3)]
     want = {
+        "set": [(0, 10, traces["v 2 0"]), (1, 11, traces["v 3 5"]), (1, 10, traces["v 3 1"])],
+        "both": [(1, 10, traces[f"v 3 {SOMA}"])],
+        "parts": [(1, 10, values) for values in (sum(currents), *currents[1:3])],
         "soma": [(gid - 2, 10, traces[f"v {gid} {SOMA}"]) for gid in (2, 3)],
         "dend": [(1, 11, traces[f"v 3 {k}"]) for k in (3, 4, 5)],
         "gate": [(0, 10, traces["m_hh 2"])],
@@ -126,10 +158,39 @@ def test_coreneurons_report_conf_with_its_section_mapping(tmp_path):
     }
     for name, columns in want.items():
         assert_frames(tmp_path / f"{name}.h5", columns, slice(0, 2400, 4), "cortex")
+    first = [(gid, 10, traces[f"v {gid} {SOMA}"]) for gid in (0, 1)]
+    assert_frames(tmp_path / "both.h5", first, slice(0, 2400, 4), "first")
+    with h5py.File(tmp_path / "set.h5") as file:
+        assert list(file["report/cortex/mapping/element_pos"]) == pytest.approx([1 / 6, 5 / 6, 1 / 2])
     spikes = libsonata.SpikeReader(tmp_path / "spikes.h5")
     assert {node for node, _ in spikes["first"].get()} == {0, 1}
     assert {node for node, _ in spikes["cortex"].get()} == {0, 1, 2, 3, network.COUNTER - 2}
     corerun("compare", tmp_path / "spikes.h5", tmp_path / "out.dat")
+
+
+def test_a_synapse_report_has_the_selected_synapses_and_what_bmtk_reads(tmp_path):
+    model = write_example(tmp_path)
+    fields = {"level": [5.0, 6.0, 7.0], "synapseID": [11, 12, 13], "selected_for_report": [1, 0, 1]}
+    with h5py.File(model / "model.h5", "r+") as file:
+        tagged = file.create_group("mechanisms/6")
+        tagged.attrs.update(count=3, name="Tagged", kind="point")
+        text = (
+            f"NEURON {{ POINT_PROCESS Tagged RANGE {', '.join(fields)} }} PARAMETER {{ {' '.join(fields)} }}"
+        )
+        tagged.update({"node": [0, 0, 1], "field_names": list(fields), "mod_text": text})
+        tagged.create_group("fields").update(fields)
+    conf = write_conf(tmp_path / "conf", [("a", "synapse", "Tagged.level", "All", "All", [0, 1], "None")])
+    simulate(model, tmp_path, "--report-conf", conf, "--report", "v,start=0.4,dt=0.1,stop=0.7", tstop=1)
+    frames = report(tmp_path / "a.h5").get()
+    assert frames.ids.tolist() == [[0, 11], [1, 13]] and frames.data[-1].tolist() == [5, 7]
+    for name in ("out", "v"):
+        with h5py.File(tmp_path / f"{name}.h5") as file:
+            assert (file.attrs["magic"], list(file.attrs["version"])) == (0x0A7A, [0, 1])
+    with h5py.File(tmp_path / "v.h5") as file:
+        mapping = file["report/All/mapping"]
+        start, stop, dt = mapping["time"]
+        assert int((stop - start) / dt) == len(file["report/All/data"]) == 3
+        assert list(mapping["index_pointer"]) == [0, 1, 2] and list(mapping["element_pos"]) == [0.5, 0.5]
 
 
 @pytest.mark.parametrize("scaling", ["", " area"], ids=["12 words", "13 words"])
