@@ -89,7 +89,7 @@ bool cr_text_has_decimal_comma(const char *line)
     while (*(line += strspn(line, separators))) {
         int length = (int)strcspn(line, separators), whole = (int)strspn(line, "+-0123456789");
         int fraction = whole && line[whole] == ',' ? (int)strspn(line + whole + 1, "0123456789eE+-") : 0;
-        found |= fraction && whole + 1 + fraction == length;
+        found |= fraction && (whole + 1 + fraction == length || line[length] == '"');
         fields++;
         line += length;
     }

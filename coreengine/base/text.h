@@ -26,7 +26,7 @@ char *cr_text_word(char **cursor, const char *separators);
  * unless the delimiter is a space, which stands for any run of white space. NULL at the end. */
 char *cr_text_field(char **cursor, char delimiter);
 
-/* Whether a row that is separated by something else has a field such as 12,5. */
+/* Whether a row that is separated by something else has a field such as 12,5 or "1,250.5". */
 bool cr_text_has_decimal_comma(const char *line);
 
 /* The length of a line without the comment that one of `marks` begins. A spreadsheet's #N/A begins none. */

@@ -110,6 +110,7 @@ def diverging_copies(gpu):
     import corerun
 
     soma = h.Section().insert("pas")
+    assert "nothing in the model reads" in said(0, [(h._ref_celsius, [])], gpu=gpu)
     errors = []
     for bad in [0], [4], [10], [9, 6]:
         leaks = [-0.03 if k in bad else 1e-3 for k in range(11)]

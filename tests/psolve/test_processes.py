@@ -119,6 +119,10 @@ def call_from_callbacks(gpu, folder):
         assert corerun.last_run()["steps"] > 100, name
     with pytest.raises(RuntimeError):
         run(lambda: 1 / 0)
+    h.finitialize(-65)
+    h.cvode.event(1, actions["psolve"])
+    with pytest.raises(RuntimeError):
+        pc.psolve(5)
     corerun.disable()  # so that run has been seen to end
     return {name: message for name, message in raised.items() if message}
 

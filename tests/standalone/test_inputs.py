@@ -114,6 +114,7 @@ def test_compare_keeps_sonatas_populations_apart(tmp_path):
     [
         ("0\t0\t0,5\n", "write 0.5, not 0,5"),
         ('"0","0","0,5"\n', "write 0.5, not 0,5"),
+        ('0,0,"1,250.5"\n', "a comma in a number"),
         (",gid,compartment,near\n0,1,0,0.5\n", "the first column must be the gid"),
         ("compartment gid near\n0 1 0.5\n", "the first column must be the gid"),
         ("gid,compartment,near\nNA,0,0.5\n0,1,0.5\n", "line 2: 'NA' is not a number"),

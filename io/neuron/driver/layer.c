@@ -153,6 +153,8 @@ static const char *coreneuron_flags(double tstop, char *text, int size)
 
 static double offer_psolve(void *context)
 {
+    if (cr_session.running && !cr_hoc_is_inside("continuerun")) /* in NEURON it would end the outer one too */
+        cr_session_fail(&(cr_error){CR_ERR_UNSUPPORTED, "a callback has called psolve within psolve"});
     char text[4 * PATH_MAX];
     double tstop = *nrn.hoc_getarg(1);
     bool valid = tstop >= *nrn.t && tstop <= 1e9; /* or else NEURON complains */
