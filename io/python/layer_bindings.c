@@ -5,6 +5,7 @@
 #include "io/neuron/driver/layer.h"
 #include "io/neuron/driver/save.h"
 #include "io/neuron/driver/session.h"
+#include "io/neuron/driver/tally.h"
 
 static cr_status enable(void *settings, cr_error *err)
 {
@@ -30,6 +31,16 @@ cr_status corerun_python_disable(cr_error *err)
 void corerun_python_warn_through(void (*handler)(const char *message))
 {
     cr_warnings_set_handler(handler);
+}
+
+void corerun_python_begin_tally(int descriptor)
+{
+    cr_tally_begin(descriptor);
+}
+
+void corerun_python_join_tally(int descriptor)
+{
+    cr_tally_join(descriptor);
 }
 
 static cr_status write_dataset(void *directory, cr_error *err)

@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+from . import _layer, _tally
 from ._library import Error
 from ._script import HOC_SUFFIXES, hoc_inputs, run_script
 from ._verify import verify
@@ -18,6 +19,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--strict", action="store_true", help="fail instead of leaving a run to NEURON")
     parser.add_argument("--verify", action="store_true", help="run in NEURON too, and compare the results")
     parser.add_argument("--mpi", action="store_true", help="start MPI, as nrniv -mpi does")
+    parser.add_argument("--quiet", action="store_true", help="say nothing of fall-backs, and no last line")
+    parser.add_argument("--no-workers", action="store_true", help="leave the script's workers in NEURON")
     parser.add_argument(
         "-c",
         action="append",
@@ -58,7 +61,10 @@ def main() -> int:
         os.environ["NEURON_INIT_MPI"] = "1"
     if args.verify:
         return verify(args.words, args.gpu, args.strict)
+    _layer.restrict(args.quiet, not args.no_workers)
     try:
+        if not args.quiet:
+            _tally.begin()
         run_script(args.words, args.gpu, args.strict)
     except Error as error:
         print(f"corerun: {error}", file=sys.stderr)

@@ -4,10 +4,11 @@ import ctypes
 import importlib
 import os
 import traceback
-import warnings
 from collections.abc import Callable
 
-from ._library import UNSUPPORTED, Error, Failure, call, library, send_warnings_to_python
+from . import _tally, _workers
+from ._library import UNSUPPORTED, Error, Failure, call, library, send_warnings_to_python, warn
+from ._startup import corerun_import_hook
 
 _Observer = ctypes.CFUNCTYPE(None, ctypes.c_int)
 _FlagWriter = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_double, ctypes.c_void_p, ctypes.c_int)
@@ -30,6 +31,7 @@ class _Settings(ctypes.Structure):
     _fields_ = (
         ("gpu", ctypes.c_int),
         ("strict", ctypes.c_int),
+        ("quiet", ctypes.c_int),
         ("passive", ctypes.c_int),
         ("observe", _Observer),
         ("coreneuron_flags", _FlagWriter),
@@ -40,6 +42,7 @@ class _State:
     settings: _Settings | None = None  # keeps the observer alive
     observe: Callable[[int], None] | None = None  # set by --verify, and kept if the script calls enable()
     passive = False
+    quiet, workers = False, True  # what the script's own enable() may not undo
 
 
 def observe_runs(observe: Callable[[int], None], passive: bool) -> None:
@@ -47,25 +50,45 @@ def observe_runs(observe: Callable[[int], None], passive: bool) -> None:
     _State.observe, _State.passive = observe, passive
 
 
-def enable(gpu: bool = False, strict: bool = False) -> None:
+def restrict(quiet: bool, workers: bool) -> None:
+    """Makes the command's --quiet and --no-workers hold for every enable()."""
+    _State.quiet, _State.workers = quiet, workers
+
+
+def enable(gpu: bool = False, strict: bool = False, *, quiet: bool = False, workers: bool = True) -> None:
     """Sends run(), continuerun() and ParallelContext.psolve() to the engine from now on.
 
-    A run that the engine cannot take is left to NEURON with a RuntimeWarning that gives the reason or, if
-    `strict`, raises RuntimeError. Asking for a GPU where there is none raises Error."""
+    A run that the engine cannot take is left to NEURON with a RuntimeWarning that gives the reason, unless
+    `quiet`. If `strict`, it raises RuntimeError. Asking for a GPU where there is none raises Error. With
+    `workers`, the same holds in the Python and nrniv processes that this one starts."""
     importlib.import_module("neuron")
+    gpu, strict, quiet = bool(gpu) and not _State.passive, bool(strict), bool(quiet) or _State.quiet
     send_warnings_to_python()
     observe = _Observer(_State.observe) if _State.observe else _Observer()
-    settings = _Settings(
-        bool(gpu) and not _State.passive, bool(strict), _State.passive, observe, _write_coreneuron_flags
-    )
+    settings = _Settings(gpu, strict, quiet, _State.passive, observe, _write_coreneuron_flags)
     failure = Failure()
     status = library().corerun_python_enable(ctypes.byref(settings), ctypes.byref(failure))
     if status == 0:
         _State.settings = settings
-    elif status == UNSUPPORTED and not strict:
-        warnings.warn(f"corerun: NEURON runs this itself: {failure}", RuntimeWarning, stacklevel=2)
-    else:
+    elif status != UNSUPPORTED or strict:
         raise Error(str(failure))
+    elif not quiet:
+        warn(f"NEURON runs this itself: {failure}")
+    pass_on(gpu, strict, quiet, workers)
+
+
+def pass_on(gpu: bool, strict: bool, quiet: bool = False, workers: bool = True) -> None:
+    if workers and _State.workers:
+        _workers.pass_on(gpu=gpu, strict=strict, quiet=quiet or _State.quiet)
+    else:
+        _workers.stop_passing_on()
+
+
+def enable_in_worker() -> None:
+    """Called by _startup/sitecustomize.py."""
+    if settings := _workers.inherited_settings():
+        _tally.join()
+        enable(**settings)
 
 
 def disable() -> None:
@@ -73,3 +96,5 @@ def disable() -> None:
     if _State.settings:
         call("corerun_python_disable")
         _State.settings = None
+    corerun_import_hook.cancel()
+    _workers.stop_passing_on()

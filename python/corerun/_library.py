@@ -34,14 +34,20 @@ def library_path() -> str:
     raise Error(f"libcorerun.so is neither in {places[0].parent} nor in {places[1].parent}; build it first")
 
 
-warnings_given: set[str] = set()  # whatever the script's filters do with them
+warnings_given: set[str] = set()
+
+
+def warn(text: str) -> None:
+    """Passes the script's filters, since importing some packages turns all warnings off."""
+    warnings_given.add(text)
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        warnings.warn(f"corerun: {text}", RuntimeWarning, stacklevel=3)
 
 
 @ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 def _warn(message: bytes) -> None:
-    text = message.decode(errors="replace")
-    warnings_given.add(text)
-    warnings.warn(f"corerun: {text}", RuntimeWarning, stacklevel=2)
+    warn(message.decode(errors="replace"))
 
 
 def send_warnings_to_python() -> None:

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from . import last_run
-from ._layer import observe_runs
+from ._layer import observe_runs, restrict
 from ._library import library, warnings_given
 from ._script import run_script
 
@@ -92,6 +92,7 @@ def transcribe() -> None:
     path, side, gpu, strict, *words = sys.argv[1:]
     with open(path, "wb") as file:
         observe_runs(_Transcriber(file).observe, passive=side == "NEURON")
+        restrict(quiet=False, workers=False)  # their runs could not be compared
         run_script(words, gpu == "True", strict == "True")
 
 

@@ -389,7 +389,7 @@ def scripts(tmp_path):
 
 
 def test_the_command_runs_a_python_script_on_the_engine(scripts):
-    done = scripts("--strict", "model.py")
+    done = scripts("--strict", "--quiet", "model.py")
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.endswith("steps 800\n")
 

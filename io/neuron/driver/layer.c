@@ -4,6 +4,7 @@
 #include "io/neuron/driver/psolve.h"
 #include "io/neuron/driver/run.h"
 #include "io/neuron/driver/stdrun.h"
+#include "io/neuron/driver/tally.h"
 #include "io/neuron/snapshot/snapshot.h"
 
 #include <math.h>
@@ -31,7 +32,8 @@ static void fall_back(cr_error *err)
         cr_error_prefix(err, "--%s needs the engine", flag);
     if (flag || layer->settings.strict || err->status == CR_ERR_DEVICE)
         cr_session_fail(err);
-    if (err->status != CR_ERR_EXCHANGE) /* or else another rank says why */
+    cr_tally_reason(err->message);
+    if (!layer->settings.quiet && err->status != CR_ERR_EXCHANGE) /* or else another rank says why */
         cr_warn("NEURON runs this itself: %s", err->message);
 }
 
@@ -84,6 +86,13 @@ static bool try_engine(cr_stop_rule rule, const cr_error *obstacle)
     if (rule.kind == CR_GROUPS_UNTIL)
         cr_run_in_neuron(&run, run.stop_rule.left);
     return run.stop_rule.stopped;
+}
+
+/* Counts what one of NEURON's own loops has taken since `from` ms, in steps of the present dt. */
+static void tally_neuron_since(double from)
+{
+    if (*nrn.dt > 0)
+        cr_tally_neuron(llround((*nrn.t - from) / *nrn.dt));
 }
 
 static void observe(bool ended)
@@ -167,7 +176,9 @@ static double offer_psolve(void *context)
         if (cr_run_files(&err) != CR_OK)
             cr_session_fail(&err);
     } else if (!active || !try_engine(cr_psolve_begin(tstop), &err)) {
+        double from = *nrn.t;
         layer->own[PSOLVE].pfd_vp(context);
+        tally_neuron_since(from);
     } else if (cr_session.engine_ran) {
         add_step_time(context, cr_session.outputs.summary.total_seconds);
     }
@@ -225,19 +236,24 @@ static void watch_fadvance(void)
     }
     cr_impose_overrides(false);
     layer->own[FADVANCE].pf();
+    cr_tally_neuron(1);
 }
 
 static void watch_batch_run(void)
 {
     pass_by("calls batch_run()");
+    double from = *nrn.t;
     layer->own[BATCH_RUN].pf();
+    tally_neuron_since(from);
 }
 
 static double watch_solve(void *cvode)
 {
     if (!layer->has_run)
         pass_by("calls CVode.solve()");
-    return layer->own[SOLVE].pfd_vp(cvode);
+    double from = *nrn.t, result = layer->own[SOLVE].pfd_vp(cvode);
+    tally_neuron_since(from);
+    return result;
 }
 
 static void set_hooks(bool on)

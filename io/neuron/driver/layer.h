@@ -6,6 +6,7 @@
 
 typedef struct {
     int gpu, strict;
+    int quiet;                  /* fall back without a warning */
     int passive;                /* leave every run to NEURON, without a word */
     void (*observe)(int ended); /* called before and after each run; may be NULL */
     /* Writes the flags that `coreneuron`'s settings stand for, and returns their length, or -1. NEURON's own

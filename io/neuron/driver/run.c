@@ -4,6 +4,7 @@
 #include "coreengine/comm/collective.h"
 #include "io/neuron/driver/handover.h"
 #include "io/neuron/driver/save.h"
+#include "io/neuron/driver/tally.h"
 #include "io/simulation/standalone.h"
 
 #include <errno.h>
@@ -32,8 +33,11 @@ static void weigh(const cr_handover *handover)
     cr_session.loss = (int64_t)fmax(0, fmin(loss, TOLERATED_LOSS));
     if (losing && cr_session.loss == TOLERATED_LOSS) {
         cr_session.steps_to_yield = YIELDED_STEPS;
-        cr_warn("NEURON takes some of the steps, because the script or its callbacks interrupt the run "
-                "too often for corerun to be faster");
+        const char *reason =
+            "the script or its callbacks interrupt the run too often for corerun to be faster";
+        cr_tally_reason(reason);
+        if (!cr_session.layer.settings.quiet)
+            cr_warn("NEURON takes some of the steps, because %s", reason);
     }
 }
 
@@ -48,6 +52,7 @@ int64_t cr_run_in_neuron(cr_run *run, int64_t max)
         cr_session.outputs.step++;
         cr_session.outputs.summary.neuron_steps++;
     }
+    cr_tally_neuron(steps);
     return steps;
 }
 
@@ -90,7 +95,9 @@ static cr_status take_steps(cr_run *run, bool *interrupted, cr_error *err)
             cr_stop_rule_peek(run->stop_rule, t, dt, aim < to_checkpoint ? aim : to_checkpoint);
         if (handover.max_steps == 0)
             break;
+        double began = cr_now();
         CR_TRY(cr_handover_run(&handover, err));
+        cr_tally_engine(handover.steps, cr_now() - began, cr_session.engine_options.device);
         cr_stop_rule_take(&run->stop_rule, t, dt, handover.steps);
         *interrupted = handover.interrupted;
         if (may_yield)

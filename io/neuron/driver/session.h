@@ -35,6 +35,7 @@ typedef struct {
     int64_t loss;           /* against NEURON over the latest hand-overs; see run.c for the unit */
     int64_t steps_to_yield; /* to NEURON, before the engine is tried again */
 
+    struct cr_tally *tally; /* NULL unless steps are counted */
     cr_layer_state layer;
     cr_stdrun_state stdrun;
 } cr_session_state;
