@@ -14,6 +14,9 @@ typedef struct {
     double time;
     int32_t gid;    /* -1 if the source has none */
     int32_t source; /* index into the model's sources, after those of earlier replicas */
+    /* Recorded sources fired in the order of this, then of time and source. It rises over an engine's life.
+     */
+    int64_t turn;
 } cr_spike;
 
 /* Receives a run's results, on the caller's thread, between batches of steps. Any member may be NULL. A

@@ -1,6 +1,6 @@
 """Seeded random networks, compared with NEURON. To try many seeds by hand:
 
-PYTHONPATH=tests python tests/random_networks.py FIRST END [--device cpu|emulated|gpu] [--exact] [--varied]
+PYTHONPATH=tests python tests/random_networks.py FIRST END [--device cpu|emulated|gpu] [--jobs N] ...
 """
 
 import argparse
@@ -8,19 +8,25 @@ import gc
 import os
 import random
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import tied_networks
 from support import BENCH, CPU, EMULATED, GPU, call, difference, offload
 from support.child import advance
 
 MODS = [
     BENCH / "mod" / "gaps",
+    tied_networks.MODS,
     *(BENCH / "mod" / "cortex" / f"cx_{name}.mod" for name in ("cahva", "pool", "sk", "gaba")),
 ]
+SEEDS_PER_PROCESS = 400
 
 
 class Network:
     """Unless `varied`, every network has every mechanism with unequal parameters, so that all share their
-    kernels. Without `ties`, no two events reach one target at once: NEURON does not fix their order."""
+    kernels. Without `ties`, no two events reach one target at once, which NEURON's threads would order."""
+
+    THREADS = (1, 1, 1, 2, 3)
 
     def __init__(self, h, pc, seed, ties, varied):
         self.h, self.pc, self.ties, self.varied = h, pc, ties, varied
@@ -29,7 +35,7 @@ class Network:
         h.dt = self.pick([0.025, 0.025, 0.0125, 0.05, 1 / 32])
         h.celsius = self.uniform(6, 16)
         h.secondorder = self.pick([0, 0, 1, 2])
-        self.threads = self.pick([1, 1, 1, 2, 3])
+        self.threads = self.pick(self.THREADS)
         # NEURON itself refuses a delay of a step or less between threads.
         self.least_delay = self.pick([0, 0, h.dt, 0.1, 1]) + (2 * h.dt if self.threads > 1 else 0)
         self.keep, self.points, self.netcons, self.sources, self.record = [], [], [], [], {}
@@ -214,7 +220,61 @@ class Network:
         return {"stops": stops, "record": self.record, "v_init": self.uniform(-70, -62)} | hooks
 
 
-def try_seeds(seeds, exact, varied):
+class ReseededNetwork(Network):
+    """Seeds its streams again between runs, and runs several trials."""
+
+    def between(self, stop):
+        super().between(stop)
+        streams = [point.rng for point in self.points if hasattr(point, "rng")]
+        streams += [point.ranvar for point in self.points if hasattr(point, "ranvar")]
+        for stream in self.random.sample(streams, min(len(streams), self.pick([0, 1, 4]))):
+            if self.random.random() < 0.7:
+                stream.set_ids(*(self.random.randrange(1000) for _ in range(3)))
+            else:
+                stream.set_seq(self.random.randrange(40))
+        if self.random.random() < 0.4:
+            self.h.Random().Random123_globalindex(self.random.randrange(1000))
+        if self.random.random() < 0.4:
+            self.trials |= {f"{name} at {stop}": values for name, values in super().final().items()}
+            self.h.finitialize(-65)
+
+    def final(self):
+        return super().final() | self.trials
+
+    def model(self):
+        self.trials = {}
+        return super().model() | {"stops": [*sorted(self.uniform(1, 10) for _ in range(3)), 12]}
+
+
+class ThreadedNetwork(Network):
+    """Has several threads, in each of which the cells write a GLOBAL."""
+
+    THREADS = (2, 2, 3)
+
+    def add_membrane(self, section, soma):
+        super().add_membrane(section, soma)
+        if soma or self.random.random() < 0.3:
+            section.insert("share")
+            section.part_share = self.uniform(0, 20)
+
+    def final(self):
+        return super().final() | {"seen": [cell[0](0.5).seen_share for cell in self.cells]}
+
+
+# Seeds take these in turn.
+KINDS = ["plain", "tied", "reseeded", "tied", "plain"]
+
+
+def build(h, pc, seed, kind, exact, varied):
+    h.Random().Random123_globalindex(0)
+    kind = kind or KINDS[seed % len(KINDS)]
+    if kind == "tied":
+        return tied_networks.TiedNetwork(h, pc, seed)
+    network = {"plain": Network, "reseeded": ReseededNetwork, "threaded": ThreadedNetwork}[kind]
+    return network(h, pc, seed, not exact, varied)
+
+
+def try_seeds(seeds, exact, varied, kind):
     """Returns the differences, and the number of spikes that were compared."""
     from neuron import h
 
@@ -226,7 +286,7 @@ def try_seeds(seeds, exact, varied):
         print("seed", seed, device, file=sys.stderr, flush=True)
         os.environ["CORERUN_TEST_DEVICE"] = device
         try:
-            return advance(h, pc, Network(h, pc, seed, not exact, varied).model())
+            return advance(h, pc, build(h, pc, seed, kind, exact, varied).model())
         finally:
             pc.gid_clear()
             gc.collect()
@@ -246,8 +306,9 @@ def try_seeds(seeds, exact, varied):
     return differences, spikes
 
 
-def compare_seeds(seeds, device, exact=False, varied=False):
-    return call(try_seeds, list(seeds), exact, varied, device=device, flags=["--exact"] * exact, mods=MODS)
+def compare_seeds(seeds, device, exact=False, varied=False, kind=None):
+    flags = ["--exact"] * exact
+    return call(try_seeds, list(seeds), exact, varied, kind, device=device, flags=flags, mods=MODS)
 
 
 def main():
@@ -258,13 +319,22 @@ def main():
     parser.add_argument("--device", choices=devices, default="cpu")
     parser.add_argument("--exact", action="store_true")
     parser.add_argument("--varied", action="store_true", help="vary the mechanisms, and so the kernels")
+    parser.add_argument("--kind", choices=sorted(set(KINDS)), help="by default the seed decides")
+    parser.add_argument("--jobs", type=int, default=1, help="processes at a time")
     args = parser.parse_args()
+    seeds = range(args.first, args.end)
+    size = min(SEEDS_PER_PROCESS, -(-len(seeds) // args.jobs))
+    shares = [seeds[k : k + size] for k in range(0, len(seeds), size)]
+
+    def compare(share):
+        return compare_seeds(share, devices[args.device], args.exact, args.varied, args.kind)
+
     failed = 0
-    for first in range(args.first, args.end, 50):
-        seeds = range(first, min(first + 50, args.end))
-        differences, spikes = compare_seeds(seeds, devices[args.device], args.exact, args.varied)
-        print(*differences, f"{seeds}: {spikes} spikes, {len(differences)} differ", sep="\n", flush=True)
-        failed += len(differences)
+    with ThreadPoolExecutor(args.jobs) as pool:
+        for share, (differences, spikes) in zip(shares, pool.map(compare, shares)):
+            print(*differences, f"{share}: {spikes} spikes, {len(differences)} differ", sep="\n", flush=True)
+            failed += len(differences)
+    print(f"{len(seeds)} networks, {failed} differ")
     return bool(failed)
 
 

@@ -23,7 +23,7 @@ MAY_INCLUDE = {
     "coreengine/base": [],
     "coreengine/comm": BASE,
     "coreengine/kernel": ["mechanisms/"],
-    "coreengine/model": [*BASE, *TRANSLATOR, "coreengine/kernel/rule.h"],
+    "coreengine/model": [*BASE, *TRANSLATOR, "coreengine/kernel/rule.h", "coreengine/kernel/lineage.h"],
     "coreengine/codegen": CODEGEN,
     "coreengine/plan": PLAN,
     "coreengine/jit": BASE,

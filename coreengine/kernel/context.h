@@ -33,7 +33,10 @@ typedef struct cr_context {
     double horizon; /* ms; the present delivery takes the events up to this time */
     int32_t tile_index, lane;
     int32_t replica;
-    int32_t serving; /* the queue that this lane is delivering, or -1 */
+    int32_t serving;    /* the queue that this lane is delivering, or -1 */
+    int32_t delivering; /* the handle of the event that it is delivering */
+    uint32_t turn;      /* the sends of that delivery so far, or of the INITIAL block of `sender` */
+    const double *sender;
     bool resident; /* the workspace is shared memory, and begins with copies of the header and the voltages */
     int is_last_step;
     int signals; /* CR_STALLED and CR_POSTED, until the lanes next vote */

@@ -18,6 +18,7 @@ CR_FUNCTION void cr_enter(cr_context *c, int32_t tile, double *workspace)
     c->t = state->clocks[tile].t;
     c->horizon = -CR_NEVER;
     c->serving = -1;
+    c->sender = NULL;
     c->is_last_step = 1;
     c->signals = 0;
 }

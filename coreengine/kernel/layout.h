@@ -19,7 +19,7 @@
 #ifndef CR_LAYOUT_H
 #define CR_LAYOUT_H
 
-#include "mechanisms/portable.h"
+#include "coreengine/kernel/lineage.h"
 
 /* On the CPU, runs are padded to this many doubles, so that vector loops have no remainder. */
 enum { CR_VECTOR = 8 };
@@ -121,7 +121,6 @@ typedef struct {
  * served. */
 enum { CR_CONDITION_ARMED = 1, CR_CONDITION_TRIGGERED, CR_CONDITION_QUEUED };
 
-/* Simultaneous events are taken in the order of `sent`, then of this, then of `order`. */
 typedef enum {
     CR_QUEUED_FIRE,
     CR_QUEUED_CONNECTION,
@@ -138,12 +137,17 @@ typedef struct CR_ALIGNED(16) {
     int32_t child, sibling; /* `sibling` also links inboxes and free lists */
     double sent;
     uint32_t order;
-    uint16_t kind, mechanism;
-    /* The heap reads only the 32 bytes above, a GPU's unit of memory traffic. */
+    uint8_t kind, has_ancestors;
+    uint16_t mechanism;
+    /* The heap reads only the 32 bytes above, a GPU's unit of memory traffic, unless two events are alike in
+     * them or have ancestors that must settle a tie. */
     double flag;      /* for CR_QUEUED_FIRE, the spike's time */
     int32_t instance; /* its index in the tile; or the source that fires; or the play record */
     int32_t weights;  /* the offset of the first weight, or -1 */
-    int32_t previous, unused[3];
+    int32_t previous;
+    int32_t lineage; /* if it has ancestors: see cr_lineage_of */
+    uint32_t origin; /* if it has none */
+    uint32_t place;  /* of its connection among the source's; or its WATCH condition */
 } cr_queued_event;
 
 /* An event queue. One lane at a time serves it, and the others reach it through the inbox. */
@@ -157,13 +161,16 @@ typedef struct {
 /* A connection as its source sees it. A source's routes are sorted by delay. */
 typedef struct {
     double delay;
-    int32_t queue, instance, weights, mechanism;
+    int32_t queue, instance, weights;
+    uint16_t mechanism, place;
 } cr_route;
 
 /* A source of spikes and its routes. The first senders are the model's sources. Each later one stands for one
  * `member` of a projection's source population. */
 typedef struct {
-    int32_t first_route, end_route, reported;
+    int32_t first_route, end_route;
+    uint16_t reported, recorded; /* its spikes are logged; and their order of firing is wanted */
+    uint32_t origin;
     int32_t next; /* the next projection's sender that fires with this source, or 0 */
     int32_t rule, member;
 } cr_sender;
@@ -191,17 +198,32 @@ typedef struct {
 
 enum { CR_WEIGHT_IN_FLAG = -2 }; /* the `weights` of an event that a rule made */
 
-/* A spike, in the log or waiting to be routed. Its routes from `next_route` on have not become events yet. */
+/* A spike that waits to be routed. Its routes from `next_route` on have not become events yet. Of one without
+ * ancestors, only the first 32 bytes are read or written. */
 typedef struct {
     double time;
     int32_t source; /* -1 if the entry is to be ignored */
     int32_t next_route;
+    cr_sending sending;
+    double unused;
 } cr_pending_spike;
 
-/* The events that one spike causes in this window. */
+/* A spike in the log. If `origin` is CR_SENDING_FOLLOWS, the next CR_SENDING_ENTRIES hold a cr_sending. */
 typedef struct {
     double time;
+    int32_t source; /* -1 if the entry is to be ignored */
+    uint32_t origin;
+} cr_logged_spike;
+
+#define CR_SENDING_FOLLOWS 0xffffffffU
+enum { CR_SENDING_ENTRIES = (sizeof(cr_sending) + sizeof(cr_logged_spike) - 1) / sizeof(cr_logged_spike) };
+
+/* The events that one spike causes in this window. The members are as in cr_queued_event. */
+typedef struct {
+    double time, sent;
     int32_t first_event, first_route, sender;
+    int32_t lineage; /* 0 if it has no ancestors */
+    uint32_t origin;
 } cr_delivery_range;
 
 typedef enum { CR_PLAY_RECORD_SAMPLE, CR_PLAY_RECORD_ASSIGN, CR_PLAY_RECORD_INTERPOLATE } cr_play_record_kind;
@@ -271,7 +293,9 @@ typedef struct {
     cr_tile_clock *clocks;
     cr_queue *queues;
     cr_queued_event *persistent, *per_window;
-    cr_pending_spike *pending_spikes[2], *log;
+    cr_lineage *lineages; /* one for each persistent event */
+    cr_pending_spike *pending_spikes[2];
+    cr_logged_spike *log;
     cr_delivery_range *delivery_ranges;
     cr_device_status *status;
     char *allocations;
@@ -279,7 +303,8 @@ typedef struct {
     uint32_t persistent_capacity, per_window_capacity, pending_spike_capacity, log_capacity;
     int32_t source_count, weight_count;
     int32_t transfer_count, chain_limit, secondorder, bin_queue;
-    uint32_t random_index, unused;
+    uint32_t random_index;
+    int32_t exchanges; /* the logged spikes go to other ranks */
     double dt;
     double capacitive_factor; /* turns uF/cm2 into S/cm2 */
 

@@ -268,11 +268,13 @@ CR_FUNCTION void cr_check_watch(cr_instance *self, int condition, double value, 
             return;
         }
         cr_queued_event event = {0};
-        event.time = event.sent = self->t;
+        event.time = self->t;
+        event.sent = self->t - 0.5; /* before all that other conditions' events send */
         event.flag = CR_COLUMN(self, flag);
         event.instance = self->index;
         event.weights = -1;
-        event.order = (uint32_t)condition;
+        event.order = event.origin = cr_origin_of(self);
+        event.place = (uint32_t)condition;
         event.kind = CR_QUEUED_WATCH;
         event.mechanism = (uint16_t)self->mechanism;
         *cr_event_at(CR_DEVICE_STATE(c), handle) = event;
@@ -289,7 +291,7 @@ CR_FUNCTION bool cr_event_stands(cr_instance *self, const cr_queued_event *event
 {
     if (event->kind != CR_QUEUED_WATCH)
         return true;
-    int32_t state = first_state + (int32_t)event->order;
+    int32_t state = first_state + (int32_t)event->place;
     if (CR_COLUMN(self, state) != CR_CONDITION_QUEUED)
         return false;
     CR_COLUMN(self, state) = CR_CONDITION_TRIGGERED;

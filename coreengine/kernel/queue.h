@@ -10,20 +10,71 @@ CR_FUNCTION cr_queued_event *cr_event_at(const cr_device_state *state, int32_t h
     return handle > 0 ? state->persistent + handle : state->per_window + (-1 - handle);
 }
 
-CR_OUTLINED bool cr_wins_tie(const cr_queued_event *a, const cr_queued_event *b)
+/* The `lineage` of the events that a pending spike causes. It holds until the end of the window. */
+CR_FUNCTION int32_t cr_lineage_in_spike(int32_t parity, uint32_t slot)
 {
+    return -1 - (int32_t)(2 * slot + (uint32_t)parity);
+}
+
+/* A persistent event's `lineage` is its handle. */
+CR_FUNCTION const cr_lineage *cr_lineage_of(const cr_device_state *state, const cr_queued_event *event)
+{
+    int32_t spike = -1 - event->lineage;
+    return spike < 0 ? state->lineages + event->lineage
+                     : &state->pending_spikes[spike & 1][spike >> 1].sending.lineage;
+}
+
+/* Writes the lineage of what the delivery of `parent` sends. `to` may be the parent's own. */
+CR_OUTLINED void cr_inherit(const cr_device_state *state, const cr_queued_event *parent, uint32_t turn,
+                            cr_lineage *to)
+{
+    cr_lineage root = {parent->origin};
+    if (parent->has_ancestors)
+        *to = *cr_lineage_of(state, parent);
+    else
+        *to = root;
+    /* A bin is emptied from the latest event on. A WATCH triggers after all else at its time, so it and what
+     * follows from it at once count as delays below zero. */
+    bool binned = state->bin_queue && parent->kind == CR_QUEUED_CONNECTION;
+    double delay = binned ? parent->sent : parent->time - parent->sent;
+    if (parent->kind == CR_QUEUED_WATCH || (delay == 0 && to->delays[0] < 0))
+        delay = to->delays[0] - 1;
+    cr_add_generation(to, delay, binned ? CR_MAX_PLACE - parent->place : parent->place, turn);
+}
+
+/* Whether `a` entered NEURON's queue before `b`; see lineage.h. NEURON's bins are stacks. */
+CR_OUTLINED bool cr_wins_tie(const cr_device_state *state, const cr_queued_event *a, const cr_queued_event *b)
+{
+    if (state->bin_queue && a->kind == CR_QUEUED_CONNECTION && b->kind == CR_QUEUED_CONNECTION) {
+        const cr_queued_event *other = a;
+        a = b;
+        b = other;
+    }
     if (a->sent != b->sent)
         return a->sent < b->sent;
-    if (a->kind != b->kind)
-        return a->kind < b->kind;
+    if (a->has_ancestors != b->has_ancestors)
+        return b->has_ancestors;
+    if (a->has_ancestors) {
+        int order = cr_lineage_compare(cr_lineage_of(state, a), cr_lineage_of(state, b));
+        if (order)
+            return order < 0;
+        if (a->kind != b->kind)
+            return a->kind < b->kind;
+    } else if (a->order != b->order) {
+        return a->order < b->order;
+    }
+    if (a->place != b->place)
+        return a->place < b->place;
     if (a->order != b->order)
         return a->order < b->order;
+    if (a->weights != b->weights)
+        return a->weights < b->weights;
     return a->mechanism != b->mechanism ? a->mechanism < b->mechanism : a->instance < b->instance;
 }
 
-CR_FUNCTION bool cr_precedes(const cr_queued_event *a, const cr_queued_event *b)
+CR_FUNCTION bool cr_precedes(const cr_device_state *state, const cr_queued_event *a, const cr_queued_event *b)
 {
-    return CR_USUALLY(a->time != b->time) ? a->time < b->time : cr_wins_tie(a, b);
+    return CR_USUALLY(a->time != b->time) ? a->time < b->time : cr_wins_tie(state, a, b);
 }
 
 /* Joins two heaps and returns the root, whose `sibling` and `previous` mean nothing. */
@@ -31,7 +82,7 @@ CR_FUNCTION int32_t cr_meld(const cr_device_state *state, int32_t a, int32_t b)
 {
     if (!a || !b)
         return a ? a : b;
-    bool swap = cr_precedes(cr_event_at(state, b), cr_event_at(state, a));
+    bool swap = cr_precedes(state, cr_event_at(state, b), cr_event_at(state, a));
     int32_t top = swap ? b : a;
     int32_t under = swap ? a : b;
     int32_t eldest = cr_event_at(state, top)->child;

@@ -13,19 +13,44 @@ CR_FUNCTION double cr_route_arrival(const cr_device_state *state, const cr_launc
     return cr_arrival(sent + state->routes[route].delay, state->bin_queue, launch->window_start, state->dt);
 }
 
+/* Starts one of a spike's events. `connection` orders it if its origin does not. */
+CR_FUNCTION cr_queued_event cr_event_of_spike(cr_delivery_range spike, uint32_t connection)
+{
+    cr_queued_event event = {0};
+    event.sent = spike.sent;
+    event.order = spike.origin && !spike.lineage ? spike.origin : connection;
+    event.kind = CR_QUEUED_CONNECTION;
+    event.has_ancestors = spike.lineage != 0;
+    event.lineage = spike.lineage;
+    event.origin = spike.origin;
+    return event;
+}
+
 CR_FUNCTION void cr_route_event(const cr_device_state *state, const cr_launch *launch, int32_t route,
-                                double sent, int32_t handle)
+                                cr_delivery_range spike, int32_t handle)
 {
     const cr_route *to = state->routes + route;
-    cr_queued_event event = {0};
-    event.time = cr_route_arrival(state, launch, route, sent);
-    event.sent = sent;
+    cr_queued_event event = cr_event_of_spike(spike, (uint32_t)to->weights);
+    event.time = cr_route_arrival(state, launch, route, spike.time);
     event.instance = to->instance;
     event.weights = to->weights;
-    event.order = (uint32_t)to->weights;
-    event.kind = CR_QUEUED_CONNECTION;
-    event.mechanism = (uint16_t)to->mechanism;
+    event.mechanism = to->mechanism;
+    event.place = to->place;
     *cr_event_at(state, handle) = event;
+}
+
+/* Stores a spike's routes from `spike.first_route` on as pending. `lineage` is NULL if it has no ancestors.
+ */
+CR_FUNCTION void cr_leave_pending(cr_pending_spike *to, cr_delivery_range spike, const cr_lineage *lineage)
+{
+    to->time = spike.time;
+    to->source = spike.sender;
+    to->next_route = spike.first_route;
+    to->sending.sent = spike.sent;
+    to->sending.lineage.origin = spike.origin;
+    to->sending.lineage.repeats[0] = 0;
+    if (lineage)
+        to->sending.lineage = *lineage;
 }
 
 CR_FUNCTION bool cr_follows_rule(const cr_device_state *state, int32_t sender)
@@ -34,11 +59,11 @@ CR_FUNCTION bool cr_follows_rule(const cr_device_state *state, int32_t sender)
 }
 
 CR_FUNCTION double cr_pending_spike_arrival(const cr_device_state *state, const cr_launch *launch,
-                                            cr_pending_spike spike, int32_t route)
+                                            cr_delivery_range spike, int32_t route)
 {
-    if (!cr_follows_rule(state, spike.source))
+    if (!cr_follows_rule(state, spike.sender))
         return cr_route_arrival(state, launch, route, spike.time);
-    const cr_sender *sender = state->senders + spike.source;
+    const cr_sender *sender = state->senders + spike.sender;
     double delay = cr_rule_delay(&state->rules[sender->rule].rule, sender->member, route, sender->end_route);
     return cr_arrival(spike.time + delay, state->bin_queue, launch->window_start, state->dt);
 }
@@ -55,14 +80,11 @@ CR_FUNCTION void cr_post_by_rule(const cr_device_state *state, const cr_launch *
     if (target < 0 || target >= by->target_count)
         return;
     cr_port port = state->ports[by->first_port + target * by->rule.synapse_count + contact.synapse];
-    cr_queued_event event = {0};
+    cr_queued_event event = cr_event_of_spike(range, (uint32_t)state->weight_count + (uint32_t)range.sender);
     event.time = cr_arrival(range.time + contact.delay, state->bin_queue, launch->window_start, state->dt);
-    event.sent = range.time;
     event.flag = contact.weight;
     event.instance = port.instance;
     event.weights = CR_WEIGHT_IN_FLAG;
-    event.order = (uint32_t)state->weight_count + (uint32_t)range.sender;
-    event.kind = CR_QUEUED_CONNECTION;
     event.mechanism = (uint16_t)port.mechanism;
     *cr_event_at(state, handle) = event;
     cr_queue_post(state, port.queue, handle);
@@ -77,12 +99,17 @@ CR_FUNCTION void cr_scan_pending_spikes(const cr_device_state *state, const cr_l
     cr_window_counts *counts = state->status->window + launch->parity;
     uint32_t pending_spike_count = state->status->window[1 - launch->parity].pending_spike_count;
     for (uint32_t k = first; k < pending_spike_count; k += stride) {
-        cr_pending_spike spike = state->pending_spikes[1 - launch->parity][k];
-        if (spike.source < 0)
+        const cr_pending_spike *pending = state->pending_spikes[1 - launch->parity] + k;
+        if (pending->source < 0)
             continue;
+        const cr_lineage *lineage = &pending->sending.lineage;
+        cr_delivery_range spike = {pending->time, pending->sending.sent, 0, pending->next_route,
+                                   pending->source};
+        spike.lineage = cr_has_ancestors(lineage) ? cr_lineage_in_spike(1 - launch->parity, k) : 0;
+        spike.origin = lineage->origin;
         int32_t end =
-            state->senders[CR_REPLICAS ? spike.source % state->source_count : spike.source].end_route;
-        int32_t low = spike.next_route;
+            state->senders[CR_REPLICAS ? spike.sender % state->source_count : spike.sender].end_route;
+        int32_t low = spike.first_route;
         for (int32_t high = end; low < high;) {
             int32_t middle = low + (high - low) / 2;
             if (cr_pending_spike_arrival(state, launch, spike, middle) <= launch->horizon)
@@ -90,17 +117,18 @@ CR_FUNCTION void cr_scan_pending_spikes(const cr_device_state *state, const cr_l
             else
                 high = middle;
         }
-        if (low > spike.next_route) {
-            uint64_t count = (uint64_t)(low - spike.next_route);
+        if (low > spike.first_route) {
+            uint64_t count = (uint64_t)(low - spike.first_route);
             uint64_t before = CR_ADD(&counts->ranges_and_events, (uint64_t)1 << 32 | count);
             CR_ADD(&counts->per_window_count, count);
-            cr_delivery_range range = {spike.time, (int32_t)(uint32_t)before, spike.next_route, spike.source};
+            spike.first_event = (int32_t)(uint32_t)before;
             if (before >> 32 < state->pending_spike_capacity) /* unless the low half overflowed */
-                state->delivery_ranges[before >> 32] = range;
+                state->delivery_ranges[before >> 32] = spike;
         }
-        spike.next_route = low;
+        spike.first_route = low;
         if (low < end)
-            state->pending_spikes[launch->parity][CR_ADD(&counts->pending_spike_count, 1U)] = spike;
+            cr_leave_pending(state->pending_spikes[launch->parity] + CR_ADD(&counts->pending_spike_count, 1U),
+                             spike, spike.lineage ? lineage : NULL);
     }
 }
 
@@ -137,7 +165,7 @@ CR_FUNCTION void cr_expand_delivery_ranges(const cr_device_state *state, const c
             cr_post_by_rule(state, launch, state->delivery_ranges[range], route, -1 - (int32_t)k);
             continue;
         }
-        cr_route_event(state, launch, route, state->delivery_ranges[range].time, -1 - (int32_t)k);
+        cr_route_event(state, launch, route, state->delivery_ranges[range], -1 - (int32_t)k);
         int32_t replica = CR_REPLICAS ? state->delivery_ranges[range].sender / state->source_count : 0;
         cr_queue_post(state, replica * state->queue_count + state->routes[route].queue, -1 - (int32_t)k);
     }
@@ -159,45 +187,69 @@ CR_FUNCTION int32_t cr_near_routes_end(const cr_context *c, cr_sender sender, do
     return end;
 }
 
+/* Fills the `count` entries of the log from `entry` on, or as many as it has room for. */
+CR_FUNCTION void cr_log_spike(const cr_device_state *state, uint32_t entry, uint32_t count,
+                              cr_delivery_range spike, const cr_lineage *lineage)
+{
+    cr_logged_spike logged = {spike.time, spike.sender, spike.origin};
+    if (count > 1 && spike.sender >= 0) {
+        cr_sending *sending = (cr_sending *)(state->log + entry + 1);
+        sending->sent = spike.sent;
+        sending->lineage = *lineage;
+        logged.origin = CR_SENDING_FOLLOWS;
+        count = 1;
+    }
+    CR_ROLLED
+    for (uint32_t k = entry; k < entry + count && k < state->log_capacity; k++)
+        state->log[k] = logged;
+}
+
 /* Logs a spike, queues the events of its near routes, and leaves it pending for the others. If a buffer is
- * full it does none of that, stalls and returns false. */
-CR_FUNCTION bool cr_fire(cr_context *c, int32_t source, double time)
+ * full it does none of that, stalls and returns false. `lineage` is NULL for a detector's spike. */
+CR_FUNCTION bool cr_fire(cr_context *c, int32_t source, double time, double sent, const cr_lineage *lineage)
 {
     const cr_device_state *state = CR_DEVICE_STATE(c);
     cr_sender sender = state->senders[source];
     int32_t near_end = cr_near_routes_end(c, sender, time);
     int32_t near_count = near_end - sender.first_route;
-    bool has_far_routes = near_end < sender.end_route;
-    uint32_t pending_count = has_far_routes;
+    bool stays = near_end < sender.end_route || (near_count && lineage); /* near events read the lineage */
+    uint32_t pending_count = stays;
     for (int32_t ruled = sender.next; CR_RULES && ruled; ruled = state->senders[ruled].next)
         pending_count++;
+    bool logs_sending = lineage && !CR_REPLICAS && (sender.recorded || state->exchanges);
+    uint32_t log_count = !sender.reported ? 0 : logs_sending ? 1 + CR_SENDING_ENTRIES : 1;
 
     int32_t handle = near_count ? cr_per_window_events(c, near_count) : 0;
     uint32_t slot = pending_count
                         ? CR_ADD(&state->status->window[c->launch->parity].pending_spike_count, pending_count)
                         : 0;
-    uint32_t entry = sender.reported ? CR_ADD(&state->status->log_count, 1U) : 0;
+    uint32_t entry = log_count ? CR_ADD(&state->status->log_count, log_count) : 0;
     uint32_t full = (near_count && !handle ? CR_FULL_PER_WINDOW : 0) |
                     (slot + pending_count > state->pending_spike_capacity ? CR_FULL_PENDING_SPIKES : 0) |
-                    (entry >= state->log_capacity ? CR_FULL_LOG : 0);
+                    (entry + log_count > state->log_capacity ? CR_FULL_LOG : 0);
 
-    cr_pending_spike spike = {time, full ? -1 : CR_REPLICA(c) * state->source_count + source, near_end};
-    if (has_far_routes && slot < state->pending_spike_capacity)
-        state->pending_spikes[c->launch->parity][slot++] = spike;
+    cr_delivery_range spike = {time, sent, 0, near_end,
+                               full ? -1 : CR_REPLICA(c) * state->source_count + source};
+    spike.lineage = lineage ? cr_lineage_in_spike(c->launch->parity, slot) : 0;
+    spike.origin = sender.origin;
+    cr_pending_spike *pending = state->pending_spikes[c->launch->parity];
+    if (stays && slot < state->pending_spike_capacity)
+        cr_leave_pending(pending + slot++, spike, lineage);
     for (int32_t ruled = sender.next; CR_RULES && ruled && slot < state->pending_spike_capacity;
          ruled = state->senders[ruled].next) {
-        cr_pending_spike rule_spike = {time, full ? -1 : ruled, 0};
-        state->pending_spikes[c->launch->parity][slot++] = rule_spike;
+        cr_delivery_range rule_spike = spike;
+        rule_spike.sender = full ? -1 : ruled;
+        rule_spike.first_route = 0;
+        cr_leave_pending(pending + slot++, rule_spike, lineage);
     }
-    if (sender.reported && !(full & CR_FULL_LOG))
-        state->log[entry] = spike;
+    cr_log_spike(state, entry, log_count, spike, lineage);
     if (full) {
         cr_stall(c, full);
         return false;
     }
     CR_ROLLED
     for (int32_t route = sender.first_route; route < near_end; route++, handle--) {
-        cr_route_event(state, c->launch, route, time, handle);
+        cr_route_event(state, c->launch, route, spike, handle);
         cr_enqueue(c, state->routes[route].queue, handle);
     }
     return true;

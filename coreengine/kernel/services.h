@@ -42,6 +42,33 @@ CR_FUNCTION void cr_set_voltage(cr_instance *self, double v)
         self->context->v[self->node] = v;
 }
 
+/* The instance's place in NEURON's order, if its spikes can carry that to others; else 0. */
+CR_FUNCTION uint32_t cr_origin_of(const cr_instance *self)
+{
+    const cr_context *c = self->context;
+    int32_t sources = cr_range_of(c, self->mechanism)->sources;
+    int32_t source = sources ? CR_TABLE(c, int32_t, sources)[self->index] : -1;
+    return source < 0 ? 0 : CR_DEVICE_STATE(c)->senders[source].origin;
+}
+
+/* Notes what has sent a persistent event: the present delivery, or else INITIAL, which comes before any.
+ * NET_RECEIVE's INITIAL blocks run after all the others. */
+CR_FUNCTION void cr_note_lineage(cr_instance *self, int32_t handle)
+{
+    cr_context *c = self->context;
+    const cr_device_state *state = CR_DEVICE_STATE(c);
+    if (!CR_INITIAL || c->serving >= 0) {
+        cr_inherit(state, cr_event_at(state, c->delivering), c->turn++, state->lineages + handle);
+        return;
+    }
+    bool of_connection = self->weights >= 0;
+    c->turn = c->sender == self->data && !of_connection ? c->turn + 1 : 0;
+    c->sender = self->data;
+    cr_lineage root = {of_connection ? 0 : cr_origin_of(self)};
+    state->lineages[handle] = root;
+    cr_add_generation(state->lineages + handle, of_connection ? CR_NEVER / 4 : CR_NEVER / 2, 0, c->turn);
+}
+
 /* Queues an event for the instance itself, and returns its handle, or 0. A delivery has reserved spare events
  * beforehand; for INITIAL blocks the host has made the pool large enough. */
 CR_FUNCTION int32_t cr_send(cr_instance *self, cr_queued_kind kind, double time, double flag,
@@ -71,9 +98,12 @@ CR_FUNCTION int32_t cr_send(cr_instance *self, cr_queued_kind kind, double time,
     event.instance = instance;
     event.weights = self->weights;
     event.order = delivering ? queue->sequence++ : CR_ADD(&queue->sequence, 1U);
-    event.kind = (uint16_t)kind;
+    event.kind = (uint8_t)kind;
+    event.has_ancestors = kind != CR_QUEUED_FIRE; /* its lineage is the spike's */
+    event.lineage = handle;
     event.mechanism = (uint16_t)self->mechanism;
     state->persistent[handle] = event;
+    cr_note_lineage(self, handle);
     cr_enqueue(c, index, handle);
     return handle;
 }
@@ -115,6 +145,9 @@ CR_FUNCTION void cr_net_move(cr_instance *self, double time)
     event->time = time;
     event->sent = self->t;
     event->order = queue->sequence++;
+    event->has_ancestors = 1;
+    event->lineage = handle;
+    cr_note_lineage(self, handle);
     cr_enqueue(c, c->serving, handle);
 }
 

@@ -33,7 +33,9 @@ CR_FUNCTION bool cr_vote_on_phase(cr_context *c)
 CR_OUTLINED int cr_cross_upwards(CR_CALLER, int32_t detector)
 {
     CR_RESUME(c);
-    if (cr_fire(c, CR_TABLE(c, cr_detector, c->tile->detectors)[detector].source, c->t + 1e-10))
+    double time = c->t + 1e-10;
+    if (cr_fire(c, CR_TABLE(c, cr_detector, c->tile->detectors)[detector].source, time, cr_detected_at(time),
+                NULL))
         c->values[c->tile->above + detector] = 1;
     return c->signals;
 }
@@ -88,14 +90,18 @@ CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
     queue->root = cr_meld_children(state, event.child);
     bool again = false;
     if (CR_FIRES && event.kind == CR_QUEUED_FIRE) {
-        again = !cr_fire(c, event.instance, event.flag);
+        again = !cr_fire(c, event.instance, event.flag, event.time, state->lineages + handle);
     } else if (CR_PLAY_RECORDS && event.kind == CR_QUEUED_PLAY_RECORD) {
         cr_play_record *play_record = CR_OWN_PLAY_RECORDS(c) + event.instance;
         cr_serve_play_record(c, play_record, event.time);
         again = play_record->pending;
+        cr_inherit(state, stored, 0, state->lineages + handle);
+        stored->has_ancestors = 1;
         stored->sent = event.time;
         stored->time = again ? state->series[play_record->times + play_record->cursor] : 0;
     } else {
+        c->delivering = handle;
+        c->turn = 0;
         cr_receive(c, &event);
     }
     if (again) {

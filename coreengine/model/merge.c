@@ -240,6 +240,8 @@ static cr_status merge_connections(merger *mg)
     all->delay = CR_NEW(arena, double, all->count);
     all->first_weight = CR_NEW(arena, int32_t, all->count + 1);
     all->weights = CR_NEW(arena, double, mg->lengths[CR_TABLE_WEIGHTS]);
+    for (const part *p = mg->parts; p < mg->end && !all->place; p++)
+        all->place = p->model->connections.place ? CR_NEW(arena, int32_t, all->count) : NULL;
     CR_TRY(cr_arena_check(arena, purpose, mg->err));
     for (const part *p = mg->parts; p < mg->end; p++) {
         const cr_connections *c = &p->model->connections;
@@ -250,6 +252,8 @@ static cr_status merge_connections(merger *mg)
             all->instance[at] =
                 target < 0 ? c->instance[k] : p->first[CR_TABLE_INSTANCES + target] + c->instance[k];
             all->delay[at] = c->delay[k];
+            if (c->place)
+                all->place[at] = c->place[k];
             all->first_weight[at + 1] = p->first[CR_TABLE_WEIGHTS] + c->first_weight[k + 1];
         }
         move(all->weights, (size_t)p->first[CR_TABLE_WEIGHTS], c->weights, (size_t)cr_weight_count(p->model),
@@ -325,8 +329,10 @@ static int64_t fan_out(const merger *mg, const input *inputs, const size_t *firs
     return count;
 }
 
-static cr_event moved_event(const part *p, cr_event event)
+static cr_event moved_event(const part *p, cr_event event, cr_arena *arena)
 {
+    if (event.lineage)
+        event.lineage = cr_arena_copy(arena, event.lineage, 1, sizeof *event.lineage);
     event.index += event.index < 0 ? 0 : p->first[CR_TABLE_CONNECTIONS];
     if (event.kind == CR_EVENT_SELF) {
         event.instance += p->first[CR_TABLE_INSTANCES + event.mechanism];
@@ -353,7 +359,7 @@ static cr_status merge_events(merger *mg)
             if (e.kind == CR_EVENT_SPIKE)
                 inputs[input_count++] = (input){e.time, p->source[e.index], (int32_t)(p - mg->parts), false};
             else
-                events[count++] = moved_event(p, e);
+                events[count++] = moved_event(p, e, &whole->arena);
         }
     }
     input_count = share_inputs(inputs, input_count, listeners);

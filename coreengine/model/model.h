@@ -6,6 +6,7 @@
 #pragma once
 
 #include "coreengine/base/arena.h"
+#include "coreengine/kernel/lineage.h"
 
 #include <stdint.h>
 
@@ -111,6 +112,9 @@ typedef struct {
     bool above;    /* a detector's flag */
     bool recorded; /* report its spikes although it has no gid */
     bool halts;    /* a detector: end the advance before the step in which it would fire */
+    /* From 1, its place in the order in which NEURON tests detectors or initialises processes; 0 if unknown.
+     */
+    int32_t origin;
 } cr_source;
 
 /* NetCons. Those of one target are in the order in which NEURON's FOR_NETCONS visits them. */
@@ -122,6 +126,7 @@ typedef struct {
     double *delay;
     int32_t *first_weight; /* count + 1 entries, strictly rising from 0 */
     double *weights;
+    int32_t *place; /* among all of its source's connections, on whichever rank; NULL if unknown */
 } cr_connections;
 
 typedef enum {
@@ -130,15 +135,18 @@ typedef enum {
     CR_EVENT_SPIKE       /* source `index` fires at `time`, on this rank only and unrecorded (PatternStim) */
 } cr_event_kind;
 
-/* Simultaneous events reach a target in the order of `sent`, then connections in their own order, then self
- * events in the order of this list. */
+/* Simultaneous events reach a target in the order of `sent`, then of their lineages (kernel/lineage.h) or
+ * origins. Where those say nothing, connections come in their own order, then self events in that of this
+ * list. */
 typedef struct {
     cr_event_kind kind;
     int32_t index;
     int32_t mechanism, instance; /* self events only */
     bool movable;                /* net_move would move this one */
+    int32_t origin;              /* if it has no ancestors */
     double flag;
     double time, sent;
+    const cr_lineage *lineage; /* NULL if it has none; events may share one */
 } cr_event;
 
 /* Vector.play. An event is pending at times[cursor] if `pending`. A stepwise play then assigns values[cursor]
@@ -151,6 +159,7 @@ typedef struct {
     double *times, *values; /* may be shared: see series.h */
     int32_t jump_count, jump_cursor;
     int32_t *jumps;
+    cr_sending sending; /* of the pending event; unless cr_is_known, the one before sent it */
 } cr_play;
 
 /* Vector.record at given times: each is an event that stores values[cursor++]. CR_REF_TIME stores the time of
@@ -159,6 +168,7 @@ typedef struct {
     cr_ref ref;
     int32_t count, cursor;
     double *times, *values;
+    cr_sending sending; /* as in cr_play */
 } cr_sampler;
 
 /* Values streamed to the observer after every `every`th step, counted by the model's `step`. Column k is the
@@ -243,6 +253,12 @@ double *cr_model_locate(const cr_model *model, cr_ref ref);
 
 /* The connection that a weight belongs to. */
 int32_t cr_connection_of_weight(const cr_connections *connections, int32_t weight);
+
+static inline uint16_t cr_place_of(const cr_connections *connections, int32_t connection)
+{
+    uint32_t place = connections->place ? (uint32_t)connections->place[connection] : 0;
+    return (uint16_t)(place < CR_MAX_PLACE ? place : CR_MAX_PLACE);
+}
 
 static inline int32_t cr_weight_count(const cr_model *model)
 {

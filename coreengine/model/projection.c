@@ -115,6 +115,7 @@ static void store_source(storer *s, const cr_projection *p, int32_t source)
 
 static void store_pending_rule_spike(storer *s, const cr_projection *p, const cr_pending_rule_spike *spike)
 {
+    const cr_lineage *lineage = &spike->sending.lineage;
     int32_t connection = s->first_connection[spike->source], degree = p->degrees[spike->source];
     for (int32_t k = 0; k < degree; k++) {
         cr_contact contact = cr_rule_contact(&p->rule, spike->source, k, degree);
@@ -124,7 +125,9 @@ static void store_pending_rule_spike(storer *s, const cr_projection *p, const cr
             s->model->events[s->events] = (cr_event){.kind = CR_EVENT_CONNECTION,
                                                      .index = connection,
                                                      .time = spike->time + contact.delay,
-                                                     .sent = spike->time};
+                                                     .origin = (int32_t)lineage->origin,
+                                                     .sent = spike->sending.sent,
+                                                     .lineage = cr_has_ancestors(lineage) ? lineage : NULL};
         s->events += k >= spike->next;
         connection += s->writing;
     }
@@ -168,7 +171,8 @@ static void make_room(const storer *s, const cr_model *before)
         .instance = enlarge(arena, old->instance, old->count, count, sizeof(int32_t)),
         .delay = enlarge(arena, old->delay, old->count, count, sizeof(double)),
         .first_weight = enlarge(arena, old->first_weight, old->count + 1, count + 1, sizeof(int32_t)),
-        .weights = enlarge(arena, old->weights, weights, s->weights, sizeof(double))};
+        .weights = enlarge(arena, old->weights, weights, s->weights, sizeof(double)),
+        .place = old->place ? enlarge(arena, old->place, old->count, count, sizeof(int32_t)) : NULL};
     s->model->events = enlarge(arena, before->events, before->event_count, s->events, sizeof(cr_event));
     s->model->event_count = (int32_t)s->events;
     s->model->projections = CR_NEW(arena, cr_projection, before->projection_count);

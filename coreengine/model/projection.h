@@ -18,6 +18,7 @@ typedef struct cr_projection {
 typedef struct cr_pending_rule_spike {
     double time;
     int32_t projection, source, next;
+    cr_sending sending;
 } cr_pending_rule_spike;
 
 /* A rule whose weights and delays are yet to be set. `recurrent` says that sources and targets are one

@@ -133,6 +133,7 @@ static cr_status copy_connections(const copier *c, cr_error *err)
                            .mechanism = CR_NEW(c->kept, int32_t, of->count),
                            .instance = CR_NEW(c->kept, int32_t, of->count),
                            .delay = copy_reals(c, of, from->delay, 0, 1),
+                           .place = from->place ? CR_NEW(c->kept, int32_t, of->count) : NULL,
                            .first_weight = CR_NEW(c->kept, int32_t, of->count + 1),
                            .weights = copy_reals(c, &c->origins[CR_TABLE_WEIGHTS], from->weights, 0, 1)};
     CR_TRY(cr_arena_check(c->kept, purpose, err));
@@ -141,6 +142,8 @@ static cr_status copy_connections(const copier *c, cr_error *err)
         to->instance[k] =
             m < 0 ? -1
                   : cr_spread_at(&c->to->tables[CR_TABLE_INSTANCES + m], from->instance[item], of->copy[k]);
+        if (to->place)
+            to->place[k] = from->place[item];
         to->first_weight[k + 1] =
             to->first_weight[k] + from->first_weight[item + 1] - from->first_weight[item];
     }

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-_Static_assert(sizeof(cr_model) - offsetof(cr_model, nodes) == 272,
+_Static_assert(sizeof(cr_model) - offsetof(cr_model, nodes) == 280,
                "cr_model has changed: list any new table in cr_table and cr_tables, then correct this size");
 
 #define ROWS(count, rows)                                                                                    \

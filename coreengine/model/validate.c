@@ -149,6 +149,7 @@ static cr_status check_sources(const cr_model *model, cr_error *err)
         const cr_source *source = &model->sources[s];
         REQUIRE(within(source->kind, CR_SOURCE_EXTERNAL + 1), "sources: the kind of source %d is unknown", s);
         REQUIRE(source->gid >= -1, "sources: the gid of source %d is %d", s, source->gid);
+        REQUIRE(source->origin >= 0, "sources: the origin of source %d is %d", s, source->origin);
         REQUIRE(source->kind != CR_SOURCE_DETECTOR || !isnan(source->threshold),
                 "sources: the threshold of detector %d is NaN", s);
     }

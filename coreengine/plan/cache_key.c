@@ -68,7 +68,8 @@ static void add_tables(summary *s, const cr_model *model)
     }
     for (int32_t k = 0; k < model->source_count; k++) {
         const cr_source *source = &model->sources[k];
-        add(s, source->kind * 8 + (source->gid >= 0 || source->recorded) * 2 + source->halts);
+        add(s, (int64_t)source->origin * 32 + source->kind * 8 + source->recorded * 4 +
+                   (source->gid >= 0) * 2 + source->halts);
     }
     for (int32_t k = 0; k < model->play_count; k++)
         add(s, model->plays[k].continuous);
@@ -113,6 +114,7 @@ cr_digest cr_structure_of(const cr_model *model, const cr_bindings *bindings,
     add_array(&s, all->source, all->count, sizeof(int32_t));
     add_array(&s, all->mechanism, all->count, sizeof(int32_t));
     add_array(&s, all->instance, all->count, sizeof(int32_t));
+    add_array(&s, all->place, all->count, sizeof(int32_t));
     add_array(&s, all->delay, all->count, sizeof(double));
     add_array(&s, all->count ? all->first_weight : NULL, (int64_t)all->count + 1, sizeof(int32_t));
     add_array(&s, transfers->target_slot, model->transfer_target_count, sizeof(int32_t));

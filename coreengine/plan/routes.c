@@ -40,7 +40,9 @@ cr_status cr_plan_route(const cr_model *model, cr_plan *plan, cr_error *err)
         int32_t count = senders[s].end_route;
         senders[s] = (cr_sender){.first_route = plan->route_count,
                                  .end_route = plan->route_count,
-                                 .reported = model->sources[s].gid >= 0 || model->sources[s].recorded};
+                                 .reported = model->sources[s].gid >= 0 || model->sources[s].recorded,
+                                 .recorded = model->sources[s].recorded,
+                                 .origin = (uint32_t)model->sources[s].origin};
         plan->route_count += count;
     }
     cr_route *routes = plan->routes = CR_NEW(&plan->arena, cr_route, plan->route_count);
@@ -50,8 +52,8 @@ cr_status cr_plan_route(const cr_model *model, cr_plan *plan, cr_error *err)
             continue;
         const cr_placement *target = &plan->placements[all->mechanism[c]];
         routes[senders[all->source[c]].end_route++] =
-            (cr_route){all->delay[c], target->queue[all->instance[c]], target->slot[all->instance[c]],
-                       all->first_weight[c], all->mechanism[c]};
+            (cr_route){all->delay[c],        target->queue[all->instance[c]], target->slot[all->instance[c]],
+                       all->first_weight[c], (uint16_t)all->mechanism[c],     cr_place_of(all, c)};
     }
     cr_parallel_for(plan->route_count > WORTH_THREADS ? plan->request.threads : 1, model->source_count,
                     sort_routes, plan);

@@ -27,7 +27,7 @@ typedef struct {
     double batch_t;
     cr_spike *spikes; /* not yet reported */
     size_t spike_count;
-    cr_pending_spike *log; /* copied from the device, and not yet added to `spikes` */
+    cr_logged_spike *log; /* copied from the device, and not yet added to `spikes` */
     size_t log_count, log_room;
 } run;
 
@@ -115,9 +115,9 @@ static cr_status inject_inputs(cr_engine *engine, double until, cr_arena *scratc
     for (; engine->next_input < end; engine->next_input++) {
         const cr_event *input = &engine->inputs[engine->next_input];
         for (int32_t replica = 0; replica < engine->replica_count; replica++)
-            pending_spikes[count++] =
-                (cr_pending_spike){input->time, replica * engine->model->source_count + input->index,
-                                   engine->plan.senders[input->index].first_route};
+            pending_spikes[count++] = (cr_pending_spike){
+                input->time, replica * engine->model->source_count + input->index,
+                engine->plan.senders[input->index].first_route, .sending.sent = input->time};
     }
     return cr_engine_inject(engine, pending_spikes, count, err);
 }
@@ -130,12 +130,11 @@ static cr_status name_spikes(run *r, cr_error *err)
     cr_spike *spikes = realloc(r->spikes, (r->spike_count + r->log_count) * sizeof *spikes);
     if (!spikes)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", r->spike_count + r->log_count);
-    const cr_model *model = r->engine->model;
     r->spikes = spikes;
-    for (const cr_pending_spike *spike = r->log; r->log_count; r->log_count--, spike++)
-        if (spike->source >= 0)
-            spikes[r->spike_count++] = (cr_spike){
-                spike->time, model->sources[spike->source % model->source_count].gid, spike->source};
+    size_t count = r->log_count;
+    r->log_count = 0;
+    if (!cr_spikes_from_log(r->engine->model, r->log, count, &r->engine->spike_turn, spikes, &r->spike_count))
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory to sort %zu spikes", count);
     return CR_OK;
 }
 
@@ -223,12 +222,9 @@ static cr_status exchange_spikes(run *r, bool wait, cr_arena *scratch, cr_error 
 {
     cr_spike_exchange *ranks = &r->engine->ranks;
     double start = cr_now();
-    size_t first = r->spike_count;
-    CR_TRY(name_spikes(r, err));
     if (ranks->under_way)
         CR_TRY(receive_spikes(r, scratch, err));
-    CR_TRY(cr_spike_exchange_send(ranks, r->spike_count ? r->spikes + first : NULL, r->spike_count - first,
-                                  r->stopping, err));
+    CR_TRY(cr_spike_exchange_send(ranks, r->engine->model, r->log, r->log_count, r->stopping, err));
     r->exchanged = r->engine->step == r->end;
     if (wait || r->exchanged || !ranks->overlaps)
         CR_TRY(receive_spikes(r, scratch, err));

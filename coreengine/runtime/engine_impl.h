@@ -27,6 +27,7 @@ typedef enum {
     CR_BUFFER_CLOCKS,
     CR_BUFFER_QUEUES,
     CR_BUFFER_PERSISTENT,
+    CR_BUFFER_LINEAGES,
     CR_BUFFER_PER_WINDOW,
     CR_BUFFER_PENDING_SPIKES_EVEN,
     CR_BUFFER_PENDING_SPIKES_ODD,
@@ -76,7 +77,10 @@ struct cr_engine {
     cr_event *inputs; /* the model's CR_EVENT_SPIKEs, by time */
     int32_t input_count, next_input;
     int64_t series_size;
-    size_t event_room; /* the capacity of model->events */
+    size_t event_room;        /* the capacity of model->events */
+    cr_lineage *lineage_room; /* in the model's arena, for its events */
+    size_t lineage_capacity;
+    int64_t spike_turn; /* the last cr_spike.turn */
     cr_trace_rows *trace_rows;
     int32_t batch_limit; /* the steps whose samples the buffer holds */
     cr_engine_stats stats;
@@ -152,6 +156,8 @@ typedef struct {
     cr_queue *queues;
     cr_queued_event *persistent;
     size_t count, capacity;
+    cr_lineage *lineages; /* up to the last event that has ancestors */
+    size_t lineage_count, lineage_capacity;
     cr_play_record *play_records;
     cr_series_set played; /* the plays' times and values, with which `series` begins */
     double *series;

@@ -16,6 +16,7 @@ struct cr_events_download {
     const cr_pending_spike *pending_spikes;
     const cr_play_record *play_records;
     const double *series;
+    const cr_lineage *lineages;
     cr_buckets spikes_by_replica;
     int32_t **instance_at; /* per mechanism: [first of the tile's bucket + slot] */
     int32_t *stack;
@@ -23,6 +24,7 @@ struct cr_events_download {
     double *values; /* the present replica's values; the events below are its too */
     ordered_event *events;
     size_t count;
+    cr_model *model; /* that they go into */
 };
 
 static int by_key(const void *left, const void *right)
@@ -42,13 +44,21 @@ static int by_key(const void *left, const void *right)
 static void download_event(cr_events_download *self, int32_t tile, int32_t handle)
 {
     const cr_queued_event *queued = &self->persistent[handle];
-    if (queued->kind == CR_QUEUED_PLAY_RECORD)
+    const cr_lineage *lineage = queued->has_ancestors ? &self->lineages[handle] : NULL;
+    if (queued->kind == CR_QUEUED_PLAY_RECORD) {
+        int32_t sampler = queued->instance - self->model->play_count;
+        *(sampler < 0 ? &self->model->plays[queued->instance].sending
+                      : &self->model->samplers[sampler].sending) =
+            (cr_sending){queued->sent, lineage ? *lineage : (cr_lineage){.origin = queued->origin}};
         return;
+    }
     const cr_connections *all = &self->engine->model->connections;
     cr_event event = {.kind = queued->kind == CR_QUEUED_CONNECTION ? CR_EVENT_CONNECTION : CR_EVENT_SELF,
                       .index = queued->weights < 0 ? -1 : cr_connection_of_weight(all, queued->weights),
+                      .origin = (int32_t)queued->origin,
                       .time = queued->time,
-                      .sent = queued->sent};
+                      .sent = queued->sent,
+                      .lineage = lineage};
     if (event.kind == CR_EVENT_SELF) {
         const double *movable =
             cr_movable_handle(self->engine, self->values, tile, queued->mechanism, queued->instance);
@@ -96,29 +106,58 @@ static void index_instances(cr_events_download *self, cr_arena *scratch)
     }
 }
 
-static int32_t replica_of(const cr_engine *engine, cr_pending_spike spike)
+static int32_t replica_of(const cr_engine *engine, const cr_pending_spike *spike)
 {
-    return spike.source < 0 ? -1 : engine->replica_count > 1 ? spike.source / engine->model->source_count : 0;
+    return spike->source < 0           ? -1
+           : engine->replica_count > 1 ? spike->source / engine->model->source_count
+                                       : 0;
 }
 
-static int32_t stored_routes_left(const cr_engine *engine, cr_pending_spike spike)
+static int32_t stored_routes_left(const cr_engine *engine, const cr_pending_spike *spike)
 {
     int32_t sources = engine->model->source_count;
-    bool stored = spike.source >= 0 && spike.source < engine->replica_count * sources;
-    return stored ? engine->plan.senders[spike.source % sources].end_route - spike.next_route : 0;
+    bool stored = spike->source >= 0 && spike->source < engine->replica_count * sources;
+    return stored ? engine->plan.senders[spike->source % sources].end_route - spike->next_route : 0;
 }
 
-static void download_spike(cr_events_download *self, cr_pending_spike spike)
+static void download_spike(cr_events_download *self, const cr_pending_spike *spike)
 {
+    const cr_lineage *lineage = &spike->sending.lineage;
     int32_t left = stored_routes_left(self->engine, spike);
     for (int32_t r = 0; r < left; r++) {
-        const cr_route *route = &self->engine->plan.routes[spike.next_route + r];
+        const cr_route *route = &self->engine->plan.routes[spike->next_route + r];
         cr_event event = {.kind = CR_EVENT_CONNECTION,
                           .index = cr_connection_of_weight(&self->engine->model->connections, route->weights),
-                          .time = spike.time + route->delay,
-                          .sent = spike.time};
+                          .origin = (int32_t)lineage->origin,
+                          .time = spike->time + route->delay,
+                          .sent = spike->sending.sent,
+                          .lineage = cr_has_ancestors(lineage) ? lineage : NULL};
         self->events[self->count++] = (ordered_event){event, (uint32_t)route->weights};
     }
+}
+
+/* Copies the events' lineages into the model. The events of one spike lie together, and share theirs. */
+static cr_status keep_lineages(cr_events_download *self, cr_error *err)
+{
+    cr_engine *engine = self->engine;
+    size_t count = 0;
+    for (size_t k = 0; k < self->count; k++)
+        count += self->events[k].event.lineage &&
+                 (!k || self->events[k].event.lineage != self->events[k - 1].event.lineage);
+    if (count > engine->lineage_capacity) {
+        engine->lineage_room = CR_NEW(&self->model->arena, cr_lineage, count + count / 4);
+        CR_TRY(cr_arena_check(&self->model->arena, "the pending events", err));
+        engine->lineage_capacity = count + count / 4;
+    }
+    const cr_lineage *last = NULL;
+    for (size_t k = 0, kept = 0; k < self->count; k++) {
+        cr_event *event = &self->events[k].event;
+        if (event->lineage && event->lineage != last)
+            engine->lineage_room[kept++] = *event->lineage;
+        last = event->lineage;
+        event->lineage = last ? &engine->lineage_room[kept - 1] : NULL;
+    }
+    return CR_OK;
 }
 
 static uint32_t pending_spike_count(const cr_engine *engine)
@@ -146,6 +185,12 @@ static cr_status view_buffers(cr_events_download *self, cr_arena *scratch, cr_er
         CR_TRY(cr_buffer_view(engine->backend, &engine->buffers[wanted[k].name], wanted[k].bytes, scratch,
                               &views[k], err));
     *self = (cr_events_download){self->engine, views[0], views[1], views[2], views[3], .series = views[4]};
+    size_t lineage_count = engine->device_status.persistent_count;
+    while (lineage_count > 1 && !self->persistent[lineage_count - 1].has_ancestors)
+        lineage_count--;
+    CR_TRY(cr_buffer_view(engine->backend, &engine->buffers[CR_BUFFER_LINEAGES],
+                          lineage_count * sizeof(cr_lineage), scratch, &views[0], err));
+    self->lineages = views[0];
     return CR_OK;
 }
 
@@ -159,8 +204,8 @@ cr_status cr_events_download_begin(cr_engine *engine, cr_arena *scratch, cr_even
     CR_TRY(view_buffers(self, scratch, err));
     size_t max = engine->device_status.persistent_count;
     for (uint32_t k = 0; k < pending_spike_count(engine); k++) {
-        replicas[k] = replica_of(engine, self->pending_spikes[k]);
-        max += (size_t)stored_routes_left(engine, self->pending_spikes[k]);
+        replicas[k] = replica_of(engine, &self->pending_spikes[k]);
+        max += (size_t)stored_routes_left(engine, &self->pending_spikes[k]);
     }
     self->spikes_by_replica =
         cr_buckets_make(scratch, replicas, (int32_t)pending_spike_count(engine), engine->replica_count);
@@ -181,7 +226,8 @@ static cr_status store_events(cr_events_download *self, int32_t replica, cr_mode
         for (int32_t q = 0; q < cr_plan_tile(plan, tile)->queue_count; q++)
             download_queue(self, tile, queues + cr_plan_tile(plan, tile)->first_queue + q);
     for (int32_t k = 0; k < cr_bucket_size(self->spikes_by_replica, replica); k++)
-        download_spike(self, self->pending_spikes[cr_bucket(self->spikes_by_replica, replica)[k]]);
+        download_spike(self, &self->pending_spikes[cr_bucket(self->spikes_by_replica, replica)[k]]);
+    CR_TRY(keep_lineages(self, err));
     qsort(self->events, self->count, sizeof *self->events, by_key);
 
     size_t total = self->count + (size_t)(engine->input_count - engine->next_input);
@@ -212,8 +258,11 @@ static cr_status store_rule_spikes(const cr_plan *plan, const cr_pending_spike *
     for (const cr_pending_spike *spike = pending_spikes; spike < pending_spikes + count; spike++)
         if (spike->source >= model->source_count) {
             const cr_sender *sender = &plan->senders[spike->source];
-            pending_rule_spikes[model->pending_rule_spike_count++] =
-                (cr_pending_rule_spike){spike->time, sender->rule, sender->member, spike->next_route};
+            pending_rule_spikes[model->pending_rule_spike_count++] = (cr_pending_rule_spike){
+                spike->time, sender->rule, sender->member, spike->next_route,
+                cr_has_ancestors(&spike->sending.lineage)
+                    ? spike->sending
+                    : (cr_sending){spike->sending.sent, {.origin = spike->sending.lineage.origin}}};
         }
     return CR_OK;
 }
@@ -222,6 +271,7 @@ cr_status cr_events_download_store(cr_events_download *self, cr_staging staging,
                                    cr_error *err)
 {
     self->values = staging.values;
+    self->model = model;
     CR_TRY(store_rule_spikes(&self->engine->plan, self->pending_spikes, pending_spike_count(self->engine),
                              model, err));
     CR_TRY(store_events(self, staging.replica, model, err));

@@ -5,7 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double long_ago = -1e308;
+/* When finitialize starts the plays, which is before INITIAL, and the timed recordings, which is after it. */
+static const double plays_start = -1, samplers_start = 1e-300;
+
+/* Among events that nothing else orders, connections come first, then self events, then play records. */
+static const uint32_t first_self_order = 1U << 31, first_play_record_order = 3U << 30;
 
 static int by_time(const void *left, const void *right)
 {
@@ -14,9 +18,23 @@ static int by_time(const void *left, const void *right)
     return a->time != b->time ? (a->time > b->time) - (a->time < b->time) : a->index - b->index;
 }
 
-static int32_t post(cr_events_upload *upload, cr_queue *queue, cr_queued_event event)
+/* Posts an event, whose `order` applies unless it has an origin alone. `lineage` may be NULL. If memory runs
+ * out, the arena says so. */
+static int32_t post(cr_events_upload *upload, cr_queue *queue, cr_queued_event event,
+                    const cr_lineage *lineage)
 {
     event.sibling = queue->inbox;
+    event.lineage = (int32_t)upload->count;
+    event.has_ancestors = lineage && cr_has_ancestors(lineage);
+    if (event.has_ancestors) {
+        upload->lineage_count = upload->count + 1;
+        upload->lineages = cr_arena_reserve(upload->arena, upload->lineages, &upload->lineage_capacity,
+                                            upload->lineage_count, sizeof *lineage);
+        if (upload->lineages)
+            upload->lineages[upload->count] = *lineage;
+    } else if (event.origin) {
+        event.order = event.origin;
+    }
     upload->persistent[upload->count] = event;
     return queue->inbox = (int32_t)upload->count++;
 }
@@ -35,16 +53,21 @@ static cr_status post_event(const cr_engine *engine, int32_t index, double *valu
         return cr_error_set(err, CR_ERR_INPUT, "events: event %d is for %s, which has no NET_RECEIVE", index,
                             model->mechanisms[m].name);
     int32_t weights = event->index < 0 ? -1 : all->first_weight[event->index];
+    /* In a bin these come after the events that the run will add, however their arrivals round. */
+    double behind = model->bin_queue ? 1e-6 * model->dt : 0;
     cr_queued_event queued = {
-        .time = is_self ? event->time : cr_arrival(event->time, model->bin_queue, model->t, model->dt),
+        .time =
+            is_self ? event->time : cr_arrival(event->time, model->bin_queue, model->t, model->dt) + behind,
         .sent = event->sent,
         .flag = is_self ? event->flag : 0,
         .instance = placement->slot[instance],
         .weights = weights,
-        .order = (uint32_t)(is_self ? index : weights),
+        .order = is_self ? first_self_order + (uint32_t)index : (uint32_t)weights,
+        .origin = (uint32_t)event->origin,
+        .place = is_self ? 0 : cr_place_of(all, event->index),
         .kind = is_self ? CR_QUEUED_SELF : CR_QUEUED_CONNECTION,
         .mechanism = (uint16_t)m};
-    int32_t handle = post(upload, queues + placement->queue[instance], queued);
+    int32_t handle = post(upload, queues + placement->queue[instance], queued, event->lineage);
     int32_t tile = engine->plan.unit_tile[cr_unit_of_instance(model, &engine->plan, m, instance)];
     double *movable =
         is_self && event->movable ? cr_movable_handle(engine, values, tile, m, queued.instance) : NULL;
@@ -98,6 +121,17 @@ static cr_play_record play_record_of(const cr_engine *engine, int32_t index, cr_
     return play_record;
 }
 
+/* What sent a play record's pending event, whose `cursor` is among its `times`. */
+static cr_sending sending_of(const cr_model *model, int32_t index, const double *times, int32_t cursor)
+{
+    bool is_play = index < model->play_count;
+    cr_sending sending =
+        is_play ? model->plays[index].sending : model->samplers[index - model->play_count].sending;
+    if (!cr_is_known(&sending))
+        sending.sent = cursor ? times[cursor - 1] : is_play ? plays_start : samplers_start;
+    return sending;
+}
+
 /* Adds a replica's play records and posts their first events. Only the first replica writes the series, which
  * all share. */
 static void add_play_records(const cr_engine *engine, int32_t replica, cr_queue *queues,
@@ -110,14 +144,18 @@ static void add_play_records(const cr_engine *engine, int32_t replica, cr_queue 
             play_record_of(engine, k, &upload->played, replica ? NULL : upload->series, &size);
         const double *times = upload->series + play_record.times;
         upload->play_records[replica * count + k] = play_record;
-        if (play_record.pending)
-            post(upload, queues + engine->plan.play_record_queue[k],
-                 (cr_queued_event){.time = times[play_record.cursor],
-                                   .sent = play_record.cursor ? times[play_record.cursor - 1] : long_ago,
-                                   .instance = k,
-                                   .weights = -1,
-                                   .order = (uint32_t)k,
-                                   .kind = CR_QUEUED_PLAY_RECORD});
+        if (!play_record.pending)
+            continue;
+        cr_sending sending = sending_of(engine->model, k, times, play_record.cursor);
+        post(upload, queues + engine->plan.play_record_queue[k],
+             (cr_queued_event){.time = times[play_record.cursor],
+                               .sent = sending.sent,
+                               .instance = k,
+                               .weights = -1,
+                               .order = first_play_record_order + (uint32_t)k,
+                               .origin = sending.lineage.origin,
+                               .kind = CR_QUEUED_PLAY_RECORD},
+             &sending.lineage);
     }
 }
 
@@ -143,14 +181,16 @@ static uint64_t initial_sends(const cr_engine *engine)
 
 static cr_status size_pools(cr_engine *engine, uint64_t persistent, cr_error *err)
 {
-    enum { AMPLE = 4096, ROUTES_PER_EVENT = 32 };
+    enum { AMPLE = 4096, ROUTES_PER_EVENT = 32, SOURCES_PER_PENDING_SPIKE = 4 };
     uint64_t replicas = (uint64_t)engine->replica_count;
     uint64_t forced = engine->options.event_capacity > 0 ? (uint64_t)engine->options.event_capacity : 0;
-    uint64_t spikes = forced ? forced : AMPLE + replicas * (uint64_t)engine->model->source_count;
+    uint64_t sources = replicas * (uint64_t)engine->model->source_count;
     persistent += engine->bindings.mode.initial ? replicas * initial_sends(engine) : 0;
     CR_TRY(cr_engine_grow(engine, CR_FULL_PERSISTENT,
                           persistent + (forced ? forced - 1 : AMPLE + persistent / 2), err));
-    CR_TRY(cr_engine_grow(engine, CR_FULL_PENDING_SPIKES | CR_FULL_LOG, spikes, err));
+    CR_TRY(cr_engine_grow(engine, CR_FULL_LOG, forced ? forced : AMPLE + sources, err));
+    CR_TRY(cr_engine_grow(engine, CR_FULL_PENDING_SPIKES,
+                          forced ? forced : AMPLE + sources / SOURCES_PER_PENDING_SPIKE, err));
     return cr_engine_grow(
         engine, CR_FULL_PER_WINDOW,
         forced ? forced : AMPLE + replicas * (uint64_t)engine->plan.route_count / ROUTES_PER_EVENT, err);
@@ -199,12 +239,12 @@ cr_status cr_events_upload_add(cr_engine *engine, cr_staging staging, cr_events_
     CR_TRY(cr_arena_check(upload->arena, "the pending events", err));
     cr_queue *queues = upload->queues + staging.replica * engine->plan.queue_count;
     for (int32_t q = 0; q < engine->plan.queue_count; q++)
-        queues[q].sequence = (uint32_t)model->event_count;
+        queues[q].sequence = first_self_order + (uint32_t)model->event_count;
     for (int32_t e = 0; e < model->event_count; e++)
         if (model->events[e].kind != CR_EVENT_SPIKE)
             CR_TRY(post_event(engine, e, staging.values, queues, upload, err));
     add_play_records(engine, staging.replica, queues, upload);
-    return CR_OK;
+    return cr_arena_check(upload->arena, "the pending events", err);
 }
 
 cr_status cr_events_upload_finish(cr_engine *engine, const cr_events_upload *upload, cr_error *err)
@@ -221,6 +261,10 @@ cr_status cr_events_upload_finish(cr_engine *engine, const cr_events_upload *upl
     engine->device_status.persistent_count = (uint32_t)upload->count;
     CR_TRY(backend->write(backend, buffers[CR_BUFFER_PERSISTENT].address, upload->persistent,
                           upload->count * sizeof *upload->persistent, err));
+    if (upload->lineage_count)
+        CR_TRY(backend->write(backend, buffers[CR_BUFFER_LINEAGES].address, upload->lineages,
+                              upload->lineage_count * sizeof *upload->lineages, err));
+    engine->state.exchanges = engine->ranks.exchange != NULL;
     return cr_buffer_fill(backend, &buffers[CR_BUFFER_QUEUES], upload->queues,
                           replicas * (size_t)engine->plan.queue_count * sizeof *upload->queues, err);
 }
@@ -234,7 +278,7 @@ cr_status cr_events_upload_rule_spikes(cr_engine *engine, cr_arena *scratch, cr_
         const cr_pending_rule_spike *rule_spike = &model->pending_rule_spikes[k];
         pending_spikes[k] = (cr_pending_spike){
             rule_spike->time, engine->plan.rules[rule_spike->projection].first_sender + rule_spike->source,
-            rule_spike->next};
+            rule_spike->next, .sending = rule_spike->sending};
     }
     return cr_engine_inject(engine, pending_spikes, (size_t)model->pending_rule_spike_count, err);
 }

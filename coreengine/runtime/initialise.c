@@ -18,13 +18,16 @@ static void rewind_model(cr_model *model, double v)
             model->events[inputs++] = model->events[e];
     model->event_count = inputs;
     model->pending_rule_spike_count = 0;
-    for (int32_t s = 0; s < model->sampler_count; s++)
+    for (int32_t s = 0; s < model->sampler_count; s++) {
         model->samplers[s].cursor = 0;
+        model->samplers[s].sending = (cr_sending){0};
+    }
     for (int32_t p = 0; p < model->play_count; p++) {
         cr_play *play = &model->plays[p];
         bool jumps = play->continuous && play->jumps && play->count;
         play->pending = jumps ? play->jump_count > 0 : play->count > 0;
         play->cursor = !jumps ? 0 : play->pending ? play->jumps[0] : play->count - 1;
+        play->sending = (cr_sending){0};
         play->jump_cursor = jumps && play->pending;
     }
     for (int32_t m = 0; m < model->mechanism_count; m++) {

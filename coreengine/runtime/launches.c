@@ -29,6 +29,7 @@ cr_status cr_engine_bind(cr_engine *engine, cr_error *err)
     state->clocks = buffers[CR_BUFFER_CLOCKS].address;
     state->queues = buffers[CR_BUFFER_QUEUES].address;
     state->persistent = buffers[CR_BUFFER_PERSISTENT].address;
+    state->lineages = buffers[CR_BUFFER_LINEAGES].address;
     state->per_window = buffers[CR_BUFFER_PER_WINDOW].address;
     state->pending_spikes[0] = buffers[CR_BUFFER_PENDING_SPIKES_EVEN].address;
     state->pending_spikes[1] = buffers[CR_BUFFER_PENDING_SPIKES_ODD].address;
@@ -57,12 +58,14 @@ static cr_status grow_buffer(cr_engine *engine, cr_buffer_name name, size_t size
 cr_status cr_engine_grow(cr_engine *engine, uint32_t which, uint64_t count, cr_error *err)
 {
     cr_device_state *state = &engine->state;
-    if (count > MAX_ITEMS)
+    if (count > (which & CR_FULL_PENDING_SPIKES ? MAX_ITEMS / 2 : MAX_ITEMS)) /* see cr_lineage_in_spike */
         return cr_error_set(err, CR_ERR_MEMORY, "more than 2^31 events are pending at t = %g ms", engine->t);
     uint32_t after = (uint32_t)count;
     if ((which & CR_FULL_PERSISTENT) && after > state->persistent_capacity) {
         CR_TRY(grow_buffer(engine, CR_BUFFER_PERSISTENT, sizeof(cr_queued_event), state->persistent_capacity,
                            after, err));
+        CR_TRY(grow_buffer(engine, CR_BUFFER_LINEAGES, sizeof(cr_lineage), state->persistent_capacity, after,
+                           err));
         state->persistent_capacity = after;
     }
     if ((which & CR_FULL_PER_WINDOW) && after > state->per_window_capacity) {
@@ -79,7 +82,7 @@ cr_status cr_engine_grow(cr_engine *engine, uint32_t which, uint64_t count, cr_e
         state->pending_spike_capacity = after;
     }
     if ((which & CR_FULL_LOG) && after > state->log_capacity) {
-        CR_TRY(grow_buffer(engine, CR_BUFFER_LOG, sizeof(cr_pending_spike), state->log_capacity, after, err));
+        CR_TRY(grow_buffer(engine, CR_BUFFER_LOG, sizeof(cr_logged_spike), state->log_capacity, after, err));
         state->log_capacity = after;
     }
     return CR_OK;
@@ -192,7 +195,8 @@ cr_status cr_engine_inject(cr_engine *engine, const cr_pending_spike *pending_sp
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", total);
     for (size_t k = 0; k < count; k++)
         for (int32_t ruled = first_follower(engine, pending_spikes[k]); ruled; ruled = senders[ruled].next)
-            *next++ = (cr_pending_spike){pending_spikes[k].time, ruled, 0};
+            *next++ =
+                (cr_pending_spike){pending_spikes[k].time, ruled, 0, .sending = pending_spikes[k].sending};
     cr_status status = add_pending_spikes(engine, followers, total, err);
     free(followers);
     return status;

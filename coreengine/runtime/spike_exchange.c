@@ -2,6 +2,7 @@
 #include "coreengine/runtime/spike_exchange.h"
 
 #include "coreengine/comm/collective.h"
+#include "coreengine/runtime/spike_sort.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,11 +23,6 @@ typedef struct {
 typedef struct {
     int32_t failed, stop;
 } header;
-
-typedef struct {
-    double time;
-    int64_t gid;
-} wire_spike;
 
 typedef struct {
     int64_t id;
@@ -271,18 +267,32 @@ void cr_spike_exchange_release(cr_spike_exchange *ranks)
     *ranks = (cr_spike_exchange){0};
 }
 
-cr_status cr_spike_exchange_send(cr_spike_exchange *ranks, const cr_spike *spikes, size_t count, bool stop,
-                                 cr_error *err)
+/* A message of spikes is a log in which gids stand for the sources. */
+cr_status cr_spike_exchange_send(cr_spike_exchange *ranks, const cr_model *model, const cr_logged_spike *log,
+                                 size_t length, bool stop, cr_error *err)
 {
     CR_SCRATCH(scratch);
-    header *message = compose(&scratch, count, sizeof(wire_spike));
+    header *message = compose(&scratch, length, sizeof *log);
     CR_TRY(cr_arena_check(&scratch, "the spikes", err));
     message->stop = stop;
+    cr_logged_spike *wire = (cr_logged_spike *)(message + 1);
     size_t sent = 0;
-    for (size_t k = 0; k < count; k++)
-        if (spikes[k].gid >= 0)
-            ((wire_spike *)(message + 1))[sent++] = (wire_spike){spikes[k].time, spikes[k].gid};
-    return begin(ranks, message, sent * sizeof(wire_spike), err);
+    for (size_t k = 0; k < length; k += cr_logged_length(log + k)) {
+        if (log[k].source < 0 || model->sources[log[k].source].gid < 0)
+            continue;
+        memcpy(wire + sent, log + k, cr_logged_length(log + k) * sizeof *log);
+        wire[sent].source = model->sources[log[k].source].gid;
+        sent += cr_logged_length(log + k);
+    }
+    return begin(ranks, message, sent * sizeof *log, err);
+}
+
+static cr_pending_spike pending_spike_of(const cr_logged_spike *spike, int32_t source, const cr_plan *plan)
+{
+    const cr_sending *sending = cr_logged_sending(spike);
+    return (cr_pending_spike){
+        spike->time, source, plan->senders[source].first_route,
+        .sending = sending ? *sending : (cr_sending){cr_detected_at(spike->time), {.origin = spike->origin}}};
 }
 
 cr_status cr_spike_exchange_receive(cr_spike_exchange *ranks, const cr_plan *plan, cr_arena *arena,
@@ -290,28 +300,25 @@ cr_status cr_spike_exchange_receive(cr_spike_exchange *ranks, const cr_plan *pla
                                     cr_error *err)
 {
     CR_TRY(end(ranks, err));
-    size_t total = 0;
+    cr_list received = {0};
     for (int r = 0; r < cr_rank_count(ranks->exchange); r++) {
-        total += ranks->sizes[r] / sizeof(wire_spike);
         *stop |= ((const header *)ranks->messages[r])->stop != 0;
-    }
-    *count = 0;
-    *pending_spikes = CR_NEW(arena, cr_pending_spike, total);
-    CR_TRY(cr_arena_check(arena, "the spikes", err));
-    for (int r = 0; r < cr_rank_count(ranks->exchange); r++) {
         size_t sent = 0;
-        const wire_spike *spikes = items_of(ranks, r, sizeof *spikes, &sent);
-        for (size_t k = 0; k < sent && r != cr_rank(ranks->exchange); k++) {
+        const cr_logged_spike *spikes = items_of(ranks, r, sizeof *spikes, &sent);
+        for (size_t k = 0; k < sent && r != cr_rank(ranks->exchange); k += cr_logged_length(spikes + k)) {
             if (k + LOOK_AHEAD < sent)
-                cr_map_prefetch(&ranks->externals, spikes[k + LOOK_AHEAD].gid);
-            int32_t source = cr_map_get(&ranks->externals, spikes[k].gid);
-            if (source >= 0 && (plan->senders[source].first_route < plan->senders[source].end_route ||
-                                plan->senders[source].next))
-                (*pending_spikes)[(*count)++] =
-                    (cr_pending_spike){spikes[k].time, source, plan->senders[source].first_route};
+                cr_map_prefetch(&ranks->externals, spikes[k + LOOK_AHEAD].source);
+            int32_t source = cr_map_get(&ranks->externals, spikes[k].source);
+            if (source < 0 || (plan->senders[source].first_route == plan->senders[source].end_route &&
+                               !plan->senders[source].next))
+                continue;
+            cr_pending_spike spike = pending_spike_of(spikes + k, source, plan);
+            cr_list_append(&received, arena, &spike, 1, sizeof spike);
         }
     }
-    return CR_OK;
+    *pending_spikes = received.items;
+    *count = received.count;
+    return cr_arena_check(arena, "the spikes", err);
 }
 
 cr_status cr_spike_exchange_swap_transfers(cr_spike_exchange *ranks, int32_t own_count, cr_error *err)

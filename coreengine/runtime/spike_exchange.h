@@ -29,10 +29,10 @@ cr_status cr_spike_exchange_connect(cr_spike_exchange *ranks, const cr_exchange 
                                     const cr_model *model, int32_t longest, cr_status so_far, cr_error *err);
 void cr_spike_exchange_release(cr_spike_exchange *ranks);
 
-/* Starts an exchange of spikes. Sends this rank's spikes that have a gid, and whether it asks all ranks to
+/* Starts an exchange of spikes. Sends the logged spikes that have a gid, and whether it asks all ranks to
  * stop. */
-cr_status cr_spike_exchange_send(cr_spike_exchange *ranks, const cr_spike *spikes, size_t count, bool stop,
-                                 cr_error *err);
+cr_status cr_spike_exchange_send(cr_spike_exchange *ranks, const cr_model *model, const cr_logged_spike *log,
+                                 size_t length, bool stop, cr_error *err);
 
 /* Ends the exchange of spikes. Returns, in `arena`, the other ranks' spikes that have targets here, and sets
  * *stop if any rank asked to stop. */

@@ -1,4 +1,5 @@
-/* Sorts spikes by radix, since a GPU makes them faster than qsort orders them. */
+/* Puts spikes in order. That of time is found by radix, since a GPU makes them faster than qsort orders them.
+ */
 #include "coreengine/runtime/spike_sort.h"
 
 #include <stdlib.h>
@@ -18,6 +19,55 @@ static inline unsigned key_byte(const cr_spike *spike, int index)
         index -= NAME_BYTES;
     }
     return bits >> 8 * index & (BYTE_VALUES - 1);
+}
+
+typedef struct {
+    const cr_logged_spike *logged;
+    cr_spike *spike;
+} firing;
+
+static int by_firing(const void *left, const void *right)
+{
+    const cr_logged_spike *a = ((const firing *)left)->logged, *b = ((const firing *)right)->logged;
+    const cr_sending *of_a = cr_logged_sending(a), *of_b = cr_logged_sending(b);
+    double sent_a = of_a ? of_a->sent : cr_detected_at(a->time);
+    double sent_b = of_b ? of_b->sent : cr_detected_at(b->time);
+    if (sent_a != sent_b)
+        return sent_a < sent_b ? -1 : 1;
+    int order = of_a && of_b ? cr_lineage_compare(&of_a->lineage, &of_b->lineage)
+                             : (a->origin > b->origin) - (a->origin < b->origin);
+    if (order || a->source != b->source)
+        return order ? order : a->source - b->source;
+    return (a > b) - (a < b); /* one lane logs all of a source's spikes */
+}
+
+bool cr_spikes_from_log(const cr_model *model, const cr_logged_spike *log, size_t length, int64_t *turn,
+                        cr_spike *spikes, size_t *count)
+{
+    cr_spike *next = spikes + *count;
+    bool has_sendings = false;
+    ++*turn;
+    for (const cr_logged_spike *at = log; at < log + length; at += cr_logged_length(at)) {
+        if (at->source < 0)
+            continue;
+        const cr_source *source = &model->sources[at->source % model->source_count];
+        spikes[(*count)++] = (cr_spike){at->time, source->gid, at->source, *turn};
+        has_sendings |= source->recorded && cr_logged_sending(at);
+    }
+    if (!has_sendings)
+        return true;
+    firing *firings = malloc(length * sizeof *firings);
+    if (!firings)
+        return false;
+    size_t fired = 0;
+    for (const cr_logged_spike *at = log; at < log + length; at += cr_logged_length(at))
+        if (at->source >= 0)
+            firings[fired++] = (firing){at, next++};
+    qsort(firings, fired, sizeof *firings, by_firing);
+    for (size_t k = 0; k < fired; k++)
+        firings[k].spike->turn = ++*turn;
+    free(firings);
+    return true;
 }
 
 bool cr_spikes_sort(cr_spike *spikes, size_t count)

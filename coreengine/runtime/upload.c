@@ -103,6 +103,7 @@ cr_status cr_engine_upload(cr_engine *engine, cr_load load, cr_error *err)
     engine->queued = (cr_list){0};
     engine->parity = 0;
     engine->event_room = (size_t)engine->model->event_count;
+    engine->lineage_capacity = 0;
     cr_opaque *opaque = CR_NEW(&scratch, cr_opaque, engine->model->mechanism_count);
     CR_TRY(cr_arena_check(&scratch, "the model's state", err));
     CR_TRY(upload_replicas(engine, load, opaque, &scratch, err));

@@ -23,6 +23,7 @@ typedef struct {
     int width;
     size_t offset;
     double fallback; /* NaN if the column is required */
+    int since;       /* the version of the format that brought it */
 } cr_column;
 
 typedef struct {
@@ -30,6 +31,6 @@ typedef struct {
     int32_t gid, source;
 } cr_input;
 
-extern const cr_column cr_source_columns[], cr_event_columns[], cr_input_columns[], cr_play_columns[],
-    cr_transfer_columns[];
+extern const cr_column cr_source_columns[], cr_event_columns[], cr_sending_columns[], cr_input_columns[],
+    cr_play_columns[], cr_transfer_columns[];
 extern const char *const cr_mechanism_kinds[CR_CAPACITANCE + 1];

@@ -395,6 +395,7 @@ static void read_connections(const reader *r)
     c->delay = get_at_least(r, t, "delay", 0);
     c->mechanism = get_integers(r, t, "mechanism", NAN);
     c->instance = get_integers(r, t, "instance", NAN);
+    c->place = cr_h5_has(r->h5, "connections/place") ? get_integers(r, t, "place", NAN) : NULL;
     c->weights = get_reals(r, &r->tables[CR_TABLE_WEIGHTS], "value");
     c->first_weight = KEEP(r, t, int32_t, (int64_t)t->count + 1);
     CR_SCRATCH(scratch);
@@ -432,16 +433,36 @@ static void add_inputs(const reader *r, const table *t)
     }
 }
 
+/* For each row of `owners`, its row of the table `name`, or NULL. Returns NULL after a failure. */
+static const cr_sending **read_sendings(const reader *r, const table *owners, const char *name)
+{
+    table t = open_table(r, name);
+    const cr_sending *rows = get_structs(r, &r->model->arena, &t, cr_sending_columns, sizeof *rows);
+    const bool *marks = get_column(r, &r->h5->arena, owners, "has_lineage", CR_H5_BOOL, 1, 0);
+    const cr_sending **of_owner =
+        (const cr_sending **)cr_h5_alloc(r->h5, &r->h5->arena, name, owners->count, sizeof *of_owner);
+    int32_t used = 0;
+    for (int32_t k = 0; rows && marks && of_owner && k < owners->count; k++)
+        if (marks[k] && used++ < t.count)
+            of_owner[k] = &rows[used - 1];
+    if (cr_h5_ok(r->h5) && used != t.count)
+        cr_h5_fail(r->h5, name_of(r, owners, "has_lineage"), "marks %d rows, but %s has %d", used, name,
+                   t.count);
+    return cr_h5_ok(r->h5) ? of_owner : NULL;
+}
+
 static void read_events(const reader *r)
 {
     table t = r->tables[CR_TABLE_EVENTS], inputs = whole_table(r, "inputs");
     const cr_event *stored = get_structs(r, &r->h5->arena, &t, cr_event_columns, sizeof *stored);
     if ((int64_t)t.count + inputs.count > INT32_MAX)
         cr_h5_fail(r->h5, "inputs", "are too many for one rank");
+    const cr_sending **sendings = read_sendings(r, &t, "event_lineages");
     cr_event *events = r->model->events = KEEP(r, &t, cr_event, (int64_t)t.count + inputs.count);
-    for (int32_t k = 0; stored && events && k < t.count && cr_h5_ok(r->h5); k++) {
+    for (int32_t k = 0; stored && sendings && events && k < t.count && cr_h5_ok(r->h5); k++) {
         cr_event *e = &events[r->model->event_count++];
         *e = stored[k];
+        e->lineage = sendings[k] ? &sendings[k]->lineage : NULL;
         bool self = e->kind == CR_EVENT_SELF;
         if (!self && e->kind != CR_EVENT_CONNECTION)
             cr_h5_fail(r->h5, "events/kind", "row %d is %d, not 0 or 1", t.first + k, (int)e->kind);
@@ -496,6 +517,9 @@ static void read_plays(const reader *r)
     table t = r->tables[CR_TABLE_PLAYS], points = open_table(r, "play_points"),
           jumps = open_table(r, "play_jumps");
     cr_play *plays = r->model->plays = get_structs(r, &r->model->arena, &t, cr_play_columns, sizeof *plays);
+    const cr_sending **sendings = read_sendings(r, &t, "play_lineages");
+    for (int32_t p = 0; plays && sendings && p < t.count; p++)
+        plays[p].sending = sendings[p] ? *sendings[p] : (cr_sending){0};
     double *times = get_reals(r, &points, "time"), *values = get_reals(r, &points, "value");
     int32_t *indices = get_integers(r, &jumps, "point", NAN);
     int32_t point = 0, jump = 0, k = 0;

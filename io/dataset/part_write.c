@@ -9,6 +9,7 @@
 typedef struct {
     cr_h5 *h5;
     const cr_model *model;
+    int version; /* of the format */
     cr_partition blocks;
     cr_arena scratch; /* of the table being written */
     const char *table;
@@ -72,12 +73,13 @@ static void put_reals(const writer *w, const char *column, const double *values,
 
 static void put_structs(writer *w, const cr_column *columns, const void *rows, size_t stride)
 {
-    char *packed = cr_h5_alloc(w->h5, &w->scratch, w->table, w->rows, sizeof(cr_ref));
+    char *packed = cr_h5_alloc(w->h5, &w->scratch, w->table, w->rows, stride);
     for (const cr_column *c = columns; rows && packed && c->name; c++) {
         size_t size = cr_h5_size(c->type) * (size_t)c->width;
         for (size_t r = 0; r < (size_t)w->rows; r++)
             memcpy(packed + r * size, (const char *)rows + r * stride + c->offset, size);
-        put_column(w, c->name, c->type, c->width, packed);
+        if (c->since <= w->version)
+            put_column(w, c->name, c->type, c->width, packed);
     }
 }
 
@@ -239,8 +241,30 @@ static void write_connections(writer *w)
     for (int32_t r = 0; r < c->count; r++)
         column[r] = c->first_weight[order[r] + 1] - c->first_weight[order[r]];
     put_column(w, "weight_count", CR_H5_I32, 1, column);
+    for (int32_t r = 0; c->place && r < c->count; r++)
+        column[r] = c->place[order[r]];
+    put_column(w, "place", CR_H5_I32, 1, c->place ? column : NULL);
     put_reals(w, "delay", c->delay, 1, order);
     write_values(w, CR_TABLE_WEIGHTS, c->weights);
+}
+
+/* Marks the rows of the current table that have a sending, and writes those as the table `name`. `first`
+ * counts the sendings before each row. */
+static void write_sendings(writer *w, const char *name, cr_table owners, const int32_t *first,
+                           const cr_sending *sendings)
+{
+    bool *marks = first[w->rows] ? ROOM(w, bool, w->rows) : NULL;
+    if (!marks)
+        return;
+    for (int32_t r = 0; r < w->rows; r++)
+        marks[r] = first[r + 1] > first[r];
+    put_column(w, "has_lineage", CR_H5_BOOL, 1, marks);
+    const char *table = w->table;
+    int32_t rows = w->rows;
+    begin_dependent(w, name, &w->blocks.tables[owners], first);
+    put_structs(w, cr_sending_columns, sendings, sizeof *sendings);
+    w->table = table;
+    w->rows = rows;
 }
 
 static void write_events(writer *w)
@@ -255,6 +279,15 @@ static void write_events(writer *w)
         e->instance = instance_row(w, e->mechanism, e->instance);
     }
     put_structs(w, cr_event_columns, rows, sizeof *rows);
+    int32_t *first = rows ? ROOM(w, int32_t, w->rows + 1) : NULL;
+    for (int32_t r = 0; first && r < w->rows; r++)
+        first[r + 1] = first[r] + (rows[r].lineage != NULL);
+    cr_sending *sendings = first ? ROOM(w, cr_sending, first[w->rows]) : NULL;
+    for (int32_t r = 0; sendings && r < w->rows; r++)
+        if (rows[r].lineage)
+            sendings[first[r]] = (cr_sending){rows[r].sent, *rows[r].lineage};
+    if (sendings)
+        write_sendings(w, "event_lineages", CR_TABLE_EVENTS, first, sendings);
 }
 
 static void write_inputs(writer *w)
@@ -283,10 +316,22 @@ static bool shares_series(cr_series_set *set, const cr_model *model)
     return set->arena->refused || apart - set->size >= WORTH_SAVING;
 }
 
+static bool orders_ties(const cr_model *model)
+{
+    bool orders = model->connections.place != NULL;
+    for (int32_t k = 0; k < model->source_count; k++)
+        orders |= model->sources[k].origin != 0;
+    for (int32_t k = 0; k < model->event_count; k++)
+        orders |= model->events[k].origin || model->events[k].lineage;
+    for (int32_t k = 0; k < model->play_count; k++)
+        orders |= cr_is_known(&model->plays[k].sending);
+    return orders;
+}
+
 int cr_part_version(const cr_model *model)
 {
     CR_SCRATCH(scratch);
-    return shares_series(&(cr_series_set){.arena = &scratch}, model) ? 2 : 1;
+    return orders_ties(model) || shares_series(&(cr_series_set){.arena = &scratch}, model) ? 2 : 1;
 }
 
 /* Where each play's points or jumps begin in their table. */
@@ -347,12 +392,26 @@ static void write_play_jumps(writer *w, const cr_play *plays)
     put_column(w, "point", CR_H5_I32, 1, jumps);
 }
 
+static void write_play_sendings(writer *w, const cr_play *plays)
+{
+    int32_t *first = ROOM(w, int32_t, w->rows + 1);
+    cr_sending *sendings = ROOM(w, cr_sending, w->rows);
+    if (!first || !sendings)
+        return;
+    for (int32_t r = 0; r < w->rows; r++) {
+        sendings[first[r]] = plays[r].sending;
+        first[r + 1] = first[r] + (plays[r].pending && cr_is_known(&plays[r].sending));
+    }
+    write_sendings(w, "play_lineages", CR_TABLE_PLAYS, first, sendings);
+}
+
 static void write_plays(writer *w)
 {
     cr_play *rows = begin_ordered(w, CR_TABLE_PLAYS) ? sorted_rows(w, CR_TABLE_PLAYS) : NULL;
     if (!rows)
         return;
     put_structs(w, cr_play_columns, rows, sizeof *rows);
+    write_play_sendings(w, rows);
     cr_series_set set = {.arena = &w->scratch};
     bool shares = shares_series(&set, w->model);
     if (cr_h5_ok(w->h5))
@@ -375,7 +434,7 @@ static void write_globals(const writer *w)
 
 double cr_part_write(cr_h5 *h5, const cr_model *model)
 {
-    writer w = {.h5 = h5, .model = model};
+    writer w = {.h5 = h5, .model = model, .version = cr_part_version(model)};
     if (cr_h5_ok(h5))
         h5->status = cr_partition_for_ranks(model, &h5->arena, &w.blocks, h5->err);
     if (!cr_h5_ok(h5) || !w.blocks.costs)

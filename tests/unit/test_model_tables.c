@@ -48,7 +48,8 @@ static cr_model *make_model(int32_t last, int32_t base)
                                       ARRAY(int32_t, 0, 1),
                                       ARRAY(double, 1, 1),
                                       ARRAY(int32_t, 0, 2, 3),
-                                      ARRAY(double, base + 5, base + 6, base + 7)};
+                                      ARRAY(double, base + 5, base + 6, base + 7),
+                                      NULL};
     m->events = ARRAY(cr_event, {CR_EVENT_SPIKE, 0, .time = 1});
     m->scalars = ARRAY(double, base + 8, base + 9);
     m->plays = ARRAY(

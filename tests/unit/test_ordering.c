@@ -50,7 +50,7 @@ static void spikes_are_sorted_by_time_gid_and_source(void **state)
     uint32_t seed = 1;
     for (int32_t k = 0; k < COUNT; k++)
         spikes[k] =
-            (cr_spike){0.025 * (draw(&seed, 60) - 10), k % 3 ? (COUNT - k) * 700001 : -1, k * 7 % COUNT};
+            (cr_spike){0.025 * (draw(&seed, 60) - 10), k % 3 ? (COUNT - k) * 700001 : -1, k * 7 % COUNT, 0};
     assert_true(cr_spikes_sort(spikes, COUNT));
     for (const cr_spike *b = spikes; b < spikes + COUNT; b++) {
         const cr_spike *a = b == spikes ? b : b - 1;

@@ -534,6 +534,11 @@ typedef struct {
 typedef struct {
     nrn_vptr vptr;
     std_vector *fixed_play_, *fixed_record_; /* of PlayRecord *, as of the last finitialize */
+    char solver_settings[104];
+    std_vector *prl_;
+    IvocVect *vec_event_store_; /* CVode.store_events */
+    void *gcv_;
+    std_vector *psl_;
 } NetCvode;
 
 /* hoc's ParallelContext (parallel/bbs.h, bbsimpl.h). Times are in seconds. */

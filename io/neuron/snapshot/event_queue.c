@@ -18,7 +18,7 @@ static void list_item(TQItem *item, int depth)
 {
     (void)depth;
     CR_APPEND(&cr_process.snapshot->queue, &cr_process.snapshot->arena, cr_live_item,
-              {item, cr_process.thread});
+              {.item = item, .thread = cr_process.thread});
 }
 
 cr_status cr_list_queue(cr_snapshot *snapshot, cr_error *err)
@@ -42,12 +42,27 @@ cr_status cr_list_queue(cr_snapshot *snapshot, cr_error *err)
     return cr_snapshot_check_memory(snapshot, err);
 }
 
-void cr_leave_event(cr_snapshot *snapshot, const TQItem *item, const char *what)
+void cr_leave_event(cr_snapshot *snapshot, cr_live_item live, const char *what)
 {
-    if (item->t_ < snapshot->left.within_step) {
-        snapshot->left.within_step = item->t_;
+    if (*live.item->data_ != nrn.vtables.HocEvent) {
+        cr_list_append(&snapshot->taken, &snapshot->arena, &live, 1, sizeof live);
+        CR_APPEND(&snapshot->passed, &snapshot->arena, cr_passed_event, {live, live.item->data_});
+    }
+    if (live.item->t_ < snapshot->left.within_step) {
+        snapshot->left.within_step = live.item->t_;
         snapshot->left.what = what;
     }
+}
+
+/* An event with the time and the order of an item. */
+static cr_event event_of(cr_live_item live, cr_event_kind kind, int32_t index)
+{
+    return (cr_event){kind,
+                      index,
+                      .origin = live.origin,
+                      .time = live.item->t_,
+                      .sent = live.sent,
+                      .lineage = live.lineage};
 }
 
 static void add_event(cr_snapshot *snapshot, cr_event event)
@@ -55,16 +70,17 @@ static void add_event(cr_snapshot *snapshot, cr_event event)
     cr_list_append(&snapshot->events, &snapshot->model->arena, &event, 1, sizeof event);
 }
 
-static void add_delivery(cr_snapshot *snapshot, int32_t connection, double time, double sent)
+static void add_delivery(cr_snapshot *snapshot, cr_live_item live, int32_t connection, double later)
 {
+    cr_event event = event_of(live, CR_EVENT_CONNECTION, connection);
+    event.time += later;
     if (snapshot->model->connections.mechanism[connection] >= 0)
-        add_event(snapshot,
-                  (cr_event){.kind = CR_EVENT_CONNECTION, .index = connection, .time = time, .sent = sent});
+        add_event(snapshot, event);
 }
 
 /* Adds the deliveries of a queued PreSyn. NEURON queues one on each thread for a spike whose NetCons all have
  * the same delay. */
-static cr_status add_shared_delivery(cr_snapshot *snapshot, cr_live_item live, double sent, cr_error *err)
+static cr_status add_shared_delivery(cr_snapshot *snapshot, cr_live_item live, cr_error *err)
 {
     const PreSyn *presyn = (const PreSyn *)live.item->data_;
     int32_t first = cr_map_get(&snapshot->indices, (uintptr_t)presyn);
@@ -76,7 +92,7 @@ static cr_status add_shared_delivery(cr_snapshot *snapshot, cr_live_item live, d
             return cr_error_set(err, CR_ERR_INPUT,
                                 "the delay of %s was shortened while a spike was on its way",
                                 nrn.hoc_object_name(netcon->obj_));
-        add_delivery(snapshot, first + (int32_t)k, live.item->t_ + (netcon->delay_ - presyn->delay_), sent);
+        add_delivery(snapshot, live, first + (int32_t)k, netcon->delay_ - presyn->delay_);
     }
     return CR_OK;
 }
@@ -96,15 +112,13 @@ static void add_pattern(cr_snapshot *snapshot, const SelfEvent *event)
     CR_APPEND(&snapshot->patterns, &snapshot->arena, live_pattern, {*event, pattern, k});
 }
 
-static cr_status add_self_event(cr_snapshot *snapshot, const TQItem *item, double sent, cr_error *err)
+static cr_status add_self_event(cr_snapshot *snapshot, cr_live_item live, cr_error *err)
 {
+    const TQItem *item = live.item;
     const SelfEvent *self = (const SelfEvent *)item->data_;
-    cr_event event = {.kind = CR_EVENT_SELF,
-                      .index = cr_map_get(&snapshot->indices, (uintptr_t)self->weight_),
-                      .movable = self->flag_ == 1 && self->movable_ && self->movable_->m_container == item,
-                      .flag = self->flag_,
-                      .time = item->t_,
-                      .sent = sent};
+    cr_event event = event_of(live, CR_EVENT_SELF, cr_map_get(&snapshot->indices, (uintptr_t)self->weight_));
+    event.movable = self->flag_ == 1 && self->movable_ && self->movable_->m_container == item;
+    event.flag = self->flag_;
     if (cr_find_point(snapshot, self->target_, &event.mechanism, &event.instance))
         add_event(snapshot, event);
     else if (self->target_->prop && strcmp(self->target_->ob->ctemplate->sym->name, "PatternStim") == 0)
@@ -115,7 +129,7 @@ static cr_status add_self_event(cr_snapshot *snapshot, const TQItem *item, doubl
     return CR_OK;
 }
 
-static cr_status read_item(cr_snapshot *snapshot, cr_live_item live, double sent, cr_error *err)
+static cr_status read_item(cr_snapshot *snapshot, cr_live_item live, cr_error *err)
 {
     const TQItem *item = live.item;
     nrn_vptr vptr = *item->data_;
@@ -123,25 +137,25 @@ static cr_status read_item(cr_snapshot *snapshot, cr_live_item live, double sent
         return CR_OK;
     if (vptr == nrn.vtables.HocEvent) {
         if (((const HocEvent *)item->data_)->ppobj_)
-            cr_leave_event(snapshot, item, "a CVode.event for a point process");
+            cr_leave_event(snapshot, live, "a CVode.event for a point process");
         else
             snapshot->left.after_step = fmin(snapshot->left.after_step, item->t_);
         return CR_OK;
     }
     if (vptr == nrn.vtables.NetCon && snapshot->model->bin_queue && item->cnt_ < 0) {
         /* It is outside the bins and arrives at its exact time, which the engine cannot do. */
-        cr_leave_event(snapshot, item, "a NetCon.event under the bin queue");
+        cr_leave_event(snapshot, live, "a NetCon.event under the bin queue");
         return CR_OK;
     }
     cr_list_append(&snapshot->taken, &snapshot->arena, &live, 1, sizeof live);
     if (vptr == nrn.vtables.SelfEvent)
-        return add_self_event(snapshot, item, sent, err);
+        return add_self_event(snapshot, live, err);
     if (vptr == nrn.vtables.PreSyn)
-        return add_shared_delivery(snapshot, live, sent, err);
+        return add_shared_delivery(snapshot, live, err);
     if (vptr == nrn.vtables.NetParEvent)
         snapshot->left.exchanges = true;
     else if (vptr == nrn.vtables.NetCon && cr_map_get(&snapshot->indices, (uintptr_t)item->data_) >= 0)
-        add_delivery(snapshot, cr_map_get(&snapshot->indices, (uintptr_t)item->data_), item->t_, sent);
+        add_delivery(snapshot, live, cr_map_get(&snapshot->indices, (uintptr_t)item->data_), 0);
     else
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
@@ -154,42 +168,12 @@ static cr_status read_item(cr_snapshot *snapshot, cr_live_item live, double sent
 cr_status cr_read_events(cr_snapshot *snapshot, cr_error *err)
 {
     cr_model *model = snapshot->model;
-    size_t count = snapshot->queue.count;
-    for (size_t k = 0; k < count; k++) {
-        /* NEURON keeps no time of sending. Made-up past times keep simultaneous events in order. */
-        cr_live_item live = CR_ITEM(snapshot->queue, cr_live_item, k);
-        CR_TRY(read_item(snapshot, live, fmin(model->t, live.item->t_) - (double)(count - k), err));
-    }
+    for (size_t k = 0; k < snapshot->queue.count; k++)
+        CR_TRY(read_item(snapshot, CR_ITEM(snapshot->queue, cr_live_item, k), err));
     if (snapshot->events.count > INT32_MAX)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "too many events are pending for one rank");
     model->events = snapshot->events.items;
     model->event_count = (int32_t)snapshot->events.count;
-    return CR_OK;
-}
-
-/* The model's order of simultaneous events. */
-static int compare_events(const void *left, const void *right)
-{
-    const cr_event *a = *(const cr_event *const *)left, *b = *(const cr_event *const *)right;
-    if (a->time != b->time)
-        return a->time < b->time ? -1 : 1;
-    if (a->sent != b->sent)
-        return a->sent < b->sent ? -1 : 1;
-    if (a->kind != b->kind)
-        return (int)a->kind - (int)b->kind;
-    if (a->kind == CR_EVENT_CONNECTION && a->index != b->index)
-        return a->index - b->index;
-    return (a > b) - (a < b);
-}
-
-cr_status cr_sort_events(cr_snapshot *snapshot, cr_error *err)
-{
-    const cr_model *model = snapshot->model;
-    snapshot->sorted_events = CR_NEW(&snapshot->arena, const cr_event *, model->event_count);
-    CR_TRY(cr_snapshot_check_memory(snapshot, err));
-    for (int32_t e = 0; e < model->event_count; e++)
-        snapshot->sorted_events[e] = &model->events[e];
-    qsort((void *)snapshot->sorted_events, (size_t)model->event_count, sizeof(cr_event *), compare_events);
     return CR_OK;
 }
 
@@ -223,47 +207,51 @@ void cr_clear_queue(const cr_snapshot *snapshot)
         nrn.net_cvode_instance_event_queue(cr_neuron_thread(k))->binq_->tt_ = *nrn.t - 0.5 * snapshot->dt;
 }
 
-static void enqueue_delivery(const cr_snapshot *snapshot, NrnThread *thread, double time, void *event)
+static void enqueue(const cr_snapshot *snapshot, NrnThread *thread, const cr_outgoing *out, void *data)
 {
     TQueue *queue = nrn.net_cvode_instance_event_queue(thread);
-    if (snapshot->model->bin_queue)
-        nrn.TQueue_enqueue_bin(queue, fmax(time, queue->binq_->tt_), event);
+    if (out->binned)
+        nrn.TQueue_enqueue_bin(queue, fmax(out->event->time, queue->binq_->tt_), data);
     else
-        nrn.TQueue_insert(queue, time, event);
+        nrn.TQueue_insert(queue, out->event->time, data);
+    cr_remember_written(snapshot, thread, data, out->event);
+}
+
+static bool is_delivery(const cr_outgoing *out)
+{
+    return out->kind == CR_OUT_EVENT && out->event->kind == CR_EVENT_CONNECTION;
 }
 
 /* Counts the events from `first` on that are one spike which NEURON would have queued as a PreSyn; 0 if there
  * is no such spike. Queueing it so matters to a script that then deletes or deactivates a NetCon. */
-static int32_t count_shared_delivery(const cr_snapshot *snapshot, int32_t first)
+static size_t count_shared_delivery(const cr_snapshot *snapshot, const cr_outgoing *first,
+                                    const cr_outgoing *end)
 {
-    const cr_event *const *events = snapshot->sorted_events;
-    const PreSyn *presyn = snapshot->netcons[events[first]->index]->src_;
+    const PreSyn *presyn = snapshot->netcons[first->event->index]->src_;
     if (!presyn || !presyn->use_min_delay_)
         return 0;
-    int32_t e = first;
+    const cr_outgoing *out = first;
     for (size_t k = 0; k < NRN_COUNT(presyn->dil_, void *); k++) {
         const NetCon *netcon = NRN_AT(presyn->dil_, NetCon *, k);
         if (!netcon->active_ || !netcon->target_)
             continue;
-        if (e == snapshot->model->event_count || events[e]->kind != CR_EVENT_CONNECTION ||
-            events[e]->time != events[first]->time || snapshot->netcons[events[e]->index] != netcon ||
-            netcon->delay_ != presyn->delay_)
+        if (out == end || !is_delivery(out) || out->event->time != first->event->time ||
+            snapshot->netcons[out->event->index] != netcon || netcon->delay_ != presyn->delay_)
             return 0;
-        e++;
+        out++;
     }
-    return e - first;
+    return (size_t)(out - first);
 }
 
 /* Queues the delivery `first`, or the whole spike that begins there. Returns how many events that covers. */
-static int32_t write_deliveries(const cr_snapshot *snapshot, int32_t first)
+static size_t write_deliveries(const cr_snapshot *snapshot, const cr_outgoing *first, const cr_outgoing *end)
 {
-    const cr_event *event = snapshot->sorted_events[first];
-    NetCon *netcon = snapshot->netcons[event->index];
-    int32_t count = count_shared_delivery(snapshot, first);
+    NetCon *netcon = snapshot->netcons[first->event->index];
+    size_t count = count_shared_delivery(snapshot, first, end);
     for (int k = 0; count && k < *nrn.nrn_nthread; k++)
-        enqueue_delivery(snapshot, cr_neuron_thread(k), event->time, netcon->src_);
+        enqueue(snapshot, cr_neuron_thread(k), first, netcon->src_);
     if (!count)
-        enqueue_delivery(snapshot, netcon->target_->_vnt, event->time, netcon);
+        enqueue(snapshot, netcon->target_->_vnt, first, netcon);
     return count ? count : 1;
 }
 
@@ -280,18 +268,36 @@ static void write_self_event(const cr_snapshot *snapshot, const cr_event *event)
     nrn.nrn_net_send(netsend, weights, point, fmax(event->time, *nrn.t), event->flag);
     if (!event->movable)
         netsend->m_container = movable;
+    cr_remember_written(snapshot, point->_vnt, point, event);
+}
+
+static void write_one(const cr_snapshot *snapshot, const cr_outgoing *out)
+{
+    const cr_event *event = out->event;
+    if (out->kind == CR_OUT_PASSED) {
+        const cr_passed_event *passed = &CR_ITEM(snapshot->passed, cr_passed_event, event->index);
+        enqueue(snapshot, passed->live.thread, out, passed->data);
+    } else if (out->kind == CR_OUT_PLAY_RECORD) {
+        NrnThread *thread;
+        PlayRecordEvent *data = cr_play_record_event(snapshot, event->index, &thread);
+        enqueue(snapshot, thread, out, data);
+    } else if (event->kind == CR_EVENT_SELF) {
+        write_self_event(snapshot, event);
+    } else {
+        nrn.PreSyn_send(snapshot->presyns[event->index], event->time, *nrn.net_cvode_instance,
+                        cr_neuron_thread(0));
+    }
 }
 
 void cr_write_events(const cr_snapshot *snapshot)
 {
-    for (int32_t e = 0; e < snapshot->model->event_count;) {
-        const cr_event *event = snapshot->sorted_events[e];
-        if (event->kind == CR_EVENT_SELF)
-            write_self_event(snapshot, event);
-        else if (event->kind == CR_EVENT_SPIKE)
-            nrn.PreSyn_send(snapshot->presyns[event->index], event->time, *nrn.net_cvode_instance,
-                            cr_neuron_thread(0));
-        e += event->kind == CR_EVENT_CONNECTION ? write_deliveries(snapshot, e) : 1;
+    cr_forget_written_events();
+    const cr_outgoing *all = snapshot->outgoing.items;
+    for (size_t k = 0, count = snapshot->outgoing.count; k < count;) {
+        if (is_delivery(all + k))
+            k += write_deliveries(snapshot, all + k, all + count);
+        else
+            write_one(snapshot, all + k++);
     }
     for (size_t k = 0; k < snapshot->patterns.count; k++) {
         const live_pattern *live = &CR_ITEM(snapshot->patterns, live_pattern, k);

@@ -13,12 +13,15 @@ static void note_index(cr_snapshot *snapshot, const void *address, int32_t index
 }
 
 /* Lists a NetCon without reading it: NetCons lie all over memory, and read_connections prefetches them. */
-static cr_status add_connection(cr_snapshot *snapshot, NetCon *netcon, int32_t source, cr_error *err)
+static cr_status add_connection(cr_snapshot *snapshot, NetCon *netcon, int32_t source, size_t place,
+                                cr_error *err)
 {
     cr_connections *connections = &snapshot->model->connections;
     if (connections->count >= snapshot->netcon_capacity)
         return cr_neuron_mismatch(err, "NetCons");
     connections->source[connections->count] = source;
+    if (connections->place)
+        connections->place[connections->count] = (int32_t)place;
     snapshot->netcons[connections->count++] = netcon;
     return CR_OK;
 }
@@ -116,6 +119,8 @@ static cr_status allocate(cr_snapshot *snapshot, size_t presyn_count, cr_error *
     connections->mechanism = CR_NEW(&model->arena, int32_t, count);
     connections->instance = CR_NEW(&model->arena, int32_t, count);
     connections->delay = CR_NEW(&model->arena, double, count);
+    if (*nrn.nrnmpi_numprocs <= 1) /* else a source's NetCons on different ranks have no order */
+        connections->place = CR_NEW(&model->arena, int32_t, count);
     connections->first_weight = CR_NEW(&model->arena, int32_t, (size_t)count + 1);
     return cr_snapshot_check_memory(snapshot, err);
 }
@@ -128,7 +133,7 @@ static cr_status add_orphans(cr_snapshot *snapshot, cr_error *err)
          item != list && snapshot->model->connections.count < snapshot->netcon_capacity; item = item->next) {
         NetCon *netcon = ((Object *)item->element)->this_pointer;
         if (netcon && !netcon->src_)
-            CR_TRY(add_connection(snapshot, netcon, -1, err));
+            CR_TRY(add_connection(snapshot, netcon, -1, 0, err));
     }
     return CR_OK;
 }
@@ -156,6 +161,30 @@ static cr_status resolve_detectors(cr_snapshot *snapshot, cr_error *err)
     return CR_OK;
 }
 
+/* NEURON tests detectors in the order of their creation, and initialises processes mechanism by mechanism.
+ * Between ranks only the gids say which source comes first. */
+static cr_status set_origins(cr_snapshot *snapshot, cr_error *err)
+{
+    enum { LAST_ORIGIN = 1 << 30 };
+    cr_model *model = snapshot->model;
+    int64_t *first_instance = CR_NEW(&snapshot->arena, int64_t, model->mechanism_count + 1);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &model->mechanisms[m];
+        bool is_process = mechanism->kind == CR_POINT || mechanism->kind == CR_ARTIFICIAL;
+        first_instance[m + 1] = first_instance[m] + (is_process ? mechanism->count : 0);
+    }
+    for (int32_t s = 0; s < model->source_count; s++) {
+        cr_source *source = &model->sources[s];
+        bool is_process = source->kind == CR_SOURCE_PROCESS;
+        int64_t before = is_process ? first_instance[source->ref.owner] + source->ref.index : s;
+        before = *nrn.nrnmpi_numprocs > 1 ? source->gid : before;
+        source->origin = before < LAST_ORIGIN ? (int32_t)before + 1 : LAST_ORIGIN;
+        snapshot->has_processes |= is_process;
+    }
+    return CR_OK;
+}
+
 cr_status cr_read_netcons(cr_snapshot *snapshot, cr_error *err)
 {
     const std_vector *presyns = nrn.net_cvode_instance_psl();
@@ -167,11 +196,15 @@ cr_status cr_read_netcons(cr_snapshot *snapshot, cr_error *err)
         int32_t source;
         CR_TRY(add_source(snapshot, presyn, &source, err));
         note_index(snapshot, presyn, connections->count);
-        for (size_t j = 0; j < NRN_COUNT(presyn->dil_, void *); j++)
-            CR_TRY(add_connection(snapshot, NRN_AT(presyn->dil_, NetCon *, j), source, err));
+        /* A bin gives its events back in reverse, but a spike that is queued as one event stays in order. */
+        bool mirrored = snapshot->model->bin_queue && presyn->use_min_delay_;
+        for (size_t j = 0, count = NRN_COUNT(presyn->dil_, void *); j < count; j++)
+            CR_TRY(add_connection(snapshot, NRN_AT(presyn->dil_, NetCon *, j), source,
+                                  mirrored ? count - 1 - j : j, err));
     }
     CR_TRY(add_orphans(snapshot, err));
     CR_TRY(read_connections(snapshot, err));
+    CR_TRY(set_origins(snapshot, err));
     return resolve_detectors(snapshot, err);
 }
 
@@ -180,10 +213,12 @@ bool cr_snapshot_calls_back(const cr_snapshot *snapshot, int32_t source)
     return snapshot->presyns[source]->stmt_ != NULL;
 }
 
-/* Orders spikes by time and then by source, as NEURON tests its detectors in the order of their creation. */
+/* The order of firing. Detectors that share a turn fired by time, and then in the order of their creation. */
 static int compare_spikes(const void *left, const void *right)
 {
     const cr_spike *a = left, *b = right;
+    if (a->turn != b->turn)
+        return a->turn < b->turn ? -1 : 1;
     return a->time != b->time ? (a->time > b->time) - (a->time < b->time) : a->source - b->source;
 }
 

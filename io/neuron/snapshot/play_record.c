@@ -152,12 +152,12 @@ static void take(cr_snapshot *snapshot, cr_live_item live, cr_list *list, int fi
 
 static void add_sampler(cr_snapshot *snapshot, cr_live_item live, PlayRecord *plr)
 {
-    cr_sampler sampler = {.ref = refer(snapshot, plr, CR_ACCESS_READ)};
+    cr_sampler sampler = {.ref = refer(snapshot, plr, CR_ACCESS_READ), .sending = cr_sending_of(live)};
     const IvocVect *listed =
         plr->vptr == nrn.vtables.VecRecordDiscrete ? ((VecRecordDiscrete *)plr)->t_ : NULL;
     size_t done = NRN_VECTOR_SIZE(plr->y_);
     if (sampler.ref.owner == CR_REF_NONE || (listed && done >= NRN_VECTOR_SIZE(listed))) {
-        cr_leave_event(snapshot, live.item, "a record of a GLOBAL");
+        cr_leave_event(snapshot, live, "a record of a GLOBAL");
         return;
     }
     if (listed)
@@ -176,11 +176,11 @@ static void add_step_play(cr_snapshot *snapshot, cr_live_item live, VecPlayStep 
     size_t end = NRN_VECTOR_SIZE(source->base.y_), first = (size_t)source->current_index_;
     if (source->t_ && NRN_VECTOR_SIZE(source->t_) < end)
         end = NRN_VECTOR_SIZE(source->t_);
-    cr_play play = {.pending = true, .target.owner = CR_REF_NONE};
+    cr_play play = {.pending = true, .target.owner = CR_REF_NONE, .sending = cr_sending_of(live)};
     if (!source->si_ && first < end)
         play.target = refer(snapshot, &source->base, CR_ACCESS_WRITE);
     if (play.target.owner == CR_REF_NONE) {
-        cr_leave_event(snapshot, live.item,
+        cr_leave_event(snapshot, live,
                        "a Vector.play into a statement, a GLOBAL, a delay, a threshold, the geometry or a "
                        "played Vector");
         return;
@@ -203,7 +203,8 @@ static cr_status add_continuous_play(cr_snapshot *snapshot, VecPlayContinuous *s
                     .continuous = true,
                     .pending = live != NULL,
                     .count = (int32_t)count,
-                    .cursor = source->ubound_index_};
+                    .cursor = source->ubound_index_,
+                    .sending = live ? cr_sending_of(*live) : (cr_sending){0}};
     if (source->si_ || play.target.owner == CR_REF_NONE)
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
                             "%s plays continuously into a statement, a GLOBAL, a delay, a threshold, the "
@@ -251,8 +252,7 @@ static cr_status read_plays_and_samplers(cr_snapshot *snapshot, cr_error *err)
         cr_map_put(&pending, &snapshot->arena, (uintptr_t)plr, (int32_t)k);
         cr_note_played_vectors(snapshot, plr);
         if (plr->vptr != nrn.vtables.VecPlayContinuous && cr_reads_recorded(snapshot, plr))
-            cr_leave_event(snapshot, live.item,
-                           "a play or a record that reads a Vector which is being recorded");
+            cr_leave_event(snapshot, live, "a play or a record that reads a Vector which is being recorded");
         else if (plr->vptr == nrn.vtables.VecPlayStep)
             add_step_play(snapshot, live, (VecPlayStep *)plr);
         else if (plr->vptr != nrn.vtables.VecPlayContinuous && isfinite(snapshot->until))
@@ -292,9 +292,6 @@ static void write_play(const cr_play *play, const live_play_record *live)
     } else {
         ((VecPlayStep *)live->plr)->current_index_ = live->first + play->cursor;
     }
-    if (play->pending)
-        nrn.TQueue_insert(nrn.net_cvode_instance_event_queue(cr_neuron_thread(live->plr->ith_)),
-                          play->times[play->cursor], live->event);
 }
 
 /* Corrects the samples of t. A VecRecordDt records the time at which a sample was due. A VecRecordDiscrete
@@ -317,9 +314,15 @@ static void write_sampler(const cr_snapshot *snapshot, const cr_sampler *sampler
         restate_times(snapshot, sampler, live);
     for (int32_t k = 0; k < sampler->cursor; k++)
         nrn.vector_append(live->plr->y_, sampler->values[k]);
-    if (sampler->cursor < sampler->count)
-        nrn.TQueue_insert(nrn.net_cvode_instance_event_queue(cr_neuron_thread(0)),
-                          sampler->times[sampler->cursor], live->event);
+}
+
+PlayRecordEvent *cr_play_record_event(const cr_snapshot *snapshot, int32_t index, NrnThread **thread)
+{
+    int32_t sampler = index - snapshot->model->play_count;
+    const live_play_record *live = sampler < 0 ? &CR_ITEM(snapshot->live_plays, live_play_record, index)
+                                               : &CR_ITEM(snapshot->live_samplers, live_play_record, sampler);
+    *thread = cr_neuron_thread(sampler < 0 ? live->plr->ith_ : 0);
+    return live->event;
 }
 
 void cr_write_play_records(const cr_snapshot *snapshot)

@@ -23,7 +23,26 @@ typedef struct {
 typedef struct {
     TQItem *item;
     NrnThread *thread;
+    int32_t origin; /* these three are as in cr_event */
+    double sent;
+    const cr_lineage *lineage;
 } cr_live_item;
+
+/* An event that stays NEURON's to serve. It is queued again in its turn among the model's. */
+typedef struct {
+    cr_live_item live;
+    void *data;
+} cr_passed_event;
+
+/* What goes into NEURON's queues at writing. The event's `index` is that of the play record, plays first, or
+ * into the snapshot's `passed`. */
+typedef enum { CR_OUT_EVENT, CR_OUT_PLAY_RECORD, CR_OUT_PASSED } cr_outgoing_kind;
+
+typedef struct {
+    const cr_event *event;
+    cr_outgoing_kind kind;
+    bool binned;
+} cr_outgoing;
 
 struct cr_snapshot {
     cr_model *model;
@@ -50,15 +69,17 @@ struct cr_snapshot {
     double **weight_addresses; /* per connection */
     double *weights_read;      /* to find those that the run has changed */
     int32_t netcon_capacity;
+    bool has_processes;   /* among the sources */
     cr_map source_of_gid; /* external sources only */
     cr_list spikes;       /* of cr_spike: those to be recorded */
 
     /* event_queue.c */
     cr_list queue;  /* of cr_live_item: all that are pending, in order within each thread */
     cr_list taken;  /* of cr_live_item: those that the model has taken over */
+    cr_list passed; /* of cr_passed_event */
     cr_map indices; /* from a NetCon, weights or a PreSyn that an event names, to its (first) connection */
     cr_list patterns, events;
-    const cr_event **sorted_events;
+    cr_list outgoing; /* of cr_outgoing, in the order of writing */
 
     /* play_record.c */
     cr_list columns, plays, live_plays, samplers, live_samplers;
@@ -80,6 +101,11 @@ typedef struct {
     Datum spare_netsend; /* stands in for a missing netsend dparam; queued SelfEvents point to it */
     bool seed_imposed;   /* see cr_snapshot_set_script_index */
     uint32_t script_index;
+    struct {
+        cr_arena arena;
+        cr_list events;
+        double t;
+    } written; /* see event_order.c */
 
     /* The context of callbacks that take none: the visitors of a queue, and the handler of SIGABRT. */
     cr_snapshot *snapshot;
@@ -104,6 +130,7 @@ cr_status cr_read_netcons(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_verbatim_state(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_pointers(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_transfers(cr_snapshot *snapshot, cr_error *err);
+cr_status cr_order_queue(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_events(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_play_records(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_scalars(cr_snapshot *snapshot, cr_error *err);
@@ -143,7 +170,22 @@ void cr_write_verbatim_state(const cr_snapshot *snapshot);
 void cr_trim_records(const cr_snapshot *snapshot);
 
 /* Notes an event that stays in NEURON's queue and acts within a step. */
-void cr_leave_event(cr_snapshot *snapshot, const TQItem *item, const char *what);
+void cr_leave_event(cr_snapshot *snapshot, cr_live_item live, const char *what);
+
+/* Keep the order of the events that go into the queues for the next snapshot. `subject` is the item's data,
+ * or a self event's target. */
+void cr_forget_written_events(void);
+void cr_remember_written(const cr_snapshot *snapshot, const NrnThread *thread, const void *subject,
+                         const cr_event *event);
+
+/* The event of a play or sampler, plays first, and the thread in whose queue it belongs. */
+PlayRecordEvent *cr_play_record_event(const cr_snapshot *snapshot, int32_t index, NrnThread **thread);
+
+static inline cr_sending cr_sending_of(cr_live_item live)
+{
+    return (cr_sending){live.sent,
+                        live.lineage ? *live.lineage : (cr_lineage){.origin = (uint32_t)live.origin}};
+}
 
 /* A reference to the double at `address`, which becomes a scalar if it lies outside the cells. The owner is
  * CR_REF_NONE if the engine cannot give such access to it: a GLOBAL, say. */

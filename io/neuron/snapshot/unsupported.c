@@ -70,6 +70,8 @@ static const char *find_unsupported(void)
         return "fclamp (the forerunner of SEClamp)";
     if (*nrn.nrn_use_selfqueue_)
         return "the self queue (the second argument of CVode.queue_mode)";
+    if ((*nrn.net_cvode_instance)->vec_event_store_)
+        return "CVode.store_events";
     if (*nrn.nrn_netrec_state_adjust)
         return "nrn_netrec_state_adjust";
     return NULL;
@@ -77,6 +79,8 @@ static const char *find_unsupported(void)
 
 cr_status cr_check_features(cr_error *err)
 {
+    if ((*nrn.net_cvode_instance)->psl_ != nrn.net_cvode_instance_psl())
+        return cr_neuron_mismatch(err, "CVode");
     const char *unsupported = find_unsupported();
     if (unsupported)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "the model uses %s, which corerun cannot run",

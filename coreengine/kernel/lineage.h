@@ -1,0 +1,124 @@
+/* The order of simultaneous events. NEURON serves them in the order in which they entered its queue. Of two
+ * events that were also sent at the same time, that is the order of the deliveries that sent them, and so on
+ * back. Tiles and ranks share no counter, so an event carries a summary of its ancestors instead:
+ *
+ *   root ---> delivery ---> delivery ---> delivery ---> the event
+ *   origin    delay, branch delay, branch delay, branch turn
+ *
+ * The latest generation whose delays differ decides, since the longer delay was sent first. If none does, the
+ * ancestors have always been simultaneous, and the origin decides, or else the earliest branch that differs.
+ * The summary has a fixed size, and what it forgets depends on the ancestors alone. */
+#ifndef CR_LINEAGE_H
+#define CR_LINEAGE_H
+
+#include "mechanisms/portable.h"
+
+/* These are part of the format of datasets. */
+enum { CR_DELAY_RUNS = 6, CR_EARLY_RUNS = 7, CR_LATE_WORDS = 5, CR_MAX_TURN = 7, CR_MAX_PLACE = 8191 };
+
+/* A branch says which of its parent's events an ancestor was, in 16 bits: its turn, then the place of its
+ * connection among those of the source. */
+typedef struct cr_lineage {
+    uint32_t origin;                 /* orders the roots; 0 if their order is unknown */
+    uint32_t repeats[CR_DELAY_RUNS]; /* of each of the delays; all 0 for a root */
+    uint32_t turn;                   /* how many sends came before it in the same delivery */
+    double delays[CR_DELAY_RUNS];    /* ms, the latest first */
+    uint32_t early[CR_EARLY_RUNS];   /* the first branches, each with its repeats in the low 16 bits */
+    uint32_t late[CR_LATE_WORDS];    /* the last branches, two to a word, the latest last */
+} cr_lineage;
+
+/* When an event or a spike was sent (ms), and by what. */
+typedef struct {
+    double sent;
+    cr_lineage lineage;
+} cr_sending;
+
+CR_FUNCTION bool cr_has_ancestors(const cr_lineage *lineage)
+{
+    return lineage->repeats[0] != 0;
+}
+
+CR_FUNCTION bool cr_is_known(const cr_sending *sending)
+{
+    return cr_has_ancestors(&sending->lineage) || sending->lineage.origin;
+}
+
+/* When a detector's spike counts as sent: after the events due at the start of its step, but before any that
+ * is about as late as the spike, whose time NEURON puts 1e-10 ms into the step. */
+CR_FUNCTION double cr_detected_at(double spike_time)
+{
+    return spike_time - 0.5e-10;
+}
+
+/* Turns an event's lineage into that of an event which its delivery sends. */
+CR_FUNCTION void cr_add_generation(cr_lineage *lineage, double delay, uint32_t place, uint32_t turn)
+{
+    uint32_t earlier_turn = lineage->turn < CR_MAX_TURN ? lineage->turn : (uint32_t)CR_MAX_TURN;
+    uint32_t branch = earlier_turn * (CR_MAX_PLACE + 1) + place;
+    lineage->turn = turn;
+
+    if (cr_has_ancestors(lineage) && lineage->delays[0] == delay) {
+        lineage->repeats[0] += lineage->repeats[0] < 0x7fffffff;
+    } else {
+        for (int k = CR_DELAY_RUNS - 1; k > 0; k--) {
+            lineage->delays[k] = lineage->delays[k - 1];
+            lineage->repeats[k] = lineage->repeats[k - 1];
+        }
+        lineage->delays[0] = delay;
+        lineage->repeats[0] = 1;
+    }
+
+    /* The last run never grows, so two lineages that part before it is filled differ from then on. */
+    if (!lineage->early[CR_EARLY_RUNS - 1]) {
+        int used = 0;
+        while (lineage->early[used])
+            used++;
+        if (used && lineage->early[used - 1] >> 16 == branch)
+            lineage->early[used - 1] += (lineage->early[used - 1] & 0xffff) < 0xffff;
+        else
+            lineage->early[used] = branch << 16 | 1;
+    }
+
+    for (int k = 0; k < CR_LATE_WORDS; k++)
+        lineage->late[k] =
+            lineage->late[k] << 16 | (k + 1 < CR_LATE_WORDS ? lineage->late[k + 1] >> 16 : branch);
+}
+
+/* The delay of a run. Before the root, and beyond what is remembered, it is endless. */
+CR_FUNCTION double cr_run_delay(const cr_lineage *lineage, int run)
+{
+    return run < CR_DELAY_RUNS && lineage->repeats[run] ? lineage->delays[run] : 1e308;
+}
+
+CR_FUNCTION int32_t cr_run_branch(const cr_lineage *lineage, int run)
+{
+    return run < CR_EARLY_RUNS && lineage->early[run] ? (int32_t)(lineage->early[run] >> 16) : -1;
+}
+
+/* Orders two events that were sent at the same time: negative if `a` was first, 0 if that is unknown. Where
+ * one run is shorter, the next run's value meets the other's. */
+CR_FUNCTION int cr_lineage_compare(const cr_lineage *a, const cr_lineage *b)
+{
+    for (int k = 0; k < CR_DELAY_RUNS; k++) {
+        bool same = cr_run_delay(a, k) == cr_run_delay(b, k);
+        double of_a = cr_run_delay(a, k + (same && a->repeats[k] < b->repeats[k]));
+        double of_b = cr_run_delay(b, k + (same && b->repeats[k] < a->repeats[k]));
+        if (of_a != of_b)
+            return of_a > of_b ? -1 : 1;
+    }
+    if (a->origin != b->origin)
+        return a->origin < b->origin ? -1 : 1;
+    for (int k = 0; k < CR_EARLY_RUNS; k++) {
+        bool same = cr_run_branch(a, k) == cr_run_branch(b, k);
+        int32_t of_a = cr_run_branch(a, k + (same && a->early[k] < b->early[k]));
+        int32_t of_b = cr_run_branch(b, k + (same && b->early[k] < a->early[k]));
+        if (of_a != of_b)
+            return of_a < of_b ? -1 : 1;
+    }
+    for (int k = 0; k < CR_LATE_WORDS; k++)
+        if (a->late[k] != b->late[k])
+            return a->late[k] < b->late[k] ? -1 : 1;
+    return (a->turn > b->turn) - (a->turn < b->turn);
+}
+
+#endif

@@ -1,0 +1,195 @@
+/* The order of simultaneous events, to and from NEURON's queues. A queue holds its events in order, but says
+ * nothing of their order against another thread's or rank's. So what a snapshot wrote is remembered, and the
+ * next one takes the lineages over if it finds the queues as they were left. */
+#include "io/neuron/snapshot/snapshot_impl.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct {
+    const void *subject; /* see subject_of */
+    int thread;
+    int32_t origin;
+    double time, sent;
+    const cr_lineage *lineage;
+} written_event;
+
+/* What tells an event from others at its time. NULL for the kinds that a snapshot does not queue in order. */
+static const void *subject_of(const cr_snapshot *snapshot, const TQItem *item)
+{
+    nrn_vptr vptr = *item->data_;
+    if (vptr == nrn.vtables.HocEvent || vptr == nrn.vtables.NetParEvent)
+        return NULL;
+    if (vptr != nrn.vtables.SelfEvent)
+        return item->data_;
+    const Point_process *target = ((const SelfEvent *)item->data_)->target_;
+    int32_t mechanism, instance;
+    return cr_find_point(snapshot, target, &mechanism, &instance) ? target : NULL;
+}
+
+/* False, and the items' orders are spoilt, unless the queues hold just what was written. */
+static bool recall(cr_snapshot *snapshot)
+{
+    const cr_list *written = &cr_process.written.events;
+    if (!written->count || cr_process.written.t != snapshot->model->t)
+        return false;
+    size_t next = 0, found = 0;
+    for (size_t k = 0; k < snapshot->queue.count; k++) {
+        cr_live_item *live = &CR_ITEM(snapshot->queue, cr_live_item, k);
+        const void *subject = subject_of(snapshot, live->item);
+        next = k && live->thread == live[-1].thread ? next : 0;
+        live->sent = fmin(snapshot->model->t, live->item->t_);
+        if (!subject)
+            continue;
+        while (next < written->count &&
+               cr_neuron_thread(CR_ITEM(*written, written_event, next).thread) != live->thread)
+            next++;
+        const written_event *event = next < written->count ? &CR_ITEM(*written, written_event, next++) : NULL;
+        if (!event || event->subject != subject || event->time != live->item->t_)
+            return false;
+        live->sent = event->sent;
+        live->origin = event->origin;
+        if (event->lineage)
+            live->lineage = cr_arena_copy(&snapshot->model->arena, event->lineage, 1, sizeof *event->lineage);
+        found++;
+    }
+    return found == written->count;
+}
+
+/* The origin of the source that a self event's target is, or 0. */
+static int32_t origin_of_target(const cr_snapshot *snapshot, const cr_map *origins, const TQItem *item)
+{
+    int32_t mechanism, instance;
+    if (*item->data_ != nrn.vtables.SelfEvent ||
+        !cr_find_point(snapshot, ((const SelfEvent *)item->data_)->target_, &mechanism, &instance))
+        return 0;
+    const int32_t *origin = cr_map_find(origins, (int64_t)mechanism << 32 | instance);
+    return origin ? *origin : 0;
+}
+
+cr_status cr_order_queue(cr_snapshot *snapshot, cr_error *err)
+{
+    (void)err;
+    const cr_model *model = snapshot->model;
+    if (recall(snapshot))
+        return CR_OK;
+    cr_map origins = {0};
+    for (const cr_source *s = model->sources; s < model->sources + model->source_count; s++)
+        if (s->kind == CR_SOURCE_PROCESS)
+            cr_map_put(&origins, &snapshot->arena, (int64_t)s->ref.owner << 32 | s->ref.index, s->origin);
+    /* The events become roots, sent before all that is to come. Their origins rise along the queue, and as
+     * far as that allows are those of their targets, which mean the same on every thread and rank. */
+    for (size_t k = 0; k < snapshot->queue.count; k++) {
+        cr_live_item *live = &CR_ITEM(snapshot->queue, cr_live_item, k);
+        bool tied = k && live->thread == live[-1].thread && live->item->t_ == live[-1].item->t_;
+        int32_t least = tied ? live[-1].origin + 1 : 1,
+                own = origin_of_target(snapshot, &origins, live->item);
+        live->origin = own > least ? own : least;
+        live->lineage = NULL;
+        live->sent = fmin(model->t, live->item->t_) - 1;
+        if (model->bin_queue && live->item->cnt_ >= 0) /* a bin lists the latest first */
+            live->sent -= (double)k;
+    }
+    return CR_OK;
+}
+
+void cr_forget_written_events(void)
+{
+    cr_arena_release(&cr_process.written.arena);
+    cr_process.written.events = (cr_list){0};
+}
+
+void cr_remember_written(const cr_snapshot *snapshot, const NrnThread *thread, const void *subject,
+                         const cr_event *event)
+{
+    if (!snapshot->has_processes || snapshot->model->bin_queue) /* the queues then say all that is known */
+        return;
+    cr_arena *arena = &cr_process.written.arena;
+    const cr_lineage *lineage =
+        event->lineage ? cr_arena_copy(arena, event->lineage, 1, sizeof *lineage) : NULL;
+    CR_APPEND(&cr_process.written.events, arena, written_event,
+              {subject, thread->id, event->origin, event->time, event->sent, lineage});
+    cr_process.written.t = arena->refused ? NAN : snapshot->model->t;
+}
+
+/* The order in which two events were sent, as the engine has it. */
+static int by_sending(const cr_outgoing *left, const cr_outgoing *right)
+{
+    const cr_event *a = left->event, *b = right->event;
+    if (a->sent != b->sent)
+        return a->sent < b->sent ? -1 : 1;
+    if (!a->lineage != !b->lineage)
+        return a->lineage ? 1 : -1;
+    int order = a->lineage ? cr_lineage_compare(a->lineage, b->lineage) : a->origin - b->origin;
+    if (order)
+        return order;
+    if (left->kind != right->kind)
+        return (int)left->kind - (int)right->kind;
+    if (a->kind != b->kind)
+        return (int)a->kind - (int)b->kind;
+    if (a->kind == CR_EVENT_CONNECTION && a->index != b->index)
+        return a->index - b->index;
+    return (a > b) - (a < b);
+}
+
+/* Events enter a queue from the earliest on, since an earlier one would send the first to the back of its
+ * ties. They enter the bins as they were sent. */
+static int by_entry(const void *left, const void *right)
+{
+    const cr_outgoing *a = left, *b = right;
+    if (a->binned != b->binned)
+        return a->binned - b->binned;
+    if (!a->binned && a->event->time != b->event->time)
+        return a->event->time < b->event->time ? -1 : 1;
+    return by_sending(a, b);
+}
+
+static void add_outgoing(cr_snapshot *snapshot, cr_outgoing_kind kind, cr_event event)
+{
+    CR_APPEND(&snapshot->outgoing, &snapshot->arena, cr_outgoing,
+              {cr_arena_copy(&snapshot->arena, &event, 1, sizeof event), kind, false});
+}
+
+static void add_play_record(cr_snapshot *snapshot, int32_t index, double time, const cr_sending *sending)
+{
+    const cr_lineage *lineage = &sending->lineage;
+    add_outgoing(snapshot, CR_OUT_PLAY_RECORD,
+                 (cr_event){.index = index,
+                            .origin = (int32_t)lineage->origin,
+                            .time = time,
+                            .sent = sending->sent,
+                            .lineage = cr_has_ancestors(lineage) ? lineage : NULL});
+}
+
+cr_status cr_sort_events(cr_snapshot *snapshot, cr_error *err)
+{
+    const cr_model *model = snapshot->model;
+    snapshot->outgoing.count = 0;
+    for (const cr_event *e = model->events; e && e < model->events + model->event_count; e++)
+        CR_APPEND(&snapshot->outgoing, &snapshot->arena, cr_outgoing,
+                  {e, CR_OUT_EVENT, model->bin_queue && e->kind == CR_EVENT_CONNECTION});
+    for (int32_t k = 0; k < model->play_count; k++) {
+        const cr_play *play = &model->plays[k];
+        if (play->pending)
+            add_play_record(snapshot, k, play->times[play->cursor], &play->sending);
+    }
+    for (int32_t k = 0; k < model->sampler_count; k++) {
+        const cr_sampler *sampler = &model->samplers[k];
+        if (sampler->cursor < sampler->count)
+            add_play_record(snapshot, model->play_count + k, sampler->times[sampler->cursor],
+                            &sampler->sending);
+    }
+    for (size_t k = 0; k < snapshot->passed.count; k++) {
+        const cr_live_item *live = &CR_ITEM(snapshot->passed, cr_passed_event, k).live;
+        add_outgoing(snapshot, CR_OUT_PASSED,
+                     (cr_event){.index = (int32_t)k,
+                                .origin = live->origin,
+                                .time = live->item->t_,
+                                .sent = live->sent,
+                                .lineage = live->lineage});
+    }
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    if (snapshot->outgoing.count)
+        qsort(snapshot->outgoing.items, snapshot->outgoing.count, sizeof(cr_outgoing), by_entry);
+    return CR_OK;
+}
