@@ -114,3 +114,12 @@ void cr_warn_of_shared_stream(const char *mechanism);
 
 /* Translates the MOD text and compiles all its code for `device`, which need not be present. */
 cr_status cr_mechanism_check(const char *mod_text, const char *mod_path, cr_device device, cr_error *err);
+
+/* A mechanism's loops in a step on the CPU. */
+typedef struct {
+    int count, scalar_count;
+    char text[2048]; /* a line for each that is not all vector code, with the reason */
+} cr_loop_report;
+
+/* Assumes that every RANGE variable differs between instances, and that nothing else points to one. */
+cr_status cr_mechanism_loops(const char *mod_text, const char *mod_path, cr_loop_report *out, cr_error *err);

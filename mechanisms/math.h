@@ -1,9 +1,9 @@
 /* The functions that MOD text can call, as cr_<name>.
  *
- * With CR_EXACT they are the C library's. Otherwise those that models call in every step are inline and free
- * of branches, so that loops vectorise and an instance gets the same bits in whichever lane it falls, or in
- * none. A vector library would not promise that. exp, log and pow are good to about 1 ulp, the others to 3.
- */
+ * With CR_EXACT they are the C library's. Otherwise those that models call in every step are our own, and on
+ * the CPU they are vector code, cr_vector_<name>. An instance gets the same bits in whichever lane it falls,
+ * or in none, which a vector library would not promise. exp, log and pow are good to about 1 ulp, the others
+ * to 3. */
 #ifndef CR_MATH_H
 #define CR_MATH_H
 
@@ -29,21 +29,9 @@ CR_FUNCTION double cr_fma(double a, double b, double c)
 #endif
 }
 
-/* condition ? a : b, by masks. A C compiler would turn ?: into branches, move code into them, and then often
- * fail to vectorise the loop. */
 CR_FUNCTION double cr_pick(bool condition, double a, double b)
 {
-#if CR_ON_GPU
     return condition ? a : b;
-#else
-    union {
-        double value;
-        uint64_t bits;
-    } first = {a}, second = {b};
-    uint64_t mask = -(uint64_t)condition;
-    first.bits = (first.bits & mask) | (second.bits & ~mask);
-    return first.value;
-#endif
 }
 
 /* a / b. The GPU's own division takes twice the instructions and a branch, to serve subnormal numbers. This
@@ -68,7 +56,7 @@ CR_FUNCTION double cr_divide(double a, double b)
 #define cr_floor floor
 #define cr_ceil ceil
 
-/* These are calls, which keep a loop from vectorising. */
+/* Vector code calls these lane by lane. */
 #define cr_fmod fmod
 #define cr_sin sin
 #define cr_cos cos
@@ -102,6 +90,29 @@ CR_FUNCTION double cr_exp(double x)
 #define cr_pow pow
 #else
 #include "mechanisms/math_log.h"
+
+/* Scalar code takes a lane of the vector functions. All but exp are outlined, which compiles faster. */
+#define CR_FROM_VECTOR(name)                                                                                 \
+    CR_OUTLINED __attribute__((const)) double cr_##name(double x)                                            \
+    {                                                                                                        \
+        return cr_vector_##name(CR_SPLAT(x))[0];                                                             \
+    }
+CR_FROM_VECTOR(expm1)
+CR_FROM_VECTOR(sinh)
+CR_FROM_VECTOR(cosh)
+CR_FROM_VECTOR(tanh)
+CR_FROM_VECTOR(log)
+CR_FROM_VECTOR(log10)
+
+CR_OUTLINED __attribute__((const)) double cr_pow(double x, double y)
+{
+    return cr_vector_pow(CR_SPLAT(x), CR_SPLAT(y))[0];
+}
+
+CR_FUNCTION double cr_exp(double x)
+{
+    return cr_vector_exp(CR_SPLAT(x))[0];
+}
 #endif
 
 #endif

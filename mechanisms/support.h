@@ -42,10 +42,12 @@ CR_FUNCTION double cr_at_time(double when, double t, double dt)
     return cr_pick(x <= t, cr_pick(x > t - dt, 1.0, 0.0), 0.0);
 }
 
+#define CR_LEAST_EXP 0x1.14f2b0fb9307fp-1010 /* e^-700 */
+
 /* e^-x from cr_exp(x), which is 0 below e^-700. */
 CR_FUNCTION double cr_exp_inverse(double power)
 {
-    return cr_divide(1.0, power + 0x1.14f2b0fb9307fp-1010);
+    return cr_divide(1.0, power + CR_LEAST_EXP);
 }
 
 /* x / (e^x - 1) */
@@ -54,13 +56,16 @@ CR_FUNCTION double cr_ghk_factor(double x)
     return cr_pick(fabs(x) < 1e-4, 1.0 - x / 2.0, x / (cr_exp(x) - 1.0));
 }
 
+#define CR_FARADAY (1.602176634e-19 * 6.02214076e23)   /* C/mol */
+#define CR_GAS_CONSTANT (1.380649e-23 * 6.02214076e23) /* J/(mol K) */
+#define CR_GHK_EXPONENT(v, valence, celsius)                                                                 \
+    ((valence) * (v) / (1000.0 * CR_GAS_CONSTANT * ((celsius) + 273.15) / CR_FARADAY))
+
 /* The Goldman-Hodgkin-Katz current in mA/cm2 per cm/s, from mV and mM. */
 CR_FUNCTION double cr_ghk(double v, double inner, double outer, double valence, double celsius)
 {
-    const double avogadro = 6.02214076e23;
-    const double faraday = 1.602176634e-19 * avogadro, gas_constant = 1.380649e-23 * avogadro;
-    double x = valence * v / (1000.0 * gas_constant * (celsius + 273.15) / faraday);
-    return 0.001 * valence * faraday * (inner * cr_ghk_factor(-x) - outer * cr_ghk_factor(x));
+    double x = CR_GHK_EXPONENT(v, valence, celsius);
+    return 0.001 * valence * CR_FARADAY * (inner * cr_ghk_factor(-x) - outer * cr_ghk_factor(x));
 }
 
 #define CR_SCOP_TWO_PI 6.2831853 /* as SCoP has it */

@@ -147,6 +147,19 @@ static void print_plain(nm_writer *writer, nmodl_entry entry)
         nm_line(writer, "return excess;");
 }
 
+static const nm_builtin *print_vector_form(nm_writer *writer, nmodl_entry which)
+{
+    nm_line(writer, "CR_FUNCTION void %s%s_vector(cr_instance *self, const cr_vector_nodes *nodes%s)",
+            writer->prefix, signatures[which].name,
+            which == NMODL_CURRENTS ? ", cr_vector_currents *out" : "");
+    nm_line(writer, "{");
+    writer->indent++;
+    const nm_builtin *by_lane = nm_print_vector_form(writer, which);
+    writer->indent--;
+    nm_line(writer, "}\n");
+    return by_lane;
+}
+
 static void print_entry(nm_writer *writer, nmodl_entry which)
 {
     nm_program *program = writer->program;
@@ -171,6 +184,9 @@ static void print_entry(nm_writer *writer, nmodl_entry which)
                            .pure = entry->graph_form && !entry->ordered,
                            .ordered = (entry->ordered || entry->prints) && which != NMODL_PREPARE,
                            .writes_v = entry->sets_voltage};
+    bool has_vector_form = program->request->vectors && program->code.entries[which].pure;
+    if (nm_is_step(which))
+        nm_explain_scalar(program, which, has_vector_form ? print_vector_form(writer, which) : NULL);
 }
 
 static void print_includes(nm_writer *writer)
@@ -178,6 +194,8 @@ static void print_includes(nm_writer *writer)
     const nm_program *program = writer->program;
     bool has_streams = writer->module->randoms.count || program->builtins >> BI_SCOP & 1;
     nm_line(writer, "#include \"mechanisms/support.h\"");
+    if (program->request->vectors && !program->request->exact)
+        nm_line(writer, "#include \"mechanisms/vector_support.h\"");
     if (has_streams)
         nm_line(writer, "#include \"mechanisms/random.h\"");
     if (program->solves_densely)

@@ -163,9 +163,12 @@ typedef struct {
     bool initial;          /* also emit the entries of initialisation */
     bool second_order;     /* NEURON's secondorder is not 0 */
     bool defers;           /* the caller runs states_rest, so `states` may defer instances to it */
+    bool vectors;          /* also emit the vector form of each pure entry, for the CPU */
 } nmodl_request;
 
-/* Entries. Each is `CR_FUNCTION void PREFIX<name>(cr_instance *self)` unless it shows otherwise. */
+/* Entries. Each is `CR_FUNCTION void PREFIX<name>(cr_instance *self)` unless it shows otherwise. Its
+ * vector form is PREFIX<name>_vector(self, const cr_vector_nodes *nodes), with a cr_vector_currents for a
+ * cr_currents; see mechanisms/vector_support.h. */
 typedef enum {
     NMODL_PREPARE,           /* prepare(self, double *constants): once, on the first instance, after the
                                 engine has stored the variables; adds hoisted constants and TABLEs */
@@ -198,6 +201,9 @@ typedef struct {
                      run in vector lanes, padding included */
     bool ordered; /* instances affect each other, by a carried GLOBAL or printf: run them in NEURON's order */
     bool writes_v; /* calls cr_set_voltage */
+    /* Of an entry of a step: why it is not pure; or if it is, what part of it is scalar all the same, or "".
+     */
+    char why_scalar[160];
 } nmodl_entry_info;
 
 typedef enum {

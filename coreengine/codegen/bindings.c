@@ -33,22 +33,24 @@ bool cr_binding_has_pointers(const cr_binding *binding)
     return false;
 }
 
-/* Through a POINTER, or by sharing a node, instances can reach the same number. */
-static bool instances_collide(const cr_binding *binding, nmodl_entry entry)
+const char *cr_binding_collision(const cr_binding *binding, nmodl_entry entry)
 {
     const nmodl_info *info = binding->info;
+    if (binding->reads_peers)
+        return "a POINTER leads to what other instances write";
     for (int p = 0; p < info->pointer_count; p++)
         if (info->pointers[p].written && !info->pointers[p].opaque)
-            return true;
+            return "instances write through a POINTER";
     for (int k = 0; k < info->ion_count && info->kind == NMODL_POINT; k++)
         if (info->ions[k].writes & ~(unsigned)NMODL_CURRENT)
-            return true;
-    return info->kind == NMODL_POINT && binding->code.entries[entry].writes_v;
+            return "instances on one node write the same ion";
+    bool writes_v = info->kind == NMODL_POINT && binding->code.entries[entry].writes_v;
+    return writes_v ? "instances on one node write its voltage" : NULL;
 }
 
 bool cr_binding_is_ordered(const cr_binding *binding, nmodl_entry entry)
 {
-    return binding->code.entries[entry].ordered || binding->reads_peers || instances_collide(binding, entry);
+    return binding->code.entries[entry].ordered || cr_binding_collision(binding, entry);
 }
 
 static cr_binding *find_previous(cr_bindings *previous, const char *text)
@@ -238,7 +240,8 @@ static cr_status emit(int32_t m, cr_binding_mode mode, cr_binding *earlier, cr_b
                              .exact = mode.exact,
                              .initial = mode.initial,
                              .second_order = mode.second_order,
-                             .defers = true};
+                             .defers = true,
+                             .vectors = !mode.on_gpu && !mode.initial};
     nmodl_error cause;
     nmodl_status status = nmodl_emit(binding->module, &request, &binding->code, &cause);
     return status == NMODL_OK ? CR_OK : cr_translation_failure(status, &cause, err);

@@ -8,6 +8,8 @@
 #include "coreengine/model/tables.h"
 #include "mechanisms/instance.h"
 
+#include <stdio.h>
+
 enum { CR_ION_CONSTANTS = 3 };
 
 typedef struct {
@@ -64,6 +66,13 @@ int32_t cr_binding_column(const cr_binding *binding, const char *field);
 
 /* Whether instances must take their turns in NEURON's order for this entry. */
 bool cr_binding_is_ordered(const cr_binding *binding, nmodl_entry entry);
+
+/* How instances can reach the same number, through a POINTER or by sharing a node; NULL if they cannot. */
+const char *cr_binding_collision(const cr_binding *binding, nmodl_entry entry);
+
+/* Prints a line for each loop of a step that is not all vector code on the CPU, with the reason. Returns
+ * the number of loops that stay scalar, and adds that of all loops to *count. */
+int cr_binding_describe_loops(const cr_binding *binding, FILE *out, int *count);
 
 /* Whether it has a POINTER to a number, as opposed to a VERBATIM object. */
 bool cr_binding_has_pointers(const cr_binding *binding);

@@ -18,19 +18,18 @@ typedef struct {
 static const struct {
     const char *name;
     nmodl_entry entry;
-    bool every_step;
-} loops[] = {{"prepare_instance", NMODL_PREPARE_INSTANCE, false},
-             {"before_initial", NMODL_BEFORE_INITIAL, false},
-             {"initial", NMODL_INITIAL, false},
-             {"receive_initial", NMODL_RECEIVE_INITIAL, false},
-             {"after_initial", NMODL_AFTER_INITIAL, false},
-             {"watch", NMODL_WATCH, false},
-             {"before_breakpoint", NMODL_BEFORE_BREAKPOINT, true},
-             {"currents", NMODL_CURRENTS, true},
-             {"states", NMODL_STATES, true},
-             {"states_rest", NMODL_STATES_REST, true},
-             {"after_solve", NMODL_AFTER_SOLVE, true},
-             {"before_step", NMODL_BEFORE_STEP, true}};
+} loops[] = {{"prepare_instance", NMODL_PREPARE_INSTANCE},
+             {"before_initial", NMODL_BEFORE_INITIAL},
+             {"initial", NMODL_INITIAL},
+             {"receive_initial", NMODL_RECEIVE_INITIAL},
+             {"after_initial", NMODL_AFTER_INITIAL},
+             {"watch", NMODL_WATCH},
+             {"before_breakpoint", NMODL_BEFORE_BREAKPOINT},
+             {"currents", NMODL_CURRENTS},
+             {"states", NMODL_STATES},
+             {"states_rest", NMODL_STATES_REST},
+             {"after_solve", NMODL_AFTER_SOLVE},
+             {"before_step", NMODL_BEFORE_STEP}};
 
 enum { LOOP_COUNT = sizeof loops / sizeof *loops };
 
@@ -106,6 +105,8 @@ static void write_switches(const writer *w)
     fputs("#include \"coreengine/kernel/diffusion.h\"\n#include \"coreengine/kernel/ions.h\"\n"
           "#include \"coreengine/kernel/loops.h\"\n",
           w->out);
+    if (w->shape.solver == CR_SOLVER_VECTOR)
+        fputs("#include \"coreengine/kernel/vector_loops.h\"\n", w->out);
 }
 
 static void write_frame(const writer *w, int32_t m)
@@ -144,7 +145,7 @@ static void write_frame(const writer *w, int32_t m)
 
 static bool buffers_currents(const writer *w, const cr_binding *binding)
 {
-    return binding->info->kind == NMODL_POINT && !w->bindings->mode.exact &&
+    return binding->info->kind == NMODL_POINT && w->shape.lanes &&
            !cr_binding_is_ordered(binding, NMODL_CURRENTS);
 }
 
@@ -198,12 +199,44 @@ static bool is_exposed(const writer *w, const cr_binding *binding, nmodl_entry e
            binding->code.entries[entry].writes_v || (info->kind == NMODL_POINT && info->ion_count);
 }
 
+static void write_vector_loop(const writer *w, int32_t m, nmodl_entry entry, const char *name)
+{
+    bool is_density = w->bindings->of[m].info->kind == NMODL_DENSITY;
+    bool over_sites = entry == NMODL_CURRENTS && !is_density;
+    FILE *out = w->out;
+    fprintf(out,
+            "\nCR_FUNCTION void run%d_%s_at(const cr_frame *frame, cr_offset index, cr_offset node, "
+            "const cr_vector_nodes *nodes%s)\n{\n    cr_instance self;\n    cr_select(frame, index, node, "
+            "&self);\n",
+            m, name, over_sites ? ", cr_vector_currents *out" : "");
+    if (entry == NMODL_CURRENTS && is_density)
+        fprintf(out,
+                "    cr_vector_currents out;\n    m%d_currents_vector(&self, nodes, &out);\n"
+                "    cr_add_vector_currents(frame, node, NULL, &out);\n",
+                m);
+    else
+        fprintf(out, "    m%d_%s_vector(&self, nodes%s);\n", m, name, over_sites ? ", out" : "");
+    fprintf(out,
+            "}\n\nCR_STEP_PART void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n"
+            "        return;\n    cr_frame frame = run%d_frame(c);\n"
+            "    CR_VECTORS_OVER_%s(c, &frame, run%d_%s_at)\n}\n",
+            m, name, m, m,
+            is_density   ? "RUNS"
+            : over_sites ? "SITES"
+                         : "POINTS",
+            m, name);
+}
+
 static void write_loop(const writer *w, int32_t m, int index)
 {
     const cr_binding *binding = &w->bindings->of[m];
     nmodl_entry entry = loops[index].entry;
     const char *name = loops[index].name;
     FILE *out = w->out;
+    if (!w->shape.lanes && !uses_list(w, binding, entry)) {
+        write_vector_loop(w, m, entry, name);
+        return;
+    }
     fprintf(out,
             "\nCR_FUNCTION void run%d_%s_at(const cr_frame *frame, cr_offset index, cr_offset node)\n{\n"
             "    cr_instance self;\n    cr_select(frame, index, node, &self);\n",
@@ -219,10 +252,7 @@ static void write_loop(const writer *w, int32_t m, int index)
             "return;\n"
             "    cr_frame frame = run%d_frame(c);\n%s",
             m, name, m, m, barrier);
-    if (loops[index].every_step && !w->shape.lanes && !uses_list(w, binding, entry))
-        fprintf(out, "    CR_SPECIALISED(%s, c, &frame, run%d_%s_at)\n", over, m, name);
-    else
-        fprintf(out, "    %s(c, &frame, run%d_%s_at)\n", over, m, name);
+    fprintf(out, "    %s(c, &frame, run%d_%s_at)\n", over, m, name);
     fputs(entry == NMODL_CURRENTS && buffers_currents(w, binding) ? "    cr_sum_sites(c, &frame);\n"
                                                                   : barrier,
           out);

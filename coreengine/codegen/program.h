@@ -5,7 +5,7 @@
 
 /* How the cable equation is solved; see kernel/solve.h. */
 typedef enum {
-    CR_SOLVER_VECTOR,      /* one CPU thread eliminates leaves, four at a time */
+    CR_SOLVER_VECTOR,      /* one CPU thread eliminates from the leaves, a chain in each vector lane */
     CR_SOLVER_CONTRACTION, /* the lanes of a GPU block contract the tree in rounds */
     CR_SOLVER_HINES        /* NEURON's Hines elimination, operation for operation */
 } cr_solver;

@@ -21,7 +21,9 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#define TARGET_OPTIONS "-march=native -mprefer-vector-width=512"
+/* Tuned for AMD's processors, GCC spills pointers into vector registers, and fetches them back in inner
+ * loops. */
+#define TARGET_OPTIONS "-march=native -mtune=skylake -mprefer-vector-width=512"
 #elif defined(__aarch64__) || defined(__powerpc64__)
 #define TARGET_OPTIONS "-mcpu=native"
 #else

@@ -19,6 +19,22 @@ CR_FUNCTION void cr_apply_nernst(double *ion, cr_offset stride, double factor, i
     ion[CR_EREV * stride] = (int)ion[CR_STYLE * stride] & style_bit ? erev : before;
 }
 
+#if !CR_LANES && !CR_HINES
+/* The same for CR_WIDTH nodes. */
+CR_FUNCTION void cr_apply_nernst_to_vector(double *ion, cr_offset stride, double factor, int style_bit)
+{
+    cr_vector inner = CR_VECTOR_AT(ion[CR_INNER * stride]);
+    cr_vector outer = CR_VECTOR_AT(ion[CR_OUTER * stride]);
+    cr_vector erev = factor * cr_vector_log(outer / inner);
+    erev = cr_vector_pick(outer <= 0.0, -1e6, erev);
+    erev = cr_vector_pick(inner <= 0.0, 1e6, erev);
+    erev = cr_vector_pick(CR_SPLAT(factor) == 0.0, 0.0, erev);
+    cr_vector_bits style = (cr_vector_bits)(CR_VECTOR_AT(ion[CR_STYLE * stride]) + 0x1p52); /* its low bits */
+    cr_mask applies = (cr_mask)(0 - (style >> __builtin_ctz(style_bit) & 1));
+    CR_VECTOR_AT(ion[CR_EREV * stride]) = cr_blend(applies, erev, CR_VECTOR_AT(ion[CR_EREV * stride]));
+}
+#endif
+
 CR_FUNCTION void cr_ion_begin_step(cr_context *c, int32_t mechanism, int32_t constants, bool live,
                                    bool nernst)
 {
@@ -31,8 +47,13 @@ CR_FUNCTION void cr_ion_begin_step(cr_context *c, int32_t mechanism, int32_t con
     }
     if (nernst) {
         double factor = CR_CONSTANTS(c)[constants + CR_NERNST_FACTOR];
+#if !CR_LANES && !CR_HINES
+        CR_EACH_VECTOR (k, stride)
+            cr_apply_nernst_to_vector(ion + k, stride, factor, CR_STYLE_NERNST_ALWAYS);
+#else
         CR_EACH_OWNED (c, k, range->first_node, stride)
             cr_apply_nernst(ion + k, stride, factor, CR_STYLE_NERNST_ALWAYS);
+#endif
     }
 }
 

@@ -26,9 +26,6 @@ enum { CR_VECTOR = 8 };
 
 enum { CR_WARP_LANES = 32 };
 
-/* The nodes that one CPU thread eliminates at once. */
-enum { CR_ROW = 4 };
-
 /* Names one double: an offset into the values or, if negative, the voltage of the tile's node -1 - offset. */
 typedef int64_t cr_value_offset;
 #define CR_OFFSET_TIME (-((int64_t)1 << 40))
@@ -42,18 +39,43 @@ typedef struct {
     int32_t instance, node;
 } cr_listed;
 
+/* The nodes that the CPU's solver eliminates at once. A node's place is twice its number. */
+typedef struct {
+    uint32_t places[CR_VECTOR];
+    int32_t column;
+    int16_t first_ending, count; /* lanes */
+} cr_row;
+
+/* What cr_tile.eliminations leads to for that solver. The tables lie in the header. */
+typedef struct {
+    int32_t rows, row_count, column_count;
+    int32_t parents; /* places: one for each chain, in the order in which they end */
+    int32_t roots;   /* places, padded with the first */
+} cr_rows;
+
 /* The point processes of one type at one node: from `first` up to the next site's. */
 typedef struct {
     int32_t first, node;
 } cr_site;
+
+/* On the CPU, CR_VECTOR sites side by side. A site's instances lie CR_VECTOR apart, so each has a vector
+ * lane:
+ *
+ *   first   | a0 b0 c0 d0 e0 f0 g0 h0 | a1 b1 c1 d1 e1 f1 .  .  | a2 b2 .  .  .  .  .  .  |
+ *
+ * Sites are sorted by falling size, and then by node. Of their cr_site, the kernels use nothing. */
+typedef struct {
+    int32_t first, consecutive; /* instance; whether the nodes follow each other */
+    int32_t nodes[CR_VECTOR], sizes[CR_VECTOR];
+} cr_site_group;
 
 /* One mechanism's instances in a tile. Tables that it has no use for are absent. */
 typedef struct {
     int32_t count, stride;     /* instances, without and with padding */
     int32_t data;              /* values: the columns */
     int32_t first_node;        /* an ion has an entry for each of `stride` nodes from here on */
-    int32_t runs, run_count;   /* cr_node_run, in the header */
-    int32_t nodes;             /* per point process, ascending */
+    int32_t runs, run_count;   /* cr_node_run, in the header; or cr_site_group, outside it */
+    int32_t nodes;             /* per point process; ascending on a GPU */
     int32_t sites, site_count; /* cr_site, with one more to end the last */
     int32_t site_scale;        /* replica-shared: 100 / area per site */
     int32_t listed;            /* cr_listed, in NEURON's order */

@@ -151,16 +151,6 @@ CR_FUNCTION int32_t cr_node_of(const cr_frame *frame, cr_offset index)
     if (CR_LANE(c) == 0)                                                                                     \
     CR_OVER_LIST(c, frame, visit, 0, 1)
 
-/* One copy of a vector loop for the last step and one for the others, which compute and store less. */
-#define CR_SPECIALISED(over, c, frame, visit)                                                                \
-    if ((frame)->first.is_last_step) {                                                                       \
-        (frame)->first.is_last_step = 1;                                                                     \
-        over(c, frame, visit)                                                                                \
-    } else {                                                                                                 \
-        (frame)->first.is_last_step = 0;                                                                     \
-        over(c, frame, visit)                                                                                \
-    }
-
 /* Currents. */
 
 CR_FUNCTION bool cr_carries(const cr_frame *frame, int k)

@@ -9,8 +9,8 @@
  * Nothing is subtracted, so the result is good to a few ulp however stiff the cable, and no axial currents
  * have to be summed beforehand.
  *
- * CR_SOLVER_VECTOR, for one CPU thread, eliminates leaves in rows of four that share a vector division, with
- * cells interleaved to hide its latency.
+ * CR_SOLVER_VECTOR, for one CPU thread, eliminates from the leaves with a chain of nodes in each vector lane;
+ * see vector_solve.h.
  *
  * CR_SOLVER_CONTRACTION, for lanes, contracts the tree: a round also eliminates nodes within chains, which
  * joins their two neighbours, and no two nodes of a round have a neighbour in common. A tree then takes a
@@ -53,6 +53,20 @@ typedef struct {
     cr_offset count;
 } cr_matrix;
 
+CR_FUNCTION cr_matrix cr_matrix_of(const cr_context *c)
+{
+    const cr_matrix m = {c->d,
+                         c->rhs,
+                         c->scratch,
+                         c->electrode,
+                         c->v,
+                         CR_DEVICE_STATE(c)->capacitive_factor,
+                         c->tile->node_count};
+    return m;
+}
+
+#if CR_HINES || CR_CONTRACTION
+
 CR_FUNCTION void cr_complete_row(cr_matrix m, cr_offset n, double cm, double scale, double conductance)
 {
     double slope = CR_HINES ? m.d[n] + m.factor * cm : cr_fma(m.factor, cm, m.d[n]);
@@ -64,14 +78,10 @@ CR_FUNCTION void cr_complete_row(cr_matrix m, cr_offset n, double cm, double sca
     double source = cr_fma(slope, m.v[n], m.rhs[n]) * scale;
     if (CR_HINES) {
         m.d[n] = slope;
-    } else if (CR_CONTRACTION) {
+    } else {
         m.scratch[n] = conductance;
         m.d[n] = shunt;
         m.rhs[n] = source;
-    } else {
-        m.scratch[2 * n] = shunt;
-        m.scratch[2 * n + 1] = source;
-        m.d[n] = m.rhs[n] = 0; /* cleared for the next step, while they are in the cache */
     }
 }
 
@@ -80,13 +90,7 @@ CR_STEP_PART void cr_add_capacitance(cr_context *c)
     const cr_tile *tile = c->tile;
     const double *cm = cr_opaque_pointer(CR_CAPACITANCES(c));
     const double *scale = cr_opaque_pointer(CR_REPLICA_SHARED_VALUES(c) + tile->scale);
-    const cr_matrix m = {c->d,
-                         c->rhs,
-                         c->scratch,
-                         c->electrode,
-                         c->v,
-                         CR_DEVICE_STATE(c)->capacitive_factor,
-                         tile->node_count};
+    const cr_matrix m = cr_matrix_of(c);
 #if CR_LANES
     enum { AT_ONCE = 4 }; /* nodes whose loads a lane has under way */
     const double *conductance = cr_opaque_pointer(CR_REPLICA_SHARED_VALUES(c) + tile->conductance);
@@ -114,6 +118,8 @@ CR_STEP_PART void cr_add_capacitance(cr_context *c)
 #endif
     cr_barrier(c);
 }
+
+#endif
 
 #if CR_HINES
 
@@ -269,55 +275,7 @@ CR_STEP_PART void cr_solve(cr_context *c)
 
 #else
 
-typedef double cr_pair __attribute__((vector_size(16), may_alias));
-typedef double cr_row __attribute__((vector_size(8 * CR_ROW), may_alias));
-
-/* Eliminates four leaves. The scratch holds each node's shunt and source side by side, and then a share and
- * an offset per elimination. Afterwards a node's voltage is offset + share * its parent's. */
-CR_FUNCTION void cr_eliminate_row(const cr_elimination *row, cr_pair *nodes, const cr_row *conductance,
-                                  cr_row *share, cr_row *offset)
-{
-    cr_pair a = nodes[row[0].node];
-    cr_pair b = nodes[row[1].node];
-    cr_pair c = nodes[row[2].node];
-    cr_pair d = nodes[row[3].node];
-    cr_row shunt = {a[0], b[0], c[0], d[0]};
-    cr_row source = {a[1], b[1], c[1], d[1]};
-    cr_row inverse = 1 / (shunt + *conductance);
-    cr_row to_parent = *conductance * inverse;
-    *share = to_parent;
-    *offset = source * inverse;
-    nodes[row[0].parent] += to_parent[0] * a;
-    nodes[row[1].parent] += to_parent[1] * b;
-    nodes[row[2].parent] += to_parent[2] * c;
-    nodes[row[3].parent] += to_parent[3] * d;
-}
-
-/* Vector: eliminates row by row, then substitutes back. Leaves the new voltage in v, or in rhs if the old one
- * is still needed. */
-CR_STEP_PART void cr_solve(cr_context *c)
-{
-    const cr_elimination *list = CR_HEADER(c, cr_elimination, c->tile->eliminations);
-    const double *g = CR_REPLICA_SHARED_VALUES(c) + c->tile->conductance;
-    int64_t count = CR_HEADER(c, int32_t, c->tile->rounds)[c->tile->round_count];
-    cr_pair *nodes = (cr_pair *)c->scratch;
-    double *share = c->scratch + 2 * (int64_t)c->tile->node_count;
-    double *offset = share + count;
-    double *out = cr_needs_change(c) ? c->rhs : c->v;
-    for (int64_t k = 0; k < count; k += CR_ROW)
-        cr_eliminate_row(list + k, nodes, (const cr_row *)(g + k), (cr_row *)(share + k),
-                         (cr_row *)(offset + k));
-    for (int64_t k = count; k < count + c->tile->root_count; k++) {
-        int32_t root = list[k].node;
-        out[root] = nodes[root][1] / nodes[root][0];
-        cr_check_root(c, root, out[root]);
-    }
-    for (int64_t k = count - CR_ROW; k >= 0; k -= CR_ROW) {
-        CR_UNROLLED
-        for (int64_t j = CR_ROW - 1; j >= 0; j--)
-            out[list[k + j].node] = cr_fma(share[k + j], out[list[k + j].parent], offset[k + j]);
-    }
-}
+#include "coreengine/kernel/vector_solve.h"
 
 #endif
 

@@ -47,6 +47,12 @@ typedef struct {
  * memory. */
 void *cr_builder_table(cr_builder *b, int32_t *offset, size_t count, size_t size);
 
+/* A table of the present tile, valid as long. */
+static inline void *cr_builder_table_at(const cr_builder *b, int32_t offset)
+{
+    return b->plan->tables + b->plan->tile_tables[b->index] + offset;
+}
+
 /* Reserve `count` doubles, and return the offset of the first. */
 int32_t cr_builder_values(cr_builder *b, int64_t count);
 int32_t cr_builder_replica_shared(cr_builder *b, int64_t count); /* in the values if there are no replicas */
@@ -56,11 +62,17 @@ bool cr_classes_make(const cr_model *model, cr_arena *arena, cr_classes *out);
 /* Numbers the tile's nodes and adds the solver's tables. */
 void cr_build_nodes(cr_builder *b);
 
+/* Adds the tables of the CPU's solver, and returns its number of conductances. */
+int32_t cr_build_solver_rows(cr_builder *b, const int32_t *nodes);
+
 /* Adds the runs of a density mechanism, which belong to the header. */
 void cr_build_runs(cr_builder *b, int32_t mechanism);
 
 /* Numbers a mechanism's instances and gives them their columns. */
 void cr_build_range(cr_builder *b, int32_t mechanism);
+
+/* Numbers a point process's instances for the CPU, and adds its sites. */
+void cr_build_site_groups(cr_builder *b, int32_t mechanism);
 
 /* Adds a mechanism's tables of queues, POINTERs and connections, once all instances are numbered. */
 void cr_build_links(cr_builder *b, int32_t mechanism);

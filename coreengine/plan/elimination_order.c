@@ -31,16 +31,18 @@ void cr_order_for_hines(const int32_t *parent, int32_t count, cr_elimination_ord
     add_roots(parent, count, out);
 }
 
-/* Each node keeps the exclusive or of its remaining neighbours, which for a leaf is its one neighbour. */
-void cr_order_for_vector(const int32_t *parent, int32_t count, cr_elimination_order *out)
+/* Takes leaves off the trees, layer by layer, until their centres are left. It gives each node its neighbour
+ * towards the centre, or -1, and the child that it lost last, or -1. A node keeps the exclusive or of its
+ * remaining neighbours, which for a leaf is its one neighbour. `work` has three ints a node. */
+static void root_at_centres(const int32_t *parent, int32_t count, int32_t *new_parent, int32_t *last_child,
+                            int32_t *work)
 {
-    int32_t *degree = out->work;
+    int32_t *degree = work;
     int32_t *neighbours = degree + count;
     int32_t *leaves = neighbours + count;
-    int32_t *new_parent = leaves + count;
-    memset(out->work, 0, 2 * (size_t)count * sizeof *out->work);
+    memset(work, 0, 2 * (size_t)count * sizeof *work);
     for (int32_t n = 0; n < count; n++) {
-        new_parent[n] = -1;
+        new_parent[n] = last_child[n] = -1;
         if (parent[n] < 0)
             continue;
         degree[n]++;
@@ -52,18 +54,42 @@ void cr_order_for_vector(const int32_t *parent, int32_t count, cr_elimination_or
     for (int32_t n = 0; n < count; n++)
         if (degree[n] == 1)
             leaves[leaf_count++] = n;
-    int32_t end = 0;
     for (int32_t k = 0; k < leaf_count; k++) {
         int32_t n = leaves[k];
         if (degree[n] == 0)
             continue;
         int32_t next = new_parent[n] = neighbours[n];
-        out->eliminations[end++] = (cr_eliminated_node){n, next, n};
+        last_child[next] = n;
         neighbours[next] ^= n;
         if (--degree[next] == 1)
             leaves[leaf_count++] = next;
     }
-    one_round(end, out);
+}
+
+/* A chain rises from a leaf through the nodes of which it is the last child, and stops below the root. */
+void cr_order_for_vector(const int32_t *parent, int32_t count, cr_elimination_order *out)
+{
+    int32_t *new_parent = out->work;
+    int32_t *last_child = new_parent + count;
+    int32_t *length = last_child + count; /* per leaf: of its chain */
+    int32_t *longer = length + count;     /* per length: the chains that are longer */
+    root_at_centres(parent, count, new_parent, last_child, length);
+    memset(length, 0, 2 * (size_t)count * sizeof *length);
+    for (int32_t leaf = 0; leaf < count; leaf++) {
+        bool goes_on = last_child[leaf] < 0;
+        for (int32_t n = leaf; goes_on && new_parent[n] >= 0; n = new_parent[n]) {
+            longer[length[leaf]++]++;
+            goes_on = last_child[new_parent[n]] == n;
+        }
+    }
+    out->rounds[0] = 0;
+    for (out->round_count = 0; out->round_count < count && longer[out->round_count]; out->round_count++)
+        out->rounds[out->round_count + 1] = out->rounds[out->round_count] + longer[out->round_count];
+    for (int32_t leaf = 0; leaf < count; leaf++) {
+        int32_t column = length[leaf] ? longer[length[leaf]]++ : 0;
+        for (int32_t round = 0, n = leaf; round < length[leaf]; round++, n = new_parent[n])
+            out->eliminations[out->rounds[round] + column] = (cr_eliminated_node){n, new_parent[n], n};
+    }
     add_roots(new_parent, count, out);
 }
 

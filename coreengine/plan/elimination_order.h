@@ -23,7 +23,8 @@ typedef struct {
 /* NEURON's Hines order: from the last node to the first, as one round. */
 void cr_order_for_hines(const int32_t *parent, int32_t count, cr_elimination_order *out);
 
-/* Leaves first, layer by layer, as one round. It ends at each tree's centre, which becomes the root. */
+/* From the leaves to each tree's centre, which becomes the root, a round for each layer. A round's nodes are
+ * the parents of the first nodes of the round before, in the same order. */
 void cr_order_for_vector(const int32_t *parent, int32_t count, cr_elimination_order *out);
 
 /* Rounds of leaves and chain nodes, no two of which touch the same node. */

@@ -118,8 +118,10 @@ void cr_build_range(cr_builder *b, int32_t m)
         p.range->stride = (p.range->count + b->pad - 1) / b->pad * b->pad;
     if (kind == CR_ION)
         place_ion(b, &p, m);
-    if (kind == CR_POINT)
+    if (kind == CR_POINT && b->plan->request.lanes)
         place_points(b, &p);
+    else if (kind == CR_POINT)
+        cr_build_site_groups(b, m);
     for (int32_t k = 0; kind == CR_ARTIFICIAL && k < p.range->count; k++)
         p.placement->slot[p.instances[k]] = k;
     int64_t stride = p.range->stride;

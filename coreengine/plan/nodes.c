@@ -143,24 +143,6 @@ static void assign_slots(cr_builder *b, const int32_t *nodes, int32_t count)
         next[b->spans[s].class_index] = 0;
 }
 
-/* Gives each elimination its position in the table, and returns the table's length without the roots. In a
- * row of the vector solver no node may be the parent of another, so rows have gaps. */
-static int32_t position_eliminations(const cr_builder *b, int32_t count, int32_t *positions)
-{
-    const cr_eliminated_node *eliminations = b->order.eliminations;
-    int32_t non_roots = count - b->order.root_count;
-    int32_t length = 0;
-    for (int32_t k = 0; k < count; k++) {
-        bool new_row = k == non_roots;
-        for (int32_t back = 1; k < non_roots && back <= length % CR_ROW; back++)
-            new_row |= eliminations[k - back].parent == eliminations[k].node;
-        if (new_row && b->plan->request.solver == CR_SOLVER_VECTOR)
-            length = (length + CR_ROW - 1) / CR_ROW * CR_ROW;
-        positions[k] = length++;
-    }
-    return length - b->order.root_count;
-}
-
 static void set_slot(const cr_plan *plan, void *table, size_t index, int32_t slot)
 {
     if (plan->wide)
@@ -169,25 +151,16 @@ static void set_slot(const cr_plan *plan, void *table, size_t index, int32_t slo
         ((uint16_t *)table)[index] = (uint16_t)slot;
 }
 
-static void add_eliminations(cr_builder *b, const int32_t *nodes, int32_t count, const int32_t *positions,
-                             int32_t length)
+static void add_eliminations(cr_builder *b, const int32_t *nodes, int32_t count)
 {
     cr_plan *plan = b->plan;
     size_t width = plan->request.lanes ? 4 : 2;
-    size_t size = width * (size_t)(length + b->order.root_count);
-    void *table = cr_builder_table(b, &b->tile.eliminations, size, plan->wide ? 4 : 2);
-    for (size_t k = 0; table && plan->request.solver == CR_SOLVER_VECTOR && k < size; k++)
-        set_slot(plan, table, k,
-                 b->tile.node_count - 1 - (int32_t)(k % 2)); /* a gap eliminates a padding node */
+    void *table = cr_builder_table(b, &b->tile.eliminations, width * (size_t)count, plan->wide ? 4 : 2);
     for (int32_t k = 0; table && k < count; k++) {
         cr_eliminated_node elimination = b->order.eliminations[k];
         const int32_t ends[] = {elimination.node, elimination.parent, elimination.child};
         for (size_t e = 0; e < width && e < 3; e++)
-            set_slot(plan, table, width * (size_t)positions[k] + e, plan->node_slot[nodes[ends[e]]]);
-        if (plan->request.solver == CR_SOLVER_VECTOR && elimination.parent != elimination.node)
-            plan->edge_slot[nodes[b->parents[elimination.parent] == elimination.node ? elimination.parent
-                                                                                     : elimination.node]] =
-                positions[k];
+            set_slot(plan, table, width * (size_t)k + e, plan->node_slot[nodes[ends[e]]]);
     }
 }
 
@@ -198,9 +171,6 @@ void cr_build_nodes(cr_builder *b)
     cr_tile *tile = &b->tile;
     order_eliminations(b, nodes, count);
     assign_slots(b, nodes, count);
-    int32_t *positions = b->order.work;
-    int32_t length = position_eliminations(b, count, positions);
-    b->order.rounds[b->order.round_count] = length;
     tile->node_count += b->plan->request.solver == CR_SOLVER_VECTOR && count ? CR_VECTOR : 0;
     tile->round_count = b->order.round_count;
     tile->root_count = b->order.root_count;
@@ -210,7 +180,12 @@ void cr_build_nodes(cr_builder *b)
     int32_t *rounds = cr_builder_table(b, &tile->rounds, (size_t)tile->round_count + 1, sizeof *rounds);
     if (rounds)
         memcpy(rounds, b->order.rounds, ((size_t)tile->round_count + 1) * sizeof *rounds);
-    add_eliminations(b, nodes, count, positions, length);
+    tile->scratch_size = b->plan->request.lanes ? tile->node_count : 0;
+    int32_t conductances = tile->node_count;
+    if (b->plan->request.solver == CR_SOLVER_VECTOR)
+        conductances = cr_build_solver_rows(b, nodes);
+    else
+        add_eliminations(b, nodes, count);
 
     tile->v = cr_builder_values(b, tile->node_count);
     tile->cm =
@@ -218,11 +193,7 @@ void cr_build_nodes(cr_builder *b)
     tile->scale = cr_builder_replica_shared(b, tile->node_count);
     tile->area = cr_builder_replica_shared(b, tile->node_count);
     tile->i_cap = cr_builder_values(b, tile->node_count);
-    tile->conductance =
-        cr_builder_replica_shared(b, b->plan->request.solver == CR_SOLVER_VECTOR ? length : tile->node_count);
+    tile->conductance = cr_builder_replica_shared(b, conductances);
     tile->diam = b->model->nodes.diam ? cr_builder_replica_shared(b, tile->node_count) : tile->area;
     tile->i_membrane = b->model->nodes.i_membrane ? cr_builder_values(b, tile->node_count) : tile->i_cap;
-    tile->scratch_size = b->plan->request.solver == CR_SOLVER_VECTOR ? 2 * (tile->node_count + length)
-                         : b->plan->request.lanes                    ? tile->node_count
-                                                                     : 0;
 }

@@ -362,7 +362,7 @@ static cr_status make_room(cr_builder *b, cr_error *err)
         nodes = larger(nodes, cr_bucket_size(plan->nodes, tile));
     int64_t spans = nodes < b->classes.count ? nodes : b->classes.count;
     int64_t slots = nodes + (b->pad - 1) * spans + b->pad;
-    if (slots > INT32_MAX / 16)
+    if (slots > INT32_MAX / 32)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "%lld nodes are too many to be coupled within a step",
                             (long long)nodes);
     plan->wide = slots > MAX_NARROW_NODES;

@@ -320,6 +320,16 @@ cr_engine_stats cr_engine_statistics(const cr_engine *engine)
     return stats;
 }
 
+static void describe_loops(const cr_bindings *bindings, FILE *out)
+{
+    int count = 0;
+    int scalar_count = 0;
+    for (int32_t m = 0; m < bindings->count; m++)
+        if (bindings->of[m].module)
+            scalar_count += cr_binding_describe_loops(&bindings->of[m], out, &count);
+    fprintf(out, "vector code: %d of the mechanisms' %d loops\n", count - scalar_count, count);
+}
+
 void cr_engine_describe(const cr_engine *engine, FILE *out)
 {
     if (engine->readiness == CR_ENGINE_EMPTY)
@@ -343,5 +353,7 @@ void cr_engine_describe(const cr_engine *engine, FILE *out)
         if (engine->bindings.of[m].module)
             fprintf(out, " %s", engine->bindings.of[m].info->name);
     fputc('\n', out);
+    if (engine->plan.request.solver == CR_SOLVER_VECTOR)
+        describe_loops(&engine->bindings, out);
     engine->backend->describe(engine->backend, out);
 }

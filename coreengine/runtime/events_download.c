@@ -18,7 +18,7 @@ struct cr_events_download {
     const double *series;
     const cr_lineage *lineages;
     cr_buckets spikes_by_replica;
-    int32_t **instance_at; /* per mechanism: [first of the tile's bucket + slot] */
+    int32_t **instance_at; /* [tile * mechanisms + mechanism][slot] */
     int32_t *stack;
 
     double *values; /* the present replica's values; the events below are its too */
@@ -63,10 +63,8 @@ static void download_event(cr_events_download *self, int32_t tile, int32_t handl
         const double *movable =
             cr_movable_handle(self->engine, self->values, tile, queued->mechanism, queued->instance);
         event.mechanism = queued->mechanism;
-        event.instance =
-            self->instance_at[queued->mechanism]
-                             [self->engine->plan.placements[queued->mechanism].by_tile.first[tile] +
-                              queued->instance];
+        event.instance = self->instance_at[(size_t)tile * (size_t)self->engine->model->mechanism_count +
+                                           queued->mechanism][queued->instance];
         event.flag = queued->flag;
         event.movable = movable && *movable == handle;
     }
@@ -94,15 +92,20 @@ static void download_queue(cr_events_download *self, int32_t tile, const cr_queu
 static void index_instances(cr_events_download *self, cr_arena *scratch)
 {
     const cr_plan *plan = &self->engine->plan;
-    for (int32_t m = 0; self->instance_at && m < self->engine->model->mechanism_count; m++) {
+    size_t mechanisms = (size_t)self->engine->model->mechanism_count;
+    self->instance_at = CR_NEW(scratch, int32_t *, (size_t)plan->tile_count * mechanisms);
+    for (int32_t m = 0; self->instance_at && m < (int32_t)mechanisms; m++) {
         const cr_placement *placement = &plan->placements[m];
-        int32_t *instance_at =
-            placement->queue ? CR_NEW(scratch, int32_t, self->engine->model->mechanisms[m].count) : NULL;
-        self->instance_at[m] = instance_at;
-        for (int32_t tile = 0; instance_at && tile < plan->tile_count; tile++)
+        size_t slots = 0;
+        for (int32_t tile = 0; tile < plan->tile_count; tile++)
+            slots += (size_t)cr_plan_range(plan, tile, m)->stride;
+        int32_t *instance_at = placement->queue ? CR_NEW(scratch, int32_t, slots) : NULL;
+        for (int32_t tile = 0; instance_at && tile < plan->tile_count; tile++) {
+            self->instance_at[(size_t)tile * mechanisms + (size_t)m] = instance_at;
             for (int32_t k = placement->by_tile.first[tile]; k < placement->by_tile.first[tile + 1]; k++)
-                instance_at[placement->by_tile.first[tile] + placement->slot[placement->by_tile.items[k]]] =
-                    placement->by_tile.items[k];
+                instance_at[placement->slot[placement->by_tile.items[k]]] = placement->by_tile.items[k];
+            instance_at += cr_plan_range(plan, tile, m)->stride;
+        }
     }
 }
 
@@ -210,7 +213,6 @@ cr_status cr_events_download_begin(cr_engine *engine, cr_arena *scratch, cr_even
     self->spikes_by_replica =
         cr_buckets_make(scratch, replicas, (int32_t)pending_spike_count(engine), engine->replica_count);
     self->stack = CR_NEW(scratch, int32_t, engine->device_status.persistent_count);
-    self->instance_at = CR_NEW(scratch, int32_t *, engine->model->mechanism_count);
     self->events = CR_NEW(scratch, ordered_event, max);
     index_instances(self, scratch);
     return cr_arena_check(scratch, "the pending events", err);

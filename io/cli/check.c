@@ -21,10 +21,12 @@ typedef struct {
 typedef struct {
     cr_error cpu, gpu; /* CR_ERR_DEVICE for the GPU means that there is no NVRTC */
     bool is_ready;
+    cr_loop_report loops;
 } verdict;
 
 typedef struct {
     int on_cpu, on_gpu;
+    int with_loops, vectorised; /* mechanisms; the second have no scalar loop */
     cr_error no_gpu_compiler;
 } tally;
 
@@ -40,6 +42,8 @@ static void judge(const char *path, verdict *out)
                                   path, k + 1);
     if (status == CR_OK)
         status = cr_mechanism_check(text, path, CR_DEVICE_CPU, &out->cpu);
+    if (status == CR_OK)
+        status = cr_mechanism_loops(text, path, &out->loops, &out->cpu);
     out->cpu.status = status;
     if (status == CR_OK)
         out->gpu.status = cr_mechanism_check(text, path, CR_DEVICE_GPU, &out->gpu);
@@ -59,6 +63,9 @@ static void report(const char *path, const verdict *found, tally *counts)
     } else {
         printf("%s: runs on CPU only: %s\n", path, found->gpu.message);
     }
+    fputs(found->loops.text, stdout);
+    counts->with_loops += found->loops.count > 0;
+    counts->vectorised += found->loops.count && !found->loops.scalar_count;
     counts->on_cpu += found->cpu.status == CR_OK;
     fflush(stdout);
 }
@@ -159,6 +166,9 @@ static cr_status check_all(file_list *files, int threads, bool *passed, cr_error
     const tally counts = loop.counts;
     if (counts.no_gpu_compiler.status != CR_OK)
         printf("Nothing was compiled for a GPU: %s\n", counts.no_gpu_compiler.message);
+    if (counts.with_loops)
+        printf("Vector code on the CPU: %d of the %d mechanisms that compute in every step\n",
+               counts.vectorised, counts.with_loops);
     printf("%d file%s: %d for CPU, %d for GPU\n", count, count == 1 ? "" : "s", counts.on_cpu, counts.on_gpu);
     *passed = counts.on_gpu == count;
     return CR_OK;

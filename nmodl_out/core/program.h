@@ -30,6 +30,7 @@ typedef struct {
     bool sets_voltage, writes_ion;
     bool *calls;                      /* by lowered id */
     struct nm_graph_form *graph_form; /* NULL if it is printed statement by statement */
+    const nm_node *obstacle; /* what has no graph form, or defers instances; NULL if the entry is too large */
 } nm_entry;
 
 typedef struct {
@@ -83,6 +84,7 @@ const char *nm_spell(nm_writer *writer, const nm_node *node);
 const char *nm_spell_element(nm_writer *writer, const nm_node *variable); /* an lvalue */
 const char *nm_spell_routine(const nm_writer *writer, const nm_function *lowered);
 const char *nm_spell_operator(nm_node_kind kind);
+const char *nm_ion_column_name(const nm_symbol *symbol);
 const char *nm_spell_ion(nm_context *context, const nm_symbol *symbol);
 const char *nm_spell_member(nm_context *context, const nm_symbol *symbol); /* of the frame */
 const char *nm_spell_local(nm_context *context, const nm_symbol *symbol);
@@ -101,3 +103,8 @@ void nm_print_routines(nm_writer *writer, const bool *wanted);
 bool nm_hoists(const nm_program *program, nmodl_entry entry);
 void nm_print_hoisted(nm_writer *writer, nmodl_entry entry); /* of prepare or prepare_instance */
 void nm_print_graph_form(nm_writer *writer, nmodl_entry entry);
+const nm_builtin *nm_print_vector_form(nm_writer *writer,
+                                       nmodl_entry entry); /* one that it calls lane by lane */
+
+/* print/why_scalar.c */
+void nm_explain_scalar(nm_program *program, nmodl_entry entry, const nm_builtin *by_lane);

@@ -20,9 +20,10 @@ struct nm_value {
     int count;
     nm_value *in[NM_MAX_INPUTS];
     double number;
-    const void *detail;   /* the nm_builtin of a call, the nm_node of a table entry */
-    const char *spelling; /* of a load, and of a value once it is hoisted */
-    const char *name;     /* of the first variable that held it */
+    const void *detail;          /* the nm_builtin of a call, the nm_node of a table entry */
+    const char *spelling;        /* of a load, and of a value once it is hoisted */
+    const char *vector_spelling; /* the same in a vector form; NULL if all instances have one value */
+    const char *name;            /* of the first variable that held it */
     nm_level level;
     bool invariant; /* no step or event changes it */
     /* It depends on v, a STATE or an ion, so its rounding may change. Any other value may be the time of an
@@ -44,7 +45,7 @@ typedef struct nm_graph {
 } nm_graph;
 
 typedef struct {
-    const char *target; /* a C lvalue */
+    const char *target, *vector_target; /* C lvalues */
     nm_value *value;
 } nm_store;
 
@@ -74,3 +75,4 @@ nm_value *nm_differentiate_linear(nm_graph *graph, nm_value *value, const nm_val
 
 /* print/graph.c */
 void nm_plan_hoisting(nm_program *program);
+const char *nm_spell_vector_at(nm_context *context, const char *first); /* from the first instance's lvalue */

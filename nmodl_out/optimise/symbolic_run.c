@@ -31,6 +31,22 @@ static const char *spell_reg(const nm_symbolic_run *self, int reg)
     return symbol->kind == SY_OUTPUT ? symbol->name : nm_format(context, "self->%s", symbol->name);
 }
 
+/* How a vector form loads a register; NULL if all instances have one value. */
+static const char *spell_vector_reg(const nm_symbolic_run *self, int reg)
+{
+    const nm_symbol *symbol = self->owners[reg];
+    nm_context *context = self->program->context;
+    if (symbol->kind == SY_ION)
+        return nm_format(context, "cr_vector_ion(self, nodes, %d, %s)", symbol->ion,
+                         nm_ion_column_name(symbol));
+    if (symbol->kind == SY_INPUT)
+        return nm_format(context, "nodes->%s", symbol->name);
+    nmodl_storage storage =
+        symbol->kind == SY_VARIABLE ? self->program->code.locations[symbol->index].storage : NMODL_NOWHERE;
+    bool is_column = storage == NMODL_COLUMN || storage == NMODL_REPLICA_SHARED;
+    return is_column ? nm_spell_vector_at(context, spell_reg(self, reg)) : NULL;
+}
+
 static nm_value *load_variable(nm_symbolic_run *self, int reg)
 {
     const nm_symbol *symbol = self->owners[reg];
@@ -64,6 +80,7 @@ static nm_value *first_value(nm_symbolic_run *self, int reg)
     else
         return nm_literal(self->graph, 0.0);
     load->name = symbol->name;
+    load->vector_spelling = spell_vector_reg(self, reg);
     return self->loads[reg] = load;
 }
 
@@ -338,14 +355,22 @@ nm_value *nm_symbolic_eval(nm_symbolic_run *self, const nm_node *node)
     self->failed |= is_exhausted(self);
     if (!node || self->failed)
         return nm_literal(self->graph, 0.0);
-    return eval_node(self, node);
+    const nm_node *obstacle = self->obstacle;
+    const nm_value *deferred = self->deferred < 0 ? NULL : self->regs[self->deferred];
+    nm_value *value = eval_node(self, node);
+    bool defers = self->deferred >= 0 && self->regs[self->deferred] != deferred;
+    if ((self->failed || defers) && self->obstacle == obstacle) /* and no part of it did */
+        self->obstacle = node;
+    return value;
 }
 
-static void add_store(nm_symbolic_run *self, nm_list *stores, const char *target, nm_value *value)
+static void add_store(nm_symbolic_run *self, nm_list *stores, const char *target, bool is_output,
+                      nm_value *value)
 {
-    nm_store *store = NM_NEW(self->program->context, nm_store, 1);
-    *store = (nm_store){target, value};
-    nm_push(self->program->context, stores, store);
+    nm_context *context = self->program->context;
+    nm_store *store = NM_NEW(context, nm_store, 1);
+    *store = (nm_store){target, is_output ? target : nm_spell_vector_at(context, target), value};
+    nm_push(context, stores, store);
 }
 
 static void note_store(nm_symbolic_run *self, nm_graph_form *result, int reg, nm_value *deferred)
@@ -361,7 +386,8 @@ static void note_store(nm_symbolic_run *self, nm_graph_form *result, int reg, nm
     if (deferred)
         value = nm_choice(self->graph, deferred, first_value(self, reg), value);
     bool last_step = is_variable && program->variables[symbol->index].last_step_only;
-    add_store(self, last_step ? &result->last_step : &result->stores, spell_reg(self, reg), value);
+    add_store(self, last_step ? &result->last_step : &result->stores, spell_reg(self, reg),
+              symbol->kind == SY_OUTPUT, value);
 }
 
 static void run_entry(nm_symbolic_run *self, const nm_node *body, bool unshifted)
@@ -370,6 +396,7 @@ static void run_entry(nm_symbolic_run *self, const nm_node *body, bool unshifted
     self->steps = 0;
     self->max_values = self->graph->values.count + MAX_VALUES;
     self->failed = false;
+    self->obstacle = NULL;
     self->unshifted = unshifted;
     nm_symbolic_eval(self, body);
 }
@@ -385,8 +412,10 @@ static nm_value *run_deferring(nm_symbolic_run *self, const nm_entry *entry)
     self->deferred = -1;
     if (nm_is_literal(deferred, 0.0))
         return NULL;
-    self->failed |=
-        deferred->kind == ND_NUMBER || self->graph->values.count - first_value_id > MAX_VALUES_TWICE;
+    bool too_large = self->graph->values.count - first_value_id > MAX_VALUES_TWICE;
+    if (too_large && !self->failed && deferred->kind != ND_NUMBER)
+        self->obstacle = NULL;
+    self->failed |= deferred->kind == ND_NUMBER || too_large;
     return self->failed ? NULL : deferred;
 }
 
@@ -402,6 +431,7 @@ static void build_graph_form(nm_symbolic_run *self, nmodl_entry which)
         deferred = run_deferring(self, entry);
     else
         run_entry(self, entry->body, false);
+    entry->obstacle = is_exhausted(self) ? NULL : self->obstacle;
     if (self->failed)
         return;
     nm_graph_form *result = NM_NEW(program->context, nm_graph_form, 1);
@@ -411,7 +441,7 @@ static void build_graph_form(nm_symbolic_run *self, nmodl_entry which)
         program->entries[NMODL_STATES_REST] = *entry;
         program->deferred_column =
             nm_format(program->context, "CR_COLUMN(self, %d)", program->code.column_count++);
-        add_store(self, &result->stores, program->deferred_column, deferred);
+        add_store(self, &result->stores, program->deferred_column, false, deferred);
     }
     entry->graph_form = result;
     entry->prints = false;

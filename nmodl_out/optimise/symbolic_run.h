@@ -14,7 +14,8 @@ typedef struct {
     long steps;
     int max_values;
     bool failed;
-    int deferred; /* the register that is 1 for a deferred instance; -1 if none may be deferred */
+    const nm_node *obstacle; /* the last node that failed the run, or that deferred instances */
+    int deferred;            /* the register that is 1 for a deferred instance; -1 if none may be deferred */
 
     /* `currents` is first run with both of its evaluations at v, which shows the currents that are linear. */
     bool unshifted;

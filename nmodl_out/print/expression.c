@@ -37,10 +37,15 @@ const char *nm_spell_function(nm_writer *writer, const nm_function *function)
     return nm_format(writer->context, "%sf_%s", writer->prefix, function->name);
 }
 
-const char *nm_spell_ion(nm_context *context, const nm_symbol *symbol)
+const char *nm_ion_column_name(const nm_symbol *symbol)
 {
     static const char *const columns[] = {"CR_EREV", "CR_INNER", "CR_OUTER", "CR_CURRENT"};
-    return nm_format(context, "CR_ION(self, %d, %s)", symbol->ion, columns[symbol->ion_column]);
+    return columns[symbol->ion_column];
+}
+
+const char *nm_spell_ion(nm_context *context, const nm_symbol *symbol)
+{
+    return nm_format(context, "CR_ION(self, %d, %s)", symbol->ion, nm_ion_column_name(symbol));
 }
 
 /* A variable's name in the frame. The trailing underscore keeps NMODL's names apart from C's keywords and
@@ -139,8 +144,7 @@ const char *nm_spell_element(nm_writer *writer, const nm_node *variable)
     return nm_format(writer->context, "%s[%s]", nm_spell_symbol(writer, symbol), index);
 }
 
-/* A TABLE entry. The column's offset goes on the pointer, so all columns share one index, which a compiler
- * that emulates gathers unpacks only once. */
+/* A TABLE entry. The column's offset goes on the pointer, so all columns share one index. */
 const char *nm_spell_table(const nm_program *program, const nm_node *table, const char *row, bool filling)
 {
     int first = program->table_base + table->number;

@@ -1,5 +1,5 @@
-/* Prints graph forms as C without branches. It also chooses the values to hoist out of the step, and prints
- * those in `prepare` and `prepare_instance`. */
+/* Prints graph forms as C without branches, for one instance or for a vector of them. It also chooses the
+ * values to hoist out of the step, and prints those in `prepare` and `prepare_instance`. */
 #include "nmodl_out/optimise/graph.h"
 
 #include <string.h>
@@ -10,9 +10,11 @@ typedef struct {
     nm_writer *writer;
     const nm_graph *graph;
     nm_level level;     /* of the code being printed; a value hoisted to a lower level is loaded */
+    bool vector;        /* every value is a cr_vector */
     int *uses;          /* by id */
     const char **texts; /* by id, once printed */
     bool *compound;     /* by id: its text needs brackets as an operand */
+    const nm_builtin *by_lane;
 } printer;
 
 static bool is_comparison(const nm_value *value)
@@ -70,6 +72,11 @@ static void count_operands(int *uses, const nm_value *value)
         uses[operands[k]->id]++;
 }
 
+const char *nm_spell_vector_at(nm_context *context, const char *first)
+{
+    return nm_format(context, "CR_VECTOR_AT(%s)", first);
+}
+
 static void hoist(nm_program *program, nm_value *value)
 {
     nm_context *context = program->context;
@@ -80,6 +87,7 @@ static void hoist(nm_program *program, nm_value *value)
     } else {
         store->target = value->spelling =
             nm_format(context, "CR_COLUMN(self, %d)", program->code.column_count++);
+        value->vector_spelling = nm_spell_vector_at(context, value->spelling);
     }
     store->value = value;
     nm_push(context, &program->graph->hoisted[value->level], store);
@@ -120,25 +128,74 @@ static const char *operand(const printer *self, const nm_value *value)
     return self->compound[value->id] ? nm_format(self->writer->context, "(%s)", text) : text;
 }
 
+static const char *function_prefix(const printer *self)
+{
+    return self->vector ? "cr_vector_" : "cr_";
+}
+
+static const char *spell_uniform(const printer *self, const char *text)
+{
+    return self->vector ? nm_format(self->writer->context, "CR_SPLAT(%s)", text) : text;
+}
+
 static const char *spell_fused(const printer *self, const nm_value *value)
 {
     const nm_value *in[NM_MAX_INPUTS];
     operands_of(value, in);
     bool subtracts = value->kind == ND_SUBTRACT, product_is_second = fused_input(value) == 1;
     bool negates_product = subtracts && product_is_second, negates_term = subtracts && !product_is_second;
-    return nm_format(self->writer->context, "cr_fma(%s%s, %s, %s%s)", negates_product ? "-" : "",
+    return nm_format(self->writer->context, "%sfma(%s%s, %s, %s%s)", function_prefix(self),
+                     negates_product ? "-" : "",
                      negates_product ? operand(self, in[0]) : self->texts[in[0]->id], self->texts[in[1]->id],
                      negates_term ? "-" : "", negates_term ? operand(self, in[2]) : self->texts[in[2]->id]);
 }
 
+/* The vector form of a function, or NULL if it has none. */
+static const char *vector_name(const printer *self, const nm_builtin *function)
+{
+    static const char *const names[] = {"exp",         "expm1", "log",         "log10",    "pow",
+                                        "sqrt",        "fabs",  "floor",       "ceil",     "trunc",
+                                        "rint",        "sinh",  "cosh",        "tanh",     "at_time",
+                                        "exp_inverse", "ghk",   "table_clamp", "table_row"};
+    const char *name = function->c_name + (strncmp(function->c_name, "cr_", 3) == 0 ? 3 : 0);
+    for (size_t k = 0; k < sizeof names / sizeof *names; k++)
+        if (strcmp(names[k], name) == 0)
+            return nm_format(self->writer->context, "cr_vector_%s", name);
+    return NULL;
+}
+
+static bool is_called_by_lane(const printer *self, const nm_value *value)
+{
+    return self->vector && value->kind == ND_CALL && !is_loaded(value, self->level) &&
+           !vector_name(self, value->detail);
+}
+
 static const char *spell_call(const printer *self, const nm_value *call)
 {
+    const nm_builtin *function = call->detail;
+    bool by_lane = is_called_by_lane(self, call);
     nm_text text = {0};
-    nm_append(self->writer->context, &text, "%s(", ((const nm_builtin *)call->detail)->c_name);
+    nm_append(self->writer->context, &text, "%s(",
+              self->vector && !by_lane ? vector_name(self, function) : function->c_name);
     for (int k = 0; k < call->count; k++)
-        nm_append(self->writer->context, &text, "%s%s", self->texts[call->in[k]->id],
+        nm_append(self->writer->context, &text, by_lane ? "(%s)[k]%s" : "%s%s", self->texts[call->in[k]->id],
                   k + 1 < call->count ? ", " : ")");
     return text.data;
+}
+
+/* A TABLE's values lie at even places, each followed by its difference, and a vector form loads such pairs.
+ */
+static const char *spell_table(const printer *self, const nm_value *value)
+{
+    const nm_program *program = self->writer->program;
+    const nm_node *table = value->detail;
+    if (!value->count)
+        return spell_uniform(self, nm_spell_table(program, table, NULL, false));
+    if (!self->vector)
+        return nm_spell_table(program, table, operand(self, value->in[0]), false);
+    return nm_format(self->writer->context, "cr_vector_look_up(self->tables + %d, %d, %s).%s",
+                     program->table_base + table->number / 2 * 2, (int)table->value,
+                     self->texts[value->in[0]->id], table->number % 2 ? "second" : "first");
 }
 
 static const char *spell_value(const printer *self, const nm_value *value)
@@ -146,33 +203,34 @@ static const char *spell_value(const printer *self, const nm_value *value)
     nm_context *context = self->writer->context;
     nm_value *const *in = value->in;
     if (is_loaded(value, self->level))
-        return value->spelling;
+        return self->vector && value->vector_spelling ? value->vector_spelling
+                                                      : spell_uniform(self, value->spelling);
     if (fused_input(value) >= 0)
         return spell_fused(self, value);
     if (divides_quickly(value))
-        return nm_format(context, "cr_divide(%s, %s)", self->texts[in[0]->id], self->texts[in[1]->id]);
+        return nm_format(context, "%sdivide(%s, %s)", function_prefix(self), self->texts[in[0]->id],
+                         self->texts[in[1]->id]);
     switch (value->kind) {
     case ND_NUMBER:
-        return nm_spell_number(context, value->number);
+        return spell_uniform(self, nm_spell_number(context, value->number));
     case ND_NEWTON:
         return self->texts[in[0]->id];
     case ND_CALL:
         return spell_call(self, value);
     case ND_TABLE:
-        return nm_spell_table(self->writer->program, value->detail,
-                              value->count ? operand(self, in[0]) : NULL, false);
+        return spell_table(self, value);
     case ND_NEGATE:
         return nm_format(context, "-%s", operand(self, in[0]));
     case ND_SELECT:
-        return nm_format(context, "cr_pick(%s, %s, %s)", self->texts[in[0]->id], self->texts[in[1]->id],
-                         self->texts[in[2]->id]);
+        return nm_format(context, "%spick(%s, %s, %s)", function_prefix(self), self->texts[in[0]->id],
+                         self->texts[in[1]->id], self->texts[in[2]->id]);
     default:
         return nm_format(context, "%s %s %s", operand(self, in[0]), nm_spell_operator(value->kind),
                          operand(self, in[1]));
     }
 }
 
-/* Prints a value as a `const double`. Short arithmetic that is used once and has no NMODL name is inlined
+/* Prints a value as a constant. Short arithmetic that is used once and has no NMODL name is inlined
  * instead. */
 static void print_value(printer *self, const nm_value *value)
 {
@@ -189,7 +247,13 @@ static void print_value(printer *self, const nm_value *value)
     }
     self->texts[value->id] =
         nm_format(self->writer->context, "%s_%d", value->name ? value->name : "", value->id);
-    nm_line(self->writer, "const double %s = %s;", self->texts[value->id], text);
+    const char *name = self->texts[value->id];
+    self->by_lane = is_called_by_lane(self, value) ? value->detail : self->by_lane;
+    if (is_called_by_lane(self, value))
+        nm_line(self->writer, "cr_vector %s = {0};\n    CR_EACH_LANE (k)\n        %s[k] = %s;", name, name,
+                text);
+    else
+        nm_line(self->writer, "const %s %s = %s;", self->vector ? "cr_vector" : "double", name, text);
 }
 
 static int *count_uses(const printer *self, const nm_list *stores, const nm_list *more)
@@ -217,31 +281,37 @@ static void print_stores(const printer *self, const nm_list *stores)
 {
     for (int k = 0; k < stores->count; k++) {
         const nm_store *store = stores->items[k];
-        nm_line(self->writer, "%s = %s;", store->target, self->texts[store->value->id]);
+        nm_line(self->writer, "%s = %s;", self->vector ? store->vector_target : store->target,
+                self->texts[store->value->id]);
     }
 }
 
-/* Prints the values that the stores need, and the stores. All loads come before any store. */
-static void print_code(nm_writer *writer, nm_level level, const nm_list *stores, const nm_list *last_step)
+/* Prints the values that the stores need, and the stores. All loads come before any store. Returns a
+ * function that every step calls lane by lane, or NULL. */
+static const nm_builtin *print_code(nm_writer *writer, nm_level level, bool vector, const nm_list *stores,
+                                    const nm_list *last_step)
 {
     const nm_graph *graph = writer->program->graph;
     printer self = {.writer = writer,
                     .graph = graph,
                     .level = level,
+                    .vector = vector,
                     .texts = NM_NEW(writer->context, const char *, graph->values.count),
                     .compound = NM_NEW(writer->context, bool, graph->values.count)};
     self.uses = count_uses(&self, stores, last_step);
     print_values(&self, self.uses, true);
     print_values(&self, count_uses(&self, stores, NULL), false);
     print_stores(&self, stores);
+    const nm_builtin *by_lane = self.by_lane;
     if (!last_step || !last_step->count)
-        return;
+        return by_lane;
     nm_line(writer, "if (self->is_last_step) {");
     writer->indent++;
     print_values(&self, self.uses, false);
     print_stores(&self, last_step);
     writer->indent--;
     nm_line(writer, "}");
+    return by_lane;
 }
 
 static nm_level level_of(nmodl_entry entry)
@@ -258,11 +328,17 @@ bool nm_hoists(const nm_program *program, nmodl_entry entry)
 
 void nm_print_hoisted(nm_writer *writer, nmodl_entry entry)
 {
-    print_code(writer, level_of(entry), &writer->program->graph->hoisted[level_of(entry)], NULL);
+    print_code(writer, level_of(entry), false, &writer->program->graph->hoisted[level_of(entry)], NULL);
 }
 
 void nm_print_graph_form(nm_writer *writer, nmodl_entry entry)
 {
-    const nm_graph_form *graph_form = writer->program->entries[entry].graph_form;
-    print_code(writer, NM_PER_STEP, &graph_form->stores, &graph_form->last_step);
+    const nm_graph_form *form = writer->program->entries[entry].graph_form;
+    print_code(writer, NM_PER_STEP, false, &form->stores, &form->last_step);
+}
+
+const nm_builtin *nm_print_vector_form(nm_writer *writer, nmodl_entry entry)
+{
+    const nm_graph_form *form = writer->program->entries[entry].graph_form;
+    return print_code(writer, NM_PER_STEP, true, &form->stores, &form->last_step);
 }

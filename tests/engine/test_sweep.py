@@ -8,7 +8,7 @@ import pytest
 from engine.crowded import CROWDED_MODS, crowded, graded_cell
 from support import BENCH, CPU, ROOT, assert_same, call, python
 from support.child import advance
-from support.compilers import vectorised_loops
+from support.compilers import vector_loops
 
 TSTOP = 25
 
@@ -314,11 +314,11 @@ def run_alone_and_in_copies():
 def test_sharing_keeps_the_loops_vectorised(tmp_path):
     call(run_alone_and_in_copies, device=CPU, env={"CORERUN_DUMP": tmp_path, "CORERUN_CC": None})
     loops = {
-        "#define CR_REPLICAS 1" in source.read_text(): vectorised_loops(source)
+        "#define CR_REPLICAS 1" in source.read_text(): vector_loops(source)
         for source in tmp_path.glob("*/kernel.c")
         if "#define CR_INITIAL 0" in source.read_text()
     }
-    assert loops[True] >= loops[False] > 6
+    assert loops[True] >= loops[False] > 3
 
 
 def refusals():

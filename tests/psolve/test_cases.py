@@ -3,7 +3,7 @@
 import pytest
 
 from support import CASES, CPU, compare, simulate
-from support.compilers import vectorised_loops
+from support.compilers import was_optimised
 
 # NEURON aborts or drops data when these are handed over by psolve; they need corerun.enable().
 NEED_THE_LAYER = {"play_step", "record_interval"}
@@ -32,9 +32,9 @@ def test_case_agrees_under_the_layers_psolve(name, device):
 
 
 @pytest.mark.parametrize("parameter", [CPU, None], ids=["optimised", "fast"])
-def test_kernels_are_vectorised_in_just_the_tests_marked_optimised(parameter, request, tmp_path):
+def test_kernels_are_optimised_in_just_the_tests_marked_optimised(parameter, request, tmp_path):
     marked = bool(request.node.get_closest_marker("optimised"))
     assert marked == (parameter is CPU or request.config.getoption("--optimised"))
     simulate(CASES / "two_clamps", CPU, env={"CORERUN_DUMP": tmp_path})
     (source,) = tmp_path.glob("*/kernel.c")
-    assert bool(vectorised_loops(source)) == marked
+    assert was_optimised(source) == marked

@@ -182,6 +182,7 @@ def test_the_summary_and_the_model_statistics(tmp_path):
     flags = ["--model-stats", "--summary", tmp_path / "summary.json"]
     done = corerun("-d", written().dataset, "-e", 60, "-o", tmp_path, *flags)
     assert re.search(r"Tiring +point +6", done.stdout)
+    assert re.search(r"vector code: [1-9]\d* of the mechanisms' \d+ loops", done.stdout)
     for fact in (
         rf"spikes +{len(written().spikes)} \(.* Hz",
         r"read .* compile .* run .* write",

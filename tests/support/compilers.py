@@ -60,8 +60,11 @@ def cache_by_compiler(function):
     return functools.wraps(function)(lambda *args: cached(os.environ.get("CORERUN_CC", ""), *args))
 
 
-def vectorised_loops(source):
-    """How many loops the compiler vectorised in a kernel.c that CORERUN_DUMP kept."""
-    return len(
-        re.findall(r"kernel.c:.*(loop vectorized|vectorized loop)", source.with_suffix(".log").read_text())
-    )
+def vector_loops(source):
+    """How many loops over a mechanism are vector code in a kernel.c that CORERUN_DUMP kept."""
+    return source.read_text().count("CR_VECTORS_OVER_")
+
+
+def was_optimised(source):
+    """Whether the compiler vectorised any loop of that kernel on its own, which it does not with -Og."""
+    return bool(re.search("loop vectorized|vectorized loop", source.with_suffix(".log").read_text()))

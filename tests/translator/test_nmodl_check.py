@@ -130,3 +130,34 @@ def test_nothing_to_check_is_a_failure(tmp_path):
     ]:
         status, output = check(*arguments)
         assert status != 0 and words in output
+
+
+# The text, and what must be said of its loop.
+SCALAR = {
+    "carried": (
+        step("total = total + x", "ASSIGNED { total }", "GLOBAL total"),
+        "stays scalar: all instances write the one variable total",
+    ),
+    "pointer": (
+        step("x = far", "ASSIGNED { far }", "POINTER far"),
+        "stays scalar: it has the POINTER far, at line 6",
+    ),
+    "verbatim": (in_c("x = 2 * x;"), "stays scalar: it has a VERBATIM block"),
+    "random": (step("x = normrand(0, 1)"), "stays scalar: it has the call of normrand, at line 6"),
+    "rare": (
+        step('x = x + 1\nif (x > 9) { printf("large") }'),
+        "is vector code, but an instance may be left to scalar code by the call of printf, at line 7",
+    ),
+    "sine": (step("x = sin(x)"), "is vector code, but it calls sin lane by lane"),
+    "plain": (step("if (x > 0) { x = exp(-x) } else { x = log(2 - x) }"), None),
+}
+
+
+def test_scalar_loops_are_named_with_their_reason(tmp_path):
+    for name, (text, _) in SCALAR.items():
+        (tmp_path / f"{name}.mod").write_text(text)
+    _, output = check(tmp_path)
+    notes = dict(re.findall(r"(\w+)\.mod: runs on .*\n((?:  .*\n)*)", output))
+    for name, (_, words) in SCALAR.items():
+        assert f"bad: the loop for states {words}" in notes[name] if words else not notes[name], output
+    assert f"Vector code on the CPU: 3 of the {len(SCALAR)} mechanisms" in output

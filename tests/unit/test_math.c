@@ -1,5 +1,4 @@
 /* mechanisms/math.h as kernels get it, from the run-time compiler, against the C library's long double. */
-#include "coreengine/base/files.h"
 #include "coreengine/jit/jit.h"
 
 #include <setjmp.h>
@@ -9,7 +8,6 @@
 
 #include <cmocka.h>
 #include <float.h>
-#include <glob.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,13 +15,14 @@
 
 static const char source[] =
     "#include \"mechanisms/math.h\"\n"
-    "#define BOTH(name, call) \\\n"
-    "    double one_##name(double x, double y) { return call; } \\\n"
+    "#define BOTH(name, arguments) \\\n"
+    "    double one_##name(double x, double y) { return cr_##name arguments; } \\\n"
     "    void all_##name(int n, const double *xs, const double *ys, double *out) { \\\n"
-    "        _Pragma(\"omp simd\") \\\n"
-    "        for (int i = 0; i < n; i++) { double x = xs[i], y = ys[i]; out[i] = call; } }\n"
-    "BOTH(exp, cr_exp(x))\n BOTH(expm1, cr_expm1(x))\n BOTH(sinh, cr_sinh(x))\n BOTH(cosh, cr_cosh(x))\n"
-    "BOTH(tanh, cr_tanh(x))\n BOTH(log, cr_log(x))\n BOTH(log10, cr_log10(x))\n BOTH(pow, cr_pow(x, y))\n";
+    "        CR_EACH_VECTOR (i, n) { \\\n"
+    "            cr_vector x = CR_VECTOR_AT(xs[i]), y = CR_VECTOR_AT(ys[i]); \\\n"
+    "            CR_VECTOR_AT(out[i]) = cr_vector_##name arguments; } }\n"
+    "BOTH(exp, (x))\n BOTH(expm1, (x))\n BOTH(sinh, (x))\n BOTH(cosh, (x))\n"
+    "BOTH(tanh, (x))\n BOTH(log, (x))\n BOTH(log10, (x))\n BOTH(pow, (x, y))\n";
 
 typedef double one_value(double x, double y);
 typedef void all_values(int count, const double *x, const double *y, double *out);
@@ -123,7 +122,7 @@ static void check_whole_numbers(const cr_cpu_module *module)
     assert_true(((one_value *)symbol(module, "one", "exp"))(0, 0) == 1);
 }
 
-static void check_with(const char *compiler)
+static cr_cpu_module *load_with(const char *compiler)
 {
     cr_cpu_module *module;
     cr_error err;
@@ -131,6 +130,12 @@ static void check_with(const char *compiler)
     setenv("CORERUN_CC", compiler, 1);
     if (cr_cpu_module_load(source, (cr_jit_options){0}, &module, &compiled, &err) != CR_OK)
         fail_msg("%s", err.message);
+    return module;
+}
+
+static void check_with(const char *compiler)
+{
+    cr_cpu_module *module = load_with(compiler);
     for (size_t f = 0; f < sizeof functions / sizeof *functions; f++)
         check_function(module, f);
     check_whole_numbers(module);
@@ -154,42 +159,31 @@ static void on_older_processors(void **state)
 #endif
 }
 
-static int lines_with(const char *log, const char *place, const char *words)
+/* Hashes the bits of every result. All NaNs count as one. */
+static uint64_t fingerprint(const char *compiler)
 {
-    int count = 0;
-    for (const char *line = strstr(log, place); line; line = strstr(line + 1, place))
-        count += memmem(line, strcspn(line, "\n"), words, strlen(words)) != NULL;
-    return count;
+    cr_cpu_module *module = load_with(compiler);
+    uint64_t hash = 0;
+    for (size_t f = 0; f < sizeof functions / sizeof *functions; f++) {
+        ((all_values *)symbol(module, "all", functions[f].name))(COUNT, xs, ys, results);
+        for (int i = 0; i < COUNT; i++) {
+            uint64_t bits = 1;
+            if (!isnan(results[i]))
+                memcpy(&bits, &results[i], sizeof bits);
+            hash = (hash ^ bits ^ hash >> 32) * 0x9e3779b97f4a7c15U;
+        }
+    }
+    cr_cpu_module_unload(module);
+    return hash;
 }
 
-static void every_function_vectorises(void **state)
+static void width_and_optimisation_change_no_bit(void **state)
 {
     (void)state;
+    uint64_t tuned = fingerprint("cc");
+    assert_int_equal(fingerprint("cc -Og -DCR_FAST_COMPILE"), tuned);
 #ifdef __x86_64__
-    cr_path folder, pattern;
-    cr_cpu_module *module;
-    cr_error err;
-    bool compiled;
-    assert_true(cr_folder_create_unique("/tmp", &folder));
-    setenv("CORERUN_DUMP", folder.text, 1);
-    setenv("CORERUN_CC", "cc -march=haswell", 1);
-    assert_int_equal(cr_cpu_module_load(source, (cr_jit_options){0}, &module, &compiled, &err), CR_OK);
-    cr_cpu_module_unload(module);
-    unsetenv("CORERUN_DUMP");
-
-    glob_t found;
-    cr_blob log;
-    cr_path_format(&pattern, "%s/*/kernel.log", folder.text);
-    assert_int_equal(glob(pattern.text, 0, NULL, &found), 0);
-    assert_true(cr_file_read(found.gl_pathv[0], &log));
-    globfree(&found);
-    cr_folder_remove(folder.text);
-    int by_gcc = lines_with(log.bytes, "kernel.c:", "loop vectorized using 32 byte");
-    int by_clang = lines_with(log.bytes, "kernel.c:", "vectorized loop");
-    assert_int_equal(by_gcc + by_clang, sizeof functions / sizeof *functions);
-    free(log.bytes);
-#else
-    skip();
+    assert_int_equal(fingerprint("cc -mno-avx512f"), tuned);
 #endif
 }
 
@@ -214,7 +208,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(on_this_processor),
                                        cmocka_unit_test(on_older_processors),
-                                       cmocka_unit_test(every_function_vectorises),
+                                       cmocka_unit_test(width_and_optimisation_change_no_bit),
                                        cmocka_unit_test(the_exact_arithmetic_has_neurons_exp_and_no_fma)};
     return cmocka_run_group_tests(tests, fill_arguments, NULL);
 }

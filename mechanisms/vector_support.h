@@ -1,0 +1,74 @@
+/* What the vector form of an entry stands on. It advances CR_WIDTH instances that lie side by side, of which
+ * its cr_instance is the first. The functions are those of support.h, operation for operation. */
+#ifndef CR_VECTOR_SUPPORT_H
+#define CR_VECTOR_SUPPORT_H
+
+#include "mechanisms/support.h"
+
+/* The instances' nodes. */
+typedef struct {
+    cr_vector v, area, diam;
+    bool scattered;         /* if not, they follow the cr_instance's node */
+    const int32_t *offsets; /* if so, they lie this far from it */
+} cr_vector_nodes;
+
+/* As cr_currents. */
+typedef struct {
+    cr_vector i, didv;
+    cr_vector ion_i[CR_MAX_IONS], ion_didv[CR_MAX_IONS];
+} cr_vector_currents;
+
+CR_FUNCTION cr_vector cr_vector_ion(const cr_instance *self, const cr_vector_nodes *nodes, int k, int column)
+{
+    const double *first = &CR_ION(self, k, column);
+    if (column == CR_EREV && self->with_common_erev >> k & 1)
+        return CR_SPLAT(*first);
+    return nodes->scattered ? cr_vector_gather(first, nodes->offsets) : CR_VECTOR_AT(*first);
+}
+
+CR_FUNCTION cr_vector cr_vector_at_time(cr_vector when, cr_vector t, cr_vector dt)
+{
+    cr_vector x = when - 1e-11;
+    return cr_vector_pick((x <= t) & (x > t - dt), 1.0, 0.0);
+}
+
+CR_FUNCTION cr_vector cr_vector_exp_inverse(cr_vector power)
+{
+    return 1.0 / (power + CR_LEAST_EXP);
+}
+
+CR_FUNCTION cr_vector cr_vector_ghk_factor(cr_vector x)
+{
+    return cr_vector_pick(cr_vector_fabs(x) < 1e-4, 1.0 - x / 2.0, x / (cr_vector_exp(x) - 1.0));
+}
+
+CR_FUNCTION cr_vector cr_vector_ghk(cr_vector v, cr_vector inner, cr_vector outer, cr_vector valence,
+                                    cr_vector celsius)
+{
+    cr_vector x = CR_GHK_EXPONENT(v, valence, celsius);
+    return 0.001 * valence * CR_FARADAY *
+           (inner * cr_vector_ghk_factor(-x) - outer * cr_vector_ghk_factor(x));
+}
+
+CR_FUNCTION cr_vector cr_vector_table_clamp(cr_vector position, cr_vector intervals)
+{
+    return cr_greater(CR_SPLAT(0.0), cr_lesser(intervals, position));
+}
+
+CR_FUNCTION cr_vector cr_vector_table_row(cr_vector position)
+{
+    return cr_vector_trunc(cr_greater(position, CR_SPLAT(0.0)));
+}
+
+/* The pairs of a value and its difference at table[length * row]. The compiler shares the work between the
+ * two, and the rows' offsets between all names of a TABLE. */
+CR_FUNCTION cr_vector_pair cr_vector_look_up(const double *table, int length, cr_vector row)
+{
+    cr_vector_bits offsets = (cr_vector_bits)cr_vector_fma(row, (double)length, 0x1p52);
+#define CR_OFFSET(k) (uint32_t) offsets[k]
+    const int64_t at[] = {CR_LIST_LANES(CR_OFFSET)};
+#undef CR_OFFSET
+    return cr_gather_pairs(table, at);
+}
+
+#endif
