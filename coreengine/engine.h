@@ -55,6 +55,9 @@ typedef struct cr_engine cr_engine;
 cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr_error *err);
 void cr_engine_destroy(cr_engine *engine); /* accepts NULL */
 
+/* Frees the model's state, and keeps the plan and the kernels for the next load. Accepts NULL. */
+void cr_engine_unload(cr_engine *engine);
+
 /* Validates, plans, compiles and uploads. Whatever cannot be run is refused here. `model` is not changed, and
  * is borrowed until the next load. If its structure equals that of the last one, which may have been
  * destroyed, the plan and the device's buffers are used again. */
@@ -78,6 +81,15 @@ cr_status cr_engine_load_replicas(cr_engine *engine, const cr_model *model, cons
                                   cr_error *err);
 cr_status cr_engine_initialise_replicas(cr_engine *engine, cr_model *model, const cr_replicas *replicas,
                                         double v, const cr_observer *observer, cr_error *err);
+
+/* Tells of each isolated replica that a fault has ended, at `time` (ms). Its later results mean nothing. */
+typedef cr_status cr_fault_visitor(void *context, int32_t replica, double time, const char *message,
+                                   cr_error *err);
+cr_status cr_engine_list_faults(const cr_engine *engine, cr_fault_visitor *visit, void *context,
+                                cr_error *err);
+
+/* An observer may call this to spare a replica the rest of the advance. */
+cr_status cr_engine_retire_replica(cr_engine *engine, int32_t replica, cr_error *err);
 
 /* Returns how many of the `count` copies of a model should make up one replica. A replica has whole tiles, so
  * a small model needs several copies to fill them. */

@@ -52,7 +52,7 @@ typedef struct {
     double initial;           /* the text's default, rounded as nocmodl rounds it */
     int argument_count;       /* of a FUNCTION_TABLE */
     const nmodl_table *table; /* of NMODL_FILLED_TABLE */
-    bool is_random;
+    bool is_state, is_random;
     bool is_block;    /* the stale block of the RANDOM variable before it; a field that a model may lack */
     bool is_external; /* another mechanism's GLOBAL: observed there, and driven here if that one writes it */
     bool is_switch;   /* the code is much faster if nmodl_use.setting tells whether it is zero */

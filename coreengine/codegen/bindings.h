@@ -46,7 +46,8 @@ typedef struct {
     int32_t count, constant_count;
     cr_binding *of; /* per mechanism */
     bool reads_i_cap;
-    bool replica_shared_cm, replica_shared_weights; /* all replicas read one copy of cm, or of the weights */
+    /* All replicas read one copy of cm; of the weights; of what layout.h marks as replica-shared. */
+    bool replica_shared_cm, replica_shared_weights, replica_shared_cable;
 } cr_bindings;
 
 /* Takes from `previous`, which may be zeroed, what still holds; a field that has once varied between

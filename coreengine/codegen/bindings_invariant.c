@@ -43,12 +43,13 @@ static bool may_write_weights(const cr_binding *binding)
 void cr_bind_invariants(const cr_model *model, const cr_differences *differences, cr_bindings *all)
 {
     all->replica_shared_weights &= !differences->weights;
+    all->replica_shared_cable = all->mode.replicated && !differences->cable;
     for (int32_t m = 0; m < all->count; m++) {
         const bool *differing = cr_differing_columns(differences, m);
         if (model->mechanisms[m].kind == CR_ION)
             bind_ion(model, differing, m, all);
         if (model->mechanisms[m].kind == CR_CAPACITANCE)
-            all->replica_shared_cm &= !cr_any_differ(differing, CR_CAPACITANCE_CM, 1);
+            all->replica_shared_cm &= !cr_any_differ(differing, CR_CAPACITANCE_CM, 1) && !differences->cable;
     }
     for (int32_t c = 0; all->replica_shared_weights && c < model->connections.count; c++)
         if (model->connections.mechanism[c] >= 0)

@@ -94,6 +94,7 @@ static void write_switches(const writer *w)
                     {"WATCHES", watches},
                     {"RULES", w->model->projection_count > 0},
                     {"REPLICAS", mode.replicated},
+                    {"REPLICA_SHARED_CABLE", w->bindings->replica_shared_cable},
                     {"REPLICA_SHARED_CM", w->bindings->replica_shared_cm},
                     {"IONS_USED", ions},
                     {"RESIDENT_TILES", w->shape.resident_tiles},

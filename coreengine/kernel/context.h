@@ -74,7 +74,8 @@ __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
 #endif
 
 #define CR_REPLICA(c) (CR_REPLICAS ? (c)->replica : 0)
-#define CR_REPLICA_SHARED_VALUES(c) (CR_REPLICAS ? CR_DEVICE_STATE(c)->replica_shared : (c)->values)
+#define CR_REPLICA_SHARED_VALUES(c)                                                                          \
+    (CR_REPLICA_SHARED_CABLE ? CR_DEVICE_STATE(c)->replica_shared : (c)->values)
 #define CR_CAPACITANCES(c)                                                                                   \
     ((CR_REPLICA_SHARED_CM ? CR_DEVICE_STATE(c)->replica_shared : (c)->values) + (c)->tile->cm)
 
@@ -242,19 +243,33 @@ CR_FUNCTION void cr_stall(cr_context *c, uint32_t reasons)
     c->signals |= CR_STALLED;
 }
 
-/* Records a fault, unless an earlier one has been recorded, and stops the run. */
+/* Whether this launch is to pass over a tile, since its replica has ended. */
+CR_FUNCTION bool cr_is_retired(const cr_device_state *state, const cr_launch *launch, int32_t tile)
+{
+    return CR_REPLICAS && launch->until > state->replicas[tile % state->replica_count].last_until;
+}
+
+/* Records a fault, unless an earlier one has been recorded, and stops the run or else an isolated replica.
+ * The replica's other tiles finish this launch, so that its results are whole up to the fault. */
 CR_FUNCTION void cr_report(cr_context *c, cr_fault fault, int32_t mechanism, int32_t instance, int32_t node,
                            double t)
 {
-    cr_device_status *status = CR_DEVICE_STATE(c)->status;
-    if (CR_CLAIM(&status->fault, (int32_t)fault)) {
-        status->fault_tile = c->tile_index;
-        status->fault_mechanism = mechanism;
-        status->fault_instance = instance;
-        status->fault_node = node;
-        status->fault_time = t;
+    const cr_device_state *state = CR_DEVICE_STATE(c);
+    bool isolated = CR_REPLICAS && state->isolates_replicas && !c->launch->instance_count;
+    cr_fault_record *record = isolated ? &state->replicas[c->replica].fault : &state->status->fault;
+    if (CR_CLAIM(&record->kind, (int32_t)fault)) {
+        record->tile = c->tile_index;
+        record->mechanism = mechanism;
+        record->instance = instance;
+        record->node = node;
+        record->time = t;
+        if (isolated)
+            state->replicas[c->replica].last_until = c->launch->until;
     }
-    cr_stall(c, 0);
+    if (isolated)
+        c->signals |= CR_STALLED;
+    else
+        cr_stall(c, 0);
 }
 
 #endif

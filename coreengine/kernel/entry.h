@@ -25,7 +25,7 @@ CR_FUNCTION void cr_enter(cr_context *c, int32_t tile, double *workspace)
 
 CR_FUNCTION void cr_run_tile(cr_context *c, int32_t tile, double *workspace, bool resident)
 {
-    if (cr_is_stopped(CR_DEVICE_STATE(c), c->launch))
+    if (cr_is_stopped(CR_DEVICE_STATE(c), c->launch) || cr_is_retired(CR_DEVICE_STATE(c), c->launch, tile))
         return;
     cr_enter(c, tile, workspace);
     if (resident) {

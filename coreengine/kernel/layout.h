@@ -11,10 +11,10 @@
  * consecutive nodes and needs no index per instance.
  *
  * A model may run as several replicas. The tables and routes then describe one, and serve all. Each has its
- * own values, queues, play records and transfers, one replica after another. What is marked "replica-shared",
- * and the mechanisms' shared data, then lie in the array replica_shared, and their offsets count from its
- * start. Launches number a tile as (tile * replicas + replica), and spikes number a source as
- * (replica * sources + source).
+ * own values, queues, play records and transfers, one replica after another. The mechanisms' shared data
+ * and, unless the replicas differ in it, what is marked "replica-shared" then lie in the array
+ * replica_shared, and their offsets count from its start. Launches number a tile as (tile * replicas +
+ * replica), and spikes number a source as (replica * sources + source).
  */
 #ifndef CR_LAYOUT_H
 #define CR_LAYOUT_H
@@ -288,6 +288,18 @@ typedef struct {
     uint32_t pending_spike_count, unused;
 } cr_window_counts;
 
+typedef struct {
+    int32_t kind; /* a cr_fault, or 0 */
+    int32_t tile, mechanism, instance, node, unused;
+    double time;
+} cr_fault_record;
+
+typedef struct {
+    int64_t last_until; /* it takes no part in launches that go further */
+    uint32_t random_index, unused;
+    cr_fault_record fault;
+} cr_replica_state;
+
 /* What the kernels report to the host: counters, the reasons for a stop, and the first fault. */
 typedef struct {
     cr_window_counts window[2];
@@ -295,9 +307,8 @@ typedef struct {
     uint32_t persistent_count, log_count;
     uint32_t stopped_launch; /* 0, or the launch after which the others do nothing */
     uint32_t stop_reasons;
-    int32_t fault, fault_tile, fault_mechanism, fault_instance, fault_node;
-    int32_t opaque_ints, opaque_doubles, unused;
-    double fault_time;
+    int32_t opaque_ints, opaque_doubles;
+    cr_fault_record fault;
 } cr_device_status;
 
 /* The buffers and settings that every kernel sees. */
@@ -332,9 +343,10 @@ typedef struct {
 
     /* For replicas only. */
     double *replica_shared;
+    cr_replica_state *replicas;
     int32_t *opaque_ends; /* per replica: the doubles and ints up to the end of its opaque data */
     int64_t value_stride, weight_stride; /* from one replica to the next; 0 for weights that all share */
-    int32_t replica_count, queue_count, play_record_count;
+    int32_t replica_count, queue_count, play_record_count, isolates_replicas;
 } cr_device_state;
 
 typedef enum {

@@ -54,7 +54,7 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
     }
     frame.first.t = c->t;
     frame.first.dt = state->dt;
-    frame.first.random_index = state->random_index;
+    frame.first.random_index = CR_REPLICAS ? state->replicas[c->replica].random_index : state->random_index;
     frame.first.is_last_step = c->is_last_step;
     frame.first.context = c;
     frame.v = c->v;

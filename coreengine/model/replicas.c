@@ -12,12 +12,28 @@ static bool differs(const double *a, const double *b, size_t first, size_t count
     return count && memcmp(a + first, b + first, count * sizeof *a) != 0;
 }
 
+/* Lists the nodes' geometry and the thresholds in `out`, three numbers for each node and one for each source.
+ */
+static void list_cable(const cr_model *model, double *out)
+{
+    const cr_nodes *nodes = &model->nodes;
+    for (int32_t n = 0; n < nodes->count; n++) {
+        *out++ = nodes->a[n];
+        *out++ = nodes->b[n];
+        *out++ = nodes->area[n];
+    }
+    for (int32_t s = 0; s < model->source_count; s++)
+        *out++ = model->sources[s].threshold;
+}
+
 static cr_status survey(const cr_model *model, const cr_replicas *replicas, cr_arena *arena,
                         cr_arena *scratch, cr_differences *out, cr_error *err)
 {
     size_t weight_count = (size_t)cr_weight_count(model);
     const double *weights = cr_arena_copy(scratch, model->connections.weights, weight_count, sizeof(double));
     const double **data = CR_NEW(scratch, const double *, model->mechanism_count);
+    size_t cable_size = 3 * (size_t)model->nodes.count + (size_t)model->source_count;
+    double *cables = CR_NEW(scratch, double, 2 * cable_size);
     out->columns = CR_NEW(arena, bool *, model->mechanism_count);
     for (int32_t m = 0; data && out->columns && m < model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &model->mechanisms[m];
@@ -27,8 +43,11 @@ static cr_status survey(const cr_model *model, const cr_replicas *replicas, cr_a
     }
     CR_TRY(cr_arena_check(arena, purpose, err));
     CR_TRY(cr_arena_check(scratch, purpose, err));
+    list_cable(model, cables);
     for (int32_t replica = 1; replica < replicas->count; replica++) {
         CR_TRY(replicas->select(replicas->context, replica, err));
+        list_cable(model, cables + cable_size);
+        out->cable = out->cable || differs(cables, cables + cable_size, 0, cable_size);
         out->weights = out->weights || differs(weights, model->connections.weights, 0, weight_count);
         for (int32_t m = 0; m < model->mechanism_count; m++) {
             const cr_mechanism *mechanism = &model->mechanisms[m];

@@ -4,22 +4,24 @@
 
 #include "coreengine/model/model.h"
 
-/* Replicas may differ in voltages, the data and opaque data of mechanisms, weights, scalars, the flags of
- * detectors, the cursors of plays, and events other than CR_EVENT_SPIKE. All else must be the same, and there
- * can be no samplers or projections. Copies that would affect each other are refused with CR_ERR_UNSUPPORTED.
- */
+/* Replicas may differ in voltages, the data and opaque data of mechanisms, weights, scalars, the nodes'
+ * geometry, the flags and thresholds of detectors, the cursors and values of plays, the random index, and
+ * events other than CR_EVENT_SPIKE. All else must be the same, and there can be no samplers or projections.
+ * Copies that would affect each other are refused with CR_ERR_UNSUPPORTED. */
 typedef struct {
     int32_t count;
     int32_t copies; /* the model is this many copies of one original, one after another in each table */
     void *context;
     /* Puts a replica's numbers into the model. It is called several times for each. */
     cr_status (*select)(void *context, int32_t replica, cr_error *err);
+    bool isolated; /* a fault ends only its own replica: see cr_engine_list_faults */
 } cr_replicas;
 
 /* What is not the same in all replicas. Without replicas it is zeroed. */
 typedef struct {
     bool **columns; /* per mechanism and column */
     bool weights;
+    bool cable; /* the nodes' geometry, or thresholds */
 } cr_differences;
 
 /* Selects every replica in turn, and compares it with the first. The result is from `arena`. */

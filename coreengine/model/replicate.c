@@ -189,23 +189,32 @@ static cr_status copy_mechanism(const copier *c, int32_t index, cr_mechanism *to
     return copy_opaque(c, from, to, err);
 }
 
-/* Copies the spikes of a PatternStim. The copies are yet to be initialised, which drops all other events. */
-static cr_status copy_inputs(const copier *c, cr_error *err)
+static cr_event copy_event(const copier *c, cr_event event, int32_t copy)
+{
+    const cr_spread *tables = c->to->tables;
+    int32_t table = event.kind == CR_EVENT_SPIKE ? CR_TABLE_SOURCES : CR_TABLE_CONNECTIONS;
+    event.index = cr_spread_at(&tables[table], event.index, copy);
+    if (event.kind == CR_EVENT_SELF)
+        event.instance = cr_spread_at(&tables[CR_TABLE_INSTANCES + event.mechanism], event.instance, copy);
+    return event;
+}
+
+/* Blocks are copied to be initialised, which drops the events. */
+static cr_status copy_events(const copier *c, cr_error *err)
 {
     const cr_model *from = c->from;
     cr_model *model = c->to->model;
-    int64_t inputs = 0;
-    for (int32_t e = 0; !c->blocks && e < from->event_count; e++)
-        inputs += from->events[e].kind == CR_EVENT_SPIKE ? c->counts[0] : 0;
-    CR_TRY(check_count(inputs, err));
-    model->events = CR_NEW(c->kept, cr_event, inputs);
+    int64_t count = c->blocks ? 0 : (int64_t)from->event_count * c->counts[0];
+    CR_TRY(check_count(count, err));
+    model->events = CR_NEW(c->kept, cr_event, count);
     CR_TRY(cr_arena_check(c->kept, purpose, err));
-    for (int32_t e = 0; inputs && e < from->event_count; e++)
-        for (int32_t copy = 0; from->events[e].kind == CR_EVENT_SPIKE && copy < c->counts[0]; copy++) {
-            cr_event *event = &model->events[model->event_count++];
-            *event = from->events[e];
-            event->index = cr_spread_at(&c->to->tables[CR_TABLE_SOURCES], event->index, copy);
-        }
+    for (int32_t e = 0; count && e < from->event_count; e++) {
+        cr_event event = from->events[e];
+        event.lineage =
+            event.lineage ? cr_arena_copy(c->kept, event.lineage, 1, sizeof *event.lineage) : NULL;
+        for (int32_t copy = 0; copy < c->counts[0]; copy++)
+            model->events[model->event_count++] = copy_event(c, event, copy);
+    }
     return CR_OK;
 }
 
@@ -274,7 +283,7 @@ static cr_status copy_all(copier *c, int64_t first_id, cr_error *err)
         CR_TRY(cr_model_set_global(model, from->globals[g].name, from->globals[g].values,
                                    from->globals[g].length, err));
     CR_TRY(copy_connections(c, err));
-    CR_TRY(copy_inputs(c, err));
+    CR_TRY(copy_events(c, err));
     share_play_vectors(c);
     CR_TRY(cr_arena_check(c->kept, purpose, err));
     for (int32_t s = 0; s < model->source_count; s++)

@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
     cr_arena arena;
-    cr_model *model;   /* has no samplers or traces, and no events but those of a PatternStim */
+    cr_model *model;   /* has no samplers or traces, and no events if it was made of blocks */
     cr_spread *tables; /* by cr_table */
 } cr_copies;
 

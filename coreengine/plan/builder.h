@@ -55,7 +55,8 @@ static inline void *cr_builder_table_at(const cr_builder *b, int32_t offset)
 
 /* Reserve `count` doubles, and return the offset of the first. */
 int32_t cr_builder_values(cr_builder *b, int64_t count);
-int32_t cr_builder_replica_shared(cr_builder *b, int64_t count); /* in the values if there are no replicas */
+int32_t cr_builder_replica_shared(cr_builder *b,
+                                  int64_t count); /* in the values unless replicas share the cable */
 
 bool cr_classes_make(const cr_model *model, cr_arena *arena, cr_classes *out);
 

@@ -52,8 +52,8 @@ int32_t cr_builder_values(cr_builder *b, int64_t count)
 
 int32_t cr_builder_replica_shared(cr_builder *b, int64_t count)
 {
-    return take_values(b, b->bindings->mode.replicated ? &b->plan->replica_shared_count : &b->value_count,
-                       count);
+    return take_values(
+        b, b->bindings->replica_shared_cable ? &b->plan->replica_shared_count : &b->value_count, count);
 }
 
 static void write_header(cr_builder *b)
@@ -217,7 +217,7 @@ static void build_tile(cr_builder *b)
         const cr_binding *binding = &b->bindings->of[m];
         int64_t columns = binding->replica_shared ? CR_ION_COLUMNS : binding->code.replica_shared_count;
         *cr_plan_replica_shared(plan, b->index, m) =
-            cr_builder_replica_shared(b, columns * b->ranges[m].stride);
+            take_values(b, &plan->replica_shared_count, columns * b->ranges[m].stride);
     }
     assign_queues(b);
     for (int32_t m = 0; m < mechanism_count; m++)

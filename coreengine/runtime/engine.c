@@ -32,6 +32,17 @@ cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr
     return status;
 }
 
+void cr_engine_unload(cr_engine *engine)
+{
+    if (!engine)
+        return;
+    for (int k = 0; k < CR_BUFFER_COUNT; k++)
+        if (k < CR_BUFFER_TABLES || k > CR_BUFFER_PORTS)
+            cr_buffer_release(engine->backend, &engine->buffers[k]);
+    engine->state = (cr_device_state){0};
+    engine->readiness = CR_ENGINE_EMPTY;
+}
+
 void cr_engine_destroy(cr_engine *engine)
 {
     if (!engine)

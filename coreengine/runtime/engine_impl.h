@@ -11,11 +11,12 @@
 typedef enum {
     CR_BUFFER_VALUES,
     CR_BUFFER_REPLICA_SHARED,
+    CR_BUFFER_REPLICAS,
     CR_BUFFER_CONSTANTS,
     CR_BUFFER_SERIES,
     CR_BUFFER_SAMPLES,
     CR_BUFFER_TRANSFERS,
-    CR_BUFFER_TABLES,
+    CR_BUFFER_TABLES, /* the plan's go from here to CR_BUFFER_PORTS */
     CR_BUFFER_TILE_TABLES,
     CR_BUFFER_SHARED_OFFSETS,
     CR_BUFFER_SENDERS,
@@ -76,7 +77,7 @@ struct cr_engine {
 
     cr_event *inputs; /* the model's CR_EVENT_SPIKEs, by time */
     int32_t input_count, next_input;
-    int64_t series_size;
+    int64_t series_size;      /* of the part that holds the samples */
     size_t event_room;        /* the capacity of model->events */
     cr_lineage *lineage_room; /* in the model's arena, for its events */
     size_t lineage_capacity;
@@ -159,8 +160,9 @@ typedef struct {
     cr_lineage *lineages; /* up to the last event that has ancestors */
     size_t lineage_count, lineage_capacity;
     cr_play_record *play_records;
-    cr_series_set played; /* the plays' times and values, with which `series` begins */
-    double *series;
+    double *series;       /* the samplers' times and values, and the plays' jumps */
+    int64_t fixed_size;   /* of those */
+    cr_series_set played; /* the times and values of all replicas' plays, which follow them on the device */
 } cr_events_upload;
 
 cr_status cr_events_upload_begin(cr_engine *engine, cr_arena *scratch, cr_events_upload *upload,

@@ -76,7 +76,7 @@ static cr_status post_event(const cr_engine *engine, int32_t index, double *valu
     return CR_OK;
 }
 
-static int64_t append(double *series, int64_t *size, const double *items, int32_t count)
+static int64_t append(double *series, int64_t *size, const double *items, int64_t count)
 {
     int64_t first = *size;
     if (series && count)
@@ -85,9 +85,9 @@ static int64_t append(double *series, int64_t *size, const double *items, int32_
     return first;
 }
 
-/* Makes a play record, and appends what `played` lacks to `series`, or with `series` NULL only adds to
- * *size. An initialisation leaves the samples at time 0 to the run. */
-static cr_play_record play_record_of(const cr_engine *engine, int32_t index, cr_series_set *played,
+/* Makes a play record, and appends its part of `series`, or with `series` NULL only adds to *size. An
+ * initialisation leaves the samples at time 0 to the run. */
+static cr_play_record play_record_of(const cr_engine *engine, int32_t index, cr_events_upload *upload,
                                      double *series, int64_t *size)
 {
     const cr_model *model = engine->model;
@@ -109,8 +109,8 @@ static cr_play_record play_record_of(const cr_engine *engine, int32_t index, cr_
     play_record.count = play->count;
     play_record.cursor = play->cursor;
     play_record.pending = play->pending;
-    play_record.times = cr_series_add(played, play->times, play->count);
-    play_record.values = cr_series_add(played, play->values, play->count);
+    play_record.times = upload->fixed_size + cr_series_add(&upload->played, play->times, play->count);
+    play_record.values = upload->fixed_size + cr_series_add(&upload->played, play->values, play->count);
     if (play->jumps) {
         play_record.jumps = *size;
         play_record.jump_count = play->jump_count;
@@ -132,21 +132,23 @@ static cr_sending sending_of(const cr_model *model, int32_t index, const double 
     return sending;
 }
 
-/* Adds a replica's play records and posts their first events. Only the first replica writes the series, which
- * all share. */
+/* Adds a replica's play records and posts their first events. Only the first replica writes the part of the
+ * series that all share. */
 static void add_play_records(const cr_engine *engine, int32_t replica, cr_queue *queues,
                              cr_events_upload *upload)
 {
-    int32_t count = cr_play_record_count(engine->model);
-    int64_t size = upload->played.size;
+    const cr_model *model = engine->model;
+    int32_t count = cr_play_record_count(model);
+    int64_t size = 0;
     for (int32_t k = 0; k < count; k++) {
         cr_play_record play_record =
-            play_record_of(engine, k, &upload->played, replica ? NULL : upload->series, &size);
-        const double *times = upload->series + play_record.times;
+            play_record_of(engine, k, upload, replica ? NULL : upload->series, &size);
+        const double *times =
+            k < model->play_count ? model->plays[k].times : model->samplers[k - model->play_count].times;
         upload->play_records[replica * count + k] = play_record;
         if (!play_record.pending)
             continue;
-        cr_sending sending = sending_of(engine->model, k, times, play_record.cursor);
+        cr_sending sending = sending_of(model, k, times, play_record.cursor);
         post(upload, queues + engine->plan.play_record_queue[k],
              (cr_queued_event){.time = times[play_record.cursor],
                                .sent = sending.sent,
@@ -201,12 +203,7 @@ cr_status cr_events_upload_begin(cr_engine *engine, cr_arena *scratch, cr_events
 {
     const cr_model *model = engine->model;
     int32_t play_record_count = cr_play_record_count(model);
-    cr_series_set played = {.arena = scratch};
-    cr_series_add_plays(&played, model->plays, model->play_count);
-    engine->series_size = played.size;
     engine->input_count = engine->next_input = 0;
-    for (int32_t k = 0; k < play_record_count; k++)
-        play_record_of(engine, k, &played, NULL, &engine->series_size);
     for (int32_t e = 0; e < model->event_count; e++)
         engine->input_count += model->events[e].kind == CR_EVENT_SPIKE;
     *upload = (cr_events_upload){
@@ -214,11 +211,12 @@ cr_status cr_events_upload_begin(cr_engine *engine, cr_arena *scratch, cr_events
         .queues = CR_NEW(scratch, cr_queue, engine->replica_count * engine->plan.queue_count),
         .count = 1, /* the handle 0 means none */
         .play_records = CR_NEW(scratch, cr_play_record, engine->replica_count * play_record_count),
-        .played = played,
-        .series = CR_NEW(scratch, double, engine->series_size)};
+        .played = {.arena = scratch}};
+    for (int32_t k = 0; k < play_record_count; k++)
+        play_record_of(engine, k, upload, NULL, &upload->fixed_size);
+    upload->series = CR_NEW(scratch, double, upload->fixed_size);
     engine->inputs = CR_NEW(&engine->loaded, cr_event, engine->input_count);
     CR_TRY(cr_arena_check(scratch, "the pending events, plays and recordings", err));
-    cr_series_lay_out(&played, upload->series);
     CR_TRY(cr_arena_check(&engine->loaded, "the pending events", err));
     for (int32_t e = 0, input = 0; e < model->event_count; e++)
         if (model->events[e].kind == CR_EVENT_SPIKE)
@@ -253,8 +251,13 @@ cr_status cr_events_upload_finish(cr_engine *engine, const cr_events_upload *upl
     cr_buffer *buffers = engine->buffers;
     size_t replicas = (size_t)engine->replica_count;
     size_t play_record_count = (size_t)cr_play_record_count(engine->model);
-    CR_TRY(cr_buffer_fill(backend, &buffers[CR_BUFFER_SERIES], upload->series,
-                          (size_t)engine->series_size * sizeof *upload->series, err));
+    size_t series_size = (size_t)(upload->fixed_size + upload->played.size);
+    double *series = CR_NEW(upload->arena, double, series_size);
+    CR_TRY(cr_arena_check(upload->arena, "the plays and recordings", err));
+    engine->series_size = 0;
+    append(series, &engine->series_size, upload->series, upload->fixed_size);
+    cr_series_lay_out(&upload->played, series + upload->fixed_size);
+    CR_TRY(cr_buffer_fill(backend, &buffers[CR_BUFFER_SERIES], series, series_size * sizeof *series, err));
     CR_TRY(cr_buffer_fill(backend, &buffers[CR_BUFFER_PLAY_RECORDS], upload->play_records,
                           replicas * play_record_count * sizeof *upload->play_records, err));
     CR_TRY(size_pools(engine, upload->count, err));

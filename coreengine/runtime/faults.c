@@ -1,4 +1,5 @@
-/* Turns a kernel's fault into a message that names the mechanism, the cell and the time. */
+/* Turns a kernel's fault into a message that names the mechanism, the cell and the time, and ends
+ * single replicas. */
 #include "coreengine/runtime/engine_impl.h"
 
 static const char *cause_of(int32_t fault)
@@ -34,26 +35,25 @@ static const char *cause_of(int32_t fault)
 }
 
 /* The unit (see cr_plan) in which the fault happened, or -1 if it belongs to none. */
-static int32_t faulty_unit(const cr_engine *engine)
+static int32_t faulty_unit(const cr_engine *engine, const cr_fault_record *fault)
 {
-    const cr_device_status *device_status = &engine->device_status;
     const cr_plan *plan = &engine->plan;
-    int32_t tile = device_status->fault_tile / engine->replica_count;
+    int32_t tile = fault->tile / engine->replica_count;
     for (int32_t k = 0; k < cr_bucket_size(plan->nodes, tile); k++)
-        if (plan->node_slot[cr_bucket(plan->nodes, tile)[k]] == device_status->fault_node)
+        if (plan->node_slot[cr_bucket(plan->nodes, tile)[k]] == fault->node)
             return plan->cell[cr_bucket(plan->nodes, tile)[k]];
-    if (device_status->fault_mechanism < 0)
+    if (fault->mechanism < 0)
         return -1;
-    const cr_placement *placement = &plan->placements[device_status->fault_mechanism];
+    const cr_placement *placement = &plan->placements[fault->mechanism];
     for (int32_t k = 0; k < cr_bucket_size(placement->by_tile, tile); k++) {
         int32_t instance = cr_bucket(placement->by_tile, tile)[k];
-        if (placement->slot[instance] == device_status->fault_instance)
-            return cr_unit_of_instance(engine->model, plan, device_status->fault_mechanism, instance);
+        if (placement->slot[instance] == fault->instance)
+            return cr_unit_of_instance(engine->model, plan, fault->mechanism, instance);
     }
     return -1;
 }
 
-static void name_unit(const cr_engine *engine, int32_t unit, char *name, size_t size)
+static void name_unit(const cr_engine *engine, int32_t unit, int32_t mechanism, char *name, size_t size)
 {
     const cr_model *model = engine->model;
     name[0] = '\0';
@@ -67,23 +67,48 @@ static void name_unit(const cr_engine *engine, int32_t unit, char *name, size_t 
             return;
         }
     }
-    int32_t replica = engine->device_status.fault_tile % engine->replica_count,
-            m = engine->device_status.fault_mechanism;
     if (unit < engine->plan.cell_count)
-        snprintf(name, size, " in cell %d (no gid)", replica * engine->plan.cell_count + unit);
+        snprintf(name, size, " in cell %d (no gid)", unit);
     else
         snprintf(name, size, " in artificial cell %d (no gid)",
-                 replica * model->mechanisms[m].count + unit - engine->plan.placements[m].first_unit);
+                 unit - engine->plan.placements[mechanism].first_unit);
+}
+
+static cr_status describe(const cr_engine *engine, const cr_fault_record *fault, cr_error *err)
+{
+    char cell[64];
+    name_unit(engine, faulty_unit(engine, fault), fault->mechanism, cell, sizeof cell);
+    cr_error_format(err, CR_ERR_SIMULATION, "%s%s at t = %.10g ms", cause_of(fault->kind), cell, fault->time);
+    if (fault->mechanism >= 0)
+        cr_error_prefix(err, "mechanism %s", engine->model->mechanisms[fault->mechanism].name);
+    return CR_ERR_SIMULATION;
 }
 
 cr_status cr_engine_fault(const cr_engine *engine, cr_error *err)
 {
-    const cr_device_status *device_status = &engine->device_status;
-    char cell[64];
-    name_unit(engine, faulty_unit(engine), cell, sizeof cell);
-    cr_error_format(err, CR_ERR_SIMULATION, "%s%s at t = %.10g ms", cause_of(device_status->fault), cell,
-                    device_status->fault_time);
-    if (device_status->fault_mechanism >= 0)
-        cr_error_prefix(err, "mechanism %s", engine->model->mechanisms[device_status->fault_mechanism].name);
-    return CR_ERR_SIMULATION;
+    return describe(engine, &engine->device_status.fault, err);
+}
+
+cr_status cr_engine_list_faults(const cr_engine *engine, cr_fault_visitor *visit, void *context,
+                                cr_error *err)
+{
+    CR_SCRATCH(scratch);
+    void *view = NULL;
+    CR_TRY(cr_buffer_view(engine->backend, &engine->buffers[CR_BUFFER_REPLICAS],
+                          (size_t)engine->replica_count * sizeof(cr_replica_state), &scratch, &view, err));
+    for (int32_t replica = 0; replica < engine->replica_count; replica++) {
+        const cr_fault_record *fault = &((const cr_replica_state *)view)[replica].fault;
+        if (!fault->kind)
+            continue;
+        cr_error own;
+        describe(engine, fault, &own);
+        CR_TRY(visit(context, replica, fault->time, own.message, err));
+    }
+    return CR_OK;
+}
+
+cr_status cr_engine_retire_replica(cr_engine *engine, int32_t replica, cr_error *err)
+{
+    return engine->backend->write(engine->backend, &engine->state.replicas[replica].last_until, &(int64_t){0},
+                                  sizeof(int64_t), err);
 }

@@ -13,6 +13,7 @@ cr_status cr_engine_bind(cr_engine *engine, cr_error *err)
     cr_device_state *state = &engine->state;
     state->values = buffers[CR_BUFFER_VALUES].address;
     state->replica_shared = buffers[CR_BUFFER_REPLICA_SHARED].address;
+    state->replicas = buffers[CR_BUFFER_REPLICAS].address;
     state->constants = buffers[CR_BUFFER_CONSTANTS].address;
     state->series = buffers[CR_BUFFER_SERIES].address;
     state->samples = buffers[CR_BUFFER_SAMPLES].address;
@@ -139,7 +140,7 @@ cr_status cr_engine_flush(cr_engine *engine, cr_launch *halted, cr_error *err)
         halted->serial = 0;
     for (;;) {
         CR_TRY(backend->read(backend, device_status, engine->state.status, sizeof *device_status, err));
-        if (device_status->fault)
+        if (device_status->fault.kind)
             return cr_engine_fault(engine, err);
         if (!device_status->stopped_launch)
             return CR_OK;

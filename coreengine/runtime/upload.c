@@ -76,6 +76,9 @@ static cr_status upload_replicas(cr_engine *engine, cr_load load, cr_opaque *opa
                                  cr_error *err)
 {
     double *saved = CR_NEW(scratch, double, load.to_initialise ? load.model->transfer_target_count : 0);
+    cr_replica_state *states = CR_NEW(scratch, cr_replica_state, engine->replica_count);
+    CR_TRY(cr_arena_check(scratch, "the model's state", err));
+    engine->state.isolates_replicas = load.replicas && load.replicas->isolated;
     cr_staging staging;
     cr_events_upload upload;
     CR_TRY(cr_staging_begin(engine, scratch, &staging, err));
@@ -83,6 +86,7 @@ static cr_status upload_replicas(cr_engine *engine, cr_load load, cr_opaque *opa
     for (int32_t replica = 0; replica < engine->replica_count; replica++) {
         if (load.replicas)
             CR_TRY(load.replicas->select(load.replicas->context, replica, err));
+        states[replica] = (cr_replica_state){INT64_MAX, engine->model->random_index};
         cr_staging_select(engine, &staging, replica);
         if (load.to_initialise)
             cr_values_preset(engine, load.to_initialise, staging, saved);
@@ -92,6 +96,8 @@ static cr_status upload_replicas(cr_engine *engine, cr_load load, cr_opaque *opa
         CR_TRY(cr_staging_send(engine, staging, err));
         CR_TRY(cr_setup_add_opaque(engine->model, opaque, scratch, err));
     }
+    CR_TRY(cr_buffer_fill(engine->backend, &engine->buffers[CR_BUFFER_REPLICAS], states,
+                          (size_t)engine->replica_count * sizeof *states, err));
     CR_TRY(cr_events_upload_finish(engine, &upload, err));
     return cr_staging_finish(engine, staging, err);
 }

@@ -29,18 +29,23 @@ typedef struct {
     int32_t index;
     double *own, *replica_shared; /* where the tile's offsets count from */
     bool with_replica_shared;     /* whether to load the replica-shared values too */
+    double *cable;                /* one of those two: see cr_bindings.replica_shared_cable */
+    bool with_cable;
 } tile_view;
 
 static tile_view view_of(const cr_engine *engine, cr_staging staging, int32_t index)
 {
     const cr_tile *tile = cr_plan_tile(&engine->plan, index);
     double *own = staging.values + tile->values;
+    bool shares_cable = engine->bindings.replica_shared_cable;
     return (tile_view){engine,
                        tile,
                        index,
                        own,
                        engine->bindings.mode.replicated ? staging.replica_shared : own,
-                       staging.replica == 0};
+                       staging.replica == 0,
+                       shares_cable ? staging.replica_shared : own,
+                       staging.replica == 0 || !shares_cable};
 }
 
 /* One mechanism's instances in a tile. */
@@ -185,20 +190,20 @@ static void load_cable(const tile_view *p, int32_t n)
     const cr_nodes *nodes = &p->engine->model->nodes;
     const cr_plan *plan = &p->engine->plan;
     const cr_tile *tile = p->tile;
-    double *replica_shared = p->replica_shared;
+    double *cable = p->cable;
     int32_t slot = plan->node_slot[n];
-    replica_shared[tile->area + slot] = nodes->area[n];
+    cable[tile->area + slot] = nodes->area[n];
     if (nodes->diam)
-        replica_shared[tile->diam + slot] = nodes->diam[n];
+        cable[tile->diam + slot] = nodes->diam[n];
     if (plan->request.solver == CR_SOLVER_HINES) {
-        replica_shared[tile->scale + slot] = nodes->a[n];
-        replica_shared[tile->conductance + slot] = nodes->b[n];
+        cable[tile->scale + slot] = nodes->a[n];
+        cable[tile->conductance + slot] = nodes->b[n];
     } else if (!cr_is_kept(plan, nodes->parent[n]) || nodes->b[n] == 0) {
-        replica_shared[tile->scale + slot] = 1;
+        cable[tile->scale + slot] = 1;
     } else {
-        double conductance = -nodes->a[n] * replica_shared[tile->scale + plan->node_slot[nodes->parent[n]]];
-        replica_shared[tile->conductance + plan->edge_slot[n]] = conductance;
-        replica_shared[tile->scale + slot] = conductance / -nodes->b[n];
+        double conductance = -nodes->a[n] * cable[tile->scale + plan->node_slot[nodes->parent[n]]];
+        cable[tile->conductance + plan->edge_slot[n]] = conductance;
+        cable[tile->scale + slot] = conductance / -nodes->b[n];
     }
 }
 
@@ -211,7 +216,7 @@ static void load_nodes(const tile_view *p)
         p->own[p->tile->v + plan->node_slot[n]] = nodes->v[n];
         if (nodes->i_membrane)
             p->own[p->tile->i_membrane + plan->node_slot[n]] = nodes->i_membrane[n];
-        if (p->with_replica_shared)
+        if (p->with_cable)
             load_cable(p, n);
     }
 }
@@ -223,11 +228,11 @@ static void load_observers(const tile_view *p)
     const cr_tile *tile = p->tile;
     for (int32_t k = 0; k < tile->detector_count; k++) {
         const cr_source *source = &model->sources[cr_bucket(plan->detectors, p->index)[k]];
-        p->replica_shared[tile->thresholds + k] = source->threshold;
+        p->cable[tile->thresholds + k] = source->threshold;
         p->own[tile->above + k] = source->above;
     }
-    double *weight = p->replica_shared + tile->term_weights;
-    for (int32_t k = 0; p->with_replica_shared && k < tile->probe_count; k++) {
+    double *weight = p->cable + tile->term_weights;
+    for (int32_t k = 0; p->with_cable && k < tile->probe_count; k++) {
         cr_column_terms terms = cr_terms_of(model, plan, cr_bucket(plan->columns, p->index)[k]);
         for (int32_t j = 0; j < terms.term_count; j++)
             *weight++ = terms.weights ? terms.weights[j] : 1;
@@ -259,8 +264,8 @@ static void load_mechanism(const tile_view *p, int32_t m)
     if (binding->module)
         load_instances(p, m);
     const cr_site *sites = (const cr_site *)((const int32_t *)p->tile + range->sites);
-    for (int32_t s = 0; p->with_replica_shared && s < range->site_count; s++)
-        p->replica_shared[range->site_scale + s] = 1e2 / p->replica_shared[p->tile->area + sites[s].node];
+    for (int32_t s = 0; p->with_cable && s < range->site_count; s++)
+        p->cable[range->site_scale + s] = 1e2 / p->cable[p->tile->area + sites[s].node];
 }
 
 static void load_tile(tile_view p)

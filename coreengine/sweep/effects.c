@@ -4,9 +4,11 @@
 
 #include <string.h>
 
-enum { SETS_CONCENTRATIONS = 4, USES_NERNST = 32 | 64 }; /* bits of an ion's style */
+enum { SETS_CONCENTRATIONS = 4, SETS_EREV = 32, USES_NERNST = SETS_EREV | 64 }; /* bits of an ion's style */
 
 static const char unread[] = "nothing in the model reads the value";
+static const char initialised[] =
+    "initialisation replaces the value; a sweep with start=\"current\" can vary it";
 
 typedef struct {
     bool tried;
@@ -16,6 +18,7 @@ typedef struct {
 
 typedef struct {
     const cr_model *model;
+    const cr_sweep *sweep;
     translation *of; /* per mechanism, made when first needed */
 } reader;
 
@@ -41,6 +44,15 @@ static bool may_read(const reader *self, int32_t m, const char *name, nmodl_scop
         if (info->variables[v].scope == scope && strcmp(info->variables[v].name, name) == 0)
             return self->of[m].code.locations[v].read;
     return !info || scope == NMODL_FIELD;
+}
+
+static bool is_state(const reader *self, int32_t m, const char *name)
+{
+    const nmodl_info *info = translate(self, m);
+    for (int v = 0; info && v < info->variable_count; v++)
+        if (info->variables[v].is_state && strcmp(info->variables[v].name, name) == 0)
+            return true;
+    return false;
 }
 
 static bool has_style(const cr_mechanism *ion, int32_t instance, unsigned bits)
@@ -102,8 +114,12 @@ static bool same_ref(cr_ref a, cr_ref b)
     return a.owner == b.owner && a.column == b.column && a.index == b.index;
 }
 
-static bool is_read_from_outside(const cr_model *model, cr_ref ref)
+static bool is_read_from_outside(const reader *self, cr_ref ref)
 {
+    const cr_model *model = self->model;
+    for (int32_t k = 0; k < self->sweep->record_count; k++)
+        if (same_ref(self->sweep->records[k], ref))
+            return true;
     for (const cr_mechanism *m = model->mechanisms; m < model->mechanisms + model->mechanism_count; m++)
         for (size_t k = 0; k < (size_t)m->pointer_count * (size_t)m->count; k++)
             if (same_ref(m->pointers[k], ref))
@@ -121,7 +137,8 @@ static bool is_read_from_outside(const cr_model *model, cr_ref ref)
 static const char *overwriter(const cr_model *model, cr_ref ref)
 {
     for (const cr_play *play = model->plays; play < model->plays + model->play_count; play++)
-        if (same_ref(play->target, ref) && (play->continuous || play->times[0] <= 0))
+        if (same_ref(play->target, ref) &&
+            (play->continuous || (play->pending && play->times[play->cursor] <= model->t)))
             return "a Vector.play overwrites the value";
     for (int32_t k = 0; k < model->transfer_target_count; k++)
         if (same_ref(model->transfer_targets[k].ref, ref))
@@ -140,36 +157,52 @@ static const char *judge_column(const reader *self, cr_ref ref)
     const cr_field *field = mechanism->fields;
     for (int32_t end = field->length; end <= ref.column;)
         end += (++field)->length;
+    if (!self->sweep->goes_on &&
+        (mechanism->kind == CR_ION
+             ? has_style(mechanism, ref.index, ref.column == CR_ION_EREV ? SETS_EREV : SETS_CONCENTRATIONS)
+             : is_state(self, ref.owner, field->name)))
+        return initialised;
     bool is_read = mechanism->kind == CR_ION ? is_ion_column_read(self, ref)
                                              : may_read(self, ref.owner, field->name, NMODL_FIELD);
-    return is_read || is_read_from_outside(self->model, ref) ? NULL : unread;
+    return is_read || is_read_from_outside(self, ref) ? NULL : unread;
+}
+
+static const char *judge_connection(const cr_connections *all, int32_t c)
+{
+    return all->source[c] >= 0 && all->mechanism[c] >= 0
+               ? NULL
+               : "the NetCon is not active, or lacks a source or a target";
 }
 
 static const char *judge(const reader *self, const cr_variation *variation)
 {
     const cr_model *model = self->model;
     cr_ref ref = variation->ref;
-    if (variation->global >= 0)
-        return is_global_read(self, model->globals[variation->global].name) ? NULL : unread;
+    if (variation->kind == CR_VARY_GLOBAL)
+        return is_global_read(self, model->globals[variation->index].name) ? NULL : unread;
+    if (variation->kind == CR_VARY_DELAY)
+        return judge_connection(&model->connections, variation->index);
+    if (variation->kind == CR_VARY_THRESHOLD && model->sources[variation->index].kind != CR_SOURCE_DETECTOR)
+        return "the source sends its own events, and has no use for a threshold";
+    if (variation->kind != CR_VARY_REF)
+        return NULL;
     const char *reason = overwriter(model, ref);
     if (reason)
         return reason;
-    if (ref.owner == CR_REF_WEIGHT) {
-        int32_t c = cr_connection_of_weight(&model->connections, ref.index);
-        bool carries_events = model->connections.source[c] >= 0 && model->connections.mechanism[c] >= 0;
-        return carries_events ? NULL : "the NetCon is not active, or lacks a source or a target";
-    }
+    /* In a run that goes on, a NetCon without a source may have events on their way. */
+    if (ref.owner == CR_REF_WEIGHT && !self->sweep->goes_on && !is_read_from_outside(self, ref))
+        return judge_connection(&model->connections, cr_connection_of_weight(&model->connections, ref.index));
     return ref.owner >= 0 ? judge_column(self, ref) : NULL;
 }
 
-cr_status cr_variations_find_idle(const cr_model *model, const cr_variation *variations, int32_t count,
-                                  const char **reasons, cr_error *err)
+cr_status cr_sweep_find_idle(const cr_model *model, const cr_sweep *sweep, const char **reasons,
+                             cr_error *err)
 {
     CR_SCRATCH(scratch);
-    reader self = {model, CR_NEW(&scratch, translation, model->mechanism_count)};
+    reader self = {model, sweep, CR_NEW(&scratch, translation, model->mechanism_count)};
     CR_TRY(cr_arena_check(&scratch, "the varied variables", err));
-    for (int32_t v = 0; v < count; v++)
-        reasons[v] = judge(&self, &variations[v]);
+    for (int32_t v = 0; v < sweep->variations.count; v++)
+        reasons[v] = judge(&self, &sweep->variations.all[v]);
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         nmodl_code_release(&self.of[m].code);
         nmodl_module_destroy(self.of[m].module);

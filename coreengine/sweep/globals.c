@@ -78,16 +78,16 @@ static int32_t sole_owner(const cr_model *model, const cr_global *global)
 static cr_status localise(cr_model *model, cr_sweep *sweep, int32_t index, int32_t owner, cr_error *err)
 {
     cr_mechanism *mechanism = &model->mechanisms[owner];
-    cr_variation old = sweep->variations[index];
-    cr_variation *all = CR_NEW(&model->arena, cr_variation, sweep->variation_count + mechanism->count);
-    cr_field field = {cr_text_format(&model->arena, "%s%s", field_prefix, model->globals[old.global].name),
-                      1};
+    cr_variations *variations = &sweep->variations;
+    cr_variation old = variations->all[index];
+    cr_variation *all = CR_NEW(&model->arena, cr_variation, variations->count + mechanism->count);
+    cr_field field = {cr_text_format(&model->arena, "%s%s", field_prefix, model->globals[old.index].name), 1};
     CR_TRY(cr_mechanism_add_fields(&model->arena, mechanism, &field, 1, err));
-    memcpy(all, sweep->variations, (size_t)sweep->variation_count * sizeof *all);
+    memcpy(all, variations->all, (size_t)variations->count * sizeof *all);
     for (int32_t i = 0; i < mechanism->count; i++)
-        all[i ? sweep->variation_count++ : index] = (cr_variation){
-            .ref = {owner, mechanism->column_count - 1, i}, .global = -1, .values = old.values};
-    sweep->variations = all;
+        all[i ? variations->count++ : index] = (cr_variation){
+            CR_VARY_REF, {owner, mechanism->column_count - 1, i}, .values = old.values, .stride = old.stride};
+    variations->all = all;
     return CR_OK;
 }
 
@@ -96,9 +96,9 @@ cr_status cr_sweep_localise_globals(cr_model *model, cr_sweep *sweep, cr_error *
     model->mechanisms = cr_arena_copy(&model->arena, model->mechanisms, (size_t)model->mechanism_count,
                                       sizeof *model->mechanisms);
     CR_TRY(cr_arena_check(&model->arena, purpose, err));
-    for (int32_t v = 0; v < sweep->variation_count; v++) {
-        int32_t global = sweep->variations[v].global;
-        int32_t owner = global < 0 ? -1 : sole_owner(model, &model->globals[global]);
+    for (int32_t v = 0; v < sweep->variations.count; v++) {
+        const cr_variation *one = &sweep->variations.all[v];
+        int32_t owner = one->kind == CR_VARY_GLOBAL ? sole_owner(model, &model->globals[one->index]) : -1;
         if (owner >= 0)
             CR_TRY(localise(model, sweep, v, owner, err));
     }

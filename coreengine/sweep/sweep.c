@@ -25,6 +25,8 @@ typedef struct {
 typedef struct {
     cr_sweep_worker worker;
     work_queue *work_queue;
+    cr_engine_options options;
+    int32_t first_batch; /* fixed, so that each thread has its plans after the first sweep of a shape */
     pthread_t thread;
     cr_status status;
     cr_error error;
@@ -32,10 +34,13 @@ typedef struct {
 
 static int compare_globals(const cr_sweep *sweep, int32_t one, int32_t other)
 {
-    for (int32_t v = 0; v < sweep->variation_count; v++) {
-        const double *values = sweep->variations[v].values;
-        if (sweep->variations[v].global >= 0 && values[one] != values[other])
-            return values[one] < values[other] ? -1 : 1;
+    for (int32_t v = 0; v < sweep->variations.count; v++) {
+        const cr_variation *variation = &sweep->variations.all[v];
+        if (variation->kind != CR_VARY_GLOBAL)
+            continue;
+        double a = cr_variation_value(variation, one), b = cr_variation_value(variation, other);
+        if (a != b)
+            return a < b ? -1 : 1;
     }
     return 0;
 }
@@ -47,7 +52,8 @@ static int by_globals(const void *one, const void *other, void *sweep)
     return order ? order : a - b;
 }
 
-/* A rough size of one copy: 8 doubles for each node, connection and record, and the mechanisms' data. */
+/* A rough size of one copy: 8 doubles for each node, connection and record, the mechanisms' data, and its own
+ * waveforms. */
 static double copy_bytes(const cr_model *model, const cr_sweep *sweep)
 {
     double words = 8.0 * (1 + model->nodes.count + model->connections.count + sweep->record_count);
@@ -55,10 +61,17 @@ static double copy_bytes(const cr_model *model, const cr_sweep *sweep)
         const cr_mechanism *mechanism = &model->mechanisms[m];
         words += (double)mechanism->count * (2 + mechanism->column_count) + mechanism->opaque_double_count;
     }
+    const double *counted = NULL; /* the plays of one Vector follow each other */
+    for (const cr_variation *one = sweep->variations.all;
+         one < sweep->variations.all + sweep->variations.count; one++)
+        if (one->kind == CR_VARY_WAVEFORM && one->values != counted) {
+            words += model->plays[one->index].count;
+            counted = one->values;
+        }
     return words * sizeof(double);
 }
 
-static int32_t batch_limit(const cr_model *model, const cr_sweep *sweep)
+int32_t cr_sweep_batch_limit(const cr_model *model, const cr_sweep *sweep)
 {
     double copies = (double)sweep->batch_bytes / copy_bytes(model, sweep);
     return copies < 1 ? 1 : copies < sweep->copy_count ? (int32_t)copies : sweep->copy_count;
@@ -92,7 +105,7 @@ static void take_batches(worker_thread *self, int32_t index)
         self->status = CR_OK;
     }
     if (self->status != CR_OK)
-        *self->worker.stopping = true;
+        self->worker.team->stopping = true;
 }
 
 /* Buffers never shrink, so only new engines give memory back. The old ones keep the device open meanwhile. */
@@ -104,15 +117,15 @@ static cr_status renew(cr_sweep_engines *engines, cr_error *err)
     return status;
 }
 
-/* After memory has run out and the other threads have freed theirs, runs the batches that are left, halving
- * their size until they fit. */
+/* After memory has run out, frees that of all threads and runs the batches that are left, halving their size
+ * until they fit. */
 static cr_status finish_alone(cr_sweep_worker *worker, work_queue *all, cr_error *err)
 {
     CR_TRY(renew(worker->engines, err));
     for (int32_t index = 0; index < all->count;) {
         cr_status status = cr_sweep_worker_run(worker, &all->batches[index], err);
-        if (status == CR_ERR_MEMORY && worker->batch.size > 1) {
-            worker->max_copies = (worker->batch.size + 1) / 2;
+        if (status == CR_ERR_MEMORY && worker->last_size > 1) {
+            worker->max_copies = (worker->last_size + 1) / 2;
             CR_TRY(renew(worker->engines, err));
         } else {
             CR_TRY(status);
@@ -122,18 +135,15 @@ static cr_status finish_alone(cr_sweep_worker *worker, work_queue *all, cr_error
     return CR_OK;
 }
 
-/* The body of an extra thread. If it cannot create its engines, it leaves the work to the others. */
+/* The body of an extra thread. If it cannot create its engines, the main thread finishes alone. */
 static void *run_thread(void *context)
 {
     worker_thread *self = context;
-    cr_engine_options options = self->worker.engines->options; /* `engines` is still the main thread's */
-    options.quiet = true; /* the main thread runs the first batch, and gives the same warnings */
-    cr_sweep_engines engines;
-    self->worker.engines = &engines;
-    if (cr_sweep_engines_create(&options, &engines, &self->error) == CR_OK)
-        take_batches(self, self->work_queue->next++);
-    cr_sweep_engines_destroy(&engines);
-    self->worker.engines = NULL;
+    cr_sweep_engines *engines = self->worker.engines;
+    if (engines->runner || cr_sweep_engines_create(&self->options, engines, &self->error) == CR_OK)
+        take_batches(self, self->first_batch);
+    else
+        self->work_queue->short_of_memory = true;
     return NULL;
 }
 
@@ -158,6 +168,7 @@ static cr_status add_result(cr_sweep_result *sum, const cr_sweep_result *own, cr
     sum->spikes = spikes;
     sum->spike_count = count;
     sum->batches += own->batches;
+    sum->plans += own->plans;
     sum->compilations += own->compilations;
     if (own->coupled[0])
         memcpy(sum->coupled, own->coupled, sizeof sum->coupled);
@@ -168,23 +179,30 @@ static cr_status add_result(cr_sweep_result *sum, const cr_sweep_result *own, cr
 static cr_status run_batches(work_queue *batches, cr_sweep_worker each, cr_sweep_result *result,
                              cr_error *err)
 {
-    atomic_bool stopping = false;
-    pthread_mutex_t device_lock = PTHREAD_MUTEX_INITIALIZER;
-    each.stopping = &stopping;
-    each.device_lock = &device_lock;
-    worker_thread threads[MAX_WORKERS];
-    for (int k = 0; k < MAX_WORKERS; k++)
-        threads[k] = (worker_thread){.worker = each, .work_queue = batches};
-    threads[0].worker.is_main = true;
-    batches->next = 1;
+    cr_sweep_team team = {.device_lock = PTHREAD_MUTEX_INITIALIZER};
+    cr_sweep_engines *engines = each.engines;
+    each.team = &team;
     int wanted = worker_count(&each, batches->count), size = 1;
+    if (wanted > 1 && !engines->others && !(engines->others = calloc(MAX_WORKERS - 1, sizeof *engines)))
+        wanted = 1;
+    worker_thread threads[MAX_WORKERS];
+    for (int k = 0; k < wanted; k++) {
+        threads[k] = (worker_thread){each, batches, engines->options, .first_batch = k};
+        threads[k].worker.is_main = k == 0;
+        threads[k].worker.engines = k ? &engines->others[k - 1] : engines;
+        threads[k].options.quiet =
+            true; /* the main thread runs the first batch, and gives the same warnings */
+    }
+    batches->next = wanted;
     while (size < wanted && pthread_create(&threads[size].thread, NULL, run_thread, &threads[size]) == 0)
         size++;
+    if (size < wanted)
+        batches->short_of_memory = true;
     take_batches(threads, 0);
     for (int k = 1; k < size; k++)
         while (pthread_tryjoin_np(threads[k].thread, NULL) != 0)
             cr_sweep_worker_wait(&threads[0].worker);
-    if (batches->short_of_memory && !stopping)
+    if (batches->short_of_memory && !team.stopping)
         threads[0].status = finish_alone(&threads[0].worker, batches, &threads[0].error);
 
     cr_status status = CR_OK;
@@ -205,7 +223,7 @@ static cr_status run_copies(cr_sweep_engines *engines, const cr_model *model, co
     int32_t *order = CR_NEW(&scratch, int32_t, sweep->copy_count);
     work_queue batches = {.batches = CR_NEW(&scratch, cr_sweep_batch, sweep->copy_count)};
     CR_TRY(cr_arena_check(&scratch, "the copies of a sweep", err));
-    divide(sweep, batch_limit(model, sweep), order, &batches);
+    divide(sweep, cr_sweep_batch_limit(model, sweep), order, &batches);
     cr_sweep_worker each = {model, sweep, engines, asked_count, .result = *result};
     return run_batches(&batches, each, result, err);
 }
@@ -217,8 +235,19 @@ cr_status cr_sweep_engines_create(const cr_engine_options *options, cr_sweep_eng
     return cr_engine_create(options, &out->runner, err);
 }
 
+void cr_sweep_engines_unload(cr_sweep_engines *engines)
+{
+    for (int k = 0; engines->others && k < MAX_WORKERS - 1; k++)
+        cr_sweep_engines_unload(&engines->others[k]);
+    cr_engine_unload(engines->initialiser);
+    cr_engine_unload(engines->runner);
+}
+
 void cr_sweep_engines_destroy(cr_sweep_engines *engines)
 {
+    for (int k = 0; engines->others && k < MAX_WORKERS - 1; k++)
+        cr_sweep_engines_destroy(&engines->others[k]);
+    free(engines->others);
     cr_engine_destroy(engines->initialiser);
     cr_engine_destroy(engines->runner);
     *engines = (cr_sweep_engines){0};
@@ -227,14 +256,14 @@ void cr_sweep_engines_destroy(cr_sweep_engines *engines)
 cr_status cr_sweep_run(cr_sweep_engines *engines, const cr_model *model, const cr_sweep *sweep,
                        cr_sweep_result *result, cr_error *err)
 {
-    *result = (cr_sweep_result){.traces = result->traces, .replaced = result->replaced};
+    *result = (cr_sweep_result){result->traces, result->replaced, result->ends, result->errors};
     CR_TRY(cr_model_validate(model, err));
     cr_model own_model = *model;
     cr_sweep own_sweep = *sweep;
     own_model.arena = (cr_arena){0};
     cr_status status = cr_sweep_localise_globals(&own_model, &own_sweep, err);
     if (status == CR_OK)
-        status = run_copies(engines, &own_model, &own_sweep, sweep->variation_count, result, err);
+        status = run_copies(engines, &own_model, &own_sweep, sweep->variations.count, result, err);
     cr_arena_release(&own_model.arena);
     return status;
 }

@@ -37,7 +37,10 @@ void cr_progress_update(cr_progress *progress, double t)
             fputc(k < done * WIDTH ? '#' : '.', stderr);
         fputs("] ", stderr);
     }
-    fprintf(stderr, "%3.0f%%  t = %.6g of %.6g ms, ", floor(100 * done), t, progress->to);
+    if (progress->counts_copies)
+        fprintf(stderr, "%3.0f%%  of %.0f copies, ", floor(100 * done), progress->to);
+    else
+        fprintf(stderr, "%3.0f%%  t = %.6g of %.6g ms, ", floor(100 * done), t, progress->to);
     print_duration((now - progress->began) * (1 - done) / done);
     fputs(progress->terminal ? " left\033[K" : " left\n", stderr);
     progress->printed = now;

@@ -4,9 +4,9 @@
 #include <stdbool.h>
 
 typedef struct {
-    double from, to;       /* model time, ms */
+    double from, to;       /* model time in ms, or copies of a sweep */
     double began, printed; /* cr_now */
-    bool enabled, terminal, drawn;
+    bool enabled, terminal, drawn, counts_copies;
 } cr_progress;
 
 /* Nothing is shown unless `enabled`, nor in a run's first half second. A terminal gets a bar that is redrawn,

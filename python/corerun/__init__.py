@@ -11,15 +11,26 @@ from ._layer import disable, enable
 from ._library import Error, library_path
 
 if TYPE_CHECKING:
+    from ._vary import Range
     from .networks import Network
     from .sweeps import sweep
 
-__all__ = ["Error", "Network", "disable", "enable", "last_run", "library_path", "sweep", "write_dataset"]
+__all__ = [
+    "Error",
+    "Network",
+    "Range",
+    "disable",
+    "enable",
+    "last_run",
+    "library_path",
+    "sweep",
+    "write_dataset",
+]
 
 
 def __getattr__(name: str) -> Any:
     """These need NumPy, which the rest does without."""
-    if module := {"Network": ".networks", "sweep": ".sweeps"}.get(name):
+    if module := {"Network": ".networks", "Range": "._vary", "sweep": ".sweeps"}.get(name):
         return getattr(importlib.import_module(module, __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

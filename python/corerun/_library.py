@@ -70,3 +70,8 @@ def call(name: str, *arguments: object) -> None:
     failure = Failure()
     if getattr(library(), name)(*arguments, ctypes.byref(failure)):
         raise Error(str(failure))
+
+
+def free(address: int | None) -> None:
+    """For what the library has given from malloc."""
+    ctypes.CDLL(None).free(ctypes.c_void_p(address))

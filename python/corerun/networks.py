@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._library import call, send_warnings_to_python
-from ._model import Model, Ref, Varied, Vary, array_of, live_model, read_vary, warn_of_no_effect
+from ._model import Kind, Model, Ref, array_of, live_model
+from ._request import Request, idle_reasons
+from ._vary import Entry, Targets, Vary, read_vary
 
 Range = float | tuple[float, float]
 
@@ -67,17 +69,22 @@ class Population:
 
     gids: range
     _template: int
-    _varied: list[Varied] = field(repr=False)
+    _varied: list[Entry] = field(repr=False)
 
     def _describe(self, model: Model) -> _Population:
-        varied = model.varied(self._varied)
-        reasons = model.idle_reasons([variable for variable, _ in varied])
-        warn_of_no_effect([entry for _, entry in varied], reasons, stacklevel=1)
-        for variable, entry in varied:
-            if variable.global_index >= 0:
-                raise ValueError(f"{entry.label} is a GLOBAL, which a network's cells share; make it RANGE")
-        values = np.array([entry.values for _, entry in varied]).ravel()
-        refs = array_of(Ref, [variable.ref for variable, _ in varied])
+        varied = Targets(model, self._varied)
+        varied.tell_of_no_effect(idle_reasons(model, Request(variations=varied.variations())), certain=False)
+        for target in varied:
+            if target.variable.kind == Kind.GLOBAL:
+                raise ValueError(
+                    f"{target.entry.label} is a GLOBAL, which a network's cells share; make it RANGE"
+                )
+            if target.variable.kind != Kind.REF:
+                raise ValueError(
+                    f"{target.entry.label} is a {Kind(target.variable.kind).name.lower()}, which a population's cells share"
+                )
+        values = np.array([target.values for target in varied]).ravel()
+        refs = array_of(Ref, [target.variable.ref for target in varied])
         numbers = (ctypes.c_double * len(values)).from_buffer(values.data)
         return _Population(self._template, len(self.gids), len(varied), refs, numbers)
 

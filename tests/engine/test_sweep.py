@@ -342,7 +342,6 @@ def refusals():
     refused("_ref_", [(soma.gnabar_hh, [1])])
     refused("twice", [(gnabar, [1]), ([gnabar], [2])])
     refused("vary.0.*not a variable of the model", [(loose._ref_x[0], [1])])
-    refused("vary.0.*not a variable of the model", [(soma._ref_diam, [1])])
     refused("vary.0.*v_init", [(v, [1])])
     refused("record.0.*GLOBAL", [(gnabar, [1])], [h._ref_celsius])
     assert len(corerun.sweep(1, [(gnabar, [])])) == 0

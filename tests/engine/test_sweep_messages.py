@@ -47,14 +47,18 @@ def idle_values(gpu):
         (middle._ref_nao, "nothing in the model reads"),
         (h._ref_ki0_k_ion, "nothing in the model reads"),
         (middle._ref_ina, "the current is computed"),
-        (middle._ref_gk_hh, ""),
         (dead._ref_weight[0], "the NetCon is not active"),
     ]
-    vary = [(ref, [0.1, 0.9]) for ref, _ in idle] + [([middle._ref_m_hh, middle._ref_gl_hh], [0.1, 0.2])]
-    heard = said(1, vary, gpu=gpu)
-    for k, (_, reason) in enumerate(idle):
-        assert f"vary[{k}] may have no effect: {reason}" in heard, heard
-    assert "vary[7] may have no effect in 1 of its 2 variables" in heard
+    for ref, reason in idle:
+        with pytest.raises(ValueError, match=f"vary.1. can have no effect: {reason}"):
+            said(1, [vary[0], (ref, [0.1, 0.9])], gpu=gpu)
+    heard = said(1, [*vary[:-1], (synapse._ref_A, [1, 2])], gpu=gpu, start="current")
+    assert "no effect" not in heard
+    heard = said(
+        1, [([middle._ref_m_hh, middle._ref_gl_hh], [0.1, 0.2]), (synapse._ref_tau1, [1, 20])], gpu=gpu
+    )
+    assert "vary[0] may have no effect in 1 of its 2 variables" in heard
+    assert "vary[1] may have no effect: initialisation replaces the value in some" in heard
 
     vary = [(ref, [2, 3]) for ref in useful]
     h.v_init = -80
@@ -110,7 +114,8 @@ def diverging_copies(gpu):
     import corerun
 
     soma = h.Section().insert("pas")
-    assert "nothing in the model reads" in said(0, [(h._ref_celsius, [])], gpu=gpu)
+    with pytest.raises(ValueError, match="nothing in the model reads"):
+        said(0, [(h._ref_celsius, [])], gpu=gpu)
     errors = []
     for bad in [0], [4], [10], [9, 6]:
         leaks = [-0.03 if k in bad else 1e-3 for k in range(11)]

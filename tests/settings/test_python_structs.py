@@ -12,13 +12,18 @@ import corerun
 from corerun import _library, _model, networks, sweeps
 from support import ROOT
 
-HEADERS = "io/neuron/driver/layer.h", "coreengine/sweep/sweep.h", "coreengine/model/network.h"
-RENAMED = {"global_index": "global"}  # a keyword in Python
+HEADERS = (
+    "io/neuron/driver/layer.h",
+    "coreengine/sweep/sweep.h",
+    "coreengine/model/network.h",
+    "io/python/sweep_job.h",
+)
 DTYPES = {"cr_contact": networks._CONTACT, "cr_sweep_spike": sweeps._SPIKE}
 CONSTANTS = {
     "CR_ERR_UNSUPPORTED": _library.UNSUPPORTED,
     "CR_DEVICE_GPU": _library.GPU,
     **{f"CR_REF_{name}": getattr(_model, name) for name in ("VOLTAGE", "I_MEMBRANE", "TIME", "NONE")},
+    **{f"CR_VARY_{kind.name}": kind.value for kind in _model.Kind},
 }
 
 
@@ -29,7 +34,7 @@ def mirrors():
             importlib.import_module(f"corerun.{module.name}")
     for mirror in ctypes.Structure.__subclasses__():
         if mirror.__module__.startswith("corerun"):
-            fields = {RENAMED.get(name, name): getattr(mirror, name) for name, _ in mirror._fields_}
+            fields = {name: getattr(mirror, name) for name, _ in mirror._fields_}
             places = {name: (field.offset, field.size) for name, field in fields.items()}
             yield re.fullmatch(r"A (cr_\w+)\.", mirror.__doc__)[1], ctypes.sizeof(mirror), places
     for name, dtype in DTYPES.items():

@@ -40,6 +40,7 @@ FAST_COMPILE_FILES = {
     "test_reports": ["ranks_or_tiles", "section_mapping"],
     "test_shared_plays": [],
     "test_sweep": [],
+    "test_sweep_arguments": [],
     "test_sweep_messages": [],
     "test_verify": [],
 }

@@ -44,6 +44,7 @@ cr_status cr_request_read(cr_neuron_request *request, cr_neuron_caller caller, c
     /* Unless it is asked to, the layer adds nothing to a script's output but a bar on a terminal. */
     int *verbose = &settings->outputs.verbose;
     request->shows_progress = *verbose >= 2 || (*verbose < 0 && isatty(STDERR_FILENO));
+    request->asked_for_quiet = *verbose == 0 || *verbose == 1;
     *verbose = *verbose < 0 ? 1 : *verbose;
     CR_TRY(cr_settings_finish(settings, request->way, err));
     if (!runs_files && !settings->engine.threads)

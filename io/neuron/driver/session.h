@@ -15,7 +15,7 @@ typedef struct {
     cr_way way;             /* CR_WAY_RUN if NEURON asks for files to be run in place of its model */
     const char *written_to; /* where NEURON has just written its model in file mode, or NULL */
     bool extends_reports;   /* a run that goes on where the last one ended adds to its reports */
-    bool shows_progress;
+    bool shows_progress, asked_for_quiet;
 } cr_neuron_request;
 
 typedef struct {

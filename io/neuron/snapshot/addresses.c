@@ -90,18 +90,19 @@ static int compare_address(const void *key, const void *item)
 
 typedef void network_visitor(cr_snapshot *snapshot, const double *address, int32_t weight);
 
-/* Visits each weight, delay and threshold. `weight` is the weight's index, or FIXED for the other two. */
+/* Visits each weight, delay and threshold. `weight` is the weight's index; the delays, and then the
+ * thresholds, count down from -1. */
 static inline void visit_network(cr_snapshot *snapshot, network_visitor *visit)
 {
     const cr_model *model = snapshot->model;
     const int32_t *first = model->connections.first_weight;
     for (int32_t c = 0; c < model->connections.count; c++) {
-        visit(snapshot, &snapshot->netcons[c]->delay_, FIXED);
+        visit(snapshot, &snapshot->netcons[c]->delay_, -1 - c);
         for (int32_t w = first[c]; w < first[c + 1]; w++)
             visit(snapshot, snapshot->weight_addresses[c] + (w - first[c]), w);
     }
     for (int32_t s = 0; s < model->source_count; s++)
-        visit(snapshot, &snapshot->presyns[s]->threshold_, FIXED);
+        visit(snapshot, &snapshot->presyns[s]->threshold_, -1 - model->connections.count - s);
 }
 
 static void index_address(cr_snapshot *snapshot, const double *address, int32_t weight)
@@ -162,7 +163,7 @@ static cr_ref look_up(cr_snapshot *snapshot, const double *address)
     }
     const int32_t *index = find_in_network(snapshot, address);
     if (index)
-        return *index == FIXED ? (cr_ref){.owner = FIXED} : (cr_ref){CR_REF_WEIGHT, 0, *index};
+        return *index < 0 ? (cr_ref){.owner = FIXED} : (cr_ref){CR_REF_WEIGHT, 0, *index};
     index = cr_map_find(&snapshot->scalar_of_address, (uintptr_t)address);
     return index ? (cr_ref){CR_REF_SCALAR, 0, *index} : (cr_ref){.owner = CR_REF_NONE};
 }
@@ -171,6 +172,16 @@ cr_ref cr_snapshot_find(cr_snapshot *snapshot, const double *address)
 {
     cr_ref ref = look_up(snapshot, address);
     return ref.owner == FIXED || ref.owner == SHARED ? (cr_ref){.owner = CR_REF_NONE} : ref;
+}
+
+bool cr_snapshot_find_in_network(cr_snapshot *snapshot, const double *address, int32_t *connection,
+                                 int32_t *source)
+{
+    const int32_t *index = find_in_network(snapshot, address);
+    int32_t place = index ? -1 - *index : -1, delays = snapshot->model->connections.count;
+    *connection = place >= 0 && place < delays ? place : -1;
+    *source = place >= delays ? place - delays : -1;
+    return cr_map_find(&snapshot->scalar_of_address, (uintptr_t)address);
 }
 
 cr_ref cr_refer(cr_snapshot *snapshot, double *address, cr_access access)

@@ -1,4 +1,5 @@
-/* Sets a snapshot to its initial state: t is 0, and plays and PatternStims are at their start. */
+/* Prepares a snapshot for being copied. In its initial state t is 0, and plays and PatternStims are at their
+ * start. */
 #include "io/neuron/snapshot/initial_state.h"
 
 #include "coreengine/base/warning.h"
@@ -39,7 +40,7 @@ static cr_play initial_continuous_play(cr_snapshot *snapshot, const VecPlayConti
     return play;
 }
 
-static cr_status add_play(cr_snapshot *snapshot, const PlayRecord *plr, cr_error *err)
+static cr_status add_play(cr_snapshot *snapshot, PlayRecord *plr, cr_error *err)
 {
     const VecPlayStep *steps = plr->vptr == nrn.vtables.VecPlayStep ? (const void *)plr : NULL;
     const VecPlayContinuous *continuous = (const void *)plr;
@@ -56,8 +57,10 @@ static cr_status add_play(cr_snapshot *snapshot, const PlayRecord *plr, cr_error
         return cr_error_set(err, CR_ERR_INPUT, "%s plays %d values at %d times", name,
                             (int32_t)NRN_VECTOR_SIZE(plr->y_), play.count);
     play.values = copy_of(snapshot, plr->y_, play.count);
-    if (play.count)
+    if (play.count) {
         snapshot->model->plays[snapshot->model->play_count++] = play;
+        cr_note_play(snapshot, plr);
+    }
     return CR_OK;
 }
 
@@ -70,10 +73,11 @@ static cr_status read_initial_plays(cr_snapshot *snapshot, cr_error *err)
     const std_vector *all = nrn.net_cvode_instance_prl();
     cr_model *model = snapshot->model;
     model->play_count = 0;
+    snapshot->live_plays.count = 0;
     model->plays = CR_NEW(&model->arena, cr_play, NRN_COUNT(*all, void *));
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
     for (size_t k = 0; k < NRN_COUNT(*all, void *); k++) {
-        const PlayRecord *plr = NRN_AT(*all, PlayRecord *, k);
+        PlayRecord *plr = NRN_AT(*all, PlayRecord *, k);
         if (plr->vptr == nrn.vtables.VecPlayStep || plr->vptr == nrn.vtables.VecPlayContinuous)
             CR_TRY(add_play(snapshot, plr, err));
     }
@@ -113,14 +117,15 @@ static bool has_recording_counter(const cr_model *model)
     return false;
 }
 
-static cr_status set_initial_state(cr_snapshot *snapshot, int idle_handlers, cr_error *err)
+static cr_status check_copies(const cr_snapshot *snapshot, cr_error *err)
 {
-    cr_model *model = snapshot->model;
-    if (cr_neuron_template("FInitializeHandler")->count > idle_handlers)
-        return cr_error_set(
-            err, CR_ERR_UNSUPPORTED,
-            "the model has an FInitializeHandler, which cannot run in its copies. Do its work "
-            "beforehand and delete it");
+    const cr_model *model = snapshot->model;
+    if (isfinite(snapshot->left.within_step))
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "copies of a model cannot serve %s",
+                            snapshot->left.what);
+    if (isfinite(snapshot->left.after_step))
+        cr_warn("copies of a model do not run the callbacks of CVode.event; the next is due at %g ms",
+                snapshot->left.after_step);
     for (int32_t s = 0; s < model->source_count; s++) {
         if (cr_snapshot_calls_back(snapshot, s))
             cr_warn("copies of a model do not run the callbacks of NetCon.record");
@@ -131,16 +136,28 @@ static cr_status set_initial_state(cr_snapshot *snapshot, int idle_handlers, cr_
     }
     if (has_recording_counter(model))
         cr_warn("copies of a model do not list the spikes that an APCount records; use NetCon.record");
-    model->t = 0;
+    return CR_OK;
+}
+
+static cr_status set_initial_state(cr_snapshot *snapshot, int idle_handlers, cr_error *err)
+{
+    if (cr_neuron_template("FInitializeHandler")->count > idle_handlers)
+        return cr_error_set(
+            err, CR_ERR_UNSUPPORTED,
+            "the model has an FInitializeHandler, which cannot run in its copies. Do its work "
+            "beforehand and delete it or, in a sweep, initialise and pass start=\"current\"");
+    snapshot->model->t = 0;
     CR_TRY(read_initial_plays(snapshot, err));
     read_initial_patterns(snapshot);
     return cr_snapshot_check_memory(snapshot, err);
 }
 
-cr_status cr_snapshot_read_rewound(int idle_handlers, cr_snapshot **out, cr_error *err)
+cr_status cr_snapshot_read_for_copies(bool as_it_stands, int idle_handlers, cr_snapshot **out, cr_error *err)
 {
-    CR_TRY(cr_snapshot_read_without_queue(out, err));
-    cr_status status = set_initial_state(*out, idle_handlers, err);
+    CR_TRY(as_it_stands ? cr_snapshot_read(INFINITY, out, err) : cr_snapshot_read_without_queue(out, err));
+    cr_status status = as_it_stands ? CR_OK : set_initial_state(*out, idle_handlers, err);
+    if (status == CR_OK)
+        status = check_copies(*out, err);
     if (status != CR_OK) {
         cr_snapshot_destroy(*out);
         *out = NULL;

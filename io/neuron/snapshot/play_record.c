@@ -283,6 +283,18 @@ cr_status cr_read_play_records(cr_snapshot *snapshot, cr_error *err)
     return isfinite(snapshot->until) ? read_trace(snapshot, err) : CR_OK;
 }
 
+void cr_note_play(cr_snapshot *snapshot, PlayRecord *plr)
+{
+    CR_APPEND(&snapshot->live_plays, &snapshot->arena, live_play_record, {plr});
+}
+
+const IvocVect *cr_played_vector(const cr_snapshot *snapshot, int32_t play, int32_t *first)
+{
+    const live_play_record *live = &CR_ITEM(snapshot->live_plays, live_play_record, play);
+    *first = live->first;
+    return live->plr->y_;
+}
+
 static void write_play(const cr_play *play, const live_play_record *live)
 {
     if (play->continuous) {

@@ -191,6 +191,16 @@ static inline cr_sending cr_sending_of(cr_live_item live)
  * CR_REF_NONE if the engine cannot give such access to it: a GLOBAL, say. */
 cr_ref cr_refer(cr_snapshot *snapshot, double *address, cr_access access);
 
+/* Finds the connection whose delay lies at `address`, or the source whose threshold does; else they are -1.
+ * Returns whether a scalar has been made of that double. */
+bool cr_snapshot_find_in_network(cr_snapshot *snapshot, const double *address, int32_t *connection,
+                                 int32_t *source);
+
+/* The Vector whose elements, from `first` on, are a play's values. cr_note_play lists the next play's, whole.
+ */
+const IvocVect *cr_played_vector(const cr_snapshot *snapshot, int32_t play, int32_t *first);
+void cr_note_play(cr_snapshot *snapshot, PlayRecord *plr);
+
 /* Whether the run appends to a Vector (which may be NULL), or to one that a play or a record reads. */
 bool cr_is_recorded(cr_snapshot *snapshot, const IvocVect *vector);
 bool cr_reads_recorded(cr_snapshot *snapshot, const PlayRecord *plr);

@@ -1,14 +1,10 @@
-/* What python/corerun calls through ctypes for sweeps and networks. This is no public interface. */
-#include "coreengine/base/warning.h"
+/* What python/corerun calls through ctypes to read NEURON's model, and to copy it in networks. This is no
+ * public interface. */
 #include "coreengine/model/network.h"
 #include "coreengine/sweep/effects.h"
 #include "io/dataset/dataset.h"
-#include "io/neuron/driver/session.h"
 #include "io/neuron/snapshot/initial_state.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
-
-#include <math.h>
-#include <stdlib.h>
 
 /* hoc's corerun_address(&x), since Python cannot see where a _ref_ points. An address fits a double. */
 static void return_address(void)
@@ -18,6 +14,7 @@ static void return_address(void)
 
 typedef struct {
     int idle_handlers;
+    bool as_it_stands;
     cr_snapshot **snapshot;
 } reading;
 
@@ -27,13 +24,14 @@ static cr_status read_model(void *context, cr_error *err)
     if (!cr_neuron_look_up("corerun_address"))
         nrn.nrn_register_function(return_address, "corerun_address",
                                   nrn.hoc_table_lookup("fadvance", *nrn.hoc_built_in_symlist)->type);
-    return cr_snapshot_read_rewound(request->idle_handlers, request->snapshot, err);
+    return cr_snapshot_read_for_copies(request->as_it_stands, request->idle_handlers, request->snapshot, err);
 }
 
 /* Reading may move NEURON's data, so take addresses afterwards. */
-cr_status corerun_python_read_model(int idle_handlers, cr_snapshot **snapshot, cr_error *err)
+cr_status corerun_python_read_model(int idle_handlers, int as_it_stands, cr_snapshot **snapshot,
+                                    cr_error *err)
 {
-    return cr_neuron_guard(read_model, &(reading){idle_handlers, snapshot}, err);
+    return cr_neuron_guard(read_model, &(reading){idle_handlers, as_it_stands, snapshot}, err);
 }
 
 void corerun_python_release_model(cr_snapshot *snapshot)
@@ -41,24 +39,54 @@ void corerun_python_release_model(cr_snapshot *snapshot)
     cr_snapshot_destroy(snapshot);
 }
 
-/* Sets all of `out` but its values. */
-void corerun_python_find_variable(cr_snapshot *snapshot, const double *address, cr_variation *out)
+/* Sets all of `out` but its values. A ref with the owner CR_REF_NONE means that the model has no such
+ * variable. Returns whether the model holds a second copy of it, for a POINTER. */
+bool corerun_python_find_variable(cr_snapshot *snapshot, const double *address, cr_variation *out)
 {
-    *out = (cr_variation){.ref = cr_snapshot_find(snapshot, address), .global = -1};
+    int32_t connection, source;
+    bool is_copied = cr_snapshot_find_in_network(snapshot, address, &connection, &source);
+    *out = connection >= 0 ? (cr_variation){CR_VARY_DELAY, .index = connection}
+           : source >= 0   ? (cr_variation){CR_VARY_THRESHOLD, .index = source}
+                           : (cr_variation){CR_VARY_REF, cr_snapshot_find(snapshot, address)};
     for (int32_t g = 0; g < snapshot->model->global_count; g++) {
         uintptr_t home = (uintptr_t)CR_ITEM(snapshot->globals, double *, g);
         uintptr_t element = ((uintptr_t)address - home) / sizeof *address;
-        if (home && element < (uintptr_t)snapshot->model->globals[g].length) {
-            out->global = g;
-            out->element = (int32_t)element;
-        }
+        if (home && element < (uintptr_t)snapshot->model->globals[g].length)
+            *out = (cr_variation){CR_VARY_GLOBAL, .index = g, .element = (int32_t)element};
     }
+    return is_copied && !(out->kind == CR_VARY_REF && out->ref.owner == CR_REF_SCALAR);
 }
 
-cr_status corerun_python_find_idle(const cr_snapshot *snapshot, const cr_variation *variations, int32_t count,
-                                   const char **reasons, cr_error *err)
+/* The first play after `previous` that plays this Vector, or -1. `first` gets the element with which it
+ * begins. */
+int32_t corerun_python_find_play(const cr_snapshot *snapshot, const Object *vector, int32_t previous,
+                                 int32_t *first)
 {
-    return cr_variations_find_idle(snapshot->model, variations, count, reasons, err);
+    for (int32_t play = previous + 1; play < snapshot->model->play_count; play++)
+        if (cr_played_vector(snapshot, play, first) == vector->this_pointer)
+            return play;
+    return -1;
+}
+
+/* The source of a NetCon, or -1 if it has none that fires in this model. */
+int32_t corerun_python_find_source(const cr_snapshot *snapshot, const Object *netcon)
+{
+    for (int32_t s = 0; s < snapshot->model->source_count; s++)
+        if (snapshot->presyns[s] == ((const NetCon *)netcon->this_pointer)->src_)
+            return snapshot->model->sources[s].kind == CR_SOURCE_EXTERNAL ? -1 : s;
+    return -1;
+}
+
+cr_status corerun_python_check_section(const cr_snapshot *snapshot, const cr_section *section, int reshaped,
+                                       cr_error *err)
+{
+    return cr_section_check(section, reshaped, snapshot->model, err);
+}
+
+cr_status corerun_python_find_idle(const cr_snapshot *snapshot, const cr_sweep *sweep, const char **reasons,
+                                   cr_error *err)
+{
+    return cr_sweep_find_idle(snapshot->model, sweep, reasons, err);
 }
 
 /* Gives each source's gid, and the id that NetCon.record puts beside its spikes, or else the gid again. */
@@ -99,38 +127,4 @@ cr_status corerun_python_list_contacts(const cr_network *network, int32_t projec
         for (int32_t k = 0; k < degrees[source]; k++)
             *contacts++ = cr_rule_contact(&rule, source, k, degrees[source]);
     return CR_OK;
-}
-
-static cr_status prepare(cr_model *model, cr_sweep *sweep, bool gpu, cr_error *err)
-{
-    cr_neuron_request request = {0};
-    const cr_overrides *overrides = &request.settings.overrides;
-    cr_status status = cr_request_read(&request, (cr_neuron_caller){CR_WAY_SWEEP, .gpu = gpu}, err);
-    if (status == CR_OK)
-        status = cr_overrides_apply(overrides, model, err);
-    if (status == CR_OK)
-        status = cr_session_prepare_sweep_engines(&request.settings.engine, err);
-    if (!isnan(overrides->voltage))
-        sweep->v = overrides->voltage == CR_STORED_VOLTAGES ? NAN : overrides->voltage;
-    cr_settings_release(&request.settings);
-    return status;
-}
-
-/* Sets sweep->steps. The caller frees the result's traces and spikes, even after a failure. */
-cr_status corerun_python_sweep(const cr_snapshot *snapshot, cr_sweep *sweep, double tstop, int gpu,
-                               cr_sweep_result *result, cr_error *err)
-{
-    CR_TRY(prepare(snapshot->model, sweep, gpu, err));
-    sweep->steps = cr_steps_until(0, tstop, snapshot->model->dt);
-    double samples = (double)sweep->copy_count * sweep->record_count * (double)(sweep->steps + 1);
-    result->traces = samples < 0x1p56 ? malloc((size_t)samples * sizeof(double) + 1) : NULL;
-    if (!result->traces)
-        return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for the traces: %.3g GB needed",
-                            samples * 8e-9);
-    cr_status status = cr_sweep_run(&cr_session.sweep_engines, snapshot->model, sweep, result, err);
-    if (status != CR_OK || result->batches > 1) /* a large sweep gives its memory back */
-        cr_sweep_engines_destroy(&cr_session.sweep_engines);
-    if (status == CR_OK && result->coupled[0] && !result->interrupted)
-        cr_warn("the copies ran one at a time, since %s", result->coupled);
-    return status;
 }

@@ -1,0 +1,68 @@
+#include "coreengine/sweep/variations.h"
+
+bool cr_variations_include(const cr_variations *variations, cr_variation_kind kind)
+{
+    for (int32_t v = 0; v < variations->count; v++)
+        if (variations->all[v].kind == (int32_t)kind)
+            return true;
+    return false;
+}
+
+double *cr_variation_place(const cr_variation *variation, const cr_copies *copies, int32_t k)
+{
+    cr_model *model = copies->model;
+    switch (variation->kind) {
+    case CR_VARY_REF:
+        return cr_model_locate(model, cr_copies_ref(copies, variation->ref, k));
+    case CR_VARY_GLOBAL:
+        return &model->globals[variation->index].values[variation->element];
+    case CR_VARY_THRESHOLD:
+        return &model->sources[cr_spread_at(&copies->tables[CR_TABLE_SOURCES], variation->index, k)]
+                    .threshold;
+    case CR_VARY_DELAY:
+        return &model->connections
+                    .delay[cr_spread_at(&copies->tables[CR_TABLE_CONNECTIONS], variation->index, k)];
+    default:
+        return NULL;
+    }
+}
+
+static cr_status apply_geometry(const cr_variations *variations, int32_t copy, const cr_model *original,
+                                const cr_copies *copies, int32_t k, cr_error *err)
+{
+    CR_SCRATCH(scratch);
+    size_t count = (size_t)variations->section_count;
+    cr_section *sections = cr_arena_copy(&scratch, variations->sections, count, sizeof *sections);
+    for (cr_section *section = sections; sections && section < sections + count; section++)
+        section->diameters =
+            cr_arena_copy(&scratch, section->diameters, (size_t)section->segment_count, sizeof(double));
+    CR_TRY(cr_arena_check(&scratch, "the sections of a sweep", err));
+    for (const cr_variation *one = variations->all; one < variations->all + variations->count; one++) {
+        if (one->kind == CR_VARY_RESISTIVITY)
+            sections[one->index].resistivity = cr_variation_value(one, copy);
+        if (one->kind == CR_VARY_LENGTH)
+            sections[one->index].length = cr_variation_value(one, copy);
+        if (one->kind == CR_VARY_DIAMETER)
+            sections[one->index].diameters[one->element] = cr_variation_value(one, copy);
+    }
+    cr_sections_shape(sections, variations->section_count, &original->nodes, &copies->model->nodes,
+                      k * original->nodes.count);
+    return CR_OK;
+}
+
+cr_status cr_variations_apply(const cr_variations *variations, int32_t copy, const cr_model *original,
+                              const cr_copies *copies, int32_t k, cr_error *err)
+{
+    cr_model *model = copies->model;
+    for (const cr_variation *one = variations->all; one < variations->all + variations->count; one++) {
+        double *place = cr_variation_place(one, copies, k);
+        if (place)
+            *place = cr_variation_value(one, copy);
+        else if (one->kind == CR_VARY_WAVEFORM)
+            model->plays[cr_spread_at(&copies->tables[CR_TABLE_PLAYS], one->index, k)].values =
+                (double *)one->values + copy * one->stride;
+    }
+    if (variations->seeds)
+        model->random_index = variations->seeds[copy];
+    return variations->section_count ? apply_geometry(variations, copy, original, copies, k, err) : CR_OK;
+}
