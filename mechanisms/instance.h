@@ -75,8 +75,13 @@ typedef enum {
     CR_FAULT_NOTHING_TO_MOVE,
     CR_FAULT_TOO_MANY_SENDS,
     CR_FAULT_ENDLESS_EVENTS,
+    CR_FAULT_ENDLESS_LOOP,
+    CR_FAULT_DEEP_RECURSION,
     CR_FAULT_NAN_VOLTAGE
 } cr_fault;
+
+/* The limits on one call of an entry. A GPU sets the stack aside for every thread that it can hold. */
+enum { CR_MAX_TRIPS = 100000000, CR_MAX_STACK = 512 << 10, CR_MAX_GPU_STACK = 4 << 10 /* bytes */ };
 
 /* The engine defines these in a generated program; its host code wants only the types. */
 #ifndef CR_TYPES_ONLY
@@ -84,6 +89,7 @@ typedef enum {
 /* Records a fault, which ends the run soon with an error naming mechanism, cell and time. It returns, so the
  * caller must be able to go on safely. */
 CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault);
+CR_FUNCTION bool cr_has_failed(cr_instance *self);              /* any instance */
 CR_FUNCTION double *cr_pointer(cr_instance *self, int pointer); /* never NULL */
 CR_FUNCTION bool cr_pointing(cr_instance *self, int pointer);
 CR_FUNCTION void cr_set_voltage(cr_instance *self, double v); /* where nocmodl's code writes the node's */

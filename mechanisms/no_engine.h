@@ -16,6 +16,11 @@ CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault)
     self->node = fault;
 }
 
+CR_FUNCTION bool cr_has_failed(cr_instance *self)
+{
+    return self->node > CR_FAULT_NONE;
+}
+
 CR_FUNCTION double *cr_pointer(cr_instance *self, int pointer)
 {
     return self->data + pointer;

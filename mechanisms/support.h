@@ -28,6 +28,38 @@ CR_FUNCTION int cr_index(cr_instance *self, double index, int length)
     return 0;
 }
 
+enum { CR_TRIPS_PER_CHECK = 4096 };
+
+/* Counts the trips of one entry's open-ended loops, and its recursive calls. */
+typedef struct {
+    uint32_t trips;
+    uint64_t stack; /* the highest address in a recursive call; 0 before the first */
+} cr_guard;
+
+/* Whether a loop may take another trip. Once it may not, no other in the entry may. After any fault, the
+ * loops of other instances end early too. */
+CR_FUNCTION bool cr_may_loop(cr_instance *self, cr_guard *guard)
+{
+    if (++guard->trips % CR_TRIPS_PER_CHECK || (guard->trips < CR_MAX_TRIPS && !cr_has_failed(self)))
+        return true;
+    cr_fail(self, CR_FAULT_ENDLESS_LOOP);
+    guard->trips--;
+    return false;
+}
+
+/* Whether a recursive function may run. `mark` is one of its locals. The call counts as a trip too, since a
+ * compiler may turn it into a loop. */
+CR_FUNCTION bool cr_may_recurse(cr_instance *self, cr_guard *guard, const volatile char *mark)
+{
+    uint64_t here = (uint64_t)mark;
+    guard->stack = here > guard->stack ? here : guard->stack;
+    if (guard->stack - here <= (CR_ON_GPU ? CR_MAX_GPU_STACK : CR_MAX_STACK))
+        return cr_may_loop(self, guard);
+    cr_fail(self, CR_FAULT_DEEP_RECURSION);
+    guard->trips = CR_TRIPS_PER_CHECK - 1;
+    return false;
+}
+
 /* Writes a weight, unless the event has none because INITIAL sent it. */
 CR_FUNCTION void cr_set_weight(double *weights, int k, double value)
 {

@@ -10,6 +10,9 @@
 #define CR_C_FUNCTION static __device__ inline
 #define CR_C_DATA static __device__
 #define CR_C_AUTO auto
+#define CR_C_ZERO                                                                                            \
+    {                                                                                                        \
+    }
 #define cr_c_stdout 0
 #define cr_c_stderr 0
 #define cr_c_fprintf(file, ...) printf(__VA_ARGS__)
@@ -24,6 +27,10 @@
 #define CR_C_FUNCTION static inline __attribute__((unused))
 #define CR_C_DATA static __attribute__((unused))
 #define CR_C_AUTO __auto_type
+#define CR_C_ZERO                                                                                            \
+    {                                                                                                        \
+        0                                                                                                    \
+    }
 #define cr_c_stdout stdout
 #define cr_c_stderr stderr
 #define cr_c_fprintf fprintf

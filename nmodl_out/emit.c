@@ -54,6 +54,7 @@ static void print_frame_type(nm_writer *writer)
     const nm_list *variables = &writer->module->variables;
     long size = 0;
     nm_line(writer, "typedef struct {");
+    nm_line(writer, "    cr_guard guard;");
     for (int k = 0; k < program->copies.count; k++)
         nm_line(writer, "    double %s;", nm_spell_member(writer->context, program->copies.items[k]));
     for (int k = 0; k < variables->count; k++) {
@@ -139,6 +140,8 @@ static void print_plain(nm_writer *writer, nmodl_entry entry)
     nm_line(writer, "%sframe frame, *_m = &frame;", writer->prefix);
     if (entry == NMODL_WATCH)
         nm_line(writer, "double excess = 0.0;");
+    nm_line(writer, "_m->guard.trips = 0;");
+    nm_line(writer, "_m->guard.stack = 0;");
     print_loads(writer, entry);
     nm_print_statements(writer, writer->program->entries[entry].body);
     print_stores(writer, entry, false);

@@ -13,6 +13,12 @@
  * Datasets store the name, so it cannot change. */
 #define NMODL_VERBATIM_OBJECTS_MACRO "CORERUN_HELD_OBJECTS"
 
+/* A VERBATIM block that begins with the first macro's definition holds the -D and -U flags of the build, as
+ * directives, and is read before all others. If it defines the second too, there were no other flags.
+ * Datasets store these names as well. */
+#define NMODL_BUILD_FLAGS_MACRO "CORERUN_BUILD_FLAGS"
+#define NMODL_ALL_BUILD_FLAGS_MACRO "CORERUN_ALL_BUILD_FLAGS"
+
 typedef enum { NMODL_OK, NMODL_INVALID, NMODL_UNSUPPORTED, NMODL_NO_MEMORY } nmodl_status;
 
 typedef struct {
@@ -54,6 +60,7 @@ typedef struct {
     const nmodl_table *table; /* of NMODL_FILLED_TABLE */
     bool is_state, is_random;
     bool is_block;    /* the stale block of the RANDOM variable before it; a field that a model may lack */
+    bool per_thread;  /* a GLOBAL that the text assigns: if the file is thread safe, each thread has a copy */
     bool is_external; /* another mechanism's GLOBAL: observed there, and driven here if that one writes it */
     bool is_switch;   /* the code is much faster if nmodl_use.setting tells whether it is zero */
 } nmodl_variable;
@@ -121,8 +128,12 @@ typedef struct {
     int max_sends; /* net_send, net_move and net_event calls that one entry can make; -1 if unbounded */
     bool electrode, uses_diam;
     bool sends_self, moves_self, fires, visits_connections; /* net_send, net_move, net_event, FOR_NETCONS */
-    bool keeps_weights;    /* has state per connection: may write a weight, or read one in a self event */
-    bool runs_verbatim;    /* a run reaches VERBATIM code other than a bare return */
+    bool keeps_weights; /* has state per connection: may write a weight, or read one in a self event */
+    bool runs_verbatim; /* a run reaches VERBATIM code other than a bare return */
+    /* A macro that only the flags of a build can define, and on which reached VERBATIM code depends; or NULL.
+     * It is taken as undefined. Then the code calls `build_macro_call`, if that is not NULL, which is
+     * unknown. */
+    const char *build_macro, *build_macro_call;
     const char *host_only; /* why it cannot run on a GPU, or NULL */
     const nmodl_object_pointer *object_pointers;
     int object_pointer_count;
@@ -153,6 +164,8 @@ typedef struct {
     bool observed;       /* read from outside during the run: must be stored by every entry */
     bool driven;         /* written from outside during the run: never constant, nothing is hoisted from it */
     bool per_instance;   /* a global that is given for each instance, and so needs a column */
+    int copies;          /* of a global that NEURON's threads copy: how many there are; else 0 */
+    bool copies_differ;  /* at the start */
     nmodl_setting setting; /* of a variable that is_switch, for the whole run */
 } nmodl_use;
 
@@ -211,7 +224,8 @@ typedef enum {
     NMODL_COLUMN,   /* CR_COLUMN(self, offset + element). A global that all instances write alike is here too:
                        each starts with a copy, and the last one's is copied out. */
     NMODL_CONSTANT, /* self->constants[offset + element]: a folded field, or a global that no entry writes */
-    NMODL_SHARED,   /* self->shared[offset + element]: a global that an entry writes */
+    NMODL_SHARED,   /* self->shared[offset + element]: a global that an entry writes. If it has
+                       nmodl_use.copies, they follow each other */
     NMODL_REPLICA_SHARED /* CR_REPLICA_SHARED(self, offset + element): a field that replicas share */
 } nmodl_storage;
 
@@ -228,6 +242,7 @@ typedef struct {
     nmodl_location *locations;                      /* per variable */
     int column_count, constant_count, shared_count; /* with what the code adds; additions start as zero */
     int replica_shared_count;
+    int thread_column; /* where the engine stores which of the copies an instance uses, or -1 */
     nmodl_entry_info entries[NMODL_ENTRY_COUNT];
     bool carries_globals; /* a shared variable carries values between instances, so all run in one tile */
     bool has_verbatim;    /* the source holds the C of VERBATIM blocks, which may pun types */

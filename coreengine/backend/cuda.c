@@ -6,6 +6,7 @@
 #include "coreengine/base/parallel.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A kernel may take 128 registers a thread: spills cost more than the occupancy that they would buy. Tiles
  * are sized so that shared memory holds as many blocks of two warps as those registers do. */
@@ -136,6 +137,23 @@ static void unload_module(cuda *gpu)
     gpu->module = NULL;
 }
 
+/* The driver sizes a thread's stack for the kernels' own frames. A recursion may take CR_MAX_GPU_STACK more,
+ * and then needs room for the call that notices and for what that calls. */
+static int reserve_stack(const cuda *gpu)
+{
+    static const char *const kernels[] = {"cr_resident_tiles", "cr_large_tiles", "cr_tile_setup",
+                                          "cr_serial_setup"};
+    int most = 0;
+    for (size_t k = 0; k < sizeof kernels / sizeof *kernels; k++) {
+        cr_cu_function function;
+        int bytes = 0;
+        if (gpu->driver.ModuleGetFunction(&function, gpu->module, kernels[k]) == 0)
+            gpu->driver.FuncGetAttribute(&bytes, CR_CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function);
+        most = bytes > most ? bytes : most;
+    }
+    return gpu->driver.CtxSetLimit(CR_CU_LIMIT_STACK_SIZE, (size_t)most + 2 * (size_t)CR_MAX_GPU_STACK);
+}
+
 static cr_status load_module(cuda *gpu, const char *source, bool *compiled, cr_error *err)
 {
     void *image = NULL;
@@ -144,6 +162,8 @@ static cr_status load_module(cuda *gpu, const char *source, bool *compiled, cr_e
     unload_module(gpu);
     int result = gpu->driver.ModuleLoadData(&gpu->module, image);
     free(image);
+    if (!result && gpu->driver.CtxSetLimit && strstr(source, "cr_may_recurse("))
+        result = reserve_stack(gpu);
     return leave(gpu, result ? result : find_kernels(gpu), "loading the kernels", err);
 }
 

@@ -74,6 +74,7 @@ cr_status cr_cuda_driver_open(cr_cuda_driver *driver, cr_error *err)
                             "no GPU: the NVIDIA driver lacks %s; corerun needs one for CUDA 11.4 or later",
                             missing);
 
+    cr_symbols_bind(library, (const cr_symbol[]){CALL(CtxSetLimit), {NULL, 0}}, driver);
     int result = driver->Init(0);
     if (result == CR_CU_ERROR_STUB_LIBRARY)
         return cr_error_set(err, CR_ERR_DEVICE,

@@ -18,6 +18,7 @@ typedef struct CUstream_st *cr_cu_stream;
 enum { CR_CU_ERROR_OUT_OF_MEMORY = 2, CR_CU_ERROR_STUB_LIBRARY = 34, CR_CU_ERROR_NO_DEVICE = 100 };
 
 enum { CR_CU_STREAM_NON_BLOCKING = 1 };
+enum { CR_CU_LIMIT_STACK_SIZE = 0 };
 
 enum {
     CR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1,
@@ -57,6 +58,7 @@ typedef struct {
     int (*DevicePrimaryCtxRelease)(int device);
     int (*CtxPushCurrent)(cr_cu_context context);
     int (*CtxPopCurrent)(cr_cu_context *context);
+    int (*CtxSetLimit)(int limit, size_t value); /* may be NULL; only recursive mechanisms need it */
 
     int (*StreamCreate)(cr_cu_stream *stream, unsigned flags);
     int (*StreamDestroy)(cr_cu_stream stream);

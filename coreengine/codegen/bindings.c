@@ -206,6 +206,7 @@ static cr_status note_pointer(cr_bindings *all, cr_ref_site at, cr_error *err)
     if (at.ref->owner == CR_REF_TIME)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "mechanism %s: its POINTER %s points to t",
                             binding->info->name, cr_pointer_at(all, at)->name);
+    all->points_to_i_membrane |= at.ref->owner == CR_REF_I_MEMBRANE;
     binding->reads_peers |= cr_ref_table(*at.ref) == at.table;
     for (int ion = 0; ion < binding->info->ion_count; ion++)
         binding->reads_peers |= at.ref->owner == binding->ions[ion] && binding->info->ions[ion].writes;
@@ -218,7 +219,8 @@ static bool same_uses(const cr_binding *a, const cr_binding *b)
         nmodl_use x = a->uses[v];
         nmodl_use y = b->uses[v];
         if (x.uniform != y.uniform || x.replica_shared != y.replica_shared || x.observed != y.observed ||
-            x.driven != y.driven || x.setting != y.setting || x.per_instance != y.per_instance)
+            x.driven != y.driven || x.setting != y.setting || x.per_instance != y.per_instance ||
+            x.copies != y.copies || x.copies_differ != y.copies_differ)
             return false;
     }
     return true;
@@ -339,7 +341,8 @@ static cr_status describe(const cr_model *model, int32_t m, const bool *differin
     CR_TRY(cr_arena_check(&all->arena, "a mechanism", err));
     CR_TRY(check_needs(model, all->mode, binding->info, err));
     CR_TRY(find_ions(model, all, binding, err));
-    return find_variables(model, mechanism, differing, earlier, binding, err);
+    CR_TRY(find_variables(model, mechanism, differing, earlier, binding, err));
+    return cr_bind_threads(model, mechanism, earlier, &all->arena, binding, err);
 }
 
 cr_status cr_bindings_make(const cr_model *model, const cr_differences *differences, cr_binding_mode mode,

@@ -19,6 +19,11 @@ typedef struct {
     nmodl_code code;
     nmodl_use *uses;  /* per variable */
     int32_t *columns; /* per variable: its first column in the model, or -1 */
+    /* NULL unless NEURON's threads have copies of globals: see bindings_threads.c. */
+    int32_t *thread_of;    /* per instance, below thread_count */
+    int32_t *copy_columns; /* per variable: the first column of its copies in the model, or -1 */
+    int32_t thread_count;
+    int32_t visible_thread; /* the one whose copies are the model's globals, or -1 */
     int32_t ions[CR_MAX_IONS];
     int32_t constants;    /* the index of its first one among all mechanisms' constants */
     int32_t column_count; /* in a tile: the code's columns, then `movable` and `geometry` */
@@ -45,7 +50,7 @@ typedef struct {
     cr_binding_mode mode;
     int32_t count, constant_count;
     cr_binding *of; /* per mechanism */
-    bool reads_i_cap;
+    bool reads_i_cap, points_to_i_membrane;
     /* All replicas read one copy of cm; of the weights; of what layout.h marks as replica-shared. */
     bool replica_shared_cm, replica_shared_weights, replica_shared_cable;
 } cr_bindings;
@@ -58,6 +63,14 @@ void cr_bindings_release(cr_bindings *bindings);
 
 /* The last stage of cr_bindings_make: finds which values of ions, capacitance and weights no run changes. */
 void cr_bind_invariants(const cr_model *model, const cr_differences *differences, cr_bindings *all);
+
+/* A stage of cr_bindings_make: finds the globals of which each of NEURON's threads has a copy. */
+cr_status cr_bind_threads(const cr_model *model, const cr_mechanism *mechanism, const cr_binding *earlier,
+                          cr_arena *arena, cr_binding *binding, cr_error *err);
+
+/* An element of such a variable, as an instance sees it. `global` has the model's values, or is NULL. */
+double cr_thread_copy(const cr_mechanism *mechanism, const cr_binding *binding, int32_t variable,
+                      const double *global, int32_t instance, int element);
 
 /* The variable that a column of the model belongs to, or -1. */
 int32_t cr_binding_variable_at(const cr_binding *binding, int32_t model_column);

@@ -318,6 +318,8 @@ static void write_lists(const writer *w)
         if (loops[k].entry == NMODL_STATES_REST) /* which follows each mechanism's states */
             continue;
         fprintf(out, "\nCR_FUNCTION void cr_all_%s(cr_context *c)\n{\n", loops[k].name);
+        if (all->points_to_i_membrane && loops[k].entry == NMODL_BEFORE_BREAKPOINT)
+            fputs("    cr_show_electrodes(c);\n", out);
         for (int32_t m = 0; m < all->count; m++) {
             const cr_binding *binding = &all->of[m];
             bool is_ion = w->model->mechanisms[m].kind == CR_ION;
@@ -328,6 +330,9 @@ static void write_lists(const writer *w)
                 fprintf(out, "    cr_ion_start(c, %d, %d);\n", m, binding->constants);
             if (has_loop(w, binding, loops[k].entry))
                 fprintf(out, "    run%d_%s(c);\n", m, loops[k].name);
+            if (all->points_to_i_membrane && loops[k].entry == NMODL_CURRENTS && binding->module &&
+                binding->info->electrode)
+                fputs("    cr_show_electrodes(c);\n", out);
             if (loops[k].entry == NMODL_STATES && has_entry(binding, NMODL_STATES_REST))
                 fprintf(out, "    run%d_states_rest(c);\n", m);
         }

@@ -245,6 +245,16 @@ CR_FUNCTION void cr_sum_sites(cr_context *c, const cr_frame *frame)
     cr_barrier(c);
 }
 
+/* Until the solve, NEURON sums the electrodes' currents (mA/cm2) in i_membrane_, where a POINTER sees them.
+ */
+CR_FUNCTION void cr_show_electrodes(cr_context *c)
+{
+    cr_barrier(c);
+    CR_EACH (c, n, c->tile->node_count)
+        c->values[c->tile->i_membrane + n] = c->electrode[n];
+    cr_barrier(c);
+}
+
 /* Events. */
 
 /* Tests one WATCH condition, whose state and flag lie in the given columns. */

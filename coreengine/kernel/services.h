@@ -14,6 +14,11 @@ CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault)
     cr_report(self->context, fault, self->mechanism, self->index, self->node, self->t);
 }
 
+CR_FUNCTION bool cr_has_failed(cr_instance *self)
+{
+    return CR_PEEK(&CR_DEVICE_STATE(self->context)->status->fault) != 0;
+}
+
 CR_FUNCTION cr_value_offset cr_pointer_offset(const cr_instance *self, int pointer)
 {
     const cr_range *range = cr_range_of(self->context, self->mechanism);

@@ -55,6 +55,8 @@ static inline bool cr_is_ion_current(int32_t column)
  *   _block_NAME         length 4: the stale block of that RANDOM variable; see mechanisms/random.h
  *   _scop_seed          mixed into the seeds of the streams that stand in for scop_random
  *   _global_NAME        in place of the GLOBAL with that hoc name, which no code may write
+ *   _thread             NEURON's thread, if it has several and the text has variables that each one copies
+ *   _thread_NAME        that thread's copy of the global NAME. Thread 0 takes the global itself instead
  *   _watch              one column per WATCH condition, in the text's order: a cr_watch_state
  *   _watch_flag         the same length: the flag that the condition sends
  *   _diffusion          length 3, for LONGITUDINAL_DIFFUSION: the place of the parent instance's node among
@@ -65,6 +67,8 @@ typedef struct {
     const char *name;
     int32_t length;
 } cr_field;
+
+#define CR_THREAD_FIELD "_thread"
 
 typedef enum { CR_WATCH_OFF, CR_WATCH_ARMED, CR_WATCH_TRIGGERED } cr_watch_state;
 

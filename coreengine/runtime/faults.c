@@ -27,6 +27,10 @@ static const char *cause_of(int32_t fault)
         return "net_send was called outside NET_RECEIVE and INITIAL, or hundreds of times in one call";
     case CR_FAULT_ENDLESS_EVENTS:
         return "events with no delay keep causing each other, in an endless loop";
+    case CR_FAULT_ENDLESS_LOOP:
+        return "a loop or a recursion seems endless: one call took 100 million trips";
+    case CR_FAULT_DEEP_RECURSION:
+        return "a recursion is endless, or too deep for the stack";
     case CR_FAULT_NAN_VOLTAGE:
         return "the voltage became NaN or infinite";
     default:

@@ -105,6 +105,12 @@ static double global_or(const cr_model *model, const char *name, double otherwis
     return global ? global->values[0] : otherwise;
 }
 
+static double thread_copy(const cr_engine *engine, int32_t m, int32_t v, int32_t instance, int element)
+{
+    return cr_thread_copy(&engine->model->mechanisms[m], &engine->bindings.of[m], v,
+                          engine->global_values[m][v], instance, element);
+}
+
 /* The value of a variable that is the same in all instances. */
 static double common_value(const cr_engine *engine, int32_t m, int32_t v, int element)
 {
@@ -112,6 +118,8 @@ static double common_value(const cr_engine *engine, int32_t m, int32_t v, int el
     const nmodl_variable *variable = &binding->info->variables[v];
     if (binding->columns[v] >= 0)
         return column_of(&engine->model->mechanisms[m], binding->columns[v] + element)[0];
+    if (binding->uses[v].copies)
+        return thread_copy(engine, m, v, 0, element);
     const double *known = engine->global_values[m][v];
     return known ? known[element] : variable->initial;
 }
@@ -175,8 +183,15 @@ static void load_instances(const tile_view *p, int32_t m)
                 scatter(at, column_of(mechanism, binding->columns[v] + e), place.offset + e);
             for (int64_t slot = 0; binding->columns[v] < 0 && slot < at.stride; slot++)
                 first[e * at.stride + slot] = common_value(engine, m, v, e);
+            for (int32_t k = 0; binding->uses[v].copies_differ && k < at.count; k++)
+                first[e * at.stride + at.slots[at.instances[k]]] =
+                    thread_copy(engine, m, v, at.instances[k], e);
         }
     }
+    instance_set own = instances_of(p, m, false);
+    for (int32_t k = 0; binding->code.thread_column >= 0 && k < own.count; k++)
+        own.first[binding->code.thread_column * own.stride + own.slots[own.instances[k]]] =
+            binding->thread_of[own.instances[k]];
     for (int k = 0; k < 2 && binding->geometry >= 0; k++)
         scatter(instances_of(p, m, false),
                 column_of(mechanism, cr_mechanism_find_column(mechanism, "_diffusion", NULL) + 1 + k),
@@ -303,6 +318,12 @@ static void load_common(const cr_engine *engine, int32_t m, double *shared, doub
         if (place.storage != NMODL_CONSTANT && place.storage != NMODL_SHARED)
             continue;
         double *to = (place.storage == NMODL_CONSTANT ? constants : shared) + place.offset;
+        if (place.storage == NMODL_SHARED && binding->uses[v].copies) {
+            for (int32_t i = 0; i < engine->model->mechanisms[m].count; i++)
+                for (int e = 0; e < variable->length; e++)
+                    to[binding->thread_of[i] * variable->length + e] = thread_copy(engine, m, v, i, e);
+            continue;
+        }
         if (variable->scope != NMODL_FUNCTION_TABLE) {
             for (int e = 0; e < variable->length; e++)
                 to[e] = common_value(engine, m, v, e);
@@ -454,6 +475,51 @@ static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_
     return CR_OK;
 }
 
+/* What an instance leaves in an element of a global that NEURON's threads copy. */
+static double copy_left_by(const cr_engine *engine, int32_t m, int32_t v, cr_staging staging,
+                           int32_t instance, int element)
+{
+    const cr_binding *binding = &engine->bindings.of[m];
+    const cr_plan *plan = &engine->plan;
+    nmodl_location place = binding->code.locations[v];
+    int64_t at = place.offset + element;
+    if (place.storage == NMODL_SHARED)
+        return staging
+            .replica_shared[plan->shared_offsets[m] + at +
+                            (int64_t)binding->thread_of[instance] * binding->info->variables[v].length];
+    if (place.storage == NMODL_CONSTANT)
+        return staging.constants[binding->constants + at];
+    tile_view p =
+        view_of(engine, staging, plan->unit_tile[cr_unit_of_instance(engine->model, plan, m, instance)]);
+    instance_set set = instances_of(&p, m, false);
+    return set.first[at * set.stride + set.slots[instance]];
+}
+
+/* Gives each thread's copy of a global the value that its last instance leaves. It follows store_global. */
+static cr_status store_thread_copies(const cr_engine *engine, int32_t m, int32_t v, cr_staging staging,
+                                     cr_model *model, cr_error *err)
+{
+    const cr_binding *binding = &engine->bindings.of[m];
+    const cr_mechanism *mechanism = &model->mechanisms[m];
+    const nmodl_variable *variable = &binding->info->variables[v];
+    cr_global *global = cr_model_find_global(model, variable->name);
+    CR_SCRATCH(scratch);
+    int32_t *last = CR_NEW(&scratch, int32_t, binding->thread_count);
+    double *left = CR_NEW(&scratch, double, binding->thread_count);
+    CR_TRY(cr_arena_check(&scratch, "NEURON's threads", err));
+    for (int32_t i = 0; i < mechanism->count; i++)
+        last[binding->thread_of[i]] = i;
+    for (int e = 0; e < variable->length; e++) {
+        for (int32_t thread = 0; thread < binding->thread_count; thread++)
+            left[thread] = copy_left_by(engine, m, v, staging, last[thread], e);
+        for (int32_t i = 0; i < mechanism->count; i++)
+            column_of(mechanism, binding->copy_columns[v] + e)[i] = left[binding->thread_of[i]];
+        if (global && binding->visible_thread >= 0)
+            global->values[e] = left[binding->visible_thread];
+    }
+    return CR_OK;
+}
+
 static cr_status store_common(cr_engine *engine, int32_t m, cr_staging staging, cr_model *model,
                               cr_error *err)
 {
@@ -466,6 +532,8 @@ static cr_status store_common(cr_engine *engine, int32_t m, cr_staging staging, 
             continue;
         if (variable->scope == NMODL_GLOBAL || variable->scope == NMODL_FILE_LOCAL) {
             CR_TRY(store_global(engine, m, v, staging, model, err));
+            if (binding->uses[v].copies)
+                CR_TRY(store_thread_copies(engine, m, v, staging, model, err));
         } else if (per_instance && binding->columns[v] < 0 && place.storage == NMODL_COLUMN &&
                    (place.read || engine->bindings.mode.initial)) {
             /* State that the model had no field for, such as a stream that the engine seeded, gets one. */

@@ -300,8 +300,10 @@ nm_reach nm_reach_begin(const nmodl_module *module, nm_context *context);
 void nm_reach_function(nm_reach *reach, const nm_function *function);
 void nm_reach_node(nm_reach *reach, const nm_node *node);
 void nm_reach_verbatim(nm_reach *reach, const nm_verbatim *block);
-void nm_reach_steps(nm_reach *reach);          /* from all that runs in steps and events */
-void nm_reach_initialisation(nm_reach *reach); /* from all that runs in initialisation */
+void nm_reach_steps(nm_reach *reach);            /* from all that runs in steps and events */
+void nm_reach_initialisation(nm_reach *reach);   /* from all that runs in initialisation */
+bool nm_has_effects(const nm_reach *reach);      /* draws, prints or runs VERBATIM code */
+bool nm_writes_variables(const nm_reach *reach); /* other than LOCALs of a block */
 
 /* parse/resolve_names.c */
 bool nm_calls_builtin(const nm_node *node, nm_builtin_kind kind);

@@ -139,3 +139,19 @@ void nm_reach_initialisation(nm_reach *reach)
         if (is_initialising(functions->items[k]))
             nm_reach_function(reach, functions->items[k]);
 }
+
+bool nm_has_effects(const nm_reach *reach)
+{
+    return reach->verbatims.count || reach->undeclared ||
+           reach->builtins & (1U << BI_RANDOM | 1U << BI_SCOP | 1U << BI_PRINTF);
+}
+
+bool nm_writes_variables(const nm_reach *reach)
+{
+    const nm_list *symbols = &reach->module->symbols;
+    nm_spend(reach->context, symbols->count / 8, (nm_position){0});
+    for (int k = 0; k < symbols->count; k++)
+        if (reach->writes[k] && ((const nm_symbol *)symbols->items[k])->kind != SY_LOCAL)
+            return true;
+    return false;
+}

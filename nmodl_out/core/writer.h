@@ -18,6 +18,10 @@ typedef struct {
     const nm_function *function; /* being written; NULL in an entry */
 } nm_writer;
 
+/* C that ends an endless loop, as part of its condition; and an endless recursion, before a return. */
+#define NM_LOOP_GUARD "cr_may_loop(self, &_m->guard)"
+#define NM_RECURSION_GUARD "volatile char _mark = 0; if (!cr_may_recurse(self, &_m->guard, &_mark))"
+
 void nm_line(nm_writer *writer, const char *format, ...) NM_PRINTF(2); /* indented, with a newline */
 
 /* A C lvalue for a scalar, a `double *` for an array or a RANDOM variable, a literal for a constant. */
@@ -33,6 +37,11 @@ void nm_verbatim_analyse(nmodl_module *module);
 /* Describes the reached VERBATIM code, once nm_function.reached is set. Fills has_opaque_io and, of the info,
  * host_only, serialises and object_pointers. */
 void nm_verbatim_describe(nmodl_module *module);
+
+/* Refuses a name in NMODL code that VERBATIM code has made a macro, since NEURON's compiler would replace it.
+ */
+void nm_verbatim_refuse_macro(nm_context *context, const nmodl_module *module, const char *name,
+                              nm_position at);
 
 /* Prints the file-level C that the nm_verbatim `blocks` need. It goes after the frame type and the
  * prototypes. */

@@ -45,6 +45,7 @@ nm_node *nm_select(nm_lowering *self, nm_node *condition, nm_node *then, nm_node
 nm_node *nm_call_builtin(nm_lowering *self, const char *name, int count, nm_node *const *arguments)
 {
     nm_node *node = nm_operation(self, ND_CALL, NULL, NULL);
+    nm_verbatim_refuse_macro(self->context, self->module, name, self->at);
     node->builtin = nm_builtin_named(name);
     for (int k = 0; k < count; k++)
         nm_push(self->context, &node->items, arguments[k]);

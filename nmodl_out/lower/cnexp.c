@@ -71,7 +71,8 @@ static nm_node *or_zero(nm_lowering *self, nm_node *node)
     return node ? node : nm_number(self, 0.0);
 }
 
-static nm_node *advanced(nm_lowering *self, nm_node *state, nm_node *rate)
+/* With `exact`, the formula has all of nocmodl's terms, and so makes the same calls. */
+static nm_node *advanced(nm_lowering *self, nm_node *state, nm_node *rate, bool exact)
 {
     splitter by = {self, state->symbol, false, false};
     parts whole = split(&by, rate);
@@ -80,7 +81,6 @@ static nm_node *advanced(nm_lowering *self, nm_node *state, nm_node *rate)
         return nm_operation(self, ND_ADD, state, nm_operation(self, ND_MULTIPLY, dt, or_zero(self, whole.b)));
     nm_node *exponent = nm_operation(self, ND_MULTIPLY, dt, whole.derivative);
     nm_node *decay = nm_call_builtin(self, "exp", 1, &exponent);
-    bool exact = self->program->request->exact;
     if (!exact && (by.nonlinear || !whole.b))
         return nm_operation(self, ND_MULTIPLY, decay, state);
 
@@ -104,7 +104,10 @@ static void lower_ode(nm_lowering *self, nm_solver *solver, const nm_node *ode, 
         nm_fail(self->context, NMODL_INVALID, ode->at, "%s has a derivative; declare it in STATE",
                 target.symbol->name);
     nm_node *state = nm_lower_target(self, &target);
-    nm_assign(self, block, state, advanced(self, state, nm_lower_expression(self, ode->b)));
+    nm_reach calls = nm_reach_begin(self->module, self->context);
+    nm_reach_node(&calls, ode->b);
+    bool exact = self->program->request->exact || nm_has_effects(&calls) || nm_writes_variables(&calls);
+    nm_assign(self, block, state, advanced(self, state, nm_lower_expression(self, ode->b), exact));
 }
 
 static bool asks_for_cnexp(const nm_list *solves, const nm_function *block)

@@ -57,6 +57,9 @@ static nm_node *lower_variable(nm_lowering *self, const nm_node *node)
     if (symbol->kind != SY_UNDECLARED && (symbol->length > 0) != (node->a != NULL))
         nm_fail(self->context, NMODL_INVALID, node->at,
                 node->a ? "%s is not an array" : "%s is an array and needs an index", symbol->name);
+    if (symbol->kind != SY_UNDECLARED && symbol->kind != SY_LOCAL && symbol->kind != SY_WEIGHT &&
+        !(symbol->flags & NM_FILE_LOCAL))
+        nm_verbatim_refuse_macro(self->context, self->module, symbol->name, node->at);
     if (self->counters[symbol->id])
         return nm_number(self, self->counters[symbol->id]->value);
     if (!node->a)
@@ -152,9 +155,54 @@ static void lower_if(nm_lowering *self, const nm_node *node, nm_node *block)
 
 static _Noreturn void refuse_loop(nm_lowering *self, const nm_node *loop)
 {
-    nm_fail(
-        self->context, NMODL_UNSUPPORTED, loop->at,
-        "a loop over reactions or equations must be FROM one constant TO another; use DEFINE or CONSTANT");
+    nm_fail(self->context, NMODL_UNSUPPORTED, loop->at,
+            "a loop over reactions or equations must be FROM one constant TO another, unless it takes the "
+            "reactions of an array one by one; use DEFINE or CONSTANT");
+}
+
+/* Whether the reactions in a loop's body stay within their arrays, with the counters as they are now. */
+static bool indices_fit(nm_lowering *self, const nm_list *terms)
+{
+    for (int k = 0; k < terms->count; k++) {
+        const nm_node *state = nm_lower_expression(self, ((const nm_node *)terms->items[k])->a);
+        double index;
+        if (state->a && nm_constant_value(state->a, &index) && nm_known_element(state) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* Unrolls a loop over reactions whose bounds only a run knows. Each value of the counter that keeps them
+ * within their arrays gets a copy of the body, under the condition that the loop takes that value. */
+static void unroll_reactions(nm_lowering *self, const nm_node *loop, nm_node *from, nm_node *to,
+                             nm_node *block)
+{
+    nm_list terms = {0};
+    nm_gather(self, loop->d, ND_TERM, &terms);
+    int longest = 0;
+    for (int k = 0; k < terms.count; k++) {
+        const nm_node *state = ((const nm_node *)terms.items[k])->a;
+        if (nm_mentions(state, loop->symbol) && state->symbol->length > longest)
+            longest = state->symbol->length;
+    }
+    if (!longest || longest > NM_MAX_UNKNOWNS)
+        refuse_loop(self, loop);
+    nm_node *first = nm_save(self, block, "first", from),
+            *trips = nm_save(self, block, "trips", nm_number(self, 0));
+    for (int value = -longest; value <= 2 * longest; value++) {
+        nm_node *counter = self->counters[loop->symbol->id] = nm_number(self, value);
+        if (!indices_fit(self, &terms))
+            continue;
+        nm_node *is_next = nm_operation(self, ND_EQUAL, nm_operation(self, ND_ADD, first, trips), counter);
+        nm_node *body = nm_block(self);
+        nm_add(self, body, lower_block(self, loop->d));
+        nm_update(self, body, trips, ND_ADD, nm_number(self, 1));
+        nm_add_if(self, block,
+                  nm_operation(self, ND_AND, is_next, nm_operation(self, ND_LESS_EQUAL, counter, to)), body,
+                  NULL);
+    }
+    nm_add_check(self, block, nm_operation(self, ND_LESS_EQUAL, nm_operation(self, ND_ADD, first, trips), to),
+                 "CR_FAULT_INDEX");
 }
 
 static void lower_from(nm_lowering *self, const nm_node *node, nm_node *block)
@@ -168,6 +216,11 @@ static void lower_from(nm_lowering *self, const nm_node *node, nm_node *block)
                  nm_constant_value(by, &step) && step >= 1.0;
     double trips = known ? fmax(floor((last - first) / step) + 1.0, 0.0) : INFINITY;
     bool needed = has_equations(node->d);
+    if (needed && !known && !nm_contains(node->d, ND_EQUATION) && nm_constant_value(by, &step) &&
+        step == 1.0) {
+        unroll_reactions(self, node, from, to, block);
+        return;
+    }
     if (needed && !(trips <= NM_MAX_UNKNOWNS))
         refuse_loop(self, node);
     bool wanted =
@@ -307,6 +360,8 @@ const nm_function *nm_lower_routine(nm_lowering *self, const nm_function *functi
     if (*lowered)
         return *lowered;
     bool is_named = function->kind <= FN_DISCRETE;
+    if (is_named)
+        nm_verbatim_refuse_macro(self->context, self->module, function->name, function->at);
     const char *name = is_named ? nm_format(self->context, "f_%s", function->name)
                                 : nm_format(self->context, "%s_%d", function->name, function->id);
     nm_function *routine = *lowered = nm_make_routine(self, function, name);

@@ -173,7 +173,8 @@ static void look_up(nm_lowering *self, lookup *of, nm_node *block)
                               table_entry(self, of, POINTS + 2 * k + 1, row)));
 }
 
-static void compute_per_lookup(nm_lowering *self, const lookup *of, nm_node *block)
+/* With `ends_at_last`, what the TABLE does not list is left as a filling leaves it: from the last point. */
+static void compute_per_lookup(nm_lowering *self, const lookup *of, bool ends_at_last, nm_node *block)
 {
     nm_node *min = nm_save(self, block, "least", nm_lower_expression(self, of->table->from));
     nm_node *dx = spacing(self, of->table, min, block), *fraction;
@@ -187,21 +188,27 @@ static void compute_per_lookup(nm_lowering *self, const lookup *of, nm_node *blo
         nm_push(self->context, &below, nm_save(self, block, "below", of->values.items[k]));
     nm_node *inside = nm_operation(self, ND_LESS, row, nm_number(self, of->table->intervals));
     compute(self, of, nm_select(self, inside, nm_operation(self, ND_ADD, x, dx), x), block);
+    nm_list above = {0};
+    for (int k = 0; k < of->values.count; k++)
+        nm_push(self->context, &above, nm_save(self, block, "above", of->values.items[k]));
+    nm_node *last[] = {min, dx, nm_number(self, of->table->intervals)};
+    if (ends_at_last)
+        compute(self, of, nm_call_builtin(self, "_table_point", 3, last), block);
     for (int k = 0; k < of->values.count; k++)
         nm_assign(self, block, of->values.items[k],
                   interpolate(self, below.items[k], fraction,
-                              nm_operation(self, ND_SUBTRACT, of->values.items[k], below.items[k])));
+                              nm_operation(self, ND_SUBTRACT, above.items[k], below.items[k])));
 }
 
 /* Whether NEURON may find a DEPEND changed during the run. It checks those of a thread-safe file before a
  * step, on its first instance, and those of any other file at every call. */
-static bool varies(const nm_lowering *self, const nm_symbol *symbol, const nm_reach *inside)
+static bool varies(nm_lowering *self, const nm_symbol *symbol, const nm_reach *inside)
 {
     const nmodl_module *module = self->module;
     if (symbol->kind == SY_CONSTANT || symbol->kind == SY_UNDECLARED)
         return false;
     if (symbol == module->dt)
-        return self->program->request->second_order && !module->vectorized;
+        return self->program->request->second_order && !module->vectorized && nm_halves_step(self);
     if (symbol->kind != SY_VARIABLE || symbol->ion >= 0 || symbol->flags & NM_STATE)
         return true;
     const nmodl_use *use = &self->program->variables[symbol->index].use;
@@ -242,6 +249,36 @@ static void refuse_moving_depends(nm_lowering *self, const nm_table *table, cons
                 "set usetable to 0, or remove the TABLE",
                 depend->name);
     }
+}
+
+/* Looks at what a TABLE's block does besides computing its values, which NEURON does only when it fills the
+ * TABLE. Refuses what would then depend on which instance came to fill it. Returns whether other code reads a
+ * global that the block sets. */
+static bool check_side_effects(nm_lowering *self, const nm_function *function, const nm_reach *inside)
+{
+    const nmodl_module *module = self->module;
+    if (inside->builtins & (1U << BI_RANDOM | 1U << BI_SCOP))
+        nm_fail(self->context, NMODL_UNSUPPORTED, function->table->at,
+                "this TABLE draws random numbers, and is filled again during a run; set usetable to 0, or "
+                "remove the TABLE");
+    nm_reach outside = nm_reach_begin(module, self->context);
+    outside.calls[function->id] = true;
+    nm_reach_steps(&outside);
+    bool sets_global = false;
+    for (int k = 0; k < module->variables.count; k++) {
+        const nm_symbol *symbol = module->variables.items[k];
+        if (!inside->writes[symbol->id] || nm_find(&function->table->names, symbol) >= 0 ||
+            !(outside.reads[symbol->id] || self->program->variables[k].use.observed))
+            continue;
+        if (!nm_is_global(module, k))
+            nm_fail(
+                self->context, NMODL_UNSUPPORTED, function->table->at,
+                "this TABLE does not list %s, which NEURON therefore sets only in an instance that fills it "
+                "again; list it, or set usetable to 0",
+                symbol->name);
+        sets_global = true;
+    }
+    return sets_global;
 }
 
 /* Whether one filling serves all instances for the whole run. A file that is not thread safe first fills its
@@ -304,7 +341,7 @@ void nm_lower_table(nm_lowering *self, const nm_function *function, nm_function 
     } else {
         refuse_later_tables(self, function, &inside);
         refuse_moving_depends(self, function->table, &inside);
-        compute_per_lookup(self, &of, tabled);
+        compute_per_lookup(self, &of, check_side_effects(self, function, &inside), tabled);
     }
     routine->body = tabled;
     if (setting == NMODL_UNKNOWN) {

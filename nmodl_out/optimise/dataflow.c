@@ -353,7 +353,8 @@ static bool *uniform_variables(const nm_program *program)
         const nmodl_use *use = &program->variables[k].use;
         bool changes = reach.writes[symbol->id] || symbol->flags & (NM_STATE | NM_RANDOM) || symbol->state ||
                        symbol->ion >= 0 || use->driven;
-        uniform[k] = nm_is_global(module, k) ? !use->per_instance : use->uniform && !changes;
+        uniform[k] =
+            nm_is_global(module, k) ? !use->per_instance && !use->copies_differ : use->uniform && !changes;
     }
     return uniform;
 }

@@ -99,7 +99,7 @@ static nmodl_storage global_storage(const nm_program *program, int index, unsign
             return NMODL_SHARED;
         if (!variable->access && !(prepared & NM_EXPOSED) && !from_outside)
             return NMODL_NOWHERE;
-        return variable->use.per_instance ? NMODL_COLUMN : NMODL_CONSTANT;
+        return variable->use.per_instance || variable->use.copies_differ ? NMODL_COLUMN : NMODL_CONSTANT;
     }
     if (!(variable->access & NM_EXPOSED) && !variable->in_place && !is_carried(program, index))
         return prepared & NM_EXPOSED || is_handed_back(program, index) ? NMODL_COLUMN : NMODL_NOWHERE;
@@ -147,7 +147,13 @@ static void assign_location(nm_program *program, int index)
                       !((variable->access | prepared) & NM_EXPOSED) && !is_carried(program, index);
     code->locations[index] = (nmodl_location){storage, *count, !is_address && !is_scratch,
                                               written && !is_address, (prepared & NM_EXPOSED) != 0};
-    *count += program->module->info.variables[index].length;
+    int copies = storage == NMODL_SHARED && variable->use.copies > 1 ? variable->use.copies : 1;
+    if (copies > 1 && (long)copies * program->module->info.variables[index].length > NM_MAX_VALUES - *count)
+        nm_fail(program->context, NMODL_UNSUPPORTED, symbol->at, "the threads' copies of %s are too large",
+                symbol->name);
+    *count += copies * program->module->info.variables[index].length;
+    if (copies > 1 && code->thread_column < 0)
+        code->thread_column = code->column_count++;
     if (storage == NMODL_SHARED)
         for (nmodl_entry entry = NMODL_PREPARE_INSTANCE; entry < NMODL_ENTRY_COUNT; entry++)
             program->entries[entry].ordered |= (program->entries[entry].access[index] & NM_WRITTEN) != 0;
@@ -157,6 +163,7 @@ void nm_assign_storage(nm_program *program)
 {
     const nmodl_info *info = &program->module->info;
     program->code.locations = NM_NEW(program->context, nmodl_location, info->variable_count);
+    program->code.thread_column = -1;
     for (int k = 0; k < program->verbatims.count; k++) {
         const nm_verbatim *code = program->verbatims.items[k];
         mark_in_verbatim(program, &code->reads);
@@ -182,6 +189,9 @@ const char *nm_spell_location(const nm_program *program, int variable, const cha
         return nm_format(program->context, "CR_COLUMN(self, %s)", index);
     if (location->storage == NMODL_REPLICA_SHARED)
         return nm_format(program->context, "CR_REPLICA_SHARED(self, %s)", index);
+    if (location->storage == NMODL_SHARED && program->variables[variable].use.copies > 1)
+        index = nm_format(program->context, "%s + %d * (int)CR_COLUMN(self, %d)", index,
+                          program->module->info.variables[variable].length, program->code.thread_column);
     const char *array = location->storage == NMODL_SHARED ? "self->shared"
                         : preparing                       ? "constants"
                                                           : "self->constants";

@@ -105,7 +105,9 @@ static void add_global(nmodl_module *module, nm_symbol *symbol)
     const char *name = module->info.kind == NMODL_NOTHING
                            ? symbol->name
                            : nm_format(&module->context, "%s_%s", symbol->name, module->info.name);
-    add_variable(module, symbol, NMODL_GLOBAL, name)->is_switch = symbol == module->usetable;
+    nmodl_variable *variable = add_variable(module, symbol, NMODL_GLOBAL, name);
+    variable->is_switch = symbol == module->usetable;
+    variable->per_thread = (symbol->flags & (NM_TARGET | NM_PROTECTED)) == NM_TARGET;
 }
 
 static void add_file_local(nmodl_module *module, nm_symbol *symbol)

@@ -55,8 +55,11 @@ static void print_from(nm_writer *writer, const nm_node *node)
     const char *counter = nm_spell_local(writer->context, node->symbol),
                *first = spell_whole(writer, node->a);
     writer->in_scope[node->symbol->id] = true;
-    nm_line(writer, "for (int %s = %s; %s <= %s; %s += %s) {", counter, first, counter,
-            spell_whole(writer, node->b), counter, spell_whole(writer, node->c));
+    double value;
+    bool ends = nm_constant_value(node->b, &value) && nm_constant_value(node->c, &value) && value >= 1;
+    nm_line(writer, "for (int %s = %s; %s <= %s%s; %s += %s) {", counter, first, counter,
+            spell_whole(writer, node->b), ends ? "" : " && " NM_LOOP_GUARD, counter,
+            spell_whole(writer, node->c));
     print_inside(writer, node->d);
     nm_line(writer, "}");
     writer->in_scope[node->symbol->id] = false;
@@ -145,7 +148,8 @@ static void print_statement(nm_writer *writer, const nm_node *node)
         print_if(writer, node);
         break;
     case ND_WHILE:
-        nm_line(writer, "while (%s) {", nm_spell(writer, node->a));
+        nm_line(writer, node->number ? "while (%s) {" : "while ((%s) && " NM_LOOP_GUARD ") {",
+                nm_spell(writer, node->a));
         print_inside(writer, node->b);
         nm_line(writer, "}");
         break;
@@ -260,6 +264,8 @@ static void print_routine(nm_writer *writer, const nm_function *routine)
     writer->indent++;
     if (result)
         nm_line(writer, "double %s = 0.0;", result);
+    if (writer->program->recursive[routine->id])
+        nm_line(writer, NM_RECURSION_GUARD " return%s;", nm_returns_void(routine) ? "" : " 0");
     print_nested(writer, routine->body);
     if (!nm_returns_void(routine))
         nm_line(writer, "return %s;", result ? result : "0");

@@ -163,6 +163,11 @@ bool vb_active(const vb_conditions *conditions)
     return conditions->depth == 0 || conditions->branches[conditions->depth - 1].active;
 }
 
+static const vb_word *build_macro_around(const vb_conditions *conditions)
+{
+    return conditions->depth ? conditions->branches[conditions->depth - 1].build_macro : NULL;
+}
+
 static void add_fault(vb_unit *unit, const directive *line, const char *fault, vb_tokens *out)
 {
     vb_add_text(unit, out, ";", line->name->at);
@@ -174,6 +179,8 @@ static void enter_branch(vb_unit *unit, vb_conditions *conditions, const directi
     vb_branch *branch = &conditions->branches[conditions->depth - 1];
     branch->active = branch->outer_active && !branch->taken;
     if (branch->active && !vb_is_any(line->name, "else")) {
+        if (!branch->build_macro)
+            branch->build_macro = vb_build_macro_in(unit, line->tokens, line->from, line->to);
         branch->uncertain |= conditions->foreign_header && tests_unknown_macro(line);
         branch->active = evaluate(unit, line, &branch->uncertain);
         if (branch->uncertain)
@@ -192,7 +199,8 @@ static void follow_conditional(vb_unit *unit, vb_conditions *conditions, const d
         if (conditions->depth == NM_MAX_NESTING)
             nm_fail(unit->context, NMODL_UNSUPPORTED, line->name->at,
                     "conditionals are nested more than %d deep", NM_MAX_NESTING);
-        vb_branch branch = {.outer_active = vb_active(conditions)};
+        vb_branch branch = {.outer_active = vb_active(conditions),
+                            .build_macro = build_macro_around(conditions)};
         conditions->branches[conditions->depth++] = branch;
     } else if (conditions->depth == 0) {
         add_fault(unit, line, "no #if is open in this block; keep a conditional within one block", out);
@@ -219,9 +227,28 @@ static bool is_foreign_header(const directive *line)
                               "\"math.h\" \"stdio.h\" \"stdlib.h\" \"string.h\"");
 }
 
+/* Notes that a #define or #undef, active or not, depends on a macro of the build. A definition that only
+ * supplies a missing function-like macro, or guards against a second inclusion, does not. */
+static void note_definition(const vb_conditions *conditions, const directive *line)
+{
+    const vb_tokens *tokens = line->tokens;
+    vb_word *subject = tokens->items[line->from].word;
+    const vb_word *macro = build_macro_around(conditions);
+    bool has_value = line->from + 1 < line->to &&
+                     (tokens->items[line->from + 1].spaced || !vb_is(tokens, line->from + 1, "("));
+    if (macro == subject && !has_value)
+        macro = NULL;
+    for (int k = line->from + 1; !macro && vb_active(conditions) && k < line->to; k++)
+        macro = tokens->items[k].word->build_macro;
+    if (macro)
+        subject->build_macro = macro;
+}
+
 static void follow(vb_unit *unit, vb_conditions *conditions, const directive *line, vb_tokens *out)
 {
     const vb_token *subject = vb_at(line->tokens, line->from < line->to ? line->from : -1);
+    if (vb_is_any(line->name, "define undef") && subject->kind == VB_NAME)
+        note_definition(conditions, line);
     if (vb_is_any(line->name, "if ifdef ifndef elif else endif")) {
         follow_conditional(unit, conditions, line, out);
     } else if (!vb_active(conditions)) {
@@ -235,6 +262,9 @@ static void follow(vb_unit *unit, vb_conditions *conditions, const directive *li
             vb_define(unit, line->tokens, line->from, line->to);
         else
             subject->word->macro = NULL;
+        subject->word->undefined |= !subject->word->macro;
+        if (subject->word->macro && subject->at.source)
+            subject->word->own_macro = subject->word->macro;
     } else if (vb_is_any(line->name, "include")) {
         conditions->foreign_header |= is_foreign_header(line);
     } else if (!vb_is_any(line->name, "pragma line warning")) {
@@ -254,6 +284,8 @@ void vb_preprocess(vb_unit *unit, vb_conditions *conditions, const vb_tokens *in
         for (to = from + 1; to < in->count; to++)
             if (is_directive ? in->items[to].starts_line : begins_directive(in, to))
                 break;
+        if (!is_directive)
+            vb_note_code(unit, build_macro_around(conditions), in, from, to);
         if (is_directive) {
             if (to > from + 1)
                 follow(unit, conditions, &(directive){in, from + 2, to, &in->items[from + 1]}, out);
@@ -264,4 +296,7 @@ void vb_preprocess(vb_unit *unit, vb_conditions *conditions, const vb_tokens *in
                 conditions->branches[conditions->depth - 1].skipped_draws |= vb_is(in, k, "nrn_random_pick");
         }
     }
+    if (in->count && build_macro_around(conditions)) /* the conditional goes on over NMODL statements */
+        vb_note_build_macro(unit, in->items[in->count - 1].at, in->items[in->count - 1].at,
+                            build_macro_around(conditions));
 }

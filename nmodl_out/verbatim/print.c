@@ -61,8 +61,34 @@ static int put_leaving_call(printer *self, int k)
     return close + 1;
 }
 
+/* Puts `while` or `for` and its brackets, with a guard in the condition. Returns the next token. */
+static int put_loop_head(printer *self, int k)
+{
+    const vb_tokens *tokens = self->tokens;
+    int close = vb_closing(tokens, k + 1), from = k + 2, to = close;
+    if (vb_is(tokens, k, "for")) {
+        while (from < close && !vb_is(tokens, from++, ";"))
+            continue;
+        for (to = from; to < close && !vb_is(tokens, to, ";");)
+            to++;
+    }
+    put(self, tokens->items[k].word->text);
+    put_range(self, k + 1, from);
+    if (from < to) {
+        put(self, "(");
+        put_range(self, from, to);
+        put(self, ") &&");
+    }
+    put(self, NM_LOOP_GUARD);
+    return to;
+}
+
 static int put_known(printer *self, int k)
 {
+    if (vb_is_any(&self->tokens->items[k], "while for") && vb_is(self->tokens, k + 1, "("))
+        return put_loop_head(self, k);
+    if (vb_is(self->tokens, k, "goto"))
+        put(self, "if (!" NM_LOOP_GUARD ") {} else");
     const vb_known *known = self->tokens->items[k].word->known;
     if (known->flags & VB_LEAVES)
         return put_leaving_call(self, k);
@@ -139,6 +165,40 @@ static void put_without_storage(printer *self, int from, int to)
         from = vb_is_any(&self->tokens->items[from], "static") ? from + 1 : put_token(self, from);
 }
 
+static bool calls_itself(nm_writer *writer, const vb_code *function)
+{
+    nm_list reached = {0};
+    nm_push(writer->context, &reached, function);
+    for (int k = 0; k < reached.count; k++) {
+        const vb_tokens *tokens = &((const vb_code *)reached.items[k])->tokens;
+        int name = ((const vb_code *)reached.items[k])->name_at;
+        for (int j = name + 1; j < tokens->count; j++) {
+            nm_spend(writer->context, 1 + (tokens->items[j].role == VB_OWN_CALL) * reached.count,
+                     tokens->items[j].at);
+            if (tokens->items[j].role != VB_OWN_CALL)
+                continue;
+            if (tokens->items[j].word->definition == function)
+                return true;
+            nm_push_once(writer->context, &reached, tokens->items[j].word->definition);
+        }
+    }
+    return false;
+}
+
+/* Puts the guard at the start of a recursive function. It returns zeros of the function's type. */
+static void put_recursion_guard(printer *self, int name)
+{
+    put(self, NM_RECURSION_GUARD);
+    if (vb_is(self->tokens, name - 1, "void")) {
+        put(self, "return;");
+        return;
+    }
+    put(self, "{");
+    for (int k = 0; k < name;)
+        k = vb_is_any(&self->tokens->items[k], "static constexpr") ? k + 1 : put_token(self, k);
+    put(self, "_zero = CR_C_ZERO; return _zero; }");
+}
+
 static void print_function(nm_writer *writer, const vb_code *code, bool with_body)
 {
     const vb_tokens *tokens = &code->tokens;
@@ -151,6 +211,11 @@ static void print_function(nm_writer *writer, const vb_code *code, bool with_bod
         nm_format(writer->context, "%s(cr_instance *self, %sframe *_m%s",
                   own_name(writer, tokens->items[name].word), writer->prefix, first < close ? "," : ""));
     self.brackets++;
+    if (with_body && vb_is(tokens, close + 1, "{") && calls_itself(writer, code)) {
+        put_range(&self, first, close + 2);
+        put_recursion_guard(&self, name);
+        first = close + 2;
+    }
     put_range(&self, first, with_body ? tokens->count : close + 1);
     if (!with_body)
         put(&self, ";");

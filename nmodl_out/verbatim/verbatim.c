@@ -55,6 +55,19 @@ static void predefine(vb_unit *unit, const char *text)
     vb_preprocess(unit, &conditions, &tokens, &unused);
 }
 
+static void read_build_flags(vb_unit *unit)
+{
+    const nm_list *blocks = &unit->module->verbatims;
+    for (int k = 0; k < blocks->count; k++) {
+        const nm_verbatim *block = blocks->items[k];
+        vb_tokens *tokens = &((vb_code *)block->analysis)->tokens, unused = {0};
+        if (block->function || !vb_is(tokens, 2, NMODL_BUILD_FLAGS_MACRO))
+            continue;
+        vb_preprocess(unit, &(vb_conditions){0}, tokens, &unused);
+        tokens->count = 0;
+    }
+}
+
 /* Preprocesses all file-level C and splits it into definitions. That comes before the routines, because
  * nocmodl puts INITIAL and BREAKPOINT last, where they see all of it. Returns whether an unknown header is
  * included. */
@@ -388,6 +401,7 @@ void nm_verbatim_analyse(nmodl_module *module)
     predefine(unit, vb_predefined);
     if (unit->serialises)
         predefine(unit, vb_predefined_by_core);
+    read_build_flags(unit);
     read_all_code(unit);
     import_names(unit);
     if (unit->serialises)
@@ -432,6 +446,42 @@ static void list_object_pointers(vb_unit *unit)
     module->info.object_pointers = listed;
 }
 
+/* NMODL statements may depend on the build too, through the names that they share with C code. */
+static void describe_imported_macros(vb_unit *unit)
+{
+    nmodl_module *module = unit->module;
+    for (int k = 0; k < unit->imported.count; k++)
+        vb_describe_build_macros(unit, ((const vb_import *)unit->imported.items[k])->code, NULL);
+    for (int k = 0; k < module->symbols.count && !module->info.build_macro; k++) {
+        const nm_symbol *symbol = module->symbols.items[k];
+        const vb_word *word = symbol->kind == SY_LOCAL ? NULL : vb_find(unit, symbol->name);
+        if (word && word->build_macro)
+            module->info.build_macro = word->build_macro->text;
+    }
+}
+
+/* Whether a macro only says what NEURON's headers say too: that exp is hoc_Exp, or the value of M_PI. */
+static bool repeats_header(const vb_word *word)
+{
+    const vb_macro *macro = word->own_macro;
+    int length = macro->takes_arguments ? 4 : 1;
+    return strcmp(word->text, "M_PI") == 0 ||
+           (strcmp(word->text, "exp") == 0 && macro->body.count == length &&
+            vb_is(&macro->body, 0, "hoc_Exp"));
+}
+
+void nm_verbatim_refuse_macro(nm_context *context, const nmodl_module *module, const char *name,
+                              nm_position at)
+{
+    const vb_word *word = module->verbatim_analysis ? vb_find(module->verbatim_analysis, name) : NULL;
+    if (word && word->own_macro && !repeats_header(word))
+        nm_fail(
+            context, NMODL_UNSUPPORTED, at,
+            "VERBATIM code defines %s as a macro, which changes this NMODL code too; give the macro another "
+            "name, or write it as a FUNCTION",
+            name);
+}
+
 void nm_verbatim_describe(nmodl_module *module)
 {
     vb_unit *unit = module->verbatim_analysis;
@@ -439,13 +489,18 @@ void nm_verbatim_describe(nmodl_module *module)
         return;
     for (int k = 0; k < module->verbatims.count; k++) {
         const nm_verbatim *block = module->verbatims.items[k];
-        if (block->function && block->function->reached)
+        if (block->function && block->function->reached) {
             reach(unit, block->analysis);
+            vb_describe_build_macros(unit, block->analysis, block);
+        }
     }
+    describe_imported_macros(unit);
     for (int k = 0; k < unit->object_pointers.count; k++)
         module->has_opaque_io |= ((const vb_object_pointer *)unit->object_pointers.items[k])->reached;
     module->info.serialises = unit->serialises;
-    if (module->has_opaque_io && unit->serialises)
+    if (module->has_opaque_io && unit->serialises) {
         reach(unit, unit->opaque);
+        vb_describe_build_macros(unit, unit->opaque, NULL);
+    }
     list_object_pointers(unit);
 }

@@ -2,6 +2,7 @@
  *
  *   tokens.c                text -> tokens
  *   preprocess.c, macros.c  follow directives and expand macros
+ *   build_flags.c           find what depends on macros that the file leaves open
  *   dialect.c               NEURON 9's C++ -> the C that cc and NVRTC share
  *   declarations.c          find the names that the code declares
  *   names.c, known.c        resolve every name
@@ -83,9 +84,12 @@ struct vb_word {
     vb_code *definition; /* at file level */
     const void *scope;   /* the last function or block found to declare it */
     bool is_type;
-    bool changed;   /* some code, reached or not, may assign a variable of this name */
-    bool escapes;   /* some code names it without an index */
-    bool redefined; /* a macro with more than one meaning in the file */
+    bool changed;               /* some code, reached or not, may assign a variable of this name */
+    bool escapes;               /* some code names it without an index */
+    bool undefined;             /* by #undef */
+    const vb_macro *own_macro;  /* the file's last definition of it, even if that was undone */
+    const vb_word *build_macro; /* a macro of the build on which this macro's definition depends */
+    bool redefined;             /* a macro with more than one meaning in the file */
 };
 
 typedef enum { VB_STATEMENTS, VB_FUNCTION, VB_DATA, VB_TYPES } vb_code_kind;
@@ -128,7 +132,8 @@ typedef struct {
     nm_list imported;        /* vb_import */
     bool serialises;         /* the code is read as CoreNEURON reads it, and its own bbcore_read is used */
     bool uses_objects;
-    vb_code *opaque; /* calls of bbcore_read and bbcore_write, whose closure is printed */
+    nm_list build_stretches; /* private to build_flags.c */
+    vb_code *opaque;         /* calls of bbcore_read and bbcore_write, whose closure is printed */
 } vb_unit;
 
 /* verbatim.c */
@@ -166,8 +171,9 @@ void vb_expand(vb_unit *unit, const vb_tokens *in, int from, int to, vb_tokens *
 /* preprocess.c */
 typedef struct {
     bool outer_active, active, taken;
-    bool uncertain;     /* may depend on a header that we do not have */
-    bool skipped_draws; /* leaves out nrn_random_pick */
+    bool uncertain;             /* may depend on a header that we do not have */
+    bool skipped_draws;         /* leaves out nrn_random_pick */
+    const vb_word *build_macro; /* of the build, on which this conditional or an outer one depends */
 } vb_branch;
 
 /* The open conditionals of one routine, or of the file level. */
@@ -180,6 +186,16 @@ typedef struct {
 
 bool vb_active(const vb_conditions *conditions);
 void vb_preprocess(vb_unit *unit, vb_conditions *conditions, const vb_tokens *in, vb_tokens *out);
+
+/* build_flags.c */
+
+/* The first macro in the tokens [from, to) of a condition that only the build can define, or NULL. */
+const vb_word *vb_build_macro_in(const vb_unit *unit, const vb_tokens *tokens, int from, int to);
+void vb_note_build_macro(vb_unit *unit, nm_position from, nm_position to, const vb_word *macro);
+/* Notes code, active or not. `macro` is that of the conditionals around it, or NULL. */
+void vb_note_code(vb_unit *unit, const vb_word *macro, const vb_tokens *tokens, int from, int to);
+/* Fills nmodl_info.build_macro from reached code. `block` is NULL if the translator supplied the code. */
+void vb_describe_build_macros(vb_unit *unit, const vb_code *code, const nm_verbatim *block);
 
 /* dialect.c */
 vb_tokens vb_simplify(vb_unit *unit, const vb_tokens *in);

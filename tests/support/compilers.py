@@ -29,6 +29,7 @@ FAST_COMPILE_FILES = {
         "ranks_run_together",
     ],
     "test_live_settings": ["overrides_hold"],
+    "test_meaning": [],
     "test_mpi": ["number_of_ranks", "reads_a_dataset"],
     "test_network": ["do_not_matter", "spikes_in_flight"],
     "test_never_lost": [],

@@ -56,9 +56,9 @@ def _precompiled_header_flags():
     return f"-include {_cached((HEADERS, FLAGS), make)}/common.hpp"
 
 
-def compile_mods(*sources):
+def compile_mods(*sources, flags=""):
     """Returns a folder with the files and their build. A source is a file, a folder of them, or a dict from
-    file name to text."""
+    file name to text. `flags` go to the compiler."""
     files = {}
     for source in sources:
         if isinstance(source, dict):
@@ -74,6 +74,6 @@ def compile_mods(*sources):
     def make(folder):
         for name, text in files.items():
             (folder / name).write_bytes(text)
-        _run(["nrnivmodl", "-incflags", f"-O0 {_precompiled_header_flags()}"], folder)
+        _run(["nrnivmodl", "-incflags", f"-O0 {_precompiled_header_flags()} {flags}"], folder)
 
-    return _cached(sorted(files.items()), make)
+    return _cached((sorted(files.items()), flags), make)

@@ -9,6 +9,7 @@
 static const char services[] =
     "#define LOG(k) ((double *)self->context)[k]\n"
     "CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault) { LOG(0) = fault; }\n"
+    "CR_FUNCTION bool cr_has_failed(cr_instance *self) { return LOG(0) != 0; }\n"
     "CR_FUNCTION void cr_net_send(cr_instance *self, double t, double flag) { LOG(1) = t; LOG(2) = flag; }\n"
     "CR_FUNCTION void cr_set_voltage(cr_instance *self, double v) { LOG(3) = v; }\n";
 

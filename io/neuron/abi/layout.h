@@ -314,6 +314,7 @@ typedef struct {
 /* The entry of Memb_list._thread in which nocmodl keeps file-level LOCALs: the last, or the one before that
  * if the file also has GLOBALs for each thread (the static _thread1data). */
 #define NRN_THREAD_LOCALS(memb_func, has_thread1data) ((memb_func)->thread_size_ - 1 - !!(has_thread1data))
+#define NRN_THREAD_GLOBALS(memb_func) ((memb_func)->thread_size_ - 1) /* the entry with those GLOBALs */
 
 typedef struct NrnThread {
     double _t, _dt, cj;

@@ -2,6 +2,7 @@
 
 #include "coreengine/base/clock.h"
 #include "coreengine/comm/collective.h"
+#include "io/neuron/driver/frozen_tables.h"
 #include "io/neuron/driver/handover.h"
 #include "io/neuron/driver/save.h"
 #include "io/neuron/driver/tally.h"
@@ -43,10 +44,14 @@ static void weigh(const cr_handover *handover)
 
 int64_t cr_run_in_neuron(cr_run *run, int64_t max)
 {
+    __attribute__((cleanup(cr_tables_thaw))) cr_frozen_tables tables = {0};
     int64_t steps = 0;
     for (; steps < max && cr_stop_rule_take(&run->stop_rule, *nrn.t, *nrn.dt, 1); steps++) {
         cr_send_pattern(cr_time_after(*nrn.t, *nrn.dt, 1));
+        if (run->keeps_tables)
+            cr_tables_freeze(&tables);
         cr_neuron_call(nrn.fadvance);
+        run->keeps_tables = run->stop_rule.kind == CR_COUNTED_STEPS;
         run->stop_rule.stopped = *nrn.stoprun != 0;
         cr_impose_overrides(false);
         cr_session.outputs.step++;
@@ -87,6 +92,7 @@ static cr_status take_steps(cr_run *run, bool *interrupted, cr_error *err)
     for (int64_t aim = LONGEST_AIM; !*interrupted; first = false) {
         if (may_yield)
             cr_session.steps_to_yield -= cr_run_in_neuron(run, cr_session.steps_to_yield);
+        resumes |= run->keeps_tables;
         double t = *nrn.t, dt = resumes ? cr_neuron_thread(0)->_dt : *nrn.dt;
         int64_t to_checkpoint = cr_outputs_steps_to_checkpoint(outputs),
                 checkpoint = outputs->step + to_checkpoint;
@@ -99,6 +105,7 @@ static cr_status take_steps(cr_run *run, bool *interrupted, cr_error *err)
         CR_TRY(cr_handover_run(&handover, err));
         cr_tally_engine(handover.steps, cr_now() - began, cr_session.engine_options.device);
         cr_stop_rule_take(&run->stop_rule, t, dt, handover.steps);
+        run->keeps_tables = run->stop_rule.kind == CR_COUNTED_STEPS;
         *interrupted = handover.interrupted;
         if (may_yield)
             weigh(&handover);

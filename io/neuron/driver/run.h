@@ -9,7 +9,8 @@
 typedef struct {
     const cr_exchange *exchange;
     cr_stop_rule stop_rule;
-    bool may_yield; /* leave steps to NEURON, with a warning, while the hand-overs are too short to pay */
+    bool may_yield;    /* leave steps to NEURON, with a warning, while the hand-overs are too short to pay */
+    bool keeps_tables; /* a psolve has begun: see frozen_tables.h */
 } cr_run;
 
 /* Collective. Checks the overrides and sets up the outputs. A failure here is never one of the engine's. */

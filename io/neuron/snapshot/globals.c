@@ -1,7 +1,6 @@
 /* What a mechanism's instances share: GLOBALs, file-level LOCALs, TABLEs and the data of FUNCTION_TABLEs. */
 #include "io/neuron/snapshot/snapshot_impl.h"
 
-#include <malloc.h>
 #include <string.h>
 
 typedef struct {
@@ -21,18 +20,13 @@ static double *add(reader *self, const char *name, const double *values, size_t 
     return copy;
 }
 
-/* A file-level LOCAL in the first thread that has it. Unless it is scratch, all threads agree on it. */
+/* A file-level LOCAL in the first thread that has it. */
 static double *find_thread_local(const cr_neuron_type *type, const cr_neuron_shared *local)
 {
-    for (int k = 0; k < *nrn.nrn_nthread; k++) {
-        const NrnThread *thread = cr_neuron_thread(k);
-        const Memb_list *list = cr_neuron_memb_list(thread, type->number);
-        double *block = list && list->_thread ? list->_thread[type->locals_datum].m_container : NULL;
-        if (block &&
-            malloc_usable_size(block) >= (size_t)(local->thread_offset + local->length) * sizeof *block)
-            return block + local->thread_offset;
-    }
-    return NULL;
+    double *copy = NULL;
+    for (int k = 0; !copy && k < *nrn.nrn_nthread; k++)
+        copy = cr_copy_in_thread(type, local, k);
+    return copy;
 }
 
 /* Encodes a FUNCTION_TABLE: the number of axes, each axis's length and points, and then the values. */
@@ -110,7 +104,7 @@ static void add_shared(reader *self, const cr_neuron_type *type, const cr_neuron
         return;
     }
     double *address = shared->address;
-    if (!address && shared->thread_offset >= 0 && !(address = find_thread_local(type, shared)))
+    if (!address && shared->per_thread && !(address = find_thread_local(type, shared)))
         return;
     if (address && cr_map_find(&self->seen, (uintptr_t)address))
         return;
@@ -132,7 +126,8 @@ cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err)
     }
     model->globals = self.globals.items;
     model->global_count = (int32_t)self.globals.count;
-    return cr_snapshot_check_memory(snapshot, err);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    return cr_read_thread_copies(snapshot, err);
 }
 
 void cr_write_globals(const cr_snapshot *snapshot)
@@ -143,4 +138,5 @@ void cr_write_globals(const cr_snapshot *snapshot)
         if (address && address != nrn.celsius) /* --celsius is for the run alone */
             memcpy(address, global->values, (size_t)global->length * sizeof *address);
     }
+    cr_write_thread_copies(snapshot);
 }

@@ -90,7 +90,7 @@ static cr_status match_dparams(cr_neuron_type *type, cr_error *err)
     return CR_OK;
 }
 
-static void add_global(cr_neuron_type *type, const char *name)
+static void add_global(cr_neuron_type *type, const char *name, bool per_thread)
 {
     Symbol *symbol = nrn.hoc_table_lookup(name, *nrn.hoc_built_in_symlist);
     if (!symbol)
@@ -101,6 +101,7 @@ static void add_global(cr_neuron_type *type, const char *name)
             .scope = NMODL_GLOBAL,
             .length = symbol->arayinfo ? symbol->arayinfo->sub : 1,
             .address = symbol->pval,
+            .per_thread = per_thread,
         };
 }
 
@@ -118,8 +119,9 @@ static void add_local(cr_neuron_type *type, const nmodl_variable *variable, cons
         local.address = cr_elf_symbols_static(statics, name + strlen("_z"), &bytes);
     if (bytes != 0 && bytes != (size_t)variable->length * sizeof(double))
         return;
-    local.thread_offset = !local.address && type->locals_datum >= 0 ? *thread_offset : -1;
-    if (local.thread_offset >= 0)
+    local.per_thread = !local.address && type->locals_datum >= 0;
+    local.thread_offset = *thread_offset;
+    if (local.per_thread)
         *thread_offset += variable->length;
     type->shared[type->shared_count++] = local;
 }
@@ -205,6 +207,19 @@ static cr_status find_statics(cr_neuron_type *type, cr_error *err)
     return status;
 }
 
+/* The GLOBALs that threads copy lie in one block, and hoc sees those of one thread. */
+static void place_thread_globals(cr_neuron_type *type)
+{
+    uintptr_t block = UINTPTR_MAX;
+    for (int k = 0; k < type->shared_count; k++)
+        if (type->shared[k].per_thread && (uintptr_t)type->shared[k].address < block)
+            block = (uintptr_t)type->shared[k].address;
+    for (int k = 0; k < type->shared_count; k++)
+        if (type->shared[k].per_thread)
+            type->shared[k].thread_offset =
+                (int)(((uintptr_t)type->shared[k].address - block) / sizeof(double));
+}
+
 static cr_status find_shared(cr_neuron_type *type, cr_error *err)
 {
     const nmodl_info *info = type->info;
@@ -214,16 +229,18 @@ static cr_status find_shared(cr_neuron_type *type, cr_error *err)
         char name[256];
         snprintf(name, sizeof name, "%.*s%c0_%s", (int)(strlen(type->name) - strlen("_ion")), type->name,
                  *side, type->name);
-        add_global(type, name);
+        add_global(type, name, false);
     }
-    bool has_statics = false;
+    const Memb_func *registered = cr_neuron_type_at(type->number);
+    bool has_statics = false, has_threads = registered->vectorized && registered->thread_size_ > 0;
     for (int v = 0; info && v < info->variable_count; v++) {
         nmodl_scope scope = info->variables[v].scope;
         if (scope == NMODL_GLOBAL)
-            add_global(type, info->variables[v].name);
+            add_global(type, info->variables[v].name, has_threads && info->variables[v].per_thread);
         has_statics |=
             scope == NMODL_FILE_LOCAL || scope == NMODL_FUNCTION_TABLE || scope == NMODL_FILLED_TABLE;
     }
+    place_thread_globals(type);
     return has_statics ? find_statics(type, err) : CR_OK;
 }
 
@@ -250,6 +267,32 @@ static void choose_object_text(cr_neuron_type *type)
     nmodl_code_release(&code);
 }
 
+/* Parses the text, after adding to it the macros of the build on which it depends. */
+static cr_status parse_as_built(cr_neuron_type *type, nmodl_module **module, cr_error *err)
+{
+    enum { MAX_MACROS = 32 };
+    const char *path = (*nrn.nrn_nmodl_filename_)[type->number], *plain = type->text, *directives = "";
+    for (int macros = 0; macros < MAX_MACROS; macros++) {
+        nmodl_error error;
+        nmodl_status parsed =
+            nmodl_parse(type->text, strlen(type->text), path ? path : type->name, false, module, &error);
+        if (parsed != NMODL_OK)
+            return cr_error_set(err, parsed == NMODL_NO_MEMORY ? CR_ERR_MEMORY : CR_ERR_UNSUPPORTED, "%s: %s",
+                                type->name, error.message);
+        if (!nmodl_module_info(*module)->build_macro)
+            return CR_OK;
+        cr_status status = cr_settle_build_macro(type, nmodl_module_info(*module), arena, &directives, err);
+        nmodl_module_destroy(*module);
+        CR_TRY(status);
+        type->text = cr_text_format(
+            arena, "%s\nVERBATIM\n#define " NMODL_BUILD_FLAGS_MACRO "\n%sENDVERBATIM\n", plain, directives);
+        CR_TRY(cr_arena_check(arena, "a MOD text", err));
+    }
+    return cr_error_set(
+        err, CR_ERR_UNSUPPORTED,
+        "%s: its VERBATIM code depends on the flags of nrnivmodl; set CORERUN_MOD_FLAGS to them", type->name);
+}
+
 static cr_status parse_text(cr_neuron_type *type, cr_error *err)
 {
     /* These two use corerun's own texts, which have no VERBATIM code. play_record.c fills an APCount's
@@ -262,14 +305,8 @@ static cr_status parse_text(cr_neuron_type *type, cr_error *err)
                             "the mechanism %s has no MOD text: it comes from hoc, or "
                             "from `nrnivmodl -nmodl`",
                             type->name);
-    const char *path = (*nrn.nrn_nmodl_filename_)[type->number];
     nmodl_module *module;
-    nmodl_error error;
-    nmodl_status status =
-        nmodl_parse(type->text, strlen(type->text), path ? path : type->name, false, &module, &error);
-    if (status != NMODL_OK)
-        return cr_error_set(err, status == NMODL_NO_MEMORY ? CR_ERR_MEMORY : CR_ERR_UNSUPPORTED, "%s: %s",
-                            type->name, error.message);
+    CR_TRY(parse_as_built(type, &module, err));
     type->info = nmodl_module_info(module);
     choose_object_text(type);
     return match_dparams(type, err);

@@ -18,9 +18,10 @@ typedef struct {
     const char *name;
     nmodl_scope scope;
     int32_t length;
-    void *address;      /* of the values; for a FUNCTION_TABLE, of its FuncTable pointer */
-    int thread_offset;  /* a LOCAL without `address`: its index in a thread's block, or -1 if always 0 */
-    int argument_count; /* of a FUNCTION_TABLE */
+    void *address;            /* of the values; for a FUNCTION_TABLE, of its FuncTable pointer */
+    bool per_thread;          /* each thread has a copy. Any other LOCAL without `address` is always 0 */
+    int thread_offset;        /* the index of that copy in the thread's block */
+    int argument_count;       /* of a FUNCTION_TABLE */
     const nmodl_table *table; /* of a TABLE, whose `address` is that of a cr_neuron_table */
 } cr_neuron_shared;
 

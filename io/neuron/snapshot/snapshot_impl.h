@@ -166,6 +166,15 @@ void cr_write_play_records(const cr_snapshot *snapshot);
 void cr_write_events(const cr_snapshot *snapshot);
 void cr_write_verbatim_state(const cr_snapshot *snapshot);
 
+/* thread_copies.c: parts of reading and writing the globals, and a thread's copy of one, or NULL. */
+cr_status cr_read_thread_copies(cr_snapshot *snapshot, cr_error *err);
+void cr_write_thread_copies(const cr_snapshot *snapshot);
+double *cr_copy_in_thread(const cr_neuron_type *type, const cr_neuron_shared *shared, int thread);
+
+/* build_flags.c: adds to `directives` what decides info->build_macro, or refuses the type. */
+cr_status cr_settle_build_macro(const cr_neuron_type *type, const nmodl_info *info, cr_arena *arena,
+                                const char **directives, cr_error *err);
+
 /* Shrinks the recording Vectors to the sizes that they had when they were read. */
 void cr_trim_records(const cr_snapshot *snapshot);
 
