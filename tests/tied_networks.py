@@ -26,6 +26,8 @@ class TiedNetwork:
     zero need a dt that adds up exactly, and the latter do not go with inputs from detectors, which NEURON
     sends 1e-10 ms late."""
 
+    SIZE = 1  # multiplies the numbers of cells, plays and samplers
+
     def __init__(self, h, pc, seed):
         self.h, self.pc, self.random = h, pc, random.Random(seed)
         self.pick, self.uniform = self.random.choice, self.random.uniform
@@ -39,12 +41,15 @@ class TiedNetwork:
         self.tallies, self.gates = self.some(self.tally, 5), self.some(self.cell, 4)
         self.random.shuffle(self.sources)
         self.add_connections()
-        for k in range(2):
+        for k in range(2 * self.SIZE):
             self.add_play(k)
             self.add_sampler(k)
 
     def some(self, make, most):
-        return [make(k) for k in range(self.random.randint(2, most))]
+        return [make(k) for k in range(self.SIZE * self.random.randint(2, most))]
+
+    def owns(self, cell):
+        return True
 
     def on_grid(self, least=1):
         return self.grid * self.random.randint(least, self.span)
@@ -90,6 +95,9 @@ class TiedNetwork:
             return self.h.NetCon(source(0.5)._ref_v, target, sec=source)
         return self.h.NetCon(source, target)
 
+    def weight(self):
+        return self.pick([1.1, 1.1, 0.6, 0.1]) + self.uniform(0, 0.1)
+
     def add_connections(self):
         self.netcons = []
         targets = self.relays + self.tallies + self.gates
@@ -97,7 +105,7 @@ class TiedNetwork:
         for _ in range(len(targets) * self.pick([1, 2, 3])):
             netcon = self.netcon(self.pick(senders), self.pick(targets))
             netcon.delay = 0 if self.instant and self.random.random() < 0.2 else self.on_grid()
-            netcon.weight[0] = self.pick([1.1, 1.1, 0.6, 0.1]) + self.uniform(0, 0.1)
+            netcon.weight[0] = self.weight()
             self.netcons.append(netcon)
         for gid, source in enumerate(self.sources):
             self.pc.set_gid2node(gid, 0)
@@ -108,18 +116,28 @@ class TiedNetwork:
         for gid in range(3, len(self.sources)):
             self.pc.spike_record(gid, self.times, self.ids)
 
+    def played(self, k):
+        """A variable, and a source of values for it."""
+        if k % 2:
+            return self.pick(self.tallies)._ref_salt, lambda: self.random.randrange(99)
+        return self.pick(self.stims)._ref_interval, self.on_grid
+
+    def sampled(self, k):
+        return self.pick(self.tallies if k % 2 else self.gates)
+
     def add_play(self, k):
-        owner = self.pick(self.tallies if k else self.stims)
-        values = self.h.Vector([self.random.randrange(99) if k else self.on_grid() for _ in range(12)])
+        target, draw = self.played(k)
+        values = self.h.Vector([draw() for _ in range(12)])
         steps = self.h.Vector(sorted(self.grid * self.random.randrange(16) for _ in values))
-        values.play(owner._ref_salt if k else owner._ref_interval, self.pick([steps, self.on_grid()]))
+        values.play(target, self.pick([steps, self.on_grid()]))
         self.keep += [values, steps]
 
     def add_sampler(self, k):
-        owner = self.pick(self.tallies if k else self.gates)
+        owner = self.sampled(k)
         times = self.h.Vector(sorted({self.grid * self.random.randrange(20) for _ in range(8)}))
         when = self.pick([times, self.on_grid()])
-        self.record[f"samples {k}"] = self.h.Vector().record(owner._ref_code, when)
+        if self.owns(owner):
+            self.record[f"samples {k}"] = self.h.Vector().record(owner._ref_code, when)
         self.keep.append(times)
 
     def between(self, stop):
@@ -129,11 +147,59 @@ class TiedNetwork:
         offload(self.random.random() < 0.75)
 
     def final(self):
-        values = {f"code {k}": [cell.code] for k, cell in enumerate(self.tallies + self.gates)}
-        return values | {"m": [relay.m for relay in self.relays], "times": self.times, "ids": self.ids}
+        values = {f"code {k}": [cell.code] for k, cell in enumerate(self.tallies + self.gates) if self.owns(cell)}
+        values |= {f"m {k}": [relay.m] for k, relay in enumerate(self.relays) if self.owns(relay)}
+        return values | {"times": self.times, "ids": self.ids}
 
     def model(self):
         stops = [self.grid * self.random.randint(1, 18) for _ in range(self.pick([0, 1, 2]))]
         stops = sorted({*stops, *(self.uniform(0.2, 20) for _ in range(self.pick([0, 1]))), 20})
         hooks = {"initialised": self.list_in_order, "between": self.between, "final": self.final}
         return {"stops": stops, "record": self.record} | hooks
+
+
+class SpreadNetwork(TiedNetwork):
+    """For any number of threads and ranks. As in most scripts, gids rise in the order of creation, and NetCons
+    are made target by target. No cell fires within finitialize, where NEURON decides the order.
+
+    Every rank makes every cell, so that all share their kernels, but connects only its own."""
+
+    SIZE = 4
+
+    def stimulator(self, k):
+        stim = super().stimulator(k)
+        stim.start += self.grid
+        return stim
+
+    def tally(self, k):
+        tally = super().tally(k)
+        tally.first += self.grid * (tally.first == 0)
+        return tally
+
+    def played(self, k):
+        """With threads, NEURON neither plays into an artificial cell nor samples one."""
+        return self.pick(self.gates)._ref_width, self.on_grid
+
+    def sampled(self, k):
+        return self.pick(self.gates)
+
+    def owns(self, cell):
+        peers = next(cells for cells in (self.gates, self.somas, self.sources) if cell in cells)
+        return peers.index(cell) % self.pc.nhost() == self.pc.id()
+
+    def add_connections(self):
+        self.sources = self.stims + self.relays + self.tallies + self.gates + self.somas
+        for gid, source in enumerate(self.sources):
+            if self.owns(source):
+                self.pc.set_gid2node(gid, self.pc.id())
+                self.pc.cell(gid, self.netcon(source, None))
+        for target in self.relays + self.tallies + self.gates:
+            for _ in range(self.pick([1, 2, 3])):
+                gid, delay, weight = self.random.randrange(len(self.sources)), self.on_grid(), self.weight()
+                if self.owns(target):
+                    netcon = self.pc.gid_connect(gid, target)
+                    netcon.delay, netcon.weight[0] = delay, weight
+                    self.keep.append(netcon)
+
+    def model(self, stops=(20,)):
+        return {"stops": stops, "record": self.record, "final": self.final}

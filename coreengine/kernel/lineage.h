@@ -43,11 +43,22 @@ CR_FUNCTION bool cr_is_known(const cr_sending *sending)
     return cr_has_ancestors(&sending->lineage) || sending->lineage.origin;
 }
 
-/* When a detector's spike counts as sent: after the events due at the start of its step, but before any that
- * is about as late as the spike, whose time NEURON puts 1e-10 ms into the step. */
+/* When NEURON tests thresholds in the step from `t`: after the events due by then, and before all others. */
+CR_FUNCTION double cr_tested_at(double t)
+{
+    return t + (t < 0 ? -t : t) * 1.2e-16 + 1e-290; /* the next double, but never a subnormal */
+}
+
+/* When a detector's spike was sent. NEURON dates it 1e-10 ms into its step. */
 CR_FUNCTION double cr_detected_at(double spike_time)
 {
-    return spike_time - 0.5e-10;
+    return cr_tested_at(spike_time - 1e-10);
+}
+
+/* Whether it was sent by a WATCH's event, or by what follows from one without delay; see cr_inherit. */
+CR_FUNCTION bool cr_follows_watch(const cr_lineage *lineage)
+{
+    return lineage->delays[0] < 0;
 }
 
 /* Turns an event's lineage into that of an event which its delivery sends. */

@@ -37,7 +37,7 @@ CR_OUTLINED void cr_inherit(const cr_device_state *state, const cr_queued_event 
      * follows from it at once count as delays below zero. */
     bool binned = state->bin_queue && parent->kind == CR_QUEUED_CONNECTION;
     double delay = binned ? parent->sent : parent->time - parent->sent;
-    if (parent->kind == CR_QUEUED_WATCH || (delay == 0 && to->delays[0] < 0))
+    if (parent->kind == CR_QUEUED_WATCH || (delay == 0 && cr_follows_watch(to)))
         delay = to->delays[0] - 1;
     cr_add_generation(to, delay, binned ? CR_MAX_PLACE - parent->place : parent->place, turn);
 }

@@ -26,12 +26,20 @@ typedef struct {
     cr_spike *spike;
 } firing;
 
+static double fired_at(const cr_logged_spike *spike)
+{
+    const cr_sending *sending = cr_logged_sending(spike);
+    if (!sending)
+        return cr_detected_at(spike->time);
+    return cr_follows_watch(&sending->lineage) ? cr_tested_at(sending->sent) : sending->sent;
+}
+
+/* Where all else is equal a detector comes first, since no origin is as large as CR_SENDING_FOLLOWS. */
 static int by_firing(const void *left, const void *right)
 {
     const cr_logged_spike *a = ((const firing *)left)->logged, *b = ((const firing *)right)->logged;
     const cr_sending *of_a = cr_logged_sending(a), *of_b = cr_logged_sending(b);
-    double sent_a = of_a ? of_a->sent : cr_detected_at(a->time);
-    double sent_b = of_b ? of_b->sent : cr_detected_at(b->time);
+    double sent_a = fired_at(a), sent_b = fired_at(b);
     if (sent_a != sent_b)
         return sent_a < sent_b ? -1 : 1;
     int order = of_a && of_b ? cr_lineage_compare(&of_a->lineage, &of_b->lineage)

@@ -43,6 +43,7 @@ FAST_COMPILE_FILES = {
     "test_sweep": [],
     "test_sweep_arguments": [],
     "test_sweep_messages": [],
+    "test_ties": [],
     "test_verify": [],
 }
 

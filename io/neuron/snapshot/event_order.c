@@ -56,34 +56,108 @@ static bool recall(cr_snapshot *snapshot)
     return found == written->count;
 }
 
-/* The origin of the source that a self event's target is, or 0. */
-static int32_t origin_of_target(const cr_snapshot *snapshot, const cr_map *origins, const TQItem *item)
+/* The order of finitialize: plays are started, then processes, and then come the events that follow. */
+enum { FIRST_SOURCE = 1 << 20, AFTER_SOURCES = 1 << 30 };
+
+/* How many mechanisms with a NET_RECEIVE NEURON initialises before the type `number`; for -1, all. */
+static int32_t receivers_before(int number)
 {
+    int32_t count = 0;
+    for (int artificial = 0; artificial < 2; artificial++)
+        for (int k = 0; k < *nrn.n_memb_func; k++) {
+            int other = (*nrn.memb_order_)[k];
+            if (other < NRN_CAP || !!(*nrn.nrn_is_artificial_)[other] != artificial)
+                continue;
+            if (other == number)
+                return count;
+            count += (*nrn.pnt_receive)[other] != NULL;
+        }
+    return count;
+}
+
+/* Orders detectors, or the processes of one mechanism. With one thread that is NEURON's order. With more, the
+ * order of creation stands in for it, and between ranks that of the gids. */
+static int32_t number_among_peers(const cr_snapshot *snapshot, int32_t index)
+{
+    const cr_source *source = &snapshot->model->sources[index];
+    if (*nrn.nrnmpi_numprocs > 1)
+        return source->gid < 0 ? 0 : source->gid;
+    if (source->kind != CR_SOURCE_PROCESS)
+        return index;
+    return *nrn.nrn_nthread > 1 ? snapshot->presyns[index]->osrc_->index : source->ref.index;
+}
+
+static int64_t key_of_process(int32_t mechanism, int32_t instance)
+{
+    return (int64_t)mechanism << 32 | instance;
+}
+
+/* Gives each source its origin, and maps the processes among them to their sources. */
+static cr_status set_origins(cr_snapshot *snapshot, cr_map *processes, cr_error *err)
+{
+    cr_model *model = snapshot->model;
+    int32_t room = (AFTER_SOURCES - FIRST_SOURCE) / (receivers_before(-1) + 1);
+    int32_t *first = CR_NEW(&snapshot->arena, int32_t, model->mechanism_count);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        first[m] = room * (1 + receivers_before(snapshot->mechanisms[m].type->number));
+    for (int32_t s = 0; s < model->source_count; s++) {
+        cr_source *source = &model->sources[s];
+        source->origin = FIRST_SOURCE + number_among_peers(snapshot, s) % room;
+        if (source->kind != CR_SOURCE_PROCESS)
+            continue;
+        source->origin += first[source->ref.owner];
+        cr_map_put(processes, &snapshot->arena, key_of_process(source->ref.owner, source->ref.index), s);
+        snapshot->has_processes = true;
+    }
+    return cr_snapshot_check_memory(snapshot, err);
+}
+
+/* A source's NetCons on different ranks have no order, so their targets' gids give them one. It matters only
+ * where the target passes the event on. */
+static void place_by_gid(cr_model *model, const cr_map *processes)
+{
+    cr_connections *all = &model->connections;
+    for (int32_t c = 0; c < all->count; c++) {
+        int32_t target = all->mechanism[c] < 0
+                             ? -1
+                             : cr_map_get(processes, key_of_process(all->mechanism[c], all->instance[c]));
+        all->place[c] = target < 0 ? 0 : (model->sources[target].gid + 1) % (CR_MAX_PLACE + 1);
+    }
+}
+
+/* The origin that an event would have after finitialize, whichever others share its queue. */
+static int32_t own_origin(const cr_snapshot *snapshot, const cr_map *processes, const TQItem *item)
+{
+    if (*item->data_ == nrn.vtables.PlayRecordEvent) {
+        const PlayRecord *plr = ((const PlayRecordEvent *)item->data_)->plr_;
+        bool is_first = plr->vptr == nrn.vtables.VecPlayStep && !((const VecPlayStep *)plr)->current_index_;
+        return is_first ? 0 : AFTER_SOURCES;
+    }
     int32_t mechanism, instance;
     if (*item->data_ != nrn.vtables.SelfEvent ||
         !cr_find_point(snapshot, ((const SelfEvent *)item->data_)->target_, &mechanism, &instance))
         return 0;
-    const int32_t *origin = cr_map_find(origins, (int64_t)mechanism << 32 | instance);
-    return origin ? *origin : 0;
+    int32_t source = cr_map_get(processes, key_of_process(mechanism, instance));
+    return source < 0 ? 0 : snapshot->model->sources[source].origin;
 }
 
 cr_status cr_order_queue(cr_snapshot *snapshot, cr_error *err)
 {
-    (void)err;
-    const cr_model *model = snapshot->model;
+    cr_model *model = snapshot->model;
+    cr_map processes = {0};
+    CR_TRY(set_origins(snapshot, &processes, err));
+    if (*nrn.nrnmpi_numprocs > 1)
+        place_by_gid(model, &processes);
     if (recall(snapshot))
         return CR_OK;
-    cr_map origins = {0};
-    for (const cr_source *s = model->sources; s < model->sources + model->source_count; s++)
-        if (s->kind == CR_SOURCE_PROCESS)
-            cr_map_put(&origins, &snapshot->arena, (int64_t)s->ref.owner << 32 | s->ref.index, s->origin);
     /* The events become roots, sent before all that is to come. Their origins rise along the queue, and as
-     * far as that allows are those of their targets, which mean the same on every thread and rank. */
+     * far as that allows are their own, which mean the same on every thread and rank. */
     for (size_t k = 0; k < snapshot->queue.count; k++) {
         cr_live_item *live = &CR_ITEM(snapshot->queue, cr_live_item, k);
         bool tied = k && live->thread == live[-1].thread && live->item->t_ == live[-1].item->t_;
-        int32_t least = tied ? live[-1].origin + 1 : 1,
-                own = origin_of_target(snapshot, &origins, live->item);
+        int32_t least = tied ? live[-1].origin + 1 : 1;
+        int32_t own = own_origin(snapshot, &processes, live->item);
         live->origin = own > least ? own : least;
         live->lineage = NULL;
         live->sent = fmin(model->t, live->item->t_) - 1;

@@ -20,8 +20,7 @@ static cr_status add_connection(cr_snapshot *snapshot, NetCon *netcon, int32_t s
     if (connections->count >= snapshot->netcon_capacity)
         return cr_neuron_mismatch(err, "NetCons");
     connections->source[connections->count] = source;
-    if (connections->place)
-        connections->place[connections->count] = (int32_t)place;
+    connections->place[connections->count] = (int32_t)place;
     snapshot->netcons[connections->count++] = netcon;
     return CR_OK;
 }
@@ -119,8 +118,7 @@ static cr_status allocate(cr_snapshot *snapshot, size_t presyn_count, cr_error *
     connections->mechanism = CR_NEW(&model->arena, int32_t, count);
     connections->instance = CR_NEW(&model->arena, int32_t, count);
     connections->delay = CR_NEW(&model->arena, double, count);
-    if (*nrn.nrnmpi_numprocs <= 1) /* else a source's NetCons on different ranks have no order */
-        connections->place = CR_NEW(&model->arena, int32_t, count);
+    connections->place = CR_NEW(&model->arena, int32_t, count);
     connections->first_weight = CR_NEW(&model->arena, int32_t, (size_t)count + 1);
     return cr_snapshot_check_memory(snapshot, err);
 }
@@ -161,30 +159,6 @@ static cr_status resolve_detectors(cr_snapshot *snapshot, cr_error *err)
     return CR_OK;
 }
 
-/* NEURON tests detectors in the order of their creation, and initialises processes mechanism by mechanism.
- * Between ranks only the gids say which source comes first. */
-static cr_status set_origins(cr_snapshot *snapshot, cr_error *err)
-{
-    enum { LAST_ORIGIN = 1 << 30 };
-    cr_model *model = snapshot->model;
-    int64_t *first_instance = CR_NEW(&snapshot->arena, int64_t, model->mechanism_count + 1);
-    CR_TRY(cr_snapshot_check_memory(snapshot, err));
-    for (int32_t m = 0; m < model->mechanism_count; m++) {
-        const cr_mechanism *mechanism = &model->mechanisms[m];
-        bool is_process = mechanism->kind == CR_POINT || mechanism->kind == CR_ARTIFICIAL;
-        first_instance[m + 1] = first_instance[m] + (is_process ? mechanism->count : 0);
-    }
-    for (int32_t s = 0; s < model->source_count; s++) {
-        cr_source *source = &model->sources[s];
-        bool is_process = source->kind == CR_SOURCE_PROCESS;
-        int64_t before = is_process ? first_instance[source->ref.owner] + source->ref.index : s;
-        before = *nrn.nrnmpi_numprocs > 1 ? source->gid : before;
-        source->origin = before < LAST_ORIGIN ? (int32_t)before + 1 : LAST_ORIGIN;
-        snapshot->has_processes |= is_process;
-    }
-    return CR_OK;
-}
-
 cr_status cr_read_netcons(cr_snapshot *snapshot, cr_error *err)
 {
     const std_vector *presyns = nrn.net_cvode_instance_psl();
@@ -204,7 +178,6 @@ cr_status cr_read_netcons(cr_snapshot *snapshot, cr_error *err)
     }
     CR_TRY(add_orphans(snapshot, err));
     CR_TRY(read_connections(snapshot, err));
-    CR_TRY(set_origins(snapshot, err));
     return resolve_detectors(snapshot, err);
 }
 

@@ -1,0 +1,127 @@
+"""Simultaneous events come in the order of NEURON on one thread, however a run is divided or broken up."""
+
+import gc
+import os
+
+import pytest
+
+from standalone.helpers import assert_spikes, simulate
+from support import CPU, EMULATED, assert_same, call, compare
+from support.child import advance
+from support.mpi import call_on_ranks, needs_mpi
+from tied_networks import MODS, SpreadNetwork
+
+SEEDS = range(int(os.environ.get("TIES", 6)))
+
+
+def stimulator(h, start, interval, number=100):
+    stim = h.NetStim()
+    stim.start, stim.interval, stim.number = start, interval, number
+    return stim
+
+
+def small_circuits(h, pc):
+    keep, record = [], {}
+
+    def listen(name, source):
+        record[name] = h.Vector()
+        keep.extend([source, h.NetCon(source, None)])
+        keep[-1].record(record[name])
+
+    kick, pair = stimulator(h, 1, 10, 1), [h.IntFire1(), h.IntFire1()]
+    keep += [kick, pair, *(h.NetCon(kick, cell, 0, 1, 1.1) for cell in pair)]
+    keep += [h.NetCon(pair[k], pair[1 - k], 0, pair[k].refrac, 1.1) for k in (0, 1)]
+    listen("the delay is the refractory time", pair[0])
+
+    excite, inhibit, cell = stimulator(h, 1, 10), stimulator(h, 1, 10), h.IntFire1()
+    keep += [excite, inhibit, h.NetCon(inhibit, cell, 0, 1, -0.5), h.NetCon(excite, cell, 0, 1, 1.1)]
+    listen("two sources fire together", cell)
+
+    paced, intervals = stimulator(h, 0, 5), h.Vector([5, 2.5, 10, 4])
+    keep.append(intervals.play(paced._ref_interval, 10))
+    listen("a play steps at a spike", paced)
+
+    once, counter = stimulator(h, 5, 10, 1), h.IntFire1()
+    keep += [once, counter, h.NetCon(once, counter, 0, 15, 0.5)]
+    record["a sample meets an input"] = h.Vector().record(counter._ref_m, 10)
+    return {"tstop": 45, "keep": keep, "record": record}
+
+
+def test_small_circuits(device):
+    assert compare(small_circuits, device)["record"] == {
+        "the delay is the refractory time": [2, 7, 17, 27, 37],
+        "two sources fire together": [2, 12, 22, 32, 42],
+        "a play steps at a spike": [0, 5, 10, 12.5, 15, 17.5, 20, 30, 34, 38, 42],
+        "a sample meets an input": [0, 0, 0.5, 0.5, 0.5],
+    }
+
+
+def run_networks(h, pc, threads=1, stops=(20,), dataset=None):
+    """Returns a result for each seed. The first network may be written to `dataset`."""
+    import corerun
+
+    results = []
+    for seed in SEEDS:
+        model = SpreadNetwork(h, pc, seed).model(stops)
+        if dataset and not results:
+            model["initialised"] = lambda: corerun.write_dataset(dataset)
+        pc.nthread(threads)
+        results.append(advance(h, pc, model))
+        pc.gid_clear()
+        del model
+        gc.collect()
+        pc.nthread(1)
+    return results
+
+
+def run_each_way(ways):
+    from neuron import h
+
+    pc, flags, results = h.ParallelContext(), os.environ["CORERUN_ARGS"], []
+    for more_flags, options in ways:
+        os.environ["CORERUN_ARGS"] = f"{flags} {more_flags}"
+        results.append(run_networks(h, pc, **options))
+    return results
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    return tmp_path_factory.mktemp("ties") / "dataset"
+
+
+@pytest.fixture(scope="module")
+def neurons(dataset):
+    return call(run_each_way, [("", {"dataset": dataset})], mods=MODS)[0]
+
+
+WAYS = {
+    "small tiles and buffers": ("--threads 2 --tile-nodes 1 --event-capacity 1", {}),
+    "one tile": ("--tile-nodes 100000", {}),
+    "two of NEURON's threads": ("", {"threads": 2}),
+    "three of NEURON's threads, and stops": ("", {"threads": 3, "stops": [3, 7.5, 12, 20]}),
+}
+
+
+def test_threads_tiles_and_stops_do_not_matter(neurons, device):
+    for way, results in zip(WAYS, call(run_each_way, list(WAYS.values()), device=device, mods=MODS)):
+        for seed, want, got in zip(SEEDS, neurons, results):
+            print(way, seed)
+            assert_same(want, got)
+
+
+@needs_mpi
+@pytest.mark.parametrize(("ranks", "on"), [(2, CPU), (3, EMULATED)], ids=["2-cpu", "3-emulated"])
+def test_ranks_do_not_matter(neurons, ranks, on):
+    shares = call_on_ranks(ranks, run_networks, 1, [7, 20], device=on, mods=MODS)
+    for seed, want, parts in zip(SEEDS, neurons, zip(*shares)):
+        print(seed)
+        record = {name: values for part in parts for name, values in part["record"].items()}
+        assert_same(want, {"spikes": sorted(s for part in parts for s in part["spikes"]), "record": record})
+
+
+@needs_mpi
+def test_datasets_and_checkpoints_keep_the_order(neurons, dataset, device, tmp_path):
+    saved = tmp_path / "checkpoint"
+    simulate(dataset, tmp_path, "--checkpoint", saved, tstop=6, device=device)
+    simulate(None, tmp_path, "--restore", saved, "--checkpoint", saved, tstop=11, device=device, ranks=2)
+    assert_spikes(simulate(None, tmp_path, "--restore", saved, tstop=20, device=device), neurons[0]["spikes"])
