@@ -262,7 +262,7 @@ class ThreadedNetwork(Network):
 
 
 # Seeds take these in turn.
-KINDS = ["plain", "tied", "reseeded", "tied", "plain"]
+KINDS = ["plain", "tied", "reseeded", "tied", "threaded", "plain"]
 
 
 def build(h, pc, seed, kind, exact, varied):

@@ -147,7 +147,9 @@ class TiedNetwork:
         offload(self.random.random() < 0.75)
 
     def final(self):
-        values = {f"code {k}": [cell.code] for k, cell in enumerate(self.tallies + self.gates) if self.owns(cell)}
+        values = {
+            f"code {k}": [cell.code] for k, cell in enumerate(self.tallies + self.gates) if self.owns(cell)
+        }
         values |= {f"m {k}": [relay.m] for k, relay in enumerate(self.relays) if self.owns(relay)}
         return values | {"times": self.times, "ids": self.ids}
 
@@ -159,8 +161,8 @@ class TiedNetwork:
 
 
 class SpreadNetwork(TiedNetwork):
-    """For any number of threads and ranks. As in most scripts, gids rise in the order of creation, and NetCons
-    are made target by target. No cell fires within finitialize, where NEURON decides the order.
+    """For any number of threads and ranks. As in most scripts, gids rise in the order of creation, and
+    NetCons are made target by target. No cell fires within finitialize, where NEURON decides the order.
 
     Every rank makes every cell, so that all share their kernels, but connects only its own."""
 

@@ -16,7 +16,9 @@ CR_FUNCTION void cr_fail(cr_instance *self, cr_fault fault)
 
 CR_FUNCTION bool cr_has_failed(cr_instance *self)
 {
-    return CR_PEEK(&CR_DEVICE_STATE(self->context)->status->fault) != 0;
+    const cr_device_state *state = CR_DEVICE_STATE(self->context);
+    return CR_PEEK(&state->status->fault.kind) != 0 ||
+           (CR_REPLICAS && CR_PEEK(&state->replicas[self->context->replica].fault.kind) != 0);
 }
 
 CR_FUNCTION cr_value_offset cr_pointer_offset(const cr_instance *self, int pointer)

@@ -86,7 +86,8 @@ static cr_status upload_replicas(cr_engine *engine, cr_load load, cr_opaque *opa
     for (int32_t replica = 0; replica < engine->replica_count; replica++) {
         if (load.replicas)
             CR_TRY(load.replicas->select(load.replicas->context, replica, err));
-        states[replica] = (cr_replica_state){INT64_MAX, engine->model->random_index};
+        states[replica] =
+            (cr_replica_state){.last_until = INT64_MAX, .random_index = engine->model->random_index};
         cr_staging_select(engine, &staging, replica);
         if (load.to_initialise)
             cr_values_preset(engine, load.to_initialise, staging, saved);

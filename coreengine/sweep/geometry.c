@@ -25,9 +25,9 @@ static segment cylinder(const cr_section *section, int32_t index)
 static cursor point_at(const cr_section *section, int32_t point)
 {
     double stretch = section->length / section->arcs[section->point_count - 1];
-    return (cursor){point, section->arcs[point] * stretch,
-                    section->point_segments ? section->diameters[section->point_segments[point]]
-                                            : section->point_diameters[point]};
+    double diameter = section->point_segments ? section->diameters[section->point_segments[point]]
+                                              : section->point_diameters[point];
+    return (cursor){point, section->arcs[point] * stretch, (float)diameter}; /* as NEURON stores a point's */
 }
 
 /* The next point, or the place at the arc `end` if that comes first. */

@@ -256,7 +256,10 @@ void cr_sweep_engines_destroy(cr_sweep_engines *engines)
 cr_status cr_sweep_run(cr_sweep_engines *engines, const cr_model *model, const cr_sweep *sweep,
                        cr_sweep_result *result, cr_error *err)
 {
-    *result = (cr_sweep_result){result->traces, result->replaced, result->ends, result->errors};
+    *result = (cr_sweep_result){.traces = result->traces,
+                                .replaced = result->replaced,
+                                .ends = result->ends,
+                                .errors = result->errors};
     CR_TRY(cr_model_validate(model, err));
     cr_model own_model = *model;
     cr_sweep own_sweep = *sweep;

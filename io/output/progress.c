@@ -9,7 +9,7 @@
 cr_progress cr_progress_begin(double from, double to, bool enabled)
 {
     double now = cr_now();
-    return (cr_progress){from, to, now, now, enabled, isatty(STDERR_FILENO), false};
+    return (cr_progress){from, to, now, now, enabled, isatty(STDERR_FILENO), false, false};
 }
 
 static void print_duration(double seconds)

@@ -47,7 +47,7 @@ bool corerun_python_find_variable(cr_snapshot *snapshot, const double *address, 
     bool is_copied = cr_snapshot_find_in_network(snapshot, address, &connection, &source);
     *out = connection >= 0 ? (cr_variation){CR_VARY_DELAY, .index = connection}
            : source >= 0   ? (cr_variation){CR_VARY_THRESHOLD, .index = source}
-                           : (cr_variation){CR_VARY_REF, cr_snapshot_find(snapshot, address)};
+                           : (cr_variation){.kind = CR_VARY_REF, .ref = cr_snapshot_find(snapshot, address)};
     for (int32_t g = 0; g < snapshot->model->global_count; g++) {
         uintptr_t home = (uintptr_t)CR_ITEM(snapshot->globals, double *, g);
         uintptr_t element = ((uintptr_t)address - home) / sizeof *address;

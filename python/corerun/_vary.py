@@ -21,7 +21,7 @@ _GEOMETRY = frozenset(KINDS.values())
 
 
 class Range:
-    """A variable by its hoc name, such as "g_pas", "Ra" or "ca_shells[2]", in each segment of some sections."""
+    """A variable by its hoc name, such as "g_pas", "Ra" or "ca[2]", in each segment of some sections."""
 
     def __init__(self, sections: Any, name: str) -> None:
         self.sections = [sections] if hasattr(sections, "nseg") else list(sections)
@@ -55,7 +55,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Target:
-    """A variable that takes a column of an entry's values or, if it is a waveform, a row from that column on."""
+    """A variable that takes a column of an entry's values or, as a waveform, a row from that column on."""
 
     variable: Variable
     entry: Entry
@@ -120,8 +120,8 @@ def _variable(model: Model, geometry: Geometry, ref: Any, label: str) -> Variabl
     found = model.look_up(ref, label, to_vary=True) or geometry.diameter_at(model.address(ref, label), label)
     if not found:
         raise ValueError(
-            f"{label} is not a variable of the model: a range variable, a variable of a point process, a weight, "
-            "a delay, a threshold, or a GLOBAL of a mechanism in use"
+            f"{label} is not a variable of the model: a range variable, a variable of a point process, "
+            "a weight, a delay, a threshold, or a GLOBAL of a mechanism in use"
         )
     return found
 
@@ -164,8 +164,8 @@ def _check_values(entry: Entry, kinds: set[int]) -> None:
 
 
 class Targets(list[Target]):
-    """What the entries of `vary` set, each variable once. Ra and L belong to a section: they take the column of
-    its first segment."""
+    """What the entries of `vary` set, each variable once. Ra and L belong to a section: they take the
+    column of its first segment."""
 
     def __init__(self, model: Model, entries: Sequence[Entry], goes_on: bool = False) -> None:
         self._geometry = Geometry(model)
@@ -185,8 +185,8 @@ class Targets(list[Target]):
                     raise ValueError(f"{entry.label} sets a variable twice: {first.entry.label} has it too")
                 if first.column != target.column and (first.values != target.values).any():
                     raise ValueError(
-                        f"{entry.label} has different values for one variable in its columns {first.column} and "
-                        f"{target.column}. A section has one Ra and one L"
+                        f"{entry.label} has different values for one variable in its columns "
+                        f"{first.column} and {target.column}. A section has one Ra and one L"
                     )
         super().__init__(seen.values())
 
@@ -203,7 +203,7 @@ class Targets(list[Target]):
         return Variations(len(self), len(sections), variables, array_of(Section, sections))
 
     def tell_of_no_effect(self, reasons: Sequence[str | None], certain: bool) -> None:
-        """Takes a reason, or None, for each target. If they are `certain`, an entry without any effect is an error."""
+        """Takes a reason, or None, for each target. If `certain`, an entry without effect is an error."""
         totals = Counter(target.entry.label for target in self)
         idle = [(target.entry.label, reason) for target, reason in zip(self, reasons) if reason]
         idle_totals = Counter(label for label, _ in idle)

@@ -81,7 +81,8 @@ class Population:
                 )
             if target.variable.kind != Kind.REF:
                 raise ValueError(
-                    f"{target.entry.label} is a {Kind(target.variable.kind).name.lower()}, which a population's cells share"
+                    f"{target.entry.label} is a {Kind(target.variable.kind).name.lower()}, "
+                    "which a population's cells share"
                 )
         values = np.array([target.values for target in varied]).ravel()
         refs = array_of(Ref, [target.variable.ref for target in varied])

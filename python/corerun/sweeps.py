@@ -26,8 +26,8 @@ _SPIKE = np.dtype([("time", np.float64), ("source", np.int32), ("copy", np.int32
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Copy:
-    """What one copy did. `traces` has a row per recorded variable and a column per sample. `ended` is the time at
-    which `stop_on` or an `error` ended it, or None; later samples are NaN."""
+    """What one copy did. `traces` has a row per recorded variable and a column per sample. `ended` is the
+    time at which `stop_on` or an `error` ended it, or None; later samples are NaN."""
 
     spike_times: NDArray[np.float64]
     spike_gids: NDArray[np.int32]
@@ -38,8 +38,8 @@ class Copy:
 
 
 class Sweep(list[Copy]):
-    """The copies in the order of their values, with the `times` of their samples, and how many batches, plans and
-    compilations they took."""
+    """The copies in the order of their values, with the `times` of their samples, and how many batches,
+    plans and compilations they took."""
 
     times: NDArray[np.float64] = np.empty(0)
     batches = 0
@@ -92,7 +92,8 @@ def _run(prepared: Prepared, copies: range, replaced: NDArray[np.bool_]) -> Swee
         traces = np.empty(shape)
     except (MemoryError, ValueError):
         raise Error(
-            f"not enough host memory for the traces: {8e-9 * math.prod(shape):.3g} GB needed; use every or on_batch"
+            f"not enough host memory for the traces: {8e-9 * math.prod(shape):.3g} GB needed; "
+            "use every or on_batch"
         ) from None
     ends, messages = np.full(len(copies), np.inf), np.zeros(len(copies), np.uintp)
     result = _Result(*(array.ctypes.data for array in (traces, replaced, ends, messages)))
@@ -156,12 +157,12 @@ def sweep(
     threads: int | None = None,
     on_batch: Callable[[Sweep, NDArray[np.int64]], object] | None = None,
 ) -> Sweep:
-    """Runs a copy of NEURON's model for each value up to `tstop`: from finitialize(v_init), by default -65, or with
-    start="current" from NEURON's present state.
+    """Runs a copy of NEURON's model for each value up to `tstop`: from finitialize(v_init), by default
+    -65, or with start="current" from NEURON's present state.
 
-    `vary` is a list of (ref, values), where a ref is such as seg._ref_gnabar_hh, a Range, a played Vector, or a
-    list of those to be set alike; copy k takes the kth value of each. `record` lists the refs to be traced, at each
-    step or `every` so many ms. docs/sweeps.md describes the rest."""
+    `vary` is a list of (ref, values), where a ref is such as seg._ref_gnabar_hh, a Range, a played
+    Vector, or a list of those to be set alike; copy k takes the kth value of each. `record` lists the refs to
+    be traced, at each step or `every` so many ms. docs/sweeps.md describes the rest."""
     if on_batch is not None and not callable(on_batch):
         raise TypeError(f"on_batch must be a function of the copies and their indices, not {on_batch!r}")
     options = Options(v_init, start, every, seeds, on_error, stop_on, threads)

@@ -158,15 +158,8 @@ def ending_early(gpu):
     import corerun
 
     cell = Cell()
-    leaks = [
-        -3,
-        1e-3,
-        2e-3,
-        10,
-        -1.5,
-        3e-3,
-        0,
-    ]  # the negative ones diverge, and the largest keeps the cell silent
+    # The negative ones diverge, and the largest keeps the cell silent.
+    leaks = [-0.035, 1e-3, 2e-3, 10, -0.025, 3e-3, 0]
     vary = [(corerun.Range(cell.sections[1:], "g_pas"), leaks)]
     masked = corerun.sweep(40, vary, cell.record, gpu, on_error="mask")
     assert [copy.error is not None for copy in masked] == [leak < 0 for leak in leaks]

@@ -285,7 +285,7 @@ cr_status cr_read_play_records(cr_snapshot *snapshot, cr_error *err)
 
 void cr_note_play(cr_snapshot *snapshot, PlayRecord *plr)
 {
-    CR_APPEND(&snapshot->live_plays, &snapshot->arena, live_play_record, {plr});
+    CR_APPEND(&snapshot->live_plays, &snapshot->arena, live_play_record, {.plr = plr});
 }
 
 const IvocVect *cr_played_vector(const cr_snapshot *snapshot, int32_t play, int32_t *first)
