@@ -10,6 +10,7 @@ import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import cable_networks
 import tied_networks
 from support import BENCH, CPU, EMULATED, GPU, call, difference, offload
 from support.child import advance
@@ -261,6 +262,22 @@ class ThreadedNetwork(Network):
         return super().final() | {"seen": [cell[0](0.5).seen_share for cell in self.cells]}
 
 
+class LayeredNetwork(cable_networks.Layers, Network):
+    pass
+
+
+class SplitNetwork(cable_networks.Splits, Network):
+    pass
+
+
+NETWORKS = {
+    "plain": Network,
+    "reseeded": ReseededNetwork,
+    "threaded": ThreadedNetwork,
+    "layered": LayeredNetwork,
+    "split": SplitNetwork,
+}
+
 # Seeds take these in turn.
 KINDS = ["plain", "tied", "reseeded", "tied", "threaded", "plain"]
 
@@ -270,8 +287,7 @@ def build(h, pc, seed, kind, exact, varied):
     kind = kind or KINDS[seed % len(KINDS)]
     if kind == "tied":
         return tied_networks.TiedNetwork(h, pc, seed)
-    network = {"plain": Network, "reseeded": ReseededNetwork, "threaded": ThreadedNetwork}[kind]
-    return network(h, pc, seed, not exact, varied)
+    return NETWORKS[kind](h, pc, seed, not exact, varied)
 
 
 def try_seeds(seeds, exact, varied, kind):
@@ -319,7 +335,7 @@ def main():
     parser.add_argument("--device", choices=devices, default="cpu")
     parser.add_argument("--exact", action="store_true")
     parser.add_argument("--varied", action="store_true", help="vary the mechanisms, and so the kernels")
-    parser.add_argument("--kind", choices=sorted(set(KINDS)), help="by default the seed decides")
+    parser.add_argument("--kind", choices=[*NETWORKS, "tied"], help="by default the seed decides")
     parser.add_argument("--jobs", type=int, default=1, help="processes at a time")
     args = parser.parse_args()
     seeds = range(args.first, args.end)

@@ -184,7 +184,7 @@ static cr_status note_use(const cr_model *model, cr_bindings *all, cr_ref_site a
     } else if (mechanism->kind == CR_CAPACITANCE) {
         all->reads_i_cap |= ref.column == CR_CAPACITANCE_CURRENT;
         all->replica_shared_cm &= ref.column == CR_CAPACITANCE_CURRENT;
-    } else {
+    } else if (mechanism->kind != CR_EXTRACELLULAR) {
         int32_t variable = cr_binding_variable_at(binding, ref.column);
         if (variable < 0)
             return cr_error_set(
@@ -358,7 +358,7 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
     for (int32_t m = 0; m < out->count; m++) {
         const cr_mechanism *mechanism = &model->mechanisms[m];
         out->of[m].replica_shared = mechanism->kind == CR_ION && mode.replicated;
-        if (mechanism->kind == CR_ION || mechanism->kind == CR_CAPACITANCE || !mechanism->count)
+        if (!cr_kind_has_text(mechanism->kind) || !mechanism->count)
             continue;
         earlier[m] = mechanism->mod_text ? find_previous(previous, mechanism->mod_text) : NULL;
         if (describe(model, m, cr_differing_columns(differences, m), earlier[m], out, err) != CR_OK)
@@ -387,6 +387,7 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
         out->constant_count += mechanism->kind == CR_ION ? CR_ION_CONSTANTS : binding->code.constant_count;
     }
     cr_bind_invariants(model, differences, out);
+    CR_TRY(cr_bind_layers(model, differences, out, err));
     for (int32_t m = 0; m < out->count && !mode.initial; m++)
         if (out->of[m].module)
             CR_TRY(check_externals(out, &out->of[m], err));

@@ -3,6 +3,7 @@
 
 #define CR_TYPES_ONLY
 
+#include "coreengine/codegen/bindings_layers.h"
 #include "coreengine/model/mod_queries.h"
 #include "coreengine/model/replicas.h"
 #include "coreengine/model/tables.h"
@@ -14,7 +15,7 @@ enum { CR_ION_CONSTANTS = 3 };
 
 typedef struct {
     char *text;           /* a copy, by which the next load knows the mechanism again */
-    nmodl_module *module; /* NULL for ions, capacitance and mechanisms without instances */
+    nmodl_module *module; /* NULL for mechanisms without text or without instances */
     const nmodl_info *info;
     nmodl_code code;
     nmodl_use *uses;  /* per variable */
@@ -50,6 +51,7 @@ typedef struct {
     cr_binding_mode mode;
     int32_t count, constant_count;
     cr_binding *of; /* per mechanism */
+    cr_layer_binding layers;
     bool reads_i_cap, points_to_i_membrane;
     /* All replicas read one copy of cm; of the weights; of what layout.h marks as replica-shared. */
     bool replica_shared_cm, replica_shared_weights, replica_shared_cable;
@@ -71,6 +73,10 @@ cr_status cr_bind_threads(const cr_model *model, const cr_mechanism *mechanism, 
 /* An element of such a variable, as an instance sees it. `global` has the model's values, or is NULL. */
 double cr_thread_copy(const cr_mechanism *mechanism, const cr_binding *binding, int32_t variable,
                       const double *global, int32_t instance, int element);
+
+/* Another stage: fills all->layers. */
+cr_status cr_bind_layers(const cr_model *model, const cr_differences *differences, cr_bindings *all,
+                         cr_error *err);
 
 /* The variable that a column of the model belongs to, or -1. */
 int32_t cr_binding_variable_at(const cr_binding *binding, int32_t model_column);

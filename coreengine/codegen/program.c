@@ -65,14 +65,19 @@ static void write_switches(const writer *w)
     bool moves = false;
     bool fires = false;
     bool watches = false;
+    bool electrodes = false;
     int ions = 0;
     for (int32_t m = 0; m < w->bindings->count; m++) {
         const nmodl_info *info = w->bindings->of[m].info;
         moves |= info && info->moves_self;
         fires |= info && info->fires;
+        electrodes |= info && info->electrode;
         watches |= info && info->watch_count;
         ions = info && info->ion_count > ions ? info->ion_count : ions;
     }
+    const cr_layer_binding *layers = &w->bindings->layers;
+    bool first_layer = layers->form_mask >> CR_FIRST_LAYER & 1;
+    bool all_layers = layers->form_mask >> CR_ALL_LAYERS & 1;
     cr_binding_mode mode = w->bindings->mode;
     int constants = w->bindings->constant_count;
     bool constant_memory = constants <= CR_MAX_DEVICE_CONSTANTS;
@@ -96,6 +101,13 @@ static void write_switches(const writer *w)
                     {"REPLICAS", mode.replicated},
                     {"REPLICA_SHARED_CABLE", w->bindings->replica_shared_cable},
                     {"REPLICA_SHARED_CM", w->bindings->replica_shared_cm},
+                    {"LAYERS", layers->count},
+                    {"LAYER_MECHANISM", layers->mechanism},
+                    {"SOLVES_FIRST_LAYER", first_layer || (all_layers && layers->count == 1)},
+                    {"SOLVES_ALL_LAYERS", all_layers && layers->count > 1},
+                    {"LAYERS_OBSERVED", layers->observed},
+                    {"REPLICA_SHARED_LEAKS", layers->replica_shared},
+                    {"ELECTRODES", layers->count && electrodes},
                     {"IONS_USED", ions},
                     {"RESIDENT_TILES", w->shape.resident_tiles},
                     {"LARGE_TILES", w->shape.large_tiles},
@@ -162,6 +174,7 @@ static void write_visit_body(const writer *w, int32_t m, nmodl_entry entry, cons
     } else if (entry == NMODL_WATCH) {
         int state = cr_binding_column(binding, "_watch");
         int flag = cr_binding_column(binding, "_watch_flag");
+        fputs("    cr_use_membrane_voltage(frame, &self);\n", out);
         for (int k = 0; k < info->watch_count; k++)
             fprintf(out,
                     "    if (CR_COLUMN(&self, %d) != 0)\n        cr_check_watch(&self, %d, m%d_watch(&self, "

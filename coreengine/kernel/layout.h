@@ -85,6 +85,28 @@ typedef struct {
     int32_t diffusion;   /* per listed instance, its parent's index in that list or -1 */
 } cr_range;
 
+/* The columns of `extracellular`, in the model's order. vext has one for each layer, and two more follow. */
+enum { CR_FIELD, CR_MEMBRANE_CURRENT, CR_SAVED_SLOPE, CR_SAVED_CURRENT, CR_INSIDE, CR_VEXT };
+#define CR_LAYER_COLUMNS(layers) (CR_VEXT + (layers) + 2)
+
+/* The rows of scratch that layer_solve.h needs for m potentials a node. */
+#define CR_BLOCK_ROWS(m, contracts) ((m) * ((m) + 1) / 2 + (m) * (m) + ((contracts) ? (m) * (m) : (m)))
+
+/* What that mechanism's cr_range.runs leads to. Its stride is the tile's node_count. */
+typedef struct {
+    int32_t solved;          /* layers; see layer_step.h */
+    int32_t leaks;           /* values, or replica-shared: the columns of xg, then of xc */
+    int32_t edges;           /* replica-shared: as cr_tile.conductance, for each solved layer */
+    int32_t ends, end_count; /* cr_site: the nodes at which layers float, and their first neighbours */
+    int32_t neighbours, neighbour_count;
+    int32_t weights; /* replica-shared: [layer * neighbour_count + neighbour] */
+} cr_layers;
+
+typedef struct {
+    int32_t node;
+    int32_t edge; /* for the host: the instance whose coupling joins the two */
+} cr_neighbour;
+
 typedef struct {
     cr_value_offset value_offset;
     int32_t source, halts;

@@ -3,6 +3,7 @@
 #ifndef CR_LOOPS_H
 #define CR_LOOPS_H
 
+#include "coreengine/kernel/layers.h"
 #include "coreengine/kernel/route.h"
 #include "coreengine/kernel/services.h"
 
@@ -29,6 +30,7 @@ typedef struct {
     cr_type type;
     cr_instance first; /* as if instance 0 lay at node 0 */
     double *v, *rhs, *d, *scratch, *electrode;
+    double *layers; /* for an electrode, cr_layer_values; else NULL */
     const double *area, *diam;
     const int32_t *nodes;
     cr_offset node_count;
@@ -62,6 +64,7 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
     frame.d = c->d;
     frame.scratch = c->scratch;
     frame.electrode = c->electrode;
+    frame.layers = type.electrode && type.has_node ? cr_layer_values(c) : NULL;
     frame.area = CR_REPLICA_SHARED_VALUES(c) + c->tile->area;
     frame.diam = CR_REPLICA_SHARED_VALUES(c) + c->tile->diam;
     frame.nodes = CR_TABLE(c, int32_t, range->nodes);
@@ -88,6 +91,24 @@ CR_FUNCTION void cr_add_replica_shared_columns(cr_frame *frame, uint32_t ions)
 }
 #endif
 
+/* An electrode lies between the inside and ground: it sees v + vext[0], and its current skips the layers. */
+CR_FUNCTION bool cr_is_inside_layers(const cr_frame *frame)
+{
+    return CR_ELECTRODES && frame->type.electrode && frame->layers;
+}
+
+CR_FUNCTION double *cr_layer_column(const cr_frame *frame, int column)
+{
+    return frame->layers + column * frame->node_count;
+}
+
+/* In NET_RECEIVE and WATCH, NEURON gives even an electrode the membrane's voltage. */
+CR_FUNCTION void cr_use_membrane_voltage(const cr_frame *frame, cr_instance *self)
+{
+    if (cr_is_inside_layers(frame))
+        self->v = frame->v[self->node];
+}
+
 CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset node, cr_instance *self)
 {
     bool has_node = frame->type.has_node;
@@ -103,6 +124,8 @@ CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset nod
     }
     self->with_common_erev = frame->type.common;
     self->v = has_node ? frame->v[node] : 0;
+    if (cr_is_inside_layers(frame))
+        self->v += cr_layer_column(frame, CR_VEXT)[node];
     self->area = has_node ? frame->area[node] : 0;
     self->diam = has_node ? frame->diam[node] : 0;
     self->t = frame->first.t;
@@ -170,6 +193,10 @@ CR_FUNCTION void cr_add_to_matrix(const cr_frame *frame, cr_offset node, double 
     if (CR_I_MEMBRANE && frame->type.electrode) {
         frame->electrode[node] += i;
         frame->electrode[frame->node_count + node] -= didv;
+    }
+    if (cr_is_inside_layers(frame)) {
+        cr_layer_column(frame, CR_INJECTED)[node] += i;
+        cr_layer_column(frame, CR_INJECTED_SLOPE)[node] -= didv;
     }
 }
 
@@ -314,6 +341,7 @@ CR_FUNCTION double *cr_select_target(const cr_frame *frame, const cr_queued_even
 {
     const cr_device_state *state = CR_DEVICE_STATE(frame->first.context);
     cr_select(frame, event->instance, cr_node_of(frame, event->instance), self);
+    cr_use_membrane_voltage(frame, self);
     if (!(state->bin_queue && event->kind == CR_QUEUED_CONNECTION))
         self->t = event->time;
     if (CR_RULES && event->weights == CR_WEIGHT_IN_FLAG) {

@@ -46,6 +46,19 @@ CR_FUNCTION void cr_check_root(cr_context *c, int32_t node, double solution)
         cr_report(c, CR_FAULT_NAN_VOLTAGE, -1, -1, node, c->t);
 }
 
+/* 1 / x, within an ulp for a normal number: the hardware's 23 bits and one step of third order. */
+CR_FUNCTION double cr_reciprocal(double x)
+{
+#if CR_ON_GPU
+    double guess;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(x));
+    double error = fma(-x, guess, 1.);
+    return fma(fma(error, error, error), guess, guess);
+#else
+    return 1 / x;
+#endif
+}
+
 typedef struct {
     double *d, *rhs, *scratch, *electrode;
     const double *v;
@@ -171,19 +184,6 @@ CR_STEP_PART void cr_solve(cr_context *c)
 }
 
 #elif CR_CONTRACTION
-
-/* 1 / x, within an ulp for a normal number: the hardware's 23 bits and one step of third order. */
-CR_FUNCTION double cr_reciprocal(double x)
-{
-#if CR_ON_GPU
-    double guess;
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(x));
-    double error = fma(-x, guess, 1.);
-    return fma(fma(error, error, error), guess, guess);
-#else
-    return 1 / x;
-#endif
-}
 
 /* Eliminates one node. Afterwards its voltage is rhs + d * the parent's + g * the child's. */
 CR_FUNCTION void cr_eliminate(cr_elimination entry, double *d, double *rhs, double *g)

@@ -13,6 +13,7 @@
 #ifndef CR_STEP_H
 #define CR_STEP_H
 
+#include "coreengine/kernel/layer_step.h"
 #include "coreengine/kernel/play_record.h"
 #include "coreengine/kernel/route.h"
 #include "coreengine/kernel/solve.h"
@@ -192,6 +193,24 @@ CR_STEP_PART void cr_update_voltages(cr_context *c)
     cr_clear_matrix(c);
 }
 
+/* Completes the matrix, solves it, and updates the voltages and the capacitive currents. */
+CR_FUNCTION void cr_solve_voltages(cr_context *c)
+{
+    if (cr_layer_values(c))
+        cr_begin_layers(c);
+    if (!cr_solves_layers(c)) {
+        cr_add_capacitance(c);
+        cr_solve(c);
+        cr_update_voltages(c);
+    }
+    if (cr_layer_values(c)) {
+        cr_finish_layers(c);
+        if (CR_DEVICE_STATE(c)->secondorder == 2)
+            cr_all_second_order_cur(c);
+        cr_clear_matrix(c);
+    }
+}
+
 /* The gap junctions' buffer for a step. Steps use its two halves in turn, since a tile may export before
  * another has imported. */
 CR_FUNCTION double *cr_transfers(const cr_context *c, int64_t step)
@@ -212,13 +231,9 @@ CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
     cr_all_before_breakpoint(c);
     cr_all_currents(c);
 
-    /* Complete the matrix and solve it. */
+    /* Solve for the new voltages. */
     cr_refresh(c);
-    cr_add_capacitance(c);
-    cr_solve(c);
-
-    /* Update the voltages and the capacitive currents. */
-    cr_update_voltages(c);
+    cr_solve_voltages(c);
     cr_barrier(c);
 
     /* Export the sources of gap junctions. */

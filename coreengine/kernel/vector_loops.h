@@ -8,7 +8,10 @@
 
 CR_FUNCTION cr_vector_nodes cr_consecutive_nodes(const cr_frame *frame, cr_offset first)
 {
-    return (cr_vector_nodes){.v = CR_VECTOR_AT(frame->v[first]),
+    cr_vector v = CR_VECTOR_AT(frame->v[first]);
+    if (cr_is_inside_layers(frame))
+        v += CR_VECTOR_AT(cr_layer_column(frame, CR_VEXT)[first]);
+    return (cr_vector_nodes){.v = v,
                              .area = CR_VECTOR_AT(frame->area[first]),
                              .diam = CR_VECTOR_AT(frame->diam[first])};
 }
@@ -18,7 +21,10 @@ CR_FUNCTION cr_vector_nodes cr_scattered_nodes(const cr_frame *frame, const int3
 {
     if (!frame->type.has_node)
         return (cr_vector_nodes){0};
-    return (cr_vector_nodes){cr_vector_gather(frame->v, slots), cr_vector_gather(frame->area, slots),
+    cr_vector v = cr_vector_gather(frame->v, slots);
+    if (cr_is_inside_layers(frame))
+        v += cr_vector_gather(cr_layer_column(frame, CR_VEXT), slots);
+    return (cr_vector_nodes){v, cr_vector_gather(frame->area, slots),
                              cr_vector_gather(frame->diam, slots), true, slots};
 }
 
@@ -59,6 +65,10 @@ CR_FUNCTION void cr_add_vector_currents(const cr_frame *frame, cr_offset first, 
     if (CR_I_MEMBRANE && frame->type.electrode) {
         cr_add_at_nodes(frame->electrode, first, slots, out->i);
         cr_add_at_nodes(frame->electrode + frame->node_count, first, slots, -out->didv);
+    }
+    if (cr_is_inside_layers(frame)) {
+        cr_add_at_nodes(cr_layer_column(frame, CR_INJECTED), first, slots, out->i);
+        cr_add_at_nodes(cr_layer_column(frame, CR_INJECTED_SLOPE), first, slots, -out->didv);
     }
     CR_EACH_ION (k, frame->type) {
         if (!cr_sums(frame, k))

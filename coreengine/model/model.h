@@ -37,7 +37,20 @@ typedef struct {
     double *i_membrane; /* nA; NULL unless it is to be computed */
 } cr_nodes;
 
-typedef enum { CR_DENSITY, CR_POINT, CR_ARTIFICIAL, CR_ION, CR_CAPACITANCE } cr_mechanism_kind;
+/* Only the first three have MOD text. For CR_EXTRACELLULAR, see extracellular.h. */
+typedef enum {
+    CR_DENSITY,
+    CR_POINT,
+    CR_ARTIFICIAL,
+    CR_ION,
+    CR_CAPACITANCE,
+    CR_EXTRACELLULAR
+} cr_mechanism_kind;
+
+static inline bool cr_kind_has_text(cr_mechanism_kind kind)
+{
+    return kind <= CR_ARTIFICIAL;
+}
 
 /* Ions and capacitance have these columns, in this order, whatever their fields are called. */
 enum { CR_ION_EREV, CR_ION_INNER, CR_ION_OUTER, CR_ION_CURRENT, CR_ION_DIDV, CR_ION_STYLE, CR_ION_COLUMNS };
@@ -74,7 +87,7 @@ typedef enum { CR_WATCH_OFF, CR_WATCH_ARMED, CR_WATCH_TRIGGERED } cr_watch_state
 
 typedef struct {
     const char *name;     /* "hh", "ExpSyn", "na_ion" */
-    const char *mod_text; /* NULL for ions and capacitance */
+    const char *mod_text; /* NULL for the kinds that have none */
     const char *mod_path; /* for messages only; may be NULL */
     cr_mechanism_kind kind;
     double valence; /* ions only */

@@ -1,4 +1,5 @@
 /* Checks that a model is safe to index and makes sense, before the engine trusts it. */
+#include "coreengine/model/extracellular.h"
 #include "coreengine/model/projection.h"
 #include "coreengine/model/tables.h"
 
@@ -84,7 +85,7 @@ static cr_status check_nodes(const cr_nodes *nodes, cr_error *err)
 
 static cr_status check_shape(const cr_mechanism *mechanism, cr_error *err)
 {
-    REQUIRE(within(mechanism->kind, CR_CAPACITANCE + 1), "its kind is unknown");
+    REQUIRE(within(mechanism->kind, CR_EXTRACELLULAR + 1), "its kind is unknown");
     REQUIRE(mechanism->count >= 0 && mechanism->field_count >= 0 && mechanism->pointer_count >= 0 &&
                 mechanism->opaque_int_count >= 0 && mechanism->opaque_double_count >= 0,
             "it has a negative count");
@@ -104,7 +105,7 @@ static cr_status check_shape(const cr_mechanism *mechanism, cr_error *err)
                 ((mechanism->data || !columns) && (mechanism->node || mechanism->kind == CR_ARTIFICIAL) &&
                  (mechanism->pointers || !mechanism->pointer_count)),
             "an array is missing");
-    return CR_OK;
+    return mechanism->kind == CR_EXTRACELLULAR ? cr_extracellular_validate(mechanism, err) : CR_OK;
 }
 
 /* last_seen[node] is the `stamp` of the last mechanism found there, which shows up a second instance. */

@@ -36,6 +36,7 @@ typedef struct {
     int32_t index; /* the present tile */
     cr_tile tile;
     cr_range *ranges;
+    int32_t solved_layers;
     int64_t value_count;
     cr_elimination_order order;
     int32_t *parents, *counts;
@@ -58,6 +59,9 @@ int32_t cr_builder_values(cr_builder *b, int64_t count);
 int32_t cr_builder_replica_shared(cr_builder *b,
                                   int64_t count); /* in the values unless replicas share the cable */
 
+/* Makes the tile's scratch at least this many doubles. */
+void cr_builder_scratch(cr_builder *b, int64_t size);
+
 bool cr_classes_make(const cr_model *model, cr_arena *arena, cr_classes *out);
 
 /* Numbers the tile's nodes and adds the solver's tables. */
@@ -71,6 +75,12 @@ void cr_build_runs(cr_builder *b, int32_t mechanism);
 
 /* Numbers a mechanism's instances and gives them their columns. */
 void cr_build_range(cr_builder *b, int32_t mechanism);
+
+/* The layers of `extracellular` that the tile solves for. */
+int32_t cr_count_solved_layers(const cr_builder *b);
+
+/* Gives `extracellular` its columns, and fills its cr_layers. */
+void cr_build_layers(cr_builder *b);
 
 /* Numbers a point process's instances for the CPU, and adds its sites. */
 void cr_build_site_groups(cr_builder *b, int32_t mechanism);

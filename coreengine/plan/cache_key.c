@@ -104,12 +104,16 @@ cr_digest cr_structure_of(const cr_model *model, const cr_bindings *bindings,
                                 bindings->replica_shared_cm,
                                 bindings->replica_shared_cable,
                                 bindings->replica_shared_weights,
+bindings->layers.count,
+bindings->layers.replica_shared,
                                 transfers->slot_count,
                                 transfers->first_own,
                                 transfers->crosses_ranks};
     add_array(&s, settings, 1, sizeof settings);
     add_array(&s, &model->dt, 1, sizeof model->dt);
     add_array(&s, model->nodes.parent, model->nodes.count, sizeof(int32_t));
+    add_array(&s, bindings->layers.forms, model->nodes.count, sizeof(uint8_t));
+    add_array(&s, bindings->layers.floats, model->nodes.count, sizeof(bool));
     for (int32_t m = 0; m < model->mechanism_count; m++)
         add_mechanism(&s, &model->mechanisms[m], &bindings->of[m]);
     add_array(&s, all->source, all->count, sizeof(int32_t));

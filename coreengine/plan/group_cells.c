@@ -14,6 +14,7 @@
 enum {
     LONGEST_WINDOW = 64, /* steps; a longer one saves nothing and holds more events */
     SHORT_WINDOW = 16,   /* below this, joining units to lengthen it is worth a try */
+    LAYER_COST = 8, /* more for each solved layer of a node */
     NODE_COST = 4,       /* a point process or an artificial cell costs 1 */
 };
 
@@ -25,6 +26,7 @@ typedef struct {
     int32_t *leader;  /* a union-find forest of units */
     int64_t *cost;    /* of the group, at its leader */
     bool *serialised; /* per unit: the events of its group must all go through one queue */
+    uint8_t *forms; /* per unit: the form of `extracellular`, once the groups that are required are known */
 } grouping;
 
 int32_t cr_window_of(const cr_model *model, double delay, bool from_process)
@@ -175,7 +177,26 @@ static uint32_t join_required(grouping *g, bool *written_scalars)
     return windows;
 }
 
-/* Joins the ends of ever longer delays, until a group would outgrow a tile. */
+static void weigh_layers(grouping *g)
+{
+    cr_find_group_forms(g->model, g->bindings, g->plan, g->leader, g->forms);
+    for (int32_t n = 0; g->bindings->layers.count && n < g->model->nodes.count; n++) {
+        int32_t group = cr_set_find(g->leader, g->plan->cell[n]);
+        g->cost[group] += (int64_t)LAYER_COST * cr_solved_layers(&g->bindings->layers, g->forms[group]);
+    }
+}
+
+/* A group with cells has one of them as its leader, since they are the first units. */
+static bool mixes_forms(const grouping *g, int32_t *leader)
+{
+    for (int32_t cell = 0; g->bindings->layers.count && cell < g->plan->cell_count; cell++)
+        if (g->forms[cell] != g->forms[cr_set_find(leader, cell)])
+            return true;
+    return false;
+}
+
+/* Joins the ends of ever longer delays, until a group would outgrow a tile. A cell's form must not depend on
+ * the tiles, so it also stops before that would change. */
 static void join_short_delays(grouping *g, uint32_t windows, int64_t tile_cost)
 {
     size_t count = (size_t)g->plan->unit_count;
@@ -196,6 +217,8 @@ static void join_short_delays(grouping *g, uint32_t windows, int64_t tile_cost)
                 cr_set_unite(leader, cost, from, to) > limit)
                 return;
         }
+        if (mixes_forms(g, leader))
+            return;
         memcpy(g->leader, leader, count * sizeof *leader);
         memcpy(g->cost, cost, count * sizeof *cost);
     }
@@ -210,13 +233,14 @@ static void pack(grouping *g, int64_t target)
         return;
     for (int32_t m = 0; m < g->model->mechanism_count; m++) {
         uint64_t bit = (uint64_t)1 << m % 64;
-        for (int32_t i = 0; g->bindings->of[m].module && i < g->model->mechanisms[m].count; i++)
+        bool costs = g->bindings->of[m].module || g->model->mechanisms[m].kind == CR_EXTRACELLULAR;
+        for (int32_t i = 0; costs && i < g->model->mechanisms[m].count; i++)
             groups[cr_set_find(g->leader, cr_unit_of_instance(g->model, plan, m, i))].mechanism_mask |= bit;
     }
     int32_t count = 0;
     for (int32_t u = 0; u < plan->unit_count; u++)
         if (g->leader[u] == u)
-            groups[count++] = (cr_pack_item){groups[u].mechanism_mask, g->cost[u], u};
+            groups[count++] = (cr_pack_item){groups[u].mechanism_mask, g->cost[u], u, g->forms[u]};
     plan->tile_count = cr_pack(g->scratch, groups, count, target, plan->unit_tile);
     for (int32_t u = 0; u < plan->unit_count; u++)
         plan->unit_tile[u] = plan->unit_tile[cr_set_find(g->leader, u)];
@@ -276,16 +300,19 @@ static cr_status group(grouping *g, cr_error *err)
     g->leader = CR_NEW(g->scratch, int32_t, plan->unit_count);
     g->cost = CR_NEW(g->scratch, int64_t, plan->unit_count);
     g->serialised = CR_NEW(g->scratch, bool, plan->unit_count);
+    g->forms = CR_NEW(g->scratch, uint8_t, plan->unit_count);
     bool *written_scalars = CR_NEW(g->scratch, bool, g->model->scalar_count);
     CR_TRY(cr_arena_check(&plan->arena, "the plan", err));
     CR_TRY(cr_arena_check(g->scratch, "the plan", err));
 
     weigh_units(g);
+    uint32_t windows = join_required(g, written_scalars);
+    weigh_layers(g);
     int64_t tile_cost = (int64_t)plan->request.tile_cost * NODE_COST;
     int64_t total = 0;
     for (int32_t u = 0; u < plan->unit_count; u++)
-        total += g->cost[u];
-    join_short_delays(g, join_required(g, written_scalars), tile_cost);
+        total += g->leader[u] == u ? g->cost[u] : 0;
+    join_short_delays(g, windows, tile_cost);
     pack(g, even_tile_cost(total, plan->request));
     CR_TRY(cr_arena_check(g->scratch, "the plan", err));
     plan->window = shortest_window(g);

@@ -31,7 +31,7 @@ static int32_t slot_of_node(const cr_builder *b, const part *p, int32_t instance
     return p->mechanism->kind == CR_ARTIFICIAL ? -1 : b->plan->node_slot[p->mechanism->node[instance]];
 }
 
-static void need_scratch(cr_builder *b, int64_t size)
+void cr_builder_scratch(cr_builder *b, int64_t size)
 {
     b->failed |= size > INT32_MAX;
     if (size > b->tile.scratch_size && !b->failed)
@@ -41,6 +41,8 @@ static void need_scratch(cr_builder *b, int64_t size)
 void cr_build_runs(cr_builder *b, int32_t m)
 {
     part p = part_of(b, m);
+    if (p.range->count && p.mechanism->kind == CR_EXTRACELLULAR)
+        cr_builder_table(b, &p.range->runs, 1, sizeof(cr_layers));
     if (!p.range->count || p.mechanism->kind != CR_DENSITY)
         return;
     for (int32_t s = 0; s < b->span_count; s++)
@@ -105,14 +107,16 @@ static void place_points(cr_builder *b, const part *p)
     memset(next, 0, (size_t)b->tile.node_count * sizeof *next);
     range->site_scale = cr_builder_replica_shared(b, range->site_count);
     if (p->binding->code.entries[NMODL_CURRENTS].present)
-        need_scratch(b, (2 + 2 * (int64_t)p->binding->info->ion_count) * range->stride);
+        cr_builder_scratch(b, (2 + 2 * (int64_t)p->binding->info->ion_count) * range->stride);
 }
 
 void cr_build_range(cr_builder *b, int32_t m)
 {
     part p = part_of(b, m);
     cr_mechanism_kind kind = p.mechanism->kind;
-    if (!p.range->count || kind == CR_CAPACITANCE)
+    if (p.range->count && kind == CR_EXTRACELLULAR)
+        cr_build_layers(b);
+    if (!p.range->count || kind == CR_CAPACITANCE || kind == CR_EXTRACELLULAR)
         return;
     if (kind == CR_POINT || kind == CR_ARTIFICIAL)
         p.range->stride = (p.range->count + b->pad - 1) / b->pad * b->pad;
@@ -202,7 +206,7 @@ static void add_diffusion(cr_builder *b, const part *p)
         listed_at[b->plan->node_slot[node]] = k + 1;
     }
     memset(listed_at, 0, (size_t)b->tile.node_count * sizeof *listed_at);
-    need_scratch(b, (int64_t)DIFFUSION_ROWS * p->range->count);
+    cr_builder_scratch(b, (int64_t)DIFFUSION_ROWS * p->range->count);
 }
 
 void cr_build_links(cr_builder *b, int32_t m)

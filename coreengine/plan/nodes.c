@@ -151,6 +151,7 @@ static void set_slot(const cr_plan *plan, void *table, size_t index, int32_t slo
         ((uint16_t *)table)[index] = (uint16_t)slot;
 }
 
+/* Where an order turns an edge round, its conductance lies with the node that is eliminated. */
 static void add_eliminations(cr_builder *b, const int32_t *nodes, int32_t count)
 {
     cr_plan *plan = b->plan;
@@ -161,6 +162,8 @@ static void add_eliminations(cr_builder *b, const int32_t *nodes, int32_t count)
         const int32_t ends[] = {elimination.node, elimination.parent, elimination.child};
         for (size_t e = 0; e < width && e < 3; e++)
             set_slot(plan, table, width * (size_t)k + e, plan->node_slot[nodes[ends[e]]]);
+        if (plan->request.solver == CR_SOLVER_VECTOR && b->parents[elimination.parent] == elimination.node)
+            plan->edge_slot[nodes[elimination.parent]] = plan->node_slot[nodes[elimination.node]];
     }
 }
 
@@ -182,7 +185,8 @@ void cr_build_nodes(cr_builder *b)
         memcpy(rounds, b->order.rounds, ((size_t)tile->round_count + 1) * sizeof *rounds);
     tile->scratch_size = b->plan->request.lanes ? tile->node_count : 0;
     int32_t conductances = tile->node_count;
-    if (b->plan->request.solver == CR_SOLVER_VECTOR)
+    b->solved_layers = cr_count_solved_layers(b);
+    if (b->plan->request.solver == CR_SOLVER_VECTOR && !b->solved_layers)
         conductances = cr_build_solver_rows(b, nodes);
     else
         add_eliminations(b, nodes, count);

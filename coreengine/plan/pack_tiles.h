@@ -9,6 +9,7 @@ typedef struct {
     uint64_t mechanism_mask; /* a bit for each mechanism, modulo 64; equal masks should share tiles */
     int64_t cost;
     int32_t index;
+    int32_t form; /* groups that differ in this never share a tile */
 } cr_pack_item;
 
 /* Sets tile_of[index] for each group, and returns the number of tiles, or 0 if the arena is full. Tiles cost

@@ -71,13 +71,18 @@ cr_value_offset cr_value_offset_of(const cr_model *model, const cr_bindings *bin
         return tile->values + (ref.column == CR_CAPACITANCE_CM ? tile->cm : tile->i_cap) +
                plan->node_slot[mechanism->node[ref.index]];
     int64_t column = ref.column;
-    if (mechanism->kind != CR_ION) {
+    const cr_range *range = cr_plan_range(plan, index, ref.owner);
+    int64_t first = range->data;
+    if (mechanism->kind == CR_EXTRACELLULAR) {
+        int32_t leaks = cr_layer_columns_of(mechanism).e;
+        first = column < leaks ? cr_plan_layers(plan, bindings, index)->leaks : first;
+        column -= column < leaks ? 0 : leaks;
+    } else if (mechanism->kind != CR_ION) {
         const cr_binding *binding = &bindings->of[ref.owner];
         int32_t variable = cr_binding_variable_at(binding, ref.column);
         column = binding->code.locations[variable].offset + ref.column - binding->columns[variable];
     }
-    const cr_range *range = cr_plan_range(plan, index, ref.owner);
-    return tile->values + range->data + column * range->stride + plan->placements[ref.owner].slot[ref.index];
+    return tile->values + first + column * range->stride + plan->placements[ref.owner].slot[ref.index];
 }
 
 int64_t cr_workspace_size(const cr_model *model, const cr_tile *tile, bool resident)

@@ -87,6 +87,10 @@ cr_status cr_plan_lay_out(const cr_model *model, const cr_bindings *bindings, cr
 cr_status cr_plan_route(const cr_model *model, cr_plan *plan, cr_error *err);
 cr_status cr_plan_rules(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
 
+/* Sets each unit's entry of `forms` to the highest form of `extracellular` in its group. A tile has one form. */
+void cr_find_group_forms(const cr_model *model, const cr_bindings *bindings, const cr_plan *plan,
+                         int32_t *leader, uint8_t *forms);
+
 int32_t cr_rules_window(const cr_model *model,
                         int32_t window); /* `window`, shortened to the projections' least delay */
 
@@ -121,6 +125,14 @@ static inline const cr_tile *cr_plan_tile(const cr_plan *plan, int32_t tile)
 static inline const cr_range *cr_plan_range(const cr_plan *plan, int32_t tile, int32_t mechanism)
 {
     return (const cr_range *)(cr_plan_tile(plan, tile) + 1) + mechanism;
+}
+
+/* NULL if the tile has no `extracellular`. */
+static inline const cr_layers *cr_plan_layers(const cr_plan *plan, const cr_bindings *bindings, int32_t tile)
+{
+    const cr_range *range = cr_plan_range(plan, tile, bindings->layers.mechanism);
+    const int32_t *header = plan->tables + plan->tile_tables[tile];
+    return bindings->layers.count && range->count ? (const cr_layers *)(header + range->runs) : NULL;
 }
 
 /* Where a mechanism's replica-shared columns begin, in a plan for replicas. */

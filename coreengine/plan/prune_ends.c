@@ -14,7 +14,7 @@ static void mark_nodes(const cr_model *model, const cr_bindings *bindings, uint8
 {
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &model->mechanisms[m];
-        uint8_t bits = NEEDED;
+        uint8_t bits = mechanism->kind == CR_EXTRACELLULAR ? NEEDED | WRITTEN : NEEDED;
         for (int entry = 0; bindings->of[m].module && entry < NMODL_ENTRY_COUNT; entry++)
             bits |= bindings->of[m].code.entries[entry].writes_v ? WRITTEN : 0;
         for (int32_t i = 0; mechanism->kind != CR_ARTIFICIAL && i < mechanism->count; i++)

@@ -10,6 +10,7 @@ static void rewind_model(cr_model *model, double v)
     model->step = 0;
     for (int32_t n = 0; n < model->nodes.count && !isnan(v); n++)
         model->nodes.v[n] = v;
+    cr_extracellular_rewind(model);
     for (int32_t s = 0; s < model->source_count; s++)
         model->sources[s].above = false;
     int32_t inputs = 0;

@@ -210,7 +210,8 @@ static void load_cable(const tile_view *p, int32_t n)
     cable[tile->area + slot] = nodes->area[n];
     if (nodes->diam)
         cable[tile->diam + slot] = nodes->diam[n];
-    if (plan->request.solver == CR_SOLVER_HINES) {
+    const cr_layers *layers = cr_plan_layers(plan, &p->engine->bindings, p->index);
+    if (plan->request.solver == CR_SOLVER_HINES && !(layers && layers->solved)) {
         cable[tile->scale + slot] = nodes->a[n];
         cable[tile->conductance + slot] = nodes->b[n];
     } else if (!cr_is_kept(plan, nodes->parent[n]) || nodes->b[n] == 0) {
@@ -276,6 +277,8 @@ static void load_mechanism(const tile_view *p, int32_t m)
         if (!replica_shared || p->with_replica_shared)
             scatter(instances_of(p, m, replica_shared), column_of(mechanism, column), column);
     }
+    if (mechanism->kind == CR_EXTRACELLULAR)
+        cr_layers_load(p->engine, p->index, p->own, p->cable, p->with_cable);
     if (binding->module)
         load_instances(p, m);
     const cr_site *sites = (const cr_site *)((const int32_t *)p->tile + range->sites);
@@ -428,6 +431,8 @@ static void store_tile(tile_view p, cr_model *model)
         for (int column = 0; mechanism->kind == CR_ION && at.count && column < CR_ION_STYLE; column++)
             if (!is_replica_shared_ion_column(binding, column))
                 gather(at, column, column_of(mechanism, column));
+        if (mechanism->kind == CR_EXTRACELLULAR && at.count)
+            cr_layers_store(p.engine, p.index, p.own, p.cable);
         if (binding->module && at.count)
             store_instances(&p, m, mechanism);
     }

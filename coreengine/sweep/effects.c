@@ -1,5 +1,6 @@
 #include "coreengine/sweep/effects.h"
 
+#include "coreengine/model/extracellular.h"
 #include "coreengine/model/mod_queries.h"
 
 #include <string.h>
@@ -154,6 +155,8 @@ static const char *judge_column(const reader *self, cr_ref ref)
         return "the current is computed at every step";
     if (mechanism->kind == CR_CAPACITANCE)
         return NULL;
+    if (mechanism->kind == CR_EXTRACELLULAR)
+        return ref.column > cr_layer_columns_of(mechanism).e ? "the value is computed at every step" : NULL;
     const cr_field *field = mechanism->fields;
     for (int32_t end = field->length; end <= ref.column;)
         end += (++field)->length;

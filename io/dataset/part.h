@@ -33,4 +33,4 @@ typedef struct {
 
 extern const cr_column cr_source_columns[], cr_event_columns[], cr_sending_columns[], cr_input_columns[],
     cr_play_columns[], cr_transfer_columns[];
-extern const char *const cr_mechanism_kinds[CR_CAPACITANCE + 1];
+extern const char *const cr_mechanism_kinds[CR_EXTRACELLULAR + 1];

@@ -72,4 +72,5 @@ const char *const cr_mechanism_kinds[] = {[CR_DENSITY] = "density",
                                           [CR_POINT] = "point",
                                           [CR_ARTIFICIAL] = "artificial",
                                           [CR_ION] = "ion",
-                                          [CR_CAPACITANCE] = "capacitance"};
+                                          [CR_CAPACITANCE] = "capacitance",
+[CR_EXTRACELLULAR] = "extracellular"};

@@ -276,15 +276,15 @@ static void read_description(const reader *r, const table *t, cr_mechanism *m)
     cr_h5 *h5 = r->h5;
     m->name = cr_h5_string(h5, &r->model->arena, t->name, "name");
     const char *kind = cr_h5_string(h5, &h5->arena, t->name, "kind");
-    while (m->kind < CR_CAPACITANCE && strcmp(kind, cr_mechanism_kinds[m->kind]) != 0)
+    while (m->kind < CR_EXTRACELLULAR && strcmp(kind, cr_mechanism_kinds[m->kind]) != 0)
         m->kind++;
     if (strcmp(kind, cr_mechanism_kinds[m->kind]) != 0)
         cr_h5_fail(h5, t->name,
-                   "attribute kind is '%.40s', not density, point, artificial, ion or capacitance", kind);
+                   "attribute kind is '%.40s', not density, point, artificial, ion, capacitance or extracellular", kind);
     if (m->kind == CR_ION)
         m->valence = cr_h5_real(h5, t->name, "valence");
     read_field_list(r, t, m);
-    if (m->kind == CR_ION || m->kind == CR_CAPACITANCE)
+    if (!cr_kind_has_text(m->kind))
         return;
     const char *name = name_of(r, t, "mod_text");
     int32_t count = 0;

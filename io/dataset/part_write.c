@@ -1,6 +1,7 @@
 /* Writes a model's tables into one HDF5 file, with their rows sorted by block. See docs/formats.md. */
 #include "io/dataset/part.h"
 
+#include "coreengine/model/extracellular.h"
 #include "coreengine/model/partition.h"
 #include "coreengine/model/series.h"
 
@@ -331,7 +332,9 @@ static bool orders_ties(const cr_model *model)
 int cr_part_version(const cr_model *model)
 {
     CR_SCRATCH(scratch);
-    return orders_ties(model) || shares_series(&(cr_series_set){.arena = &scratch}, model) ? 2 : 1;
+    if (cr_find_extracellular(model) >= 0 || orders_ties(model))
+        return 2;
+    return shares_series(&(cr_series_set){.arena = &scratch}, model) ? 2 : 1;
 }
 
 /* Where each play's points or jumps begin in their table. */

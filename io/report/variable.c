@@ -62,7 +62,8 @@ cr_status cr_variable_find(const cr_model *model, const char *name, cr_ref *out,
     const cr_mechanism *lacking = NULL;
     for (int32_t k = 0; k < model->mechanism_count && out->owner == CR_REF_NONE; k++) {
         const cr_mechanism *m = &model->mechanisms[k];
-        const char *field = field_meant(m, plain, room);
+        bool is_layers = m->kind == CR_EXTRACELLULAR && cr_mechanism_find_column(m, plain, NULL) >= 0;
+        const char *field = is_layers ? plain : field_meant(m, plain, room);
         int32_t length = 1, column = built_in_column(m, field ? field : plain);
         if (column < 0 && field && (column = cr_mechanism_find_column(m, field, &length)) < 0)
             lacking = m;

@@ -226,7 +226,7 @@ typedef struct storage_info {
 
 /* ---- Cells and mechanisms: nrnoc/section.h, membfunc.h, nrnoc_ml.h, multicore.h ---- */
 
-enum { NRN_MORPHOLOGY = 2, NRN_CAP = 3, NRN_PAS = 4 }; /* mechanism types */
+enum { NRN_MORPHOLOGY = 2, NRN_CAP = 3, NRN_PAS = 4, NRN_EXTRACELL = 5 }; /* mechanism types */
 
 /* Values of Memb_func.dparam_semantics, from name_to_negint in nrnoc/init.cpp. */
 enum {
@@ -268,6 +268,12 @@ typedef struct Section {
     Prop *prop;
 } Section;
 
+/* A node's extracellular layers (nrnoc/section_fwd.hpp). The three arrays follow each other. */
+typedef struct {
+    std_vector param;
+    double *v, *_a, *_b; /* per layer */
+} Extnode;
+
 typedef struct Node {
     struct {
         const size_t *row; /* among all nodes */
@@ -280,7 +286,7 @@ typedef struct Node {
     Section *child, *sec;
     struct Node *_classical_parent;
     struct NrnThread *_nt;
-    void *extnode;
+    Extnode *extnode;
     int v_node_index, sec_node_index_;
 } Node;
 
@@ -379,6 +385,21 @@ typedef struct {
     size_t bucket_count;
     non_vsrc_entry *first;
 } non_vsrc_map;
+
+/* ---- Split cells: nrniv/multisplit.cpp, multisplitcontrol.h ---- */
+
+/* A piece of a cell, with one or two nodes at which it is cut, and their split ids. */
+typedef struct {
+    Node *nd[2];
+    int sid[2];
+} MultiSplit;
+
+typedef struct {
+    nrn_vptr vptr;
+    void *skipped[18];            /* narea2buf_ to classical_root_to_multisplit_ */
+    std_vector *multisplit_list_; /* of MultiSplit * */
+    int nth_;
+} MultiSplitControl;
 
 /* ---- The channel builder: nrniv/kschan.h ---- */
 

@@ -98,6 +98,7 @@ static void find_statics(void)
     nrn.code_frame = (Frame **)static_of_file(all, "code.cpp", "frame");
     nrn.code_fp = (Frame **)static_of_file(all, "code.cpp", "fp");
     nrn.kschan_channels = (std_vector **)static_of_file(all, "kschan.cpp", "channels");
+    nrn.msc_ = (MultiSplitControl **)cr_elf_symbols_static(&all, "msc_", NULL);
     nrn.mindelay_ = cr_elf_symbols_static(&all, "mindelay_", NULL);
     nrn.last_maxstep_arg_ = cr_elf_symbols_static(&all, "last_maxstep_arg_", NULL);
     nrn.scoprand_value = static_of_file(all, "scoprand.cpp", "value");

@@ -182,6 +182,7 @@ typedef struct {
     std_vector *targets_, *sgid2targets_, *visources_, *sgids_;
     non_vsrc_map *non_vsrc_update_info_;
     bool *is_setup_;
+    MultiSplitControl **msc_;
     Frame **code_frame, **code_fp; /* the first frame is not used */
     uint32_t *scoprand_value;
     double *mindelay_, *last_maxstep_arg_;

@@ -1,4 +1,6 @@
 /* From the address of one of NEURON's doubles to the model's reference for it. */
+#include "coreengine/model/extracellular.h"
+#include "coreengine/model/tables.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <stdlib.h>
@@ -12,7 +14,7 @@ enum {
 /* The addresses of one of NEURON's columns, with `length` doubles for each row. */
 typedef struct {
     uintptr_t begin, end;
-    int32_t owner, column, length;
+    int32_t owner, column, length, first_row;
 } range;
 
 /* A double outside the cells that something in the model refers to, such as a hoc variable. */
@@ -26,7 +28,7 @@ static void add_range(cr_snapshot *snapshot, const double *first, size_t count, 
 {
     if (first && count)
         CR_APPEND(&snapshot->ranges, &snapshot->arena, range,
-                  {(uintptr_t)first, (uintptr_t)(first + count * (size_t)length), owner, column, length});
+                  {(uintptr_t)first, (uintptr_t)(first + count * (size_t)length), owner, column, length, 0});
 }
 
 static void add_nodes(cr_snapshot *snapshot)
@@ -46,6 +48,19 @@ static void add_nodes(cr_snapshot *snapshot)
     if (diameters) {
         add_range(snapshot, diam, diameters->vptr->size(diameters), FIXED, 0, 1);
         diameters->vptr->destroy(diameters);
+    }
+}
+
+/* Each instance's vext lies in an array of its own. */
+static void add_layers(cr_snapshot *snapshot, int32_t m)
+{
+    const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
+    cr_layer_columns columns = cr_layer_columns_of(mechanism);
+    for (int32_t i = 0; i < mechanism->count; i++) {
+        const double *vext = cr_live_layers(i);
+        CR_APPEND(&snapshot->ranges, &snapshot->arena, range,
+                  {(uintptr_t)vext, (uintptr_t)(vext + columns.layer_count), m, columns.vext,
+                   columns.layer_count, i});
     }
 }
 
@@ -71,6 +86,8 @@ cr_status cr_index_addresses(cr_snapshot *snapshot, cr_error *err)
                       column, type->fields[f].length);
             column += type->fields[f].length;
         }
+        if (type->kind == CR_EXTRACELLULAR)
+            add_layers(snapshot, m);
     }
     for (size_t g = 0; g < snapshot->globals.count; g++) {
         const double *address = CR_ITEM(snapshot->globals, double *, g);
@@ -159,7 +176,11 @@ static cr_ref look_up(cr_snapshot *snapshot, const double *address)
         bsearch(address, snapshot->ranges.items, snapshot->ranges.count, sizeof(range), compare_address);
     if (found) {
         size_t offset = ((uintptr_t)address - found->begin) / sizeof *address, length = (size_t)found->length;
-        return (cr_ref){found->owner, found->column + (int32_t)(offset % length), (int32_t)(offset / length)};
+        cr_ref ref = {found->owner, found->column + (int32_t)(offset % length),
+                      found->first_row + (int32_t)(offset / length)};
+        if (cr_ref_table(ref) == CR_TABLE_NODES)
+            ref.index = cr_node_of_row(snapshot, ref.index);
+        return ref;
     }
     const int32_t *index = find_in_network(snapshot, address);
     if (index)

@@ -15,6 +15,8 @@ static cr_arena *const arena = &cr_process.arena;
 /* Whether a field is one that nocmodl adds for its own use, and not a variable of the text. */
 static bool is_scratch(const cr_neuron_type *type, const char *field)
 {
+    if (type->kind == CR_EXTRACELLULAR) /* the run reads the couplings that NEURON has made of it */
+        return strcmp(field, "xraxial") == 0;
     static const char *const names[] = {"v", "v_unused", "_g", "g_unused", "_tsav", "tsave"};
     for (size_t k = 0; type->info && k < sizeof names / sizeof *names; k++) {
         if (strcmp(field, names[k]) != 0)
@@ -316,6 +318,8 @@ static cr_mechanism_kind kind_of(int number)
 {
     if (number == NRN_CAP)
         return CR_CAPACITANCE;
+    if (number == NRN_EXTRACELL)
+        return CR_EXTRACELLULAR;
     if (nrn.nrn_is_ion(number))
         return CR_ION;
     if ((*nrn.nrn_is_artificial_)[number])
@@ -349,7 +353,7 @@ static cr_status describe_type(int number, const cr_built_channel *built, const 
                            .watch_dparam = first_dparam(number, NRN_DPARAM_WATCH),
                            .diam_dparam = first_dparam(number, NRN_DPARAM_DIAM)};
     CR_TRY(cr_arena_check(arena, "NEURON's mechanisms", err));
-    if (type.kind != CR_ION && type.kind != CR_CAPACITANCE)
+    if (cr_kind_has_text(type.kind))
         CR_TRY(parse_text(&type, err));
     CR_TRY(name_fields(&type, err));
     CR_TRY(find_shared(&type, err));
@@ -379,6 +383,8 @@ cr_status cr_neuron_type_get(int number, const cr_neuron_type **out, cr_error *e
 {
     *out =
         (size_t)number < cr_process.types.count ? CR_ITEM(cr_process.types, cr_neuron_type *, number) : NULL;
+    if (*out && number == NRN_EXTRACELL && (*out)->fields[0].length != nrn.get_array_dims(number)[0])
+        *out = NULL; /* nlayer_extracellular has changed */
     if (!cr_is_built_channel(number))
         return *out ? CR_OK : describe_type(number, NULL, out, err);
     CR_SCRATCH(scratch);

@@ -1,5 +1,6 @@
 /* Nodes, and the variables of mechanisms. NEURON keeps each variable in one column for all threads, with an
  * array's elements side by side; the model gives each element a column. */
+#include "coreengine/model/extracellular.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <math.h>
@@ -120,6 +121,12 @@ static void list_fields(const cr_snapshot *snapshot, const cr_neuron_type *type,
             add_field(mechanism, type->fields[f].name, type->fields[f].length);
     if (type->kind == CR_ION)
         add_field(mechanism, "style", 1);
+    if (type->kind == CR_EXTRACELLULAR) {
+        cr_field all[CR_LAYER_FIELD_COUNT];
+        cr_layer_fields(type->fields[0].length, all);
+        for (int f = mechanism->field_count; f < CR_LAYER_FIELD_COUNT; f++)
+            add_field(mechanism, all[f].name, all[f].length);
+    }
     const nmodl_info *info = type->info;
     if (!info)
         return;
@@ -161,6 +168,8 @@ static cr_status read_other_state(cr_snapshot *snapshot, const cr_live_mechanism
         for (int32_t i = 0; i < mechanism->count; i++)
             style[i] = live->pdata[i][NRN_ION_STYLE].integer;
     }
+    if (type->kind == CR_EXTRACELLULAR)
+        return cr_read_layers(snapshot, mechanism, err);
     if (!type->info)
         return CR_OK;
     cr_read_streams(snapshot, live, mechanism);
@@ -222,16 +231,24 @@ cr_status cr_read_cells(cr_snapshot *snapshot, cr_error *err)
     return CR_OK;
 }
 
+static void write_nodes(const cr_snapshot *snapshot, double *live, const double *values)
+{
+    for (int32_t row = 0; row < snapshot->model->nodes.count; row++)
+        live[row] = values[cr_node_of_row(snapshot, row)];
+}
+
 void cr_write_cells(const cr_snapshot *snapshot)
 {
     const cr_model *model = snapshot->model;
-    size_t bytes = (size_t)model->nodes.count * sizeof(double);
-    if (bytes)
-        memcpy(nrn.node_voltage_storage(cr_neuron_thread(0)), model->nodes.v, bytes);
+    if (model->nodes.count)
+        write_nodes(snapshot, nrn.node_voltage_storage(cr_neuron_thread(0)), model->nodes.v);
     if (model->nodes.i_membrane)
-        memcpy(nrn.node_sav_rhs_storage(cr_neuron_thread(0)), model->nodes.i_membrane, bytes);
-    for (int32_t m = 0; m < model->mechanism_count; m++)
+        write_nodes(snapshot, nrn.node_sav_rhs_storage(cr_neuron_thread(0)), model->nodes.i_membrane);
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
         copy_fields(snapshot->mechanisms[m].type, &model->mechanisms[m], CR_ACCESS_WRITE);
+        if (model->mechanisms[m].kind == CR_EXTRACELLULAR)
+            cr_write_layers(&model->mechanisms[m]);
+    }
 }
 
 bool cr_find_point(const cr_snapshot *snapshot, const Point_process *point, int32_t *mechanism,

@@ -3,6 +3,7 @@
 #include "io/neuron/snapshot/section_map.h"
 
 #include "coreengine/base/files.h"
+#include "coreengine/base/warning.h"
 #include "coreengine/model/cells.h"
 #include "io/neuron/abi/library.h"
 #include "io/nrncore/section_mapping.h"
@@ -63,6 +64,11 @@ static int32_t newest_file(const cr_model *model, const char *directory)
 
 cr_status cr_section_map_attach(cr_model *model, const char *written_to, cr_error *err)
 {
+    if (*nrn.nrn_multisplit_setup_) {
+        cr_warn("the pieces of multisplit are joined and numbered anew. So reports have no section mapping, "
+                "number the compartments in another order, and may take another section for the soma");
+        return CR_OK;
+    }
     if (written_to)
         return attach_file(model, written_to, newest_file(model, written_to), err);
     void *mapinfo = cr_neuron_symbol("mapinfo");

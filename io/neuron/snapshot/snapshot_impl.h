@@ -57,6 +57,9 @@ struct cr_snapshot {
     cr_live_mechanism *mechanisms;
     cr_list globals; /* of double *: NEURON's address of each of the model's globals, or NULL */
 
+    /* multisplit.c */
+    int32_t *node_of_row; /* NULL if the model's nodes are NEURON's rows */
+
     /* addresses.c */
     cr_list ranges, scalars;
     cr_map network_addresses, scalar_of_address;
@@ -123,6 +126,7 @@ cr_status cr_snapshot_read_without_queue(cr_snapshot **out, cr_error *err);
 
 /* The parts of reading, in order. */
 cr_status cr_read_cells(cr_snapshot *snapshot, cr_error *err);
+cr_status cr_join_pieces(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_index_addresses(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_list_queue(cr_snapshot *snapshot, cr_error *err);
@@ -141,6 +145,12 @@ cr_status cr_warn_of_accidents(cr_snapshot *snapshot, cr_error *err);
 void cr_read_watches(const cr_live_mechanism *live, int32_t count, double *data);
 cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism, int type, double *data,
                             cr_error *err);
+
+/* extracellular.c: the fields that NEURON keeps outside its columns. */
+cr_status cr_read_layers(const cr_snapshot *snapshot, cr_mechanism *mechanism, cr_error *err);
+void cr_write_layers(const cr_mechanism *mechanism);
+double *cr_live_layers(int32_t instance);                                 /* its vext */
+cr_ref cr_inner_potential(const cr_snapshot *snapshot, const Node *node); /* v, plus any vext[0] */
 
 /* The field that a variable needs for a random stream; its name is NULL if it needs none. */
 cr_field cr_stream_field(const cr_snapshot *snapshot, const nmodl_variable *variable);
@@ -225,6 +235,12 @@ void cr_note_played_vectors(cr_snapshot *snapshot, const PlayRecord *plr);
 /* False if the point process is not part of the model. */
 bool cr_find_point(const cr_snapshot *snapshot, const Point_process *point, int32_t *mechanism,
                    int32_t *instance);
+
+/* The model's node for a row of NEURON's columns of nodes. */
+static inline int32_t cr_node_of_row(const cr_snapshot *snapshot, int32_t row)
+{
+    return snapshot->node_of_row ? snapshot->node_of_row[row] : row;
+}
 
 static inline Point_process *cr_point_at(const cr_live_mechanism *live, int32_t instance)
 {

@@ -21,7 +21,7 @@ static cr_status refer(cr_snapshot *snapshot, cr_transfer *transfer, double *add
                         address ? "not a range variable" : "part of something that has been deleted");
 }
 
-/* A source_var is its node's voltage, unless non_vsrc_update_info_ gives a mechanism's field for it. */
+/* A source_var is its node's inner potential, unless non_vsrc_update_info_ gives a mechanism's field for it. */
 static cr_status read_sources(cr_snapshot *snapshot, cr_error *err)
 {
     cr_model *model = snapshot->model;
@@ -29,7 +29,7 @@ static cr_status read_sources(cr_snapshot *snapshot, cr_error *err)
     for (int32_t k = 0; k < model->transfer_source_count; k++) {
         const Node *node = NRN_AT(*nrn.visources_, Node *, k);
         int id = NRN_AT(*nrn.sgids_, int, k);
-        model->transfer_sources[k] = (cr_transfer){id, {CR_REF_VOLTAGE, 0, (int32_t)*node->_node_handle.row}};
+        model->transfer_sources[k] = (cr_transfer){id, cr_inner_potential(snapshot, node)};
         if (nrn.non_vsrc_update_info_->first)
             cr_map_put(&source_of_id, &snapshot->arena, id, k);
     }

@@ -44,16 +44,14 @@ static const char *find_unsupported(void)
 {
     if (*nrn.cvode_active_)
         return "CVode's variable step";
-    if (uses_extracellular())
-        return "the extracellular mechanism";
+    if (*nrn.nrn_nthread > 1 && uses_extracellular()) /* nor can NEURON */
+        return "the extracellular mechanism with several of NEURON's threads";
     if (!nrn.nrndae_list_is_empty())
         return "LinearMechanism";
     if (uses_foreign_equations())
         return "equations added through nonvint_block_supervisor";
     if (uses_rxd())
         return "RxD";
-    if (*nrn.nrn_multisplit_setup_)
-        return "multisplit";
     if (*nrn.nrnmpi_splitcell_compute_)
         return "splitcell";
     if (has_items(nrn.random_play_list_))
