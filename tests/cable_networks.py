@@ -4,19 +4,16 @@ Each class is mixed into random_networks.Network."""
 import os
 
 
-def use_layer(wanted):
+def use_layer():
     """NEURON refuses extracellular before it loads a CORENEURONLIB, so these runs go through the layer."""
     import corerun
 
-    device = os.environ["CORERUN_TEST_DEVICE"]
-    if wanted and device:
+    if device := os.environ["CORERUN_TEST_DEVICE"]:
         corerun.enable(gpu=device == "gpu", strict=True)
-    else:
-        corerun.disable()
 
 
 class Layers:
-    """Unless `varied`, the first cells take each form of the solver in turn, so that all share their kernels."""
+    """Unless `varied`, the first cells take each form of the solver in turn, so that all share kernels."""
 
     THREADS = (1,)
     FORMS = ("double cable", "real layers", "imposed", "none")
@@ -40,7 +37,7 @@ class Layers:
         self.forms.append(self.FORMS[len(self.forms)] if first else self.pick(self.FORMS))
         share = self.pick([1, 1, 0.6])
         for section in sections if self.forms[-1] != "none" else ():
-            if section is sections[0] and first or self.random.random() < share:
+            if (section is sections[0] and first) or self.random.random() < share:
                 self.add_layers(section, self.forms[-1])
         return sections
 
@@ -68,7 +65,11 @@ class Layers:
     def add_voltage_clamp(self):
         for _ in self.some(2):
             clamp = self.h.SEClamp(self.pick(self.segments).sec(self.pick([0.5, 0.5, 1])))
-            clamp.rs, clamp.dur1, clamp.amp1 = self.uniform(1, 200), self.uniform(1, 9), self.uniform(-70, -40)
+            clamp.rs, clamp.dur1, clamp.amp1 = (
+                self.uniform(1, 200),
+                self.uniform(1, 9),
+                self.uniform(-70, -40),
+            )
             self.points.append(clamp)
             self.watch("clamp", clamp._ref_i, clamp)
 
@@ -81,15 +82,12 @@ class Layers:
         self.watch("end", segment.sec(1)._ref_v)
 
     def between(self, stop):
-        from neuron import coreneuron
-
         super().between(stop)
-        use_layer(coreneuron.enable)
         if self.layered:
             self.pick(self.layered)(0.5).e_extracellular += self.uniform(-5, 5)
 
     def model(self):
-        return super().model() | {"initialised": lambda: use_layer(True)}
+        return super().model() | {"initialised": use_layer}
 
     def vext(self, section, layer, x):
         """Python's seg.vext gives the first layer whatever the index."""
@@ -97,7 +95,6 @@ class Layers:
         return self.h.hoc_ac_
 
     def final(self):
-        use_layer(False)
         values = super().final()
         segments = [segment for section in self.layered for segment in section]
         values["i_membrane at the end"] = [segment.i_membrane for segment in segments]

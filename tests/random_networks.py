@@ -279,7 +279,7 @@ NETWORKS = {
 }
 
 # Seeds take these in turn.
-KINDS = ["plain", "tied", "reseeded", "tied", "threaded", "plain"]
+KINDS = ["plain", "tied", "reseeded", "tied", "threaded", "plain", "layered", "split"]
 
 
 def build(h, pc, seed, kind, exact, varied):
@@ -316,6 +316,7 @@ def try_seeds(seeds, exact, varied, kind):
         want, before = run(seed, ""), corerun.last_run()
         got = run(seed, device)
         assert corerun.last_run() != before, f"seed {seed} did not reach our engine"
+        corerun.disable()
         if why := difference(want, got, exact):
             differences.append(f"seed {seed}: {why}")
         spikes += len(want["spikes"])
@@ -324,7 +325,17 @@ def try_seeds(seeds, exact, varied, kind):
 
 def compare_seeds(seeds, device, exact=False, varied=False, kind=None):
     flags = ["--exact"] * exact
-    return call(try_seeds, list(seeds), exact, varied, kind, device=device, flags=flags, mods=MODS)
+    return call(
+        try_seeds,
+        list(seeds),
+        exact,
+        varied,
+        kind,
+        device=device,
+        flags=flags,
+        mods=MODS,
+        expect_engine=False,
+    )
 
 
 def main():

@@ -125,7 +125,8 @@ static cr_status choose_forms(survey *s, const cr_differences *differences, cr_b
     for (int32_t i = 0; i < s->mechanism->count; i++)
         layers->floats[s->mechanism->node[i]] = is_floating(s, i);
     for (int32_t i = 0; i < s->mechanism->count; i++)
-        layers->forms[s->mechanism->node[i]] = varies || all->mode.exact ? CR_ALL_LAYERS : layers_to_solve(s, i);
+        layers->forms[s->mechanism->node[i]] =
+            varies || all->mode.exact ? CR_ALL_LAYERS : layers_to_solve(s, i);
     CR_EACH_REF (at, s->model)
         if (at.ref->owner == layers->mechanism)
             CR_TRY(note_ref(s, all, at, err));

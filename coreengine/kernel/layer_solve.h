@@ -218,8 +218,8 @@ CR_FUNCTION void cr_solve_blocks(cr_context *c, const int m)
     const cr_layer_frame f = cr_layer_frame_of(c);
     const cr_blocks s = cr_blocks_of(c);
     const double *scale = cr_opaque_pointer(CR_REPLICA_SHARED_VALUES(c) + tile->scale);
-    const double *leaks = cr_opaque_pointer((CR_REPLICA_SHARED_LEAKS ? CR_REPLICA_SHARED_VALUES(c) : c->values) +
-                                            cr_layers_of(c)->leaks);
+    const double *leaks = cr_opaque_pointer(
+        (CR_REPLICA_SHARED_LEAKS ? CR_REPLICA_SHARED_VALUES(c) : c->values) + cr_layers_of(c)->leaks);
     CR_EACH_OWNED (c, n, 0, f.count)
         cr_fill_block(s, f, leaks, scale[n], n, m);
     cr_barrier(c);

@@ -2,8 +2,8 @@
  * e_extracellular; codegen/bindings_layers.c shows where that holds.
  *
  * If that is all of them, the field is imposed, and the plain solver finds the inner potential: it is given
- * v + e in place of v. Otherwise layer_solve.h takes its place. With secondorder, NEURON doubles the change of
- * the inner potential, and not that of the layers. */
+ * v + e in place of v. Otherwise layer_solve.h takes its place. With secondorder, NEURON doubles the change
+ * of the inner potential, and not that of the layers. */
 #ifndef CR_LAYER_STEP_H
 #define CR_LAYER_STEP_H
 
@@ -17,7 +17,8 @@ CR_FUNCTION bool cr_solves_layers(const cr_context *c)
 /* Whether this step has to compute the currents through the membrane. */
 CR_FUNCTION bool cr_reports_membrane(const cr_context *c)
 {
-    return CR_LAYERS_OBSERVED || c->is_last_step || ((CR_I_MEMBRANE || CR_READS_I_CAP) && cr_solves_layers(c));
+    return CR_LAYERS_OBSERVED || c->is_last_step ||
+           ((CR_I_MEMBRANE || CR_READS_I_CAP) && cr_solves_layers(c));
 }
 
 /* An electrode's current follows the inner potential, which the field moves along with v + e. */

@@ -43,7 +43,7 @@ typedef struct {
 typedef struct {
     uint32_t places[CR_VECTOR];
     int32_t column;
-    int16_t first_ending, count; /* lanes */
+    uint16_t first_ending, count; /* lanes */
 } cr_row;
 
 /* What cr_tile.eliminations leads to for that solver. The tables lie in the header. */

@@ -11,9 +11,8 @@ CR_FUNCTION cr_vector_nodes cr_consecutive_nodes(const cr_frame *frame, cr_offse
     cr_vector v = CR_VECTOR_AT(frame->v[first]);
     if (cr_is_inside_layers(frame))
         v += CR_VECTOR_AT(cr_layer_column(frame, CR_VEXT)[first]);
-    return (cr_vector_nodes){.v = v,
-                             .area = CR_VECTOR_AT(frame->area[first]),
-                             .diam = CR_VECTOR_AT(frame->diam[first])};
+    return (cr_vector_nodes){
+        .v = v, .area = CR_VECTOR_AT(frame->area[first]), .diam = CR_VECTOR_AT(frame->diam[first])};
 }
 
 /* The nodes in `slots`, for a cr_instance at node 0. */
@@ -24,8 +23,8 @@ CR_FUNCTION cr_vector_nodes cr_scattered_nodes(const cr_frame *frame, const int3
     cr_vector v = cr_vector_gather(frame->v, slots);
     if (cr_is_inside_layers(frame))
         v += cr_vector_gather(cr_layer_column(frame, CR_VEXT), slots);
-    return (cr_vector_nodes){v, cr_vector_gather(frame->area, slots),
-                             cr_vector_gather(frame->diam, slots), true, slots};
+    return (cr_vector_nodes){v, cr_vector_gather(frame->area, slots), cr_vector_gather(frame->diam, slots),
+                             true, slots};
 }
 
 #define CR_VECTORS_OVER_RUNS(c, frame, visit)                                                                \

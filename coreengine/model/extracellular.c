@@ -46,7 +46,8 @@ cr_status cr_extracellular_validate(const cr_mechanism *extracellular, cr_error 
     cr_field wanted[CR_LAYER_FIELD_COUNT];
     cr_layer_fields(columns.layer_count, wanted);
     if (strcmp(extracellular->name, "extracellular") != 0 || extracellular->pointer_count)
-        return cr_error_set(err, CR_ERR_INPUT, "one of its kind is called extracellular, and has no POINTERs");
+        return cr_error_set(err, CR_ERR_INPUT,
+                            "one of its kind is called extracellular, and has no POINTERs");
     for (int32_t f = 0; f < CR_LAYER_FIELD_COUNT; f++) {
         const cr_field *field = &wanted[f];
         if (extracellular->field_count != CR_LAYER_FIELD_COUNT ||

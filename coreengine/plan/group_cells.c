@@ -14,7 +14,7 @@
 enum {
     LONGEST_WINDOW = 64, /* steps; a longer one saves nothing and holds more events */
     SHORT_WINDOW = 16,   /* below this, joining units to lengthen it is worth a try */
-    LAYER_COST = 8, /* more for each solved layer of a node */
+    LAYER_COST = 8,      /* more for each solved layer of a node */
     NODE_COST = 4,       /* a point process or an artificial cell costs 1 */
 };
 
@@ -26,7 +26,7 @@ typedef struct {
     int32_t *leader;  /* a union-find forest of units */
     int64_t *cost;    /* of the group, at its leader */
     bool *serialised; /* per unit: the events of its group must all go through one queue */
-    uint8_t *forms; /* per unit: the form of `extracellular`, once the groups that are required are known */
+    uint8_t *forms;   /* per unit: the form of `extracellular`, once the groups that are required are known */
 } grouping;
 
 int32_t cr_window_of(const cr_model *model, double delay, bool from_process)

@@ -78,7 +78,8 @@ void cr_build_layers(cr_builder *b)
             b->plan->node_slot[b->model->mechanisms[binding->mechanism].node[instances[k]]];
     range->data = cr_builder_values(b, CR_LAYER_COLUMNS(layers) * stride);
     cr_layers table = {.solved = b->solved_layers};
-    table.leaks = (binding->replica_shared ? cr_builder_replica_shared : cr_builder_values)(b, 2 * layers * stride);
+    table.leaks =
+        (binding->replica_shared ? cr_builder_replica_shared : cr_builder_values)(b, 2 * layers * stride);
     table.edges = cr_builder_replica_shared(b, table.solved * stride);
     if (table.solved < layers && !b->bindings->mode.initial)
         add_ends(b, instances, range->count, &table);

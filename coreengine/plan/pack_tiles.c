@@ -87,8 +87,9 @@ int32_t cr_pack(cr_arena *scratch, cr_pack_item *groups, int32_t count, int64_t 
     for (int32_t first = 0, end = 1; end <= count; end++) {
         batch_cost += groups[end - 1].cost;
         left -= groups[end - 1].cost;
-        if (end == count || groups[end].form != groups[end - 1].form || (batch_cost >= MIN_BATCH_TILES * target && left &&
-                             groups[end].mechanism_mask != groups[end - 1].mechanism_mask)) {
+        if (end == count || groups[end].form != groups[end - 1].form ||
+            (batch_cost >= MIN_BATCH_TILES * target && left &&
+             groups[end].mechanism_mask != groups[end - 1].mechanism_mask)) {
             tile_count += pack_batch(groups + first, end - first, target, tiles, tile_count, tile_of);
             first = end;
             batch_cost = 0;

@@ -87,7 +87,8 @@ cr_status cr_plan_lay_out(const cr_model *model, const cr_bindings *bindings, cr
 cr_status cr_plan_route(const cr_model *model, cr_plan *plan, cr_error *err);
 cr_status cr_plan_rules(const cr_model *model, const cr_bindings *bindings, cr_plan *plan, cr_error *err);
 
-/* Sets each unit's entry of `forms` to the highest form of `extracellular` in its group. A tile has one form. */
+/* Sets each unit's entry of `forms` to the highest form of `extracellular` in its group. A tile has one form.
+ */
 void cr_find_group_forms(const cr_model *model, const cr_bindings *bindings, const cr_plan *plan,
                          int32_t *leader, uint8_t *forms);
 

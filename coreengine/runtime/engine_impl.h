@@ -149,8 +149,8 @@ cr_status cr_values_store(cr_engine *engine, cr_staging staging, cr_model *model
 /* The handle of the event that an instance's net_move would move; NULL if its mechanism has none. */
 double *cr_movable_handle(const cr_engine *engine, double *values, int32_t tile, int32_t m, int32_t slot);
 
-/* layer_values.c: the same for a tile's `extracellular`, after its nodes. `own` and `replica_shared` are where
- * the tile's offsets count from. */
+/* layer_values.c: the same for a tile's `extracellular`, after its nodes. `own` and `replica_shared` are
+ * where the tile's offsets count from. */
 void cr_layers_load(const cr_engine *engine, int32_t tile, double *own, double *replica_shared,
                     bool with_replica_shared);
 void cr_layers_store(const cr_engine *engine, int32_t tile, double *own, double *replica_shared);

@@ -183,7 +183,7 @@ static uint64_t initial_sends(const cr_engine *engine)
 
 static cr_status size_pools(cr_engine *engine, uint64_t persistent, cr_error *err)
 {
-    enum { AMPLE = 4096, ROUTES_PER_EVENT = 32, SOURCES_PER_PENDING_SPIKE = 4 };
+    enum { AMPLE = 1024, ROUTES_PER_EVENT = 32, SOURCES_PER_PENDING_SPIKE = 4 };
     uint64_t replicas = (uint64_t)engine->replica_count;
     uint64_t forced = engine->options.event_capacity > 0 ? (uint64_t)engine->options.event_capacity : 0;
     uint64_t sources = replicas * (uint64_t)engine->model->source_count;

@@ -1,5 +1,7 @@
 #include "coreengine/sweep/variations.h"
 
+#include "coreengine/model/extracellular.h"
+
 bool cr_variations_include(const cr_variations *variations, cr_variation_kind kind)
 {
     for (int32_t v = 0; v < variations->count; v++)
@@ -27,6 +29,25 @@ double *cr_variation_place(const cr_variation *variation, const cr_copies *copie
     }
 }
 
+/* A layer's axial resistance follows the length of its section, and its coupling is per area. */
+static void stretch_layers(const cr_variations *variations, const cr_section *sections,
+                           const cr_model *original, const cr_copies *copies, int32_t k, double *stretch)
+{
+    int32_t m = cr_find_extracellular(original);
+    const cr_mechanism *layers = &original->mechanisms[m];
+    cr_layer_columns columns = cr_layer_columns_of(layers);
+    for (int32_t s = 0; s < variations->section_count; s++)
+        for (int32_t n = 0; n <= sections[s].segment_count; n++)
+            stretch[sections[s].nodes[n]] = sections[s].length / variations->sections[s].length;
+    const double *areas = copies->model->nodes.area + (size_t)k * (size_t)original->nodes.count;
+    for (int32_t i = 0; i < layers->count; i++) {
+        int32_t node = layers->node[i];
+        for (int32_t b = columns.b; stretch[node] > 0 && b < columns.b + columns.layer_count; b++)
+            *cr_model_locate(copies->model, cr_copies_ref(copies, (cr_ref){m, b, i}, k)) =
+                *cr_layer_value(layers, b, i) * (original->nodes.area[node] / areas[node]) / stretch[node];
+    }
+}
+
 static cr_status apply_geometry(const cr_variations *variations, int32_t copy, const cr_model *original,
                                 const cr_copies *copies, int32_t k, cr_error *err)
 {
@@ -36,6 +57,7 @@ static cr_status apply_geometry(const cr_variations *variations, int32_t copy, c
     for (cr_section *section = sections; sections && section < sections + count; section++)
         section->diameters =
             cr_arena_copy(&scratch, section->diameters, (size_t)section->segment_count, sizeof(double));
+    double *stretch = CR_NEW(&scratch, double, original->nodes.count);
     CR_TRY(cr_arena_check(&scratch, "the sections of a sweep", err));
     for (const cr_variation *one = variations->all; one < variations->all + variations->count; one++) {
         if (one->kind == CR_VARY_RESISTIVITY)
@@ -47,6 +69,8 @@ static cr_status apply_geometry(const cr_variations *variations, int32_t copy, c
     }
     cr_sections_shape(sections, variations->section_count, &original->nodes, &copies->model->nodes,
                       k * original->nodes.count);
+    if (cr_find_extracellular(original) >= 0)
+        stretch_layers(variations, sections, original, copies, k, stretch);
     return CR_OK;
 }
 

@@ -68,9 +68,7 @@ const cr_column cr_transfer_columns[] = {
     {0},
 };
 
-const char *const cr_mechanism_kinds[] = {[CR_DENSITY] = "density",
-                                          [CR_POINT] = "point",
-                                          [CR_ARTIFICIAL] = "artificial",
-                                          [CR_ION] = "ion",
-                                          [CR_CAPACITANCE] = "capacitance",
-[CR_EXTRACELLULAR] = "extracellular"};
+const char *const cr_mechanism_kinds[] = {
+    [CR_DENSITY] = "density",         [CR_POINT] = "point",
+    [CR_ARTIFICIAL] = "artificial",   [CR_ION] = "ion",
+    [CR_CAPACITANCE] = "capacitance", [CR_EXTRACELLULAR] = "extracellular"};

@@ -279,8 +279,10 @@ static void read_description(const reader *r, const table *t, cr_mechanism *m)
     while (m->kind < CR_EXTRACELLULAR && strcmp(kind, cr_mechanism_kinds[m->kind]) != 0)
         m->kind++;
     if (strcmp(kind, cr_mechanism_kinds[m->kind]) != 0)
-        cr_h5_fail(h5, t->name,
-                   "attribute kind is '%.40s', not density, point, artificial, ion, capacitance or extracellular", kind);
+        cr_h5_fail(
+            h5, t->name,
+            "attribute kind is '%.40s', not density, point, artificial, ion, capacitance or extracellular",
+            kind);
     if (m->kind == CR_ION)
         m->valence = cr_h5_real(h5, t->name, "valence");
     read_field_list(r, t, m);

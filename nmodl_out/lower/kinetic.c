@@ -53,6 +53,33 @@ static bool is_first_order(const scheme *of, const nm_node *side)
     return true;
 }
 
+static bool accumulates(const nm_node *node)
+{
+    if (node && node->kind == ND_ASSIGN && node->a->symbol->kind == SY_VARIABLE &&
+        nm_mentions(node->b, node->a->symbol))
+        return true;
+    for (int k = 0; node && k < nm_child_count(node); k++)
+        if (accumulates(nm_child(node, k)))
+            return true;
+    return false;
+}
+
+/* NEURON evaluates the rates a few more times in whichever instance first builds the matrix. */
+static void refuse_rates_with_effects(nm_lowering *self, const nm_node *reaction)
+{
+    nm_reach rates = nm_reach_begin(self->module, self->context);
+    nm_reach_node(&rates, reaction);
+    bool counts = rates.builtins >> BI_RANDOM & 1;
+    for (int k = 0; k < self->module->functions.count; k++)
+        counts |=
+            rates.calls[k] && accumulates(((const nm_function *)self->module->functions.items[k])->body);
+    if (counts)
+        nm_fail(
+            self->context, NMODL_UNSUPPORTED, reaction->at,
+            "a rate of this reaction draws a random number or counts its calls, whose number in NEURON is "
+            "an accident; compute the rate in a statement of its own");
+}
+
 static scheme read_scheme(nm_lowering *self, const nm_function *block)
 {
     scheme of = {.block = block, .first_order = true};
@@ -72,6 +99,7 @@ static scheme read_scheme(nm_lowering *self, const nm_function *block)
         nm_fail(self->context, NMODL_INVALID, block->at, "this KINETIC block has no reaction of a STATE");
     for (int k = 0; k < reactions.count; k++) {
         const nm_node *reaction = reactions.items[k];
+        refuse_rates_with_effects(self, reaction);
         of.first_order &= is_first_order(&of, reaction->a) && is_first_order(&of, reaction->b);
     }
     return of;

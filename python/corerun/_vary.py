@@ -203,12 +203,14 @@ class Targets(list[Target]):
         return Variations(len(self), len(sections), variables, array_of(Section, sections))
 
     def tell_of_no_effect(self, reasons: Sequence[str | None], certain: bool) -> None:
-        """Takes a reason, or None, for each target. If `certain`, an entry without effect is an error."""
+        """Takes a reason, or None, for each target. If `certain`, an entry without effect is an error. One of
+        GLOBALs is not: a protocol may set celsius for a cell that ignores it."""
+        of_globals = {target.entry.label for target in self if target.variable.kind == Kind.GLOBAL}
         totals = Counter(target.entry.label for target in self)
         idle = [(target.entry.label, reason) for target, reason in zip(self, reasons) if reason]
         idle_totals = Counter(label for label, _ in idle)
         for (label, reason), count in Counter(idle).items():
-            if certain and idle_totals[label] == totals[label]:
+            if certain and idle_totals[label] == totals[label] and label not in of_globals:
                 raise ValueError(f"{label} can have no effect: {reason}")
             part = "" if count == totals[label] else f" in {count} of its {totals[label]} variables"
             warn(f"{label} may have no effect{part}: {reason}")

@@ -22,7 +22,9 @@ def copies_in_threads(advance):
     seen = [h.total_tally, h.last_tally, h.calls_tally, h.factor_scaled]
     h.total_tally, h.factor_scaled = -7, 20
     advance(8)
-    return net.results(seen=seen, out=(seg.tally.out for seg in segments))
+    results = net.results(seen=seen, out=(seg.tally.out for seg in segments))
+    del results["record"]["order of the spikes"]  # NEURON lists them thread by thread
+    return results
 
 
 def functions_with_effects(advance):
@@ -34,7 +36,7 @@ def functions_with_effects(advance):
             net.watch(f"{name}{k}", getattr(point, f"_ref_{name}"), sec=net.somas[k])
     net.start()
     advance(3)
-    final = {f"counted{k}": [point.counted[k] for point in points] for k in range(4)}
+    final = {"counted": [point.counted for point in points]}
     final |= {"shells": list(points[0].c), "draws": [point.r.get_seq() for point in points]}
     return net.results(**final)
 
@@ -44,6 +46,9 @@ def unlisted_under_second_order(advance, halves=(-50, -50, -50)):
     h.secondorder = 2
     for soma, half in zip(net.somas, halves):
         soma.insert("unlisted").half_unlisted = half
+    h.dt *= 2  # so that each run finds the TABLE filled for another step
+    net.start()
+    h.dt /= 2
     net.start()
     advance(3)
     return net.results()

@@ -32,7 +32,7 @@ FAST_COMPILE_FILES = {
     "test_meaning": [],
     "test_mpi": ["number_of_ranks", "reads_a_dataset"],
     "test_network": ["do_not_matter", "spikes_in_flight"],
-    "test_never_lost": [],
+    "test_never_lost": ["replaced_only", "append_their"],
     "test_nrncore": ["converted_directory", "sets_of_three_ranks"],
     "test_psolve": ["later_calls_reuse", "neurons_threads", "hoc_script", "ctrl_c"],
     "test_processes": [],
@@ -44,7 +44,7 @@ FAST_COMPILE_FILES = {
     "test_sweep_arguments": [],
     "test_sweep_messages": [],
     "test_ties": [],
-    "test_verify": [],
+    "test_verify": ["rounding_noise"],
 }
 
 

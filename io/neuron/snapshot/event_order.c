@@ -126,20 +126,34 @@ static void place_by_gid(cr_model *model, const cr_map *processes)
     }
 }
 
+/* finitialize serves a play's events at time 0, and so queues its next, before it runs INITIAL. */
+static bool precedes_processes(const PlayRecord *plr)
+{
+    const VecPlayStep *play = (const VecPlayStep *)plr;
+    if (plr->vptr != nrn.vtables.VecPlayStep)
+        return false;
+    int served = play->current_index_;
+    if (!served || !play->t_)
+        return served <= 1;
+    return (size_t)served <= NRN_VECTOR_SIZE(play->t_) && NRN_VECTOR_DATA(play->t_)[served - 1] <= 0;
+}
+
 /* The origin that an event would have after finitialize, whichever others share its queue. */
 static int32_t own_origin(const cr_snapshot *snapshot, const cr_map *processes, const TQItem *item)
 {
-    if (*item->data_ == nrn.vtables.PlayRecordEvent) {
-        const PlayRecord *plr = ((const PlayRecordEvent *)item->data_)->plr_;
-        bool is_first = plr->vptr == nrn.vtables.VecPlayStep && !((const VecPlayStep *)plr)->current_index_;
-        return is_first ? 0 : AFTER_SOURCES;
-    }
+    if (*item->data_ == nrn.vtables.PlayRecordEvent)
+        return precedes_processes(((const PlayRecordEvent *)item->data_)->plr_) ? 0 : AFTER_SOURCES;
     int32_t mechanism, instance;
     if (*item->data_ != nrn.vtables.SelfEvent ||
         !cr_find_point(snapshot, ((const SelfEvent *)item->data_)->target_, &mechanism, &instance))
         return 0;
     int32_t source = cr_map_get(processes, key_of_process(mechanism, instance));
     return source < 0 ? 0 : snapshot->model->sources[source].origin;
+}
+
+static bool are_tied(const cr_live_item *a, const cr_live_item *b)
+{
+    return a->thread == b->thread && a->item->t_ == b->item->t_;
 }
 
 cr_status cr_order_queue(cr_snapshot *snapshot, cr_error *err)
@@ -153,12 +167,18 @@ cr_status cr_order_queue(cr_snapshot *snapshot, cr_error *err)
         return CR_OK;
     /* The events become roots, sent before all that is to come. Their origins rise along the queue, and as
      * far as that allows are their own, which mean the same on every thread and rank. */
+    cr_live_item *queue = snapshot->queue.items;
+    bool process_follows = false;
+    for (size_t k = snapshot->queue.count; k-- > 0;) {
+        process_follows &= k + 1 < snapshot->queue.count && are_tied(&queue[k], &queue[k + 1]);
+        int32_t own = own_origin(snapshot, &processes, queue[k].item);
+        queue[k].origin = own == AFTER_SOURCES && process_follows ? 0 : own;
+        process_follows |= own > 0 && own < AFTER_SOURCES;
+    }
     for (size_t k = 0; k < snapshot->queue.count; k++) {
-        cr_live_item *live = &CR_ITEM(snapshot->queue, cr_live_item, k);
-        bool tied = k && live->thread == live[-1].thread && live->item->t_ == live[-1].item->t_;
-        int32_t least = tied ? live[-1].origin + 1 : 1;
-        int32_t own = own_origin(snapshot, &processes, live->item);
-        live->origin = own > least ? own : least;
+        cr_live_item *live = &queue[k];
+        int32_t least = k && are_tied(live - 1, live) ? live[-1].origin + 1 : 1;
+        live->origin = live->origin > least ? live->origin : least;
         live->lineage = NULL;
         live->sent = fmin(model->t, live->item->t_) - 1;
         if (model->bin_queue && live->item->cnt_ >= 0) /* a bin lists the latest first */

@@ -20,7 +20,8 @@ cr_status cr_read_layers(const cr_snapshot *snapshot, cr_mechanism *mechanism, c
         const Extnode *live = extnode_at(i);
         if (!live || live->_b != live->v + 2 * (size_t)columns.layer_count)
             return cr_neuron_mismatch(err, "extracellular");
-        *cr_layer_value(mechanism, columns.inner, i) = snapshot->model->nodes.v[mechanism->node[i]] + live->v[0];
+        *cr_layer_value(mechanism, columns.inner, i) =
+            snapshot->model->nodes.v[mechanism->node[i]] + live->v[0];
         for (int32_t k = 0; k < columns.layer_count; k++) {
             *cr_layer_value(mechanism, columns.vext + k, i) = live->v[k];
             *cr_layer_value(mechanism, columns.b + k, i) = live->_b[k];

@@ -1,6 +1,6 @@
 /* Joins the pieces into which ParallelContext.multisplit has cut cells. NEURON solves the nodes that share a
- * split id as one. So one of them, the joint, takes over the others' neighbours and point processes. They stay
- * as bare leaves of the joint, whose voltage they follow. The joined trees are then numbered anew. */
+ * split id as one. So one of them, the joint, takes over the others' neighbours and point processes. They
+ * stay as bare leaves of the joint, whose voltage they follow. The joined trees are then numbered anew. */
 #include "coreengine/base/sort.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 

@@ -21,7 +21,8 @@ static cr_status refer(cr_snapshot *snapshot, cr_transfer *transfer, double *add
                         address ? "not a range variable" : "part of something that has been deleted");
 }
 
-/* A source_var is its node's inner potential, unless non_vsrc_update_info_ gives a mechanism's field for it. */
+/* A source_var is its node's inner potential, unless non_vsrc_update_info_ gives a mechanism's field for it.
+ */
 static cr_status read_sources(cr_snapshot *snapshot, cr_error *err)
 {
     cr_model *model = snapshot->model;

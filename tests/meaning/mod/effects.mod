@@ -1,16 +1,16 @@
-: FUNCTIONs that draw or count, under cnexp and sparse, and a loop over as many shells as a PARAMETER says.
+: FUNCTIONs that draw or count under cnexp, and a loop over as many shells as a PARAMETER says.
 NEURON {
     POINT_PROCESS Effects
     RANGE shells, counted
     RANDOM r
 }
 PARAMETER { shells = 4 }
-ASSIGNED { counted[4] }
+ASSIGNED { counted }
 STATE { drawn decaying closed c[6] }
 INITIAL {
     decaying = 1
     c[0] = 1
-    FROM k = 0 TO 3 { counted[k] = 0 }
+    counted = 0
 }
 BREAKPOINT {
     SOLVE exponential METHOD cnexp
@@ -19,15 +19,15 @@ BREAKPOINT {
 DERIVATIVE exponential {
     drawn' = (1 - drawn) / noisy()
     decaying' = -decaying * noisy()
-    closed' = (1 - closed) / count(0) - closed * count(0)
+    closed' = (1 - closed) / count() - closed * count()
 }
 KINETIC spread {
     FROM k = 0 TO shells - 2 {
-        ~ c[k] <-> c[k + 1] (count(3), 1)
+        ~ c[k] <-> c[k + 1] (1 + k, 1)
     }
 }
 FUNCTION noisy() { noisy = 1 + random_uniform(r) }
-FUNCTION count(which) {
-    counted[which] = counted[which] + 1
-    count = 1 + counted[which] / 1000
+FUNCTION count() {
+    counted = counted + 1
+    count = 1 + counted / 1000
 }
