@@ -16,7 +16,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # The host repeats the kernels' running sums of time, so it must round as they do.
 # NEURON reports errors by throwing through our frames.
-add_compile_options(-Wall -Wextra -ffp-contract=off -fexceptions -fno-semantic-interposition)
+add_compile_options(-Wall -Wextra -ffp-contract=off -fexceptions -fno-semantic-interposition -fopenmp-simd)
 add_compile_definitions(_GNU_SOURCE CORERUN_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 if(CORERUN_WERROR)

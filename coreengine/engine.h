@@ -63,8 +63,40 @@ void cr_engine_unload(cr_engine *engine);
  * destroyed, the plan and the device's buffers are used again. */
 cr_status cr_engine_load(cr_engine *engine, const cr_model *model, cr_error *err);
 
-/* Takes `steps` steps. `observer` may be NULL. After a failure only load and destroy may be called. */
+/* The same, with the variables of `driven` open to cr_engine_poke in all their instances. */
+cr_status cr_engine_load_driven(cr_engine *engine, const cr_model *model, const cr_ref *driven, int32_t count,
+                                cr_error *err);
+
+/* Takes `steps` steps, of which the first may have been begun. `observer` may be NULL. After a failure only
+ * load and destroy may be called. */
 cr_status cr_engine_advance(cr_engine *engine, int64_t steps, const cr_observer *observer, cr_error *err);
+
+/* Points within a step: after its events have been delivered, and after its voltages and plays. */
+typedef enum { CR_BETWEEN_STEPS, CR_BEFORE_CURRENTS, CR_BEFORE_STATES } cr_pause;
+
+/* Begins a step, or goes on within one, and pauses. It does not if a detector halts the run. A model that is
+ * collected at a pause has the time at which the step began. */
+cr_status cr_engine_advance_into(cr_engine *engine, cr_pause pause, const cr_observer *observer,
+                                 cr_error *err);
+cr_pause cr_engine_pause(const cr_engine *engine);
+
+/* Where the device keeps a value of the loaded model. */
+typedef struct {
+    int64_t offset;
+    bool exists;      /* if not, the run does not change the value */
+    bool is_writable; /* a new value there takes effect */
+} cr_place;
+
+cr_place cr_engine_locate(const cr_engine *engine, cr_ref ref);
+bool cr_engine_can_drive(const cr_engine *engine,
+                         cr_ref ref); /* it is not writable, but would be if driven */
+int64_t cr_engine_locate_sample(const cr_engine *engine, int32_t sampler, int32_t sample);
+bool cr_engine_writes_global(const cr_engine *engine, const char *name);
+
+/* Read and write the values at such offsets, after an advance. */
+cr_status cr_engine_peek(cr_engine *engine, const int64_t *offsets, size_t count, double *out, cr_error *err);
+cr_status cr_engine_poke(cr_engine *engine, const int64_t *offsets, size_t count, const double *values,
+                         cr_error *err);
 
 /* Writes the present state into the loaded model: t, step, voltages, fields, written globals, scalars,
  * weights, detector flags, events, cursors, samples and opaque data. The engine can go on afterwards. */

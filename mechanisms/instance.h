@@ -33,6 +33,9 @@ typedef struct {
     struct cr_context *context;
     int32_t mechanism, index, node, weights;
 
+#if CR_IN_PLACE
+    const double *const *host_tables; /* see nmodl_table_addresses */
+#endif
 #if CR_REPLICAS             /* only then, since these enlarge the stack of a function that is not inlined */
     double *replica_shared; /* like `data`, for the columns that replicas share */
     double *replica_shared_ion[CR_MAX_IONS]; /* like `ion`, except for the currents */

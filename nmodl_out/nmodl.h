@@ -134,12 +134,23 @@ typedef struct {
      * It is taken as undefined. Then the code calls `build_macro_call`, if that is not NULL, which is
      * unknown. */
     const char *build_macro, *build_macro_call;
+    bool writes_memory;    /* and that may write through a pointer, or change a Vector */
     const char *host_only; /* why it cannot run on a GPU, or NULL */
     const nmodl_object_pointer *object_pointers;
     int object_pointer_count;
     /* Whether bbcore_write defines the opaque data. If not, mechanisms/verbatim_encoding.h does. */
     bool serialises;
 } nmodl_info;
+
+/* In place, cr_instance.host_tables lists for each NMODL_FILLED_TABLE in turn the addresses of its smallest
+ * argument, of 1 / spacing, and of the values of each name and element. This is their number. */
+static inline int nmodl_table_addresses(const nmodl_table *table)
+{
+    int count = 2;
+    for (int k = 0; k < table->name_count; k++)
+        count += table->lengths[k] ? table->lengths[k] : 1;
+    return count;
+}
 
 typedef struct nmodl_module nmodl_module;
 
@@ -169,7 +180,21 @@ typedef struct {
     nmodl_setting setting; /* of a variable that is_switch, for the whole run */
 } nmodl_use;
 
+/* One of the functions that NEURON registers for a mechanism. Code that stands in for one works in place:
+ * NEURON runs the rest of the text, and anything may change between two calls. So nothing is folded or
+ * hoisted into a column, all that is written is stored, and TABLEs are NEURON's own. The code is the entry
+ * `currents` for the first, and `states` for the others. */
+typedef enum {
+    NMODL_WHOLE, /* all entries, for the engine */
+    NMODL_CURRENT_FUNCTION,
+    NMODL_STATE_FUNCTION,
+    NMODL_ODE_SPEC,   /* the derivatives of the STATEs */
+    NMODL_ODE_MATSOL, /* replaces them with the solution of (I - dt J) x = derivatives */
+    NMODL_FUNCTION_END
+} nmodl_function;
+
 typedef struct {
+    nmodl_function stands_for;
     const char *prefix;    /* begins every name at file scope; macros are undefined again at the end */
     const nmodl_use *uses; /* per variable; NULL if nothing is known */
     bool exact;            /* nocmodl's operations in nocmodl's order, with the C library's functions */
@@ -234,6 +259,7 @@ typedef struct {
     int offset;
     bool read;        /* the engine must store its initial value */
     bool written;     /* the engine must copy it out, after a step with cr_instance.is_last_step */
+    bool complete;    /* in place: every instance writes all of it */
     bool fills_table; /* `prepare` fills a TABLE from the first instance's value */
 } nmodl_location;
 
@@ -242,7 +268,8 @@ typedef struct {
     nmodl_location *locations;                      /* per variable */
     int column_count, constant_count, shared_count; /* with what the code adds; additions start as zero */
     int replica_shared_count;
-    int thread_column; /* where the engine stores which of the copies an instance uses, or -1 */
+    int deferred_column; /* is 1 for an instance that `states` has deferred; or -1 */
+    int thread_column;   /* where the engine stores which of the copies an instance uses, or -1 */
     nmodl_entry_info entries[NMODL_ENTRY_COUNT];
     bool carries_globals; /* a shared variable carries values between instances, so all run in one tile */
     bool has_verbatim;    /* the source holds the C of VERBATIM blocks, which may pun types */

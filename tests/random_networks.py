@@ -11,6 +11,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import cable_networks
+import random_stops
 import tied_networks
 from support import BENCH, CPU, EMULATED, GPU, call, difference, offload
 from support.child import advance
@@ -262,11 +263,48 @@ class ThreadedNetwork(Network):
         return super().final() | {"seen": [cell[0](0.5).seen_share for cell in self.cells]}
 
 
+class VariableStepNetwork(Network):
+    """Runs under CVode, with a global or a local step. With threads, NEURON's global step does not repeat."""
+
+    THREADS = (1, 1, 2)
+
+    def add_gaps(self):
+        self.add_idle_gaps()
+
+    def between(self, stop):
+        self.h.cvode.re_init()
+
+    def run(self, stop):
+        ways = [self.h.continuerun, self.h.cvode.solve] + [self.pc.psolve] * (self.least_delay > 0.05)
+        self.pick(ways)(stop)
+
+    def watch(self, name, ref, owner=None):
+        if owner:  # a local step must know the cell
+            super().watch(name, ref, owner)
+
+    def final(self):
+        self.h.cvode.use_local_dt(False)
+        self.h.cvode_active(False)
+        return super().final()
+
+    def model(self):
+        self.h.load_file("stdrun.hoc")
+        self.h.cvode_active(True)
+        self.h.cvode.use_local_dt(self.threads > 1 or self.random.random() < 0.3)
+        self.h.cvode.condition_order(self.pick([1, 2]))
+        self.h.cvode.atol(self.pick([1e-2, 1e-3, 1e-5]))
+        return super().model() | {"run": self.run}
+
+
 class LayeredNetwork(cable_networks.Layers, Network):
     pass
 
 
 class SplitNetwork(cable_networks.Splits, Network):
+    pass
+
+
+class TalkingNetwork(random_stops.Talk, Network):
     pass
 
 
@@ -276,6 +314,8 @@ NETWORKS = {
     "threaded": ThreadedNetwork,
     "layered": LayeredNetwork,
     "split": SplitNetwork,
+    "talking": TalkingNetwork,
+    "variable": VariableStepNetwork,
 }
 
 # Seeds take these in turn.
@@ -302,8 +342,13 @@ def try_seeds(seeds, exact, varied, kind):
         print("seed", seed, device, file=sys.stderr, flush=True)
         os.environ["CORERUN_TEST_DEVICE"] = device
         try:
-            return advance(h, pc, build(h, pc, seed, kind, exact, varied).model())
+            model = build(h, pc, seed, kind, exact, varied).model()
+            if device and "run" in model:
+                corerun.enable(gpu=device == "gpu", strict=True)
+            return advance(h, pc, model, "run" in model)
         finally:
+            model = None
+            h.finitialize()  # empties the queue, whose callbacks hold the network
             pc.gid_clear()
             gc.collect()
             pc.nthread(1)

@@ -202,7 +202,8 @@ static cr_status run_launch(cr_backend *self, const cr_launch *launch, cr_error 
         return CR_OK;
     if (launch->kind == CR_LAUNCH_SCAN || launch->kind == CR_LAUNCH_EXPAND) {
         route(cpu, launch);
-    } else if (cr_launch_is_serial(launch)) {
+    } else if (cr_launch_is_serial(launch) || launch->kind == CR_LAUNCH_GATHER ||
+               launch->kind == CR_LAUNCH_SCATTER) {
         cr_lane lane = {.lanes = 1};
         cpu->kernel(&cpu->state, launch, &lane);
     } else {

@@ -36,7 +36,7 @@ typedef struct {
     cr_cu_context context;
     cr_cu_stream stream;
     cr_cu_module module;
-    cr_cu_function tile_setup, serial_setup, routing;
+    cr_cu_function tile_setup, serial_setup, routing, listed_values;
     cr_cu_address state, constants;
     cr_tile_groups groups;
     tile_launch launches[CR_MAX_GROUPS];
@@ -123,6 +123,8 @@ static int find_kernels(cuda *gpu)
     int result = driver->ModuleGetFunction(&gpu->tile_setup, gpu->module, "cr_tile_setup");
     result = result ? result : driver->ModuleGetFunction(&gpu->serial_setup, gpu->module, "cr_serial_setup");
     result = result ? result : driver->ModuleGetFunction(&gpu->routing, gpu->module, "cr_routing");
+    result =
+        result ? result : driver->ModuleGetFunction(&gpu->listed_values, gpu->module, "cr_listed_values");
     result = result ? result : driver->ModuleGetGlobal(&gpu->state, &bytes, gpu->module, "cr_bound_state");
     return result ? result
                   : driver->ModuleGetGlobal(&gpu->constants, &bytes, gpu->module, "cr_device_constants");
@@ -268,6 +270,9 @@ static cr_status run_launch(cr_backend *self, const cr_launch *launch, cr_error 
                        ROUTING_LANES, 0, *launch);
     else if (launch->kind == CR_LAUNCH_PEEK || launch->kind == CR_LAUNCH_PREPARE_INSTANCES)
         result = start(gpu, gpu->tile_setup, gpu->tile_count, SETUP_LANES, 0, *launch);
+    else if (launch->kind == CR_LAUNCH_GATHER || launch->kind == CR_LAUNCH_SCATTER)
+        result = start(gpu, gpu->listed_values, (int)((launch->until + ROUTING_LANES - 1) / ROUTING_LANES),
+                       ROUTING_LANES, 0, *launch);
     else if (cr_launch_is_serial(launch))
         result = start(gpu, gpu->serial_setup, 1, 1, 0, *launch);
     else

@@ -370,6 +370,10 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
         if (at.role != CR_ROLE_PROCESS)
             CR_TRY(note_use(model, out, at, err));
     }
+    for (int32_t k = 0; k < mode.driven_count; k++) { /* one that the text does not use stays out of reach */
+        cr_ref ref = mode.driven[k];
+        note_use(model, out, (cr_ref_site){.ref = &ref, .role = CR_ROLE_DRIVEN}, &(cr_error){0});
+    }
     for (int32_t m = 0; m < out->count; m++)
         if (out->of[m].module)
             observe_externals(out, &out->of[m]);

@@ -55,6 +55,14 @@ CR_FUNCTION void cr_run_tile(cr_context *c, int32_t tile, double *workspace, boo
     }
 }
 
+CR_FUNCTION void cr_copy_listed_value(const cr_device_state *state, const cr_launch *launch, int64_t k)
+{
+    if (launch->kind == CR_LAUNCH_GATHER)
+        launch->doubles[k] = state->values[launch->offsets[k]];
+    else
+        state->values[launch->offsets[k]] = launch->doubles[k];
+}
+
 CR_FUNCTION void cr_visit_tile(cr_context *c, int32_t tile)
 {
     if (cr_is_stopped(CR_DEVICE_STATE(c), c->launch))
@@ -126,6 +134,13 @@ CR_KERNEL cr_serial_setup(CR_ARGUMENT cr_launch launch)
     cr_visit_instances(&c);
 }
 
+CR_KERNEL cr_listed_values(CR_ARGUMENT cr_launch launch)
+{
+    int64_t k = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
+    if (k < launch.until)
+        cr_copy_listed_value(&cr_bound_state, &launch, k);
+}
+
 CR_KERNEL cr_routing(CR_ARGUMENT cr_launch launch)
 {
     uint32_t first = blockIdx.x * blockDim.x + threadIdx.x;
@@ -160,6 +175,11 @@ CR_KERNEL cr_cpu_kernel(const cr_device_state *state, const cr_launch *launch, c
             cr_expand_delivery_ranges(state, launch, share * size, (share + 1) * size, 1);
         break;
     }
+    case CR_LAUNCH_GATHER:
+    case CR_LAUNCH_SCATTER:
+        for (int64_t k = 0; k < launch->until; k++)
+            cr_copy_listed_value(state, launch, k);
+        break;
     case CR_LAUNCH_PEEK:
     case CR_LAUNCH_PREPARE_INSTANCES:
         cr_visit_tile(&c, lane->block);

@@ -379,6 +379,8 @@ typedef enum {
     CR_LAUNCH_PREPARE_INSTANCES, /* each instance's hoisted values */
     CR_LAUNCH_SCAN,              /* finds the routes of each pending spike that are due by `horizon` */
     CR_LAUNCH_EXPAND,            /* turns those routes into events */
+    CR_LAUNCH_GATHER,            /* copies `until` values at `offsets` to `doubles` */
+    CR_LAUNCH_SCATTER,           /* and back */
     CR_LAUNCH_PREPARE_MECHANISM, /* TABLEs and hoisted constants */
     CR_LAUNCH_OPAQUE_READ,       /* bbcore_read */
     CR_LAUNCH_OPAQUE_WRITE       /* bbcore_write */
@@ -403,6 +405,7 @@ typedef struct {
     const cr_located *instances;
     int32_t *ints;
     double *doubles;
+    const int64_t *offsets;
 } cr_launch;
 
 /* What a kernel on the CPU gets in place of CUDA's built-in variables. */

@@ -3,8 +3,8 @@
  *   CR_DETECT     threshold detectors fire
  *   CR_WATCH      WATCH conditions queue their events
  *   CR_DELIVER    events due by t + dt/2 are delivered
- *   CR_VOLTAGES   at t + dt/2: plays, currents, the matrix solve, the new voltages, gap junctions out
- *   CR_STATES     at t + dt: plays, gap junctions in, states, diffusion, recording
+ *   CR_VOLTAGES   at t + dt/2: plays, currents, the matrix solve, the new voltages, gap junctions out, plays
+ *   CR_STATES     at t + dt: gap junctions in, states, diffusion, recording
  *   CR_FINISH     events due by t + dt are delivered
  *
  * A tile can stop after any phase, and within those that handle events: running such a phase again finishes
@@ -243,6 +243,14 @@ CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
             cr_transfers(c, step)[links[k].slot] = *cr_address(c, links[k].value_offset);
         cr_barrier(c);
     }
+
+    /* Apply continuous Vector.play again, for the end of the step. */
+    if (CR_PLAY_RECORDS && tile->play_count) {
+        double middle = c->t;
+        c->t += .5 * CR_DEVICE_STATE(c)->dt;
+        cr_apply_plays(c);
+        c->t = middle;
+    }
 }
 
 /* Writes this step's sample of each probe: a weighted sum of values. */
@@ -274,10 +282,6 @@ CR_STEP_PART void cr_record(cr_context *c, int64_t step)
 CR_FUNCTION void cr_step_states(cr_context *c, int64_t step)
 {
     const cr_tile *tile = c->tile;
-
-    /* Apply continuous Vector.play again, at the end of the step. */
-    if (CR_PLAY_RECORDS && tile->play_count)
-        cr_apply_plays(c);
 
     /* Import the targets of gap junctions. */
     if (CR_TRANSFERS && tile->import_count) {

@@ -20,6 +20,7 @@ typedef struct {
     cr_engine *engine;
     const cr_observer *observer;
     int64_t end;    /* the step to stop at */
+    cr_pause pause; /* or the point within the next step */
     bool detected;  /* the present step's detectors have been checked */
     bool stopping;  /* the observer has asked to stop */
     bool exchanged; /* the last message between ranks has been sent */
@@ -81,21 +82,44 @@ static cr_status swap_transfers(run *r, int64_t step, cr_error *err)
                                   (size_t)ranks->transfers.slot_count * sizeof *slots, err);
 }
 
+static cr_status queue_routing(run *r, double horizon, cr_error *err)
+{
+    if (!r->detected)
+        CR_TRY(queue_detectors(r, err));
+    r->engine->parity ^= 1;
+    CR_TRY(queue_launch(r, CR_LAUNCH_SCAN, 0, 0, horizon, err));
+    return queue_launch(r, CR_LAUNCH_EXPAND, 0, 0, horizon, err);
+}
+
+static cr_status queue_voltages(run *r, int64_t step, double horizon, cr_error *err)
+{
+    CR_TRY(queue_launch(r, CR_LAUNCH_ADVANCE, step, CR_STATES, horizon, err));
+    return r->engine->ranks.transfers.crosses_ranks ? swap_transfers(r, step, err) : CR_OK;
+}
+
+/* The first half of a step is a window of its own, so that no event of a window is left at a pause. */
+static cr_status queue_until_pause(run *r, cr_error *err)
+{
+    cr_engine *engine = r->engine;
+    double horizon = engine->t + .5 * engine->model->dt;
+    if (!engine->pause)
+        CR_TRY(queue_routing(r, horizon, err));
+    engine->pause = r->pause;
+    return r->pause == CR_BEFORE_STATES
+               ? queue_voltages(r, engine->step, horizon, err)
+               : queue_launch(r, CR_LAUNCH_ADVANCE, engine->step, CR_VOLTAGES, horizon, err);
+}
+
 static cr_status queue_window(run *r, int64_t steps, cr_error *err)
 {
     cr_engine *engine = r->engine;
     int64_t end = engine->step + steps;
     double horizon = cr_time_after(engine->t, engine->model->dt, steps);
-    if (!r->detected)
-        CR_TRY(queue_detectors(r, err));
-    engine->parity ^= 1;
-    CR_TRY(queue_launch(r, CR_LAUNCH_SCAN, 0, 0, horizon, err));
-    CR_TRY(queue_launch(r, CR_LAUNCH_EXPAND, 0, 0, horizon, err));
-    for (int64_t step = engine->step; step < end && engine->plan.splits_steps; step++) {
-        CR_TRY(queue_launch(r, CR_LAUNCH_ADVANCE, step, CR_STATES, horizon, err));
-        if (engine->ranks.transfers.crosses_ranks)
-            CR_TRY(swap_transfers(r, step, err));
-    }
+    CR_TRY(queue_routing(r, horizon, err));
+    for (int64_t step = engine->step + (engine->pause == CR_BEFORE_STATES);
+         step < end && engine->plan.splits_steps; step++)
+        CR_TRY(queue_voltages(r, step, horizon, err));
+    engine->pause = CR_BETWEEN_STEPS;
     r->detected = end < r->end && !engine->plan.halts;
     CR_TRY(queue_launch(r, CR_LAUNCH_ADVANCE, end, r->detected ? CR_WATCH : CR_DETECT, horizon, err));
     engine->step = end;
@@ -171,7 +195,9 @@ static cr_status run_steps(run *r, int64_t steps, cr_arena *scratch, cr_error *e
         CR_TRY(inject_inputs(engine, cr_time_after(engine->t, engine->model->dt, steps), scratch, err));
     if (!steps)
         CR_TRY(queue_detectors(r, err));
-    while (engine->step < end)
+    if (steps && r->pause)
+        CR_TRY(queue_until_pause(r, err));
+    while (engine->step < end && !r->pause)
         CR_TRY(queue_window(r, engine->plan.halts ? 1 : min(engine->plan.window, end - engine->step), err));
     if (reports_late(r))
         CR_TRY(report_spikes(r, r->batch_t, err));
@@ -181,7 +207,10 @@ static cr_status run_steps(run *r, int64_t steps, cr_arena *scratch, cr_error *e
         r->end = engine->step = halted.until / CR_PHASES;
         engine->t = halted.window_start;
         engine->parity = halted.parity;
+        engine->pause = CR_BETWEEN_STEPS;
     }
+    if (steps && r->pause)
+        r->end = engine->step;
     return CR_OK;
 }
 
@@ -305,7 +334,7 @@ static cr_status run_batches(run *r, cr_error *err)
     cr_engine *engine = r->engine;
     double steps_per_second =
         slowest_values_per_second / (double)(engine->plan.value_count * engine->replica_count + 1);
-    if (engine->ranks.exchange)
+    if (engine->ranks.exchange && !engine->pause)
         CR_TRY(run_batch(r, 0, err));
     while (engine->step < r->end) {
         int64_t steps = min(next_batch(engine, steps_per_second), r->end - engine->step);
@@ -316,7 +345,8 @@ static cr_status run_batches(run *r, cr_error *err)
     return CR_OK;
 }
 
-cr_status cr_engine_advance(cr_engine *engine, int64_t steps, const cr_observer *observer, cr_error *err)
+static cr_status advance(cr_engine *engine, int64_t steps, cr_pause pause, const cr_observer *observer,
+                         cr_error *err)
 {
     if (engine->readiness == CR_ENGINE_EMPTY)
         return cr_error_set(err, CR_ERR_INPUT, "the engine has no model: load one first");
@@ -329,7 +359,9 @@ cr_status cr_engine_advance(cr_engine *engine, int64_t steps, const cr_observer 
         return CR_OK;
     run r = {.engine = engine,
              .observer = observer ? observer : &nobody,
-             .end = first + min(steps, INT64_MAX / 32)};
+             .end = first + min(steps, INT64_MAX / 32),
+             .pause = pause,
+             .detected = engine->pause != CR_BETWEEN_STEPS};
     double start = cr_now();
     cr_status status = run_batches(&r, err);
     status = cr_spike_exchange_conclude(&engine->ranks, status, !r.exchanged, err);
@@ -340,6 +372,22 @@ cr_status cr_engine_advance(cr_engine *engine, int64_t steps, const cr_observer 
     if (status != CR_OK)
         engine->readiness = CR_ENGINE_EMPTY;
     return status;
+}
+
+cr_status cr_engine_advance(cr_engine *engine, int64_t steps, const cr_observer *observer, cr_error *err)
+{
+    return advance(engine, steps, CR_BETWEEN_STEPS, observer, err);
+}
+
+cr_status cr_engine_advance_into(cr_engine *engine, cr_pause pause, const cr_observer *observer,
+                                 cr_error *err)
+{
+    return advance(engine, 1, pause, observer, err);
+}
+
+cr_pause cr_engine_pause(const cr_engine *engine)
+{
+    return engine->pause;
 }
 
 cr_status cr_engine_pass_on_spikes(cr_engine *engine, const cr_observer *observer, cr_status so_far,

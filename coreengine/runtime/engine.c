@@ -133,7 +133,9 @@ static cr_status translate(cr_engine *engine, cr_load load, cr_error *err)
                             .second_order = model->secondorder != 0,
                             .allow_verbatim = engine->options.allow_verbatim,
                             .on_gpu = engine->options.device == CR_DEVICE_GPU,
-                            .replicated = load.replicas != NULL};
+                            .replicated = load.replicas != NULL,
+                            .driven = load.driven,
+                            .driven_count = load.driven_count};
     cr_bindings previous = engine->bindings;
     cr_status status = cr_bindings_make(model, &engine->differences, mode, &previous, &engine->bindings, err);
     cr_bindings_release(&previous);
@@ -298,6 +300,7 @@ cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err)
     cr_status status = translate(engine, load, err);
     engine->step = model->step;
     engine->t = model->t;
+    engine->pause = CR_BETWEEN_STEPS;
     engine->batch_limit = status == CR_OK ? longest_batch(model, engine->replica_count) : 1;
     status = cr_spike_exchange_connect(&engine->ranks, engine->options.exchange, model, engine->batch_limit,
                                        status, err);
@@ -311,6 +314,12 @@ cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err)
 cr_status cr_engine_load(cr_engine *engine, const cr_model *model, cr_error *err)
 {
     return cr_engine_prepare(engine, (cr_load){.model = model}, err);
+}
+
+cr_status cr_engine_load_driven(cr_engine *engine, const cr_model *model, const cr_ref *driven, int32_t count,
+                                cr_error *err)
+{
+    return cr_engine_prepare(engine, (cr_load){.model = model, .driven = driven, .driven_count = count}, err);
 }
 
 cr_status cr_engine_load_replicas(cr_engine *engine, const cr_model *model, const cr_replicas *replicas,

@@ -40,6 +40,8 @@ typedef enum {
     CR_BUFFER_INSTANCES,
     CR_BUFFER_OPAQUE_INTS,
     CR_BUFFER_OPAQUE_DOUBLES,
+    CR_BUFFER_LISTED_OFFSETS,
+    CR_BUFFER_LISTED_VALUES,
     CR_BUFFER_COUNT
 } cr_buffer_name;
 
@@ -74,10 +76,12 @@ struct cr_engine {
     int32_t parity;
     int64_t step;
     double t;
+    cr_pause pause; /* within the step that begins there */
 
     cr_event *inputs; /* the model's CR_EVENT_SPIKEs, by time */
     int32_t input_count, next_input;
     int64_t series_size;      /* of the part that holds the samples */
+    int64_t *sample_offsets;  /* per sampler: of its values in that part */
     size_t event_room;        /* the capacity of model->events */
     cr_lineage *lineage_room; /* in the model's arena, for its events */
     size_t lineage_capacity;
@@ -92,6 +96,8 @@ typedef struct {
     const cr_model *model;
     const cr_replicas *replicas; /* may be NULL */
     cr_model *to_initialise;     /* the same model, if the load is for its initialisation */
+    const cr_ref *driven;
+    int32_t driven_count;
 } cr_load;
 
 /* engine.c: translates, plans, compiles and uploads. */

@@ -102,6 +102,7 @@ static cr_play_record play_record_of(const cr_engine *engine, int32_t index, cr_
         play_record.pending = sampler->cursor < sampler->count && !engine->bindings.mode.initial;
         play_record.times = append(series, size, sampler->times, sampler->count);
         play_record.values = append(series, size, sampler->values, sampler->count);
+        engine->sample_offsets[index - model->play_count] = play_record.values;
         return play_record;
     }
     const cr_play *play = &model->plays[index];
@@ -203,6 +204,8 @@ cr_status cr_events_upload_begin(cr_engine *engine, cr_arena *scratch, cr_events
 {
     const cr_model *model = engine->model;
     int32_t play_record_count = cr_play_record_count(model);
+    engine->sample_offsets = CR_NEW(&engine->loaded, int64_t, model->sampler_count);
+    CR_TRY(cr_arena_check(&engine->loaded, "the records", err));
     engine->input_count = engine->next_input = 0;
     for (int32_t e = 0; e < model->event_count; e++)
         engine->input_count += model->events[e].kind == CR_EVENT_SPIKE;

@@ -569,7 +569,8 @@ cr_status cr_values_store(cr_engine *engine, cr_staging staging, cr_model *model
     if (model->scalar_count)
         memcpy(model->scalars, values + plan->scalars, (size_t)model->scalar_count * sizeof *values);
     for_each_tile(&(tile_loop){engine, staging, model}, store_one_tile);
-    for (int32_t n = 0; engine->step > model->step && n < model->nodes.count; n++)
+    for (int32_t n = 0;
+         (engine->step > model->step || engine->pause == CR_BEFORE_STATES) && n < model->nodes.count; n++)
         model->nodes.v[n] = model->nodes.v[plan->stand_in[n]];
     model->t = engine->t;
     model->step = engine->step;

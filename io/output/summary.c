@@ -7,25 +7,32 @@
 #include <string.h>
 #include <sys/resource.h>
 
-void cr_summary_add_load(cr_summary *summary, cr_engine_stats now, int64_t steps)
+void cr_summary_count_load(cr_summary *summary, bool plan_reused)
 {
-    const cr_engine_stats *before = &summary->engine;
     summary->loads++;
-    summary->plans += !now.plan_reused;
-    now.steps = before->steps + steps;
-    now.spikes += before->spikes;
-    now.events += before->events;
-    now.compilations += before->compilations;
-    now.plan_seconds += before->plan_seconds;
-    now.compile_seconds += before->compile_seconds;
-    now.upload_seconds += before->upload_seconds;
-    now.run_seconds += before->run_seconds;
-    now.exchange_seconds += before->exchange_seconds;
-    now.collect_seconds += before->collect_seconds;
-    summary->engine = now;
+    summary->plans += !plan_reused;
 }
 
-enum { FIGURE_COUNT = 28 };
+void cr_summary_add_work(cr_summary *summary, const cr_engine_stats *now, const cr_engine_stats *counted,
+                         int64_t steps)
+{
+    const cr_engine_stats before = summary->engine;
+    summary->engine = *now;
+    summary->engine.steps = before.steps + steps;
+#define ADD(figure) summary->engine.figure += before.figure - counted->figure
+    ADD(spikes);
+    ADD(events);
+    ADD(compilations);
+    ADD(plan_seconds);
+    ADD(compile_seconds);
+    ADD(upload_seconds);
+    ADD(run_seconds);
+    ADD(exchange_seconds);
+    ADD(collect_seconds);
+#undef ADD
+}
+
+enum { FIGURE_COUNT = 29 };
 
 typedef struct {
     const char *name;
@@ -55,6 +62,7 @@ static figures figures_of(const cr_summary *summary)
         {"device_bytes", (double)e->device_bytes, true},
         {"steps", (double)e->steps, false},
         {"neuron_steps", (double)summary->neuron_steps, false},
+        {"in_place_steps", (double)summary->in_place_steps, false},
         {"hand_overs", (double)summary->loads, false},
         {"plans", (double)summary->plans, false},
         {"threads", summary->options.threads ? summary->options.threads : 1, false},

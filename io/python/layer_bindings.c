@@ -70,6 +70,7 @@ static void visit_vector(result_visitor *visit, const char *kind, const IvocVect
 /* Shows the Vectors that record spikes or variables, and the voltages. */
 void corerun_python_visit_results(result_visitor *visit)
 {
+    cr_hold_release();
     cr_arena arena = {0};
     cr_map seen = {0};
     const std_vector *sources = nrn.net_cvode_instance_psl(),
@@ -94,13 +95,20 @@ void corerun_python_visit_results(result_visitor *visit)
         visit("voltages", "the voltage", nrn.node_voltage_storage(cr_neuron_thread(0)), node_count, NULL);
 }
 
-/* Writes the last run's figures as JSON. Returns its cr_device, or -1 if the engine did not take it. */
+/* Writes the last run's figures as JSON. Returns its cr_device, or -1 if corerun did not take it. */
 int corerun_python_last_run(char *text, size_t size)
 {
-    FILE *out = cr_session.engine_ran ? fmemopen(text, size, "w") : NULL;
+    FILE *out = cr_session.took_run ? fmemopen(text, size, "w") : NULL;
     if (!out)
         return -1;
     cr_summary_write_own(&cr_session.outputs.summary, out);
     fclose(out);
-    return (int)cr_session.outputs.summary.options.device;
+    const cr_summary *summary = &cr_session.outputs.summary;
+    return summary->in_place_steps && !summary->loads ? CR_DEVICE_CPU : (int)summary->options.device;
+}
+
+/* What last kept steps from the engine. */
+const char *corerun_python_reason(void)
+{
+    return cr_session.fall_back.reason.message;
 }

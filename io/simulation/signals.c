@@ -24,6 +24,12 @@ cr_signals cr_signals_catch(bool writes_files)
     return signals;
 }
 
+cr_signals cr_signals_leave(void)
+{
+    caught = 0;
+    return (cr_signals){.count = 0};
+}
+
 void cr_signals_restore(const cr_signals *signals)
 {
     for (int k = 0; k < signals->count; k++)

@@ -74,7 +74,9 @@ static cr_status summarise(cr_simulation *sim, bool interrupted, cr_error *err)
     cr_summary *summary = &outputs->summary;
     const char *checkpoint = outputs->settings->checkpoint;
     bool leads = cr_rank(outputs->exchange) == 0, talks = leads && outputs->settings->verbose >= 2;
-    cr_summary_add_load(summary, cr_engine_statistics(sim->engine), outputs->step - sim->first_step);
+    const cr_engine_stats figures = cr_engine_statistics(sim->engine);
+    cr_summary_count_load(summary, figures.plan_reused);
+    cr_summary_add_work(summary, &figures, &(cr_engine_stats){0}, outputs->step - sim->first_step);
     summary->simulated = (double)summary->engine.steps * outputs->clock.dt;
     CR_TRY(cr_summary_publish(summary, talks, outputs->settings->summary, err));
     int32_t ruled = sim->model->projection_count, stored = sim->model->stored_projection_count;

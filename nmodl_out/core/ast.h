@@ -131,7 +131,8 @@ typedef enum {
     ND_SELECT,            /* a ? b : c, without side effects */
     ND_SHIFTED,           /* a + 0.001, the voltage of the first of the two evaluations of a current */
     ND_FINITE_DIFFERENCE, /* (a - b) / 0.001 */
-    ND_TABLE,  /* the table entry at `number` + a * `value`; a is whole, or NULL. `prepare` assigns them. */
+    ND_TABLE,  /* the table entry at `number` + a * `value`; a is whole, or NULL. `prepare` assigns them.
+                  In place, it is entry a + `number` % 2 of host_tables[`number` / 2]. */
     ND_CHECK,  /* if (a) the fault `text`; `number` is 1 if the fault would also show as NaN */
     ND_NEWTON, /* changes the variables `items` until the statement a leaves zeros in the array `symbol`;
                   `number` is 1 if the Jacobian's diagonal is safe to divide by */

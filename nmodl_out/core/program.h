@@ -39,6 +39,7 @@ typedef struct {
     bool in_place;       /* accessed at its location, never copied to the frame */
     bool invariant;      /* no step or event writes it */
     bool last_step_only; /* only the last step of an advance need store it */
+    bool looked_up;      /* a TABLE of NEURON's that the code reads in place */
     unsigned access;     /* of all entries but prepare */
 } nm_variable;
 

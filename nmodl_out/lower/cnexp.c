@@ -110,6 +110,47 @@ static void lower_ode(nm_lowering *self, nm_solver *solver, const nm_node *ode, 
     nm_assign(self, block, state, advanced(self, state, nm_lower_expression(self, ode->b), exact));
 }
 
+static nm_node *with_shifted_state(nm_lowering *self, nm_node *node, const nm_symbol *state)
+{
+    if (!node || !nm_mentions(node, state))
+        return node;
+    if (node->kind == ND_VARIABLE && node->symbol == state)
+        return nm_operation(self, ND_ADD, node, nm_number(self, 0.001));
+    nm_node *copy = NM_NEW(self->context, nm_node, 1);
+    *copy = *node;
+    copy->a = with_shifted_state(self, node->a, state);
+    copy->b = with_shifted_state(self, node->b, state);
+    copy->c = with_shifted_state(self, node->c, state);
+    copy->items = (nm_list){0};
+    for (int k = 0; k < node->items.count; k++)
+        nm_push(self->context, &copy->items, with_shifted_state(self, node->items.items[k], state));
+    return nm_measure(self->context, copy);
+}
+
+/* Divides a derivative by 1 - dt df/dx. Where nocmodl's rules give no df/dx, it is a difference over 0.001.
+ */
+static void lower_diagonal(nm_lowering *self, nm_solver *solver, const nm_node *ode, nm_node *block)
+{
+    (void)solver;
+    if (ode->kind != ND_ODE || ode->a->a)
+        nm_fail(self->context, NMODL_UNSUPPORTED, ode->at, "this is no differential equation of a scalar");
+    splitter by = {self, ode->a->symbol->state, false, false};
+    nm_node *rate = nm_lower_expression(self, ode->b), *slope = or_zero(self, split(&by, rate).derivative);
+    if (by.unsolvable)
+        slope = nm_operation(self, ND_DIVIDE,
+                             nm_operation(self, ND_SUBTRACT, with_shifted_state(self, rate, by.state), rate),
+                             nm_number(self, 0.001));
+    nm_node *change = nm_operation(self, ND_MULTIPLY, nm_read(self, self->module->dt), slope);
+    nm_update(self, block, nm_lower_target(self, ode->a), ND_DIVIDE,
+              nm_operation(self, ND_SUBTRACT, nm_number(self, 1.0), change));
+}
+
+nm_node *nm_lower_diagonal_solve(nm_lowering *self, const nm_function *block)
+{
+    nm_solver solver = {lower_diagonal, 0};
+    return nm_lower_body(self, block, &solver);
+}
+
 static bool asks_for_cnexp(const nm_list *solves, const nm_function *block)
 {
     for (int k = 0; k < solves->count; k++) {

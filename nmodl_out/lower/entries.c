@@ -333,6 +333,27 @@ static void lower_entries(nm_lowering *self)
     }
 }
 
+static void lower_in_place(nm_lowering *self)
+{
+    const nm_function *system = nm_check_in_place(self);
+    nmodl_function function = self->program->request->stands_for;
+    if (!system) {
+        (function == NMODL_CURRENT_FUNCTION ? lower_currents : lower_states)(self);
+        return;
+    }
+    nm_node *block = begin_entry(self, NMODL_STATES);
+    nm_add(self, block, ion_loads(self));
+    if (function == NMODL_ODE_SPEC) {
+        nm_add(self, block, nm_call(self, nm_derivative_form(self, system), NULL));
+        nm_add(self, block, ion_stores(self, false));
+        return;
+    }
+    nm_function *solve = nm_make_routine(self, system, "matsol");
+    solve->body =
+        (system->kind == FN_KINETIC ? nm_lower_kinetic_solve : nm_lower_diagonal_solve)(self, system);
+    nm_add(self, block, nm_call(self, solve, NULL));
+}
+
 static void prepare_tables(nm_lowering *self)
 {
     if (!self->table_copying->items.count)
@@ -382,7 +403,9 @@ void nm_lower(nm_program *program)
     self.watches_cleared = add_copy(&self, nm_make_symbol(&self, "_watches_cleared", SY_COPY));
     self.table_copying = nm_block(&self);
     self.table_filling = nm_block(&self);
-    if (module->info.kind != NMODL_NOTHING)
+    if (program->request->stands_for)
+        lower_in_place(&self);
+    else if (module->info.kind != NMODL_NOTHING)
         lower_entries(&self);
     prepare_tables(&self);
 }

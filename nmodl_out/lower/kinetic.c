@@ -9,7 +9,8 @@ static const double CONVERGED = 1e-6; /* the sum of the changes of a pass */
 static const double NEGATIVE = -1e-6; /* a steady state below this is tried again */
 enum { MAX_PASSES = 20, STEADY_TRIES = 7 };
 
-typedef enum { FLUXES_ONLY, DERIVATIVES, MATRIX } product;
+/* JACOBIAN is the matrix alone, without CONSERVE. */
+typedef enum { FLUXES_ONLY, DERIVATIVES, MATRIX, JACOBIAN } product;
 
 typedef struct {
     nm_solver solver;
@@ -223,6 +224,8 @@ static void lower_conserve(nm_lowering *self, scheme *of, const nm_node *conserv
 
 static void lower_flux(nm_lowering *self, scheme *of, const nm_node *flux, nm_node *block)
 {
+    if (of->wanted == JACOBIAN)
+        return;
     nm_node *backward = nm_read(self, of->block->b_flux);
     int row = unknown_of(self, of, flux->a->items.items[0]);
     if (row < 0 || (of->wanted == MATRIX && row < of->conserved.count))
@@ -237,7 +240,10 @@ static void lower_flux(nm_lowering *self, scheme *of, const nm_node *flux, nm_no
 static void lower_reaction(nm_lowering *self, nm_solver *solver, const nm_node *statement, nm_node *block)
 {
     scheme *of = (scheme *)solver;
-    if (statement->kind == ND_FLUX) {
+    if (of->wanted == JACOBIAN && statement->kind == ND_REACTION) {
+        differentiate(self, of, statement, true, block);
+        differentiate(self, of, statement, false, block);
+    } else if (statement->kind == ND_FLUX) {
         lower_flux(self, of, statement, block);
     } else if (statement->kind == ND_REACTION) {
         nm_node *forward = nm_read(self, of->block->f_flux), *backward = nm_read(self, of->block->b_flux);
@@ -322,6 +328,26 @@ static nm_node *newton_pass(nm_lowering *self, scheme *of, bool alone)
     nm_eliminate(self, n, of->matrix, of->rhs, block);
     for (int k = 0; k < n; k++)
         nm_update(self, block, of->unknowns.elements.items[k], ND_ADD, of->rhs[k]);
+    return block;
+}
+
+nm_node *nm_lower_kinetic_solve(nm_lowering *self, const nm_function *kinetic)
+{
+    scheme of = read_scheme(self, kinetic);
+    int n = of.unknowns.elements.count;
+    nm_node *block = of.scope = open_scheme(self, &of, JACOBIAN);
+    of.matrix = NM_NEW(self->context, nm_node *, n * n);
+    nm_node *rate =
+        nm_save(self, block, "rate",
+                nm_operation(self, ND_DIVIDE, nm_number(self, 1.0), nm_read(self, self->module->dt)));
+    for (int k = 0; k < n; k++) {
+        nm_node *diagonal = matrix_entry(self, &of, k, k);
+        of.rhs[k] = nm_derivative_of(self, of.unknowns.elements.items[k]);
+        nm_assign(self, block, diagonal, scaled(self, rate, volume_of(self, &of, k)));
+        nm_update(self, block, of.rhs[k], ND_MULTIPLY, diagonal);
+    }
+    add_reactions(self, &of, block);
+    nm_eliminate(self, n, of.matrix, of.rhs, block);
     return block;
 }
 

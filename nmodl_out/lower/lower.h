@@ -91,6 +91,12 @@ nm_node *nm_derivative_of(nm_lowering *self, const nm_node *state);
 /* cnexp.c */
 bool nm_takes_cnexp(nm_lowering *self, const nm_function *block);
 nm_node *nm_lower_cnexp(nm_lowering *self, const nm_function *block);
+nm_node *nm_lower_diagonal_solve(nm_lowering *self, const nm_function *block); /* see NMODL_ODE_MATSOL */
+
+/* in_place.c */
+/* Refuses what only NEURON's own function can do. Returns the block that CVode integrates, if that is wanted.
+ */
+const nm_function *nm_check_in_place(nm_lowering *self);
 
 /* algebra.c */
 void nm_lower_linear(nm_lowering *self, const nm_function *system, nm_node *block);
@@ -103,6 +109,7 @@ const nm_function *nm_derivative_form(nm_lowering *self, const nm_function *syst
 /* kinetic.c */
 nm_unknowns nm_kinetic_unknowns(nm_lowering *self, const nm_function *scheme);
 nm_node *nm_lower_kinetic_derivatives(nm_lowering *self, const nm_function *scheme);
+nm_node *nm_lower_kinetic_solve(nm_lowering *self, const nm_function *scheme); /* see NMODL_ODE_MATSOL */
 void nm_lower_sparse(nm_lowering *self, const nm_function *scheme, bool steady, nm_node *block);
 
 /* elimination.c. The matrix is n by n in rows, NULL where it is zero; rhs becomes the solution. */

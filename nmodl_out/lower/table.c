@@ -217,6 +217,50 @@ static bool varies(nm_lowering *self, const nm_symbol *symbol, const nm_reach *i
            (self->changes.writes[symbol->id] && !inside->writes[symbol->id]);
 }
 
+static nm_node *host_entry(nm_lowering *self, int address, nm_node *row, int beyond)
+{
+    nm_node *node = nm_operation(self, ND_TABLE, row, NULL);
+    node->number = 2 * address + beyond;
+    return node;
+}
+
+/* Reads NEURON's own TABLE. In a file that is not thread safe a lookup may refill it, so there the caller
+ * checks the DEPENDs beforehand, which must not change during the call. */
+static void look_up_in_place(nm_lowering *self, const lookup *of, const nm_reach *inside, nm_node *block)
+{
+    const nmodl_module *module = self->module;
+    for (int k = 0; !module->vectorized && k < of->table->depends.count; k++) {
+        const nm_symbol *depend = of->table->depends.items[k];
+        bool is_parameter = depend->kind == SY_VARIABLE && depend->ion < 0 && !(depend->flags & NM_STATE);
+        if (is_parameter ? self->changes.writes[depend->id] : varies(self, depend, inside))
+            nm_fail(self->context, NMODL_UNSUPPORTED, of->table->at, "this TABLE follows %s", depend->name);
+    }
+    int address = 0;
+    for (int k = 0; k < of->table->filled->index; k++)
+        if (module->info.variables[k].table)
+            address += nmodl_table_addresses(module->info.variables[k].table);
+    self->program->variables[of->table->filled->index].looked_up = true;
+
+    nm_node *end = nm_number(self, of->table->intervals);
+    nm_node *offset = nm_operation(self, ND_SUBTRACT, of->argument, host_entry(self, address + MIN, NULL, 0));
+    nm_node *bounds[] = {nm_operation(self, ND_MULTIPLY, host_entry(self, address + SCALE, NULL, 0), offset),
+                         end};
+    nm_node *place = bounds[0] =
+        nm_save(self, block, "place", nm_call_builtin(self, "_table_clamp", 2, bounds));
+    bounds[1] = nm_number(self, of->table->intervals - 1);
+    nm_node *row = nm_call_builtin(self, "_table_clamp", 2, bounds);
+    row = nm_save(self, block, "row", nm_call_builtin(self, "_table_row", 1, &row));
+    for (int k = 0; k < of->values.count; k++) {
+        nm_node *below = host_entry(self, address + POINTS + k, row, 0);
+        nm_node *above = host_entry(self, address + POINTS + k, row, 1);
+        nm_node *value = interpolate(self, below, nm_operation(self, ND_SUBTRACT, place, row),
+                                     nm_operation(self, ND_SUBTRACT, above, below));
+        if (self->program->request->exact)
+            value = nm_select(self, nm_operation(self, ND_EQUAL, place, end), above, value);
+        nm_assign(self, block, of->values.items[k], value);
+    }
+}
+
 /* Refuses a TABLE that is computed per lookup and calls a later TABLE: NEURON would use the later one's old
  * contents, which we do not have. */
 static void refuse_later_tables(nm_lowering *self, const nm_function *function, const nm_reach *inside)
@@ -336,7 +380,9 @@ void nm_lower_table(nm_lowering *self, const nm_function *function, nm_function 
     nm_node *tabled = nm_block(self), *computed = nm_block(self);
     nm_reach inside = nm_reach_begin(self->module, self->context);
     nm_reach_function(&inside, function);
-    if (can_be_filled_once(self, function, &inside)) {
+    if (self->program->request->stands_for) {
+        look_up_in_place(self, &of, &inside, tabled);
+    } else if (can_be_filled_once(self, function, &inside)) {
         look_up(self, &of, tabled);
     } else {
         refuse_later_tables(self, function, &inside);

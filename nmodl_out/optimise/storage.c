@@ -145,8 +145,9 @@ static void assign_location(nm_program *program, int index)
     bool is_address = program->module->info.variables[index].scope == NMODL_ADDRESS;
     bool is_scratch = is_global && variable->access & NM_WRITTEN && !variable->in_place &&
                       !((variable->access | prepared) & NM_EXPOSED) && !is_carried(program, index);
-    code->locations[index] = (nmodl_location){storage, *count, !is_address && !is_scratch,
-                                              written && !is_address, (prepared & NM_EXPOSED) != 0};
+    code->locations[index] =
+        (nmodl_location){storage, *count, !is_address && !is_scratch, written && !is_address,
+                         .fills_table = (prepared & NM_EXPOSED) != 0};
     int copies = storage == NMODL_SHARED && variable->use.copies > 1 ? variable->use.copies : 1;
     if (copies > 1 && (long)copies * program->module->info.variables[index].length > NM_MAX_VALUES - *count)
         nm_fail(program->context, NMODL_UNSUPPORTED, symbol->at, "the threads' copies of %s are too large",
@@ -159,11 +160,37 @@ static void assign_location(nm_program *program, int index)
             program->entries[entry].ordered |= (program->entries[entry].access[index] & NM_WRITTEN) != 0;
 }
 
+/* In place the caller copies each variable to its location and back. A global that the code writes gets a
+ * column, of which the last value written stands. */
+static void assign_copied_location(nm_program *program, int index)
+{
+    nm_variable *variable = &program->variables[index];
+    const nm_symbol *symbol = program->module->variables.items[index];
+    nmodl_location *location = &program->code.locations[index];
+    bool is_global = nm_is_global(program->module, index), written = variable->access & NM_WRITTEN;
+    location->read = variable->looked_up;
+    if (!variable->access)
+        return;
+    if (symbol->length > NM_MAX_TRACKED)
+        nm_fail(program->context, NMODL_UNSUPPORTED, symbol->at, "%s has more than %d elements", symbol->name,
+                NM_MAX_TRACKED);
+    if (is_global && written && variable->access & NM_EXPOSED)
+        nm_fail(program->context, NMODL_UNSUPPORTED, symbol->at, "%s carries values between instances",
+                symbol->name);
+    bool is_constant = is_global && !written;
+    int *count = is_constant ? &program->code.constant_count : &program->code.column_count;
+    *location = (nmodl_location){is_constant ? NMODL_CONSTANT : NMODL_COLUMN, *count,
+                                 .read = (variable->access & NM_EXPOSED) != 0, .written = written,
+                                 .complete = (variable->access & NM_COMPLETE) != 0};
+    *count += program->module->info.variables[index].length;
+    variable->in_place = is_constant && symbol->length;
+}
+
 void nm_assign_storage(nm_program *program)
 {
     const nmodl_info *info = &program->module->info;
     program->code.locations = NM_NEW(program->context, nmodl_location, info->variable_count);
-    program->code.thread_column = -1;
+    program->code.thread_column = program->code.deferred_column = -1;
     for (int k = 0; k < program->verbatims.count; k++) {
         const nm_verbatim *code = program->verbatims.items[k];
         mark_in_verbatim(program, &code->reads);
@@ -174,7 +201,7 @@ void nm_assign_storage(nm_program *program)
         program->code.carries_globals |= is_carried(program, k);
     }
     for (int k = 0; k < info->variable_count; k++)
-        assign_location(program, k);
+        (program->request->stands_for ? assign_copied_location : assign_location)(program, k);
     for (nmodl_entry entry = NMODL_PREPARE; entry < NMODL_ENTRY_COUNT;
          entry++) /* instances may share a node */
         program->entries[entry].ordered |= program->entries[entry].writes_ion && info->kind == NMODL_POINT;

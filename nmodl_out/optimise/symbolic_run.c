@@ -438,7 +438,9 @@ static void build_graph_form(nm_symbolic_run *self, nmodl_entry which)
     for (int reg = 0; reg < self->reg_count; reg++)
         note_store(self, result, reg, deferred);
     if (deferred) {
-        program->entries[NMODL_STATES_REST] = *entry;
+        if (!program->request->stands_for) /* or else NEURON's own function takes them */
+            program->entries[NMODL_STATES_REST] = *entry;
+        program->code.deferred_column = program->code.column_count;
         program->deferred_column =
             nm_format(program->context, "CR_COLUMN(self, %d)", program->code.column_count++);
         add_store(self, &result->stores, program->deferred_column, false, deferred);

@@ -147,6 +147,9 @@ const char *nm_spell_element(nm_writer *writer, const nm_node *variable)
 /* A TABLE entry. The column's offset goes on the pointer, so all columns share one index. */
 const char *nm_spell_table(const nm_program *program, const nm_node *table, const char *row, bool filling)
 {
+    if (program->request->stands_for)
+        return nm_format(program->context, "self->host_tables[%d][%d + (int)%s]", table->number / 2,
+                         table->number % 2, row ? row : "0");
     int first = program->table_base + table->number;
     const char *array = filling ? "constants" : row ? "self->tables" : "self->constants";
     return row ? nm_format(program->context, "(%s + %d)[%d * (int)%s]", array, first, (int)table->value, row)

@@ -93,11 +93,12 @@ static void hoist(nm_program *program, nm_value *value)
     nm_push(context, &program->graph->hoisted[value->level], store);
 }
 
-static bool is_worth_hoisting(const nm_value *value)
+static bool is_worth_hoisting(const nm_program *program, const nm_value *value)
 {
     if (!value->count || is_comparison(value))
         return false;
-    return value->level == NM_PER_RUN || (value->level == NM_PER_INSTANCE && value->cost >= WORTH_A_COLUMN);
+    return value->level == NM_PER_RUN || (value->level == NM_PER_INSTANCE && value->cost >= WORTH_A_COLUMN &&
+                                          !program->request->stands_for);
 }
 
 /* Chooses the values to hoist. A value that is constant for the run becomes a constant. One that is constant
@@ -115,7 +116,7 @@ void nm_plan_hoisting(nm_program *program)
     }
     for (int id = graph->values.count - 1; id >= 0; id--) {
         nm_value *value = graph->values.items[id];
-        if (uses[id] && is_worth_hoisting(value))
+        if (uses[id] && is_worth_hoisting(program, value))
             hoist(program, value);
         else if (uses[id])
             count_operands(uses, value);
@@ -193,6 +194,10 @@ static const char *spell_table(const printer *self, const nm_value *value)
         return spell_uniform(self, nm_spell_table(program, table, NULL, false));
     if (!self->vector)
         return nm_spell_table(program, table, operand(self, value->in[0]), false);
+    if (program->request->stands_for)
+        return nm_format(self->writer->context, "cr_vector_look_up(self->host_tables[%d], 1, %s).%s",
+                         table->number / 2, self->texts[value->in[0]->id],
+                         table->number % 2 ? "second" : "first");
     return nm_format(self->writer->context, "cr_vector_look_up(self->tables + %d, %d, %s).%s",
                      program->table_base + table->number / 2 * 2, (int)table->value,
                      self->texts[value->in[0]->id], table->number % 2 ? "second" : "first");

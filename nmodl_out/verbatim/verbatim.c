@@ -412,9 +412,31 @@ void nm_verbatim_analyse(nmodl_module *module)
         describe_block(unit, &module->opaque_io, unit->opaque);
 }
 
+/* Whether the tokens may store through a pointer. A `*` that follows a type declares one. */
+static bool writes_memory(const vb_tokens *tokens)
+{
+    for (int k = 0; k < tokens->count; k++) {
+        const vb_token *token = &tokens->items[k], *before = vb_at(tokens, k - 1);
+        bool assigns = vb_is_any(token, "= += -= *= /= %= &= |= ^= <<= >>= ++ --");
+        bool is_indirect =
+            vb_is(tokens, k + 1, "[") || vb_is(tokens, k + 1, "->") ||
+            (vb_is_any(before, "*") && !vb_is_any(vb_at(tokens, k - 2), "double int void char IvocVect"));
+        if ((assigns && vb_is_any(before, "] )")) ||
+            (token->kind == VB_NAME && is_indirect && vb_assigns(tokens, k)) ||
+            vb_is_any(token, "vector_resize vector_append vector_delete memcpy memmove memset qsort"))
+            return true;
+    }
+    return false;
+}
+
 static void reach(vb_unit *unit, const vb_code *code)
 {
     nmodl_info *info = &unit->module->info;
+    info->writes_memory |= code != unit->opaque && writes_memory(&code->tokens);
+    for (int k = 0; code != unit->opaque && k < code->closure.count; k++) {
+        const vb_code *needed = code->closure.items[k];
+        info->writes_memory |= needed->kind == VB_FUNCTION && writes_memory(&needed->tokens);
+    }
     const vb_token *host = uses(code, VB_HOST);
     if (!host)
         host = find_token(code, is_long_double, NULL);

@@ -36,14 +36,17 @@ def __getattr__(name: str) -> Any:
 
 
 def last_run() -> dict[str, Any] | None:
-    """Describes the last run, or is None if the engine did not take it. "steps" is how many the engine took
-    and "device" is "cpu" or "gpu"; docs/layer.md lists the rest."""
+    """Describes the last run, or is None if corerun did not take it. "steps" is how many corerun took, "device"
+    is "cpu" or "gpu", and "mode" is "engine" or "in place"; docs/layer.md lists the rest."""
     text = ctypes.create_string_buffer(4096)
     device = _library.library().corerun_python_last_run(text, ctypes.c_size_t(len(text)))
     if device < 0:
         return None
     figures = json.loads(text.value)
+    reason = ctypes.CFUNCTYPE(ctypes.c_char_p)(("corerun_python_reason", _library.library()))
     return {
+        "mode": "in place" if 2 * figures["in_place_steps"] > figures["steps"] else "engine",
+        "reason": os.fsdecode(reason()) if figures["in_place_steps"] else None,
         "device": "gpu" if device == _library.GPU else "cpu",
         "plan_reused": not figures["plans"],
         **figures,

@@ -6,7 +6,7 @@ import os
 import traceback
 from collections.abc import Callable
 
-from . import _tally, _workers
+from . import _tally, _watch, _workers
 from ._library import UNSUPPORTED, Error, Failure, call, library, send_warnings_to_python, warn
 from ._startup import corerun_import_hook
 
@@ -35,6 +35,8 @@ class _Settings(ctypes.Structure):
         ("passive", ctypes.c_int),
         ("observe", _Observer),
         ("coreneuron_flags", _FlagWriter),
+        ("python_objects", ctypes.POINTER(ctypes.py_object)),
+        ("python_object_count", ctypes.c_int),
     )
 
 
@@ -56,16 +58,20 @@ def restrict(quiet: bool, workers: bool) -> None:
 
 
 def enable(gpu: bool = False, strict: bool = False, *, quiet: bool = False, workers: bool = True) -> None:
-    """Sends run(), continuerun() and ParallelContext.psolve() to the engine from now on.
+    """Sends the script's steps to corerun from now on: to the engine, or to kernels that work in place.
 
-    A run that the engine cannot take is left to NEURON with a RuntimeWarning that gives the reason, unless
+    A run that neither can take is left to NEURON with a RuntimeWarning that gives the reason, unless
     `quiet`. If `strict`, it raises RuntimeError. Asking for a GPU where there is none raises Error. With
     `workers`, the same holds in the Python and nrniv processes that this one starts."""
     importlib.import_module("neuron")
     gpu, strict, quiet = bool(gpu) and not _State.passive, bool(strict), bool(quiet) or _State.quiet
     send_warnings_to_python()
     observe = _Observer(_State.observe) if _State.observe else _Observer()
-    settings = _Settings(gpu, strict, quiet, _State.passive, observe, _write_coreneuron_flags)
+    objects = _watch.entry_points()
+    watched = (ctypes.py_object * len(objects))(*objects)
+    settings = _Settings(
+        gpu, strict, quiet, _State.passive, observe, _write_coreneuron_flags, watched, len(objects)
+    )
     failure = Failure()
     status = library().corerun_python_enable(ctypes.byref(settings), ctypes.byref(failure))
     if status == 0:

@@ -1,5 +1,5 @@
-from random_networks import compare_seeds
-from support import CPU, EMULATED, FAST_COMPILER
+from random_networks import MODS, compare_seeds, try_seeds
+from support import CPU, EMULATED, FAST_COMPILER, call
 
 
 def test_random_networks_agree_with_neuron(device):
@@ -14,3 +14,34 @@ def test_random_networks_are_exact(monkeypatch):
     differences, spikes = compare_seeds(range(24, 36), CPU, exact=True)
     assert differences == []
     assert spikes > 120
+
+
+def test_scripts_that_talk_by_random_routes_agree_with_neuron(device, monkeypatch):
+    monkeypatch.setenv("CORERUN_CC", FAST_COMPILER)
+    differences, spikes = compare_seeds(range(20 if device == EMULATED else 120), device, kind="talking")
+    assert differences == [] and spikes > 200
+
+
+def talk_with_sections_unwatched(seeds):
+    from corerun import _watch
+
+    def is_for_sections(entry):
+        return getattr(entry, "__objclass__", entry).__name__ == "Section"
+
+    watched = _watch.entry_points
+    _watch.entry_points = lambda: [entry for entry in watched() if not is_for_sections(entry)]
+    return try_seeds(seeds, False, False, "talking")
+
+
+def test_those_scripts_notice_a_route_that_is_left_unwatched(monkeypatch):
+    monkeypatch.setenv("CORERUN_CC", FAST_COMPILER)
+    differences, _ = call(
+        talk_with_sections_unwatched, list(range(60)), device=CPU, mods=MODS, expect_engine=False
+    )
+    assert differences
+
+
+def test_the_variable_step_gives_neurons_bits(monkeypatch):
+    monkeypatch.setenv("CORERUN_CC", FAST_COMPILER)
+    differences, spikes = compare_seeds(range(20), CPU, exact=True, kind="variable")
+    assert differences == [] and spikes > 100

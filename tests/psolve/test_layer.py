@@ -23,7 +23,7 @@ def test_scenario_agrees_with_neuron(name, route, real_device):
 
 def test_a_callback_every_millisecond_keeps_the_plan():
     (account,) = check(outcomes(ALL, "continuerun", CPU)["callbacks"])
-    assert account["hand_overs"] >= 20 and account["plans"] <= 1
+    assert account["plans"] <= 1
     assert account["steps"] + account["neuron_steps"] == 800
 
 
@@ -37,8 +37,8 @@ def try_fall_backs():
     def variable_step(net):
         cvode.active(1)
 
-    def extracellular(net):
-        net.dendrites[0].insert("extracellular")
+    def self_queue(net):
+        cvode.queue_mode(False, True)
 
     def linear_mechanism(net):
         parts = net.hold([h.Matrix(1, 1, 2), h.Matrix(1, 1, 2), h.Vector(1), h.Vector([0.1])])
@@ -91,13 +91,14 @@ def try_fall_backs():
         finally:
             h("proc advance() {\n fadvance()\n}")
             h.graphList[1].remove_all()
+            cvode.queue_mode(False, False)
             reset()
 
     cases = {
         "CVode": (variable_step, h.continuerun),
         "variable step": (variable_step, cvode.solve),
         "batch_run": (lambda net: None, in_a_batch),
-        "extracellular": (extracellular, with_coreneuron_set),
+        "self queue": (self_queue, with_coreneuron_set),
         "LinearMechanism": (linear_mechanism, h.continuerun),
         "advance()": (own_advance, h.continuerun),
         "graphs": (graph, h.continuerun),
@@ -124,36 +125,63 @@ def try_fall_backs():
 
 @pytest.fixture(scope="module")
 def fall_backs():
-    return call(try_fall_backs, device=CPU, mods=MODS, expect_engine=False)
+    return call(try_fall_backs, device=CPU, flags=["--exact"], mods=MODS, expect_engine=False)
 
 
-REASONS = [
+OBSTACLES = [
     "CVode",
     "variable step",
-    "batch_run",
-    "extracellular",
+    "self queue",
     "LinearMechanism",
-    "advance()",
-    "graphs",
     "Logbook",
     "bbcore_write",
     "single channels",
-    "fadvance() loop",
 ]
+OWN_STEPS = ["batch_run", "advance()", "graphs", "fadvance() loop"]
 
 
-@pytest.mark.parametrize("reason", REASONS)
-def test_what_the_engine_cannot_run_stays_in_neuron_with_one_warning(fall_backs, reason):
-    want, got, last_run, messages, _ = fall_backs[reason]
+@pytest.mark.parametrize("case", OBSTACLES + OWN_STEPS)
+def test_other_ways_to_run_give_neurons_bits_without_a_warning(fall_backs, case):
+    want, got, last_run, messages, under_strict = fall_backs[case]
     assert_same(want, got, exact=True)
-    assert last_run is None
-    assert len(messages) == 1 and reason in messages[0]
+    assert_same(want, under_strict, exact=True)
+    assert last_run["steps"] > 0 and last_run["neuron_steps"] == 0 and not messages
 
 
-@pytest.mark.parametrize("reason", REASONS)
-def test_strict_makes_that_an_error(fall_backs, reason):
-    error = fall_backs[reason][-1]
-    assert isinstance(error, str) and reason in error
+@pytest.mark.parametrize("reason", OBSTACLES)
+def test_what_the_engine_cannot_run_works_in_place(fall_backs, reason):
+    last_run = fall_backs[reason][2]
+    assert (last_run["mode"], last_run["device"]) == ("in place", "cpu") and reason in last_run["reason"]
+
+
+@pytest.mark.parametrize("case", OWN_STEPS)
+def test_a_scripts_own_steps_count_from_finitialize(fall_backs, case):
+    assert fall_backs[case][2]["steps"] == pytest.approx(400, abs=1)
+
+
+def run_without_any_kernel():
+    from neuron import h
+
+    import corerun
+
+    h.load_file("stdrun.hoc")
+    soma = h.Section()
+    logbook = h.Logbook(soma(0.5))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        corerun.enable()
+        h.run()
+    last_run = corerun.last_run()
+    corerun.enable(strict=True)
+    with pytest.raises(RuntimeError) as error:
+        h.run()
+    return [str(warning.message) for warning in caught], last_run, str(error.value), logbook.hname()
+
+
+def test_a_model_without_any_kernel_stays_in_neuron_with_one_warning():
+    messages, last_run, error, _ = call(run_without_any_kernel, device=CPU, mods=MODS, expect_engine=False)
+    assert last_run is None and len(messages) == 1
+    assert "Logbook" in messages[0] and "Logbook" in error
 
 
 def switch_on_and_off():
@@ -315,13 +343,13 @@ def run_on_ranks(h, pc):
 
 
 @needs_mpi
-def test_ranks_run_together_and_fall_back_together():
+def test_ranks_run_together_also_if_one_takes_its_own_steps():
     ranks = call_on_ranks(2, run_on_ranks)
     for seen in ranks:
-        for name, steps in {"psolve": 520, "continuerun": 520, "obstacle": None}.items():
+        for name, steps in {"psolve": 520, "continuerun": 520, "obstacle": 1000}.items():
             assert_same(*seen[name])
             assert seen[name][1]["steps"] == steps
-    assert not ranks[0]["warnings"] and "advance()" in ranks[1]["warnings"][0]
+        assert not seen["warnings"]
 
 
 def interrupt_often(advance):
@@ -331,6 +359,7 @@ def interrupt_often(advance):
     net.start()
     for _ in range(1000):
         advance(h.t + h.dt)
+        h.fcurrent()
     return net.results()
 
 
@@ -340,14 +369,15 @@ def run_interrupted():
     return parts.run_both_ways([interrupt_often], "continuerun")["interrupt_often"]
 
 
-def test_runs_too_short_to_pay_go_back_to_neuron():
+def test_runs_too_short_to_pay_go_in_place():
     want, got = call(run_interrupted, device=CPU, expect_engine=False)
     assert_same(want, got)
-    assert [(account["steps"], account["neuron_steps"]) for account in got["accounts"][::999]] == [
-        (1, 0),
-        (0, 1),
+    first, last = got["accounts"][::999]
+    assert [(account["steps"], account["mode"]) for account in (first, last)] == [
+        (1, "engine"),
+        (1, "in place"),
     ]
-    assert len(got["warnings"]) == 1 and "too often" in got["warnings"][0]
+    assert "too often" in last["reason"] and not got["warnings"]
 
 
 PYTHON_SCRIPT = """

@@ -55,7 +55,7 @@ def advance(h, pc, model, layer=None):
         offload()
     stops = model.get("stops") or [model["tstop"]]
     for k, stop in enumerate(stops):
-        (h.continuerun if layer == "continuerun" else pc.psolve)(stop)
+        model.get("run", h.continuerun if layer == "continuerun" else pc.psolve)(stop)
         if k + 1 < len(stops) and "between" in model:
             model["between"](k)
     record = {name: list(vector) for name, vector in model.get("record", {}).items()}

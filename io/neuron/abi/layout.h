@@ -82,7 +82,8 @@ typedef struct {
     int sub; /* the length of the first dimension */
 } Arrayinfo;
 
-enum { NRN_USERDOUBLE = 2 }; /* Symbol.subtype of a built-in double */
+/* Symbol.subtype of a built-in double, and a bit in that of a built-in class. */
+enum { NRN_USERDOUBLE = 2, NRN_CPLUSOBJECT = 16 };
 
 typedef struct Symbol {
     const char *name;
@@ -110,6 +111,7 @@ typedef struct {
     int refcount, index;
     void *this_pointer; /* the C++ object, if the class is built in */
     cTemplate *ctemplate;
+    void *aliases, *itm_me, *secelm_, *observers;
 } Object;
 
 /* hoc's Vector. */
@@ -213,6 +215,33 @@ static inline double *nrn_address(const size_t *row, void *container, int array_
 #define NRN_ADDRESS(handle)                                                                                  \
     nrn_address((handle).m_offset, (handle).m_container, (handle).m_array_dim, (handle).m_array_index)
 
+/* hoc's PtrVector (ivoc/ocptrvector.h). */
+typedef struct {
+    nrn_vptr vptr;
+    std_vector pd_; /* of data_handle */
+} OcPtrVector;
+
+/* An entry of the list of Random.play (ivoc/ivocrand.cpp). */
+typedef struct {
+    nrn_vptr vptr, resource_vptr;
+    unsigned refcount_;
+    Rand *r_;
+    data_handle px_;
+} RandomPlay;
+
+/* Python's hoc.HocObject (nrnpython/nrnpy_hoc.cpp). A _ref_ has this type_. */
+enum { NRN_PY_SCALAR_POINTER = 9 };
+
+typedef struct {
+    void *ob_base[2];
+    Object *ho_;
+    data_handle px_;
+    Symbol *sym_;
+    void *iteritem_;
+    int nindex_, *indices_;
+    int type_;
+} PyHocObject;
+
 /* The description of a column. Its vtable begins with the two destructors; `destroy` also frees it. */
 typedef struct storage_info {
     const struct {
@@ -303,12 +332,18 @@ typedef struct {
     bool m_owns_nodes;
 } Memb_list;
 
+/* `token` is a model_sorted_token. */
+typedef void nrn_mechanism_function(const void *token, struct NrnThread *thread, Memb_list *list, int type);
+
 /* A mechanism type. */
 typedef struct {
     void (*alloc)(Prop *);
-    void *current, *jacob, *state, *destructor;
+    nrn_mechanism_function *current, *jacob, *state;
+    void *destructor;
     Symbol *sym;
-    void *ode_count, *ode_map, *ode_spec, *ode_matsol, *ode_synonym, *singchan_;
+    void *ode_count, *ode_map;
+    nrn_mechanism_function *ode_spec, *ode_matsol;
+    void *ode_synonym, *singchan_;
     int vectorized, thread_size_;
     void *thread_mem_init_, *thread_cleanup_, *thread_table_check_;
     int is_point;
@@ -572,6 +607,20 @@ typedef struct {
         double wait_time_, integ_time_;
     } * impl_;
 } BBS;
+
+/* ---- CVode's serial vectors: sundials/shared/nvector.h, nvector_serial.h ---- */
+
+typedef struct {
+    struct {
+        long length;
+        int own_data;
+        double *data;
+    } * content;
+    const struct {
+        void *skipped[5];
+        const void *nvlinearsum;
+    } * ops;
+} * N_Vector;
 
 /* ---- Vector.record and Vector.play: nrncvode/vrecitem.h ---- */
 

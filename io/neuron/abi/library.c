@@ -35,6 +35,7 @@ const char *cr_neuron_class_name(nrn_vptr vptr)
 
 cr_status cr_neuron_mismatch(cr_error *err, const char *what)
 {
+    nrn.mismatched = true;
     return cr_error_set(err, CR_ERR_UNSUPPORTED,
                         "this build of NEURON lays out %s in a way that corerun does not know", what);
 }
@@ -99,6 +100,8 @@ static void find_statics(void)
     nrn.code_fp = (Frame **)static_of_file(all, "code.cpp", "fp");
     nrn.kschan_channels = (std_vector **)static_of_file(all, "kschan.cpp", "channels");
     nrn.msc_ = (MultiSplitControl **)cr_elf_symbols_static(&all, "msc_", NULL);
+    nrn.batch_var = (double ***)cr_elf_symbols_static(&all, "batch_var", NULL);
+    nrn.batch_n = cr_elf_symbols_static(&all, "batch_n", NULL);
     nrn.mindelay_ = cr_elf_symbols_static(&all, "mindelay_", NULL);
     nrn.last_maxstep_arg_ = cr_elf_symbols_static(&all, "last_maxstep_arg_", NULL);
     nrn.scoprand_value = static_of_file(all, "scoprand.cpp", "value");

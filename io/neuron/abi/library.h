@@ -17,6 +17,11 @@
     X(neuron_home, const char *) \
     X(hoc_built_in_symlist, Symlist *) \
     X(hoc_top_level_symlist, Symlist *) \
+    X(hoc_pc, void **) \
+    X(hoc_returning, int) \
+    X(hoc_intset, volatile int) \
+    X(hoc_usegui, int) \
+    X(bbs_poll_, int) \
     X(nrn_threads, NrnThread *) \
     X(nrn_nthread, int) \
     X(tree_changed, int) \
@@ -68,6 +73,10 @@
     X(hoc_objgetarg, Object **, (int), "_Z13hoc_objgetargi") \
     X(ifarg, int, (int), "_Z5ifargi") \
     X(fadvance, void, (void), "_Z8fadvancev") \
+    X(bbs_handle, void, (void), "_Z10bbs_handlev") \
+    X(nrn_random_play, void, (void), "nrn_random_play") \
+    X(nrn_extra_scatter_gather, void, (int, int), "_Z24nrn_extra_scatter_gatherii") \
+    X(nrn_fixed_step_lastpart, void, (const void *, NrnThread *), "_Z23nrn_fixed_step_lastpartRKN6neuron18model_sorted_tokenER9NrnThread") \
     X(hoc_retpushx, void, (double), "_Z12hoc_retpushxd") \
     X(hoc_table_lookup, Symbol *, (const char *, Symlist *), "_Z16hoc_table_lookupPKcP7Symlist") \
     X(hoc_obj_run, int, (const char *, Object *), "_Z11hoc_obj_runPKcP6Object") \
@@ -88,6 +97,7 @@
     X(nrndae_list_is_empty, int, (void), "_Z20nrndae_list_is_emptyv") \
     X(node_a_storage, double *, (NrnThread *), "_ZN9NrnThread14node_a_storageEv") \
     X(node_b_storage, double *, (NrnThread *), "_ZN9NrnThread14node_b_storageEv") \
+    X(node_rhs_storage, double *, (NrnThread *), "_ZN9NrnThread16node_rhs_storageEv") \
     X(node_area_storage, double *, (NrnThread *), "_ZN9NrnThread17node_area_storageEv") \
     X(node_voltage_storage, double *, (NrnThread *), "_ZN9NrnThread20node_voltage_storageEv") \
     X(node_sav_rhs_storage, double *, (NrnThread *), "_ZN9NrnThread20node_sav_rhs_storageEv") \
@@ -97,6 +107,7 @@
     X(get_field_count, int, (int), "_ZN6neuron9mechanism15get_field_countIdEEii") \
     X(get_array_dims, const int *, (int), "_ZN6neuron9mechanism14get_array_dimsIdEEPKii") \
     X(get_data_ptrs, double *const *, (int), "_ZN6neuron9mechanism13get_data_ptrsIdEEPKPT_i") \
+    X(_pdata_ptr_cache_data, const std_vector *, (const void *, int), "_ZN6neuron9mechanism4_get21_pdata_ptr_cache_dataERKNS_18model_sorted_tokenEi") \
     X(find_container_info, void, (storage_info **, const void *), "_ZN6neuron9container5utils19find_container_infoEPKv") \
     X(_current_row, size_t, (Prop *), "_ZN6neuron9mechanism4_get12_current_rowEP4Prop") \
     X(_nrn_mechanism_access_param, double *, (Prop *, int, int), "_Z27_nrn_mechanism_access_paramP4Propii") \
@@ -185,12 +196,14 @@ typedef struct {
     MultiSplitControl **msc_;
     Frame **code_frame, **code_fp; /* the first frame is not used */
     uint32_t *scoprand_value;
+    double ***batch_var;
+    int *batch_n;
     double *mindelay_, *last_maxstep_arg_;
     int *fstim_maxstim, *synapse_maxstim, *clamp_maxlevel;
 
     /* The state of library.c. */
     void *library; /* from dlopen */
-    bool bound;
+    bool bound, mismatched;
     short function_type;             /* Symbol.type of a built-in function */
     struct cr_guarded_call *guarded; /* the argument of cr_neuron_guard's hoc function, which takes none */
 } cr_neuron;

@@ -62,7 +62,7 @@ static cr_status run_live_model(bool is_psolve, cr_error *err)
 static cr_status run_request(const char *arguments, bool file_mode, cr_error *err)
 {
     bool is_psolve = nrn.ifarg(1) && nrn.hoc_is_double_arg(1); /* nrncore_run's argument is a string */
-    cr_session.engine_ran = false;
+    cr_session.took_run = false;
     release_hand_over();
     if (cr_session.running)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "a callback has started a run within the run");

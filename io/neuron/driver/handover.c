@@ -1,7 +1,7 @@
 #include "io/neuron/driver/handover.h"
 
-#include "coreengine/base/clock.h"
 #include "coreengine/comm/collective.h"
+#include "io/neuron/driver/pauses.h"
 #include "io/neuron/driver/stop_rule.h"
 #include "io/neuron/snapshot/section_map.h"
 #include "io/neuron/snapshot/snapshot.h"
@@ -9,12 +9,13 @@
 
 #include <math.h>
 
+static cr_hold *const hold = &cr_session.hold;
+
 typedef struct {
     cr_handover *handover;
-    cr_snapshot *snapshot;
-    cr_model *model;
+    int64_t limits[2];     /* the steps before an event within a step, and up to the first cvode.event */
     double first_callback; /* the time of the first spike whose callback the engine has run past */
-    bool written;          /* back to NEURON */
+    bool stands;           /* NEURON has the steps, or will get them */
     cr_override_state overrides_before;
     int64_t step_before;
 } workspace;
@@ -23,13 +24,12 @@ static cr_status take_spikes(void *context, const cr_spike *spikes, size_t count
 {
     workspace *self = context;
     for (size_t k = 0; k < count; k++)
-        if (cr_snapshot_calls_back(self->snapshot, spikes[k].source))
+        if (cr_snapshot_calls_back(hold->snapshot, spikes[k].source))
             self->first_callback = fmin(self->first_callback, spikes[k].time);
-    return cr_snapshot_add_spikes(self->snapshot, spikes, count, err);
+    return cr_snapshot_add_spikes(hold->snapshot, spikes, count, err);
 }
 
 typedef struct {
-    cr_snapshot *snapshot;
     const double *values;
     size_t rows;
 } samples;
@@ -38,7 +38,7 @@ static cr_status append_samples(void *context, cr_error *err)
 {
     (void)err;
     const samples *batch = context;
-    cr_snapshot_add_samples(batch->snapshot, batch->values, batch->rows);
+    cr_snapshot_add_samples(hold->snapshot, batch->values, batch->rows);
     return CR_OK;
 }
 
@@ -46,8 +46,8 @@ static cr_status append_samples(void *context, cr_error *err)
 static cr_status take_samples(void *context, int32_t trace, const double *times, const double *values,
                               size_t rows, cr_error *err)
 {
-    (void)trace, (void)times;
-    samples batch = {((workspace *)context)->snapshot, values, rows};
+    (void)context, (void)trace, (void)times;
+    samples batch = {values, rows};
     if (cr_neuron_guard(append_samples, &batch, err) == CR_OK)
         return CR_OK;
     err->status = CR_ERR_MEMORY;
@@ -74,49 +74,97 @@ static cr_status plan_reports(cr_model *model, cr_error *err)
     return status;
 }
 
-static cr_status read_model(workspace *self, cr_error *err)
+static cr_status read_model(const cr_handover *handover, int64_t reach, cr_error *err)
 {
-    const cr_handover *handover = self->handover;
-    double began = cr_now();
-    double until = *nrn.t + (double)(handover->max_steps + 2) * handover->dt;
-    CR_TRY((handover->resumes ? cr_snapshot_resume : cr_snapshot_read)(until, &self->snapshot, err));
-    cr_session.outputs.summary.read_seconds += cr_now() - began;
-    cr_model *model = self->model = cr_snapshot_model(self->snapshot);
+    CR_TRY(cr_hold_read(handover->exchange, *nrn.t + (double)(reach + 2) * handover->dt, handover->resumes,
+                        err));
+    cr_model *model = cr_snapshot_model(hold->snapshot);
     if (handover->skips_forward)
         return CR_OK;
     model->step = cr_session.outputs.step;
     for (int32_t s = 0; s < model->source_count; s++)
         model->sources[s].halts = !handover->exchange && model->sources[s].kind == CR_SOURCE_DETECTOR &&
-                                  cr_snapshot_calls_back(self->snapshot, s);
+                                  cr_snapshot_calls_back(hold->snapshot, s);
     return cr_session.outputs.spec.report_count ? plan_reports(model, err) : CR_OK;
 }
 
-/* If a report needs i_membrane_, NEURON must have it too: it keeps the state between hand-overs. */
-static cr_status prepare(workspace *self, cr_error *err)
+/* If a report needs i_membrane_, NEURON must have it too: it keeps the state between hand-overs. A model that
+ * was kept for long is likely to be kept for longer. */
+static cr_status prepare(const cr_handover *handover, cr_error *err)
 {
-    CR_TRY(cr_session_prepare_engine(self->handover->exchange, err));
-    CR_TRY(read_model(self, err));
-    if (!self->model->nodes.i_membrane || *nrn.nrn_use_fast_imem)
+    int64_t reach =
+        handover->goes_on ? (int64_t)fmin(8.0 * (double)hold->steps + CR_SHORTEST_AIM, CR_LONGEST_AIM) : 0;
+    reach = reach > handover->max_steps ? reach : handover->max_steps;
+    CR_TRY(cr_hold_check(err));
+    CR_TRY(cr_session_prepare_engine(handover->exchange, err));
+    CR_TRY(read_model(handover, reach, err));
+    if (!cr_snapshot_model(hold->snapshot)->nodes.i_membrane || *nrn.nrn_use_fast_imem)
         return CR_OK;
-    cr_snapshot_destroy(self->snapshot);
-    self->snapshot = NULL;
+    cr_hold_drop();
     *nrn.nrn_use_fast_imem = true;
     nrn.nrn_fast_imem_alloc();
-    return read_model(self, err);
+    return read_model(handover, reach, err);
 }
 
-static void count_work(cr_handover *handover, const cr_model *model)
+static void find_limits(workspace *self)
 {
-    enum { VALUES_PER_ITEM = 32 }; /* plain arrays are that much cheaper to copy */
-    handover->stepped = handover->steps ? cr_engine_statistics(cr_session.engine).events : 0;
-    handover->copied = (int64_t)model->connections.count + model->event_count;
-    for (int32_t m = 0; m < model->mechanism_count; m++) {
-        const cr_mechanism *mechanism = &model->mechanisms[m];
-        handover->stepped += mechanism->kind == CR_ARTIFICIAL ? 0 : mechanism->count * handover->steps;
-        handover->copied += mechanism->count + mechanism->opaque_double_count / VALUES_PER_ITEM;
+    const cr_handover *handover = self->handover;
+    cr_left_events left = cr_snapshot_left_events(hold->snapshot);
+    self->limits[0] = cr_steps_before(left.within_step, hold->t, handover->dt, handover->max_steps);
+    self->limits[1] = cr_steps_before(left.after_step, hold->t, handover->dt, handover->max_steps) + 1;
+}
+
+static bool pauses(void)
+{
+    return hold->hooks.plays_random || hold->hooks.calls_back;
+}
+
+static int64_t steps_wanted(const workspace *self)
+{
+    int64_t steps = self->limits[0] < self->limits[1] ? self->limits[0] : self->limits[1];
+    return pauses() && steps > 1 ? 1 : steps;
+}
+
+/* Whether the engine can go on with the model that it has kept, on all ranks. If not, NEURON gets it. */
+static cr_status go_on(workspace *self, bool *goes_on, cr_error *err)
+{
+    const cr_handover *handover = self->handover;
+    bool suits = hold->is_watched && hold->exchange == handover->exchange && !handover->skips_forward &&
+                 cr_snapshot_model(hold->snapshot)->dt == handover->dt &&
+                 (handover->resumes || !hold->resumes);
+    if (suits) {
+        cr_snapshot_go_on(hold->snapshot);
+        find_limits(self);
     }
-    for (int32_t k = 0; k < model->play_count; k++)
-        handover->copied += model->plays[k].count / VALUES_PER_ITEM;
+    int64_t all[] = {suits && cr_hold_go_on(hold->t + (double)(steps_wanted(self) + 1) * handover->dt),
+                     self->limits[0], self->limits[1]};
+    bool left_watch = all[0];
+    CR_TRY(cr_allreduce_min(handover->exchange, all, 3, err));
+    self->limits[0] = all[1];
+    self->limits[1] = all[2];
+    *goes_on = all[0];
+    if (!*goes_on && left_watch) /* to be written back as any stopped model is */
+        cr_hold_stop(*nrn.t, err);
+    if (!*goes_on)
+        cr_hold_release();
+    return CR_OK;
+}
+
+static cr_status take_model(workspace *self, cr_error *err)
+{
+    cr_handover *handover = self->handover;
+    const cr_exchange *exchange = handover->exchange;
+    cr_fall_back_end();
+    if (exchange)
+        cr_neuron_flush_exchange();
+    cr_status status = prepare(handover, err);
+    cr_status agreed = cr_exchange_agree(exchange, status, err);
+    if (status != CR_OK || agreed != CR_OK)
+        return agreed;
+    CR_TRY(cr_hold_agree(err));
+    handover->work.copied = cr_items_to_copy(cr_snapshot_model(hold->snapshot));
+    find_limits(self);
+    return cr_allreduce_min(exchange, self->limits, 2, err);
 }
 
 /* Tries for `steps`, and says how many may stand. The engine cannot foresee every spike that has a callback:
@@ -125,17 +173,23 @@ static cr_status advance(workspace *self, int64_t steps, int64_t *valid, cr_erro
 {
     cr_handover *handover = self->handover;
     cr_outputs *outputs = &cr_session.outputs;
-    const cr_model *model = self->model;
-    CR_TRY(cr_engine_load(cr_session.engine, model, err));
-    if (!outputs->summary.loads && !isfinite(self->first_callback))
-        cr_outputs_describe(outputs, model, cr_session.engine);
+    int64_t first = outputs->step;
     self->first_callback = INFINITY;
     const cr_observer observer = {self, take_spikes, take_samples, should_stop};
-    CR_TRY(cr_outputs_advance(outputs, cr_session.engine, model->step + steps, &observer, err));
-    handover->steps = outputs->step - model->step;
+    if (pauses()) {
+        bool taken;
+        handover->called_back = hold->hooks.calls_back;
+        handover->work.stops += hold->hooks.calls_back + hold->hooks.plays_random;
+        CR_TRY(cr_pauses_step(&observer, handover->shown_t, &taken, err));
+        outputs->step += taken;
+        cr_progress_update(&outputs->progress, hold->t);
+    } else {
+        CR_TRY(cr_outputs_advance(outputs, cr_session.engine, first + steps, &observer, err));
+    }
+    handover->steps = outputs->step - first;
     int64_t outcome[2] = {handover->steps, !cr_signal_was_caught()};
     if (isfinite(self->first_callback)) {
-        outcome[0] = cr_steps_before(self->first_callback, model->t, handover->dt, handover->steps);
+        outcome[0] = cr_steps_before(self->first_callback, hold->t, handover->dt, handover->steps);
         if (outcome[0] == handover->steps) /* a net_event may name a later time than its own */
             outcome[0] /= 2;
     }
@@ -145,97 +199,113 @@ static cr_status advance(workspace *self, int64_t steps, int64_t *valid, cr_erro
     return CR_OK;
 }
 
-static cr_status write_model(workspace *self, cr_error *err)
-{
-    double began = cr_now();
-    cr_status status = cr_snapshot_write(self->snapshot, err);
-    cr_session.outputs.summary.write_seconds += cr_now() - began;
-    CR_TRY(cr_exchange_agree(self->handover->exchange, status, err));
-    self->written = true;
-    return CR_OK;
-}
-
-/* Finds the steps before the first event that NEURON must deliver, on any rank, and takes them. */
-static cr_status take_steps(workspace *self, cr_error *err)
+/* Takes the steps before the first event that NEURON must deliver, on any rank. */
+static cr_status take_steps(workspace *self, bool is_loaded, cr_error *err)
 {
     cr_handover *handover = self->handover;
-    const cr_exchange *exchange = handover->exchange;
     cr_outputs *outputs = &cr_session.outputs;
-    cr_model *model = self->model;
-    cr_left_events left = cr_snapshot_left_events(self->snapshot);
-    int64_t limits[2] = {cr_steps_before(left.within_step, model->t, handover->dt, handover->max_steps),
-                         cr_steps_before(left.after_step, model->t, handover->dt, handover->max_steps) + 1};
-    CR_TRY(cr_allreduce_min(exchange, limits, 2, err));
-    int64_t wanted = limits[0] < limits[1] ? limits[0] : limits[1], valid = wanted;
+    cr_model *model = cr_snapshot_model(hold->snapshot);
+    int64_t wanted = steps_wanted(self), valid = wanted, first = outputs->step;
+    handover->work.instances = cr_instances_to_step(model);
     if (cr_session.overrides.pattern_checksum)
         CR_TRY(cr_pattern_add(model, cr_take_pattern(cr_time_after(model->t, handover->dt, wanted)),
-                              handover->is_first ? CR_PATTERN_NEW : CR_PATTERN_PART, exchange, err));
+                              handover->is_first ? CR_PATTERN_NEW : CR_PATTERN_PART, handover->exchange,
+                              err));
     CR_TRY(cr_outputs_attach(outputs, model, err));
     CR_TRY(cr_outputs_open(outputs, model, err));
     do {
+        bool repeats = handover->steps > 0;
         handover->steps = 0;
-        cr_snapshot_discard_results(self->snapshot);
-        cr_outputs_rewind(outputs, model->step);
+        cr_snapshot_discard_results(hold->snapshot);
+        cr_outputs_rewind(outputs, first);
+        if (repeats ? valid > 0 || hold->has_stopped : valid > 0 && !is_loaded)
+            CR_TRY(cr_hold_load(err));
+        if (!repeats && valid > 0 && !is_loaded && !outputs->summary.loads)
+            cr_outputs_describe(outputs, model, cr_session.engine);
         if (valid > 0)
             CR_TRY(advance(self, valid, &valid, err));
     } while (valid < handover->steps);
     handover->spike_waits = handover->steps < wanted;
-    handover->needs_neuron = handover->steps < handover->max_steps && handover->steps < limits[1];
-    count_work(handover, model);
-    if (handover->steps == 0)
+    handover->needs_neuron =
+        handover->spike_waits || (handover->steps == self->limits[0] &&
+                                  handover->steps < handover->max_steps && handover->steps < self->limits[1]);
+    handover->work.steps = handover->steps;
+    if (handover->steps && !is_loaded)
+        cr_summary_count_load(&outputs->summary, cr_engine_statistics(cr_session.engine).plan_reused);
+    if (handover->steps)
+        handover->work.events = cr_hold_count(handover->steps);
+    return CR_OK;
+}
+
+/* Stops if the engine is likely to go on, or else writes back. */
+static cr_status finish(workspace *self, cr_error *err)
+{
+    cr_handover *handover = self->handover;
+    handover->callbacks_due = !hold->snapshot; /* NEURON has finished the step */
+    self->stands = !hold->snapshot;
+    if (!hold->snapshot || (!handover->steps && !hold->has_stopped))
         return CR_OK;
-    CR_TRY(cr_outputs_flush(outputs, err));
-    CR_TRY(cr_exchange_agree(exchange, cr_engine_collect(cr_session.engine, model, err), err));
-    CR_TRY(write_model(self, err));
-    cr_summary_add_load(&outputs->summary, cr_engine_statistics(cr_session.engine), handover->steps);
-    handover->callbacks_due = left.after_step <= model->t;
+    CR_TRY(cr_outputs_flush(&cr_session.outputs, err));
+    handover->callbacks_due =
+        handover->steps && cr_snapshot_left_events(hold->snapshot).after_step <= hold->t;
+    bool goes_on = handover->goes_on || handover->steps < handover->max_steps;
+    bool stops = hold->may_stop && goes_on && !handover->needs_neuron && !handover->interrupted;
+    handover->work.stops += stops;
+    CR_TRY(
+        cr_exchange_agree(handover->exchange, stops ? cr_hold_stop(hold->t, err) : cr_hold_write(err), err));
+    self->stands = true;
     return CR_OK;
 }
 
 static cr_status run(workspace *self, cr_error *err)
 {
     const cr_exchange *exchange = self->handover->exchange;
-    cr_status status = prepare(self, err);
-    cr_status agreed = cr_exchange_agree(exchange, status, err);
-    if (status != CR_OK || agreed != CR_OK)
-        return agreed;
-    if (!self->handover->skips_forward)
-        return take_steps(self, err);
-    CR_TRY(cr_overrides_skip_forward(&cr_session.request.settings.overrides, cr_session.engine, self->model,
-                                     exchange, err));
-    return write_model(self, err);
-}
-
-static void release(workspace *self)
-{
-    cr_snapshot_destroy(self->snapshot);
-    if (!self->written) { /* NEURON has neither the steps nor the pattern's spikes */
-        cr_session.overrides = self->overrides_before;
-        cr_session.outputs.step = self->step_before;
+    bool is_loaded;
+    CR_TRY(go_on(self, &is_loaded, err));
+    if (!is_loaded)
+        CR_TRY(take_model(self, err));
+    if (!self->handover->skips_forward) {
+        CR_TRY(take_steps(self, is_loaded, err));
+        return finish(self, err);
     }
+    CR_TRY(cr_overrides_skip_forward(&cr_session.request.settings.overrides, cr_session.engine,
+                                     cr_snapshot_model(hold->snapshot), exchange, err));
+    CR_TRY(cr_exchange_agree(exchange, cr_hold_write_model(err), err));
+    self->stands = true;
+    return CR_OK;
 }
 
-/* The clean-ups also run when NEURON throws. */
-static cr_status run_and_clean_up(cr_handover *handover, bool *exchanges, cr_error *err)
+static void clean_up(workspace *self)
+{
+    if (self->stands)
+        return;
+    cr_hold_release(); /* a callback within the step has raised an error */
+    cr_hold_drop();
+    cr_session.overrides = self->overrides_before; /* NEURON has neither the steps nor the pattern's spikes */
+    cr_session.outputs.step = self->step_before;
+}
+
+/* The clean-ups also run when NEURON throws. One step of a model that is loaded is not worth interrupting. */
+static cr_status run_and_clean_up(cr_handover *handover, cr_error *err)
 {
     const cr_outputs *outputs = &cr_session.outputs;
     __attribute__((cleanup(cr_signals_restore))) const cr_signals signals =
-        cr_signals_catch(outputs->spec.report_count || outputs->settings->checkpoint);
-    __attribute__((cleanup(release))) workspace self = {.handover = handover,
-                                                        .first_callback = INFINITY,
-                                                        .overrides_before = cr_session.overrides,
-                                                        .step_before = outputs->step};
+        hold->is_watched && (handover->max_steps == 1 || hold->hooks.calls_back)
+            ? cr_signals_leave()
+            : cr_signals_catch(outputs->spec.report_count || outputs->settings->checkpoint);
+    __attribute__((cleanup(clean_up))) workspace self = {.handover = handover,
+                                                         .first_callback = INFINITY,
+                                                         .overrides_before = cr_session.overrides,
+                                                         .step_before = outputs->step};
     cr_status status = run(&self, err);
-    *exchanges = self.written && cr_snapshot_left_events(self.snapshot).exchanges;
+    if (status != CR_OK)
+        cr_hold_recover(err);
     return status;
 }
 
 cr_status cr_handover_run(cr_handover *handover, cr_error *err)
 {
-    if (handover->exchange)
-        cr_neuron_flush_exchange();
-    bool exchanges;
-    cr_status status = run_and_clean_up(handover, &exchanges, err);
+    cr_status status = run_and_clean_up(handover, err);
     if (cr_signal_was_caught() && !handover->exchange && !handover->skips_forward) {
         handover->interrupted = true;
         if (status != CR_OK) { /* a terminal's Ctrl-C reaches the compiler too */
@@ -245,7 +315,5 @@ cr_status cr_handover_run(cr_handover *handover, cr_error *err)
     } else if (cr_signal_was_caught() && !handover->interrupted) {
         raise(SIGINT); /* too late to tell the other ranks */
     }
-    if (exchanges)
-        nrn.nrn_spike_exchange_init();
     return status;
 }

@@ -1,16 +1,12 @@
 #include "io/neuron/driver/layer.h"
 
-#include "coreengine/base/warning.h"
+#include "coreengine/comm/collective.h"
+#include "io/neuron/driver/own_steps.h"
 #include "io/neuron/driver/psolve.h"
 #include "io/neuron/driver/run.h"
 #include "io/neuron/driver/stdrun.h"
-#include "io/neuron/driver/tally.h"
+#include "io/neuron/in_place/in_place.h"
 #include "io/neuron/snapshot/snapshot.h"
-
-#include <math.h>
-
-/* A script that calls fadvance this often after t = 0, and before any run, has a loop of its own. */
-enum { OWN_LOOP_STEPS = 100 };
 
 /* Finding out that a model is still refused would cost more than a run this short. */
 enum { SHORT_RUN_STEPS = 256 };
@@ -22,20 +18,6 @@ _Static_assert((int)HOOK_COUNT == (int)CR_LAYER_HOOKS,
                "cr_layer_state keeps NEURON's function for each hook");
 
 static cr_layer_state *const layer = &cr_session.layer;
-
-/* Leaves the run to NEURON with a warning, unless something was asked for that only the engine gives. */
-static void fall_back(cr_error *err)
-{
-    cr_session.engine_ran = false;
-    const char *flag = cr_settings_need_engine(&cr_session.request.settings);
-    if (flag)
-        cr_error_prefix(err, "--%s needs the engine", flag);
-    if (flag || layer->settings.strict || err->status == CR_ERR_DEVICE)
-        cr_session_fail(err);
-    cr_tally_reason(err->message);
-    if (!layer->settings.quiet && err->status != CR_ERR_EXCHANGE) /* or else another rank says why */
-        cr_warn("NEURON runs this itself: %s", err->message);
-}
 
 /* A flag that cannot be obeyed is the user's error, never a reason to fall back. */
 static cr_status read_request(bool gpu, const char *coreneuron, cr_error *err)
@@ -54,45 +36,38 @@ static void follow_settings(const char *coreneuron, bool initialising)
         cr_impose_overrides(initialising);
 }
 
-/* Ranks may also run models of their own, as on a bulletin board. They step together only if NEURON would. */
-static bool ranks_step_together(void)
+/* A script that runs in pieces is likely to call again. */
+static bool is_a_piece(cr_stop_rule rule, bool has_run)
 {
-    return *nrn.nrnmpi_numprocs > 1 && (*nrn.nrnmpi_v_transfer_ || cr_neuron_exchange_is_scheduled());
+    return has_run || cr_stop_rule_peek(rule, *nrn.t, *nrn.dt, SHORT_RUN_STEPS) < SHORT_RUN_STEPS;
 }
 
-/* False if the rest of the run is NEURON's. `obstacle` is this rank's reason, if any, not to begin. */
-static bool try_engine(cr_stop_rule rule, const cr_error *obstacle)
+/* False if the rest of the run is for NEURON's loop. `obstacle` is this rank's reason, if any, not to begin.
+ */
+static bool try_engine(cr_stop_rule rule, bool has_run, const cr_error *obstacle)
 {
-    if (layer->refused && !cr_settings_need_engine(&cr_session.request.settings) &&
-        cr_stop_rule_peek(rule, *nrn.t, *nrn.dt, SHORT_RUN_STEPS) < SHORT_RUN_STEPS)
-        return false;
     cr_error err = {0};
-    cr_run run = {.stop_rule = rule};
-    run.may_yield = !layer->settings.strict && !cr_settings_need_engine(&cr_session.request.settings);
-    if ((ranks_step_together() && cr_session_exchange(&run.exchange, &err) != CR_OK) ||
+    cr_run run = {.stop_rule = rule, .may_yield = true, .keeps_model = is_a_piece(rule, has_run)};
+    if ((cr_ranks_step_together() && cr_session_exchange(&run.exchange, &err) != CR_OK) ||
         cr_run_begin(&run, &err) != CR_OK)
         cr_session_fail(&err);
+    if (layer->refused && cr_session.fall_back.active &&
+        !cr_settings_need_engine(&cr_session.request.settings) && is_a_piece(rule, false))
+        return false;
     layer->refused = false;
     err = *obstacle;
     if (cr_exchange_agree(run.exchange, err.status, &err) != CR_OK) {
-        fall_back(&err);
+        cr_fall_back(&err);
         return false;
     }
     if (cr_run_execute(&run, &err) == CR_OK)
         return true;
-    fall_back(&err);
+    cr_fall_back(&err);
     layer->refused =
         cr_check_features(&(cr_error){0}) == CR_OK && !run.exchange; /* those are quick to find */
     if (rule.kind == CR_GROUPS_UNTIL)
         cr_run_in_neuron(&run, run.stop_rule.left);
     return run.stop_rule.stopped;
-}
-
-/* Counts what one of NEURON's own loops has taken since `from` ms, in steps of the present dt. */
-static void tally_neuron_since(double from)
-{
-    if (*nrn.dt > 0)
-        cr_tally_neuron(llround((*nrn.t - from) / *nrn.dt));
 }
 
 static void observe(bool ended)
@@ -109,15 +84,30 @@ static bool begin_run(const char *coreneuron)
         follow_settings(coreneuron, false);
     observe(false);
     if (cr_session.running) {
-        fall_back(&(cr_error){CR_ERR_UNSUPPORTED, "a callback has started a run within the run"});
+        cr_hold_release();
+        cr_fall_back_warn(&(cr_error){CR_ERR_UNSUPPORTED, "a callback has started a run within the run"});
         return false;
     }
+    layer->counts_own_steps = false;
     return layer->enabled && !layer->settings.passive;
 }
 
+static bool holds_on_any_rank(bool holds)
+{
+    const cr_exchange *exchange = NULL;
+    int64_t on_none = !holds;
+    cr_error err;
+    if ((cr_ranks_step_together() && cr_session_exchange(&exchange, &err) != CR_OK) ||
+        cr_allreduce_min(exchange, &on_none, 1, &err) != CR_OK)
+        cr_session_fail(&err);
+    return !on_none;
+}
+
+/* With something to do between its steps, NEURON's continuerun goes ahead, and its calls of fadvance come to
+ * us. */
 static void offer_continuerun(void)
 {
-    bool active = begin_run(NULL);
+    bool has_run = layer->has_run, active = begin_run(NULL);
     const char *replaced = cr_stdrun_replaced_procedure();
     cr_error err = {0};
     if (*nrn.cvode_active_)
@@ -130,12 +120,18 @@ static void offer_continuerun(void)
     if (cr_session.overrides.dt
             .active) /* stdrun.hoc's groups of steps were made to fit the script's own dt */
         *cr_neuron_pointer_argument(2) = 1;
+    bool steps_itself = active && !*nrn.cvode_active_ &&
+                        !cr_settings_need_engine(&cr_session.request.settings) &&
+                        holds_on_any_rank(err.status != CR_OK);
     cr_stop_rule rule = cr_stop_rule_continuerun(*nrn.hoc_getarg(1), *nrn.dt, cr_neuron_pointer_argument(2));
-    nrn.hoc_retpushx(active && try_engine(rule, &err));
+    bool is_done = active && !steps_itself && try_engine(rule, has_run, &err);
+    layer->counts_own_steps |= active && !steps_itself; /* what is left belongs to this run */
+    nrn.hoc_retpushx(is_done);
 }
 
 static void end_continuerun(void)
 {
+    layer->counts_own_steps &= cr_session.running;
     observe(true);
     nrn.hoc_retpushx(0);
 }
@@ -168,18 +164,26 @@ static double offer_psolve(void *context)
     double tstop = *nrn.hoc_getarg(1);
     bool valid = tstop >= *nrn.t && tstop <= 1e9; /* or else NEURON complains */
     const char *coreneuron = valid ? coreneuron_flags(tstop, text, sizeof text) : NULL;
-    bool active = begin_run(coreneuron) && valid;
-    if (active && !coreneuron && cr_psolve_ends_early(tstop))
-        active = cr_session.engine_ran = false;
+    bool has_run = layer->has_run, active = begin_run(coreneuron) && valid;
+    if (*nrn.stoprun) /* NEURON's next exchange decides what that does */
+        cr_hold_release();
+    if (active && !coreneuron && cr_psolve_ends_early(tstop)) {
+        cr_fall_back_end();
+        active = cr_session.took_run = false;
+    }
     cr_error err = {0};
+    if (*nrn.cvode_active_)
+        cr_check_features(&err);
     if (active && cr_session.request.way == CR_WAY_RUN) {
+        cr_hold_release();
         if (cr_run_files(&err) != CR_OK)
             cr_session_fail(&err);
-    } else if (!active || !try_engine(cr_psolve_begin(tstop), &err)) {
+    } else if (!active || !try_engine(cr_psolve_begin(tstop), has_run, &err)) {
         double from = *nrn.t;
+        cr_hold_release();
         layer->own[PSOLVE].pfd_vp(context);
-        tally_neuron_since(from);
-    } else if (cr_session.engine_ran) {
+        cr_fall_back_count(cr_steps_since(from));
+    } else if (cr_session.took_run) {
         add_step_time(context, cr_session.outputs.summary.total_seconds);
     }
     observe(true);
@@ -191,7 +195,7 @@ static void install_continuerun(void)
     cr_error err = {0};
     if (layer->enabled && !cr_hoc_is_inside("continuerun") &&
         cr_stdrun_install(offer_continuerun, end_continuerun, &err) != CR_OK)
-        fall_back(&err);
+        cr_fall_back_warn(&err);
 }
 
 /* stdrun.hoc may be loaded at any time, and in other ways than this, but a run begins with finitialize. */
@@ -203,57 +207,29 @@ static void watch_load_file(void)
 
 static void watch_finitialize(void)
 {
-    layer->has_run = layer->refused = false;
-    layer->own_steps = 0;
-    cr_session.steps_to_yield = 0;
+    cr_hold_release();
+    layer->has_run = layer->refused = layer->counts_own_steps = false;
+    layer->own_steps = layer->steps_taken = cr_session.steps_to_yield = 0;
+    cr_session.hold.loss = (cr_error){0};
+    cr_fall_back_end();
     install_continuerun();
     follow_settings(NULL, true);
     layer->own[FINITIALIZE].pf();
 }
 
-/* For ways of running that never reach the engine. */
-static void pass_by(const char *what)
+static void take_fadvance(void)
 {
-    cr_error err;
-    cr_error_format(&err, CR_ERR_UNSUPPORTED,
-                    "the script %s; only run(), continuerun() and psolve() reach corerun", what);
-    if (*nrn.cvode_active_)
-        cr_check_features(&err);
-    if (!layer->settings.passive)
-        fall_back(&err);
+    cr_own_fadvance(layer->own[FADVANCE].pf);
 }
 
-/* Many a script takes steps inside init(), to let its model settle. */
-static void watch_fadvance(void)
+static void take_batch_run(void)
 {
-    if (!layer->has_run && *nrn.t >= 0 && layer->own_steps < OWN_LOOP_STEPS && !cr_hoc_is_inside("init")) {
-        if (++layer->own_steps == 1 && cr_stdrun_has_foreign_continuerun()) {
-            layer->has_run = true;
-            pass_by("has replaced continuerun() with its own fadvance() loop");
-        } else if (layer->own_steps == OWN_LOOP_STEPS) {
-            pass_by("has its own fadvance() loop");
-        }
-    }
-    cr_impose_overrides(false);
-    layer->own[FADVANCE].pf();
-    cr_tally_neuron(1);
+    cr_own_batch_run(layer->own[BATCH_RUN].pf);
 }
 
-static void watch_batch_run(void)
+static double take_solve(void *cvode)
 {
-    pass_by("calls batch_run()");
-    double from = *nrn.t;
-    layer->own[BATCH_RUN].pf();
-    tally_neuron_since(from);
-}
-
-static double watch_solve(void *cvode)
-{
-    if (!layer->has_run)
-        pass_by("calls CVode.solve()");
-    double from = *nrn.t, result = layer->own[SOLVE].pfd_vp(cvode);
-    tally_neuron_since(from);
-    return result;
+    return cr_own_solve(layer->own[SOLVE].pfd_vp, cvode);
 }
 
 static void set_hooks(bool on)
@@ -262,10 +238,10 @@ static void set_hooks(bool on)
         const char *class_name, *name;
         Proc ours;
     } hooks[HOOK_COUNT] = {[PSOLVE] = {"ParallelContext", "psolve", {.pfd_vp = offer_psolve}},
-                           [SOLVE] = {"CVode", "solve", {.pfd_vp = watch_solve}},
+                           [SOLVE] = {"CVode", "solve", {.pfd_vp = take_solve}},
                            [FINITIALIZE] = {NULL, "finitialize", {.pf = watch_finitialize}},
-                           [FADVANCE] = {NULL, "fadvance", {.pf = watch_fadvance}},
-                           [BATCH_RUN] = {NULL, "batch_run", {.pf = watch_batch_run}},
+                           [FADVANCE] = {NULL, "fadvance", {.pf = take_fadvance}},
+                           [BATCH_RUN] = {NULL, "batch_run", {.pf = take_batch_run}},
                            [LOAD_FILE] = {NULL, "load_file", {.pf = watch_load_file}}};
     for (int k = 0; k < HOOK_COUNT; k++) {
         const char *class_name = hooks[k].class_name;
@@ -296,14 +272,21 @@ cr_status cr_layer_enable(const cr_layer_settings *settings, cr_error *err)
      * out. */
     if (*nrn.nrnmpi_numprocs <= 1)
         CR_TRY(cr_session_prepare_engine(NULL, err));
+    cr_hold_release();
+    cr_fall_back_end();
     CR_TRY(cr_stdrun_install(offer_continuerun, end_continuerun, err));
     layer->settings = *settings;
-    layer->refused = false;
+    layer->refused = layer->counts_own_steps = false;
+    if (!settings->passive)
+        layer->watches = cr_watch_install(settings->python_objects, settings->python_object_count,
+                                          (const char *const[]){"fadvance", CR_STDRUN_FUNCTIONS, NULL});
+    cr_snapshot_allow_pauses(layer->watches);
     cr_session.steps_to_yield = 0;
     if (layer->enabled)
         return CR_OK;
     layer->enabled = true;
     set_hooks(true);
+    cr_cvode_count_steps(true);
     layer->coreneuron_enabled = *nrn.nrnpy_nrncore_enable_value_p_;
     *nrn.nrnpy_nrncore_enable_value_p_ = NULL; /* what falls back goes to NEURON, not to CoreNEURON */
     return CR_OK;
@@ -315,11 +298,15 @@ cr_status cr_layer_disable(cr_error *err)
         return CR_OK;
     CR_TRY(check_between_runs("disable", err));
     layer->enabled = false;
+    cr_hold_release();
+    cr_fall_back_end();
     set_hooks(false);
+    cr_cvode_count_steps(false);
+    cr_snapshot_allow_pauses(false);
     *nrn.nrnpy_nrncore_enable_value_p_ = layer->coreneuron_enabled;
     cr_stdrun_remove();
     cr_lift_overrides();
     cr_session_release_engine();
-    cr_session.engine_ran = false;
+    cr_session.took_run = false;
     return CR_OK;
 }

@@ -2,8 +2,10 @@
 
 #include "coreengine/base/clock.h"
 #include "coreengine/comm/collective.h"
+#include "io/neuron/driver/costs.h"
 #include "io/neuron/driver/frozen_tables.h"
 #include "io/neuron/driver/handover.h"
+#include "io/neuron/driver/pauses.h"
 #include "io/neuron/driver/save.h"
 #include "io/neuron/driver/tally.h"
 #include "io/simulation/standalone.h"
@@ -14,50 +16,47 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    /* A hand-over prepares its interval records for as far as it may go, so after a short one aim less far.
-     */
-    LONGEST_AIM = 1 << 22,
-    SHORTEST_AIM = 256
-};
-
-/* Costs, in the time that NEURON takes to step one instance. They are counted, not measured, so that a script
- * always divides its steps between NEURON and the engine in the same way. */
-enum { STEP_COST = 100, HANDOVER_COST = 10000, HANDOVER_COST_PER_ITEM = 4, TOLERATED_LOSS = 5000000 };
-enum { YIELDED_STEPS = 4096 };
-
-static void weigh(const cr_handover *handover)
+bool cr_ranks_step_together(void)
 {
-    double loss = (double)(cr_session.loss + HANDOVER_COST + HANDOVER_COST_PER_ITEM * handover->copied -
-                           STEP_COST * handover->steps - handover->stepped);
-    bool losing = loss > (double)cr_session.loss;
-    cr_session.loss = (int64_t)fmax(0, fmin(loss, TOLERATED_LOSS));
-    if (losing && cr_session.loss == TOLERATED_LOSS) {
-        cr_session.steps_to_yield = YIELDED_STEPS;
-        const char *reason =
-            "the script or its callbacks interrupt the run too often for corerun to be faster";
-        cr_tally_reason(reason);
-        if (!cr_session.layer.settings.quiet)
-            cr_warn("NEURON takes some of the steps, because %s", reason);
-    }
+    if (cr_session.hold.snapshot) /* which has taken NEURON's next exchange out of its queue */
+        return cr_session.hold.exchange != NULL;
+    return *nrn.nrnmpi_numprocs > 1 && (*nrn.nrnmpi_v_transfer_ || cr_neuron_exchange_is_scheduled());
+}
+
+int64_t cr_steps_since(double from)
+{
+    return *nrn.dt > 0 ? llround((*nrn.t - from) / *nrn.dt) : 0;
+}
+
+void cr_run_yield(int64_t steps, const char *reason)
+{
+    if (cr_fall_back_for_speed(reason))
+        cr_session.steps_to_yield = steps;
+}
+
+static double shown_t(const cr_run *run)
+{
+    return run->stop_rule.kind == CR_COUNTED_STEPS && !run->exchange ? run->served_t : *nrn.t;
 }
 
 int64_t cr_run_in_neuron(cr_run *run, int64_t max)
 {
+    __attribute__((cleanup(cr_pauses_show_time))) double time_to_show = NAN;
     __attribute__((cleanup(cr_tables_thaw))) cr_frozen_tables tables = {0};
     int64_t steps = 0;
     for (; steps < max && cr_stop_rule_take(&run->stop_rule, *nrn.t, *nrn.dt, 1); steps++) {
+        cr_hold_release();
         cr_send_pattern(cr_time_after(*nrn.t, *nrn.dt, 1));
         if (run->keeps_tables)
             cr_tables_freeze(&tables);
+        cr_pauses_show_time(&(double){shown_t(run)});
         cr_neuron_call(nrn.fadvance);
         run->keeps_tables = run->stop_rule.kind == CR_COUNTED_STEPS;
         run->stop_rule.stopped = *nrn.stoprun != 0;
         cr_impose_overrides(false);
         cr_session.outputs.step++;
-        cr_session.outputs.summary.neuron_steps++;
+        cr_fall_back_count(1);
     }
-    cr_tally_neuron(steps);
     return steps;
 }
 
@@ -65,8 +64,10 @@ static void run_callbacks(cr_run *run)
 {
     for (int k = 0; k < *nrn.nrn_nthread; k++)
         nrn.nrn_deliver_events(cr_neuron_thread(k));
-    if (*nrn.nrn_allthread_handle)
+    if (*nrn.nrn_allthread_handle) {
+        run->served_t = cr_neuron_thread(0)->_t;
         (*nrn.nrn_allthread_handle)();
+    }
     int stop = *nrn.stoprun;
     *nrn.stoprun &= ~CR_STOP_FOR_EVENT;
     run->stop_rule.stopped = (run->stop_rule.kind == CR_GROUPS_UNTIL ? *nrn.stoprun : stop) != 0;
@@ -78,6 +79,8 @@ static void serve(cr_run *run, const cr_handover *handover)
 {
     if (handover->callbacks_due)
         run_callbacks(run);
+    else if (handover->called_back && run->stop_rule.kind != CR_COUNTED_STEPS)
+        run->stop_rule.stopped = *nrn.stoprun != 0;
     if (!handover->needs_neuron || handover->interrupted)
         return;
     cr_run_in_neuron(run, 1);
@@ -85,30 +88,48 @@ static void serve(cr_run *run, const cr_handover *handover)
         run->stop_rule.stopped = false; /* that loop of NEURON's looks at stoprun only after a cvode.event */
 }
 
+/* A hand-over prepares its interval records for as far as it may go, so after a short one aim less far. Steps
+ * that pause come one at a time. */
+static int64_t next_aim(int64_t aim, int64_t steps)
+{
+    cr_step_hooks hooks = cr_session.hold.hooks;
+    if (hooks.calls_back || hooks.plays_random)
+        return 1;
+    aim = (steps == aim ? 8 : 2) * steps + CR_SHORTEST_AIM;
+    return aim < CR_LONGEST_AIM ? aim : CR_LONGEST_AIM;
+}
+
 static cr_status take_steps(cr_run *run, bool *interrupted, cr_error *err)
 {
     cr_outputs *outputs = &cr_session.outputs;
     bool may_yield = run->may_yield && !run->exchange, resumes = false, first = true;
-    for (int64_t aim = LONGEST_AIM; !*interrupted; first = false) {
-        if (may_yield)
+    run->served_t = *nrn.t;
+    for (int64_t aim = CR_LONGEST_AIM; !*interrupted; first = false) {
+        if (may_yield && cr_session.steps_to_yield > 0 && cr_session.fall_back.yields)
             cr_session.steps_to_yield -= cr_run_in_neuron(run, cr_session.steps_to_yield);
         resumes |= run->keeps_tables;
         double t = *nrn.t, dt = resumes ? cr_neuron_thread(0)->_dt : *nrn.dt;
         int64_t to_checkpoint = cr_outputs_steps_to_checkpoint(outputs),
                 checkpoint = outputs->step + to_checkpoint;
         cr_handover handover = {run->exchange, dt, .resumes = resumes, .is_first = first};
-        handover.max_steps =
-            cr_stop_rule_peek(run->stop_rule, t, dt, aim < to_checkpoint ? aim : to_checkpoint);
+        cr_stop_rule after = run->stop_rule;
+        handover.max_steps = cr_stop_rule_take(&after, t, dt, aim < to_checkpoint ? aim : to_checkpoint);
         if (handover.max_steps == 0)
             break;
+        handover.goes_on = run->keeps_model || handover.max_steps == aim;
+        handover.shown_t = shown_t(run);
         double began = cr_now();
         CR_TRY(cr_handover_run(&handover, err));
         cr_tally_engine(handover.steps, cr_now() - began, cr_session.engine_options.device);
+        cr_session.layer.steps_taken += handover.steps;
         cr_stop_rule_take(&run->stop_rule, t, dt, handover.steps);
         run->keeps_tables = run->stop_rule.kind == CR_COUNTED_STEPS;
         *interrupted = handover.interrupted;
-        if (may_yield)
-            weigh(&handover);
+        int64_t yielded =
+            may_yield ? cr_weigh(&cr_session.balance, handover.work, cr_session.engine_options.device) : 0;
+        if (yielded)
+            cr_run_yield(yielded,
+                         "the script or its callbacks interrupt the run too often for the engine to gain");
         errno = 0; /* NEURON would report it */
         serve(run, &handover);
         resumes = run->stop_rule.kind == CR_COUNTED_STEPS;
@@ -116,8 +137,7 @@ static cr_status take_steps(cr_run *run, bool *interrupted, cr_error *err)
             *nrn.t = cr_neuron_thread(0)->_t;
         if (outputs->step == checkpoint)
             CR_TRY(cr_save_checkpoint(run->exchange, false, err));
-        aim = (handover.steps == aim ? 8 : 2) * handover.steps + SHORTEST_AIM;
-        aim = aim < LONGEST_AIM ? aim : LONGEST_AIM;
+        aim = next_aim(aim, handover.steps);
     }
     return CR_OK;
 }
@@ -184,7 +204,7 @@ static cr_status begin_outputs(const cr_run *run, cr_error *err)
 
 cr_status cr_run_begin(const cr_run *run, cr_error *err)
 {
-    cr_session.engine_ran = false;
+    cr_session.took_run = false;
     cr_status status = cr_overrides_begin_run(err);
     CR_TRY(cr_exchange_agree(run->exchange, status == CR_OK ? begin_outputs(run, err) : status, err));
     cr_session.outputs.summary = (cr_summary){.options = cr_session.request.settings.engine};
@@ -193,11 +213,40 @@ cr_status cr_run_begin(const cr_run *run, cr_error *err)
     return print_cell(run, "init", err);
 }
 
+cr_status cr_run_begin_own_steps(cr_error *err)
+{
+    CR_TRY(begin_outputs(&(cr_run){0}, err));
+    cr_session.outputs.summary = (cr_summary){.options = cr_session.request.settings.engine};
+    cr_session.outputs.summary.engine.steps = cr_session.layer.steps_taken;
+    return CR_OK;
+}
+
+static void end_running(const cr_run *const *run)
+{
+    cr_session.running = false;
+    if (!(*run)->keeps_model || !cr_watch_outlasts_calls())
+        cr_hold_release();
+}
+
+cr_status cr_run_step(cr_run *run, cr_error *err)
+{
+    __attribute__((cleanup(end_running))) const cr_run *const running = run;
+    bool interrupted = false;
+    cr_session.running = true;
+    cr_session.outputs.exchange = run->exchange;
+    *nrn.stoprun &= ~CR_STOP_FOR_EVENT;
+    cr_status status = take_steps(run, &interrupted, err);
+    cr_session.took_run = status == CR_OK;
+    errno = 0;
+    if (interrupted)
+        raise(SIGINT);
+    return status;
+}
+
 /* However a run ends, its reports keep the frames so far, as NEURON's Vectors keep their samples. One that
  * has taken no step leaves earlier files alone. */
 static void close_outputs(cr_outputs **outputs)
 {
-    cr_session.running = false;
     cr_progress_end(&(*outputs)->progress);
     cr_session.overrides.run_ended_at = *nrn.t;
     if ((*outputs)->reports_open && (*outputs)->step > 0)
@@ -209,6 +258,7 @@ static void close_outputs(cr_outputs **outputs)
 static cr_status run_with_outputs(cr_run *run, bool *interrupted, cr_error *err)
 {
     __attribute__((cleanup(close_outputs))) cr_outputs *outputs = &cr_session.outputs;
+    __attribute__((cleanup(end_running))) const cr_run *const running = run;
     cr_session.running = true;
     const cr_settings *settings = &cr_session.request.settings;
     const cr_stop_rule *rule = &run->stop_rule;
@@ -219,6 +269,9 @@ static cr_status run_with_outputs(cr_run *run, bool *interrupted, cr_error *err)
     if (from == 0 && settings->overrides.forward_skip > 0 && cr_stop_rule_peek(*rule, from, *nrn.dt, 1))
         CR_TRY(cr_handover_run(&(cr_handover){run->exchange, *nrn.dt, .skips_forward = true}, err));
     CR_TRY(take_steps(run, interrupted, err));
+    if (!run->keeps_model)
+        cr_hold_release();
+    CR_TRY(cr_hold_check(err));
     cr_progress_end(&outputs->progress);
     if (outputs->spec.report_count)
         CR_TRY(cr_exchange_agree(run->exchange, cr_outputs_finish(outputs, err), err));
@@ -229,7 +282,7 @@ static cr_status run_with_outputs(cr_run *run, bool *interrupted, cr_error *err)
     CR_TRY(print_cell(run, moment, err));
     outputs->summary.simulated = *nrn.t - from;
     outputs->summary.total_seconds = cr_now() - began;
-    cr_session.engine_ran = true;
+    cr_session.took_run = true;
     if (settings->outputs.verbose < 2 && !settings->outputs.summary)
         return CR_OK;
     return cr_summary_publish(&outputs->summary, settings->outputs.verbose >= 2, settings->outputs.summary,
@@ -251,7 +304,7 @@ cr_status cr_run_files(cr_error *err)
 {
     const cr_exchange *exchange;
     bool interrupted = false;
-    cr_session.engine_ran = false;
+    cr_session.took_run = false;
     CR_TRY(cr_session_exchange(&exchange, err));
     cr_status status = cr_standalone_run(&cr_session.request.settings, exchange, &interrupted, err);
     if (interrupted)

@@ -9,7 +9,9 @@
 typedef struct {
     const cr_exchange *exchange;
     cr_stop_rule stop_rule;
-    bool may_yield;    /* leave steps to NEURON, with a warning, while the hand-overs are too short to pay */
+    bool may_yield;    /* take steps in place while the hand-overs are too short to pay */
+    bool keeps_model;  /* on the engine after the last step, since more calls are likely */
+    double served_t;   /* psolve's counted loop sets hoc's t only for a cvode.event, and callbacks see that */
     bool keeps_tables; /* a psolve has begun: see frozen_tables.h */
 } cr_run;
 
@@ -19,6 +21,18 @@ cr_status cr_run_begin(const cr_run *run, cr_error *err);
 /* Collective. After a failure NEURON stands at the end of the last hand-over, and the stop rule has what is
  * left. After Ctrl-C the signal is raised again, for Python or hoc. */
 cr_status cr_run_execute(cr_run *run, cr_error *err);
+
+/* The same two for a script's own steps, which have no outputs. */
+cr_status cr_run_begin_own_steps(cr_error *err);
+cr_status cr_run_step(cr_run *run, cr_error *err);
+
+/* Sends the next `steps` steps to fall_back.h for the sake of speed, if the settings allow it. */
+void cr_run_yield(int64_t steps, const char *reason);
+
+/* Ranks may also run models of their own, as on a bulletin board. They step together only if NEURON would. */
+bool cr_ranks_step_together(void);
+
+int64_t cr_steps_since(double from); /* ms; in steps of the present dt */
 
 /* Lets NEURON take up to `max` of the stop rule's steps, and returns how many it took. */
 int64_t cr_run_in_neuron(cr_run *run, int64_t max);

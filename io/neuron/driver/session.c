@@ -82,6 +82,7 @@ cr_status cr_session_prepare_sweep_engines(const cr_engine_options *options, cr_
 
 void cr_session_release_engine(void)
 {
+    cr_hold_release();
     cr_engine_destroy(cr_session.engine);
     cr_session.engine = NULL;
 }

@@ -4,6 +4,9 @@
 
 #include "coreengine/base/digest.h"
 #include "coreengine/sweep/sweep.h"
+#include "io/neuron/driver/costs.h"
+#include "io/neuron/driver/fall_back.h"
+#include "io/neuron/driver/hold.h"
 #include "io/neuron/driver/layer.h"
 #include "io/neuron/driver/overrides.h"
 #include "io/neuron/driver/stdrun.h"
@@ -24,19 +27,21 @@ typedef struct {
     cr_outputs outputs;
     cr_digest reports_digest; /* of the settings that its reports were made for */
     bool running;             /* a run is under way, so whoever calls us is one of its callbacks */
-    bool engine_ran;          /* the last run, which outputs.summary describes */
+    bool took_run;            /* the last run, which outputs.summary describes */
 
     cr_engine *engine;
     cr_engine_options engine_options;
     cr_sweep_engines sweep_engines; /* apart from `engine`, so that neither displaces the other's plan */
+    cr_hold hold;
     cr_exchange *exchange;
     int subworld_changes; /* NEURON's count of them when the exchange was made */
 
-    int64_t loss;           /* against NEURON over the latest hand-overs; see run.c for the unit */
+    cr_balance balance;
     int64_t steps_to_yield; /* to NEURON, before the engine is tried again */
 
     struct cr_tally *tally; /* NULL unless steps are counted */
     cr_layer_state layer;
+    cr_fall_back_state fall_back;
     cr_stdrun_state stdrun;
 } cr_session_state;
 

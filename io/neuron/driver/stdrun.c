@@ -14,12 +14,16 @@ enum { CONTINUERUN = 3, PROCEDURE_COUNT = CR_STDRUN_PROCEDURES };
 
 static cr_stdrun_state *const state = &cr_session.stdrun;
 
-static const char replacement[] = "() {local k, j, graphs, began\n"
+static const char replacement[] = "() {local k, j, graphs, began  localobj windows\n"
                                   "    began = startsw()\n"
                                   "    stoprun = 0\n"
                                   "    graphs = 0\n"
                                   "    for k = 0, 3 for j = 0, graphList[k].count() - 1 {\n"
                                   "        graphs += corerun_plots(graphList[k].object(j))\n"
+                                  "    }\n"
+                                  "    if (corerun_plots() && !graphs) {\n"
+                                  "        windows = new PWManager()\n"
+                                  "        for k = 1, windows.count() - 1 graphs += windows.is_mapped(k)\n"
                                   "    }\n"
                                   "    if (corerun_offer($1, &nstep_steprun, graphs)) {\n"
                                   "        flushPlot()\n"
@@ -107,22 +111,30 @@ static bool is_loaded(void)
     return true;
 }
 
-/* Without a display a Graph is an empty shell, whose methods do nothing. */
+/* Without a display a Graph is an empty shell, whose methods do nothing. Without an argument this says
+ * whether there is a display: any window beside the main menu may show the run, or have a button to stop it.
+ */
 static void plots(void)
 {
+    if (!nrn.ifarg(1)) {
+        nrn.hoc_retpushx(*nrn.hoc_usegui);
+        return;
+    }
     const Object *graph = *nrn.hoc_objgetarg(1);
     nrn.hoc_retpushx(graph->this_pointer || strcmp(graph->ctemplate->sym->name, "Graph") != 0);
 }
 
 cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, cr_error *err)
 {
+    static const char *const names[] = {CR_STDRUN_FUNCTIONS};
+    nrn_plain_function *const functions[] = {offer, end, plots};
+    for (int k = 0; !state->prepared && k < 3; k++)
+        if (!cr_neuron_look_up(names[k]))
+            nrn.nrn_register_function(functions[k], names[k], cr_neuron_look_up("fadvance")->type);
     if (!state->prepared) {
         if (!is_loaded())
             return CR_OK;
         CR_TRY(read_bodies(err));
-        nrn.nrn_register_function(offer, "corerun_offer", cr_neuron_look_up("fadvance")->type);
-        nrn.nrn_register_function(end, "corerun_end", cr_neuron_look_up("fadvance")->type);
-        nrn.nrn_register_function(plots, "corerun_plots", cr_neuron_look_up("fadvance")->type);
         for (int k = 0; k < PROCEDURE_COUNT; k++) {
             state->in_use[k] = cr_neuron_look_up(procedures[k]);
             state->stock[k] = define(COPY, procedures[k], state->bodies[k]);

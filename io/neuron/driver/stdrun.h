@@ -13,8 +13,11 @@ typedef struct {
     const Symbol *in_use[CR_STDRUN_PROCEDURES], *stock[CR_STDRUN_PROCEDURES], *ours;
 } cr_stdrun_state;
 
-/* Does nothing until stdrun.hoc has been loaded, nor if the script has a continuerun of its own. `offer` gets
- * the time, the address of nstep_steprun and the number of graphs, and returns 1 if it has done the run;
+/* The hoc functions that the first call of cr_stdrun_install registers. */
+#define CR_STDRUN_FUNCTIONS "corerun_offer", "corerun_end", "corerun_plots"
+
+/* Replaces nothing until stdrun.hoc has been loaded, nor if the script has a continuerun of its own. `offer`
+ * gets the time, the address of nstep_steprun and the number of graphs, and returns 1 if it has done the run;
  * `end` is called after it either way. */
 cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, cr_error *err);
 void cr_stdrun_remove(void);

@@ -10,5 +10,6 @@ void cr_tally_begin(int descriptor);
 void cr_tally_join(int descriptor);
 
 void cr_tally_engine(int64_t steps, double seconds, cr_device device);
+void cr_tally_in_place(int64_t steps);
 void cr_tally_neuron(int64_t steps);
 void cr_tally_reason(const char *reason); /* why the engine does not take steps; the first one is kept */

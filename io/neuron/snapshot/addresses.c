@@ -195,6 +195,20 @@ cr_ref cr_snapshot_find(cr_snapshot *snapshot, const double *address)
     return ref.owner == FIXED || ref.owner == SHARED ? (cr_ref){.owner = CR_REF_NONE} : ref;
 }
 
+bool cr_snapshot_depends_on(cr_snapshot *snapshot, const double *address, cr_ref *ref)
+{
+    *ref = look_up(snapshot, address);
+    if (ref->owner != FIXED && ref->owner != SHARED)
+        return ref->owner != CR_REF_NONE;
+    *ref = (cr_ref){.owner = CR_REF_NONE};
+    return true;
+}
+
+double *cr_snapshot_scalar_address(const cr_snapshot *snapshot, int32_t index)
+{
+    return CR_ITEM(snapshot->scalars, scalar, index).address;
+}
+
 bool cr_snapshot_find_in_network(cr_snapshot *snapshot, const double *address, int32_t *connection,
                                  int32_t *source)
 {

@@ -278,7 +278,7 @@ cr_status cr_sort_events(cr_snapshot *snapshot, cr_error *err)
         add_outgoing(snapshot, CR_OUT_PASSED,
                      (cr_event){.index = (int32_t)k,
                                 .origin = live->origin,
-                                .time = live->item->t_,
+                                .time = CR_ITEM(snapshot->passed, cr_passed_event, k).time,
                                 .sent = live->sent,
                                 .lineage = live->lineage});
     }

@@ -46,7 +46,8 @@ void cr_leave_event(cr_snapshot *snapshot, cr_live_item live, const char *what)
 {
     if (*live.item->data_ != nrn.vtables.HocEvent) {
         cr_list_append(&snapshot->taken, &snapshot->arena, &live, 1, sizeof live);
-        CR_APPEND(&snapshot->passed, &snapshot->arena, cr_passed_event, {live, live.item->data_});
+        CR_APPEND(&snapshot->passed, &snapshot->arena, cr_passed_event,
+                  {live, live.item->data_, live.item->t_});
     }
     if (live.item->t_ < snapshot->left.within_step) {
         snapshot->left.within_step = live.item->t_;

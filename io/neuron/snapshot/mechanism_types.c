@@ -31,6 +31,7 @@ static bool is_scratch(const cr_neuron_type *type, const char *field)
 
 static cr_status name_fields(cr_neuron_type *type, cr_error *err)
 {
+    type->voltage_field = type->conductance_field = -1;
     type->field_count = nrn.get_field_count(type->number);
     type->fields = CR_NEW(arena, cr_field, type->field_count);
     CR_TRY(cr_arena_check(arena, "NEURON's mechanisms", err));
@@ -44,6 +45,10 @@ static cr_status name_fields(cr_neuron_type *type, cr_error *err)
         snprintf(name, sizeof name, "%.*s", (int)text.length, text.text);
         column->vptr->destroy(column);
         type->fields[f].name = is_scratch(type, name) ? NULL : cr_arena_string(arena, name);
+        if (!type->fields[f].name && strcmp(name, "v") == 0)
+            type->voltage_field = f;
+        if (!type->fields[f].name && strcmp(name, "_g") == 0)
+            type->conductance_field = f;
         type->fields[f].length = nrn.get_array_dims(type->number)[f];
     }
     return CR_OK;
@@ -309,6 +314,7 @@ static cr_status parse_text(cr_neuron_type *type, cr_error *err)
                             type->name);
     nmodl_module *module;
     CR_TRY(parse_as_built(type, &module, err));
+    type->module = module;
     type->info = nmodl_module_info(module);
     choose_object_text(type);
     return match_dparams(type, err);

@@ -29,14 +29,16 @@ typedef struct {
     int number;
     const char *name;
     cr_mechanism_kind kind;
-    const char *text;       /* NULL for ions and capacitance */
-    const nmodl_info *info; /* likewise */
+    const char *text;           /* NULL for ions and capacitance */
+    const nmodl_module *module; /* these two likewise */
+    const nmodl_info *info;
     /* The text to run if verbatim_objects.c copies the VERBATIM state. `object_info` is NULL if the text
      * cannot run without its bbcore_read. */
     const char *object_text;
     const nmodl_info *object_info;
     int field_count, shared_count;
     cr_field *fields; /* NEURON's; the name is NULL for scratch that no step carries over */
+    int voltage_field, conductance_field; /* nocmodl's own v and _g among that scratch, or -1 */
     cr_neuron_shared *shared;
     /* Indices into an instance's dparam. */
     int *pointer_dparams; /* per nmodl_info.pointers */
@@ -44,6 +46,9 @@ typedef struct {
     int pntproc_dparam, netsend_dparam, watch_dparam, diam_dparam; /* -1 if there is none */
     int locals_datum; /* the entry of Memb_list._thread with the LOCALs */
 } cr_neuron_type;
+
+/* A thread's copy of a variable that is `per_thread`; NULL if the thread has none. */
+double *cr_copy_in_thread(const cr_neuron_type *type, const cr_neuron_shared *shared, int thread);
 
 /* Describes a type that has an instance. Refuses one whose MOD text is missing or does not parse. */
 cr_status cr_neuron_type_get(int number, const cr_neuron_type **out, cr_error *err);

@@ -141,7 +141,7 @@ static void write_changed_weights(const cr_snapshot *snapshot)
     const cr_connections *connections = &snapshot->model->connections;
     for (int32_t c = 0; c < connections->count; c++)
         for (int32_t w = connections->first_weight[c]; w < connections->first_weight[c + 1]; w++)
-            if (connections->weights[w] != snapshot->weights_read[w])
+            if (connections->weights[w] != snapshot->weights_read[w] || snapshot->stopped)
                 snapshot->weight_addresses[c][w - connections->first_weight[c]] = connections->weights[w];
 }
 
@@ -202,10 +202,16 @@ void cr_write_netcons(cr_snapshot *snapshot)
     for (int32_t s = 0; s < model->source_count; s++)
         if (model->sources[s].kind == CR_SOURCE_DETECTOR)
             snapshot->presyns[s]->base.flag_ = model->sources[s].above;
+    cr_write_spikes(snapshot);
+}
+
+void cr_write_spikes(cr_snapshot *snapshot)
+{
     if (snapshot->spikes.count)
         qsort(snapshot->spikes.items, snapshot->spikes.count, sizeof(cr_spike), compare_spikes);
     for (size_t k = 0; k < snapshot->spikes.count; k++) {
         const cr_spike *spike = &CR_ITEM(snapshot->spikes, cr_spike, k);
         nrn.PreSyn_record(snapshot->presyns[spike->source], spike->time);
     }
+    snapshot->spikes.count = 0;
 }

@@ -13,15 +13,18 @@ typedef struct {
     column_kind kind;
     cr_ref ref;
     IvocVect *vector;
-    size_t size;  /* at reading */
-    double count; /* of an APCount, at reading */
+    size_t size;          /* when the engine last began or went on */
+    double count, latest; /* of an APCount: then, and in the last sample */
 } column;
 
 /* NEURON's side of a play or a sampler. */
 typedef struct {
     PlayRecord *plr;
     PlayRecordEvent *event;
-    int first; /* the entry with which the model's part begins */
+    int first;        /* the entry with which the model's part begins */
+    size_t sizes[2];  /* of its Vectors of values and of times, at reading */
+    int32_t done;     /* the model's entries that a sampler has appended, or that a play has left behind */
+    double step_time; /* the end of the step of the last sample (ms) */
 } live_play_record;
 
 static const char *name_of(const PlayRecord *plr)
@@ -58,7 +61,7 @@ static cr_status add_step_record(cr_snapshot *snapshot, PlayRecord *plr, cr_erro
             "%s records a GLOBAL at every step, which corerun cannot do; make the variable RANGE",
             name_of(plr));
     CR_APPEND(&snapshot->columns, &snapshot->arena, column,
-              {EVERY_STEP, ref, plr->y_, NRN_VECTOR_SIZE(plr->y_), 0});
+              {EVERY_STEP, ref, plr->y_, NRN_VECTOR_SIZE(plr->y_), 0, 0});
     return CR_OK;
 }
 
@@ -75,9 +78,10 @@ static void add_spike_counters(cr_snapshot *snapshot)
         cr_ref count = {m, cr_mechanism_find_column(counters, "n", NULL), i};
         cr_ref time = {m, cr_mechanism_find_column(counters, "time", NULL), i};
         CR_APPEND(&snapshot->columns, &snapshot->arena, column,
-                  {SPIKE_COUNT, count, vector, NRN_VECTOR_SIZE(vector), cr_columns_of(counters, "n")[i]});
+                  {SPIKE_COUNT, count, vector, NRN_VECTOR_SIZE(vector), cr_columns_of(counters, "n")[i],
+                   cr_columns_of(counters, "n")[i]});
         CR_APPEND(&snapshot->columns, &snapshot->arena, column,
-                  {SPIKE_TIME, time, vector, NRN_VECTOR_SIZE(vector), 0});
+                  {SPIKE_TIME, time, vector, NRN_VECTOR_SIZE(vector), 0, 0});
     }
 }
 
@@ -100,8 +104,9 @@ static cr_status read_trace(cr_snapshot *snapshot, cr_error *err)
     return CR_OK;
 }
 
-static void add_counted_spikes(const column *counter, const double *values, size_t width, size_t rows)
+static void add_counted_spikes(column *counter, const double *values, size_t width, size_t rows)
 {
+    counter->latest = values[(rows - 1) * width];
     for (size_t row = 0; row < rows; row++, values += width)
         if (values[0] > counter->count && values[0] >= 1) {
             nrn.vector_resize(counter->vector, (int)values[0]);
@@ -113,7 +118,7 @@ void cr_snapshot_add_samples(cr_snapshot *snapshot, const double *values, size_t
 {
     size_t width = snapshot->columns.count;
     for (size_t k = 0; k < width; k++) {
-        const column *record = &CR_ITEM(snapshot->columns, column, k);
+        column *record = &CR_ITEM(snapshot->columns, column, k);
         if (record->kind == SPIKE_COUNT)
             add_counted_spikes(record, values + k, width, rows);
         for (size_t row = 0; record->kind == EVERY_STEP && row < rows; row++)
@@ -128,6 +133,32 @@ void cr_trim_records(const cr_snapshot *snapshot)
         if (NRN_VECTOR_SIZE(record->vector) != record->size)
             nrn.vector_resize(record->vector, (int)record->size);
     }
+}
+
+void cr_mark_records(cr_snapshot *snapshot)
+{
+    for (size_t k = 0; k < snapshot->columns.count; k++) {
+        column *record = &CR_ITEM(snapshot->columns, column, k);
+        record->size = NRN_VECTOR_SIZE(record->vector);
+        record->count = record->latest;
+    }
+}
+
+/* The Vector of a PlayRecord's times; NULL if they come at an interval. */
+static const IvocVect *times_of(const PlayRecord *plr)
+{
+    if (plr->vptr == nrn.vtables.VecPlayStep)
+        return ((const VecPlayStep *)plr)->t_;
+    if (plr->vptr == nrn.vtables.VecPlayContinuous)
+        return ((const VecPlayContinuous *)plr)->t_;
+    return plr->vptr == nrn.vtables.VecRecordDiscrete ? ((const VecRecordDiscrete *)plr)->t_ : NULL;
+}
+
+static live_play_record live_of(const cr_snapshot *snapshot, PlayRecord *plr, PlayRecordEvent *event,
+                                int first)
+{
+    size_t times = times_of(plr) ? NRN_VECTOR_SIZE(times_of(plr)) : 0;
+    return (live_play_record){plr, event, first, {NRN_VECTOR_SIZE(plr->y_), times}, 0, snapshot->began};
 }
 
 /* The times (ms) of a PlayRecord's events: `first`, and then those `listed` or, if that is NULL, a running
@@ -147,7 +178,7 @@ static void take(cr_snapshot *snapshot, cr_live_item live, cr_list *list, int fi
 {
     PlayRecordEvent *event = (PlayRecordEvent *)live.item->data_;
     cr_list_append(&snapshot->taken, &snapshot->arena, &live, 1, sizeof live);
-    CR_APPEND(list, &snapshot->arena, live_play_record, {event->plr_, event, first});
+    CR_APPEND(list, &snapshot->arena, live_play_record, live_of(snapshot, event->plr_, event, first));
 }
 
 static void add_sampler(cr_snapshot *snapshot, cr_live_item live, PlayRecord *plr)
@@ -168,7 +199,7 @@ static void add_sampler(cr_snapshot *snapshot, cr_live_item live, PlayRecord *pl
             due_times(snapshot, live.item->t_, NULL, ((VecRecordDt *)plr)->dt_, INT32_MAX, &sampler.count);
     sampler.values = CR_NEW(&snapshot->model->arena, double, sampler.count);
     cr_list_append(&snapshot->samplers, &snapshot->model->arena, &sampler, 1, sizeof sampler);
-    take(snapshot, live, &snapshot->live_samplers, 0);
+    take(snapshot, live, &snapshot->live_samplers, (int)done);
 }
 
 static void add_step_play(cr_snapshot *snapshot, cr_live_item live, VecPlayStep *source)
@@ -232,7 +263,8 @@ static cr_status add_continuous_play(cr_snapshot *snapshot, VecPlayContinuous *s
     if (live)
         take(snapshot, *live, &snapshot->live_plays, 0);
     else
-        CR_APPEND(&snapshot->live_plays, &snapshot->arena, live_play_record, {&source->base, source->e_, 0});
+        CR_APPEND(&snapshot->live_plays, &snapshot->arena, live_play_record,
+                  live_of(snapshot, &source->base, source->e_, 0));
     return CR_OK;
 }
 
@@ -308,24 +340,101 @@ static void write_play(const cr_play *play, const live_play_record *live)
 
 /* Corrects the samples of t. A VecRecordDt records the time at which a sample was due. A VecRecordDiscrete
  * records hoc's t, which stands at the start of the step that takes the sample. */
-static void restate_times(const cr_snapshot *snapshot, const cr_sampler *sampler,
-                          const live_play_record *live)
+static double sampled_time(const cr_snapshot *snapshot, live_play_record *live, double due)
 {
-    double t = snapshot->began, half_step = 0.5 * snapshot->model->dt;
-    for (int32_t k = 0; k < sampler->cursor; k++) {
-        while (t + half_step + half_step < sampler->times[k])
-            t = t + half_step + half_step;
-        sampler->values[k] = live->plr->vptr == nrn.vtables.VecRecordDt ? sampler->times[k] : t;
-    }
+    double half_step = 0.5 * snapshot->model->dt;
+    while (live->step_time + half_step + half_step < due)
+        live->step_time = live->step_time + half_step + half_step;
+    return live->plr->vptr == nrn.vtables.VecRecordDt ? due : live->step_time;
 }
 
-static void write_sampler(const cr_snapshot *snapshot, const cr_sampler *sampler,
-                          const live_play_record *live)
+int32_t cr_snapshot_new_samples(const cr_snapshot *snapshot, int32_t index, double t, int32_t *first)
 {
-    if (sampler->ref.owner == CR_REF_TIME)
-        restate_times(snapshot, sampler, live);
-    for (int32_t k = 0; k < sampler->cursor; k++)
-        nrn.vector_append(live->plr->y_, sampler->values[k]);
+    const cr_sampler *sampler = &snapshot->model->samplers[index];
+    int32_t end = *first = CR_ITEM(snapshot->live_samplers, live_play_record, index).done;
+    while (end < sampler->count && sampler->times[end] <= t)
+        end++;
+    return end - *first;
+}
+
+void cr_snapshot_append_samples(cr_snapshot *snapshot, int32_t index, const double *values, int32_t count)
+{
+    const cr_sampler *sampler = &snapshot->model->samplers[index];
+    live_play_record *live = &CR_ITEM(snapshot->live_samplers, live_play_record, index);
+    for (int32_t k = 0; k < count; k++, live->done++)
+        nrn.vector_append(live->plr->y_, sampler->ref.owner == CR_REF_TIME
+                                             ? sampled_time(snapshot, live, sampler->times[live->done])
+                                             : values[k]);
+}
+
+/* Compares the model's entries from `from` up to the first beyond `until` with a Vector's. */
+static bool agrees_until(const live_play_record *live, const IvocVect *vector, const double *own,
+                         const double *times, int32_t from, int32_t count, double until)
+{
+    for (int32_t k = from; vector && k < count && (k == from || times[k - 1] <= until); k++)
+        if (NRN_VECTOR_DATA(vector)[live->first + k] != own[k])
+            return false;
+    return true;
+}
+
+static bool has_size(const IvocVect *vector, size_t size)
+{
+    return !vector || NRN_VECTOR_SIZE(vector) == size;
+}
+
+/* An interpolation reads the entries on both sides of the present, and beyond the last it uses the last two.
+ */
+static bool play_is_unchanged(const cr_play *play, live_play_record *live, double t, double until)
+{
+    const IvocVect *values = live->plr->y_, *times = times_of(live->plr);
+    if (!has_size(values, live->sizes[0]) || !has_size(times, live->sizes[1]))
+        return false;
+    const IvocVect *jumps = play->continuous ? ((const VecPlayContinuous *)live->plr)->discon_indices_ : NULL;
+    for (int32_t k = 0; jumps && k < play->jump_count; k++)
+        if (!has_size(jumps, (size_t)play->jump_count) ||
+            (int32_t)NRN_VECTOR_DATA(jumps)[k] != play->jumps[k])
+            return false;
+    while (live->done + 2 < play->count && play->times[live->done + 2] < t)
+        live->done++;
+    int32_t first_time = live->done + (!play->continuous && !live->done); /* the first is an event's */
+    return agrees_until(live, values, play->values, play->times, live->done, play->count, until) &&
+           agrees_until(live, times, play->times, play->times, first_time, play->count, until);
+}
+
+/* A record at given times goes by the size of its Vector. */
+static bool sampler_is_unchanged(const cr_sampler *sampler, const live_play_record *live, double until)
+{
+    const IvocVect *times = times_of(live->plr);
+    return !times ||
+           (has_size(times, live->sizes[1]) && has_size(live->plr->y_, live->sizes[0] + (size_t)live->done) &&
+            agrees_until(live, times, sampler->times, sampler->times, live->done + !live->done,
+                         sampler->count, until));
+}
+
+bool cr_play_records_are_unchanged(cr_snapshot *snapshot, double until)
+{
+    const cr_model *model = snapshot->model;
+    for (int32_t k = 0; k < model->play_count; k++)
+        if (!play_is_unchanged(&model->plays[k], &CR_ITEM(snapshot->live_plays, live_play_record, k),
+                               cr_neuron_thread(0)->_t, until))
+            return false;
+    for (int32_t k = 0; k < model->sampler_count; k++)
+        if (!sampler_is_unchanged(&model->samplers[k], &CR_ITEM(snapshot->live_samplers, live_play_record, k),
+                                  until))
+            return false;
+    return true;
+}
+
+void cr_write_play_records(cr_snapshot *snapshot)
+{
+    const cr_model *model = snapshot->model;
+    for (int32_t k = 0; k < model->play_count; k++)
+        write_play(&model->plays[k], &CR_ITEM(snapshot->live_plays, live_play_record, k));
+    for (int32_t k = 0; k < model->sampler_count; k++) {
+        int32_t done = CR_ITEM(snapshot->live_samplers, live_play_record, k).done;
+        cr_snapshot_append_samples(snapshot, k, model->samplers[k].values + done,
+                                   model->samplers[k].cursor - done);
+    }
 }
 
 PlayRecordEvent *cr_play_record_event(const cr_snapshot *snapshot, int32_t index, NrnThread **thread)
@@ -335,13 +444,4 @@ PlayRecordEvent *cr_play_record_event(const cr_snapshot *snapshot, int32_t index
                                                : &CR_ITEM(snapshot->live_samplers, live_play_record, sampler);
     *thread = cr_neuron_thread(sampler < 0 ? live->plr->ith_ : 0);
     return live->event;
-}
-
-void cr_write_play_records(const cr_snapshot *snapshot)
-{
-    const cr_model *model = snapshot->model;
-    for (int32_t k = 0; k < model->play_count; k++)
-        write_play(&model->plays[k], &CR_ITEM(snapshot->live_plays, live_play_record, k));
-    for (int32_t k = 0; k < model->sampler_count; k++)
-        write_sampler(snapshot, &model->samplers[k], &CR_ITEM(snapshot->live_samplers, live_play_record, k));
 }

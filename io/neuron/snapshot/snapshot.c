@@ -9,7 +9,7 @@
 
 cr_snapshot_process cr_process;
 
-static void set_clocks(double t, double dt)
+void cr_set_clocks(double t, double dt)
 {
     *nrn.t = t;
     for (int k = 0; k < *nrn.nrn_nthread; k++) {
@@ -41,7 +41,7 @@ static void bring_up_to_date(bool for_a_step)
     __attribute__((cleanup(release_token))) void *token = sorted;
     if (for_a_step) { /* refilling a TABLE also overwrites the first instance's values */
         if (cr_neuron_thread(0)->_dt != *nrn.dt || cr_neuron_thread(0)->_t != *nrn.t)
-            set_clocks(*nrn.t, *nrn.dt);
+            cr_set_clocks(*nrn.t, *nrn.dt);
         nrn.nrn_thread_table_check(token);
     }
 }
@@ -78,9 +78,13 @@ static cr_status read_snapshot(double until, reading how, cr_snapshot **out, cr_
 {
     bool resumes = how == RESUMING;
     *out = NULL;
+    if (cr_process.release_held)
+        cr_process.release_held();
     if (!*nrn.cvode_active_) /* CVode must find the flags of change still set; it is refused below */
         bring_up_to_date(isfinite(until) && !resumes);
     CR_TRY(cr_check_features(err));
+    if (!isfinite(until) || !cr_process.allows_pauses)
+        CR_TRY(cr_refuse_pauses(err));
     cr_snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory to read NEURON's model");
@@ -117,7 +121,7 @@ void cr_snapshot_destroy(cr_snapshot *snapshot)
 {
     if (!snapshot)
         return;
-    if (!snapshot->written)
+    if (!snapshot->written && !snapshot->stopped)
         cr_trim_records(snapshot);
     cr_model_destroy(snapshot->model);
     cr_arena_release(&snapshot->arena);
@@ -143,6 +147,21 @@ cr_ref cr_snapshot_find_point(const cr_snapshot *snapshot, const void *object)
     return ref;
 }
 
+int cr_snapshot_type_of(const cr_snapshot *snapshot, int32_t mechanism)
+{
+    return snapshot->mechanisms[mechanism].type->number;
+}
+
+int32_t cr_snapshot_mechanism_of(const cr_snapshot *snapshot, int type)
+{
+    return snapshot->mechanism_of_type[type];
+}
+
+void cr_snapshot_allow_pauses(bool allowed)
+{
+    cr_process.allows_pauses = allowed;
+}
+
 cr_status cr_snapshot_add_spikes(cr_snapshot *snapshot, const cr_spike *spikes, size_t count, cr_error *err)
 {
     for (size_t k = 0; k < count; k++)
@@ -162,7 +181,7 @@ cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
     CR_TRY(cr_check_verbatim_state(snapshot, err));
     CR_TRY(cr_sort_events(snapshot, err));
     snapshot->written = true;
-    set_clocks(snapshot->model->t, snapshot->dt);
+    cr_set_clocks(snapshot->model->t, snapshot->dt);
     cr_write_cells(snapshot);
     cr_write_globals(snapshot);
     cr_write_scalars(snapshot);

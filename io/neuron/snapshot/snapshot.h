@@ -21,6 +21,15 @@ typedef struct {
  * this. */
 cr_status cr_check_features(cr_error *err);
 
+/* What NEURON does within each step, for which the engine must pause. The second refuses a model with either.
+ */
+typedef struct {
+    bool plays_random, calls_back; /* Random.play, and CVode.extra_scatter_gather */
+} cr_step_hooks;
+
+cr_step_hooks cr_neuron_step_hooks(void);
+cr_status cr_refuse_pauses(cr_error *err);
+
 /* Reads the model for a run that ends by `until`, or refuses it, naming what is in the way. With `until`
  * INFINITY the model is to be run elsewhere: it has no records, and cannot be written back. */
 cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err);
@@ -52,6 +61,40 @@ void cr_snapshot_discard_results(cr_snapshot *snapshot);
 
 /* Writes the collected model, the spikes and the samples to NEURON. A failure leaves NEURON unchanged. */
 cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err);
+
+/* A snapshot can be held: the engine keeps the model while the script runs, and is written back later. The
+ * caller must then watch what the script does, and write before anything that the functions below do not
+ * cover. */
+
+const char *cr_snapshot_why_not_held(const cr_snapshot *snapshot); /* NULL if it can be */
+bool cr_snapshot_has_objects(const cr_snapshot *snapshot);         /* whether VERBATIM code holds any */
+void cr_snapshot_set_holder(void (*release)(void));                /* which every later read calls first */
+
+/* Whether reads may accept Random.play and CVode.extra_scatter_gather, for a driver that serves them. */
+void cr_snapshot_allow_pauses(bool allowed);
+
+/* Gives NEURON the time and the spikes, and takes the model's events out of its queue. From then on only
+ * writing leaves NEURON whole. */
+void cr_snapshot_stop(cr_snapshot *snapshot, double t);
+
+/* The samples at given times that have been taken by `t` and not appended yet: *first, and their number. */
+int32_t cr_snapshot_new_samples(const cr_snapshot *snapshot, int32_t sampler, double t, int32_t *first);
+void cr_snapshot_append_samples(cr_snapshot *snapshot, int32_t sampler, const double *values, int32_t count);
+
+/* Whether the model still holds NEURON's settings, and its Vectors as far as a run up to `until` reads them.
+ */
+bool cr_snapshot_can_go_on(cr_snapshot *snapshot, double until);
+
+/* After a stop: finds the next callback, and where the records stand. */
+void cr_snapshot_go_on(cr_snapshot *snapshot);
+
+/* Whether the model has a copy of one of NEURON's doubles, or rests on it, and if so its ref. That is
+ * CR_REF_NONE for a GLOBAL, the geometry, a delay or a threshold. */
+bool cr_snapshot_depends_on(cr_snapshot *snapshot, const double *address, cr_ref *ref);
+const char *cr_snapshot_global_at(const cr_snapshot *snapshot, const double *address); /* its name, or NULL */
+double *cr_snapshot_scalar_address(const cr_snapshot *snapshot, int32_t scalar);
+int cr_snapshot_type_of(const cr_snapshot *snapshot, int32_t mechanism); /* NEURON's number for it */
+int32_t cr_snapshot_mechanism_of(const cr_snapshot *snapshot, int type); /* -1 without instances */
 
 /* Look for, and remove, the NetParEvent in NEURON's queue, which triggers its periodic exchange of spikes. */
 bool cr_neuron_exchange_is_scheduled(void);

@@ -32,7 +32,15 @@ typedef struct {
 typedef struct {
     cr_live_item live;
     void *data;
+    double time; /* the item's, which a stop frees */
 } cr_passed_event;
+
+/* A Vector of VERBATIM code's, as it was read. */
+typedef struct {
+    const IvocVect *vector;
+    const double *values;
+    size_t size;
+} cr_held_vector;
 
 /* What goes into NEURON's queues at writing. The event's `index` is that of the play record, plays first, or
  * into the snapshot's `passed`. */
@@ -49,7 +57,7 @@ struct cr_snapshot {
     cr_arena arena;      /* for the members below */
     double began, until; /* ms */
     double dt;           /* NEURON's, even if the run overrides the model's */
-    bool resumes, written, ignores_queue;
+    bool resumes, written, stopped, ignores_queue;
     cr_left_events left;
 
     /* nodes_and_mechanisms.c and globals.c */
@@ -92,7 +100,8 @@ struct cr_snapshot {
     cr_map recorded_vectors, played_vectors;
     cr_list copied_vectors; /* of std_vector */
     bool recorded_listed, copied_sorted;
-    bool holds_vectors; /* VERBATIM code does */
+    bool holds_vectors;   /* VERBATIM code does */
+    cr_list held_vectors; /* of cr_held_vector */
 
     struct cr_verbatim_objects *verbatim_objects;
 };
@@ -104,6 +113,8 @@ typedef struct {
     Datum spare_netsend; /* stands in for a missing netsend dparam; queued SelfEvents point to it */
     bool seed_imposed;   /* see cr_snapshot_set_script_index */
     uint32_t script_index;
+    void (*release_held)(void);
+    bool allows_pauses;
     struct {
         cr_arena arena;
         cr_list events;
@@ -171,22 +182,30 @@ void cr_write_netcons(cr_snapshot *snapshot);
 /* Returns the name of a mechanism that drew from scop_random, or NULL. */
 const char *cr_write_streams(const cr_snapshot *snapshot);
 void cr_write_watches(const cr_snapshot *snapshot);
+void cr_write_spikes(cr_snapshot *snapshot); /* a part of cr_write_netcons */
 void cr_clear_queue(const cr_snapshot *snapshot);
-void cr_write_play_records(const cr_snapshot *snapshot);
+void cr_write_play_records(cr_snapshot *snapshot);
 void cr_write_events(const cr_snapshot *snapshot);
 void cr_write_verbatim_state(const cr_snapshot *snapshot);
 
 /* thread_copies.c: parts of reading and writing the globals, and a thread's copy of one, or NULL. */
 cr_status cr_read_thread_copies(cr_snapshot *snapshot, cr_error *err);
 void cr_write_thread_copies(const cr_snapshot *snapshot);
-double *cr_copy_in_thread(const cr_neuron_type *type, const cr_neuron_shared *shared, int thread);
 
 /* build_flags.c: adds to `directives` what decides info->build_macro, or refuses the type. */
 cr_status cr_settle_build_macro(const cr_neuron_type *type, const nmodl_info *info, cr_arena *arena,
                                 const char **directives, cr_error *err);
 
-/* Shrinks the recording Vectors to the sizes that they had when they were read. */
+void cr_set_clocks(double t, double dt);
+
+/* The first shrinks the recording Vectors to the sizes that they had at reading, or at the second's last
+ * call. */
 void cr_trim_records(const cr_snapshot *snapshot);
+void cr_mark_records(cr_snapshot *snapshot);
+
+/* Parts of cr_snapshot_can_go_on. */
+bool cr_play_records_are_unchanged(cr_snapshot *snapshot, double until);
+void cr_note_held_vector(cr_snapshot *snapshot, const IvocVect *vector);
 
 /* Notes an event that stays in NEURON's queue and acts within a step. */
 void cr_leave_event(cr_snapshot *snapshot, cr_live_item live, const char *what);

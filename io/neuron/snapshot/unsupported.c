@@ -54,10 +54,6 @@ static const char *find_unsupported(void)
         return "RxD";
     if (*nrn.nrnmpi_splitcell_compute_)
         return "splitcell";
-    if (has_items(nrn.random_play_list_))
-        return "Random.play";
-    if (has_items(nrn.extra_scatterlist))
-        return "a callback at every step (CVode.extra_scatter_gather)";
     if (cr_neuron_template("StateTransitionEvent")->count > 0)
         return "StateTransitionEvent";
     if (nrn.fstim_maxstim && *nrn.fstim_maxstim)
@@ -75,14 +71,31 @@ static const char *find_unsupported(void)
     return NULL;
 }
 
+static cr_status refuse(const char *feature, cr_error *err)
+{
+    return cr_error_set(err, CR_ERR_UNSUPPORTED, "the model uses %s, which the engine cannot run", feature);
+}
+
+cr_step_hooks cr_neuron_step_hooks(void)
+{
+    return (cr_step_hooks){has_items(nrn.random_play_list_), has_items(nrn.extra_scatterlist)};
+}
+
+cr_status cr_refuse_pauses(cr_error *err)
+{
+    cr_step_hooks hooks = cr_neuron_step_hooks();
+    if (hooks.calls_back)
+        return refuse("a callback at every step (CVode.extra_scatter_gather)", err);
+    return hooks.plays_random ? refuse("Random.play", err) : CR_OK;
+}
+
 cr_status cr_check_features(cr_error *err)
 {
     if ((*nrn.net_cvode_instance)->psl_ != nrn.net_cvode_instance_psl())
         return cr_neuron_mismatch(err, "CVode");
     const char *unsupported = find_unsupported();
     if (unsupported)
-        return cr_error_set(err, CR_ERR_UNSUPPORTED, "the model uses %s, which corerun cannot run",
-                            unsupported);
+        return refuse(unsupported, err);
     if (!nrn.random_play_list_ || !nrn.extra_scatterlist || !nrn.fstim_maxstim || !nrn.synapse_maxstim ||
         !nrn.clamp_maxlevel)
         cr_warn("libnrniv.so has been stripped, so corerun cannot notice Random.play, fstim, fsyn, fclamp or "

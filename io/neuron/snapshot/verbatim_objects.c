@@ -149,6 +149,7 @@ static cr_status read_object(reader *self, verbatim_object object, cr_error *err
                                 "%s: the Vector in %s is being recorded; give it a copy",
                                 object.mechanism->name, object.variable->name);
         self->snapshot->holds_vectors = true;
+        cr_note_held_vector(self->snapshot, vector);
         cr_note_copied_vector(self->snapshot, vector);
         append(self, CR_OBJECT_VECTOR, NRN_VECTOR_DATA(vector), NRN_VECTOR_SIZE(vector));
         return CR_OK;

@@ -1,0 +1,277 @@
+/* Prints a kernel for each function, around the translator's entry; kernel/in_place.h has the method. */
+#include "coreengine/in_place/stand_in.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *const names[NMODL_FUNCTION_END] = {[NMODL_CURRENT_FUNCTION] = "current",
+                                                      [NMODL_STATE_FUNCTION] = "state",
+                                                      [NMODL_ODE_SPEC] = "ode_spec",
+                                                      [NMODL_ODE_MATSOL] = "ode_matsol"};
+
+typedef struct {
+    FILE *out;
+    const cr_stand_ins *of;
+    const nmodl_info *info;
+    nmodl_function function;
+    const nmodl_code *code;
+} writer;
+
+static nmodl_entry entry_of(nmodl_function function)
+{
+    return function == NMODL_CURRENT_FUNCTION ? NMODL_CURRENTS : NMODL_STATES;
+}
+
+static bool has_places(const cr_stand_ins *self, const nmodl_info *info, nmodl_function function)
+{
+    const cr_host_layout *layout = &self->layout;
+    for (int v = 0; v < info->variable_count; v++)
+        if (info->variables[v].scope == NMODL_FIELD && layout->fields[v] < 0 &&
+            self->codes[function].locations[v].storage != NMODL_NOWHERE)
+            return false;
+    for (int k = 0; k < info->ion_count; k++) {
+        for (int column = CR_EREV; column <= CR_CURRENT; column++)
+            if ((info->ions[k].reads | info->ions[k].writes) >> column & 1 &&
+                layout->ion_slots[k][column] < 0)
+                return false;
+        if (info->ions[k].writes & NMODL_CURRENT && layout->ion_slots[k][CR_DIDV] < 0)
+            return false;
+    }
+    return (!info->uses_diam || layout->diam_slot >= 0) &&
+           (function != NMODL_CURRENT_FUNCTION || layout->conductance_field >= 0);
+}
+
+/* False if the function stays NEURON's. */
+static bool translate(cr_stand_ins *self, nmodl_function function)
+{
+    char prefix[32];
+    snprintf(prefix, sizeof prefix, "%s_", names[function]);
+    nmodl_request request = {.stands_for = function,
+                             .prefix = prefix,
+                             .uses = self->uses,
+                             .exact = self->exact,
+                             .second_order = self->second_order,
+                             .defers = true,
+                             .vectors = true};
+    nmodl_code *code = &self->codes[function];
+    if (!self->wanted[function] || nmodl_emit(self->module, &request, code, &(nmodl_error){0}) != NMODL_OK)
+        return false;
+    return (self->exact || code->entries[entry_of(function)].pure) &&
+           has_places(self, nmodl_module_info(self->module), function);
+}
+
+/* The host's addresses go into constants of the kernel's own, since any store might alias the call. */
+static void write_addresses(const writer *w)
+{
+    const cr_host_layout *layout = &w->of->layout;
+    for (int v = 0, global = 0; v < w->info->variable_count; v++) {
+        const nmodl_variable *variable = &w->info->variables[v];
+        nmodl_location place = w->code->locations[v];
+        if (cr_is_passed_global(variable, place))
+            fprintf(w->out, "    double *const at%d = call->globals[%d];\n", v, global++);
+        else if (place.storage != NMODL_NOWHERE)
+            fprintf(w->out, "    double *const at%d = call->fields[%d] + call->first_row * %d;\n", v,
+                    layout->fields[v], variable->length);
+        for (int e = 0; place.storage == NMODL_CONSTANT && e < variable->length; e++)
+            fprintf(w->out, "    constants[%d] = at%d[%d];\n", place.offset + e, v, e);
+    }
+    for (int k = 0; k < w->info->ion_count; k++) {
+        fprintf(w->out, "    self.ion[%d] = (double *)ions[%d];\n    self.ion_stride[%d] = CR_GROUP;\n", k, k,
+                k);
+        for (int column = CR_EREV; column <= CR_DIDV; column++)
+            if (layout->ion_slots[k][column] >= 0)
+                fprintf(w->out, "    double *const *const ion%d_%d = call->slots[%d] + call->first_row;\n", k,
+                        column, layout->ion_slots[k][column]);
+    }
+}
+
+static void write_loads(const writer *w)
+{
+    FILE *out = w->out;
+    fputs("            at.v = cr_load_at_nodes(v, nodes, group);\n"
+          "            at.area = cr_load_at_nodes(area, nodes, group);\n",
+          out);
+    if (w->info->uses_diam)
+        fprintf(out, "            at.diam = cr_load_slot(call->slots[%d] + call->first_row, group);\n",
+                w->of->layout.diam_slot);
+    for (int v = 0; v < w->info->variable_count; v++) {
+        const nmodl_variable *variable = &w->info->variables[v];
+        nmodl_location place = w->code->locations[v];
+        for (int e = 0; place.storage == NMODL_COLUMN && e < variable->length; e++)
+            if (variable->scope == NMODL_FIELD)
+                fprintf(out, "            columns[%d] = cr_load(at%d + %d, %d, group);\n", place.offset + e,
+                        v, e, variable->length);
+            else
+                fprintf(out, "            columns[%d] = cr_unwritten();\n", place.offset + e);
+    }
+    for (int k = 0; k < w->info->ion_count; k++)
+        for (int column = CR_EREV; column <= CR_CURRENT; column++)
+            if (w->of->layout.ion_slots[k][column] >= 0)
+                fprintf(out, "            ions[%d][%d] = cr_load_slot(ion%d_%d, group);\n", k, column, k,
+                        column);
+}
+
+/* A point process's nA become mA/cm2, rounded as nocmodl does. */
+static void write_currents(const writer *w)
+{
+    FILE *out = w->out;
+    bool is_point = w->info->kind == NMODL_POINT;
+    const char *total = is_point ? " * (1e2 / at.area)" : "";
+    const char *of_ion = is_point ? " * 1e2 / at.area" : "";
+    for (int k = 0; k < w->info->ion_count; k++)
+        if (w->info->ions[k].writes & NMODL_CURRENT)
+            fprintf(out,
+                    "            cr_store_slot(ion%d_%d, group, out.ion_didv[%d]%s, true);\n"
+                    "            cr_store_slot(ion%d_%d, group, out.ion_i[%d]%s, true);\n",
+                    k, CR_DIDV, k, of_ion, k, CR_CURRENT, k, of_ion);
+    fprintf(out,
+            "            cr_store(call->fields[%d] + call->first_row, 1, group, out.didv%s);\n"
+            "            cr_add_at_nodes(rhs, nodes, group, %sout.i%s);\n",
+            w->of->layout.conductance_field, total, w->info->electrode ? "" : "-", total);
+    if (w->info->electrode)
+        fprintf(out,
+                "            if (call->electrode)\n"
+                "                cr_add_at_nodes(call->electrode, nodes, group, out.i%s);\n",
+                total);
+}
+
+static void write_stores(const writer *w)
+{
+    FILE *out = w->out;
+    for (int v = 0; v < w->info->variable_count; v++) {
+        const nmodl_variable *variable = &w->info->variables[v];
+        nmodl_location place = w->code->locations[v];
+        for (int e = 0; place.written && variable->scope == NMODL_FIELD && e < variable->length; e++)
+            fprintf(out, "            cr_store(at%d + %d, %d, group, columns[%d]);\n", v, e, variable->length,
+                    place.offset + e);
+    }
+    if (w->of->layout.voltage_field >= 0)
+        fputs("            cr_store(own_v, 1, group, at.v);\n", out);
+    for (int k = 0; w->function != NMODL_ODE_MATSOL && k < w->info->ion_count; k++)
+        for (int column = CR_EREV; column < CR_CURRENT; column++)
+            if (w->info->ions[k].writes >> column & 1)
+                fprintf(out, "            cr_store_slot(ion%d_%d, group, ions[%d][%d], false);\n", k, column,
+                        k, column);
+    if (w->function == NMODL_CURRENT_FUNCTION)
+        write_currents(w);
+}
+
+static void write_globals(const writer *w)
+{
+    for (int v = 0; v < w->info->variable_count; v++) {
+        const nmodl_variable *variable = &w->info->variables[v];
+        nmodl_location place = w->code->locations[v];
+        for (int e = 0; place.written && variable->scope != NMODL_FIELD && e < variable->length; e++)
+            fprintf(w->out, "        %scr_keep_last(at%d + %d, columns[%d]);\n",
+                    place.complete ? "if (first + CR_GROUP >= count)\n            " : "", v, e,
+                    place.offset + e);
+    }
+}
+
+/* Prints the copying twice, for a whole group and for the last, around one copy of the arithmetic. */
+static void write_for_both(const writer *w, void (*write)(const writer *))
+{
+    fputs("        if (CR_GROUP == 1 || first + CR_GROUP <= count) {\n"
+          "            const cr_group group = {first, CR_GROUP, true};\n",
+          w->out);
+    write(w);
+    fputs("        } else {\n            const cr_group group = {first, count - first, false};\n", w->out);
+    write(w);
+    fputs("        }\n", w->out);
+}
+
+static void write_entry_call(const writer *w)
+{
+    const char *name = names[w->function], *entry = nmodl_entry_name(entry_of(w->function));
+    const char *result = w->function == NMODL_CURRENT_FUNCTION ? ", &out" : "";
+    if (!w->of->exact) {
+        fprintf(w->out, "        %s_%s_vector(&self, &at%s);\n", name, entry, result);
+        return;
+    }
+    fprintf(w->out,
+            "        self.v = at.v;\n        self.area = at.area;\n        self.diam = at.diam;\n"
+            "        %s_%s(&self%s);\n        if (cr_has_failed(&self)) {\n            self.node = "
+            "CR_FAULT_NONE;\n"
+            "            call->defer(call, first);\n            continue;\n        }\n",
+            name, entry, result);
+}
+
+static void write_kernel(const writer *w)
+{
+    FILE *out = w->out;
+    const char *name = names[w->function];
+    fprintf(out,
+            "\n%s\nCR_KERNEL cr_%s(const cr_in_place_call *call)\n{\n    double constants[%d];\n"
+            "    cr_lanes columns[%d], ions[%d][CR_DIDV];\n    cr_instance self;\n"
+            "    cr_stand_in(&self, call, constants);\n    self.data = (double *)columns;\n"
+            "    const int64_t count = call->count;\n    const int *const nodes = call->nodes;\n"
+            "    const double *const v = call->v, *const area = call->area;\n    double *const rhs = "
+            "call->rhs;\n",
+            w->code->source, name, w->code->constant_count + 1, w->code->column_count + 1,
+            w->info->ion_count + 1);
+    if (w->of->layout.voltage_field >= 0)
+        fprintf(out, "    double *const own_v = call->fields[%d] + call->first_row;\n",
+                w->of->layout.voltage_field);
+    write_addresses(w);
+    if (w->code->entries[NMODL_PREPARE].present)
+        fprintf(out, "    %s_prepare(&self, constants);\n", name);
+    fprintf(out,
+            "    for (int64_t first = 0; first < count; first += CR_GROUP) {\n        %s at = {0};\n"
+            "        cr_lane_currents out;\n",
+            w->of->exact ? "struct { double v, area, diam; }" : "cr_vector_nodes");
+    write_for_both(w, write_loads);
+    write_entry_call(w);
+    write_for_both(w, write_stores);
+    write_globals(w);
+    if (w->code->deferred_column >= 0)
+        fprintf(out,
+                "        cr_defer_some(call, (cr_group){first, count - first < CR_GROUP ? count - first : "
+                "CR_GROUP},"
+                " columns[%d]);\n",
+                w->code->deferred_column);
+    fputs("    }\n}\n", out);
+}
+
+static cr_status load(cr_stand_ins *self, const char *source, const bool *translated, cr_error *err)
+{
+    CR_TRY(cr_cpu_module_load(source, (cr_jit_options){0}, &self->loaded, &self->compiled, err));
+    for (nmodl_function function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++) {
+        char symbol[32];
+        snprintf(symbol, sizeof symbol, "cr_%s", names[function]);
+        if (translated[function])
+            self->kernels[function] = (cr_in_place_kernel *)cr_cpu_module_symbol(self->loaded, symbol);
+    }
+    return CR_OK;
+}
+
+cr_status cr_stand_ins_make(cr_stand_ins *self, cr_error *err)
+{
+    char *source = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&source, &length);
+    if (!out)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for the kernels' source");
+    fprintf(out, "#define CR_IN_PLACE 1\n#define CR_EXACT %d\n#include \"coreengine/kernel/in_place.h\"\n",
+            self->exact);
+    bool translated[NMODL_FUNCTION_END] = {0}, any = false;
+    for (nmodl_function function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++) {
+        any |= translated[function] = translate(self, function);
+        if (translated[function])
+            write_kernel(
+                &(writer){out, self, nmodl_module_info(self->module), function, &self->codes[function]});
+    }
+    cr_status status = CR_OK;
+    if (ferror(out) | fclose(out))
+        status = cr_error_set(err, CR_ERR_MEMORY, "no memory for the kernels' source");
+    else if (any)
+        status = load(self, source, translated, err);
+    free(source);
+    return status;
+}
+
+void cr_stand_ins_release(cr_stand_ins *self)
+{
+    for (int function = 0; function < NMODL_FUNCTION_END; function++)
+        nmodl_code_release(&self->codes[function]);
+    cr_cpu_module_unload(self->loaded);
+}

@@ -1,0 +1,50 @@
+/* Watches what a script does to NEURON, so that the engine can keep the model meanwhile. Every way in from
+ * hoc and from Python passes here. What is known to leave the model alone goes through, a read or write of
+ * one double is announced, and anything else first releases the model. */
+#pragma once
+
+#include "io/neuron/abi/library.h"
+
+typedef struct {
+    void (*touch)(double *address);                               /* is about to be read or written */
+    void (*touch_all)(const OcPtrVector *pointers, bool written); /* all are about to be read, or written */
+    void (*release)(void);
+    bool has_objects; /* the model has copies of Random objects */
+} cr_watcher;
+
+/* False if this NEURON cannot be watched. Otherwise the hooks stay for good, and idle without a watcher.
+ * `python_objects` are NEURON's Python types and their subtypes, with their descriptors, and its modules'
+ * functions. `own_functions` names hoc functions of the caller's, which look after the model themselves. */
+bool cr_watch_install(void *const *python_objects, int count, const char *const *own_functions);
+
+/* Whether a watcher may stay after the call that set it. Not so if hoc code was running at the install. */
+bool cr_watch_outlasts_calls(void);
+
+void cr_watch_set(const cr_watcher *watcher); /* borrowed; NULL for none */
+
+/* Within this folder. */
+
+extern const cr_watcher *cr_watching;
+
+static inline void cr_watch_release(void)
+{
+    if (cr_watching)
+        cr_watching->release();
+}
+
+static inline void cr_watch_touch(double *address)
+{
+    if (cr_watching && address)
+        cr_watching->touch(address);
+}
+
+/* harmless.c: what leaves the model alone, apart from the doubles that it takes off hoc's stack. */
+bool cr_list_harmless(const char *const *own_functions);
+void cr_vet_instruction(const void *instruction, void *const *operands);
+void cr_vet_function(const Symbol *function);
+void cr_vet_method(const Object *object, const Symbol *method, int argument_count);
+void cr_vet_creation(const Symbol *class_name);
+void cr_vet_deletion(const Object *object);
+
+/* python.c. Returns the library of NEURON's Python module, or NULL. */
+void *cr_watch_python(void *const *objects, int count);

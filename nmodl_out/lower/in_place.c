@@ -1,0 +1,109 @@
+/* What code that stands in for one of NEURON's functions cannot do. It has no events, streams, POINTERs or C,
+ * since those lie in NEURON's own structures. */
+#include "nmodl_out/lower/lower.h"
+
+#include <string.h>
+
+static _Noreturn void refuse(nm_lowering *self, const char *why)
+{
+    nm_fail(self->context, NMODL_UNSUPPORTED, self->at, "%s", why);
+}
+
+static bool is_integrated(const nm_function *block)
+{
+    return block && (block->kind == FN_DERIVATIVE || block->kind == FN_KINETIC);
+}
+
+static bool has_method(const nm_node *solve, const char *method)
+{
+    return solve->text && strcmp(solve->text, method) == 0;
+}
+
+static const nm_function *integrated_block(nm_lowering *self)
+{
+    const nm_list *solves = &self->module->step_solves;
+    const nm_node *solve = solves->count == 1 ? solves->items[0] : NULL;
+    if (!solve || solve->kind != ND_SOLVE || !is_integrated(solve->symbol->function) ||
+        nm_contains(solve->symbol->function->body, ND_EQUATION))
+        refuse(self, "BREAKPOINT does not SOLVE just one block of differential equations");
+    return solve->symbol->function;
+}
+
+/* The exact arithmetic has NEURON's bits for the explicit methods only. */
+static void check_exactness(nm_lowering *self, const nm_function *system)
+{
+    nmodl_function function = self->program->request->stands_for;
+    nm_list solves = nm_all_solves(self);
+    for (int k = 0; k < solves.count; k++) {
+        const nm_node *solve = solves.items[k];
+        const nm_function *block = solve->symbol->function;
+        if (block && block->kind != FN_PROCEDURE && self->changes.calls[block->id] && block != system &&
+            !(block->kind == FN_DERIVATIVE && nm_takes_cnexp(self, block)))
+            refuse(self, "its solver rounds differently");
+    }
+    if (function == NMODL_ODE_MATSOL && system->kind == FN_KINETIC)
+        refuse(self, "its solver rounds differently");
+}
+
+/* In a file that is not thread safe, v is one variable, which keeps the voltage of the last instance. */
+static bool receive_reads_stale_voltage(nm_lowering *self)
+{
+    const nmodl_module *module = self->module;
+    if (module->vectorized || !module->receive)
+        return false;
+    nm_reach reach = nm_reach_begin(module, self->context);
+    nm_reach_function(&reach, module->receive);
+    return reach.reads[module->v->id] && !nm_mentions(module->receive->body, module->v);
+}
+
+static void reach_function(nm_lowering *self, nm_reach *reach)
+{
+    const nmodl_module *module = self->module;
+    bool currents = self->program->request->stands_for == NMODL_CURRENT_FUNCTION;
+    if (currents && !module->currents.count)
+        refuse(self, "it has no current");
+    for (int k = 0; k < module->step_solves.count; k++) {
+        const nm_node *solve = module->step_solves.items[k];
+        if (currents && has_method(solve, "cvode_t"))
+            refuse(self, "METHOD cvode_t runs with the current");
+        if (!currents)
+            nm_reach_node(reach, solve);
+    }
+    for (int k = 0; k < module->functions.count; k++) {
+        const nm_function *function = module->functions.items[k];
+        if (function->kind == FN_BREAKPOINT && (currents || !module->currents.count))
+            nm_reach_function(reach, function);
+    }
+}
+
+const nm_function *nm_check_in_place(nm_lowering *self)
+{
+    const nmodl_module *module = self->module;
+    const nm_function *system =
+        self->program->request->stands_for >= NMODL_ODE_SPEC ? integrated_block(self) : NULL;
+    nm_reach *reach = &self->changes;
+    *reach = nm_reach_begin(module, self->context);
+    if (system)
+        nm_reach_function(reach, system);
+    else
+        reach_function(self, reach);
+    if (reach->builtins & ~(1U << BI_MATH | 1U << BI_GHK | 1U << BI_IGNORED))
+        refuse(self, "it calls a function that is more than arithmetic");
+    for (int k = 0; k < reach->verbatims.count; k++)
+        if (!((const nm_verbatim *)reach->verbatims.items[k])->empty)
+            refuse(self, "it has VERBATIM code");
+    if (reach->undeclared)
+        refuse(self, "it uses a name of VERBATIM code");
+    for (int k = 0; k < module->pointers.count; k++) {
+        int id = ((const nm_symbol *)module->pointers.items[k])->id;
+        if (reach->reads[id] || reach->writes[id])
+            refuse(self, "it uses a POINTER");
+    }
+    if (reach->writes[module->t->id] || reach->writes[module->dt->id])
+        refuse(self, "it assigns to t or dt");
+    if (receive_reads_stale_voltage(self))
+        refuse(self, "NET_RECEIVE reads the v that it leaves behind");
+    if (self->program->request->exact)
+        check_exactness(self, system);
+    return system;
+}
