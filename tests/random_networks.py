@@ -348,7 +348,6 @@ def try_seeds(seeds, exact, varied, kind):
             return advance(h, pc, model, "run" in model)
         finally:
             model = None
-            h.finitialize()  # empties the queue, whose callbacks hold the network
             pc.gid_clear()
             gc.collect()
             pc.nthread(1)

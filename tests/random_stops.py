@@ -280,8 +280,10 @@ class Talk:
             talk()
 
     def final(self):
+        seen = super().final() | self.heard | {"routes": self.routes.read_records()}
         self.h.talker_object = self.h.talker_python = None
-        return super().final() | self.heard | {"routes": self.routes.read_records()}
+        self.h.finitialize()  # empties the queue, whose callbacks hold the network
+        return seen
 
     def model(self):
         h = self.h

@@ -36,8 +36,8 @@ def __getattr__(name: str) -> Any:
 
 
 def last_run() -> dict[str, Any] | None:
-    """Describes the last run, or is None if corerun did not take it. "steps" is how many corerun took, "device"
-    is "cpu" or "gpu", and "mode" is "engine" or "in place"; docs/layer.md lists the rest."""
+    """Describes the last run, or is None if corerun did not take it. "steps" is how many corerun took,
+    "device" is "cpu" or "gpu", and "mode" is "engine" or "in place"; docs/layer.md lists the rest."""
     text = ctypes.create_string_buffer(4096)
     device = _library.library().corerun_python_last_run(text, ctypes.c_size_t(len(text)))
     if device < 0:

@@ -59,9 +59,10 @@ def advance(h, pc, model, layer=None):
         if k + 1 < len(stops) and "between" in model:
             model["between"](k)
     record = {name: list(vector) for name, vector in model.get("record", {}).items()}
+    result = {"spikes": sorted(zip(gids, times)), "record": record, "t": h.t}
     if "final" in model:
         record |= {name: list(values) for name, values in model["final"]().items()}
-    return {"spikes": sorted(zip(gids, times)), "record": record, "t": h.t}
+    return result
 
 
 def main():
