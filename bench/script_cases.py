@@ -3,6 +3,7 @@ what the script has seen."""
 
 import contextlib
 import io
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -119,7 +120,7 @@ def variable_step() -> Run:
 
 def local_step() -> Run:
     cells = [detailed_cell(gid) for gid in range(8)]
-    for source, target in zip(cells, cells[1:]):
+    for source, target in itertools.pairwise(cells):
         keep.append(synapse := h.ExpSyn(target.soma(0.5)))
         keep.append(h.NetCon(source.soma(0.5)._ref_v, synapse, -10, 1, 0.01, sec=source.soma))
     h.cvode_active(True)
