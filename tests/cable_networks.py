@@ -117,7 +117,6 @@ class Splits:
     def __init__(self, h, pc, seed, ties, varied):
         self.cuts = []
         super().__init__(h, pc, seed, ties, varied)
-        h.finitialize()  # or NEURON still expects the sparse matrix of an earlier network's layers
         for number, (section, site) in enumerate(self.cuts):
             pc.multisplit(section.orientation(), number, sec=section)
             pc.multisplit(site.x, number, sec=site.sec)

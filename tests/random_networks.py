@@ -324,7 +324,9 @@ KINDS = ["plain", "tied", "reseeded", "tied", "threaded", "plain", "layered", "s
 
 def build(h, pc, seed, kind, exact, varied):
     h.Random().Random123_globalindex(0)
-    kind = kind or KINDS[seed % len(KINDS)]
+    h.CVode().use_mxb(False)  # NEURON keeps the sparse matrix of an earlier network's layers
+    kinds = KINDS[:-2] if exact else KINDS  # the last two solve in another order than NEURON
+    kind = kind or kinds[seed % len(kinds)]
     if kind == "tied":
         return tied_networks.TiedNetwork(h, pc, seed)
     return NETWORKS[kind](h, pc, seed, not exact, varied)
