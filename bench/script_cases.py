@@ -86,7 +86,8 @@ def gathers_currents(cells: int) -> Run:
 
 
 def changes_everything(cells: int) -> Run:
-    h("proc drift() { forall { g_pas *= 1.0001  diam *= 1.00001 } }")
+    h("proc drift() { forall { g_pas = 5e-5 + 1e-7 * t  Ra = 120 + t } }")
+    keep.append(h.FInitializeHandler(0, h.drift))
     every(0.1, h.drift)
     return quiet(cells, 20)
 

@@ -53,6 +53,9 @@ typedef struct cr_engine cr_engine;
 
 /* Fails, saying what is missing, if the device cannot be had. */
 cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr_error *err);
+
+/* Finds what would make that fail, as far as can be without starting CUDA. */
+cr_status cr_engine_check_device(const cr_engine_options *options, cr_error *err);
 void cr_engine_destroy(cr_engine *engine); /* accepts NULL */
 
 /* Frees the model's state, and keeps the plan and the kernels for the next load. Accepts NULL. */
@@ -63,9 +66,15 @@ void cr_engine_unload(cr_engine *engine);
  * destroyed, the plan and the device's buffers are used again. */
 cr_status cr_engine_load(cr_engine *engine, const cr_model *model, cr_error *err);
 
-/* The same, with the variables of `driven` open to cr_engine_poke in all their instances. */
-cr_status cr_engine_load_driven(cr_engine *engine, const cr_model *model, const cr_ref *driven, int32_t count,
-                                cr_error *err);
+/* What a driver will do with a model. */
+typedef struct {
+    const cr_ref *driven; /* variables that are open to cr_engine_poke in all their instances */
+    int32_t driven_count;
+    bool pauses;   /* it calls cr_engine_advance_into */
+    bool is_brief; /* it takes so few steps that new kernels would not pay for their compilation */
+} cr_intent;
+
+cr_status cr_engine_load_for(cr_engine *engine, const cr_model *model, cr_intent intent, cr_error *err);
 
 /* Takes `steps` steps, of which the first may have been begun. `observer` may be NULL. After a failure only
  * load and destroy may be called. */

@@ -17,10 +17,13 @@ typedef struct {
     cr_device device;
     int threads;                 /* CPU threads; default 1 */
     int gpu_count;               /* the GPUs that a machine's ranks share out; default all */
+    int first_gpu;               /* the one whose turn is first */
     bool exact;                  /* NEURON's order of operations; CPU only */
     bool allow_verbatim;         /* run the C of VERBATIM blocks */
     int32_t tile_nodes;          /* forces the size of tiles */
     int32_t event_capacity;      /* forces the first size of every buffer that grows */
     const cr_exchange *exchange; /* borrowed; NULL for a single rank */
+    bool starts_quickly;         /* on kernels that are little optimised, until the tuned ones are ready */
+    const char *target;          /* borrowed: a GPU or processor for which each load also fills the cache */
     bool quiet;                  /* no warnings, for a second engine on the same model */
 } cr_engine_options;

@@ -10,11 +10,12 @@ TRANSLATOR = ["nmodl_out/nmodl.h"]
 ENGINE = [*MODEL, "coreengine/comm/", "coreengine/engine.h", "coreengine/options.h"]  # its public part
 CODEGEN = [*MODEL, *TRANSLATOR, "coreengine/codegen/", "mechanisms/"]
 PLAN = [*CODEGEN, "coreengine/kernel/", "coreengine/plan/"]
-BACKEND = [*PLAN, "coreengine/jit/", "coreengine/options.h", "coreengine/backend/"]
+BACKEND = [*PLAN, "coreengine/jit/", "coreengine/comm/", "coreengine/options.h", "coreengine/backend/"]
 REPORT = [*ENGINE, "io/settings/", "io/hdf5/", "io/report/"]
 OUTPUT = [*REPORT, "io/dataset/", "io/output/"]
 SIMULATION = [*OUTPUT, *TRANSLATOR, "io/nrncore/", "io/simulation/"]
 NEURON = ["coreengine/sweep/", "io/mpi/", "io/neuron/"]
+MACHINE = ["coreengine/jit/", "coreengine/backend/cuda_driver.h", "io/neuron/abi/versions.h"]  # for doctor
 TRANSLATOR_CORE = [*TRANSLATOR, "nmodl_out/core/"]
 
 # What a folder may include besides its own files and include/. A folder that is missing here is an error.
@@ -39,7 +40,7 @@ MAY_INCLUDE = {
     "io/report": REPORT,
     "io/output": OUTPUT,
     "io/simulation": SIMULATION,
-    "io/cli": [*SIMULATION, "io/mpi/"],
+    "io/cli": [*SIMULATION, *MACHINE, "io/mpi/"],
     "io/neuron/abi": BASE,
     "io/neuron/snapshot": [*ENGINE, *TRANSLATOR, "mechanisms/", "io/neuron/abi/", "io/nrncore/"],
     "io/neuron/in_place": [*BASE, "coreengine/in_place/", "io/neuron/abi/", "io/neuron/snapshot/"],

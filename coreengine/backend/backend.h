@@ -1,6 +1,7 @@
 /* What the engine needs of a device: memory, and a way to run the kernels. */
 #pragma once
 
+#include "coreengine/backend/occupancy.h"
 #include "coreengine/codegen/program.h"
 #include "coreengine/jit/jit.h"
 #include "coreengine/options.h"
@@ -59,6 +60,15 @@ struct cr_backend {
 
 cr_status cr_cpu_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);
 cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);
+
+/* For options->target. It can only load. */
+cr_status cr_target_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);
+bool cr_target_is_gpu(const char *target);
+
+/* These set what a plan depends on. */
+void cr_cpu_backend_shape(const cr_engine_options *options, cr_backend *backend);
+void cr_cuda_backend_shape(const cr_gpu_limits *limits, const cr_engine_options *options,
+                           cr_backend *backend);
 
 cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, const cr_plan *plan,
                               int32_t replicas);

@@ -68,6 +68,14 @@ static cr_status copy(cr_backend *self, void *to, const void *from, size_t bytes
     return CR_OK;
 }
 
+static bool find_kernel(cpu_backend *cpu)
+{
+    void *symbol = cr_cpu_module_symbol(cpu->module, "cr_cpu_kernel");
+    if (symbol)
+        memcpy(&cpu->kernel, &symbol, sizeof symbol);
+    return symbol;
+}
+
 static cr_status load(cr_backend *self, const char *source, cr_jit_options options,
                       const cr_tile_groups *groups, bool *compiled, cr_error *err)
 {
@@ -76,10 +84,8 @@ static cr_status load(cr_backend *self, const char *source, cr_jit_options optio
         cr_cpu_module_unload(cpu->module);
         cpu->module = NULL;
         CR_TRY(cr_cpu_module_load(source, options, &cpu->module, compiled, err));
-        void *symbol = cr_cpu_module_symbol(cpu->module, "cr_cpu_kernel");
-        if (!symbol)
+        if (!find_kernel(cpu))
             return cr_error_set(err, CR_ERR_COMPILE, "the compiled kernels lack their entry point");
-        memcpy(&cpu->kernel, &symbol, sizeof symbol);
     }
     cpu->groups = *groups;
     int64_t size = 1;
@@ -200,6 +206,8 @@ static cr_status run_launch(cr_backend *self, const cr_launch *launch, cr_error 
     bool in_step = true;
     if (stopped && stopped < launch->serial)
         return CR_OK;
+    if (launch->kind == CR_LAUNCH_SCAN && cr_cpu_module_improve(cpu->module))
+        find_kernel(cpu);
     if (launch->kind == CR_LAUNCH_SCAN || launch->kind == CR_LAUNCH_EXPAND) {
         route(cpu, launch);
     } else if (cr_launch_is_serial(launch) || launch->kind == CR_LAUNCH_GATHER ||
@@ -231,6 +239,19 @@ static void destroy(cr_backend *self)
     free(cpu);
 }
 
+void cr_cpu_backend_shape(const cr_engine_options *options, cr_backend *backend)
+{
+    int threads = options->threads > 0 ? options->threads : 1;
+    bool lanes = options->device == CR_DEVICE_EMULATED_GPU;
+    backend->request = (cr_plan_request){.lanes = lanes,
+                                         .tile_cost = lanes ? EMULATED_TILE_NODES : TILE_NODES,
+                                         .min_tiles = threads > 1 ? threads * TILES_PER_THREAD : 1,
+                                         .threads = threads};
+    backend->shares_memory = !lanes;
+    backend->shared_per_block = lanes ? EMULATED_SHARED_BYTES : 0;
+    backend->shared_in_all = EMULATED_SHARED_BYTES;
+}
+
 cr_status cr_cpu_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err)
 {
     int threads = options->threads > 0 ? options->threads : 1;
@@ -240,18 +261,10 @@ cr_status cr_cpu_backend_create(const cr_engine_options *options, cr_backend **o
     cpu_backend *cpu = calloc(1, sizeof *cpu + (size_t)threads * sizeof(worker));
     if (!cpu)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for the engine");
-    bool lanes = options->device == CR_DEVICE_EMULATED_GPU;
     cpu->threads = threads;
     cpu->exact = options->exact;
     cpu->quiet = options->quiet;
-    cpu->base = (cr_backend){.request = {.lanes = lanes,
-                                         .tile_cost = lanes ? EMULATED_TILE_NODES : TILE_NODES,
-                                         .min_tiles = threads > 1 ? threads * TILES_PER_THREAD : 1,
-                                         .threads = threads},
-                             .shares_memory = !lanes,
-                             .shared_per_block = lanes ? EMULATED_SHARED_BYTES : 0,
-                             .shared_in_all = EMULATED_SHARED_BYTES,
-                             .allocate = allocate,
+    cpu->base = (cr_backend){.allocate = allocate,
                              .release = release,
                              .write = copy,
                              .read = copy,
@@ -261,6 +274,7 @@ cr_status cr_cpu_backend_create(const cr_engine_options *options, cr_backend **o
                              .launch = run_launch,
                              .describe = describe,
                              .destroy = destroy};
+    cr_cpu_backend_shape(options, &cpu->base);
     *out = &cpu->base;
     return CR_OK;
 }

@@ -4,6 +4,7 @@
 #include "coreengine/backend/backend.h"
 #include "coreengine/backend/cuda_driver.h"
 #include "coreengine/base/parallel.h"
+#include "coreengine/comm/gpu_sharing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -326,13 +327,29 @@ static cr_status open_device(cuda *gpu, const cr_engine_options *options, cr_err
                             options->gpu_count, driver->device_count);
     int count = options->gpu_count > 0 ? options->gpu_count : driver->device_count;
     int result =
-        driver->DeviceGet(&gpu->device, options->exchange ? options->exchange->node_rank % count : 0);
+        driver->DeviceGet(&gpu->device, (options->first_gpu + cr_gpu_turn(options->exchange)) % count);
     result = result ? result : driver->DeviceGetName(gpu->name, sizeof gpu->name, gpu->device);
     result = result ? result : driver->DevicePrimaryCtxRetain(&gpu->context, gpu->device);
     CR_TRY(cr_cuda_check(driver, result, "opening the GPU", err));
     enter(&gpu->base);
     CR_TRY(leave(gpu, driver->StreamCreate(&gpu->stream, CR_CU_STREAM_NON_BLOCKING), "opening the GPU", err));
     return cr_cuda_device_limits(driver, gpu->device, &gpu->limits, err);
+}
+
+void cr_cuda_backend_shape(const cr_gpu_limits *limits, const cr_engine_options *options, cr_backend *backend)
+{
+    int cores = cr_core_count();
+    int blocks = limits->registers_per_sm / (MAX_REGISTERS * USUAL_LANES);
+    backend->request =
+        (cr_plan_request){.lanes = true,
+                          .tile_cost = cr_occupancy_shared_budget(limits, blocks) / SHARED_PER_NODE,
+                          .min_tiles = limits->sm_count * blocks,
+                          .threads = options->exchange          ? 1
+                                     : cores < PLANNING_THREADS ? cores
+                                                                : PLANNING_THREADS};
+    backend->is_gpu = true;
+    backend->shared_per_block = limits->shared_per_block;
+    backend->shared_in_all = (int64_t)limits->shared_per_sm * limits->sm_count;
 }
 
 cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err)
@@ -355,18 +372,7 @@ cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **
         destroy(&gpu->base);
         return status;
     }
-    int cores = cr_core_count();
-    int blocks = gpu->limits.registers_per_sm / (MAX_REGISTERS * USUAL_LANES);
-    gpu->base.request =
-        (cr_plan_request){.lanes = true,
-                          .tile_cost = cr_occupancy_shared_budget(&gpu->limits, blocks) / SHARED_PER_NODE,
-                          .min_tiles = gpu->limits.sm_count * blocks,
-                          .threads = options->exchange          ? 1
-                                     : cores < PLANNING_THREADS ? cores
-                                                                : PLANNING_THREADS};
-    gpu->base.is_gpu = true;
-    gpu->base.shared_per_block = gpu->limits.shared_per_block;
-    gpu->base.shared_in_all = (int64_t)gpu->limits.shared_per_sm * gpu->limits.sm_count;
+    cr_cuda_backend_shape(&gpu->limits, options, &gpu->base);
     *out = &gpu->base;
     return CR_OK;
 }

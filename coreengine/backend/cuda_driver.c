@@ -4,6 +4,7 @@
 #include "coreengine/base/dlsym_table.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* cuda.h maps the calls whose meaning changed to names that end in _v2. The plain names are the old 32-bit
  * calls. */
@@ -62,7 +63,7 @@ static cr_status no_device(cr_error *err)
     return cr_error_set(err, CR_ERR_DEVICE, "no GPU: the NVIDIA driver is installed but finds no device");
 }
 
-cr_status cr_cuda_driver_open(cr_cuda_driver *driver, cr_error *err)
+cr_status cr_cuda_driver_find(cr_cuda_driver *driver, cr_error *err)
 {
     *driver = (cr_cuda_driver){0};
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -75,7 +76,21 @@ cr_status cr_cuda_driver_open(cr_cuda_driver *driver, cr_error *err)
                             missing);
 
     cr_symbols_bind(library, (const cr_symbol[]){CALL(CtxSetLimit), {NULL, 0}}, driver);
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    return visible && (!*visible || *visible == '-') ? no_device(err) : CR_OK;
+}
+
+cr_status cr_cuda_driver_open(cr_cuda_driver *driver, cr_error *err)
+{
+    static pid_t starter;
+    CR_TRY(cr_cuda_driver_find(driver, err));
     int result = driver->Init(0);
+    if (starter && starter != getpid())
+        return cr_error_set(
+            err, CR_ERR_DEVICE,
+            "no GPU: CUDA does not survive a fork, and the parent had run on the GPU before it "
+            "forked. Fork first, or start workers by spawn");
+    starter = result == 0 ? getpid() : 0;
     if (result == CR_CU_ERROR_STUB_LIBRARY)
         return cr_error_set(err, CR_ERR_DEVICE,
                             "no GPU: libcuda.so.1 is the CUDA toolkit's stub and not the NVIDIA driver");

@@ -88,6 +88,9 @@ typedef struct {
  * saying what is missing, unless there is a GPU to use. */
 cr_status cr_cuda_driver_open(cr_cuda_driver *driver, cr_error *err);
 
+/* As much of that as can be done without starting CUDA, which a forked child could then not use. */
+cr_status cr_cuda_driver_find(cr_cuda_driver *driver, cr_error *err);
+
 /* CR_OK for a result of 0; else CR_ERR_MEMORY or CR_ERR_DEVICE. `what` reads like "launching a kernel". */
 cr_status cr_cuda_check(const cr_cuda_driver *driver, int result, const char *what, cr_error *err);
 

@@ -213,6 +213,20 @@ static cr_status note_pointer(cr_bindings *all, cr_ref_site at, cr_error *err)
     return CR_OK;
 }
 
+static void generalise(const cr_model *model, cr_bindings *all)
+{
+    all->reads_i_cap = true;
+    for (int32_t m = 0; m < all->count; m++) {
+        cr_binding *binding = &all->of[m];
+        binding->live = binding->erev_reached = model->mechanisms[m].kind == CR_ION;
+        for (int32_t v = 0; binding->module && v < binding->info->variable_count; v++) {
+            bool is_field = binding->info->variables[v].scope == NMODL_FIELD && binding->columns[v] >= 0;
+            binding->uses[v].uniform &= !is_field;
+            binding->uses[v].observed |= is_field;
+        }
+    }
+}
+
 static bool same_uses(const cr_binding *a, const cr_binding *b)
 {
     for (int32_t v = 0; v < a->info->variable_count; v++) {
@@ -374,6 +388,8 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
         cr_ref ref = mode.driven[k];
         note_use(model, out, (cr_ref_site){.ref = &ref, .role = CR_ROLE_DRIVEN}, &(cr_error){0});
     }
+    if (mode.general)
+        generalise(model, out);
     for (int32_t m = 0; m < out->count; m++)
         if (out->of[m].module)
             observe_externals(out, &out->of[m]);

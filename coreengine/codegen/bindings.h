@@ -44,6 +44,7 @@ typedef struct {
 typedef struct {
     bool exact, initial, second_order, allow_verbatim, on_gpu;
     bool replicated;
+    bool general;         /* the code serves any values and any recordings, at some cost in speed */
     const cr_ref *driven; /* written between advances; borrowed while the bindings are made */
     int32_t driven_count;
 } cr_binding_mode;

@@ -232,16 +232,30 @@ static void write_kernel(const writer *w)
     fputs("    }\n}\n", out);
 }
 
+static cr_in_place_kernel *find_kernel(const cr_stand_ins *self, nmodl_function function)
+{
+    char symbol[32];
+    snprintf(symbol, sizeof symbol, "cr_%s", names[function]);
+    return (cr_in_place_kernel *)cr_cpu_module_symbol(self->loaded, symbol);
+}
+
 static cr_status load(cr_stand_ins *self, const char *source, const bool *translated, cr_error *err)
 {
-    CR_TRY(cr_cpu_module_load(source, (cr_jit_options){0}, &self->loaded, &self->compiled, err));
-    for (nmodl_function function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++) {
-        char symbol[32];
-        snprintf(symbol, sizeof symbol, "cr_%s", names[function]);
+    CR_TRY(cr_cpu_module_load(source, (cr_jit_options){.starts_quickly = true}, &self->loaded,
+                              &self->compiled, err));
+    for (nmodl_function function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++)
         if (translated[function])
-            self->kernels[function] = (cr_in_place_kernel *)cr_cpu_module_symbol(self->loaded, symbol);
-    }
+            self->kernels[function] = find_kernel(self, function);
     return CR_OK;
+}
+
+void cr_stand_ins_improve(cr_stand_ins *self)
+{
+    if (!self->loaded || !cr_cpu_module_improve(self->loaded))
+        return;
+    for (nmodl_function function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++)
+        if (self->kernels[function])
+            self->kernels[function] = find_kernel(self, function);
 }
 
 cr_status cr_stand_ins_make(cr_stand_ins *self, cr_error *err)

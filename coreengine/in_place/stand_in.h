@@ -31,6 +31,7 @@ typedef struct {
 
 /* Translates and compiles. Several threads may each make one. Release it whatever the result. */
 cr_status cr_stand_ins_make(cr_stand_ins *self, cr_error *err);
+void cr_stand_ins_improve(cr_stand_ins *self); /* see cr_cpu_module_improve */
 void cr_stand_ins_release(cr_stand_ins *self);
 
 /* Whether a variable is among a kernel's cr_in_place_call.globals. */

@@ -23,24 +23,43 @@ enum {
     LOCK_PATIENCE_MS = 120 * 1000 /* the holder may have been suspended */
 };
 
+static const struct {
+    const char *variable, *below;
+} places[] = {{"CORERUN_CACHE", ""},
+              {"XDG_CACHE_HOME", "/corerun"},
+              {"HOME", "/.cache/corerun"},
+              {"TMPDIR", ""},
+              {NULL, ""}};
+
+enum { PLACE_COUNT = sizeof places / sizeof *places };
+
 /* Entries are executed, so nobody else may be able to write them. */
-static bool use_folder(const char *base, const char *below, cr_path *out)
+static bool use_folder(int place, bool for_writing, cr_path *out)
 {
     struct stat info;
+    const char *base = places[place].variable ? cr_environment(places[place].variable) : "/tmp",
+               *below = places[place].below;
     if (!base || !cr_path_format(out, "%s%s/corerun-kernels-%u", base, below, (unsigned)geteuid()))
         return false;
-    if (lstat(out->text, &info) != 0 && !(cr_folder_create(out->text) && lstat(out->text, &info) == 0))
+    if (lstat(out->text, &info) != 0 &&
+        !(for_writing && cr_folder_create(out->text) && lstat(out->text, &info) == 0))
         return false;
     return S_ISDIR(info.st_mode) && info.st_uid == geteuid() && !(info.st_mode & (S_IWGRP | S_IWOTH)) &&
-           access(out->text, W_OK | X_OK) == 0;
+           (!for_writing || access(out->text, W_OK | X_OK) == 0);
 }
 
 bool cr_cache_folder(cr_path *out)
 {
-    return use_folder(cr_environment("CORERUN_CACHE"), "", out) ||
-           use_folder(cr_environment("XDG_CACHE_HOME"), "/corerun", out) ||
-           use_folder(cr_environment("HOME"), "/.cache/corerun", out) ||
-           use_folder(cr_environment("TMPDIR"), "", out) || use_folder("/tmp", "", out);
+    for (int place = 0; place < PLACE_COUNT; place++)
+        if (use_folder(place, true, out))
+            return true;
+    return false;
+}
+
+static bool name_entry(const cr_path *folder, const cr_digest *key, const char *suffix, cr_path *out)
+{
+    return cr_path_format(out, "%s/" ENTRY_PREFIX "%016" PRIx64 "%016" PRIx64 "%s", folder->text,
+                          key->words[0], key->words[1], suffix);
 }
 
 static cr_digest seal_of(const cr_digest *key, const char *bytes, size_t size)
@@ -87,10 +106,12 @@ static void remove_unused(const char *folder)
     time_t limit = time(NULL) - UNUSED_SECONDS;
     for (const struct dirent *entry; descriptor >= 0 && (entry = readdir(listing));) {
         struct stat info;
+        cr_path path;
         if (strncmp(entry->d_name, ENTRY_PREFIX, strlen(ENTRY_PREFIX)) == 0 &&
             fstatat(descriptor, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 && info.st_atime < limit &&
             info.st_mtime < limit)
-            unlinkat(descriptor, entry->d_name, 0);
+            if (cr_path_format(&path, "%s/%s", folder, entry->d_name))
+                cr_folder_remove(path.text);
     }
     closedir(listing);
 }
@@ -116,22 +137,52 @@ static void release_lock(const char *path, int descriptor)
     close(descriptor);
 }
 
+bool cr_cache_read(const cr_digest *key, cr_blob *out)
+{
+    cr_path folder, entry;
+    *out = (cr_blob){0};
+    for (int place = 0; place < PLACE_COUNT; place++) {
+        if (use_folder(place, false, &folder) && name_entry(&folder, key, "", &entry) &&
+            read_entry(entry.text, key, out))
+            return true;
+        if (use_folder(place, true, &folder))
+            break;
+    }
+    return false;
+}
+
+void cr_cache_write(const cr_digest *key, const cr_blob *code)
+{
+    cr_path folder, entry;
+    if (cr_cache_folder(&folder) && name_entry(&folder, key, "", &entry))
+        write_entry(entry.text, key, code);
+}
+
+int cr_cache_claim_workshop(const cr_digest *key, cr_path *folder)
+{
+    cr_path cache;
+    if (!cr_cache_folder(&cache) || !name_entry(&cache, key, ".work", folder) ||
+        !cr_folder_create(folder->text))
+        return -1;
+    int descriptor = open(folder->text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0 || flock(descriptor, LOCK_EX | LOCK_NB) == 0)
+        return descriptor;
+    close(descriptor);
+    return -1;
+}
+
 cr_status cr_cache_fetch(const cr_digest *key, cr_cache_builder build, const void *context, cr_blob *out,
                          bool *built, cr_error *err)
 {
     cr_path folder, entry, lock;
-    *out = (cr_blob){0};
     *built = false;
-    if (!cr_cache_folder(&folder) ||
-        !cr_path_format(&entry, "%s/" ENTRY_PREFIX "%016" PRIx64 "%016" PRIx64, folder.text, key->words[0],
-                        key->words[1]) ||
-        !cr_path_format(&lock, "%s.lock", entry.text)) {
+    if (cr_cache_read(key, out))
+        return CR_OK;
+    if (!cr_cache_folder(&folder) || !name_entry(&folder, key, "", &entry) ||
+        !name_entry(&folder, key, ".lock", &lock)) {
         *built = true;
         return build(context, out, err);
     }
-    if (read_entry(entry.text, key, out))
-        return CR_OK;
-
     int descriptor = take_lock(lock.text);
     *built = !read_entry(entry.text, key, out);
     cr_status status = *built ? build(context, out, err) : CR_OK;

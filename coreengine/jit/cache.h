@@ -13,6 +13,14 @@ typedef cr_status (*cr_cache_builder)(const void *context, cr_blob *out, cr_erro
 cr_status cr_cache_fetch(const cr_digest *key, cr_cache_builder build, const void *context, cr_blob *out,
                          bool *built, cr_error *err);
 
+/* Reading also finds an entry in a folder that cannot be written. The caller frees out->bytes. */
+bool cr_cache_read(const cr_digest *key, cr_blob *out);
+void cr_cache_write(const cr_digest *key, const cr_blob *code);
+
+/* Locks a folder in which to build the entry, which may hold what an earlier holder has left. Returns the
+ * descriptor that holds the lock, or -1 if another process has it or there is no cache. */
+int cr_cache_claim_workshop(const cr_digest *key, cr_path *folder);
+
 /* The first of $CORERUN_CACHE, $XDG_CACHE_HOME/corerun, ~/.cache/corerun, $TMPDIR and /tmp in which this user
  * can have a private folder. */
 bool cr_cache_folder(cr_path *out);

@@ -117,13 +117,18 @@ cr_status cr_cuda_compile(const char *source, int capability, void **image, bool
                    .options = {what.architecture, "--std=c++17", "--fmad=false", "-default-device",
                                "-lineinfo", "--ptxas-options=-v"},
                    .option_count = sizeof what.options / sizeof *what.options};
-    CR_TRY(cr_nvrtc_open(capability, &what.nvrtc, err));
+    cr_blob code = {0};
+    cr_digest for_any_nvrtc = cr_source_digest(source);
+    cr_digest_add(&for_any_nvrtc, &capability, sizeof capability);
+    if (cr_nvrtc_open(capability, &what.nvrtc, err) != CR_OK) {
+        *image = cr_cache_read(&for_any_nvrtc, &code) ? code.bytes : NULL;
+        return *image ? CR_OK : (err->status = CR_ERR_DEVICE);
+    }
     CR_TRY(cr_dump_folder(&what.dump, err));
     what.as_ptx = what.nvrtc.capability != capability;
     snprintf(what.architecture, sizeof what.architecture, "--gpu-architecture=%s_%d",
              what.as_ptx ? "compute" : "sm", what.nvrtc.capability);
 
-    cr_blob code = {0};
     if (what.dump.text[0]) {
         *compiled = true;
         CR_TRY(cr_source_write(what.dump.text, "kernel.cu", source, err));
@@ -132,6 +137,8 @@ cr_status cr_cuda_compile(const char *source, int capability, void **image, bool
         what.option_count -= DUMP_OPTIONS;
         cr_digest key = key_of(&what);
         CR_TRY(cr_cache_fetch(&key, build, &what, &code, compiled, err));
+        if (*compiled)
+            cr_cache_write(&for_any_nvrtc, &code);
     }
     *image = code.bytes;
     return CR_OK;

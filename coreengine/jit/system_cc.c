@@ -10,7 +10,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,21 +19,10 @@
 #include <gnu/libc-version.h>
 #endif
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-/* Tuned for AMD's processors, GCC spills pointers into vector registers, and fetches them back in inner
- * loops. */
-#define TARGET_OPTIONS "-march=native -mtune=skylake -mprefer-vector-width=512"
-#elif defined(__aarch64__) || defined(__powerpc64__)
-#define TARGET_OPTIONS "-mcpu=native"
-#else
-#define TARGET_OPTIONS ""
-#endif
-
 /* No option here changes a result. A kernel must define all that it calls, or it would bind to whatever
  * NEURON has loaded under that name. */
 static const char our_options[] =
-    "-std=gnu11 -O3 " TARGET_OPTIONS " -fopenmp-simd -ffp-contract=off "
+    "-std=gnu11 -O3 -fopenmp-simd -ffp-contract=off "
     "-fno-math-errno -fno-trapping-math -fno-semantic-interposition -fPIC -pipe "
     "-Werror=implicit-function-declaration -shared -Wl,-z,defs -Wl,-Bsymbolic";
 
@@ -92,22 +81,12 @@ cr_status cr_system_cc_find(cr_system_cc *out, cr_error *err)
                         length, chosen);
 }
 
-/* Adds the processor's features to a cache key, since machines of several kinds often share a home folder. */
-static void identify_processor(cr_digest *digest)
+void cr_system_cc_identify_target(const cr_system_cc *compiler, cr_digest *digest)
 {
-#ifdef __x86_64__
-    static const unsigned leaves[][2] = {{1, 0}, {7, 0}, {7, 1}, {13, 0}, {0x80000001, 0}};
-    for (size_t i = 0; i < sizeof leaves / sizeof *leaves; i++) {
-        unsigned words[4] = {0};
-        __get_cpuid_count(leaves[i][0], leaves[i][1], &words[0], &words[1], &words[2], &words[3]);
-        if (leaves[i][0] == 1)
-            words[1] = 0; /* the number of this core */
-        cr_digest_add(digest, words, sizeof words);
-    }
-#else
-    unsigned long features[] = {getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
-    cr_digest_add(digest, features, sizeof features);
-#endif
+    cr_digest_add_text(digest, our_options);
+    cr_digest_add_text(digest, compiler->jit.relaxed_aliasing ? relaxed_aliasing_options : "");
+    cr_digest_add_text(digest, compiler->jit.fast_compile ? fast_compile_options : scheduling_options);
+    cr_level_identify(compiler->level, digest);
 }
 
 void cr_system_cc_identify(const cr_system_cc *compiler, cr_digest *digest)
@@ -117,14 +96,10 @@ void cr_system_cc_identify(const cr_system_cc *compiler, cr_digest *digest)
     int64_t version[] = {info.st_size, info.st_mtime};
     cr_digest_add(digest, version, sizeof version);
     cr_digest_add_text(digest, compiler->program.text);
-    cr_digest_add_text(digest, our_options);
-    cr_digest_add_text(digest, compiler->jit.relaxed_aliasing ? relaxed_aliasing_options : "");
-    cr_digest_add_text(digest, compiler->jit.fast_compile ? fast_compile_options : scheduling_options);
     cr_digest_add_text(digest, compiler->options);
 #ifdef __GLIBC__
     cr_digest_add_text(digest, gnu_get_libc_version());
 #endif
-    identify_processor(digest);
 }
 
 static bool sets(const char *entry, const char *name)
@@ -186,7 +161,9 @@ static const char *report_options(const cr_system_cc *compiler)
 static bool make_command(const cr_system_cc *compiler, const char *tuning, const char *folder, bool report,
                          command *out)
 {
-    if (!cr_path_format(&out->options, "%s %s %s %s %s", our_options,
+    if (!cr_path_format(&out->options, "%s %s%s %s %s %s %s", our_options,
+                        compiler->processor ? "-march=" : "",
+                        compiler->processor ? compiler->processor : cr_level_options(compiler->level),
                         compiler->jit.relaxed_aliasing ? relaxed_aliasing_options : "", tuning,
                         report ? report_options(compiler) : "", compiler->options) ||
         !cr_path_format(&out->source, "%s/kernel.c", folder) ||
@@ -211,11 +188,14 @@ static bool make_command(const cr_system_cc *compiler, const char *tuning, const
 
 /* Starts the compiler, and returns 0 or an errno. Unlike fork, posix_spawn copies no page tables, which
  * matters with a large model or MPI's pinned memory. */
-static int start(const command *what, char **environment, pid_t *child)
+static int start(const command *what, char **environment, int lock, pid_t *child)
 {
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (lock >= 0)
+        posix_spawn_file_actions_adddup2(&files, lock, STDIN_FILENO);
+    else
+        posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, what->log.text, O_WRONLY | O_CREAT | O_TRUNC,
                                      0600);
     posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
@@ -227,7 +207,8 @@ static int start(const command *what, char **environment, pid_t *child)
     posix_spawnattr_setsigmask(&attributes, &signals);
     sigaddset(&signals, SIGCHLD); /* the compiler waits for children of its own */
     posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                              (lock >= 0 ? POSIX_SPAWN_SETPGROUP : 0));
 
     int result = posix_spawn(child, what->arguments[0], &files, &attributes, what->arguments, environment);
     posix_spawnattr_destroy(&attributes);
@@ -293,7 +274,7 @@ static cr_status run(const cr_system_cc *compiler, const char *tuning, const cha
     if (!environment)
         return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory to start the compiler");
     int failure =
-        make_command(compiler, tuning, folder, report, &what) ? start(&what, environment, &child) : -1;
+        make_command(compiler, tuning, folder, report, &what) ? start(&what, environment, -1, &child) : -1;
     failure = failure < 0 ? errno : failure;
     free((void *)environment);
     if (failure)
@@ -301,11 +282,38 @@ static cr_status run(const cr_system_cc *compiler, const char *tuning, const cha
                             strerror(failure));
 
     int status = await(child);
-    if (status == 0 && cr_file_read(what.output.text, out) && is_whole_library(out))
-        return CR_OK;
+    return status == 0 && cr_system_cc_collect(folder, out) ? CR_OK : explain(&what, folder, status, err);
+}
+
+bool cr_system_cc_collect(const char *folder, cr_blob *out)
+{
+    cr_path library;
+    *out = (cr_blob){0};
+    if (cr_path_format(&library, "%s/kernel.so", folder) && cr_file_read(library.text, out) &&
+        is_whole_library(out))
+        return true;
     free(out->bytes);
     *out = (cr_blob){0};
-    return explain(&what, folder, status, err);
+    return false;
+}
+
+/* A log that is not empty is that of a failure, perhaps of the scheduling. */
+pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int lock)
+{
+    enum { NICENESS = 5 };
+    command what;
+    struct stat log;
+    pid_t child = 0;
+    bool has_failed = cr_path_format(&what.log, "%s/kernel.log", folder) && stat(what.log.text, &log) == 0 &&
+                      log.st_size > 0;
+    char **environment = make_environment(compiler->program.text, what.temporary.text);
+    if (environment &&
+        make_command(compiler, has_failed || is_clang(compiler) ? "" : scheduling_options, folder, false,
+                     &what) &&
+        start(&what, environment, lock, &child) == 0)
+        setpriority(PRIO_PGRP, (id_t)child, NICENESS);
+    free((void *)environment);
+    return child;
 }
 
 cr_status cr_system_cc_run(const cr_system_cc *compiler, const char *folder, bool report, cr_blob *out,

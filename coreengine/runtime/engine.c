@@ -1,4 +1,5 @@
 /* An engine's life: creation, and the stages of loading a model. */
+#include "coreengine/backend/cuda_driver.h"
 #include "coreengine/base/clock.h"
 #include "coreengine/base/warning.h"
 #include "coreengine/plan/cache_key.h"
@@ -12,7 +13,10 @@ enum {
     LONGEST_BATCH = 1 << 14  /* steps */
 };
 
-cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr_error *err)
+typedef cr_status backend_maker(const cr_engine_options *options, cr_backend **out, cr_error *err);
+
+static cr_status create(const cr_engine_options *options, backend_maker *make_backend, cr_engine **out,
+                        cr_error *err)
 {
     *out = NULL;
     if (options->exact && options->device != CR_DEVICE_CPU)
@@ -22,14 +26,36 @@ cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for the engine");
     engine->options = *options;
     engine->warned_of_locals = engine->warned_of_streams = engine->warned_of_chains = options->quiet;
-    cr_status status = options->device == CR_DEVICE_GPU
-                           ? cr_cuda_backend_create(options, &engine->backend, err)
-                           : cr_cpu_backend_create(options, &engine->backend, err);
+    cr_status status = make_backend(options, &engine->backend, err);
     if (status == CR_OK)
         *out = engine;
     else
         free(engine);
     return status;
+}
+
+cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr_error *err)
+{
+    CR_TRY(create(options, options->device == CR_DEVICE_GPU ? cr_cuda_backend_create : cr_cpu_backend_create,
+                  out, err));
+    if (!options->target)
+        return CR_OK;
+    cr_engine_options elsewhere = *options;
+    elsewhere.device = cr_target_is_gpu(options->target) ? CR_DEVICE_GPU : CR_DEVICE_CPU;
+    elsewhere.quiet = true;
+    cr_status status = create(&elsewhere, cr_target_backend_create, &(*out)->for_target, err);
+    if (status != CR_OK) {
+        cr_engine_destroy(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+cr_status cr_engine_check_device(const cr_engine_options *options, cr_error *err)
+{
+    if (options->exact && options->device != CR_DEVICE_CPU)
+        return cr_error_set(err, CR_ERR_INPUT, "--exact runs on the CPU only");
+    return options->device == CR_DEVICE_GPU ? cr_cuda_driver_find(&(cr_cuda_driver){0}, err) : CR_OK;
 }
 
 void cr_engine_unload(cr_engine *engine)
@@ -50,6 +76,7 @@ void cr_engine_destroy(cr_engine *engine)
     for (int k = 0; k < CR_BUFFER_COUNT; k++)
         cr_buffer_release(engine->backend, &engine->buffers[k]);
     engine->backend->destroy(engine->backend);
+    cr_engine_destroy(engine->for_target);
     cr_bindings_release(&engine->bindings);
     cr_plan_release(&engine->plan);
     cr_spike_exchange_release(&engine->ranks);
@@ -134,8 +161,9 @@ static cr_status translate(cr_engine *engine, cr_load load, cr_error *err)
                             .allow_verbatim = engine->options.allow_verbatim,
                             .on_gpu = engine->options.device == CR_DEVICE_GPU,
                             .replicated = load.replicas != NULL,
-                            .driven = load.driven,
-                            .driven_count = load.driven_count};
+                            .general = engine->is_general,
+                            .driven = load.intent.driven,
+                            .driven_count = load.intent.driven_count};
     cr_bindings previous = engine->bindings;
     cr_status status = cr_bindings_make(model, &engine->differences, mode, &previous, &engine->bindings, err);
     cr_bindings_release(&previous);
@@ -220,10 +248,10 @@ static cr_status make_plan(cr_engine *engine, cr_error *err)
     return CR_OK;
 }
 
-static cr_status compile(cr_engine *engine, cr_error *err)
+static cr_status write_program(const cr_engine *engine, char **source, cr_error *err)
 {
     const cr_model *model = engine->model;
-    cr_backend *backend = engine->backend;
+    const cr_backend *backend = engine->backend;
     cr_program_shape shape = {.solver = engine->plan.request.solver,
                               .lanes = backend->request.lanes,
                               .wide = engine->plan.wide,
@@ -235,12 +263,45 @@ static cr_status compile(cr_engine *engine, cr_error *err)
         shape.resident_tiles |= engine->groups.of[g].resident;
         shape.large_tiles |= !engine->groups.of[g].resident;
     }
+    return cr_program_write(model, &engine->bindings, shape, source, err);
+}
+
+static cr_digest digest_of_mechanisms(const cr_model *model)
+{
+    cr_digest digest = {0};
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        cr_digest_add_text(&digest, model->mechanisms[m].count ? model->mechanisms[m].name : "");
+    return digest;
+}
+
+/* Someone who edits values and recordings between brief runs should wait for the compiler only once more. */
+static cr_status generalise_if_edited(cr_engine *engine, cr_load load, cr_error *err)
+{
+    cr_digest mechanisms = digest_of_mechanisms(engine->model);
+    if (!load.intent.is_brief || engine->is_general || !engine->source ||
+        memcmp(&mechanisms, &engine->mechanisms, sizeof mechanisms) != 0)
+        return CR_OK;
+    char *source = NULL;
+    CR_TRY(write_program(engine, &source, err));
+    engine->is_general = strcmp(source, engine->source) != 0;
+    free(source);
+    if (!engine->is_general)
+        return CR_OK;
+    CR_TRY(translate(engine, load, err));
+    return make_plan(engine, err);
+}
+
+static cr_status compile(cr_engine *engine, cr_error *err)
+{
+    cr_backend *backend = engine->backend;
+    engine->mechanisms = digest_of_mechanisms(engine->model);
     /* An initialisation runs once, and the CPU has lanes only to check the GPU's logic. */
-    cr_jit_options options = {.fast_compile = engine->bindings.mode.initial || shape.lanes};
+    cr_jit_options options = {.fast_compile = engine->bindings.mode.initial || backend->request.lanes};
     for (int32_t m = 0; m < engine->bindings.count; m++)
         options.relaxed_aliasing |= engine->bindings.of[m].code.has_verbatim;
+    options.starts_quickly = engine->options.starts_quickly && !options.relaxed_aliasing;
     char *source = NULL;
-    CR_TRY(cr_program_write(model, &engine->bindings, shape, &source, err));
+    CR_TRY(write_program(engine, &source, err));
     bool loaded = engine->source && strcmp(source, engine->source) == 0;
     bool compiled = false;
     free(engine->source);
@@ -273,13 +334,32 @@ static void count_model(cr_engine *engine)
         stats->window = engine->ranks.interval;
 }
 
+static cr_status compile_for_target(const cr_engine *engine, cr_load load, cr_error *err)
+{
+    cr_engine *other = engine->for_target;
+    cr_arena_release(&other->loaded);
+    other->model = engine->model;
+    other->replica_count = engine->replica_count;
+    other->copies = engine->copies;
+    other->is_general = engine->is_general;
+    other->ranks.transfers = engine->ranks.transfers;
+    cr_status status = translate(other, load, err);
+    status = status == CR_OK ? make_plan(other, err) : status;
+    status = status == CR_OK ? compile(other, err) : status;
+    other->ranks = (cr_spike_exchange){0};
+    return status == CR_OK ? CR_OK : (cr_error_prefix(err, "--target"), err->status = CR_ERR_DEVICE);
+}
+
 static cr_status plan_and_upload(cr_engine *engine, cr_load load, double start, cr_error *err)
 {
     cr_engine_stats *stats = &engine->stats;
     CR_TRY(make_plan(engine, err));
+    CR_TRY(generalise_if_edited(engine, load, err));
     count_model(engine);
     double planned = cr_now();
     stats->plan_seconds = planned - start;
+    if (engine->for_target)
+        CR_TRY(compile_for_target(engine, load, err));
     CR_TRY(compile(engine, err));
     double compiled = cr_now();
     stats->compile_seconds = compiled - planned;
@@ -297,6 +377,11 @@ cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err)
     engine->model = model;
     engine->replica_count = load.replicas ? load.replicas->count : 1;
     engine->copies = load.replicas ? load.replicas->copies : 1;
+    if (engine->is_general && !load.intent.is_brief) { /* the next bindings must learn nothing from these */
+        cr_bindings_release(&engine->bindings);
+        engine->bindings = (cr_bindings){0};
+        engine->is_general = false;
+    }
     cr_status status = translate(engine, load, err);
     engine->step = model->step;
     engine->t = model->t;
@@ -316,10 +401,9 @@ cr_status cr_engine_load(cr_engine *engine, const cr_model *model, cr_error *err
     return cr_engine_prepare(engine, (cr_load){.model = model}, err);
 }
 
-cr_status cr_engine_load_driven(cr_engine *engine, const cr_model *model, const cr_ref *driven, int32_t count,
-                                cr_error *err)
+cr_status cr_engine_load_for(cr_engine *engine, const cr_model *model, cr_intent intent, cr_error *err)
 {
-    return cr_engine_prepare(engine, (cr_load){.model = model, .driven = driven, .driven_count = count}, err);
+    return cr_engine_prepare(engine, (cr_load){.model = model, .intent = intent}, err);
 }
 
 cr_status cr_engine_load_replicas(cr_engine *engine, const cr_model *model, const cr_replicas *replicas,

@@ -54,6 +54,7 @@ typedef enum {
 struct cr_engine {
     cr_engine_options options;
     cr_backend *backend;
+    cr_engine *for_target; /* plans and compiles each load again; or NULL */
     cr_readiness readiness;
     const cr_model *model;         /* borrowed; not to be read while the engine is empty */
     int32_t replica_count, copies; /* as in cr_replicas; 1 without them */
@@ -62,7 +63,9 @@ struct cr_engine {
     cr_plan plan;
     cr_digest structure; /* of the model that the plan was made for */
     bool planned;
-    char *source; /* of the program that the back end has */
+    bool is_general;      /* see cr_binding_mode */
+    cr_digest mechanisms; /* of the program that the back end has */
+    char *source;         /* of the program that the back end has */
     cr_tile_groups groups;
     cr_spike_exchange ranks;
     cr_arena loaded;               /* what lasts until the next load */
@@ -96,8 +99,7 @@ typedef struct {
     const cr_model *model;
     const cr_replicas *replicas; /* may be NULL */
     cr_model *to_initialise;     /* the same model, if the load is for its initialisation */
-    const cr_ref *driven;
-    int32_t driven_count;
+    cr_intent intent;
 } cr_load;
 
 /* engine.c: translates, plans, compiles and uploads. */

@@ -81,7 +81,7 @@ cr_status cr_engine_initialise_replicas(cr_engine *engine, cr_model *model, cons
 {
     CR_TRY(cr_exchange_agree(engine->options.exchange, cr_model_validate(model, err), err));
     rewind_model(model, v);
-    CR_TRY(cr_engine_prepare(engine, (cr_load){model, replicas, model, NULL, 0}, err));
+    CR_TRY(cr_engine_prepare(engine, (cr_load){model, replicas, model, .intent = {0}}, err));
     cr_status status = cr_engine_pass_on_spikes(engine, observer, run_blocks(engine, err), err);
     if (status != CR_OK)
         engine->readiness = CR_ENGINE_EMPTY;

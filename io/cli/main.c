@@ -1,7 +1,7 @@
 /* The corerun command. */
-#include "coreengine/base/text.h"
 #include "coreengine/base/warning.h"
 #include "coreengine/comm/collective.h"
+#include "coreengine/comm/launcher.h"
 #include "corerun.h"
 #include "io/cli/commands.h"
 #include "io/mpi/mpi_exchange.h"
@@ -23,6 +23,8 @@ static int print_help(bool asked)
           "       corerun convert SOURCE TARGET [--mod DIR]   write a model as an HDF5 dataset\n"
           "       corerun compare A B                         compare two spike files\n"
           "       corerun check MOD...                        say whether MOD files can run\n"
+          "       corerun compile -d DIR [--target NAME]      fill the cache ahead of a job\n"
+          "       corerun doctor [--gpu]                      say whether this machine can run\n"
           "       corerun flags                               say which ways in obey each flag\n\n",
           out);
     cr_settings_print_help(out);
@@ -49,16 +51,20 @@ static int fail(const cr_error *err)
 /* Without --mpi every rank would run the whole model and write the same files. */
 static void warn_of_launcher(void)
 {
-    static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"};
-    for (size_t k = 0; k < sizeof names / sizeof *names; k++) {
-        const char *value = getenv(names[k]);
-        int64_t size = 0;
-        if (value && cr_text_to_integer(value, 2, INT32_MAX, &size))
-            cr_warn("one of %lld MPI ranks, but without --mpi each runs the whole model", (long long)size);
-    }
+    if (cr_launched_ranks() > 1)
+        cr_warn("one of %d MPI ranks, but without --mpi each runs the whole model", cr_launched_ranks());
 }
 
-static int run_ranks(const cr_settings *settings, bool converts)
+static cr_status run_model(const cr_settings *settings, const cr_exchange *exchange, const char *command,
+                           bool *interrupted, cr_error *err)
+{
+    if (!command)
+        return cr_standalone_run(settings, exchange, interrupted, err);
+    return (strcmp(command, "convert") == 0 ? cr_command_convert : cr_command_compile)(settings, exchange,
+                                                                                       err);
+}
+
+static int run_ranks(const cr_settings *settings, const char *command)
 {
     cr_error err;
     cr_exchange *exchange = NULL;
@@ -69,8 +75,7 @@ static int run_ranks(const cr_settings *settings, bool converts)
     else
         warn_of_launcher();
     if (status == CR_OK)
-        status = converts ? cr_command_convert(settings, exchange, &err)
-                          : cr_standalone_run(settings, exchange, &interrupted, &err);
+        status = run_model(settings, exchange, command, &interrupted, &err);
     if (status != CR_OK && cr_rank(exchange) == 0)
         fail(&err);
     cr_mpi_exchange_close(exchange);
@@ -79,36 +84,41 @@ static int run_ranks(const cr_settings *settings, bool converts)
 
 static int dispatch(cr_settings *settings)
 {
-    static const char *const commands[CR_WAY_COUNT] = {[CR_WAY_CONVERT] = "convert",
-                                                       [CR_WAY_INFO] = "info",
-                                                       [CR_WAY_CHECK] = "check",
-                                                       [CR_WAY_COMPARE] = "compare"};
+    /* compile and doctor take the flags of the run that they are for. */
+    static const struct {
+        const char *name;
+        cr_way way;
+        cr_status (*judge)(const cr_settings *settings, bool *passed, cr_error *err);
+    } commands[] = {{"convert", CR_WAY_CONVERT, NULL},
+                    {"compile", CR_WAY_RUN, NULL},
+                    {"info", CR_WAY_INFO, NULL},
+                    {"check", CR_WAY_CHECK, cr_command_check},
+                    {"doctor", CR_WAY_RUN, cr_command_doctor},
+                    {"compare", CR_WAY_COMPARE, cr_command_compare},
+                    {NULL, CR_WAY_RUN, NULL}};
     cr_error err;
-    cr_way way = CR_WAY_RUN;
-    if (settings->arguments.count) {
-        const char *command = *settings->arguments.items++;
-        settings->arguments.count--;
-        if (strcmp(command, "flags") == 0) {
-            cr_settings_print_ways(stdout);
-            return EXIT_DONE;
-        }
-        while (way < CR_WAY_COUNT && !(commands[way] && strcmp(command, commands[way]) == 0))
-            way++;
-        if (way == CR_WAY_COUNT) {
-            cr_error_format(&err, CR_ERR_INPUT,
-                            "'%s' is not info, convert, compare or check; a model is run with -d DIR",
-                            command);
-            return fail(&err);
-        }
+    const char *name = settings->arguments.count ? *settings->arguments.items++ : NULL;
+    settings->arguments.count -= name != NULL;
+    if (name && strcmp(name, "flags") == 0) {
+        cr_settings_print_ways(stdout);
+        return EXIT_DONE;
     }
-    if (cr_settings_finish(settings, way, &err) != CR_OK)
+    size_t k = 0;
+    while (commands[k].name && !(name && strcmp(name, commands[k].name) == 0))
+        k++;
+    if (name && !commands[k].name) {
+        cr_error_format(
+            &err, CR_ERR_INPUT,
+            "'%s' is not info, convert, compare, check, compile or doctor; a model is run with -d DIR", name);
         return fail(&err);
-    if (way == CR_WAY_RUN || way == CR_WAY_CONVERT)
-        return run_ranks(settings, way == CR_WAY_CONVERT);
+    }
+    if (cr_settings_finish(settings, commands[k].way, &err) != CR_OK)
+        return fail(&err);
+    if (!commands[k].judge && commands[k].way != CR_WAY_INFO)
+        return run_ranks(settings, name);
     bool passed = true;
-    cr_status status = way == CR_WAY_INFO    ? cr_command_info(settings, &err)
-                       : way == CR_WAY_CHECK ? cr_command_check(settings, &passed, &err)
-                                             : cr_command_compare(settings, &passed, &err);
+    cr_status status =
+        commands[k].judge ? commands[k].judge(settings, &passed, &err) : cr_command_info(settings, &err);
     fflush(stdout);
     return status != CR_OK ? fail(&err) : passed ? EXIT_DONE : EXIT_VERDICT;
 }

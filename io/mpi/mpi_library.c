@@ -3,6 +3,7 @@
 
 #include "coreengine/base/dlsym_table.h"
 #include "coreengine/base/files.h"
+#include "coreengine/comm/launcher.h"
 
 #include <stdlib.h>
 
@@ -115,15 +116,11 @@ cr_status cr_mpi_check(const cr_mpi *mpi, int result, const char *what, cr_error
 
 cr_status cr_mpi_check_launcher(int world_size, cr_error *err)
 {
-    static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"};
-    for (size_t i = 0; world_size == 1 && i < sizeof variables / sizeof *variables; i++) {
-        const char *launched = cr_environment(variables[i]);
-        if (launched && strtol(launched, NULL, 10) > 1)
-            return cr_error_set(
-                err, CR_ERR_EXCHANGE,
-                "%s ranks were launched, but the MPI library sees only this one: it is not the "
-                "launcher's. Name the launcher's libmpi.so with --mpi-lib",
-                launched);
-    }
-    return CR_OK;
+    if (world_size > 1 || cr_launched_ranks() == 1)
+        return CR_OK;
+    return cr_error_set(
+        err, CR_ERR_EXCHANGE,
+        "%d ranks were launched, but the MPI library sees only this one: it is not the launcher's. "
+        "Name the launcher's libmpi.so with --mpi-lib, or give srun the --mpi that the library has",
+        cr_launched_ranks());
 }

@@ -98,12 +98,10 @@ static cr_status read_all(reader *r, const char *list, const cr_exchange *exchan
     CR_TRY(choose_groups(r, exchange, err));
     CR_TRY(cr_exchange_agree(exchange, read_groups(r, out, err), err));
     /* The map must have the same fields on all ranks, or their checkpoints could not be merged. */
-    void *all = NULL;
-    size_t count = 0;
-    CR_TRY(
-        cr_gather(exchange, &r->table.arena, &r->sections.electrodes, 1, sizeof(int32_t), &all, &count, err));
-    for (const int32_t *other = all; count; count--, other++)
-        r->sections.electrodes = *other > r->sections.electrodes ? *other : r->sections.electrodes;
+    int64_t negated[] = {-r->sections.electrodes, -r->sections.offsets};
+    CR_TRY(cr_allreduce_min(exchange, negated, 2, err));
+    r->sections.electrodes = (int32_t)-negated[0];
+    r->sections.offsets = (int32_t)-negated[1];
     return cr_exchange_agree(exchange, cr_sections_attach(&r->sections, *out, err), err);
 }
 

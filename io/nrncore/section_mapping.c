@@ -20,7 +20,26 @@ struct cr_section_list {
     int32_t first_node; /* of its thread, which the file counts from */
     int32_t *section, *node;
     double *factors; /* [segment * electrodes + electrode] */
+    int32_t offset_count,
+        *offsets; /* since NEURON 9.1: the first electrode of each LFP report, and the end */
 };
+
+/* NEURON 9.0 ends the line with the number of electrodes, and 9.1 with that of the offsets, and then those.
+ */
+static void read_electrodes(cr_dat *file, cr_arena *arena, char *line, int32_t factors,
+                            struct cr_section_list *list)
+{
+    enum { MAX_OFFSETS = 1 << 16 };
+    list->electrodes =
+        cr_dat_integer(file, &line, "a list's electrodes", 1, factors > MAX_OFFSETS ? factors : MAX_OFFSETS);
+    if (!line[strspn(line, " \t\r")] ||
+        !(list->offsets = cr_dat_alloc(file, arena, list->electrodes, sizeof(int32_t))))
+        return;
+    list->offset_count = list->electrodes;
+    for (int32_t k = 0; k < list->offset_count; k++)
+        list->electrodes = list->offsets[k] =
+            cr_dat_integer(file, &line, "a list's LFP offsets", k ? list->offsets[k - 1] : 0, factors);
+}
 
 static struct cr_section_list *read_list(cr_dat *file, cr_arena *arena)
 {
@@ -34,8 +53,8 @@ static struct cr_section_list *read_list(cr_dat *file, cr_arena *arena)
     cr_dat_integer(file, &line, "a list's sections", 0, INT32_MAX);
     list->count = cr_dat_integer(file, &line, "a list's segments", 0, INT32_MAX);
     int32_t factors = *line ? cr_dat_integer(file, &line, "a list's LFP factors", 0, INT32_MAX) : 0;
-    list->electrodes =
-        factors && list->count ? cr_dat_integer(file, &line, "a list's electrodes", 1, factors) : 0;
+    if (factors && list->count)
+        read_electrodes(file, arena, line, factors, list);
     if (list->electrodes && factors != (int64_t)list->electrodes * list->count)
         cr_dat_fail(file, "a list's LFP factors", "are not one for each segment and electrode");
     if (list->count) {
@@ -93,6 +112,8 @@ static void read_cells(cr_dat *file, cr_sections *sections, const cr_model *mode
             sections->lists = list;
             sections->electrodes =
                 list->electrodes > sections->electrodes ? list->electrodes : sections->electrodes;
+            sections->offsets =
+                list->offset_count > sections->offsets ? list->offset_count : sections->offsets;
         }
     }
 }
@@ -123,16 +144,25 @@ static void fill(const cr_sections *sections, const int32_t *instance, const cr_
             map->data[2 * count + at] = list->node[k] - list->first_node;
             for (size_t e = 0; e < electrodes; e++)
                 map->data[(3 + e) * count + at] = list->factors[k * electrodes + e];
+            for (int32_t e = 0; list->offset_count && e < sections->offsets; e++)
+                map->data[(size_t)(3 + sections->electrodes + e) * count + at] =
+                    list->offsets[e < list->offset_count ? e : list->offset_count - 1];
         }
 }
 
 static cr_status attach(const cr_sections *sections, cr_model *model, cr_arena *scratch, cr_error *err)
 {
     cr_arena *arena = &model->arena;
-    const cr_field fields[] = {{"section", 1}, {"lists", 1}, {"segment", 1}, {"lfp", sections->electrodes}};
+    const cr_field fields[] = {{"section", 1},
+                               {"lists", 1},
+                               {"segment", 1},
+                               {"lfp", sections->electrodes},
+                               {"lfp_offsets", sections->offsets}};
     cr_mechanism map = {CR_SECTION_MAP, "NEURON { SUFFIX " CR_SECTION_MAP " }\n", .kind = CR_DENSITY,
-                        .field_count = sections->electrodes ? 4 : 3,
-                        .column_count = 3 + sections->electrodes};
+                        .field_count = !sections->electrodes ? 3
+                                       : sections->offsets   ? 5
+                                                             : 4,
+                        .column_count = 3 + sections->electrodes + sections->offsets};
     int32_t *instance = CR_NEW(scratch, int32_t, model->nodes.count);
     CR_TRY(cr_arena_check(scratch, "the sections", err));
     for (const struct cr_section_list *list = sections->lists; list; list = list->next)
@@ -140,7 +170,7 @@ static cr_status attach(const cr_sections *sections, cr_model *model, cr_arena *
             instance[list->node[k]] = 1;
     for (int32_t n = 0; n < model->nodes.count; n++)
         instance[n] = instance[n] ? ++map.count : 0;
-    map.fields = cr_arena_copy(arena, fields, 4, sizeof *fields);
+    map.fields = cr_arena_copy(arena, fields, 5, sizeof *fields);
     map.node = CR_NEW(arena, int32_t, map.count);
     map.data = CR_NEW(arena, double, (size_t)map.count *(size_t)map.column_count);
     cr_mechanism *all = CR_NEW(arena, cr_mechanism, model->mechanism_count + 1);

@@ -8,6 +8,7 @@ typedef struct {
     cr_arena arena;
     struct cr_section_list *lists;
     int32_t electrodes; /* the most that any list has */
+    int32_t offsets;    /* likewise; see struct cr_section_list */
     bool misplaced;     /* a list names a node of another cell */
 } cr_sections;
 

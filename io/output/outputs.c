@@ -3,6 +3,7 @@
 #include "coreengine/base/clock.h"
 #include "coreengine/comm/collective.h"
 #include "io/dataset/dataset.h"
+#include "io/hdf5/loader.h"
 #include "io/output/checkpoint.h"
 #include "io/output/describe.h"
 
@@ -32,6 +33,8 @@ cr_status cr_outputs_create(cr_outputs *outputs, const cr_output_settings *setti
     bool in_files = results == CR_RESULTS_IN_FILES;
     if (settings->prcellgid >= 0 || (cr_rank(exchange) == 0 && (in_files || spec.report_count)))
         CR_TRY(cr_make_directory(settings->outpath, err));
+    if (settings->checkpoint || (cr_rank(exchange) == 0 && (in_files || spec.report_count)))
+        CR_TRY(cr_hdf5_load(err));
     if (cr_rank(exchange) != 0)
         return CR_OK;
     if (settings->checkpoint) {

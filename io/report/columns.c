@@ -27,7 +27,7 @@ typedef struct {
     cr_cells cells;
     int32_t *gid;         /* of each cell: the lowest that is wanted, or -1 */
     int32_t *compartment; /* of each node: its number in the cell, or -1 at the end of a section */
-    variable *variables, section, lists, segment, lfp;
+    variable *variables, section, lists, segment, lfp, lfp_offsets;
     cr_lfp_weights weights;
     site *sites; /* of the cell being walked: a site per node */
     int32_t site_count;
@@ -251,6 +251,16 @@ static void add_sums(walker *w, int32_t gid)
     }
 }
 
+static void find_electrodes(const walker *w, int32_t *first, int32_t *end)
+{
+    double range[2] = {0, 0};
+    for (const site *s = w->sites; s < w->sites + w->site_count; s++)
+        for (int k = 0; k < 2; k++)
+            range[k] = fmax(range[k], map_value(w, &w->lfp_offsets, s->node, w->spec->lfp_number + k, 0));
+    *first = (int32_t)fmin(range[0], *end);
+    *end = (int32_t)fmin(range[1], *end);
+}
+
 static cr_status add_lfp(walker *w, int32_t gid, cr_error *err)
 {
     const cr_ref current = {CR_REF_I_MEMBRANE, 0, 0};
@@ -261,14 +271,17 @@ static cr_status add_lfp(walker *w, int32_t gid, cr_error *err)
     if (own.count && own.rows[own.count - 1].compartment >= compartments)
         return cr_error_set(err, CR_ERR_INPUT, "%s: gid %d has %d compartments, so there is no number %d",
                             w->spec->weights, gid, compartments, own.rows[own.count - 1].compartment);
-    for (int32_t e = 0; (own.count || !w->spec->weights) && compartments && e < own.electrodes; e++) {
+    int32_t first = 0, end = own.electrodes;
+    if (w->lfp_offsets.mechanism) /* each report of a report.conf has its own electrodes */
+        find_electrodes(w, &first, &end);
+    for (int32_t e = first; (own.count || !w->spec->weights) && compartments && e < end; e++) {
         size_t row = 0;
         for (const site *s = w->sites; s < w->sites + w->site_count; s++)
             if (!w->spec->weights && w->compartment[s->node] >= 0)
                 add_term(w, current, s->node, s->chosen ? map_value(w, &w->lfp, s->node, e, 0) : 0);
             else if (row < own.count && own.rows[row].compartment == w->compartment[s->node])
                 add_term(w, current, s->node, own.rows[row++].weights[e] * s->chosen);
-        end_column(w, gid, e, 0.5F);
+        end_column(w, gid, e - first, 0.5F);
     }
     return CR_OK;
 }
@@ -361,6 +374,13 @@ static cr_status prepare(walker *w, cr_arena *scratch, cr_error *err)
         return CR_OK;
     if (spec->weights)
         return cr_lfp_weights_read(scratch, spec->weights, &w->weights, err);
+    int32_t offsets = 0;
+    if (map && spec->from_conf && cr_mechanism_find_column(map, "lfp_offsets", &offsets) >= 0) {
+        if (spec->lfp_number + 1 >= offsets)
+            return cr_error_set(err, CR_ERR_INPUT, "the model has electrodes for only %d LFP reports",
+                                offsets - 1);
+        CR_TRY(find_variable(w, scratch, CR_SECTION_MAP ".lfp_offsets[0]", &w->lfp_offsets, err));
+    }
     if (map && cr_mechanism_find_column(map, "lfp", &w->weights.electrodes) >= 0)
         return find_variable(w, scratch, CR_SECTION_MAP ".lfp[0]", &w->lfp, err);
     return w->cells.count && !spec->from_conf

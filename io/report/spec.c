@@ -312,9 +312,12 @@ static cr_status read_conf(conf *c, int room, cr_output_spec *spec, cr_error *er
         return cr_error_set(err, CR_ERR_INPUT, "the first line must be the number of reports");
     spec->reports = CR_NEW(c->arena, cr_report_spec, count + room);
     CR_TRY(cr_arena_check(c->arena, "the reports", err));
-    for (; spec->report_count < count; spec->report_count++)
-        if (conf_report(c, &spec->reports[spec->report_count], err) != CR_OK)
+    for (int lfps = 0; spec->report_count < count; spec->report_count++) {
+        cr_report_spec *report = &spec->reports[spec->report_count];
+        if (conf_report(c, report, err) != CR_OK)
             return cr_error_prefix(err, "report %d", spec->report_count + 1);
+        report->lfp_number = report->kind == CR_REPORT_LFP ? lfps++ : 0;
+    }
     return conf_populations(c, spec, err);
 }
 

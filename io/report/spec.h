@@ -31,6 +31,7 @@ typedef struct {
     bool by_area;           /* a sum scales by area / 100 */
     double dt, start, stop; /* ms; NaN for every step, the run's start and its end */
     const char *weights;    /* of an LFP; NULL for the model's own */
+    int lfp_number;         /* among the LFP reports of its report.conf */
     cr_gid_range *gids;     /* sorted and apart; NULL for all cells */
     size_t range_count;
     cr_set_member *members; /* of a compartment set, by gid and position; otherwise NULL */

@@ -37,13 +37,14 @@ class _Settings(ctypes.Structure):
         ("coreneuron_flags", _FlagWriter),
         ("python_objects", ctypes.POINTER(ctypes.py_object)),
         ("python_object_count", ctypes.c_int),
+        ("is_worker", ctypes.c_int),
     )
 
 
 class _State:
     settings: _Settings | None = None  # keeps the observer alive
     observe: Callable[[int], None] | None = None  # set by --verify, and kept if the script calls enable()
-    passive = False
+    passive = is_worker = False
     quiet, workers = False, True  # what the script's own enable() may not undo
 
 
@@ -70,7 +71,15 @@ def enable(gpu: bool = False, strict: bool = False, *, quiet: bool = False, work
     objects = _watch.entry_points()
     watched = (ctypes.py_object * len(objects))(*objects)
     settings = _Settings(
-        gpu, strict, quiet, _State.passive, observe, _write_coreneuron_flags, watched, len(objects)
+        gpu,
+        strict,
+        quiet,
+        _State.passive,
+        observe,
+        _write_coreneuron_flags,
+        watched,
+        len(objects),
+        _State.is_worker,
     )
     failure = Failure()
     status = library().corerun_python_enable(ctypes.byref(settings), ctypes.byref(failure))
@@ -94,6 +103,7 @@ def enable_in_worker() -> None:
     """Called by _startup/sitecustomize.py."""
     if settings := _workers.inherited_settings():
         _tally.join()
+        _State.is_worker = True
         enable(**settings)
 
 

@@ -10,8 +10,9 @@ import re
 
 from .process import CPU
 
-USERS_COMPILER = os.environ.get("CORERUN_CC", "")  # empty: corerun finds one
-FAST_COMPILER = f"{USERS_COMPILER or 'cc'} -Og -DCR_FAST_COMPILE"  # takes a fifth of the time
+COMPILER = os.environ.get("CORERUN_CC") or "cc"
+USERS_COMPILER = f"{COMPILER} -O3"  # with the level given, no run starts on quick kernels
+FAST_COMPILER = f"{COMPILER} -Og -DCR_FAST_COMPILE"  # takes a fifth of the time
 
 # The phrases pick tests that mostly share kernels with others, since each distinct kernel costs seconds.
 FAST_COMPILE_FILES = {

@@ -3,6 +3,7 @@
 
 #include "coreengine/base/warning.h"
 #include "io/neuron/abi/elf_symbols.h"
+#include "io/neuron/abi/versions.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -49,11 +50,13 @@ static cr_status find_library(cr_error *err)
         nrn.library = dlopen(NULL, RTLD_NOW);
     const char *(*version_of)(int) = (const char *(*)(int))cr_neuron_symbol("_Z11nrn_versioni");
     if (!version_of)
-        return cr_error_set(err, CR_ERR_UNSUPPORTED, "NEURON 9.0 is not loaded in this process");
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "no NEURON that corerun knows (" CR_NEURON_VERSIONS
+                            ") is loaded in this process");
     const char *version = version_of(0);
-    if (strncmp(version, "9.0.", 4) != 0)
-        return cr_error_set(err, CR_ERR_UNSUPPORTED, "this is NEURON %s; corerun knows only NEURON 9.0.x",
-                            version);
+    if (!cr_neuron_version_is_known(version))
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "this is NEURON %s; corerun knows only NEURON " CR_NEURON_VERSIONS, version);
     return CR_OK;
 }
 

@@ -21,6 +21,8 @@
     X(hoc_returning, int) \
     X(hoc_intset, volatile int) \
     X(hoc_usegui, int) \
+    X(nrnmpi_use, int) \
+    X(nrnmpi_numprocs_world, int) \
     X(bbs_poll_, int) \
     X(nrn_threads, NrnThread *) \
     X(nrn_nthread, int) \

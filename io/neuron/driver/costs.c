@@ -51,6 +51,14 @@ int64_t cr_weigh(cr_balance *balance, cr_work work, cr_device device)
     return (int64_t)FIRST_YIELD << (balance->yields < 8 ? balance->yields++ : 8);
 }
 
+bool cr_is_brief(const cr_model *model, int64_t steps, int64_t *so_far)
+{
+    enum { ONE_RUN = 20000000, ALL_RUNS = 200000000 };
+    double cost = (double)(STEP_COST + cr_instances_to_step(model)) * (double)steps;
+    *so_far += cost < ONE_RUN ? (int64_t)cost : 0;
+    return cost < ONE_RUN && *so_far < ALL_RUNS;
+}
+
 bool cr_is_too_small_for_single_steps(void)
 {
     if (*nrn.tree_changed || *nrn.v_structure_change)

@@ -55,7 +55,8 @@ void cr_fall_back(const cr_error *reason)
         cr_error_prefix(&err, "--%s needs the engine", flag);
     else if (settings->gpu && layer->strict && allows_in_place(&err))
         cr_error_prefix(&err, "this cannot run on the GPU");
-    if (flag || err.status == CR_ERR_DEVICE || (settings->gpu && layer->strict)) {
+    if (flag || err.status == CR_ERR_DEVICE ||
+        (settings->gpu && (layer->strict || err.status == CR_ERR_MEMORY))) {
         cr_session.took_run = false;
         cr_session_fail(&err);
     }

@@ -162,6 +162,8 @@ static cr_status take_model(workspace *self, cr_error *err)
     if (status != CR_OK || agreed != CR_OK)
         return agreed;
     CR_TRY(cr_hold_agree(err));
+    hold->is_brief = handover->is_whole_run && cr_is_brief(cr_snapshot_model(hold->snapshot),
+                                                           handover->max_steps, &cr_session.brief_runs);
     handover->work.copied = cr_items_to_copy(cr_snapshot_model(hold->snapshot));
     find_limits(self);
     return cr_allreduce_min(exchange, self->limits, 2, err);

@@ -16,6 +16,7 @@ typedef struct {
     bool is_first;      /* of its run */
     bool skips_forward; /* obeys --forwardskip in place of taking steps */
     bool goes_on;       /* more steps are likely to follow these, so the engine keeps the model if it can */
+    bool is_whole_run;  /* the first since finitialize, and so perhaps the only one */
     double shown_t;     /* hoc's t in a callback within the step */
 
     /* The outcome. The first four are the same on all ranks. */

@@ -14,6 +14,7 @@ typedef struct {
     bool may_stop; /* these three are the same on all ranks */
     bool may_poke; /* not if steps may have to be taken again */
     cr_step_hooks hooks;
+    bool is_brief; /* see cr_intent */
     bool has_stopped, is_watched;
     int64_t steps;           /* since the model was read; afterwards, until it was written */
     double t;                /* ms, after those steps */

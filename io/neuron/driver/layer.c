@@ -1,6 +1,9 @@
 #include "io/neuron/driver/layer.h"
 
+#include "coreengine/base/warning.h"
 #include "coreengine/comm/collective.h"
+#include "coreengine/comm/gpu_sharing.h"
+#include "coreengine/comm/launcher.h"
 #include "io/neuron/driver/own_steps.h"
 #include "io/neuron/driver/psolve.h"
 #include "io/neuron/driver/run.h"
@@ -89,6 +92,11 @@ static bool begin_run(const char *coreneuron)
         return false;
     }
     layer->counts_own_steps = false;
+    if (*nrn.nrnmpi_use && *nrn.nrnmpi_numprocs_world == 1 && cr_launched_ranks() > 1)
+        cr_warn(
+            "%d ranks were launched, but NEURON's MPI sees only this one, so each runs the whole model. Give "
+            "srun the --mpi that the MPI library has",
+            cr_launched_ranks());
     return layer->enabled && !layer->settings.passive;
 }
 
@@ -268,10 +276,8 @@ cr_status cr_layer_enable(const cr_layer_settings *settings, cr_error *err)
     const cr_overrides *overrides = &cr_session.request.settings.overrides;
     if (settings->passive && (overrides->pattern || overrides->forward_skip > 0))
         return cr_error_set(err, CR_ERR_INPUT, "--verify cannot give --pattern or --forwardskip to NEURON");
-    /* A missing GPU is an error now, not a reason to fall back later. Under MPI the ranks first share them
-     * out. */
-    if (*nrn.nrnmpi_numprocs <= 1)
-        CR_TRY(cr_session_prepare_engine(NULL, err));
+    CR_TRY(cr_engine_check_device(&cr_session.request.settings.engine, err));
+    cr_gpu_sharing_begin(settings->is_worker);
     cr_hold_release();
     cr_fall_back_end();
     CR_TRY(cr_stdrun_install(offer_continuerun, end_continuerun, err));

@@ -15,6 +15,7 @@ typedef struct {
     int (*coreneuron_flags)(double tstop, char *text, int size);
     void *const *python_objects; /* see cr_watch_install; only for the call */
     int python_object_count;
+    int is_worker; /* of a script that has the layer on */
 } cr_layer_settings;
 
 enum { CR_LAYER_HOOKS = 6 };

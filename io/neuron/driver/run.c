@@ -117,6 +117,8 @@ static cr_status take_steps(cr_run *run, bool *interrupted, cr_error *err)
         if (handover.max_steps == 0)
             break;
         handover.goes_on = run->keeps_model || handover.max_steps == aim;
+        handover.is_whole_run = first && !cr_session.layer.steps_taken && handover.max_steps > 1 &&
+                                cr_session.request.way == CR_WAY_LAYER;
         handover.shown_t = shown_t(run);
         double began = cr_now();
         CR_TRY(cr_handover_run(&handover, err));

@@ -57,13 +57,14 @@ static bool same_options(const cr_engine_options *a, const cr_engine_options *b)
 {
     return a->device == b->device && a->threads == b->threads && a->gpu_count == b->gpu_count &&
            a->exact == b->exact && a->tile_nodes == b->tile_nodes && a->event_capacity == b->event_capacity &&
-           a->exchange == b->exchange;
+           a->exchange == b->exchange && !a->target && !b->target;
 }
 
 cr_status cr_session_prepare_engine(const cr_exchange *exchange, cr_error *err)
 {
     cr_engine_options options = cr_session.request.settings.engine;
     options.exchange = exchange;
+    options.starts_quickly = true;
     if (cr_session.engine && same_options(&options, &cr_session.engine_options))
         return CR_OK;
     cr_session_release_engine();

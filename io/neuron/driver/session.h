@@ -37,6 +37,7 @@ typedef struct {
     int subworld_changes; /* NEURON's count of them when the exchange was made */
 
     cr_balance balance;
+    int64_t brief_runs;     /* see cr_is_brief */
     int64_t steps_to_yield; /* to NEURON, before the engine is tried again */
 
     struct cr_tally *tally; /* NULL unless steps are counted */

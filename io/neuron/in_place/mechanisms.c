@@ -29,7 +29,7 @@ typedef struct {
     bool described;
     const cr_neuron_type *type; /* NULL if its text cannot be used */
     const double *usetable;
-    _Atomic(const variant *) variants[SETTINGS];
+    _Atomic(variant *) variants[SETTINGS];
 } replaced_type;
 
 /* Like NEURON's own tables, this lasts for the process. */
@@ -43,7 +43,7 @@ static struct {
     double compile_seconds;
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static const variant without_kernels;
+static variant without_kernels;
 
 static replaced_type *type_at(int number)
 {
@@ -253,7 +253,9 @@ static void run(nmodl_function function, const void *token, NrnThread *thread, M
     replaced_type *entry = type_at(number);
     if (!entry->variants[settings_of(entry)])
         make_kernels();
-    const variant *chosen = entry->variants[settings_of(entry)];
+    variant *chosen = entry->variants[settings_of(entry)];
+    if (chosen && thread->id == 0)
+        cr_stand_ins_improve(&chosen->made);
     neuron_call call;
     call.own = entry->own[function];
     call.token = token;
