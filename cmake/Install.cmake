@@ -1,8 +1,13 @@
-# A wheel has the library inside the Python package. Any other install has the usual folders and a CMake package.
+# A wheel has the library and the command inside the Python package. Any other install has the usual folders and a CMake package.
 
 if(SKBUILD)
   install(TARGETS corerun_library LIBRARY DESTINATION corerun)
-  install(TARGETS corerun_command RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(TARGETS corerun_command RUNTIME DESTINATION corerun)
+  if(CORERUN_NOTICES) # a wheel for other machines; auditwheel adds what HDF5 needs
+    file(REAL_PATH ${hdf5_library} hdf5_file)
+    install(PROGRAMS ${hdf5_file} DESTINATION corerun RENAME ${own_hdf5})
+    install(DIRECTORY ${CORERUN_NOTICES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+  endif()
   return()
 endif()
 

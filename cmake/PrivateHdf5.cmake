@@ -38,6 +38,14 @@ file(CONFIGURE OUTPUT ${wrapper_directory}/hdf5.h @ONLY CONTENT [[
 #include "io/hdf5/loader.h"
 @definitions@
 ]])
-target_include_directories(corerun_core SYSTEM PUBLIC ${wrapper_directory} ${HDF5_C_INCLUDE_DIRS})
+target_include_directories(corerun_core SYSTEM BEFORE PUBLIC ${wrapper_directory} ${HDF5_C_INCLUDE_DIRS})
+
+# A wheel for other machines has a copy of its own beside the library, under a name that nothing else has.
+set(CORERUN_NOTICES "" CACHE PATH "Makes a wheel carry HDF5, with the licences in this folder")
+set(own_hdf5 libcorerun_hdf5.so)
+if(CORERUN_NOTICES)
+  set(hdf5_soname ${own_hdf5})
+  set(hdf5_directory "")
+endif()
 set_source_files_properties(io/hdf5/loader.c PROPERTIES COMPILE_DEFINITIONS
                             "CR_HDF5_SONAME=\"${hdf5_soname}\";CR_HDF5_DIRECTORY=\"${hdf5_directory}\"")

@@ -3,9 +3,12 @@
 
 #include "coreengine/base/text.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <libgen.h>
+#include <link.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -128,4 +131,15 @@ static int remove_entry(const char *path, const struct stat *info, int type, str
 void cr_folder_remove(const char *path)
 {
     nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+/* The loader keeps no name for the program itself. */
+const char *cr_own_folder(cr_path *out)
+{
+    Dl_info info;
+    struct link_map *self = NULL;
+    if (!dladdr1((void *)remove_entry, &info, (void **)&self, RTLD_DL_LINKMAP) ||
+        !realpath(self->l_name[0] ? self->l_name : "/proc/self/exe", out->text))
+        return NULL;
+    return dirname(out->text);
 }

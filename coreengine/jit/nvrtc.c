@@ -5,8 +5,6 @@
 #include "coreengine/base/files.h"
 
 #include <glob.h>
-#include <libgen.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -121,17 +119,6 @@ static bool try_below(search *state, const char *root, const char *folders, cons
     return opened;
 }
 
-/* The folder of our library or, in the command, of the program, for which the loader keeps no name. */
-static const char *own_folder(cr_path *out)
-{
-    Dl_info info;
-    struct link_map *self = NULL;
-    if (!dladdr1(calls, &info, (void **)&self, RTLD_DL_LINKMAP) ||
-        !realpath(self->l_name[0] ? self->l_name : "/proc/self/exe", out->text))
-        return NULL;
-    return dirname(out->text);
-}
-
 static bool try_everywhere(search *state, const char *name)
 {
     static const char toolkit[] = "{lib64,lib}";
@@ -139,8 +126,8 @@ static bool try_everywhere(search *state, const char *name)
     cr_path folder;
     return try_library(state, name) || try_below(state, cr_environment("CUDA_HOME"), toolkit, name) ||
            try_below(state, cr_environment("CUDA_PATH"), toolkit, name) ||
-           try_below(state, own_folder(&folder), "{..,../..}/nvidia/*/lib", name) ||
-           try_below(state, own_folder(&folder), "{..,../.venv}/lib/python*/site-packages/nvidia/*/lib",
+           try_below(state, cr_own_folder(&folder), "{..,../..}/nvidia/*/lib", name) ||
+           try_below(state, cr_own_folder(&folder), "{..,../.venv}/lib/python*/site-packages/nvidia/*/lib",
                      name) ||
            try_below(state, cr_environment("VIRTUAL_ENV"), prefix, name) ||
            try_below(state, cr_environment("CONDA_PREFIX"), prefix, name) ||

@@ -57,18 +57,31 @@ static bool locate(const char *name, int length, cr_path *out)
     return false;
 }
 
+/* PyPI's ziglang, beside our package, has Clang and a linker. */
+static bool locate_zig(cr_path *out)
+{
+    cr_path own;
+    const char *folder = cr_own_folder(&own);
+    return folder && cr_path_format(out, "%s/../ziglang/zig", folder) && is_program(out->text);
+}
+
+static bool is_zig(const cr_system_cc *compiler)
+{
+    return strcmp(strrchr(compiler->program.text, '/'), "/zig") == 0;
+}
+
 cr_status cr_system_cc_find(cr_system_cc *out, cr_error *err)
 {
     const char *chosen = cr_environment("CORERUN_CC");
     out->options = "";
     if (!chosen) {
         if (locate("cc", 2, &out->program) || locate("gcc", 3, &out->program) ||
-            locate("clang", 5, &out->program))
+            locate("clang", 5, &out->program) || locate_zig(&out->program))
             return CR_OK;
         return cr_error_set(
             err, CR_ERR_COMPILE,
             "no C compiler: corerun compiles mechanisms when it runs, and none of cc, gcc and "
-            "clang is on the PATH. Install one, or name it in CORERUN_CC");
+            "clang is on the PATH. Install one, as by `pip install ziglang`, or name it in CORERUN_CC");
     }
     if (locate(chosen, (int)strlen(chosen), &out->program))
         return CR_OK;
@@ -149,7 +162,8 @@ typedef struct {
 static bool is_clang(const cr_system_cc *compiler)
 {
     cr_path real;
-    return realpath(compiler->program.text, real.text) && strstr(strrchr(real.text, '/'), "clang");
+    return is_zig(compiler) ||
+           (realpath(compiler->program.text, real.text) && strstr(strrchr(real.text, '/'), "clang"));
 }
 
 static const char *report_options(const cr_system_cc *compiler)
@@ -174,6 +188,10 @@ static bool make_command(const cr_system_cc *compiler, const char *tuning, const
     char *last[] = {"-I", (char *)folder, out->source.text, "-o", out->output.text, "-lm", NULL};
     size_t count = 0;
     out->arguments[count++] = (char *)compiler->program.text;
+    if (is_zig(compiler)) {
+        out->arguments[count++] = "cc";
+        out->arguments[count++] = "-fno-sanitize=undefined";
+    }
     char *rest = NULL;
     for (char *word = strtok_r(out->options.text, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
         if (count + sizeof last / sizeof *last == MAX_ARGUMENTS) {

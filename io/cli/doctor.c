@@ -10,7 +10,6 @@
 #include "io/neuron/abi/versions.h"
 
 #include <dlfcn.h>
-#include <libgen.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -36,8 +35,9 @@ static bool say_failure(const char *subject, const cr_error *err)
 static void examine_neuron(void)
 {
     cr_path own, path;
-    if (realpath("/proc/self/exe", own.text) && cr_environment("PATH") &&
-        cr_path_format(&path, "%s:%s", dirname(own.text), cr_environment("PATH")))
+    const char *folder = cr_own_folder(&own); /* in a wheel, PREFIX/lib/pythonX.Y/site-packages/corerun */
+    if (folder && cr_environment("PATH") &&
+        cr_path_format(&path, "%s/../../../../bin:%s", folder, cr_environment("PATH")))
         setenv("PATH", path.text, 1);
     char version[64] = "";
     /* NOLINTNEXTLINE(cert-env33-c): a constant command */

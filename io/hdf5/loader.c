@@ -1,6 +1,8 @@
 /* Loads the HDF5 library with dlopen, once, and finds its symbols. */
 #include "io/hdf5/loader.h"
 
+#include "coreengine/base/files.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -12,8 +14,11 @@ static cr_error failure;
 
 static void open_library(void)
 {
-    library = dlopen(CR_HDF5_DIRECTORY "/" CR_HDF5_SONAME, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
+    cr_path own, path;
+    const char *directory = CR_HDF5_DIRECTORY[0] ? CR_HDF5_DIRECTORY : cr_own_folder(&own);
+    if (directory && cr_path_format(&path, "%s/" CR_HDF5_SONAME, directory))
+        library = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
+    if (!library && CR_HDF5_DIRECTORY[0])
         library = dlopen(CR_HDF5_SONAME, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         cr_error_format(&failure, CR_ERR_IO, "the HDF5 library is needed and cannot be loaded: %s",
