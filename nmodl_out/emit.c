@@ -183,10 +183,12 @@ static void print_entry(nm_writer *writer, nmodl_entry which)
     writer->indent--;
     nm_line(writer, "}\n");
     program->code.entries[which] =
-        (nmodl_entry_info){.present = true,
+        (nmodl_entry_info){.demands = nm_demands_of(program, which),
+                           .present = true,
                            .pure = entry->graph_form && !entry->ordered,
                            .ordered = (entry->ordered || entry->prints) && which != NMODL_PREPARE,
-                           .writes_v = entry->sets_voltage};
+                           .writes_v = entry->sets_voltage,
+                           .writes_ion = entry->writes_ion};
     bool has_vector_form = program->request->vectors && program->code.entries[which].pure;
     if (nm_is_step(which))
         nm_explain_scalar(program, which, has_vector_form ? print_vector_form(writer, which) : NULL);
@@ -259,6 +261,7 @@ static void translate(nm_program *program, nmodl_code *out)
     if (!program->request->exact)
         nm_symbolic_run_entries(program);
     program->table_base = program->code.constant_count;
+    program->code.scalar_constant_count = program->table_base + program->last_table_points;
     program->code.constant_count += program->table_size;
     const char *source = print_program(program);
 

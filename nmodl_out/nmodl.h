@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* A text that names this macro has its VERBATIM objects carried by corerun, even if it has bbcore_read.
  * Datasets store the name, so it cannot change. */
@@ -233,12 +234,36 @@ typedef enum {
 
 const char *nmodl_entry_name(nmodl_entry entry); /* without the prefix */
 
+enum { NMODL_LISTED_COLUMNS = 64, NMODL_ION_COLUMNS = 4 };
+
+/* Some of an instance's values, as sets of bits. */
 typedef struct {
+    uint64_t columns, replica_shared_columns;
+    uint64_t ions; /* NMODL_ION_COLUMNS bits for each, like those of nmodl_ion.reads */
+    bool voltage;
+} nmodl_accesses;
+
+static inline unsigned nmodl_ion_accesses(nmodl_accesses accesses, int ion)
+{
+    return (unsigned)(accesses.ions >> NMODL_ION_COLUMNS * ion) & ((1U << NMODL_ION_COLUMNS) - 1);
+}
+
+/* What an entry asks of a device for one instance. */
+typedef struct {
+    int cost;    /* roughly, in additions */
+    bool listed; /* the accesses below are complete */
+    nmodl_accesses loads, stores;
+    nmodl_accesses last_loads, last_stores; /* what a step with cr_instance.is_last_step adds */
+} nmodl_demands;
+
+typedef struct {
+    nmodl_demands demands;
     bool present;
     bool pure;    /* touches only the instance's columns and ions, cannot fail, and ends on any input: it may
                      run in vector lanes, padding included */
     bool ordered; /* instances affect each other, by a carried GLOBAL or printf: run them in NEURON's order */
-    bool writes_v; /* calls cr_set_voltage */
+    bool writes_v;   /* calls cr_set_voltage */
+    bool writes_ion; /* a concentration or a reversal potential */
     /* Of an entry of a step: why it is not pure; or if it is, what part of it is scalar all the same, or "".
      */
     char why_scalar[160];
@@ -268,8 +293,9 @@ typedef struct {
     nmodl_location *locations;                      /* per variable */
     int column_count, constant_count, shared_count; /* with what the code adds; additions start as zero */
     int replica_shared_count;
-    int deferred_column; /* is 1 for an instance that `states` has deferred; or -1 */
-    int thread_column;   /* where the engine stores which of the copies an instance uses, or -1 */
+    int deferred_column;       /* is 1 for an instance that `states` has deferred; or -1 */
+    int thread_column;         /* where the engine stores which of the copies an instance uses, or -1 */
+    int scalar_constant_count; /* the leading constants; the rest are read only through cr_instance.tables */
     nmodl_entry_info entries[NMODL_ENTRY_COUNT];
     bool carries_globals; /* a shared variable carries values between instances, so all run in one tile */
     bool has_verbatim;    /* the source holds the C of VERBATIM blocks, which may pun types */

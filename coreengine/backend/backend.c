@@ -68,6 +68,7 @@ cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, 
         int64_t workspace = cr_workspace_size(model, tile, resident);
         bool wasteful =
             group && backend->request.lanes && groups.count < CR_MAX_GROUPS - 1 &&
+            workspace * (int64_t)sizeof(double) > plan->request.wide_tile_bytes &&
             workspace > 2 * cr_workspace_size(
                                 model,
                                 cr_plan_tile(plan, (group->first_tile + group->tile_count / 2) / replicas),

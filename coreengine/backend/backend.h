@@ -36,10 +36,12 @@ typedef struct cr_backend cr_backend;
 /* A device. Launches are queued in order, and a read waits for them. */
 struct cr_backend {
     cr_plan_request request;
+    cr_plan_request wide_request; /* for a model of many mechanisms, if it has lanes */
     bool is_gpu;
     bool shares_memory;       /* with the host */
     int64_t shared_per_block; /* bytes; 0 if no tile can be resident */
     int64_t shared_in_all;    /* bytes */
+    int32_t tiles_at_once;    /* of the loaded program, that can wait for each other */
     size_t bytes;             /* allocated now */
 
     cr_status (*allocate)(cr_backend *self, size_t bytes, void **address, cr_error *err);
@@ -51,8 +53,9 @@ struct cr_backend {
      * has. */
     cr_status (*load)(cr_backend *self, const char *source, cr_jit_options options,
                       const cr_tile_groups *groups, bool *compiled, cr_error *err);
-    /* Makes later launches see `state`, and the present values of its first `constant_count` constants. */
-    cr_status (*bind)(cr_backend *self, const cr_device_state *state, int32_t constant_count, cr_error *err);
+    /* Makes later launches see `state`, and the present values of its constants. */
+    cr_status (*bind)(cr_backend *self, const cr_device_state *state, const cr_bindings *bindings,
+                      cr_error *err);
     cr_status (*launch)(cr_backend *self, const cr_launch *launch, cr_error *err);
     void (*describe)(const cr_backend *self, FILE *out);
     void (*destroy)(cr_backend *self);

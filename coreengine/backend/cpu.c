@@ -16,6 +16,7 @@ enum {
     TILE_NODES = 1200, /* enough cells to overlap their eliminations, few enough for the inner caches */
     EMULATED_TILE_NODES = 600,
     EMULATED_SHARED_BYTES = 48 * 1024,
+    EMULATED_TILES_AT_ONCE = 64, /* which is untrue, so that tests see the tiles give up waiting */
     TILES_PER_THREAD = 4,
     MAX_THREADS = 1024,
     CACHE_LINE = 64,
@@ -104,9 +105,10 @@ static cr_status load(cr_backend *self, const char *source, cr_jit_options optio
     return CR_OK;
 }
 
-static cr_status bind(cr_backend *self, const cr_device_state *state, int32_t constant_count, cr_error *err)
+static cr_status bind(cr_backend *self, const cr_device_state *state, const cr_bindings *bindings,
+                      cr_error *err)
 {
-    (void)constant_count;
+    (void)bindings;
     (void)err;
     ((cpu_backend *)self)->state = *state;
     return CR_OK;
@@ -247,8 +249,11 @@ void cr_cpu_backend_shape(const cr_engine_options *options, cr_backend *backend)
                                          .tile_cost = lanes ? EMULATED_TILE_NODES : TILE_NODES,
                                          .min_tiles = threads > 1 ? threads * TILES_PER_THREAD : 1,
                                          .threads = threads};
+    backend->wide_request = backend->request;
+    backend->wide_request.wide_tile_bytes = lanes ? EMULATED_SHARED_BYTES : 0;
     backend->shares_memory = !lanes;
     backend->shared_per_block = lanes ? EMULATED_SHARED_BYTES : 0;
+    backend->tiles_at_once = lanes ? EMULATED_TILES_AT_ONCE : 0;
     backend->shared_in_all = EMULATED_SHARED_BYTES;
 }
 

@@ -225,16 +225,36 @@ static cr_status load(cr_backend *self, const char *source, cr_jit_options optio
         workspace += group->resident ? 0 : group->workspace * group->tile_count;
         gpu->tile_count += group->tile_count;
     }
+    self->tiles_at_once = groups->count == 1 ? gpu->launches[0].occupancy.blocks_to_fill : 0;
     return cr_buffer_reserve(self, &gpu->workspace, (size_t)workspace * sizeof(double), 0, err);
 }
 
-static cr_status bind(cr_backend *self, const cr_device_state *state, int32_t constant_count, cr_error *err)
+/* Fills the constant memory, with one copy for each stretch of scalar constants between TABLEs. */
+static int copy_constants(const cuda *gpu, const double *constants, const cr_bindings *bindings)
+{
+    int result = 0;
+    size_t done = 0, count = 0;
+    for (int32_t m = 0; m < bindings->count && !result; m++) {
+        const cr_binding *binding = &bindings->of[m];
+        const double *end = constants + binding->constants + binding->scalar_constant_count;
+        count += (size_t)binding->scalar_constant_count;
+        if (!count || (m + 1 < bindings->count && end == constants + binding[1].constants))
+            continue;
+        result = gpu->driver.MemcpyDtoDAsync(gpu->constants + done * sizeof(double), address_of(end - count),
+                                             count * sizeof(double), gpu->stream);
+        done += count;
+        count = 0;
+    }
+    return result;
+}
+
+static cr_status bind(cr_backend *self, const cr_device_state *state, const cr_bindings *bindings,
+                      cr_error *err)
 {
     cuda *gpu = enter(self);
     int result = gpu->driver.MemcpyHtoDAsync(gpu->state, state, sizeof *state, gpu->stream);
-    if (!result && constant_count > 0 && constant_count <= CR_MAX_DEVICE_CONSTANTS)
-        result = gpu->driver.MemcpyDtoDAsync(gpu->constants, address_of(state->constants),
-                                             (size_t)constant_count * sizeof(double), gpu->stream);
+    if (!result && cr_constant_memory_count(bindings))
+        result = copy_constants(gpu, state->constants, bindings);
     return leave(gpu, wait_after(gpu, result), "copying to the GPU", err);
 }
 
@@ -347,6 +367,10 @@ void cr_cuda_backend_shape(const cr_gpu_limits *limits, const cr_engine_options 
                           .threads = options->exchange          ? 1
                                      : cores < PLANNING_THREADS ? cores
                                                                 : PLANNING_THREADS};
+    backend->wide_request = backend->request;
+    backend->wide_request.wide_tile_bytes = cr_occupancy_shared_budget(limits, 1);
+    backend->wide_request.tile_cost = (int32_t)(backend->wide_request.wide_tile_bytes / SHARED_PER_NODE);
+    backend->wide_request.min_tiles = limits->sm_count;
     backend->is_gpu = true;
     backend->shared_per_block = limits->shared_per_block;
     backend->shared_in_all = (int64_t)limits->shared_per_sm * limits->sm_count;

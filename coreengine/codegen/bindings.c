@@ -381,11 +381,15 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
     CR_EACH_REF (at, model) {
         if (at.role == CR_ROLE_POINTER)
             CR_TRY(note_pointer(out, at, err));
+        if (cr_ref_is_written(out, at) && at.ref->owner >= 0)
+            out->of[at.ref->owner].driven = true;
+        out->voltage_driven |= cr_ref_is_written(out, at) && at.ref->owner == CR_REF_VOLTAGE;
         if (at.role != CR_ROLE_PROCESS)
             CR_TRY(note_use(model, out, at, err));
     }
     for (int32_t k = 0; k < mode.driven_count; k++) { /* one that the text does not use stays out of reach */
         cr_ref ref = mode.driven[k];
+        out->of[ref.owner].driven = true;
         note_use(model, out, (cr_ref_site){.ref = &ref, .role = CR_ROLE_DRIVEN}, &(cr_error){0});
     }
     if (mode.general)
@@ -404,6 +408,8 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
                                 size_storage(model, mechanism, binding, err) != CR_OK))
             return cr_error_prefix(err, "mechanism %s", mechanism->name);
         binding->constants = out->constant_count;
+        binding->scalar_constant_count =
+            mechanism->kind == CR_ION ? CR_ION_CONSTANTS : binding->code.scalar_constant_count;
         out->constant_count += mechanism->kind == CR_ION ? CR_ION_CONSTANTS : binding->code.constant_count;
     }
     cr_bind_invariants(model, differences, out);

@@ -26,25 +26,28 @@ typedef struct {
     int32_t thread_count;
     int32_t visible_thread; /* the one whose copies are the model's globals, or -1 */
     int32_t ions[CR_MAX_IONS];
-    int32_t constants;    /* the index of its first one among all mechanisms' constants */
-    int32_t column_count; /* in a tile: the code's columns, then `movable` and `geometry` */
-    int32_t movable;      /* the column for net_move's handle, or -1 */
-    int32_t geometry;     /* the first of two columns for diffusion, or -1 */
-    int32_t shared_count; /* the code's, then the data of FUNCTION_TABLEs */
-    bool live;            /* an ion whose current is read during the run */
-    bool nernst;          /* an ion with a reversal potential to compute at every step */
-    bool common_erev;     /* an ion whose first entry in a tile can serve all nodes, which saves loads */
-    bool replica_shared;  /* an ion of which replicas share all but the currents */
-    bool erev_reached;    /* an ion that is driven, or whose reversal potential has a POINTER to it */
-    bool reads_peers;     /* a POINTER leads to what its other instances write */
-    bool scalar;          /* some entry is not pure */
-    bool ordered;         /* some entry has to run in NEURON's order */
+    int32_t constants;             /* the index of its first one among all mechanisms' constants */
+    int32_t scalar_constant_count; /* its first ones, without the points of a TABLE */
+    int32_t column_count;          /* in a tile: the code's columns, then `movable` and `geometry` */
+    int32_t movable;               /* the column for net_move's handle, or -1 */
+    int32_t geometry;              /* the first of two columns for diffusion, or -1 */
+    int32_t shared_count;          /* the code's, then the data of FUNCTION_TABLEs */
+    bool live;                     /* an ion whose current is read during the run */
+    bool driven;                   /* a play, a gap junction or a POINTER writes one of its values */
+    bool nernst;                   /* an ion with a reversal potential to compute at every step */
+    bool common_erev;    /* an ion whose first entry in a tile can serve all nodes, which saves loads */
+    bool replica_shared; /* an ion of which replicas share all but the currents */
+    bool erev_reached;   /* an ion that is driven, or whose reversal potential has a POINTER to it */
+    bool reads_peers;    /* a POINTER leads to what its other instances write */
+    bool scalar;         /* some entry is not pure */
+    bool ordered;        /* some entry has to run in NEURON's order */
 } cr_binding;
 
 typedef struct {
     bool exact, initial, second_order, allow_verbatim, on_gpu;
     bool replicated;
     bool general;         /* the code serves any values and any recordings, at some cost in speed */
+    bool pauses;          /* within steps, where the script sees the states */
     const cr_ref *driven; /* written between advances; borrowed while the bindings are made */
     int32_t driven_count;
 } cr_binding_mode;
@@ -56,6 +59,7 @@ typedef struct {
     cr_binding *of; /* per mechanism */
     cr_layer_binding layers;
     bool reads_i_cap, points_to_i_membrane;
+    bool voltage_driven; /* a play, a gap junction or a POINTER writes a voltage */
     /* All replicas read one copy of cm; of the weights; of what layout.h marks as replica-shared. */
     bool replica_shared_cm, replica_shared_weights, replica_shared_cable;
 } cr_bindings;

@@ -18,7 +18,6 @@ static void bind_ion(const cr_model *model, const bool *differing, int32_t m, cr
     const cr_mechanism *ion = &model->mechanisms[m];
     cr_binding *binding = &all->of[m];
     binding->column_count = CR_ION_COLUMNS;
-    binding->live |= model->secondorder == 2;
     binding->nernst = cr_any_differ(differing, CR_ION_STYLE, 1);
     bool one_erev = !cr_any_differ(differing, CR_ION_EREV, 1);
     for (int32_t i = 0; i < ion->count; i++) {

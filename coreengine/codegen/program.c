@@ -2,10 +2,13 @@
  * functions that call them in NEURON's order. */
 #include "coreengine/codegen/program.h"
 
+#include "coreengine/codegen/held_loops.h"
+
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { UNBOUNDED_SENDS = 256 };
+enum { UNBOUNDED_SENDS = 256, MAX_DEVICE_CONSTANTS = 7000 /* that fit 64 KB of constant memory */ };
 
 typedef struct {
     FILE *out;
@@ -38,6 +41,27 @@ int32_t cr_sends_to_reserve(const nmodl_info *info)
     return info->max_sends < 0 ? UNBOUNDED_SENDS : info->max_sends;
 }
 
+static int32_t scalar_constants_before(const cr_bindings *bindings, int32_t end)
+{
+    int32_t count = 0;
+    for (int32_t m = 0; m < end; m++)
+        count += bindings->of[m].scalar_constant_count;
+    return count;
+}
+
+int32_t cr_constant_memory_count(const cr_bindings *bindings)
+{
+    int32_t count = scalar_constants_before(bindings, bindings->count);
+    return bindings->mode.on_gpu && count <= MAX_DEVICE_CONSTANTS ? count : 0;
+}
+
+/* The index of a mechanism's first constant in CR_CONSTANTS. */
+static int32_t first_constant(const writer *w, int32_t m)
+{
+    return cr_constant_memory_count(w->bindings) ? scalar_constants_before(w->bindings, m)
+                                                 : w->bindings->of[m].constants;
+}
+
 static bool writes_concentration(const nmodl_info *info, int ion)
 {
     return (info->ions[ion].writes & (NMODL_INNER | NMODL_OUTER)) != 0;
@@ -48,8 +72,15 @@ static bool has_entry(const cr_binding *binding, nmodl_entry entry)
     return binding->module && binding->code.entries[entry].present;
 }
 
+static cr_fusion fusion_of(const writer *w, int32_t m)
+{
+    return w->shape.lanes ? cr_fusion_of(w->bindings, m) : CR_UNFUSED;
+}
+
 static bool has_loop(const writer *w, const cr_binding *binding, nmodl_entry entry)
 {
+    if (entry == NMODL_STATES && fusion_of(w, (int32_t)(binding - w->bindings->of)))
+        return false;
     if (entry == NMODL_WATCH)
         return has_entry(binding, entry) && !w->bindings->mode.initial;
     for (int k = 0; entry == NMODL_INITIAL && w->bindings->mode.initial && binding->module &&
@@ -66,9 +97,11 @@ static void write_switches(const writer *w)
     bool fires = false;
     bool watches = false;
     bool electrodes = false;
+    bool late_states = false;
     int ions = 0;
     for (int32_t m = 0; m < w->bindings->count; m++) {
         const nmodl_info *info = w->bindings->of[m].info;
+        late_states |= fusion_of(w, m) == CR_STATES_LATE;
         moves |= info && info->moves_self;
         fires |= info && info->fires;
         electrodes |= info && info->electrode;
@@ -79,8 +112,7 @@ static void write_switches(const writer *w)
     bool first_layer = layers->form_mask >> CR_FIRST_LAYER & 1;
     bool all_layers = layers->form_mask >> CR_ALL_LAYERS & 1;
     cr_binding_mode mode = w->bindings->mode;
-    int constants = w->bindings->constant_count;
-    bool constant_memory = constants <= CR_MAX_DEVICE_CONSTANTS;
+    int constants = cr_constant_memory_count(w->bindings);
     const struct {
         const char *name;
         int value;
@@ -97,6 +129,7 @@ static void write_switches(const writer *w)
                     {"MOVES_EVENTS", moves},
                     {"FIRES", fires},
                     {"WATCHES", watches},
+                    {"LATE_STATES", late_states},
                     {"RULES", w->model->projection_count > 0},
                     {"REPLICAS", mode.replicated},
                     {"REPLICA_SHARED_CABLE", w->bindings->replica_shared_cable},
@@ -111,8 +144,8 @@ static void write_switches(const writer *w)
                     {"IONS_USED", ions},
                     {"RESIDENT_TILES", w->shape.resident_tiles},
                     {"LARGE_TILES", w->shape.large_tiles},
-                    {"CONSTANT_MEMORY", constant_memory},
-                    {"CONSTANT_COUNT", constant_memory ? constants + 1 : 1}};
+                    {"CONSTANT_MEMORY", constants > 0},
+                    {"CONSTANT_COUNT", constants + 1}};
     for (size_t k = 0; k < sizeof switches / sizeof *switches; k++)
         fprintf(w->out, "#define CR_%s %d\n", switches[k].name, switches[k].value);
     fputs("#include \"coreengine/kernel/diffusion.h\"\n#include \"coreengine/kernel/ions.h\"\n"
@@ -120,6 +153,8 @@ static void write_switches(const writer *w)
           w->out);
     if (w->shape.solver == CR_SOLVER_VECTOR)
         fputs("#include \"coreengine/kernel/vector_loops.h\"\n", w->out);
+    if (w->shape.lanes)
+        fputs("#include \"coreengine/kernel/held_loops.h\"\n", w->out);
 }
 
 static void write_frame(const writer *w, int32_t m)
@@ -135,8 +170,9 @@ static void write_frame(const writer *w, int32_t m)
             "    cr_type type = {0};\n    type.mechanism = %d;\n    type.constants = %d;\n    type.is_point "
             "= %d;\n"
             "    type.has_node = %d;\n    type.electrode = %d;\n    type.ion_count = %d;\n",
-            m, binding->constants, info->kind == NMODL_POINT, info->kind != NMODL_ARTIFICIAL, info->electrode,
-            info->ion_count);
+            m, first_constant(w, m), info->kind == NMODL_POINT, info->kind != NMODL_ARTIFICIAL,
+            info->electrode, info->ion_count);
+    fprintf(w->out, "    type.tables = %d;\n", binding->constants);
     for (int k = 0; k < info->ion_count; k++) {
         fprintf(w->out, "    type.ions[%d] = %d;\n", k, binding->ions[k]);
         carried |= info->ions[k].writes & NMODL_CURRENT ? 1U << k : 0;
@@ -190,8 +226,7 @@ static void write_visit_body(const writer *w, int32_t m, nmodl_entry entry, cons
     }
     for (int k = 0; entry == NMODL_INITIAL && k < info->ion_count; k++)
         if (writes_concentration(info, k))
-            fprintf(out, "    cr_ion_written(&self, %d, %d);\n", k,
-                    w->bindings->of[binding->ions[k]].constants);
+            fprintf(out, "    cr_ion_written(&self, %d, %d);\n", k, first_constant(w, binding->ions[k]));
 }
 
 static bool in_order(const writer *w, const cr_binding *binding, nmodl_entry entry)
@@ -241,6 +276,23 @@ static void write_vector_loop(const writer *w, int32_t m, nmodl_entry entry, con
             m, name);
 }
 
+static void write_held_loop(const writer *w, int32_t m, nmodl_entry entry, const char *name)
+{
+    const cr_binding *binding = &w->bindings->of[m];
+    bool buffers = entry == NMODL_CURRENTS && buffers_currents(w, binding);
+    const char *barrier = is_exposed(w, binding, entry) ? "    cr_barrier(c);\n" : "";
+    cr_write_held_visit(w->out, w->bindings, m, entry,
+                        buffers ? "cr_buffer_currents(frame, index, &out);"
+                                : "cr_add_currents(frame, node, &out);");
+    fprintf(
+        w->out,
+        "\nCR_STEP_PART void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n        "
+        "return;\n"
+        "    cr_frame frame = run%d_frame(c);\n%s    CR_OVER_HELD(c, &frame, cr_next_in_%s, run%d_%s)\n%s}\n",
+        m, name, m, m, barrier, binding->info->kind == NMODL_DENSITY ? "runs" : "points", m, name,
+        buffers ? "    cr_sum_sites(c, &frame);\n" : barrier);
+}
+
 static void write_loop(const writer *w, int32_t m, int index)
 {
     const cr_binding *binding = &w->bindings->of[m];
@@ -249,6 +301,10 @@ static void write_loop(const writer *w, int32_t m, int index)
     FILE *out = w->out;
     if (!w->shape.lanes && !uses_list(w, binding, entry)) {
         write_vector_loop(w, m, entry, name);
+        return;
+    }
+    if (w->shape.lanes && cr_can_hold(w->bindings, m, entry)) {
+        write_held_loop(w, m, entry, name);
         return;
     }
     fprintf(out,
@@ -323,6 +379,23 @@ static void write_mechanism(const writer *w, int32_t m)
         write_diffusion(w, m);
 }
 
+static bool can_prefetch(const writer *w, int32_t m, nmodl_entry entry)
+{
+    return w->shape.prefetches && has_loop(w, &w->bindings->of[m], entry) &&
+           cr_can_hold(w->bindings, m, entry);
+}
+
+/* Asks for all the columns that a loop will read, so that its later turns find them in the L2 cache. */
+static void write_prefetch(const writer *w, int32_t m, nmodl_entry entry)
+{
+    const nmodl_entry_info *entries = w->bindings->of[m].code.entries;
+    uint64_t columns = entries[entry].demands.loads.columns;
+    if (entry == NMODL_CURRENTS && fusion_of(w, m))
+        columns |= entries[NMODL_STATES].demands.loads.columns;
+    if ((uint32_t)columns)
+        fprintf(w->out, "    cr_prefetch(c, %d, %#xU);\n", m, (uint32_t)columns);
+}
+
 static void write_lists(const writer *w)
 {
     const cr_bindings *all = w->bindings;
@@ -334,18 +407,23 @@ static void write_lists(const writer *w)
         if (all->points_to_i_membrane && loops[k].entry == NMODL_BEFORE_BREAKPOINT)
             fputs("    cr_show_electrodes(c);\n", out);
         for (int32_t m = 0; m < all->count; m++) {
+            if (can_prefetch(w, m, loops[k].entry))
+                write_prefetch(w, m, loops[k].entry);
             const cr_binding *binding = &all->of[m];
             bool is_ion = w->model->mechanisms[m].kind == CR_ION;
+            if (loops[k].entry == NMODL_CURRENTS && w->shape.lanes && fusion_of(w, m) != CR_STATES_LATE &&
+                (is_ion || has_entry(binding, NMODL_CURRENTS)))
+                fputs("    if (!cr_only_states(c))\n    ", out);
             if (is_ion && loops[k].entry == NMODL_CURRENTS)
-                fprintf(out, "    cr_ion_begin_step(c, %d, %d, %d, %d);\n", m, binding->constants,
+                fprintf(out, "    cr_ion_begin_step(c, %d, %d, %d, %d);\n", m, first_constant(w, m),
                         binding->live, binding->nernst);
             if (is_ion && loops[k].entry == NMODL_INITIAL)
-                fprintf(out, "    cr_ion_start(c, %d, %d);\n", m, binding->constants);
+                fprintf(out, "    cr_ion_start(c, %d, %d);\n", m, first_constant(w, m));
             if (has_loop(w, binding, loops[k].entry))
                 fprintf(out, "    run%d_%s(c);\n", m, loops[k].name);
             if (all->points_to_i_membrane && loops[k].entry == NMODL_CURRENTS && binding->module &&
                 binding->info->electrode)
-                fputs("    cr_show_electrodes(c);\n", out);
+                fputs("    if (!cr_only_states(c))\n        cr_show_electrodes(c);\n", out);
             if (loops[k].entry == NMODL_STATES && has_entry(binding, NMODL_STATES_REST))
                 fprintf(out, "    run%d_states_rest(c);\n", m);
         }
@@ -354,7 +432,7 @@ static void write_lists(const writer *w)
     fputs("\nCR_FUNCTION void cr_all_second_order_cur(cr_context *c)\n{\n", out);
     for (int32_t m = 0; m < all->count && all->mode.second_order; m++)
         if (w->model->mechanisms[m].kind == CR_ION)
-            fprintf(out, "    cr_ion_second_order_cur(c, %d, c->rhs);\n", m);
+            fprintf(out, "    cr_ion_second_order_cur(c, %d, %d, c->rhs);\n", m, all->of[m].live);
     fputs("}\n\nCR_FUNCTION void cr_all_diffuse(cr_context *c)\n{\n", out);
     for (int32_t m = 0; m < all->count; m++)
         if (has_entry(&all->of[m], NMODL_DIFFUSION))

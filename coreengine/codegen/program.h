@@ -14,10 +14,13 @@ typedef enum {
 typedef struct {
     cr_solver solver;
     bool lanes, wide, i_membrane, play_records, transfers;
+    bool prefetches;
     bool resident_tiles, large_tiles; /* which GPU kernels are needed */
 } cr_program_shape;
 
-enum { CR_MAX_DEVICE_CONSTANTS = 7000 }; /* that fit a GPU's 64 KB of constant memory */
+/* A GPU's constant memory holds a copy of each mechanism's scalar constants, one mechanism after another.
+ * Returns how many that is, or 0 if they do not fit or the kernels are not for a GPU. */
+int32_t cr_constant_memory_count(const cr_bindings *bindings);
 
 /* The number of spare events that a queue must hold before a delivery to this mechanism. */
 int32_t cr_sends_to_reserve(const nmodl_info *info);

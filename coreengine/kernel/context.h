@@ -39,6 +39,9 @@ typedef struct cr_context {
     const double *sender;
     bool resident; /* the workspace is shared memory, and begins with copies of the header and the voltages */
     int is_last_step;
+    bool states_due;  /* the late states of the step that ended at `states_t` are still to be integrated */
+    bool only_states; /* cr_all_currents does just that, at the end of a launch */
+    double states_t;
     int signals; /* CR_STALLED and CR_POSTED, until the lanes next vote */
 } cr_context;
 
@@ -54,7 +57,13 @@ __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
 #define CR_OR(target, bits) atomicOr(target, bits)
 #define CR_EXCHANGE(target, value) atomicExch(target, value)
 #define CR_CLAIM(target, value) (atomicCAS(target, 0, value) == 0)
-#define CR_PEEK(source) (*(volatile uint32_t *)(source))
+#define CR_PEEK(source) cr_peek_at(source)
+#define CR_FENCE() __threadfence()
+
+template <typename T> CR_FUNCTION T cr_peek_at(const T *source)
+{
+    return *(const volatile T *)source;
+}
 #else
 #define CR_DEVICE_STATE(c) ((c)->state)
 #define CR_LANE(c) (CR_LANES ? (c)->lane : 0)
@@ -65,6 +74,7 @@ __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
 #define CR_EXCHANGE(target, value) __atomic_exchange_n(target, value, __ATOMIC_RELAXED)
 #define CR_CLAIM(target, value) __sync_bool_compare_and_swap(target, 0, value)
 #define CR_PEEK(source) __atomic_load_n(source, __ATOMIC_RELAXED)
+#define CR_FENCE() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #endif
 
 #if CR_ON_GPU && CR_CONSTANT_MEMORY
@@ -117,6 +127,11 @@ __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
 #define CR_EACH_OWNED(c, k, first, count)                                                                    \
     _Pragma("omp simd") for (int64_t k = 0; k < (int64_t)((uint32_t)(count) / CR_VECTOR) * CR_VECTOR; k++)
 #endif
+
+CR_FUNCTION bool cr_only_states(const cr_context *c)
+{
+    return CR_LATE_STATES && c->only_states;
+}
 
 /* Waits for the tile's other lanes. True if any of them voted true. */
 CR_FUNCTION int cr_vote(const cr_context *c, int vote)

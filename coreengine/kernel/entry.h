@@ -21,6 +21,7 @@ CR_FUNCTION void cr_enter(cr_context *c, int32_t tile, double *workspace)
     c->sender = NULL;
     c->is_last_step = 1;
     c->signals = 0;
+    c->states_due = c->only_states = false;
 }
 
 CR_FUNCTION void cr_run_tile(cr_context *c, int32_t tile, double *workspace, bool resident)

@@ -59,8 +59,10 @@ CR_FUNCTION void cr_ion_begin_step(cr_context *c, int32_t mechanism, int32_t con
 
 /* NEURON's second_order_cur: with secondorder 2, brings the currents to the middle of the step. `change` is
  * the step's change of voltage (mV). */
-CR_FUNCTION void cr_ion_second_order_cur(cr_context *c, int32_t mechanism, const double *change)
+CR_FUNCTION void cr_ion_second_order_cur(cr_context *c, int32_t mechanism, bool live, const double *change)
 {
+    if (!live && !c->is_last_step)
+        return;
     const cr_range *range = cr_range_of(c, mechanism);
     double *ion = c->values + range->data;
     cr_offset stride = range->stride;

@@ -146,6 +146,11 @@ typedef struct {
     int32_t wide_rounds;  /* the leading rounds, which need more than one warp */
 } cr_tile;
 
+CR_FUNCTION bool cr_is_coupled(const cr_tile *tile)
+{
+    return tile->export_count || tile->import_count;
+}
+
 /* Lays out a tile's workspace, in doubles:
  *
  *   | header | v | rhs | d | electrode, if i_membrane | scratch | due, one per queue |
@@ -300,7 +305,8 @@ enum {
     CR_FULL_PER_WINDOW = 2,
     CR_FULL_PENDING_SPIKES = 4,
     CR_FULL_LOG = 8,
-    CR_HALTED = 16
+    CR_HALTED = 16,
+    CR_PEERS_ABSENT = 1 << 8 /* a tile has waited in vain for those at the other ends of its gap junctions */
 };
 
 /* A window's counters. Windows use two sets of them, and two lists of pending spikes, in turn. */
@@ -326,6 +332,7 @@ typedef struct {
 typedef struct {
     cr_window_counts window[2];
     uint64_t routed, allocated;
+    uint64_t exports; /* the steps that the waiting tiles have exported, summed */
     uint32_t persistent_count, log_count;
     uint32_t stopped_launch; /* 0, or the launch after which the others do nothing */
     uint32_t stop_reasons;
@@ -357,6 +364,7 @@ typedef struct {
     uint64_t allocation_capacity;
     uint32_t persistent_capacity, per_window_capacity, pending_spike_capacity, log_capacity;
     int32_t source_count, weight_count;
+    int32_t waiting_tiles; /* the coupled tiles, if they wait for each other within a launch; else 0 */
     int32_t transfer_count, chain_limit, secondorder, bin_queue;
     uint32_t random_index;
     int32_t exchanges; /* the logged spikes go to other ranks */

@@ -16,7 +16,8 @@
 
 /* What is known of a mechanism when it is compiled. Masks have a bit for each of its ions. */
 typedef struct {
-    int32_t mechanism, constants;
+    int32_t mechanism;
+    int32_t constants, tables; /* where its constants start in CR_CONSTANTS, and in global memory */
     int32_t is_point, has_node, electrode;
     int32_t ion_count, ions[CR_MAX_IONS];
     uint32_t carried; /* the mechanism writes the ion's current */
@@ -45,7 +46,7 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
     frame.first.data = cr_opaque_pointer(c->values + range->data);
     frame.first.stride = range->stride;
     frame.first.constants = CR_CONSTANTS(c) + type.constants;
-    frame.first.tables = state->constants + type.constants;
+    frame.first.tables = state->constants + type.tables;
     frame.first.shared =
         (CR_REPLICAS ? state->replica_shared : state->values) + state->shared_offsets[type.mechanism];
     CR_EACH_ION (k, type) {
@@ -150,6 +151,30 @@ CR_FUNCTION int32_t cr_node_of(const cr_frame *frame, cr_offset index)
     return frame->type.has_node ? frame->nodes[index] : -1;
 }
 
+#if CR_ON_GPU
+CR_OUTLINED void cr_prefetch_columns(const double *data, int32_t stride, uint32_t columns)
+{
+    enum { LINE = 16 }; /* doubles */
+    CR_ROLLED
+    for (; columns; columns &= columns - 1) {
+        const double *first = data + (__ffs(columns) - 1) * stride;
+        CR_ROLLED
+        for (int32_t k = threadIdx.x * LINE; k < stride; k += blockDim.x * LINE)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(first + k));
+    }
+}
+#endif
+
+/* `columns` has a bit for each. */
+CR_FUNCTION void cr_prefetch(cr_context *c, int32_t mechanism, uint32_t columns)
+{
+#if CR_ON_GPU
+    const cr_range *range = cr_range_of(c, mechanism);
+    if (range->count)
+        cr_prefetch_columns(c->values + range->data, range->stride, columns);
+#endif
+}
+
 /* The loops. Each calls `visit(frame, instance, node)`. */
 
 #define CR_OVER_RUNS(c, frame, visit)                                                                        \
@@ -236,36 +261,55 @@ CR_FUNCTION void cr_buffer_currents(const cr_frame *frame, cr_offset index, cons
     }
 }
 
-CR_FUNCTION void cr_sum_rows(const cr_frame *frame, int row, const cr_site *site, double scale,
-                             double sums[2])
+typedef struct {
+    int32_t first, end, node;
+    double scale;
+} cr_site_span;
+
+/* Loads a site, which a lane does a turn ahead. Beyond the last site it is empty. */
+CR_FUNCTION cr_site_span cr_site_at(const cr_context *c, const cr_range *range, int32_t index)
+{
+    cr_site_span span = {0};
+    if (index < range->site_count) {
+        const cr_site *site = CR_TABLE(c, cr_site, range->sites) + index;
+        span.first = site[0].first;
+        span.node = site[0].node;
+        span.end = site[1].first;
+        span.scale = CR_REPLICA_SHARED_VALUES(c)[range->site_scale + index];
+    }
+    return span;
+}
+
+CR_FUNCTION void cr_sum_rows(const cr_frame *frame, int row, cr_site_span site, double sums[2])
 {
     const double *first = frame->scratch + row * frame->first.stride;
     const double *second = first + frame->first.stride;
     double i = 0;
     double didv = 0;
     CR_ROLLED
-    for (int32_t k = site[0].first, end = site[1].first; k < end; k++) {
+    for (int32_t k = site.first; k < site.end; k++) {
         i += first[k];
         didv += second[k];
     }
-    sums[0] = i * scale;
-    sums[1] = didv * scale;
+    sums[0] = i * site.scale;
+    sums[1] = didv * site.scale;
 }
 
 CR_FUNCTION void cr_sum_sites(cr_context *c, const cr_frame *frame)
 {
     const cr_range *range = cr_range_of(c, frame->type.mechanism);
+    cr_site_span coming = cr_site_at(c, range, CR_LANE(c));
     cr_barrier(c);
     CR_EACH (c, s, range->site_count) {
-        const cr_site *site = CR_TABLE(c, cr_site, range->sites) + s;
-        double scale = CR_REPLICA_SHARED_VALUES(c)[range->site_scale + s];
+        const cr_site_span site = coming;
+        coming = cr_site_at(c, range, s + CR_LANE_COUNT(c));
         double sums[2];
-        cr_sum_rows(frame, 0, site, scale, sums);
-        cr_add_to_matrix(frame, site->node, sums[0], sums[1]);
+        cr_sum_rows(frame, 0, site, sums);
+        cr_add_to_matrix(frame, site.node, sums[0], sums[1]);
         CR_EACH_ION (k, frame->type) {
             if (cr_sums(frame, k)) {
-                cr_sum_rows(frame, 2 * k + 2, site, scale, sums);
-                cr_add_to_ion(frame, k, site->node, sums[0], sums[1]);
+                cr_sum_rows(frame, 2 * k + 2, site, sums);
+                cr_add_to_ion(frame, k, site.node, sums[0], sums[1]);
             }
         }
     }
@@ -307,7 +351,7 @@ CR_FUNCTION void cr_check_watch(cr_instance *self, int condition, double value, 
         *cr_event_at(CR_DEVICE_STATE(c), handle) = event;
         cr_enqueue(c, CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->queues)[self->index], handle);
         CR_COLUMN(self, state) = CR_CONDITION_QUEUED;
-    } else if (!(value > 0)) {
+    } else if (!(value > 0) && CR_COLUMN(self, state) != CR_CONDITION_ARMED) {
         CR_COLUMN(self, state) = CR_CONDITION_ARMED;
     }
 }

@@ -17,6 +17,7 @@
 #include "coreengine/kernel/play_record.h"
 #include "coreengine/kernel/route.h"
 #include "coreengine/kernel/solve.h"
+#include "coreengine/kernel/transfers.h"
 
 /* Ends a phase that handles events. False if some lane could not finish it. */
 CR_FUNCTION bool cr_vote_on_phase(cr_context *c)
@@ -179,12 +180,14 @@ CR_STEP_PART void cr_update_voltages(cr_context *c)
     double *i_cap = c->values + tile->i_cap;
     double *i_membrane = c->values + tile->i_membrane;
     double factor = CR_DEVICE_STATE(c)->capacitive_factor;
+    bool stores_i_cap = !CR_LANES || CR_READS_I_CAP || CR_LAYERS || c->is_last_step;
     CR_EACH_OWNED (c, n, 0, count) {
         double change = CR_HINES ? rhs[n] : rhs[n] - v[n];
         double first_order = CR_HINES ? v[n] + change : rhs[n];
         v[n] = secondorder ? v[n] + 2. * change : first_order;
         rhs[n] = change;
-        i_cap[n] = factor * cm[n] * change;
+        if (stores_i_cap)
+            i_cap[n] = factor * cm[n] * change;
         if (CR_I_MEMBRANE)
             i_membrane[n] = (electrode[count + n] * change + electrode[n]) * area[n] * 0.01;
     }
@@ -211,25 +214,21 @@ CR_FUNCTION void cr_solve_voltages(cr_context *c)
     }
 }
 
-/* The gap junctions' buffer for a step. Steps use its two halves in turn, since a tile may export before
- * another has imported. */
-CR_FUNCTION double *cr_transfers(const cr_context *c, int64_t step)
-{
-    return CR_DEVICE_STATE(c)->transfers +
-           (2 * CR_REPLICA(c) + (step & 1)) * CR_DEVICE_STATE(c)->transfer_count;
-}
-
 CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
 {
     const cr_tile *tile = c->tile;
 
     /* Apply continuous Vector.play. */
-    if (CR_PLAY_RECORDS && tile->play_count)
+    if (CR_PLAY_RECORDS && tile->play_count && !cr_only_states(c))
         cr_apply_plays(c);
 
     /* Accumulate the membrane currents and conductances of all mechanisms. */
-    cr_all_before_breakpoint(c);
+    if (!cr_only_states(c))
+        cr_all_before_breakpoint(c);
     cr_all_currents(c);
+    c->states_due = false;
+    if (cr_only_states(c))
+        return;
 
     /* Solve for the new voltages. */
     cr_refresh(c);
@@ -237,12 +236,7 @@ CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
     cr_barrier(c);
 
     /* Export the sources of gap junctions. */
-    if (CR_TRANSFERS && tile->export_count) {
-        const cr_link *links = CR_TABLE(c, cr_link, tile->exports);
-        CR_EACH (c, k, tile->export_count)
-            cr_transfers(c, step)[links[k].slot] = *cr_address(c, links[k].value_offset);
-        cr_barrier(c);
-    }
+    cr_export(c, step);
 
     /* Apply continuous Vector.play again, for the end of the step. */
     if (CR_PLAY_RECORDS && tile->play_count) {
@@ -284,15 +278,12 @@ CR_FUNCTION void cr_step_states(cr_context *c, int64_t step)
     const cr_tile *tile = c->tile;
 
     /* Import the targets of gap junctions. */
-    if (CR_TRANSFERS && tile->import_count) {
-        const cr_link *links = CR_TABLE(c, cr_link, tile->imports);
-        CR_EACH (c, k, tile->import_count)
-            *cr_address(c, links[k].value_offset) = cr_transfers(c, step)[links[k].slot];
-        cr_barrier(c);
-    }
+    cr_import(c, step);
 
     /* Integrate the mechanisms' states, and then longitudinal diffusion. */
     cr_all_states(c);
+    c->states_due = CR_LATE_STATES;
+    c->states_t = c->t;
     cr_all_diffuse(c);
 
     /* Run the AFTER SOLVE and BEFORE STEP blocks. */
@@ -312,8 +303,11 @@ CR_FUNCTION bool cr_run_phase(cr_context *c, int32_t phase, int64_t step)
     if (CR_INITIAL ? phase != CR_FINISH : phase == CR_WATCH && !CR_WATCHES)
         return true;
     cr_refresh(c);
+    if (phase == CR_STATES && !cr_await_peers(c, step))
+        return false;
     if (phase == CR_VOLTAGES || phase == CR_STATES) {
-        c->t += half;
+        if (!cr_only_states(c))
+            c->t += half;
         if (phase == CR_VOLTAGES)
             cr_step_voltages(c, step);
         else
@@ -339,14 +333,16 @@ CR_FUNCTION void cr_advance(cr_context *c)
     cr_clear_matrix(c);
     cr_open_inboxes(CR_CALL(c));
     cr_barrier(c);
-    while (next < end) {
-        c->is_last_step = step == c->launch->last_step;
+    while (next < end || (CR_LATE_STATES && c->states_due)) {
+        /* A last pass integrates the states that are still due, with the code that a step has for them. */
+        c->only_states = next >= end;
+        c->is_last_step = step - (cr_only_states(c) && next != CR_FINISH) == c->launch->last_step;
         CR_UNROLLED
         for (int32_t phase = 0; phase < CR_PHASES; phase++) {
-            if (next != phase || next == end)
+            if (cr_only_states(c) ? phase != CR_VOLTAGES : next != phase || next == end)
                 continue;
             if (cr_run_phase(c, phase, step))
-                next++;
+                next += !cr_only_states(c);
             else
                 end = next;
         }

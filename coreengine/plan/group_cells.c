@@ -6,7 +6,7 @@
 #include "coreengine/model/cells.h"
 #include "coreengine/model/tables.h"
 #include "coreengine/plan/pack_tiles.h"
-#include "coreengine/plan/plan.h"
+#include "coreengine/plan/wide_tiles.h"
 
 #include <math.h>
 #include <string.h>
@@ -75,6 +75,17 @@ static void weigh_units(grouping *g)
 static void serialise(grouping *g, int32_t unit)
 {
     g->serialised[unit < 0 ? g->plan->unit_count - 1 : unit] = true;
+}
+
+/* An event that is due at once must find its target in the queue that is being served. The cell's other
+ * synapses need not wait for that queue. */
+static void tie(grouping *g, int32_t mechanism, int32_t instance)
+{
+    cr_placement *placement = &g->plan->placements[mechanism];
+    if (!placement->tied)
+        placement->tied = CR_NEW(&g->plan->arena, bool, g->model->mechanisms[mechanism].count);
+    if (placement->tied)
+        placement->tied[instance] = true;
 }
 
 /* Any tile may read a scalar that nothing writes, so only the others tie their users together. */
@@ -156,15 +167,19 @@ static uint32_t join_required(grouping *g, bool *written_scalars)
         windows |= window < SHORT_WINDOW ? 1U << window : 0;
         if (window == 0) {
             cr_set_unite(g->leader, g->cost, from, to);
-            serialise(g, to);
+            cr_ref source = model->sources[model->connections.source[c]].ref;
+            tie(g, source.owner, source.index);
+            tie(g, model->connections.mechanism[c], model->connections.instance[c]);
         }
     }
     for (int32_t k = 0; k < cr_play_record_count(model); k++)
         serialise(g, cr_unit_of_ref(model, plan, cr_play_record_ref(model, k)));
     for (int32_t u = 0; u < plan->unit_count; u++)
         g->serialised[cr_set_find(g->leader, u)] |= g->serialised[u];
-    for (int32_t u = 0; u < plan->unit_count; u++)
-        plan->unit_leader[u] = g->serialised[cr_set_find(g->leader, u)] ? cr_set_find(g->leader, u) : -1;
+    for (int32_t u = 0; u < plan->unit_count; u++) {
+        plan->unit_leader[u] = cr_set_find(g->leader, u);
+        plan->unit_tied[u] = g->serialised[plan->unit_leader[u]];
+    }
 
     /* The terms of a trace's column are summed within one tile. */
     for (int32_t column = 0; column < plan->first_column[model->trace_count]; column++) {
@@ -297,6 +312,7 @@ static cr_status group(grouping *g, cr_error *err)
     cr_plan *plan = g->plan;
     plan->unit_tile = CR_NEW(&plan->arena, int32_t, plan->unit_count);
     plan->unit_leader = CR_NEW(&plan->arena, int32_t, plan->unit_count);
+    plan->unit_tied = CR_NEW(&plan->arena, bool, plan->unit_count);
     g->leader = CR_NEW(g->scratch, int32_t, plan->unit_count);
     g->cost = CR_NEW(g->scratch, int64_t, plan->unit_count);
     g->serialised = CR_NEW(g->scratch, bool, plan->unit_count);
@@ -313,8 +329,14 @@ static cr_status group(grouping *g, cr_error *err)
     for (int32_t u = 0; u < plan->unit_count; u++)
         total += g->leader[u] == u ? g->cost[u] : 0;
     join_short_delays(g, windows, tile_cost);
-    pack(g, even_tile_cost(total, plan->request));
+    for (int32_t u = 0; u < plan->unit_count; u++)
+        g->leader[u] = cr_set_find(g->leader, u);
+    if (plan->request.wide_tile_bytes)
+        cr_pack_wide_tiles(g->model, g->bindings, g->leader, g->scratch, plan);
+    else
+        pack(g, even_tile_cost(total, plan->request));
     CR_TRY(cr_arena_check(g->scratch, "the plan", err));
+    CR_TRY(cr_arena_check(&plan->arena, "the plan", err));
     plan->window = shortest_window(g);
     return CR_OK;
 }

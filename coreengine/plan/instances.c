@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-enum { DIFFUSION_ROWS = 6 };
-
 typedef struct {
     const cr_mechanism *mechanism;
     const cr_binding *binding;
@@ -106,8 +104,7 @@ static void place_points(cr_builder *b, const part *p)
         nodes[k] = nodes[0]; /* the padding reads ions too, and this node has them */
     memset(next, 0, (size_t)b->tile.node_count * sizeof *next);
     range->site_scale = cr_builder_replica_shared(b, range->site_count);
-    if (p->binding->code.entries[NMODL_CURRENTS].present)
-        cr_builder_scratch(b, (2 + 2 * (int64_t)p->binding->info->ion_count) * range->stride);
+    cr_builder_scratch(b, cr_scratch_rows(p->binding) * range->stride);
 }
 
 void cr_build_range(cr_builder *b, int32_t m)
@@ -206,7 +203,7 @@ static void add_diffusion(cr_builder *b, const part *p)
         listed_at[b->plan->node_slot[node]] = k + 1;
     }
     memset(listed_at, 0, (size_t)b->tile.node_count * sizeof *listed_at);
-    cr_builder_scratch(b, (int64_t)DIFFUSION_ROWS * p->range->count);
+    cr_builder_scratch(b, cr_scratch_rows(p->binding) * p->range->count);
 }
 
 void cr_build_links(cr_builder *b, int32_t m)

@@ -138,7 +138,7 @@ cr_status cr_plan_make(const cr_model *model, const cr_bindings *bindings, cr_pl
     CR_TRY(cr_plan_drop_ends(model, bindings, plan, err));
     CR_TRY(cr_plan_group(model, bindings, plan, err));
     CR_TRY(cr_plan_lay_out(model, bindings, plan, err));
-    plan->splits_steps = transfers_cross_tiles(model, plan);
+    plan->couples_tiles = transfers_cross_tiles(model, plan);
     CR_TRY(cr_plan_route(model, plan, err));
     return cr_plan_rules(model, bindings, plan, err);
 }

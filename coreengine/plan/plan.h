@@ -8,11 +8,12 @@
 
 /* What a back end asks of a plan. */
 typedef struct {
-    bool lanes;        /* many lanes share a tile, rather than one vector thread */
-    cr_solver solver;  /* the engine fills this in */
-    int32_t tile_cost; /* the largest tile worth making, in nodes */
-    int32_t min_tiles; /* enough to keep the device busy */
-    int32_t threads;   /* for planning */
+    bool lanes;              /* many lanes share a tile, rather than one vector thread */
+    cr_solver solver;        /* the engine fills this in */
+    int32_t tile_cost;       /* the largest tile worth making, in nodes */
+    int32_t min_tiles;       /* enough to keep the device busy */
+    int32_t threads;         /* for planning */
+    int32_t wide_tile_bytes; /* of shared memory, for a wide tile; 0 for narrow ones */
 } cr_plan_request;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     int32_t first_unit; /* of artificial cells */
     int32_t *slot;      /* per instance: its index in the tile */
     int32_t *queue;     /* per instance, if it takes events */
+    bool *tied; /* per instance, or NULL for none: it is an end of a connection with next to no delay */
 } cr_placement;
 
 /* Where each end of a gap junction finds its value in the transfer buffer, which holds all ranks' sources. */
@@ -38,7 +40,8 @@ typedef struct {
     int32_t cell_count, first_scalar_unit, unit_count;
     int32_t *cell;        /* per node */
     int32_t *unit_tile;   /* per unit */
-    int32_t *unit_leader; /* per unit: the unit whose event queue it has to share, or -1 */
+    int32_t *unit_leader; /* per unit: the unit whose event queue its tied instances share */
+    bool *unit_tied;      /* per unit: all its instances and play records count as tied */
     int32_t tile_count, window;
 
     int32_t *stand_in;        /* per node: itself or, for a pruned end of a section, its neighbour */
@@ -61,8 +64,8 @@ typedef struct {
 
     int32_t *play_record_queue; /* plays, then samplers */
     cr_transfer_map transfers;
-    bool splits_steps; /* a gap junction joins two tiles, so every step ends a launch */
-    bool halts;        /* some detector stops the run when it fires */
+    bool couples_tiles; /* a gap junction joins two tiles */
+    bool halts;         /* some detector stops the run when it fires */
 
     cr_sender *senders;
     cr_route *routes;
@@ -154,6 +157,18 @@ static inline bool cr_needs_list(const cr_binding *binding, bool lanes, cr_bindi
     const nmodl_info *info = binding->info;
     return binding->ordered || info->diffusing_count || info->watch_count || mode.initial || mode.exact ||
            (!lanes && binding->scalar);
+}
+
+/* The doubles of a tile's scratch that each instance needs. */
+static inline int64_t cr_scratch_rows(const cr_binding *binding)
+{
+    enum { DIFFUSION_ROWS = 6 };
+    const nmodl_info *info = binding->info;
+    if (info->diffusing_count)
+        return DIFFUSION_ROWS;
+    return info->kind == NMODL_POINT && binding->code.entries[NMODL_CURRENTS].present
+               ? 2 + 2 * info->ion_count
+               : 0;
 }
 
 /* The variable of a play record. Play records are numbered as the model's plays, then its samplers. */

@@ -70,11 +70,12 @@ static cr_value_offset offset_of(const cr_builder *b, cr_ref ref)
     return cr_value_offset_of(b->model, b->bindings, b->plan, ref);
 }
 
-/* Chooses the queue for a receiver. Receivers take the tile's queues in turn, but units with the same leader
- * share one. */
-static int32_t next_queue(cr_builder *b, int32_t unit, int32_t *turn)
+/* Chooses the queue for a receiver. Receivers take the tile's queues in turn, but tied ones with the same
+ * leader share one. */
+static int32_t next_queue(cr_builder *b, int32_t unit, bool tied, int32_t *turn)
 {
-    int32_t leader = b->plan->unit_leader[unit < 0 ? b->plan->unit_count - 1 : unit];
+    unit = unit < 0 ? b->plan->unit_count - 1 : unit;
+    int32_t leader = tied || b->plan->unit_tied[unit] ? b->plan->unit_leader[unit] : -1;
     if (leader >= 0 && b->leader_queue[leader])
         return b->leader_queue[leader] - 1;
     int32_t queue = b->tile.first_queue + (*turn)++ % b->tile.queue_count;
@@ -91,6 +92,10 @@ static void assign_queues(cr_builder *b)
     for (int32_t m = 0; m < model->mechanism_count; m++)
         wanted += plan->placements[m].queue ? b->ranges[m].count : 0;
     int64_t max = plan->request.lanes ? LANE_QUEUES : MAX_THREAD_QUEUES;
+    if (plan->request.wide_tile_bytes)
+        max = plan->request.wide_tile_bytes > 150000   ? 1024
+              : plan->request.wide_tile_bytes > 100000 ? 512
+                                                       : 256; /*X*/
     wanted = plan->request.lanes ? wanted : round_up(wanted, RECEIVERS_PER_QUEUE) / RECEIVERS_PER_QUEUE;
     b->tile.first_queue = plan->queue_count;
     b->tile.queue_count = (int32_t)(wanted < max ? wanted : max);
@@ -101,13 +106,14 @@ static void assign_queues(cr_builder *b)
         cr_placement *placement = &plan->placements[m];
         for (int32_t k = 0; placement->queue && k < b->ranges[m].count; k++) {
             int32_t instance = cr_bucket(placement->by_tile, b->index)[k];
-            placement->queue[instance] = next_queue(b, cr_unit_of_instance(model, plan, m, instance), &turn);
+            placement->queue[instance] = next_queue(b, cr_unit_of_instance(model, plan, m, instance),
+                                                    placement->tied && placement->tied[instance], &turn);
         }
     }
     for (int32_t k = 0; k < cr_bucket_size(b->play_records, b->index); k++) {
         int32_t play_record = cr_bucket(b->play_records, b->index)[k];
         plan->play_record_queue[play_record] =
-            next_queue(b, cr_unit_of_ref(model, plan, cr_play_record_ref(model, play_record)), &turn);
+            next_queue(b, cr_unit_of_ref(model, plan, cr_play_record_ref(model, play_record)), true, &turn);
     }
 }
 

@@ -2,7 +2,8 @@
  * exchanges spikes with other ranks.
  *
  * A window reaches from just after one step's detectors to just after a later step's. Spikes are routed
- * before each. With gap junctions between tiles, every step also ends a launch after its voltages. */
+ * before each. Where the tiles that gap junctions join cannot all run at once, every step also ends a launch
+ * after its voltages. */
 #include "coreengine/base/clock.h"
 #include "coreengine/runtime/engine_impl.h"
 #include "coreengine/runtime/spike_sort.h"
@@ -116,8 +117,8 @@ static cr_status queue_window(run *r, int64_t steps, cr_error *err)
     int64_t end = engine->step + steps;
     double horizon = cr_time_after(engine->t, engine->model->dt, steps);
     CR_TRY(queue_routing(r, horizon, err));
-    for (int64_t step = engine->step + (engine->pause == CR_BEFORE_STATES);
-         step < end && engine->plan.splits_steps; step++)
+    for (int64_t step = engine->step + (engine->pause == CR_BEFORE_STATES); step < end && engine->cuts_steps;
+         step++)
         CR_TRY(queue_voltages(r, step, horizon, err));
     engine->pause = CR_BETWEEN_STEPS;
     r->detected = end < r->end && !engine->plan.halts;
@@ -323,7 +324,7 @@ static int64_t next_batch(const cr_engine *engine, double steps_per_second)
     if (plan->halts && engine->next_input < engine->input_count)
         return 1; /* no input may be on the device ahead of a halt */
     double window = plan->halts ? 1 : plan->window;
-    double max_windows = MAX_BATCH_LAUNCHES / (plan->splits_steps ? window + 3 : 3);
+    double max_windows = MAX_BATCH_LAUNCHES / (engine->cuts_steps ? window + 3 : 3);
     double windows = floor(fmin(max_windows, steps_per_second * batch_seconds / window));
     double steps = windows > 0 ? windows * window : fmin(window, steps_per_second * longest_batch_seconds);
     return (int64_t)fmax(1, fmin(steps, engine->batch_limit));

@@ -162,6 +162,7 @@ static cr_status translate(cr_engine *engine, cr_load load, cr_error *err)
                             .on_gpu = engine->options.device == CR_DEVICE_GPU,
                             .replicated = load.replicas != NULL,
                             .general = engine->is_general,
+                            .pauses = load.intent.pauses,
                             .driven = load.intent.driven,
                             .driven_count = load.intent.driven_count};
     cr_bindings previous = engine->bindings;
@@ -204,9 +205,24 @@ static cr_status upload_plan(cr_engine *engine, cr_error *err)
                             (size_t)plan->route_count * sizeof(cr_route), err);
 }
 
-static cr_plan_request request_of(const cr_engine *engine)
+/* The code of many mechanisms does not fit a GPU's instruction cache. In one wide block all of an SM's warps
+ * go through it together; narrow blocks would each be somewhere else. */
+static bool wants_wide_tiles(const cr_model *model)
 {
-    cr_plan_request request = engine->backend->request;
+    enum { MANY = 8 };
+    int count = 0;
+    for (const cr_mechanism *m = model->mechanisms; m < model->mechanisms + model->mechanism_count; m++) {
+        if (m->kind == CR_EXTRACELLULAR && m->count)
+            return false; /* whose scratch wide_tiles.c does not weigh */
+        count += m->count && (m->kind == CR_DENSITY || m->kind == CR_POINT);
+    }
+    return count >= MANY;
+}
+
+static cr_plan_request request_of(const cr_engine *engine, const cr_model *model)
+{
+    bool is_wide = !engine->options.tile_nodes && wants_wide_tiles(model);
+    cr_plan_request request = is_wide ? engine->backend->wide_request : engine->backend->request;
     if (engine->options.tile_nodes > 0) {
         request.tile_cost = engine->options.tile_nodes;
         request.min_tiles = 1;
@@ -216,7 +232,7 @@ static cr_plan_request request_of(const cr_engine *engine)
 
 int32_t cr_engine_copies_per_replica(const cr_engine *engine, const cr_model *model, int32_t count)
 {
-    return cr_plan_copies_per_replica(model, request_of(engine), count);
+    return cr_plan_copies_per_replica(model, request_of(engine, model), count);
 }
 
 /* An initialisation solves nothing, but needs the axial currents, which only the Hines form has. */
@@ -234,7 +250,7 @@ static cr_status make_plan(cr_engine *engine, cr_error *err)
                                 memcmp(&structure, &engine->structure, sizeof structure) == 0;
     if (engine->stats.plan_reused)
         return CR_OK;
-    cr_plan_request request = request_of(engine);
+    cr_plan_request request = request_of(engine, model);
     request.solver = choose_solver(engine->bindings.mode, request.lanes);
     if (engine->replica_count > 1) /* which are sized to be whole tiles */
         request.min_tiles = 1;
@@ -257,6 +273,7 @@ static cr_status write_program(const cr_engine *engine, char **source, cr_error 
                               .wide = engine->plan.wide,
                               .i_membrane = model->nodes.i_membrane != NULL};
     /* On the CPU these cost nothing, and one program then serves more models. */
+    shape.prefetches = engine->plan.request.wide_tile_bytes > 0;
     shape.play_records = !backend->is_gpu || model->play_count || model->sampler_count;
     shape.transfers = !backend->is_gpu || model->transfer_source_count || model->transfer_target_count;
     for (int g = 0; backend->is_gpu && g < engine->groups.count; g++) {
@@ -449,7 +466,9 @@ void cr_engine_describe(const cr_engine *engine, FILE *out)
     fprintf(out, "tiles: %lld, of up to %d nodes and %d solver rounds\n", (long long)stats.tiles, max_nodes,
             max_rounds);
     fprintf(out, "window: %d steps%s\n", stats.window,
-            engine->plan.splits_steps ? ", cut in every step for gap junctions" : "");
+            engine->cuts_steps            ? ", cut in every step for gap junctions"
+            : engine->state.waiting_tiles ? ", in which tiles with gap junctions wait for each other"
+                                          : "");
     fprintf(out, "memory: %.1f MB on the host, %.1f MB on the GPU\n", (double)stats.host_bytes / 1e6,
             (double)stats.device_bytes / 1e6);
     fputs("mechanisms:", out);

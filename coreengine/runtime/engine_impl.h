@@ -76,6 +76,7 @@ struct cr_engine {
     cr_device_state state;
     cr_device_status device_status; /* as on the device, while no launches are queued */
     cr_list queued;                 /* of cr_launch, in `loaded` */
+    bool cuts_steps;                /* every step ends a launch, for gap junctions */
     int32_t parity;
     int64_t step;
     double t;

@@ -39,7 +39,7 @@ cr_status cr_engine_bind(cr_engine *engine, cr_error *err)
     state->status = buffers[CR_BUFFER_DEVICE_STATUS].address;
     state->allocations = buffers[CR_BUFFER_ALLOCATIONS].address;
     state->opaque_ends = buffers[CR_BUFFER_OPAQUE_ENDS].address;
-    return engine->backend->bind(engine->backend, state, engine->bindings.constant_count, err);
+    return engine->backend->bind(engine->backend, state, &engine->bindings, err);
 }
 
 cr_status cr_engine_write_status(cr_engine *engine, cr_error *err)
@@ -151,6 +151,7 @@ cr_status cr_engine_flush(cr_engine *engine, cr_launch *halted, cr_error *err)
         } else {
             CR_TRY(make_room(engine, &CR_ITEM(engine->queued, cr_launch, first), err));
         }
+        engine->cuts_steps |= (device_status->stop_reasons & CR_PEERS_ABSENT) != 0;
         device_status->stopped_launch = device_status->stop_reasons = 0;
         CR_TRY(cr_engine_write_status(engine, err));
         for (size_t k = first; k < count; k++)

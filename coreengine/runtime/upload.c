@@ -42,6 +42,18 @@ static void describe_state(cr_engine *engine)
     state->play_record_count = cr_play_record_count(model);
 }
 
+/* Decides how gap junctions cross between tiles; see kernel/transfers.h. */
+static void describe_coupling(cr_engine *engine)
+{
+    const cr_plan *plan = &engine->plan;
+    int32_t coupled = 0;
+    for (int32_t k = 0; plan->couples_tiles && k < plan->tile_count; k++)
+        coupled += cr_is_coupled(cr_plan_tile(plan, k)) ? engine->replica_count : 0;
+    engine->cuts_steps = plan->transfers.crosses_ranks || coupled > engine->backend->tiles_at_once;
+    engine->state.waiting_tiles = engine->cuts_steps ? 0 : coupled;
+    engine->device_status.exports = (uint64_t)engine->state.waiting_tiles * (uint64_t)engine->model->step;
+}
+
 static cr_status upload_settings(cr_engine *engine, cr_arena *scratch, cr_error *err)
 {
     const cr_model *model = engine->model;
@@ -115,6 +127,7 @@ cr_status cr_engine_upload(cr_engine *engine, cr_load load, cr_error *err)
     CR_TRY(cr_arena_check(&scratch, "the model's state", err));
     CR_TRY(upload_replicas(engine, load, opaque, &scratch, err));
     describe_state(engine);
+    describe_coupling(engine);
     engine->state.allocation_capacity = allocation_bytes(engine, opaque);
     CR_TRY(upload_settings(engine, &scratch, err));
     CR_TRY(cr_engine_write_status(engine, err));

@@ -58,6 +58,7 @@ typedef struct nm_program {
     const char *deferred_column; /* the C lvalue that stores it */
     nm_entry entries[NMODL_ENTRY_COUNT];
     int table_size, table_base; /* in the constants */
+    int last_table_points;      /* where the last TABLE's points start, from table_base */
     int *first_reg;             /* by symbol id; a last element holds the count */
     bool *recursive;            /* by lowered id */
     unsigned builtins;          /* a bit for each nm_builtin_kind that the code calls */
@@ -74,6 +75,9 @@ void nm_symbolic_run_entries(nm_program *program);
 /* lower/lower.c */
 bool nm_constant_value(const nm_node *node, double *value);
 int nm_known_element(const nm_node *variable); /* 0 for a scalar; -1 if not constant or not in range */
+
+/* optimise/demands.c */
+nmodl_demands nm_demands_of(nm_program *program, nmodl_entry which);
 
 /* optimise/storage.c */
 bool nm_is_step(nmodl_entry entry);

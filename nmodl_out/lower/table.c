@@ -162,6 +162,7 @@ static void look_up(nm_lowering *self, lookup *of, nm_node *block)
                 "the TABLEs have more than %d entries together", NM_MAX_VALUES);
     of->offset = self->program->table_size;
     self->program->table_size += (int)size;
+    self->program->last_table_points = of->offset + POINTS;
     fill(self, of);
 
     nm_node *fraction;
