@@ -7,6 +7,7 @@ Each case runs in a process of its own, with a warm kernel cache. The figure is 
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -37,6 +38,7 @@ def measure(case: str, args: argparse.Namespace) -> dict[str, Any]:
     import corerun
     import script_cases
 
+    os.environ["CORERUN_WAIT"] = "1"
     run = getattr(script_cases, case)(*[args.cells] * (case in NETWORK_CASES))
 
     def timed() -> tuple[float, list[float]]:

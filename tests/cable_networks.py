@@ -77,6 +77,9 @@ class Layers:
         segment = self.pick(self.layered)(0.5)
         if not self.varied or self.random.random() < 0.5:
             self.watch("i_membrane", segment._ref_i_membrane)
+            stimulus = self.h.IClamp(segment)  # or a lone segment's is only rounding noise
+            stimulus.delay, stimulus.dur, stimulus.amp = 1, 1, 0.01
+            self.points.append(stimulus)
         if self.random.random() < 0.3 and segment.xg[0] < 1:
             self.watch("vext", segment._ref_vext[0])
         self.watch("end", segment.sec(1)._ref_v)

@@ -50,7 +50,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
         if config.getoption("--optimised") or compilers.is_optimised(
-            item.path.stem, item.originalname, parameters
+            item.path.stem, item.originalname, parameters, item.name
         ):
             item.add_marker("optimised")
 
@@ -68,6 +68,8 @@ def compiler_of_file(request):
 def compiler_of_test(request, monkeypatch):
     if request.node.get_closest_marker("optimised"):
         monkeypatch.setenv("CORERUN_CC", compilers.USERS_COMPILER)
+    else:
+        monkeypatch.setenv("CORERUN_CC", compilers.FAST_COMPILER)
 
 
 @pytest.fixture

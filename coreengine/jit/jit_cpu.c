@@ -207,7 +207,7 @@ static cr_status obtain(recipe what, cr_cpu_module *module, cr_blob *code, bool 
     if (cr_cache_read(&key, code) || (!*what.compiler.options && read_for_level(what, code)))
         return CR_OK;
     if (!what.compiler.jit.starts_quickly || what.compiler.jit.fast_compile ||
-        strstr(what.compiler.options, " -O") || !cr_cache_folder(&cache))
+        strstr(what.compiler.options, " -O") || cr_environment("CORERUN_WAIT") || !cr_cache_folder(&cache))
         return fetch(&what, code, compiled, err);
     module->wanted = (recipe){what.compiler, strdup(what.source)};
     module->wanted.compiler.options = strdup(what.compiler.options);

@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from . import last_run
+from . import _spread, last_run
 from ._layer import observe_runs, restrict
 from ._library import library, warnings_given
 from ._script import run_script
@@ -45,6 +45,7 @@ class Run:
     spikes: dict[str, list[tuple[float, float]]] = field(default_factory=dict)  # (id, time), by Vector
     records: dict[str, Any] = field(default_factory=dict)
     voltages: Any = ()
+    variable_step: bool = False
     warnings: list[str] = field(default_factory=list)  # the engine's, up to the end of this run
 
 
@@ -80,16 +81,17 @@ class _Transcriber:
             self.run = Run(h.t, seconds=-time.perf_counter())
             return
         self.run.seconds += time.perf_counter()
-        self.run.ended, self.run.account = h.t, last_run()
-        self.run.warnings = sorted(warnings_given)
         library().corerun_python_visit_results(_Visitor(self.note_values))
+        self.run.ended, self.run.account, self.run.variable_step = h.t, last_run(), bool(h.CVode().active())
+        self.run.warnings = sorted(warnings_given)
         pickle.dump(self.run, self.file)
         self.file.flush()  # hoc's quit() does not wait for Python
 
 
 def transcribe() -> None:
     """The body of one of the two processes."""
-    path, side, gpu, strict, *words = sys.argv[1:]
+    path, side, gpu, strict, nudges, *words = sys.argv[1:]
+    _kept = _spread.nudge_at_initialisation(int(nudges)) if int(nudges) else None
     with open(path, "wb") as file:
         observe_runs(_Transcriber(file).observe, passive=side == "NEURON")
         restrict(quiet=False, workers=False)  # their runs could not be compared
@@ -196,14 +198,14 @@ class _Script:
     words: list[str]
     strict: bool
 
-    def run(self, side: str, gpu: bool = False, flags: list[str] | None = None) -> list[Run]:
+    def run(self, side: str, gpu: bool = False, flags: list[str] | None = None, nudges: int = 0) -> list[Run]:
         """Runs the script in "NEURON" or in "corerun". Only the latter shows its output, and only without
         `flags`, which replace CORERUN_ARGS."""
         environment = os.environ | ({} if flags is None else {"CORERUN_ARGS": shlex.join(flags)})
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, side)
             body = f"from {__name__} import transcribe; transcribe()"
-            command = [sys.executable, "-c", body, str(path), side, str(gpu), str(self.strict), *self.words]
+            command = [sys.executable, "-c", body, str(path), side, str(gpu), str(self.strict), str(nudges), *self.words]
             status = subprocess.run(
                 command,
                 env=environment,
@@ -230,6 +232,21 @@ def _cause_other_than_rounding(script: _Script, want: list[Run], got: list[Run],
     )
 
 
+def _is_within_spread(script: _Script, want: list[Run], got: list[Run], flags: list[str]) -> bool:
+    ours, spread = _spread.distance(want, got), (0.0, 0.0)
+    for nudges in 1, -1, 2, -2, 3, -3, 4, -4:
+        theirs = _spread.distance(want, script.run("NEURON", flags=flags, nudges=nudges))
+        spread = max(spread[0], theirs[0]), max(spread[1], theirs[1])
+        if _spread.is_within(ours, spread):
+            break
+    print(
+        f"corerun: with the variable step, spikes differ by {ours[0]:.2g} ms and final voltages by {ours[1]:.2g} mV. "
+        f"NEURON's own differ by {spread[0]:.2g} ms and {spread[1]:.2g} mV when the initial voltage moves by "
+        f"{_spread.NUDGE:g} mV or a few times that"
+    )
+    return _spread.is_within(ours, spread)
+
+
 def _explain(script: _Script, want: list[Run], got: list[Run], difference: str) -> bool:
     """Prints the first real difference and its cause, and returns whether there is one."""
     flags = shlex.split(os.environ.get("CORERUN_ARGS", ""))
@@ -239,6 +256,8 @@ def _explain(script: _Script, want: list[Run], got: list[Run], difference: str) 
         exact = got if "--exact" in flags else script.run("corerun", flags=exact_flags)
         if unexplained := _first_difference(want, exact):
             difference, cause = unexplained, _cause_other_than_rounding(script, want, got, flags)
+        elif any(run.variable_step for run in got) and _is_within_spread(script, want, got, flags):
+            return False
         elif real := _first_difference(want, got, noisy := _noisy_records(want, got)):
             difference, cause = (
                 real,

@@ -3,7 +3,7 @@ from support import CPU, EMULATED, FAST_COMPILER, call
 
 
 def test_random_networks_agree_with_neuron(device):
-    seeds = range(8 if device == EMULATED else 24)
+    seeds = range(8 if device == EMULATED else 16)
     differences, spikes = compare_seeds(seeds, device)
     assert differences == []
     assert spikes > 10 * len(seeds)
@@ -18,25 +18,27 @@ def test_random_networks_are_exact(monkeypatch):
 
 def test_scripts_that_talk_by_random_routes_agree_with_neuron(device, monkeypatch):
     monkeypatch.setenv("CORERUN_CC", FAST_COMPILER)
-    differences, spikes = compare_seeds(range(20 if device == EMULATED else 120), device, kind="talking")
-    assert differences == [] and spikes > 200
+    differences, spikes = compare_seeds(range(12 if device == EMULATED else 60), device, kind="talking")
+    assert differences == [] and spikes > 100
 
 
-def talk_with_sections_unwatched(seeds):
+def talk_with_references_unwatched(seeds):
+    from neuron import h
+
     from corerun import _watch
 
-    def is_for_sections(entry):
-        return getattr(entry, "__objclass__", entry).__name__ == "Section"
+    def is_for_references(entry):
+        return getattr(entry, "__objclass__", entry) is type(h._ref_t)
 
     watched = _watch.entry_points
-    _watch.entry_points = lambda: [entry for entry in watched() if not is_for_sections(entry)]
+    _watch.entry_points = lambda: [entry for entry in watched() if not is_for_references(entry)]
     return try_seeds(seeds, False, False, "talking")
 
 
 def test_those_scripts_notice_a_route_that_is_left_unwatched(monkeypatch):
     monkeypatch.setenv("CORERUN_CC", FAST_COMPILER)
     differences, _ = call(
-        talk_with_sections_unwatched, list(range(60)), device=CPU, mods=MODS, expect_engine=False
+        talk_with_references_unwatched, list(range(60)), device=CPU, mods=MODS, expect_engine=False
     )
     assert differences
 

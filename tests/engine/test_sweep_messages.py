@@ -45,13 +45,13 @@ def idle_values(gpu):
         (middle._ref_h_hh, "initialisation replaces"),
         (played._ref_amp, "a Vector.play overwrites"),
         (middle._ref_nao, "nothing in the model reads"),
-        (h._ref_ki0_k_ion, "nothing in the model reads"),
         (middle._ref_ina, "the current is computed"),
         (dead._ref_weight[0], "the NetCon is not active"),
     ]
     for ref, reason in idle:
         with pytest.raises(ValueError, match=f"vary.1. can have no effect: {reason}"):
             said(1, [vary[0], (ref, [0.1, 0.9])], gpu=gpu)
+    assert "vary[1] may have no effect: nothing" in said(1, [vary[0], (h._ref_ki0_k_ion, [1, 9])], gpu=gpu)
     heard = said(1, [*vary[:-1], (synapse._ref_A, [1, 2])], gpu=gpu, start="current")
     assert "no effect" not in heard
     heard = said(
@@ -114,8 +114,7 @@ def diverging_copies(gpu):
     import corerun
 
     soma = h.Section().insert("pas")
-    with pytest.raises(ValueError, match="nothing in the model reads"):
-        said(0, [(h._ref_celsius, [])], gpu=gpu)
+    assert "nothing in the model reads" in said(0, [(h._ref_celsius, [])], gpu=gpu)
     errors = []
     for bad in [0], [4], [10], [9, 6]:
         leaks = [-0.03 if k in bad else 1e-3 for k in range(11)]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from psolve.outcomes import check
+from psolve.outcomes import check, reasons_of
 from support import CPU, assert_same, cache_by_compiler, call, compile_mods, corerun, read_spikes
 
 MODS = Path(__file__).parent / "mod"
@@ -45,7 +45,7 @@ def test_scenario_agrees_with_neuron(name, device):
 def test_an_unlisted_variable_that_depends_on_who_fills_the_table_is_refused():
     want, got = outcomes(CPU)["unlisted_and_filled_again"]
     assert_same(want, got)
-    assert "does not list lag" in " ".join(got["warnings"])
+    assert "does not list lag" in reasons_of(got)
 
 
 def test_endless_code_ends_in_an_error(device):
@@ -133,7 +133,7 @@ def test_macros_that_corerun_cannot_follow_fall_back_by_name():
     for name, outcome in macro_outcomes(list(WITH_MACROS), CPU).items():
         if word := WITH_MACROS[name][2]:
             assert_same(*outcome)
-            assert word in " ".join(outcome[1]["warnings"]), name
+            assert word in reasons_of(outcome[1]), name
         else:
             check(outcome)
 

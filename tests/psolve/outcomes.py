@@ -50,3 +50,8 @@ def check(outcome, exact=False):
     assert all(account and account["steps"] for account in got["accounts"]), got["warnings"]
     assert not got["warnings"]
     return got["accounts"]
+
+
+def reasons_of(got):
+    """What kept a run from the engine: told by last_run() if it worked in place, or else by a warning."""
+    return " ".join([*got["warnings"], *(account["reason"] or "" for account in got["accounts"] if account)])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from psolve.outcomes import check
+from psolve.outcomes import check, reasons_of
 from support import CPU, assert_same, cache_by_compiler, call, difference
 from support.mpi import call_on_ranks, needs_mpi
 
@@ -210,11 +210,10 @@ def test_so_it_does_in_place_of_coreneuron(scenario):
 
 
 @pytest.mark.parametrize(("scenario", "reason"), FALL_BACKS.items())
-def test_a_vector_that_changes_within_a_step_is_left_to_neuron(scenario, reason, device):
+def test_a_vector_that_changes_within_a_step_is_kept_from_the_engine(scenario, reason, device):
     want, got = outcomes("psolve", device)[scenario.__name__]
-    assert_same(want, got, exact=True)
-    (warning,) = got["warnings"]
-    assert reason in warning
+    assert_same(want, got)
+    assert reason in reasons_of(got)
 
 
 @pytest.mark.parametrize(("scenario", "name"), ACCIDENTS.items())

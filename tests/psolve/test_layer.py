@@ -156,7 +156,7 @@ def test_what_the_engine_cannot_run_works_in_place(fall_backs, reason):
 
 @pytest.mark.parametrize("case", OWN_STEPS)
 def test_a_scripts_own_steps_count_from_finitialize(fall_backs, case):
-    assert fall_backs[case][2]["steps"] == pytest.approx(400, abs=1)
+    assert fall_backs[case][2]["steps"] == pytest.approx(400 + 60, abs=1)  # results() takes the 60
 
 
 def run_without_any_kernel():
@@ -325,7 +325,7 @@ def run_on_ranks(h, pc):
         advance(12)
         advance(25)
         link.delay = 1.5
-        return net.results() | {"steps": corerun.last_run() and corerun.last_run()["steps"]}
+        return {"steps": corerun.last_run() and corerun.last_run()["steps"]} | net.results()
 
     seen = {}
     for name, advance in {"psolve": pc.psolve, "continuerun": h.continuerun}.items():

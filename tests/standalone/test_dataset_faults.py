@@ -239,9 +239,9 @@ def test_the_cache_is_private_and_a_damaged_entry_is_rebuilt(tmp_path):
         return json.loads((tmp_path / "summary.json").read_text())["compilations"]
 
     assert [compilations(), compilations()] == [1, 0]
-    (entry,) = (tmp_path / "cache").glob("*/kernel-*")
-    assert (entry.stat().st_mode | entry.parent.stat().st_mode) & 0o077 == 0
-    entry.write_bytes(entry.read_bytes()[:-100] + bytes(100))
+    for entry in (tmp_path / "cache").glob("*/kernel-*"):
+        assert (entry.stat().st_mode | entry.parent.stat().st_mode) & 0o077 == 0
+        entry.write_bytes(entry.read_bytes()[:-100] + bytes(100))
     assert [compilations(), compilations()] == [1, 0]
 
 

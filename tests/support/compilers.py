@@ -2,17 +2,17 @@
 
 A test file is optimised throughout unless FAST_COMPILE_FILES lists it. In a listed file, a test is optimised
 if it has the CPU as a parameter, as the `device` fixture gives it, or if its name contains one of the file's
-phrases."""
+phrases. In SAMPLED_FILES, where each case has a kernel of its own, one case in three is optimised."""
 
 import functools
 import os
 import re
+import zlib
 
 from .process import CPU
 
-COMPILER = os.environ.get("CORERUN_CC") or "cc"
-USERS_COMPILER = f"{COMPILER} -O3"  # with the level given, no run starts on quick kernels
-FAST_COMPILER = f"{COMPILER} -Og -DCR_FAST_COMPILE"  # takes a fifth of the time
+USERS_COMPILER = os.environ.get("CORERUN_CC", "")  # empty: corerun finds one
+FAST_COMPILER = f"{USERS_COMPILER or 'cc'} -Og -DCR_FAST_COMPILE"  # takes a fifth of the time
 
 # The phrases pick tests that mostly share kernels with others, since each distinct kernel costs seconds.
 FAST_COMPILE_FILES = {
@@ -49,8 +49,13 @@ FAST_COMPILE_FILES = {
 }
 
 
-def is_optimised(file, name, parameters):
-    """Applies the rule above to a test: its file's stem, its function's name and its parameters' values."""
+SAMPLED_FILES = ("test_nmodl_constructs", "test_nmodl_verbatim", "test_sweep", "test_sweep_arguments")
+
+
+def is_optimised(file, name, parameters, case):
+    """Applies the rule above to a test: its file's stem, its function's name, its parameters' values and id."""
+    if file in SAMPLED_FILES and len(parameters) > 1 and zlib.crc32(case.encode()) % 3:
+        return False
     if file not in FAST_COMPILE_FILES:
         return True
     return any(value is CPU for value in parameters) or any(

@@ -36,6 +36,7 @@ def environment(device=None, flags=(), mods=(), env=None):
     folders = [ROOT / "python", ROOT / "tests", BENCH, *filter(None, [result.get("PYTHONPATH")])]
     result["PYTHONPATH"] = os.pathsep.join(map(str, folders))
     result["NEURON_MODULE_OPTIONS"] = "-nogui"
+    result["CORERUN_WAIT"] = "1"  # or a short test would never meet the tuned kernels
     result["OPENBLAS_NUM_THREADS"] = "1"
     result.setdefault("OMP_WAIT_POLICY", "passive")  # other tests have a use for the cores
     result["CORERUN_TEST_DEVICE"] = device.name if device else ""

@@ -123,5 +123,6 @@ void cr_fall_back_count(int64_t fixed_steps)
     cr_in_place_take_costs(&summary->engine.compilations, &summary->engine.compile_seconds);
     cr_session.took_run = true;
     cr_session.layer.steps_taken += steps;
+    cr_session.layer.steps_in_place += steps;
     cr_tally_in_place(steps);
 }

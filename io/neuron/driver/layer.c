@@ -217,7 +217,7 @@ static void watch_finitialize(void)
 {
     cr_hold_release();
     layer->has_run = layer->refused = layer->counts_own_steps = false;
-    layer->own_steps = layer->steps_taken = cr_session.steps_to_yield = 0;
+    layer->own_steps = layer->steps_taken = layer->steps_in_place = cr_session.steps_to_yield = 0;
     cr_session.hold.loss = (cr_error){0};
     cr_fall_back_end();
     install_continuerun();

@@ -220,6 +220,7 @@ cr_status cr_run_begin_own_steps(cr_error *err)
     CR_TRY(begin_outputs(&(cr_run){0}, err));
     cr_session.outputs.summary = (cr_summary){.options = cr_session.request.settings.engine};
     cr_session.outputs.summary.engine.steps = cr_session.layer.steps_taken;
+    cr_session.outputs.summary.in_place_steps = cr_session.layer.steps_in_place;
     return CR_OK;
 }
 
