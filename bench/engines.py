@@ -54,7 +54,9 @@ def execute(command: Sequence[object], **env: object) -> tuple[str, int]:
     words = [str(word) for word in command]
     path = os.pathsep.join(filter(None, [str(ROOT / "python"), os.environ.get("PYTHONPATH")]))
     settings = {name: str(value) for name, value in env.items()}
-    settings = os.environ | {"PYTHONPATH": path, "NEURON_MODULE_OPTIONS": "-nogui", "CORERUN_WAIT": "1"} | settings
+    settings = (
+        os.environ | {"PYTHONPATH": path, "NEURON_MODULE_OPTIONS": "-nogui", "CORERUN_WAIT": "1"} | settings
+    )
     with tempfile.TemporaryDirectory() as folder:
         # A child's ru_maxrss starts at its parent's, so a small process in between does the waiting.
         timed = [sys.executable, "-S", "-c", PEAK_MEMORY, *words]

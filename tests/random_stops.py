@@ -99,6 +99,10 @@ class Routes:
         self.pointers.gather(self.values)
         return [*self.values, self.pointers.getval(1)]
 
+    def read_by_new_pointer(self):
+        first = self.pointers.pset(1, self.network.pick([self.hh._ref_h, self.hh._ref_n]))
+        return [first, self.pointers.getval(1)]
+
     def read_statement(self):
         return self.in_soma("talker_value = v + n_hh + talker_object.g")
 

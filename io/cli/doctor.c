@@ -36,7 +36,7 @@ static void examine_neuron(void)
 {
     cr_path own, path;
     const char *folder = cr_own_folder(&own); /* in a wheel, PREFIX/lib/pythonX.Y/site-packages/corerun */
-    if (folder && cr_environment("PATH") &&
+    if (folder && strstr(folder, "-packages/corerun") && cr_environment("PATH") &&
         cr_path_format(&path, "%s/../../../../bin:%s", folder, cr_environment("PATH")))
         setenv("PATH", path.text, 1);
     char version[64] = "";

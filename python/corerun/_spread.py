@@ -23,7 +23,10 @@ def nudge_at_initialisation(times: int) -> object:
 
 
 def _largest(pairs: Iterable[tuple[Sequence[float], Sequence[float]]]) -> float:
-    gaps = [max((abs(a - b) for a, b in zip(*pair)), default=0) if len(pair[0]) == len(pair[1]) else math.inf for pair in pairs]
+    gaps = [
+        max((abs(a - b) for a, b in zip(*pair)), default=0) if len(pair[0]) == len(pair[1]) else math.inf
+        for pair in pairs
+    ]
     return math.inf if any(map(math.isnan, gaps)) else max(gaps, default=0)
 
 

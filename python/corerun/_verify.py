@@ -205,7 +205,17 @@ class _Script:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, side)
             body = f"from {__name__} import transcribe; transcribe()"
-            command = [sys.executable, "-c", body, str(path), side, str(gpu), str(self.strict), str(nudges), *self.words]
+            command = [
+                sys.executable,
+                "-c",
+                body,
+                str(path),
+                side,
+                str(gpu),
+                str(self.strict),
+                str(nudges),
+                *self.words,
+            ]
             status = subprocess.run(
                 command,
                 env=environment,

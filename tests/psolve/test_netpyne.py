@@ -15,7 +15,10 @@ def run_network():
     if device:
         corerun.enable(gpu=device == "gpu", strict=True)
     from netpyne import sim, specs
+    from neuron import h
 
+    # NetPyNE's LFP calls this method, which NEURON 9 has dropped since pointers no longer move.
+    type(h.PtrVector(1)).ptr_update_callback = lambda *_: None
     net = specs.NetParams()
     net.cellParams["cell"] = {
         "secs": {
@@ -46,16 +49,18 @@ def run_network():
     config = specs.SimConfig()
     config.duration, config.recordCells, config.printRunTime = 60, [0, 13], 0.02
     config.recordTraces = {"v": {"sec": "soma", "loc": 0.5, "var": "v"}}
+    config.recordLFP, config.recordStep = [[50, 50, 50], [20, 80, 10]], 0.1
     sim.createSimulate(net, config)
     data = sim.allSimData
     record = {name: list(values) for name, values in data["v"].items()}
-    record["t"] = list(data["t"])
+    record["t"], record["LFP"] = list(data["t"]), data["LFP"].ravel().tolist()
     return {"spikes": sorted(zip(data["spkid"], data["spkt"])), "record": record, "run": corerun.last_run()}
 
 
 @pytest.mark.parametrize("real_device", REAL_DEVICES)
-def test_netpyne_gives_the_same_spikes_and_traces(real_device):
+def test_netpyne_gives_the_same_spikes_traces_and_lfp(real_device):
     want, got = call(run_network), call(run_network, device=real_device, expect_engine=False)
     assert len(want["spikes"]) > 16 and len(want["record"]["cell_13"]) >= 600
     assert want["run"] is None and got["run"]["steps"] == 2400
+    assert any(want["record"]["LFP"]) and got["run"]["hand_overs"] <= 3
     assert_same(want, got)

@@ -13,6 +13,7 @@ typedef struct {
 /* The elements of a PtrVector that the engine has. */
 typedef struct cr_touched_group {
     const OcPtrVector *pointers;
+    double **targets; /* of all its elements */
     size_t count;
     double **addresses, *seen;
     int64_t *offsets;
@@ -107,50 +108,64 @@ cr_status cr_touch(cr_touches *self, double *address, bool *is_served, cr_error 
                                       : fetch(self, (cr_list){&index, 1, 1}, err);
 }
 
-/* NULL if only writing back can serve some element. */
-static group *make_group(cr_touches *self, const OcPtrVector *pointers)
+static double *target_of(const OcPtrVector *pointers, size_t k)
 {
-    size_t size = NRN_COUNT(pointers->pd_, data_handle);
-    group *made = CR_NEW(&self->arena, group, 1);
-    group own = {pointers,
-                 0,
-                 CR_NEW(&self->arena, double *, size),
-                 CR_NEW(&self->arena, double, size),
-                 CR_NEW(&self->arena, int64_t, size),
-                 CR_NEW(&self->arena, cr_ref, size),
-                 .is_writable = true};
-    for (size_t k = 0; k < size && !self->arena.refused; k++) {
-        double *address = NRN_ADDRESS(NRN_AT(pointers->pd_, data_handle, k));
+    return NRN_ADDRESS(NRN_AT(pointers->pd_, data_handle, k));
+}
+
+/* False if only writing back can serve some element. */
+static bool fill_group(cr_touches *self, group *own)
+{
+    own->count = 0;
+    own->is_writable = true;
+    for (size_t k = 0; k < NRN_COUNT(own->pointers->pd_, data_handle); k++) {
+        double *address = own->targets[k] = target_of(own->pointers, k);
         cr_ref ref = address ? cr_snapshot_find(self->snapshot, address) : (cr_ref){.owner = CR_REF_NONE};
         cr_place place = ref.owner == CR_REF_SCALAR ? (cr_place){0} : locate(self, ref);
         if (!place.exists && address && find(self, address) == -2)
-            return NULL;
+            return false;
         if (!place.exists)
             continue;
-        own.addresses[own.count] = address;
-        own.refs[own.count] = ref;
-        own.offsets[own.count++] = place.offset;
-        own.is_writable &= place.is_writable;
+        own->addresses[own->count] = address;
+        own->refs[own->count] = ref;
+        own->offsets[own->count++] = place.offset;
+        own->is_writable &= place.is_writable;
     }
-    CR_APPEND(&self->groups, &self->arena, group *, made);
-    if (self->arena.refused)
-        return NULL;
-    *made = own;
-    return made;
+    return true;
+}
+
+/* A script may have pointed the elements elsewhere since the last time. NULL as for fill_group. */
+static group *group_of(cr_touches *self, const OcPtrVector *pointers)
+{
+    size_t size = NRN_COUNT(pointers->pd_, data_handle);
+    const int32_t *known = cr_map_find(&self->group_of, (uintptr_t)pointers);
+    if (known) {
+        group *own = CR_ITEM(self->groups, group *, *known);
+        size_t same = 0;
+        while (same < size && own->targets[same] == target_of(pointers, same))
+            same++;
+        return same == size || fill_group(self, own) ? own : NULL;
+    }
+    cr_arena *arena = &self->arena;
+    const group empty = {.pointers = pointers,
+                         .targets = CR_NEW(arena, double *, size),
+                         .addresses = CR_NEW(arena, double *, size),
+                         .seen = CR_NEW(arena, double, size),
+                         .offsets = CR_NEW(arena, int64_t, size),
+                         .refs = CR_NEW(arena, cr_ref, size)};
+    group *own = cr_arena_copy(arena, &empty, 1, sizeof empty);
+    cr_map_put(&self->group_of, arena, (uintptr_t)pointers, (int32_t)self->groups.count);
+    CR_APPEND(&self->groups, arena, group *, own);
+    return !arena->refused && fill_group(self, own) ? own : NULL;
 }
 
 cr_status cr_touch_all(cr_touches *self, const OcPtrVector *pointers, bool written, bool *is_served,
                        cr_error *err)
 {
     CR_TRY(cr_touches_send(self, is_served, err));
-    group *found = NULL;
-    for (size_t k = 0; k < self->groups.count && !found; k++)
-        if (CR_ITEM(self->groups, group *, k)->pointers == pointers)
-            found = CR_ITEM(self->groups, group *, k);
-    if (!*is_served || (!found && !(found = make_group(self, pointers)))) {
-        *is_served = false;
+    group *found = *is_served ? group_of(self, pointers) : NULL;
+    if (!(*is_served = found))
         return CR_OK;
-    }
     CR_TRY(cr_engine_peek(self->engine, found->offsets, found->count, found->seen, err));
     for (size_t k = 0; k < found->count; k++)
         *found->addresses[k] = found->seen[k];

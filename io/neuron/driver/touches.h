@@ -18,8 +18,9 @@ typedef struct {
     cr_map known; /* from an address to its index in `all` */
     cr_list all;  /* of touched doubles */
     cr_list open, recent,
-        constant;   /* of indices: touched in this stop; in the last that had any; always compared */
-    cr_list groups; /* of PtrVectors */
+        constant;    /* of indices: touched in this stop; in the last that had any; always compared */
+    cr_list groups;  /* of PtrVectors */
+    cr_map group_of; /* from a PtrVector to its index there */
     struct cr_touched_group *scattered;
     cr_list offsets, values; /* scratch */
 } cr_touches;

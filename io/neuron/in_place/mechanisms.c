@@ -262,7 +262,8 @@ static void run(nmodl_function function, const void *token, NrnThread *thread, M
     call.thread = thread;
     call.list = list;
     call.number = number;
-    if (!chosen || !chosen->made.kernels[function] || !run_kernel(function, chosen, &call))
+    bool is_alone = list->nodecount == 1 && *nrn.cvode_active_; /* a vector of one gains nothing */
+    if (!chosen || is_alone || !chosen->made.kernels[function] || !run_kernel(function, chosen, &call))
         call.own(token, thread, list, number);
 }
 

@@ -56,7 +56,7 @@ static const struct {
     {"SectionRef", HARMLESS, "- rename unname"},
     {"StringFunctions", HARMLESS, "len substr head tail left right is_name is_artificial is_point_process"},
     {"Random", UNLESS_COPIED, "- play Random123_globalindex"},
-    {"PtrVector", HARMLESS, "size"},
+    {"PtrVector", HARMLESS, "size pset"},
     {"PtrVector", GATHERS, "gather getval"},
     {"PtrVector", SCATTERS, "scatter setval"},
     {"CVode", SCHEDULES, "event"},

@@ -14,6 +14,7 @@ enum {
     EXECUTE,
     CALL_METHOD,
     POINTER_ARGUMENT,
+    HANDLE_ARGUMENT,
     RANGE_POINTER,
     CALL,
     COMPONENT,
@@ -141,6 +142,14 @@ static Datum *pointer_argument(Datum *out, size_t position)
     return out;
 }
 
+static data_handle *handle_argument(data_handle *out, size_t position)
+{
+    OWN(HANDLE_ARGUMENT, handle_argument)(out, position);
+    if (cr_watching)
+        cr_watch_touch(NRN_ADDRESS(*out));
+    return out;
+}
+
 static data_handle *pop_handle(data_handle *out)
 {
     OWN(POP_HANDLE, pop_handle)(out);
@@ -181,6 +190,8 @@ static const cr_redirection hooks[HOOK_COUNT] = {
     [POINTER_ARGUMENT] =
         {"_ZN6neuron2oc6detail18hoc_get_arg_helperINS_9container19generic_data_handleEE4implEm",
          .ours = (void *)pointer_argument},
+    [HANDLE_ARGUMENT] = {"_ZN6neuron2oc6detail18hoc_get_arg_helperINS_9container11data_handleIdEEE4implEm",
+                         .ours = (void *)handle_argument},
     [RANGE_POINTER] = {"_Z16nrn_rangepointerP7SectionP6Symbold", .ours = (void *)range_pointer},
     [CALL] = {"_Z8hoc_callv", .ours = (void *)call},
     [COMPONENT] = {"_Z20hoc_object_componentv", .ours = (void *)component},

@@ -1,0 +1,109 @@
+"""CVode's ways of use, with kernels that work in place. Random networks try the global and the local step."""
+
+import os
+
+import pytest
+
+from support import CPU, assert_same, call, python
+from support.compilers import cache_by_compiler
+
+
+def use_cvode():
+    from neuron import h
+
+    import corerun
+
+    h.load_file("stdrun.hoc")
+    cvode, results = h.cvode, {}
+    soma = h.Section().insert("hh")
+    soma.L, soma.diam, soma.nseg = 400, 2, 21
+    clamp = h.IClamp(soma(0.1))
+    clamp.delay, clamp.dur, clamp.amp = 1, 8, 0.2
+    trace, seen = h.Vector().record(soma(0.9)._ref_v), []
+    if os.environ["CORERUN_TEST_DEVICE"]:
+        corerun.enable(strict=True)
+
+    def tolerances():
+        cvode.atolscale("m_hh", 0.01)
+        h.continuerun(10)
+
+    def states_and_rates():
+        cvode.solve(3)
+        states, rates = h.Vector(), h.Vector()
+        cvode.states(states)
+        cvode.f(h.t, states.mul(1.01), rates)
+        seen.extend(rates)
+        cvode.re_init()
+        cvode.solve(10)
+
+    def own_steps():
+        while h.t < 10:
+            h.fadvance()
+            seen.append(h.dt)
+
+    def switching():
+        h.continuerun(3)
+        h.cvode_active(False)
+        h.dt = 0.025
+        h.continuerun(6)
+        h.cvode_active(True)
+        cvode.re_init()
+        h.continuerun(10)
+
+    def by_ida():
+        cvode.use_daspk(True)
+        h.finitialize(-65)
+        h.continuerun(10)
+
+    for use in tolerances, states_and_rates, own_steps, switching, by_ida:
+        h.cvode_active(True)
+        h.finitialize(-65)
+        use()
+        results[use.__name__] = {
+            "spikes": [],
+            "record": {"v": list(trace), "seen": seen[:]},
+            "account": corerun.last_run(),
+        }
+    return results
+
+
+@cache_by_compiler
+def uses(device):
+    return call(use_cvode, device=device, flags=["--exact"], expect_engine=False)
+
+
+@pytest.mark.parametrize("name", ["tolerances", "states_and_rates", "own_steps", "switching", "by_ida"])
+def test_exact_gives_neurons_steps_and_bits(name):
+    got = uses(CPU)[name]
+    assert_same(uses(None)[name], got, exact=True)
+    assert (got["account"]["mode"], got["account"]["neuron_steps"]) == ("in place", 0)
+    assert got["account"]["steps"] > 5 and "CVode" in got["account"]["reason"]
+
+
+SCRIPT = """
+import sys
+from neuron import h
+import corerun
+h.load_file("stdrun.hoc")
+soma = h.Section().insert("hh")
+soma.L, soma.diam, soma.nseg = 400, 2, 21
+clamp = h.IClamp(soma(0.1))
+clamp.dur, clamp.amp = 1e9, 0.2
+detector, times = h.NetCon(soma(0.9)._ref_v, None, sec=soma), h.Vector()
+detector.record(times)
+h.cvode_active(True)
+h.finitialize(-65)
+h.continuerun(1)
+if sys.argv[1:] and corerun.last_run():
+    clamp.amp = 0.25
+h.cvode.re_init()
+h.continuerun(200)
+"""
+
+
+def test_verify_judges_by_neurons_own_spread(tmp_path):
+    (tmp_path / "model.py").write_text(SCRIPT)
+    done = python("-m", "corerun", "--verify", "model.py", cwd=tmp_path, device=CPU)
+    assert "NEURON's own differ by" in done.stdout and "same results" in done.stdout
+    done = python("-m", "corerun", "--verify", "model.py", "cheat", cwd=tmp_path, device=CPU, check=False)
+    assert done.returncode == 1 and "DIFFERENT" in done.stdout
