@@ -1,5 +1,7 @@
 """Runs NEURON models on GPUs and vector CPU cores. See docs/layer.md and docs/neuron.md."""
 
+from __future__ import annotations
+
 import ctypes
 import importlib
 import json

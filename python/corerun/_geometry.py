@@ -1,5 +1,7 @@
 """The sections whose Ra, L or diam a sweep varies, as coreengine/sweep/geometry.h wants them."""
 
+from __future__ import annotations
+
 import ctypes
 import importlib
 from typing import Any

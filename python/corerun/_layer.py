@@ -1,5 +1,7 @@
 """Switching the layer on and off. The layer itself is io/neuron/driver/layer.c."""
 
+from __future__ import annotations
+
 import ctypes
 import importlib
 import os

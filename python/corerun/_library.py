@@ -1,5 +1,7 @@
 """Finding and calling libcorerun.so."""
 
+from __future__ import annotations
+
 import ctypes
 import functools
 import os

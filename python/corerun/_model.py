@@ -1,5 +1,7 @@
 """NEURON's model as the library has read it, for sweeps and networks to copy."""
 
+from __future__ import annotations
+
 import ctypes
 import enum
 import importlib

@@ -1,5 +1,7 @@
 """The arguments of a sweep, checked and put into the structs that the library takes."""
 
+from __future__ import annotations
+
 import ctypes
 import importlib
 import math

@@ -1,5 +1,5 @@
-"""Judges a variable-step run. Other rounding gives other steps, so NEURON's own runs spread as widely when the
-initial voltage moves by a rounding error."""
+"""Judges a variable-step run. Other rounding gives other steps, so NEURON's own runs spread as widely when
+the initial voltage moves by a rounding error."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -1,5 +1,7 @@
 """The arguments `vary` and `record`: from the user's refs and values to variables of the model."""
 
+from __future__ import annotations
+
 import ctypes
 import re
 from collections import Counter
@@ -83,7 +85,7 @@ def read_vary(vary: Vary, count: int | None = None) -> list[Entry]:
     entries = []
     for k, entry in enumerate(vary):
         label = f"vary[{k}]"
-        if not isinstance(entry, tuple | list) or len(entry) != 2:
+        if not isinstance(entry, (tuple, list)) or len(entry) != 2:
             raise TypeError(f"{label} must be a pair (ref, values)")
         try:
             refs, values = entry[0], np.array(entry[1], dtype=np.float64, order="C")
@@ -94,7 +96,7 @@ def read_vary(vary: Vary, count: int | None = None) -> list[Entry]:
         count = len(values) if count is None else count
         if len(values) != count:
             raise ValueError(f"{label} has {len(values)} values, but {count} are needed")
-        refs = list(refs) if isinstance(refs, tuple | list | GeneratorType) else [refs]
+        refs = list(refs) if isinstance(refs, (tuple, list, GeneratorType)) else [refs]
         entries.append(Entry(label, refs, values))
     return entries
 

@@ -3,6 +3,8 @@
 Each of the two processes writes a transcript: for every run, what it added to the recording Vectors, and the
 voltages at its end. If the two differ, further runs find out why."""
 
+from __future__ import annotations
+
 import ctypes
 import math
 import os
@@ -250,9 +252,9 @@ def _is_within_spread(script: _Script, want: list[Run], got: list[Run], flags: l
         if _spread.is_within(ours, spread):
             break
     print(
-        f"corerun: with the variable step, spikes differ by {ours[0]:.2g} ms and final voltages by {ours[1]:.2g} mV. "
-        f"NEURON's own differ by {spread[0]:.2g} ms and {spread[1]:.2g} mV when the initial voltage moves by "
-        f"{_spread.NUDGE:g} mV or a few times that"
+        f"corerun: with the variable step, spikes differ by {ours[0]:.2g} ms and final voltages by "
+        f"{ours[1]:.2g} mV. NEURON's own differ by {spread[0]:.2g} ms and {spread[1]:.2g} mV when the "
+        f"initial voltage moves by {_spread.NUDGE:g} mV or a few times that"
     )
     return _spread.is_within(ours, spread)
 

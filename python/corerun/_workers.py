@@ -1,5 +1,7 @@
 """Passing the layer on to the Python and nrniv processes that a script starts, through their environment."""
 
+from __future__ import annotations
+
 import os
 import sys
 from pathlib import Path

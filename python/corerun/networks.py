@@ -1,11 +1,13 @@
 """Networks given by rule, of cells copied from NEURON. See docs/networks.md."""
 
+from __future__ import annotations
+
 import ctypes
 import operator
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +17,7 @@ from ._model import Kind, Model, Ref, array_of, live_model
 from ._request import Request, idle_reasons
 from ._vary import Entry, Targets, Vary, read_vary
 
-Range = float | tuple[float, float]
+Range = Union[float, tuple[float, float]]
 
 _CONTACT = np.dtype(
     [("target", np.int32), ("synapse", np.int32), ("weight", np.float64), ("delay", np.float64)]
@@ -110,7 +112,7 @@ def _integer(name: str, value: int, least: int, most: int) -> int:
 
 
 def _range(value: Range) -> tuple[float, float]:
-    low, high = value if isinstance(value, tuple | list) else (value, value)
+    low, high = value if isinstance(value, (tuple, list)) else (value, value)
     return float(low), float(high)
 
 
@@ -152,7 +154,7 @@ class Network:
             raise ValueError("give either degree or probability")
         if source not in self._numbers or target not in self._numbers:
             raise ValueError("source and target must be populations of this network")
-        if not isinstance(synapses, tuple | list):
+        if not isinstance(synapses, (tuple, list)):
             raise TypeError("synapses must be a list of point processes")
         rule = _ProjectionSpec(
             source=self._numbers[source],

@@ -1,11 +1,13 @@
 """Draws a run's spikes, or a report, as a PNG file."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 try:
     import h5py
@@ -17,7 +19,7 @@ except ImportError as missing:
 
 __all__ = ["raster", "traces"]
 
-_Path = str | os.PathLike[str]
+_Path = Union[str, os.PathLike[str]]
 _DEFAULT_CELLS, _MOST_LABELS = 8, 12
 
 

@@ -1,7 +1,8 @@
 """Running NEURON's model many times at once, with other values each time. See docs/sweeps.md."""
 
+from __future__ import annotations
+
 import ctypes
-import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -24,7 +25,7 @@ _REPLACED = "initialisation replaces the value in some or all copies, so only IN
 _SPIKE = np.dtype([("time", np.float64), ("source", np.int32), ("copy", np.int32)])
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Copy:
     """What one copy did. `traces` has a row per recorded variable and a column per sample. `ended` is the
     time at which `stop_on` or an `error` ended it, or None; later samples are NaN."""
@@ -75,7 +76,8 @@ def _spikes_by_copy(
     gids, ids = prepared.model.source_labels(spikes["source"])
     order = np.lexsort((ids, gids, spikes["time"], spikes["copy"]))
     times, gids, ids = spikes["time"][order], gids[order], ids[order]
-    bounds = itertools.pairwise(np.searchsorted(spikes["copy"][order], np.arange(len(ends) + 1)))
+    firsts = np.searchsorted(spikes["copy"][order], np.arange(len(ends) + 1))
+    bounds = zip(firsts, firsts[1:])
     return ((times[a:b], gids[a:b], ids[a:b]) for a, b in bounds)
 
 

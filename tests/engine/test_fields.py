@@ -1,4 +1,4 @@
-"""Extracellular fields away from NEURON: in datasets, checkpoints and sweeps. Random networks try the solver."""
+"""Extracellular fields in datasets, checkpoints and sweeps. Random networks try the solver."""
 
 import h5py
 import numpy as np

@@ -1,4 +1,4 @@
-"""What a job on a cluster relies on: kernels that were compiled ahead, corerun doctor, and a launcher's word."""
+"""What a job on a cluster relies on: kernels compiled ahead, corerun doctor, and a launcher's word."""
 
 import json
 import platform

@@ -55,7 +55,7 @@ SAMPLED_FILES = ("test_nmodl_constructs", "test_nmodl_verbatim", "test_sweep", "
 
 
 def is_optimised(file, name, parameters, case):
-    """Applies the rule above to a test: its file's stem, its function's name, its parameters' values and id."""
+    """Applies the rule above to a test: its file's stem, its function's name, its parameters and id."""
     if file in SAMPLED_FILES and len(parameters) > 1 and zlib.crc32(case.encode()) % 3:
         return False
     if file not in FAST_COMPILE_FILES:

@@ -50,7 +50,7 @@ void cr_fall_back(const cr_error *reason)
     cr_hold_release();
     if (cr_hold_check(&err) != CR_OK)
         cr_session_fail(&err);
-    const char *flag = cr_settings_need_engine(settings);
+    const char *flag = cr_session.request.engine_flag;
     if (flag)
         cr_error_prefix(&err, "--%s needs the engine", flag);
     else if (settings->gpu && layer->strict && allows_in_place(&err))
@@ -80,7 +80,7 @@ bool cr_fall_back_for_speed(const char *reason)
     const cr_layer_settings *layer = &cr_session.layer.settings;
     const cr_settings *settings = &cr_session.request.settings;
     cr_error err;
-    if (cr_settings_need_engine(settings) || (layer->strict && settings->engine.device != CR_DEVICE_CPU))
+    if (cr_session.request.engine_flag || (layer->strict && settings->engine.device != CR_DEVICE_CPU))
         return false;
     cr_hold_release();
     cr_in_place_begin(settings->engine.exact);

@@ -73,8 +73,8 @@ cr_status cr_hold_agree(cr_error *err)
 {
     cr_step_hooks hooks = cr_neuron_step_hooks();
     bool may_stop = cr_session.layer.watches && cr_session.request.way == CR_WAY_LAYER &&
-                    !cr_settings_need_engine(&cr_session.request.settings) &&
-                    !cr_session.overrides.pattern_checksum && !cr_snapshot_why_not_held(hold->snapshot);
+                    !cr_session.request.engine_flag && !cr_session.overrides.pattern_checksum &&
+                    !cr_snapshot_why_not_held(hold->snapshot);
     int64_t all[] = {may_stop, !may_run_past_callback(), !hooks.plays_random, !hooks.calls_back};
     CR_TRY(cr_allreduce_min(hold->exchange, all, 4, err));
     hold->may_stop = all[0];

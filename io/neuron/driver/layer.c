@@ -54,8 +54,8 @@ static bool try_engine(cr_stop_rule rule, bool has_run, const cr_error *obstacle
     if ((cr_ranks_step_together() && cr_session_exchange(&run.exchange, &err) != CR_OK) ||
         cr_run_begin(&run, &err) != CR_OK)
         cr_session_fail(&err);
-    if (layer->refused && cr_session.fall_back.active &&
-        !cr_settings_need_engine(&cr_session.request.settings) && is_a_piece(rule, false))
+    if (layer->refused && cr_session.fall_back.active && !cr_session.request.engine_flag &&
+        is_a_piece(rule, false))
         return false;
     layer->refused = false;
     err = *obstacle;
@@ -128,8 +128,7 @@ static void offer_continuerun(void)
     if (cr_session.overrides.dt
             .active) /* stdrun.hoc's groups of steps were made to fit the script's own dt */
         *cr_neuron_pointer_argument(2) = 1;
-    bool steps_itself = active && !*nrn.cvode_active_ &&
-                        !cr_settings_need_engine(&cr_session.request.settings) &&
+    bool steps_itself = active && !*nrn.cvode_active_ && !cr_session.request.engine_flag &&
                         holds_on_any_rank(err.status != CR_OK);
     cr_stop_rule rule = cr_stop_rule_continuerun(*nrn.hoc_getarg(1), *nrn.dt, cr_neuron_pointer_argument(2));
     bool is_done = active && !steps_itself && try_engine(rule, has_run, &err);

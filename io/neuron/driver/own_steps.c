@@ -23,7 +23,7 @@ static void fall_back_for(const char *reason)
  * model settle, and then has such a run. */
 static bool waits_for_a_run(void)
 {
-    if (!cr_settings_need_engine(&cr_session.request.settings))
+    if (!cr_session.request.engine_flag)
         return false;
     if (!layer->has_run && *nrn.t >= 0 && !cr_hoc_is_inside("init") &&
         (++layer->own_steps == OWN_LOOP_STEPS || cr_stdrun_has_foreign_continuerun()))
@@ -142,8 +142,8 @@ void cr_own_batch_run(nrn_plain_function *neurons)
     }
     cr_impose_overrides(false);
     __attribute__((cleanup(end_batch))) const bool is_redirected =
-        !*nrn.cvode_active_ && nrn.batch_var && nrn.batch_n &&
-        !cr_settings_need_engine(&cr_session.request.settings) && cr_redirect(nrn.library, &fixed_step, true);
+        !*nrn.cvode_active_ && nrn.batch_var && nrn.batch_n && !cr_session.request.engine_flag &&
+        cr_redirect(nrn.library, &fixed_step, true);
     if (!is_redirected) {
         begin();
         fall_back_for("the script calls batch_run()");

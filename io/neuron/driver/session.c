@@ -49,6 +49,7 @@ cr_status cr_request_read(cr_neuron_request *request, cr_neuron_caller caller, c
     CR_TRY(cr_settings_finish(settings, request->way, err));
     if (!runs_files && !settings->engine.threads)
         settings->engine.threads = *nrn.nrn_nthread;
+    request->engine_flag = cr_settings_need_engine(settings);
     settings->engine.allow_verbatim |= !runs_files;
     return CR_OK;
 }

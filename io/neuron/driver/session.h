@@ -15,9 +15,10 @@
 /* A run as NEURON's settings and CORERUN_ARGS describe it. */
 typedef struct {
     cr_settings settings;
-    cr_way way;             /* CR_WAY_RUN if NEURON asks for files to be run in place of its model */
-    const char *written_to; /* where NEURON has just written its model in file mode, or NULL */
-    bool extends_reports;   /* a run that goes on where the last one ended adds to its reports */
+    cr_way way;              /* CR_WAY_RUN if NEURON asks for files to be run in place of its model */
+    const char *written_to;  /* where NEURON has just written its model in file mode, or NULL */
+    const char *engine_flag; /* the name of a flag that only a whole run on the engine obeys, or NULL */
+    bool extends_reports;    /* a run that goes on where the last one ended adds to its reports */
     bool shows_progress, asked_for_quiet;
 } cr_neuron_request;
 

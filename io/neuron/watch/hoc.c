@@ -250,6 +250,7 @@ static bool passes_trial(void)
     cr_watching = &trial;
     nrn.hoc_obj_run("{ corerun_trial(&dt) }\n", NULL);
     cr_watching = NULL;
+    nrn.hoc_obj_run("\n", NULL); /* or a script's next error would quote the trial */
     return state.max_depth - state.depth >= 4 && trial_touches >= 2;
 }
 
