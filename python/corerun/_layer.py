@@ -71,7 +71,7 @@ def enable(gpu: bool = False, strict: bool = False, *, quiet: bool = False, work
     send_warnings_to_python()
     observe = _Observer(_State.observe) if _State.observe else _Observer()
     objects = _watch.entry_points()
-    watched = (ctypes.py_object * len(objects))(*objects)
+    watched = (ctypes.py_object * len(objects))(*map(ctypes.py_object, objects))
     settings = _Settings(
         gpu,
         strict,

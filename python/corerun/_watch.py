@@ -9,7 +9,8 @@ _MODULES = ("hoc", "nrn", "neuron.hoc", "_neuron_section")
 
 def _with_subtypes(base: type) -> Iterator[type]:
     yield base
-    for subtype in type.__subclasses__(base):
+    subtypes: list[type] = type.__subclasses__(base)
+    for subtype in subtypes:
         yield from _with_subtypes(subtype)
 
 

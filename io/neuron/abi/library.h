@@ -104,6 +104,7 @@
     X(node_voltage_storage, double *, (NrnThread *), "_ZN9NrnThread20node_voltage_storageEv") \
     X(node_sav_rhs_storage, double *, (NrnThread *), "_ZN9NrnThread20node_sav_rhs_storageEv") \
     X(section_length, double, (Section *), "_Z14section_lengthP7Section") \
+    X(nrn_nernst, double, (double, double, double), "_Z10nrn_nernstddd") \
     X(nrn_is_ion, int, (int), "_Z10nrn_is_ioni") \
     X(nrn_ion_charge, double, (Symbol *), "_Z14nrn_ion_chargeP6Symbol") \
     X(get_field_count, int, (int), "_ZN6neuron9mechanism15get_field_countIdEEii") \

@@ -26,6 +26,7 @@ typedef struct {
 
 typedef struct {
     nrn_mechanism_function *own[NMODL_FUNCTION_END];
+    nrn_mechanism_function *own_of_ion;
     bool described;
     const cr_neuron_type *type; /* NULL if its text cannot be used */
     const double *usetable;
@@ -278,12 +279,31 @@ DEFINE_STAND_IN(advance_state, NMODL_STATE_FUNCTION)
 DEFINE_STAND_IN(ode_spec, NMODL_ODE_SPEC)
 DEFINE_STAND_IN(ode_matsol, NMODL_ODE_MATSOL)
 
+/* Clears an ion's current, and computes its reversal potential where the style says so. */
+static void begin_ion_step(const void *token, NrnThread *thread, Memb_list *list, int number)
+{
+    (void)token, (void)thread;
+    double *const *fields = nrn.get_data_ptrs(number);
+    size_t first = list->m_storage_offset, count = (size_t)list->nodecount;
+    memset(fields[CR_ION_CURRENT] + first, 0, count * sizeof(double));
+    memset(fields[CR_ION_DIDV] + first, 0, count * sizeof(double));
+    double charge = nrn.nrn_ion_charge(cr_neuron_type_at(number)->sym);
+    for (size_t k = first; k < first + count; k++)
+        if (list->pdata[k - first][NRN_ION_STYLE].integer & CR_STYLE_NERNST_ALWAYS)
+            fields[CR_ION_EREV][k] = nrn.nrn_nernst(fields[CR_ION_INNER][k], fields[CR_ION_OUTER][k], charge);
+}
+
 static void replace(int number, bool on)
 {
     Memb_func *registered = cr_neuron_type_at(number);
     nrn_mechanism_function **places[] = {&registered->current, &registered->state, &registered->ode_spec,
                                          &registered->ode_matsol};
     nrn_mechanism_function *const ours[] = {current, advance_state, ode_spec, ode_matsol};
+    if (nrn.nrn_is_ion(number)) {
+        nrn_mechanism_function **own = &type_at(number)->own_of_ion;
+        *own = on ? registered->current : *own;
+        registered->current = on ? begin_ion_step : *own;
+    }
     for (int k = 0; (*nrn.nrn_nmodl_text_)[number] && k < NMODL_FUNCTION_END - NMODL_CURRENT_FUNCTION; k++) {
         nrn_mechanism_function **own = &type_at(number)->own[NMODL_CURRENT_FUNCTION + k];
         if (on)
