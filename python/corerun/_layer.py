@@ -37,7 +37,7 @@ class _Settings(ctypes.Structure):
         ("passive", ctypes.c_int),
         ("observe", _Observer),
         ("coreneuron_flags", _FlagWriter),
-        ("python_objects", ctypes.POINTER(ctypes.py_object)),
+        ("python_objects", ctypes.POINTER(ctypes.c_void_p)),
         ("python_object_count", ctypes.c_int),
         ("is_worker", ctypes.c_int),
     )
@@ -71,7 +71,7 @@ def enable(gpu: bool = False, strict: bool = False, *, quiet: bool = False, work
     send_warnings_to_python()
     observe = _Observer(_State.observe) if _State.observe else _Observer()
     objects = _watch.entry_points()
-    watched = (ctypes.py_object * len(objects))(*map(ctypes.py_object, objects))
+    watched = (ctypes.c_void_p * len(objects))(*map(id, objects))
     settings = _Settings(
         gpu,
         strict,
