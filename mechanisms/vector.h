@@ -45,10 +45,12 @@ typedef double cr_pair __attribute__((vector_size(16), aligned(8)));
 #define CR_SPLAT(x) ((x) - (cr_vector){0})
 
 #define CR_NOT_UNROLLED _Pragma("GCC unroll 1")
+/* NOLINTBEGIN(bugprone-macro-parentheses): `k` is declared */
 #define CR_EACH_LANE(k) _Pragma("GCC unroll 8") for (int k = 0; k < CR_WIDTH; k++)
 
 /* Steps through `count` doubles, which are padded to whole vectors. */
 #define CR_EACH_VECTOR(k, count) for (cr_offset k = 0, k##_end = (count); k < k##_end; k += CR_WIDTH)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* These take numbers as well as vectors. */
 #define cr_vector_fma(a, b, c) cr_fuse(CR_SPLAT(a), CR_SPLAT(b), CR_SPLAT(c))

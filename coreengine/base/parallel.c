@@ -184,7 +184,7 @@ int cr_parallel_for(int threads, int32_t count, cr_loop_body *body, void *contex
     in_loop = true;
     take_chunks(team, 0);
     in_loop = false;
-    for (unsigned gate = team->gate.value += CLOSED; gate != CLOSED;)
+    for (unsigned gate = atomic_fetch_add(&team->gate.value, CLOSED) + CLOSED; gate != CLOSED;)
         gate = wait_for_change(&team->gate, gate, team->spins);
     return team->size;
 }

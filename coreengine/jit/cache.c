@@ -158,6 +158,14 @@ void cr_cache_write(const cr_digest *key, const cr_blob *code)
         write_entry(entry.text, key, code);
 }
 
+void cr_cache_share(const cr_digest *key, const cr_blob *code, bool is_new)
+{
+    cr_blob kept = {0};
+    if (is_new || !cr_cache_read(key, &kept))
+        cr_cache_write(key, code);
+    free(kept.bytes);
+}
+
 int cr_cache_claim_workshop(const cr_digest *key, cr_path *folder)
 {
     cr_path cache;

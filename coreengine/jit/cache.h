@@ -17,6 +17,9 @@ cr_status cr_cache_fetch(const cr_digest *key, cr_cache_builder build, const voi
 bool cr_cache_read(const cr_digest *key, cr_blob *out);
 void cr_cache_write(const cr_digest *key, const cr_blob *code);
 
+/* Keeps code under a second key too, unless that has an entry and the code is not new. */
+void cr_cache_share(const cr_digest *key, const cr_blob *code, bool is_new);
+
 /* Locks a folder in which to build the entry, which may hold what an earlier holder has left. Returns the
  * descriptor that holds the lock, or -1 if another process has it or there is no cache. */
 int cr_cache_claim_workshop(const cr_digest *key, cr_path *folder);

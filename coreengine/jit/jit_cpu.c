@@ -145,8 +145,7 @@ static cr_status fetch(const recipe *what, cr_blob *code, bool *compiled, cr_err
 {
     cr_digest key = key_of(what), shared = key_for_any_compiler(what);
     CR_TRY(cr_cache_fetch(&key, build, what, code, compiled, err));
-    if (*compiled)
-        cr_cache_write(&shared, code);
+    cr_cache_share(&shared, code, *compiled);
     return CR_OK;
 }
 
@@ -204,7 +203,12 @@ static cr_status obtain(recipe what, cr_cpu_module *module, cr_blob *code, bool 
 {
     cr_digest key = key_of(&what);
     cr_path cache;
-    if (cr_cache_read(&key, code) || (!*what.compiler.options && read_for_level(what, code)))
+    if (cr_cache_read(&key, code)) {
+        cr_digest shared = key_for_any_compiler(&what);
+        cr_cache_share(&shared, code, false);
+        return CR_OK;
+    }
+    if (!*what.compiler.options && read_for_level(what, code))
         return CR_OK;
     if (!what.compiler.jit.starts_quickly || what.compiler.jit.fast_compile ||
         strstr(what.compiler.options, " -O") || cr_environment("CORERUN_WAIT") || !cr_cache_folder(&cache))

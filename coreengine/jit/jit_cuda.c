@@ -137,8 +137,7 @@ cr_status cr_cuda_compile(const char *source, int capability, void **image, bool
         what.option_count -= DUMP_OPTIONS;
         cr_digest key = key_of(&what);
         CR_TRY(cr_cache_fetch(&key, build, &what, &code, compiled, err));
-        if (*compiled)
-            cr_cache_write(&for_any_nvrtc, &code);
+        cr_cache_share(&for_any_nvrtc, &code, *compiled);
     }
     *image = code.bytes;
     return CR_OK;

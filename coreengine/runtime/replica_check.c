@@ -10,6 +10,7 @@ static bool varies_by_copy(const cr_engine *engine, int32_t m, int32_t first, in
     size_t count = (size_t)mechanism->count, each = count / (size_t)engine->copies;
     for (int32_t column = first; column < first + length; column++)
         for (size_t i = each; each && i < count; i += each)
+            /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): NaN equals NaN */
             if (memcmp(mechanism->data + column * count, mechanism->data + column * count + i,
                        sizeof(double)) != 0)
                 return true;

@@ -186,7 +186,7 @@ static cr_status run_batches(work_queue *batches, cr_sweep_worker each, cr_sweep
     if (wanted > 1 && !engines->others && !(engines->others = calloc(MAX_WORKERS - 1, sizeof *engines)))
         wanted = 1;
     worker_thread threads[MAX_WORKERS];
-    for (int k = 0; k < wanted; k++) {
+    for (int k = 0; k == 0 || k < wanted; k++) {
         threads[k] = (worker_thread){each, batches, engines->options, .first_batch = k};
         threads[k].worker.is_main = k == 0;
         threads[k].worker.engines = k ? &engines->others[k - 1] : engines;

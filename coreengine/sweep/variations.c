@@ -58,7 +58,8 @@ static cr_status apply_geometry(const cr_variations *variations, int32_t copy, c
         section->diameters =
             cr_arena_copy(&scratch, section->diameters, (size_t)section->segment_count, sizeof(double));
     double *stretch = CR_NEW(&scratch, double, original->nodes.count);
-    CR_TRY(cr_arena_check(&scratch, "the sections of a sweep", err));
+    if (!sections || scratch.refused)
+        return cr_arena_check(&scratch, "the sections of a sweep", err);
     for (const cr_variation *one = variations->all; one < variations->all + variations->count; one++) {
         if (one->kind == CR_VARY_RESISTIVITY)
             sections[one->index].resistivity = cr_variation_value(one, copy);

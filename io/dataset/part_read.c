@@ -489,7 +489,7 @@ static double *get_series(const reader *r, const table *all, cr_map *known, cr_l
     }
     uint64_t key = (uint64_t)first << 32 | (uint32_t)count;
     int32_t at = cr_map_get(known, key);
-    if (at >= 0)
+    if (at >= 0 && kept->items)
         return CR_ITEM(*kept, double *, at);
     double *series = get_reals(r, &(table){all->name, all->total, first, count}, "value");
     cr_map_put(known, &h5->arena, key, (int32_t)kept->count);

@@ -15,10 +15,11 @@ static cr_error failure;
 static void open_library(void)
 {
     cr_path own, path;
-    const char *directory = CR_HDF5_DIRECTORY[0] ? CR_HDF5_DIRECTORY : cr_own_folder(&own);
+    bool is_systems = sizeof CR_HDF5_DIRECTORY > 1;
+    const char *directory = is_systems ? CR_HDF5_DIRECTORY : cr_own_folder(&own);
     if (directory && cr_path_format(&path, "%s/" CR_HDF5_SONAME, directory))
         library = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
-    if (!library && CR_HDF5_DIRECTORY[0])
+    if (!library && is_systems)
         library = dlopen(CR_HDF5_SONAME, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         cr_error_format(&failure, CR_ERR_IO, "the HDF5 library is needed and cannot be loaded: %s",

@@ -19,7 +19,7 @@ void cr_summary_add_work(cr_summary *summary, const cr_engine_stats *now, const 
     const cr_engine_stats before = summary->engine;
     summary->engine = *now;
     summary->engine.steps = before.steps + steps;
-#define ADD(figure) summary->engine.figure += before.figure - counted->figure
+#define ADD(figure) (summary->engine.figure += before.figure - counted->figure)
     ADD(spikes);
     ADD(events);
     ADD(compilations);

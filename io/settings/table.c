@@ -73,7 +73,7 @@ const cr_flag cr_flags[] = {
     {"dt_io",              IGNORED(NUMBER), RANGE(-1000, 1e9), .letter = 'i'},
     {"report-buffer-size", IGNORED(INTEGER), RANGE(1, INT_MAX)},
     {"show",               IGNORED(SWITCH)},
-    {NULL},
+    {0},
 };
 /* clang-format on */
 

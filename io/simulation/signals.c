@@ -16,7 +16,7 @@ cr_signals cr_signals_catch(bool writes_files)
     caught = 0;
     sigaction(SIGINT, NULL, signals.before);
     signals.count = writes_files ? 3 : signals.before[0].sa_handler != SIG_IGN;
-    for (int k = 0; k < signals.count; k++) {
+    for (int k = 0; k < 3 && k < signals.count; k++) {
         struct sigaction action = {.sa_handler = numbers[k] == SIGXFSZ ? SIG_IGN : note,
                                    .sa_flags = SA_RESTART};
         sigaction(numbers[k], &action, &signals.before[k]);
@@ -32,7 +32,7 @@ cr_signals cr_signals_leave(void)
 
 void cr_signals_restore(const cr_signals *signals)
 {
-    for (int k = 0; k < signals->count; k++)
+    for (int k = 0; k < 3 && k < signals->count; k++)
         sigaction(numbers[k], &signals->before[k], NULL);
 }
 

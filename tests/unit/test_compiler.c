@@ -67,17 +67,25 @@ static void expect_failure(const char *source, const char *words)
         fail_msg("no '%s' in: %s", words, err.message);
 }
 
-static cr_path only_file(const char *below)
+/* There must be `count` files that match. */
+static cr_path one_of(size_t count, const char *below, size_t which)
 {
     cr_path path;
     glob_t found;
     cr_path_format(&path, "%s/%s", folder.text, below);
     assert_int_equal(glob(path.text, 0, NULL, &found), 0);
-    assert_int_equal(found.gl_pathc, 1);
-    cr_path_format(&path, "%s", found.gl_pathv[0]);
+    assert_int_equal(found.gl_pathc, count);
+    cr_path_format(&path, "%s", found.gl_pathv[which]);
     globfree(&found);
     return path;
 }
+
+static cr_path only_file(const char *below)
+{
+    return one_of(1, below, 0);
+}
+
+enum { ENTRIES = 2 }; /* for a kernel: under its compiler's key, and under one for any */
 
 static void source_and_options_are_in_the_key(void **state)
 {
@@ -112,12 +120,14 @@ static void a_damaged_entry_is_rebuilt(void **state)
 {
     (void)state;
     expect(one, 1, true);
-    cr_path entry = only_file("*/kernel-*");
-    int descriptor = open(entry.text, O_WRONLY);
-    assert_int_equal(pwrite(descriptor, "damage", 6, 4096), 6);
-    close(descriptor);
+    for (size_t k = 0; k < ENTRIES; k++) {
+        int descriptor = open(one_of(ENTRIES, "*/kernel-*", k).text, O_WRONLY);
+        assert_int_equal(pwrite(descriptor, "damage", 6, 4096), 6);
+        close(descriptor);
+    }
     expect(one, 1, true);
-    assert_int_equal(truncate(entry.text, 10), 0);
+    for (size_t k = 0; k < ENTRIES; k++)
+        assert_int_equal(truncate(one_of(ENTRIES, "*/kernel-*", k).text, 10), 0);
     expect(one, 1, true);
     expect(one, 1, false);
 }
@@ -126,7 +136,7 @@ static void entries_long_unused_are_removed(void **state)
 {
     (void)state;
     expect(one, 1, true);
-    cr_path entry = only_file("*/kernel-*");
+    cr_path entry = one_of(ENTRIES, "*/kernel-*", 0);
     assert_int_equal(utimensat(AT_FDCWD, entry.text, (struct timespec[2]){{1000, 0}, {1000, 0}}, 0), 0);
     expect(two, 2, true);
     assert_int_not_equal(access(entry.text, F_OK), 0);
@@ -183,7 +193,7 @@ static void threads_that_want_one_kernel_compile_it_once(void **state)
         compilations += compiled[i];
     }
     assert_int_equal(compilations, 1);
-    only_file("*/*");
+    one_of(ENTRIES, "*/*", 0);
 }
 
 static void failures_name_their_cause(void **state)

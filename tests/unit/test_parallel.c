@@ -67,11 +67,12 @@ static void meet(void *context, int32_t index, int thread)
 static void a_forked_child_has_threads_of_its_own(void **state)
 {
     (void)state;
-    cr_parallel_for(3, 3, meet, &(atomic_int){0});
+    atomic_int in_parent = 0, in_child = 0;
+    cr_parallel_for(3, 3, meet, &in_parent);
     pid_t child = fork();
     if (child == 0) {
         alarm(60);
-        _exit(cr_parallel_for(3, 3, meet, &(atomic_int){0}));
+        _exit(cr_parallel_for(3, 3, meet, &in_child));
     }
     int status;
     waitpid(child, &status, 0);

@@ -10,9 +10,9 @@ static void words_run_on_into_the_next_block(void **state)
 {
     (void)state;
     static const double words[] = {4212769771, 983989504, 536313978, 543550740, 3343823633};
-    double columns[8] = {1, -1, 2, -1, 3, -1, 0, -1};
+    double columns[8] = {1, -1, 2, -1, 3, -1, 0, -1}, block[CR_RANDOM_BLOCK_WORDS] = {0};
     for (int i = 0; i < 5; i++)
-        assert_true(cr_random_ipick(cr_stream_at(columns, 2, NULL, 0, 0)) == words[i]);
+        assert_true(cr_random_ipick(cr_stream_at(columns, 2, block, 1, 0)) == words[i]);
     assert_memory_equal(columns, ((double[]){1, -1, 2, -1, 3, -1, 5, -1}), sizeof columns);
 }
 
@@ -21,7 +21,7 @@ static void distributions_are_neurons(void **state)
     (void)state;
     static const double normals[] = {0x1.21e7fc1ef2056p+0, 0x1.779182731601dp+0, 0x1.db54ab2ed6a66p-2,
                                      0x1.4283870930764p+0, 0x1.eaca27370c97bp-1, 0x1.290976b16f129p+0};
-    double columns[CR_RANDOM_COLUMNS] = {0}, block[CR_RANDOM_BLOCK_WORDS];
+    double columns[CR_RANDOM_COLUMNS] = {0}, block[CR_RANDOM_BLOCK_WORDS] = {0};
     cr_stream stream = cr_stream_at(columns, 1, block, 1, 7);
     cr_random_setids(stream, 11, 22.9, 33 + 0x1p32);
     cr_random_setseq(stream, 0);

@@ -24,7 +24,7 @@ static void **find_slot(void *library, const char *name)
     const Elf64_Rela *calls = (const Elf64_Rela *)dynamic_entry(map, DT_JMPREL);
     const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_entry(map, DT_SYMTAB);
     const char *names = (const char *)dynamic_entry(map, DT_STRTAB);
-    for (size_t k = 0; calls && k < dynamic_entry(map, DT_PLTRELSZ) / sizeof *calls; k++)
+    for (size_t k = 0; calls && symbols && names && k < dynamic_entry(map, DT_PLTRELSZ) / sizeof *calls; k++)
         if (strcmp(names + symbols[ELF64_R_SYM(calls[k].r_info)].st_name, name) == 0)
             return (void **)(map->l_addr + calls[k].r_offset);
     return NULL;

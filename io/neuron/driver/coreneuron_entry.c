@@ -45,7 +45,7 @@ static void lift_overrides(const bool *imposed)
 /* Nothing here sees the script between two calls, so the overrides last for one, however it ends. */
 static cr_status run_live_model(bool is_psolve, cr_error *err)
 {
-    __attribute__((cleanup(lift_overrides))) const bool imposed = true;
+    __attribute__((cleanup(lift_overrides), unused)) const bool imposed = true;
     cr_impose_overrides(false);
     double tstop = cr_session.request.settings.tstop;
     if (is_psolve && fabs(*nrn.hoc_getarg(1) - tstop) <= 1e-5 * fabs(tstop))

@@ -291,7 +291,7 @@ static void clean_up(workspace *self)
 static cr_status run_and_clean_up(cr_handover *handover, cr_error *err)
 {
     const cr_outputs *outputs = &cr_session.outputs;
-    __attribute__((cleanup(cr_signals_restore))) const cr_signals signals =
+    __attribute__((cleanup(cr_signals_restore), unused)) const cr_signals signals =
         hold->is_watched && (handover->max_steps == 1 || hold->hooks.calls_back)
             ? cr_signals_leave()
             : cr_signals_catch(outputs->spec.report_count || outputs->settings->checkpoint);

@@ -110,7 +110,7 @@ static void finish_step_in_neuron(double middle)
     std_vector no_plays = {0};
     void *token;
     nrn.nrn_ensure_model_data_are_sorted_opaque(&token);
-    __attribute__((cleanup(show_again)))
+    __attribute__((cleanup(show_again), unused))
     hidden_lists hidden = {*nrn.extra_scatterlist, (*nrn.net_cvode_instance)->fixed_play_, token};
     *nrn.extra_scatterlist = NULL;
     (*nrn.net_cvode_instance)->fixed_play_ = &no_plays;

@@ -41,7 +41,7 @@ static double shown_t(const cr_run *run)
 
 int64_t cr_run_in_neuron(cr_run *run, int64_t max)
 {
-    __attribute__((cleanup(cr_pauses_show_time))) double time_to_show = NAN;
+    __attribute__((cleanup(cr_pauses_show_time), unused)) double time_to_show = NAN;
     __attribute__((cleanup(cr_tables_thaw))) cr_frozen_tables tables = {0};
     int64_t steps = 0;
     for (; steps < max && cr_stop_rule_take(&run->stop_rule, *nrn.t, *nrn.dt, 1); steps++) {
@@ -233,7 +233,7 @@ static void end_running(const cr_run *const *run)
 
 cr_status cr_run_step(cr_run *run, cr_error *err)
 {
-    __attribute__((cleanup(end_running))) const cr_run *const running = run;
+    __attribute__((cleanup(end_running), unused)) const cr_run *const running = run;
     bool interrupted = false;
     cr_session.running = true;
     cr_session.outputs.exchange = run->exchange;
@@ -261,7 +261,7 @@ static void close_outputs(cr_outputs **outputs)
 static cr_status run_with_outputs(cr_run *run, bool *interrupted, cr_error *err)
 {
     __attribute__((cleanup(close_outputs))) cr_outputs *outputs = &cr_session.outputs;
-    __attribute__((cleanup(end_running))) const cr_run *const running = run;
+    __attribute__((cleanup(end_running), unused)) const cr_run *const running = run;
     cr_session.running = true;
     const cr_settings *settings = &cr_session.request.settings;
     const cr_stop_rule *rule = &run->stop_rule;

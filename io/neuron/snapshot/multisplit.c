@@ -76,7 +76,7 @@ static cr_status move_point_processes(const joiner *j, cr_error *err)
             return refuse(err, "a mechanism has LONGITUDINAL_DIFFUSION");
         for (int32_t i = 0; mechanism->kind == CR_POINT && i < mechanism->count; i++) {
             int32_t *node = &mechanism->node[i];
-            if (j->joint[*node] != *node && model->nodes.i_membrane && !info->electrode)
+            if (j->joint[*node] != *node && model->nodes.i_membrane && !(info && info->electrode))
                 return refuse(err, "i_membrane_ is in use, and a point process lies where a cell is cut");
             *node = j->joint[*node];
         }
