@@ -49,10 +49,12 @@ CR_FUNCTION double cr_tested_at(double t)
     return t + (t < 0 ? -t : t) * 1.2e-16 + 1e-290; /* the next double, but never a subnormal */
 }
 
-/* When a detector's spike was sent. NEURON dates it 1e-10 ms into its step. */
+/* When a detector's spike was sent. NEURON dates it 1e-10 ms into its step. If that began at a power of
+ * two, taking the lag off again may fall short, where the doubles are denser. */
 CR_FUNCTION double cr_detected_at(double spike_time)
 {
-    return cr_tested_at(spike_time - 1e-10);
+    double start = spike_time - 1e-10, next = cr_tested_at(start);
+    return next + 1e-10 == spike_time ? cr_tested_at(next) : next;
 }
 
 /* Whether it was sent by a WATCH's event, or by what follows from one without delay; see cr_inherit. */

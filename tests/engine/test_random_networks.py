@@ -47,3 +47,8 @@ def test_the_variable_step_gives_neurons_bits(monkeypatch):
     monkeypatch.setenv("CORERUN_CC", FAST_COMPILER)
     differences, spikes = compare_seeds(range(20), CPU, exact=True, kind="variable")
     assert differences == [] and spikes > 100
+
+
+def test_a_detector_that_fires_at_a_power_of_two_comes_after_the_events_due_then(monkeypatch):
+    monkeypatch.setenv("CORERUN_CC", FAST_COMPILER)
+    assert compare_seeds([2169, 2331], CPU, kind="tied")[0] == []  # in these, that time is 16 ms

@@ -9,9 +9,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from support import corerun
+from support import call, corerun
 
-from . import network
+from . import network, played
 from .helpers import neuron, simulate
 
 IN_OLD_NEURON = """
@@ -29,6 +29,13 @@ def store(folder, scratch):
     shutil.copytree(scratch / "checkpoint", folder / "checkpoint")
 
 
+def store_version_2(folder, scratch):
+    """Shared waveforms, and a checkpoint with the order of its events and with its spikes in a file apart."""
+    (folder / "spikes.json").write_text(json.dumps(call(played.run, folder / "dataset")))
+    simulate(folder / "dataset", scratch, "--checkpoint", scratch / "checkpoint", tstop=30)
+    shutil.copytree(scratch / "checkpoint", folder / "checkpoint")
+
+
 def store_old_format(folder, scratch, python):
     env = {"PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run(["nrnivmodl", network.MODS], cwd=scratch, env=env, check=True)
@@ -39,5 +46,7 @@ def store_old_format(folder, scratch, python):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         store(Path(sys.argv[1]).resolve(), Path(temporary))
+        (later := Path(sys.argv[1], "version-2").resolve()).mkdir()
+        store_version_2(later, Path(temporary, "later"))
         if sys.argv[2:]:
             store_old_format(Path(sys.argv[1]).resolve(), Path(temporary), Path(sys.argv[2]))

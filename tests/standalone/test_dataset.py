@@ -194,6 +194,14 @@ def test_files_of_format_version_1_still_give_their_spikes(device, tmp_path):
         np.testing.assert_allclose(resumed["report/All/data"], whole["report/All/data"], atol=1e-4)
 
 
+def test_files_of_format_version_2_still_give_their_spikes(device, tmp_path):
+    stored = STORED / "version-2"
+    want = json.loads((stored / "spikes.json").read_text())
+    assert_spikes(simulate(stored / "dataset", tmp_path / "a", tstop=60, device=device), want)
+    saved = shutil.copytree(stored / "checkpoint", tmp_path / "b" / "checkpoint")
+    assert_spikes(simulate(None, tmp_path / "b", "--restore", saved, tstop=60, device=device), want)
+
+
 def test_info_describes_the_model_and_its_plan():
     text = corerun("info", written().midway).stdout
     for fact in ("HDF5 dataset", "21.5 ms", "6 with 30 compartments", "7 artificial", "Tiring", "window"):
