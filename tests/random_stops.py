@@ -69,7 +69,7 @@ class Routes:
         return self.network.uniform(0.8, 1.2)
 
     def in_soma(self, statement):
-        self.h(statement, sec=self.soma)
+        assert self.h(statement, sec=self.soma)
         return [self.h.talker_value]
 
     def read_segment(self):
@@ -170,7 +170,7 @@ class Routes:
         self.pointers.setval(2, 0.003 * self.factor())
 
     def write_statement(self):
-        self.in_soma(f"v += {self.factor()}  talker_object.e += 3")
+        self.in_soma(f"{{ v += {self.factor()}  talker_object.e += 3 }}")
 
     def write_procedure(self):
         self.h.write_outer(self.factor(), sec=self.soma)
@@ -200,10 +200,10 @@ class Routes:
         self.stimulus.ranvar.set_seq(7)
 
     def write_view(self):
-        self.view[:] *= 2 * self.factor()
+        self.view[:] = 0.1 * self.factor()
 
     def write_played(self):
-        self.wave.add(0.05)
+        self.wave.fill(0.1 * self.factor())
 
     def write_record(self):
         self.trace.resize(0)

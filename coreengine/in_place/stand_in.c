@@ -56,7 +56,8 @@ static bool translate(cr_stand_ins *self, nmodl_function function)
     nmodl_code *code = &self->codes[function];
     if (!self->wanted[function] || nmodl_emit(self->module, &request, code, &(nmodl_error){0}) != NMODL_OK)
         return false;
-    return (self->exact || code->entries[entry_of(function)].pure) &&
+    const nmodl_entry_info *entry = &code->entries[entry_of(function)];
+    return entry->present && (self->exact || entry->pure) &&
            has_places(self, nmodl_module_info(self->module), function);
 }
 

@@ -30,7 +30,7 @@ def store(folder, scratch):
 
 
 def store_version_2(folder, scratch):
-    """Shared waveforms, and a checkpoint with the order of its events and with its spikes in a file apart."""
+    """Shared waveforms, and a checkpoint with the order of its events."""
     (folder / "spikes.json").write_text(json.dumps(call(played.run, folder / "dataset")))
     simulate(folder / "dataset", scratch, "--checkpoint", scratch / "checkpoint", tstop=30)
     shutil.copytree(scratch / "checkpoint", folder / "checkpoint")

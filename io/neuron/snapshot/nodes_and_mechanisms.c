@@ -237,6 +237,16 @@ static void write_nodes(const cr_snapshot *snapshot, double *live, const double 
         live[row] = values[cr_node_of_row(snapshot, row)];
 }
 
+/* An instance has a copy of v, which its FUNCTIONs read when a script calls them. */
+static void write_own_voltages(const cr_neuron_type *type, const cr_mechanism *mechanism, const double *v)
+{
+    if (type->voltage_field < 0 || (mechanism->kind != CR_DENSITY && mechanism->kind != CR_POINT))
+        return;
+    double *own = nrn.get_data_ptrs(type->number)[type->voltage_field];
+    for (int32_t i = 0; i < mechanism->count; i++)
+        own[i] = v[mechanism->node[i]];
+}
+
 void cr_write_cells(const cr_snapshot *snapshot)
 {
     const cr_model *model = snapshot->model;
@@ -246,6 +256,7 @@ void cr_write_cells(const cr_snapshot *snapshot)
         write_nodes(snapshot, nrn.node_sav_rhs_storage(cr_neuron_thread(0)), model->nodes.i_membrane);
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         copy_fields(snapshot->mechanisms[m].type, &model->mechanisms[m], CR_ACCESS_WRITE);
+        write_own_voltages(snapshot->mechanisms[m].type, &model->mechanisms[m], model->nodes.v);
         if (model->mechanisms[m].kind == CR_EXTRACELLULAR)
             cr_write_layers(&model->mechanisms[m]);
     }
