@@ -92,6 +92,9 @@ class Routes:
     def read_reference(self):
         return [self.v[0], self.h.read_pointer(self.v)]
 
+    def read_past_reference(self):
+        return self.h.Vector().from_double(2, self.network.cells[0][0](0.5)._ref_v)
+
     def read_process(self):
         return [self.synapse.g, self.synapse.i, self.played.amp, self.played.i, self.counter.n]
 

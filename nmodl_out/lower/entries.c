@@ -338,7 +338,11 @@ static void lower_in_place(nm_lowering *self)
     const nm_function *system = nm_check_in_place(self);
     nmodl_function function = self->program->request->stands_for;
     if (!system) {
-        (function == NMODL_CURRENT_FUNCTION ? lower_currents : lower_states)(self);
+        if (function == NMODL_CURRENT_FUNCTION)
+            lower_currents(self);
+        else if (self->module->step_solves.count ||
+                 !self->module->currents.count) /* else NEURON's is empty */
+            lower_states(self);
         return;
     }
     nm_node *block = begin_entry(self, NMODL_STATES);

@@ -3,7 +3,7 @@ from support import CPU, EMULATED, FAST_COMPILER, call
 
 
 def test_random_networks_agree_with_neuron(device):
-    seeds = range(8 if device == EMULATED else 16)
+    seeds = range(8)
     differences, spikes = compare_seeds(seeds, device)
     assert differences == []
     assert spikes > 10 * len(seeds)

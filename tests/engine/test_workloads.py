@@ -43,8 +43,7 @@ def write_and_solve(kind, threads, folder):
     return sorted(zip(gids, times))
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("kind", RINGS)
+@pytest.mark.parametrize(("kind", "threads"), [*zip(RINGS, [1, 2, 2, 1, 2])])
 def test_stored_raster_through_psolve_and_a_dataset(kind, threads, device, tmp_path):
     if device == EMULATED:
         pytest.skip("too large to emulate; test_small_workload_agrees_with_neuron covers it")

@@ -221,3 +221,21 @@ def test_graphs_get_their_points_and_the_interface_can_stop_the_run():
     (want, _, _), (got, steps, stopped_at) = shown(), shown("layer")
     assert len(want) == 401 and got == pytest.approx(want, abs=1e-4)
     assert steps == 400 and 5 < stopped_at < 1e5
+
+
+def end_half_a_step_later():
+    import corerun
+
+    cable, ends = Cable(), []
+    if os.environ["CORERUN_TEST_DEVICE"]:
+        corerun.enable(strict=True)
+    cable.h.dt = 0.1
+    for steps in range(40, 60):
+        cable.h.finitialize(-65)
+        cable.h.continuerun(0.1 * steps + 0.05)
+        ends.append(cable.h.t)
+    return ends
+
+
+def test_continuerun_compares_times_as_hoc_does():
+    assert call(end_half_a_step_later, device=CPU, expect_engine=False) == call(end_half_a_step_later)

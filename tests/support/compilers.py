@@ -1,8 +1,9 @@
 """Which tests run optimised, vectorised kernels, as users do, and which save time with -Og.
 
 A test file is optimised throughout unless FAST_COMPILE_FILES lists it. In a listed file, a test is optimised
-if it has the CPU as a parameter, as the `device` fixture gives it, or if its name contains one of the file's
-phrases. In SAMPLED_FILES, where each case has a kernel of its own, one case in three is optimised."""
+if it has the CPU as a parameter and is not about ranks, each of which has a kernel, or if its name contains
+one of the file's phrases. In SAMPLED_FILES, where each case has a kernel of its own,
+one case in three is optimised."""
 
 import functools
 import os
@@ -21,7 +22,7 @@ FAST_COMPILE_FILES = {
     "test_checkpoint": ["killed_run", "outputs_elsewhere"],
     "test_clusters": ["missing_hdf5"],
     "test_command": ["flags_change_the_model", "voltage_initialises", "flags_that_only_tuned"],
-    "test_dataset": ["exact_arithmetic", "ranks_write_in_parallel", "spikes_are_sonata"],
+    "test_dataset": ["exact_arithmetic", "info_describes", "spikes_are_sonata"],
     "test_dataset_faults": ["altered_byte_is_noticed", "full_disk"],
     "test_extremes": [],
     "test_layer": [
@@ -32,21 +33,22 @@ FAST_COMPILE_FILES = {
     ],
     "test_live_settings": ["overrides_hold"],
     "test_meaning": [],
-    "test_mpi": ["number_of_ranks", "reads_a_dataset"],
+    "test_mpi": ["reads_a_dataset", "failure_on_one_rank"],
     "test_network": ["do_not_matter", "spikes_in_flight"],
     "test_never_lost": ["replaced_only", "append_their"],
-    "test_nrncore": ["converted_directory", "sets_of_three_ranks"],
+    "test_nrncore": ["converted_directory", "missing_mod_file"],
     "test_psolve": ["later_calls_reuse", "neurons_threads", "hoc_script", "ctrl_c"],
     "test_processes": [],
     "test_psolve_outputs": [],
     "test_random_streams": [],
-    "test_reports": ["ranks_or_tiles", "section_mapping"],
+    "test_reports": ["section_mapping"],
     "test_shared_plays": [],
     "test_stops": ["error_in_a_callback"],
     "test_sweep": [],
     "test_sweep_arguments": [],
     "test_sweep_messages": [],
     "test_ties": [],
+    "test_workloads": [],
     "test_verify": ["rounding_noise"],
 }
 
@@ -60,7 +62,7 @@ def is_optimised(file, name, parameters, case):
         return False
     if file not in FAST_COMPILE_FILES:
         return True
-    return any(value is CPU for value in parameters) or any(
+    return ("ranks" not in name and any(value is CPU for value in parameters)) or any(
         phrase in name for phrase in FAST_COMPILE_FILES[file]
     )
 

@@ -21,6 +21,7 @@
     X(hoc_returning, int) \
     X(hoc_intset, volatile int) \
     X(hoc_usegui, int) \
+    X(hoc_epsilon, double) \
     X(nrnmpi_use, int) \
     X(nrnmpi_numprocs_world, int) \
     X(bbs_poll_, int) \

@@ -130,7 +130,8 @@ static void offer_continuerun(void)
         *cr_neuron_pointer_argument(2) = 1;
     bool steps_itself = active && !*nrn.cvode_active_ && !cr_session.request.engine_flag &&
                         holds_on_any_rank(err.status != CR_OK);
-    cr_stop_rule rule = cr_stop_rule_continuerun(*nrn.hoc_getarg(1), *nrn.dt, cr_neuron_pointer_argument(2));
+    cr_stop_rule rule = cr_stop_rule_continuerun(*nrn.hoc_getarg(1), *nrn.dt, *nrn.hoc_epsilon,
+                                                 cr_neuron_pointer_argument(2));
     bool is_done = active && !steps_itself && try_engine(rule, has_run, &err);
     layer->counts_own_steps |= active && !steps_itself; /* what is left belongs to this run */
     nrn.hoc_retpushx(is_done);

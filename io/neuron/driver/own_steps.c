@@ -63,6 +63,8 @@ static void begin(void)
             fall_back_for("the script has its own fadvance() loop under MPI");
         else if (cr_session_exchange(&layer->own_exchange, &err) != CR_OK)
             cr_session_fail(&err);
+    } else if (cr_check_features(&err) != CR_OK) {
+        cr_fall_back(&err);
     } else if (cr_session.request.settings.engine.device == CR_DEVICE_CPU &&
                cr_is_too_small_for_single_steps()) {
         cr_hold_release();

@@ -11,9 +11,9 @@ cr_stop_rule cr_stop_rule_psolve(double t, double tstop, double dt, bool has_gap
     return (cr_stop_rule){.kind = CR_STEPS_UNTIL, .end = tstop - dt};
 }
 
-cr_stop_rule cr_stop_rule_continuerun(double tstop, double dt, const double *group_size)
+cr_stop_rule cr_stop_rule_continuerun(double tstop, double dt, double epsilon, const double *group_size)
 {
-    return (cr_stop_rule){.kind = CR_GROUPS_UNTIL, .end = tstop - dt / 2, .group_size = group_size};
+    return (cr_stop_rule){.kind = CR_GROUPS_UNTIL, .end = tstop - dt / 2 - epsilon, .group_size = group_size};
 }
 
 static bool take_one(cr_stop_rule *rule, double t)

@@ -21,7 +21,9 @@ typedef struct {
 } cr_stop_rule;
 
 cr_stop_rule cr_stop_rule_psolve(double t, double tstop, double dt, bool has_gaps);
-cr_stop_rule cr_stop_rule_continuerun(double tstop, double dt, const double *group_size);
+
+/* hoc takes numbers for equal that differ by `epsilon`, its float_epsilon. */
+cr_stop_rule cr_stop_rule_continuerun(double tstop, double dt, double epsilon, const double *group_size);
 
 /* Takes up to `max` steps off the rule, beginning at `t`, and returns how many there were. */
 int64_t cr_stop_rule_take(cr_stop_rule *rule, double t, double dt, int64_t max);

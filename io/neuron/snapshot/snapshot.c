@@ -9,14 +9,14 @@
 
 cr_snapshot_process cr_process;
 
-void cr_set_clocks(double t, double dt)
+void cr_set_clocks(double t, double dt, int secondorder)
 {
     *nrn.t = t;
     for (int k = 0; k < *nrn.nrn_nthread; k++) {
         NrnThread *thread = cr_neuron_thread(k);
         thread->_t = t;
         thread->_dt = dt;
-        thread->cj = (*nrn.secondorder ? 2.0 : 1.0) / dt;
+        thread->cj = (secondorder ? 2.0 : 1.0) / dt;
     }
 }
 
@@ -41,7 +41,7 @@ static void bring_up_to_date(bool for_a_step)
     __attribute__((cleanup(release_token))) void *token = sorted;
     if (for_a_step) { /* refilling a TABLE also overwrites the first instance's values */
         if (cr_neuron_thread(0)->_dt != *nrn.dt || cr_neuron_thread(0)->_t != *nrn.t)
-            cr_set_clocks(*nrn.t, *nrn.dt);
+            cr_set_clocks(*nrn.t, *nrn.dt, *nrn.secondorder);
         nrn.nrn_thread_table_check(token);
     }
 }
@@ -181,7 +181,7 @@ cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
     CR_TRY(cr_check_verbatim_state(snapshot, err));
     CR_TRY(cr_sort_events(snapshot, err));
     snapshot->written = true;
-    cr_set_clocks(snapshot->model->t, snapshot->dt);
+    cr_set_clocks(snapshot->model->t, snapshot->dt, snapshot->model->secondorder);
     cr_write_cells(snapshot);
     cr_write_globals(snapshot);
     cr_write_scalars(snapshot);

@@ -196,7 +196,7 @@ void cr_write_thread_copies(const cr_snapshot *snapshot);
 cr_status cr_settle_build_macro(const cr_neuron_type *type, const nmodl_info *info, cr_arena *arena,
                                 const char **directives, cr_error *err);
 
-void cr_set_clocks(double t, double dt);
+void cr_set_clocks(double t, double dt, int secondorder);
 
 /* The first shrinks the recording Vectors to the sizes that they had at reading, or at the second's last
  * call. */

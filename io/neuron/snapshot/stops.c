@@ -28,7 +28,7 @@ bool cr_snapshot_has_objects(const cr_snapshot *snapshot)
 
 void cr_snapshot_stop(cr_snapshot *snapshot, double t)
 {
-    cr_set_clocks(t, snapshot->dt);
+    cr_set_clocks(t, snapshot->dt, snapshot->model->secondorder);
     cr_clear_queue(snapshot);
     snapshot->taken.count = 0;
     cr_write_spikes(snapshot);

@@ -48,9 +48,9 @@ static const struct {
      "execute1 name_declared object_id object_push object_pop nrnpython secname issection ismembrane "
      "push_section pop_section this_section area ri n3d x3d y3d z3d arc3d diam3d"},
     {NULL, WITHOUT_WINDOWS, "doNotify doEvents"},
-    {"Vector", HARMLESS, "- record play play_remove apply fit plot line ploterr mark"},
+    {"Vector", HARMLESS, "- from_double record play play_remove apply fit plot line ploterr mark"},
     {"Matrix", HARMLESS, "-"},
-    {"File", HARMLESS, "- chooser"},
+    {"File", HARMLESS, "- chooser vread vwrite"},
     {"List", HARMLESS, "- browser"},
     {"SectionList", HARMLESS, "-"},
     {"SectionRef", HARMLESS, "- rename unname"},
