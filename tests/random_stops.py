@@ -260,7 +260,9 @@ class Talk:
         self.stops += 1
         if self.random.random() < self.chance:
             name = self.pick(self.names)
-            self.heard.setdefault(name, []).extend(getattr(self.routes, name)() or [0])
+            self.heard.setdefault(name, [0]).extend(
+                getattr(self.routes, name)() or [0]
+            )  # one value has no range
 
     def talk_again(self):
         self.talk()

@@ -45,6 +45,7 @@ typedef struct {
     int32_t tile_count, window;
 
     int32_t *stand_in;        /* per node: itself or, for a pruned end of a section, its neighbour */
+    bool *stands_in;          /* per node: it is the neighbour of a pruned end */
     cr_buckets nodes;         /* by tile, without the pruned ends */
     int32_t *node_slot;       /* per node: its index in the tile */
     int32_t *edge_slot;       /* per node: where the solver keeps the conductance to the node's parent */

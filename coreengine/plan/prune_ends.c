@@ -29,6 +29,7 @@ cr_status cr_plan_drop_ends(const cr_model *model, const cr_bindings *bindings, 
 {
     const cr_nodes *nodes = &model->nodes;
     int32_t *stand_in = plan->stand_in = CR_NEW(&plan->arena, int32_t, nodes->count);
+    plan->stands_in = CR_NEW(&plan->arena, bool, nodes->count);
     CR_TRY(cr_arena_check(&plan->arena, "the plan", err));
     for (int32_t n = 0; n < nodes->count; n++)
         stand_in[n] = n;
@@ -53,5 +54,7 @@ cr_status cr_plan_drop_ends(const cr_model *model, const cr_bindings *bindings, 
         if (parent >= 0 && degree[parent] == 1 && !marks[parent] && marks[n] == NEEDED)
             stand_in[parent] = n;
     }
+    for (int32_t n = 0; n < nodes->count; n++)
+        plan->stands_in[stand_in[n]] |= stand_in[n] != n;
     return CR_OK;
 }

@@ -32,8 +32,10 @@ static cr_place locate_column(const cr_engine *engine, cr_ref ref)
 
 cr_place cr_engine_locate(const cr_engine *engine, cr_ref ref)
 {
-    if (ref.owner == CR_REF_VOLTAGE) /* a pruned end only reads its neighbour's */
-        return place_of(engine, ref, cr_is_kept(&engine->plan, ref.index));
+    /* A pruned end and its neighbour share one voltage, so a write to either would change both. */
+    if (ref.owner == CR_REF_VOLTAGE)
+        return place_of(engine, ref,
+                        cr_is_kept(&engine->plan, ref.index) && !engine->plan.stands_in[ref.index]);
     if (ref.owner == CR_REF_TIME || ref.owner == CR_REF_NONE)
         return (cr_place){0};
     return ref.owner >= 0 ? locate_column(engine, ref) : place_of(engine, ref, true);

@@ -22,6 +22,12 @@ def test_scripts_that_talk_by_random_routes_agree_with_neuron(device, monkeypatc
     assert differences == [] and spikes > 100
 
 
+def test_a_free_end_keeps_its_voltage_when_a_script_writes_its_neighbours(monkeypatch):
+    monkeypatch.setenv("CORERUN_CC", FAST_COMPILER)
+    ending_with_such_a_write = [567, 934]
+    assert compare_seeds(ending_with_such_a_write, CPU, kind="talking")[0] == []
+
+
 def talk_with_references_unwatched(seeds):
     from neuron import h
 
