@@ -12,7 +12,8 @@ typedef enum {
     CR_DEVICE_EMULATED_GPU /* the GPU's plan and lane-and-barrier code on the CPU: slow, for tests */
 } cr_device;
 
-/* Zero is the default of every member. */
+/* Zero is the default of every member. The bridge keeps an engine between runs, so a member that a flag sets
+ * must also be compared in its same_options(). */
 typedef struct {
     cr_device device;
     int threads;                 /* CPU threads; default 1 */

@@ -4,6 +4,7 @@
 #include "coreengine/model/cells.h"
 #include "io/settings/settings.h"
 
+/* In the order of report.conf's types in spec.c. The kinds from CR_REPORT_SUM on add values up. */
 typedef enum {
     CR_REPORT_VALUES,   /* a column per compartment, or per point process */
     CR_REPORT_SYNAPSES, /* the same, but only those selected_for_report, and numbered by synapseID */

@@ -30,7 +30,7 @@ typedef struct {
     /* Since the last finitialize. */
     bool has_run, refused;
     int64_t steps_taken, steps_in_place; /* by corerun, and that part of them */
-    int64_t own_steps;   /* by NEURON, while a flag waits for a whole run */
+    int64_t own_steps;                   /* by NEURON, while a flag waits for a whole run */
 
     bool counts_own_steps; /* the summary is ready for the steps of fadvance */
     const cr_exchange *own_exchange;
