@@ -91,7 +91,7 @@ void corerun_python_visit_results(result_visitor *visit)
     }
     const NrnThread *last = cr_neuron_thread(*nrn.nrn_nthread - 1);
     size_t node_count = last->_node_data_offset + (size_t)last->end;
-    if (node_count && !*nrn.tree_changed && !*nrn.v_structure_change)
+    if (node_count && cr_neuron_lists_are_current())
         visit("voltages", "the voltage", nrn.node_voltage_storage(cr_neuron_thread(0)), node_count, NULL);
 }
 

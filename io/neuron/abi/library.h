@@ -245,6 +245,12 @@ static inline NrnThread *cr_neuron_thread(int k)
     return &(*nrn.nrn_threads)[k];
 }
 
+/* Whether the threads' lists of nodes and instances show the model as it now is. */
+static inline bool cr_neuron_lists_are_current(void)
+{
+    return !*nrn.tree_changed && !*nrn.v_structure_change;
+}
+
 /* A thread's instances of a mechanism type, or NULL. */
 static inline Memb_list *cr_neuron_memb_list(const NrnThread *thread, int type)
 {

@@ -61,7 +61,7 @@ bool cr_is_brief(const cr_model *model, int64_t steps, int64_t *so_far)
 
 bool cr_is_too_small_for_single_steps(void)
 {
-    if (*nrn.tree_changed || *nrn.v_structure_change)
+    if (!cr_neuron_lists_are_current())
         return false;
     int64_t instances = 0;
     for (int k = 0; k < *nrn.nrn_nthread; k++)

@@ -114,15 +114,10 @@ static void find_limits(workspace *self)
     self->limits[1] = cr_steps_before(left.after_step, hold->t, handover->dt, handover->max_steps) + 1;
 }
 
-static bool pauses(void)
-{
-    return hold->hooks.plays_random || hold->hooks.calls_back;
-}
-
 static int64_t steps_wanted(const workspace *self)
 {
     int64_t steps = self->limits[0] < self->limits[1] ? self->limits[0] : self->limits[1];
-    return pauses() && steps > 1 ? 1 : steps;
+    return cr_hooks_pause(hold->hooks) && steps > 1 ? 1 : steps;
 }
 
 /* Whether the engine can go on with the model that it has kept, on all ranks. If not, NEURON gets it. */
@@ -178,7 +173,7 @@ static cr_status advance(workspace *self, int64_t steps, int64_t *valid, cr_erro
     int64_t first = outputs->step;
     self->first_callback = INFINITY;
     const cr_observer observer = {self, take_spikes, take_samples, should_stop};
-    if (pauses()) {
+    if (cr_hooks_pause(hold->hooks)) {
         bool taken;
         handover->called_back = hold->hooks.calls_back;
         handover->work.stops += hold->hooks.calls_back + hold->hooks.plays_random;

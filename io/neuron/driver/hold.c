@@ -94,8 +94,7 @@ cr_status cr_hold_load(cr_error *err)
         if (owner >= 0)
             CR_APPEND(&driven, &scratch, cr_ref, {owner, variable->column, 0});
     }
-    cr_intent intent = {driven.items, (int32_t)driven.count,
-                        hold->hooks.calls_back || hold->hooks.plays_random, hold->is_brief};
+    cr_intent intent = {driven.items, (int32_t)driven.count, cr_hooks_pause(hold->hooks), hold->is_brief};
     CR_TRY(cr_engine_load_for(cr_session.engine, cr_snapshot_model(hold->snapshot), intent, err));
     if (hold->hooks.plays_random)
         CR_TRY(cr_exchange_agree(hold->exchange, cr_pauses_check_targets(err), err));

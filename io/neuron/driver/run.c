@@ -92,8 +92,7 @@ static void serve(cr_run *run, const cr_handover *handover)
  * that pause come one at a time. */
 static int64_t next_aim(int64_t aim, int64_t steps)
 {
-    cr_step_hooks hooks = cr_session.hold.hooks;
-    if (hooks.calls_back || hooks.plays_random)
+    if (cr_hooks_pause(cr_session.hold.hooks))
         return 1;
     aim = (steps == aim ? 8 : 2) * steps + CR_SHORTEST_AIM;
     return aim < CR_LONGEST_AIM ? aim : CR_LONGEST_AIM;

@@ -12,7 +12,7 @@
 /* A hand-over's model holds only the part of each play that it can reach, so the model is read anew. */
 static cr_status read_own(const char *written_to, cr_snapshot **snapshot, cr_error *err)
 {
-    if (*nrn.tree_changed || *nrn.v_structure_change)
+    if (!cr_neuron_lists_are_current())
         return cr_error_set(err, CR_ERR_INPUT,
                             "the model has changed since it was initialised; call finitialize first");
     CR_TRY(cr_snapshot_read(INFINITY, snapshot, err));

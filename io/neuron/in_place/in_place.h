@@ -11,7 +11,6 @@
  * NEURON first calls for them. */
 void cr_in_place_begin(bool exact);
 void cr_in_place_end(void);
-bool cr_in_place_is_on(void);
 
 /* Makes the kernels now, if NEURON's lists of instances are up to date. */
 void cr_in_place_prepare(void);

@@ -336,25 +336,15 @@ void cr_in_place_end(void)
         replace((int)--state.replaced_count, false);
 }
 
-bool cr_in_place_is_on(void)
-{
-    return state.on;
-}
-
-static bool lists_are_current(void)
-{
-    return !*nrn.tree_changed && !*nrn.v_structure_change;
-}
-
 void cr_in_place_prepare(void)
 {
-    if (lists_are_current())
+    if (cr_neuron_lists_are_current())
         make_kernels();
 }
 
 cr_status cr_in_place_check(cr_error *err)
 {
-    if (!lists_are_current())
+    if (!cr_neuron_lists_are_current())
         return CR_OK;
     cr_error_format(err, CR_ERR_UNSUPPORTED, "no mechanism of the model has a kernel that works in place");
     for (int number = 0; (size_t)number < state.replaced_count; number++) {

@@ -30,6 +30,11 @@ typedef struct {
 cr_step_hooks cr_neuron_step_hooks(void);
 cr_status cr_refuse_pauses(cr_error *err);
 
+static inline bool cr_hooks_pause(cr_step_hooks hooks)
+{
+    return hooks.plays_random || hooks.calls_back;
+}
+
 /* Reads the model for a run that ends by `until`, or refuses it, naming what is in the way. With `until`
  * INFINITY the model is to be run elsewhere: it has no records, and cannot be written back. */
 cr_status cr_snapshot_read(double until, cr_snapshot **out, cr_error *err);

@@ -56,7 +56,7 @@ void cr_note_held_vector(cr_snapshot *snapshot, const IvocVect *vector)
 
 static bool settings_are_unchanged(const cr_model *model)
 {
-    return !*nrn.tree_changed && !*nrn.v_structure_change && !*nrn.diam_changed && !*nrn.cvode_active_ &&
+    return cr_neuron_lists_are_current() && !*nrn.diam_changed && !*nrn.cvode_active_ &&
            !*nrn.nrn_netrec_state_adjust && *nrn.secondorder == model->secondorder &&
            *nrn.nrn_use_bin_queue_ == model->bin_queue && *nrn.celsius == model->globals[0].values[0] &&
            nrn.nrnran123_get_globalindex() == model->random_index;
