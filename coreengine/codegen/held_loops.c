@@ -58,8 +58,9 @@ static void write_entry(FILE *out, const cr_binding *binding, int32_t m, nmodl_e
         fprintf(out, "        cr_currents out;\n        m%d_currents(&self, &out);\n", m);
     else
         fprintf(out, "        m%d_%s(&self);\n", m, nmodl_entry_name(entry));
-    write_copies(out, demands.stores, STORE, "        ");
+    /* Next to the entry's own test for the last step, so that the compiler merges the two. */
     write_last_copies(out, demands.last_stores, STORE);
+    write_copies(out, demands.stores, STORE, "        ");
     if (entry == NMODL_CURRENTS)
         fprintf(out, "        %s\n", adds_currents);
     fputs("    }\n", out);

@@ -5,8 +5,9 @@
 #include <string.h>
 
 enum {
-    LANE_QUEUES = 128,        /* per tile, so that lanes deliver side by side */
-    RECEIVERS_PER_QUEUE = 32, /* on the CPU, which scans all queues twice a step but wants short heaps */
+    LANE_QUEUES = 128,          /* per tile, so that lanes deliver side by side */
+    BYTES_PER_WIDE_QUEUE = 224, /* of shared memory: about two queues for each lane of a wide tile */
+    RECEIVERS_PER_QUEUE = 32,   /* on the CPU, which scans all queues twice a step but wants short heaps */
     MAX_THREAD_QUEUES = 64,
     MAX_NARROW_NODES = 65536, /* that 16 bits can number */
 };
@@ -93,9 +94,7 @@ static void assign_queues(cr_builder *b)
         wanted += plan->placements[m].queue ? b->ranges[m].count : 0;
     int64_t max = plan->request.lanes ? LANE_QUEUES : MAX_THREAD_QUEUES;
     if (plan->request.wide_tile_bytes)
-        max = plan->request.wide_tile_bytes > 150000   ? 1024
-              : plan->request.wide_tile_bytes > 100000 ? 512
-                                                       : 256; /*X*/
+        max = plan->request.wide_tile_bytes / BYTES_PER_WIDE_QUEUE;
     wanted = plan->request.lanes ? wanted : round_up(wanted, RECEIVERS_PER_QUEUE) / RECEIVERS_PER_QUEUE;
     b->tile.first_queue = plan->queue_count;
     b->tile.queue_count = (int32_t)(wanted < max ? wanted : max);
