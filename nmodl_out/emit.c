@@ -233,6 +233,8 @@ static const char *print_program(nm_program *program)
     }
     for (nmodl_entry entry = NMODL_PREPARE; entry < NMODL_ENTRY_COUNT; entry++)
         print_entry(&writer, entry);
+    if (program->request->activity)
+        nm_print_adjoints(&writer);
     return writer.text.data;
 }
 
@@ -258,8 +260,14 @@ static void translate(nm_program *program, nmodl_code *out)
     nm_lower(program);
     nm_analyse_dataflow(program);
     nm_assign_storage(program);
+    if (program->request->activity)
+        nm_find_activity(program);
     if (!program->request->exact)
         nm_symbolic_run_entries(program);
+    if (program->request->activity)
+        nm_plan_adjoints(program);
+    if (program->graph)
+        nm_plan_hoisting(program);
     program->table_base = program->code.constant_count;
     program->code.scalar_constant_count = program->table_base + program->last_table_points;
     program->code.constant_count += program->table_size;

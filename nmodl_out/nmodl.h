@@ -175,6 +175,7 @@ typedef struct {
     bool replica_shared; /* a field that starts equal in all replicas: stored once unless written */
     bool observed;       /* read from outside during the run: must be stored by every entry */
     bool driven;         /* written from outside during the run: never constant, nothing is hoisted from it */
+    bool varied;         /* a gradient is taken by it, or by something that its first value depends on */
     bool per_instance;   /* a global that is given for each instance, and so needs a column */
     int copies;          /* of a global that NEURON's threads copy: how many there are; else 0 */
     bool copies_differ;  /* at the start */
@@ -194,8 +195,17 @@ typedef enum {
     NMODL_FUNCTION_END
 } nmodl_function;
 
+/* A value is active if it depends smoothly on a parameter of a gradient. Voltages and the targets of POINTERs
+ * always count as active. */
+typedef struct {
+    unsigned ions[12]; /* in USEION order, with the bits of nmodl_ion.reads */
+    bool weights;
+    bool shape; /* area and diam */
+} nmodl_activity;
+
 typedef struct {
     nmodl_function stands_for;
+    const nmodl_activity *activity; /* unless it is NULL, also emit tapes and adjoints */
     const char *prefix;    /* begins every name at file scope; macros are undefined again at the end */
     const nmodl_use *uses; /* per variable; NULL if nothing is known */
     bool exact;            /* nocmodl's operations in nocmodl's order, with the C library's functions */
@@ -256,8 +266,24 @@ typedef struct {
     nmodl_accesses last_loads, last_stores; /* what a step with cr_instance.is_last_step adds */
 } nmodl_demands;
 
+/* For each entry that changes the state of a run with nmodl_request.activity, the source has
+ *
+ *   PREFIX<name>_tape(self, weights, cr_tape)              saves or restores what the entry overwrites
+ *   PREFIX<name>_adjoint(self, weights, flag, adjoints)    if it is `present`
+ *   PREFIX<name>_adjoint_vector(self, nodes, adjoints)     if it is `pure` too
+ *
+ * The adjoint of states_rest comes after that of `states`. See mechanisms/adjoint.h. */
+typedef struct {
+    bool present, pure;
+    int tape_rows;
+    bool tapes_ions;
+    uint64_t ions_reached, ions_written; /* as in nmodl_accesses */
+    bool reaches_voltage, reaches_shape, reaches_targets;
+} nmodl_adjoint_info;
+
 typedef struct {
     nmodl_demands demands;
+    nmodl_adjoint_info adjoint;
     bool present;
     bool pure;    /* touches only the instance's columns and ions, cannot fail, and ends on any input: it may
                      run in vector lanes, padding included */
@@ -286,6 +312,9 @@ typedef struct {
     bool written;     /* the engine must copy it out, after a step with cr_instance.is_last_step */
     bool complete;    /* in place: every instance writes all of it */
     bool fills_table; /* `prepare` fills a TABLE from the first instance's value */
+    bool active;      /* see nmodl_activity. It is then a column */
+    bool is_smooth; /* of one that is varied or driven: something outside the mechanism depends smoothly on it
+                     */
 } nmodl_location;
 
 typedef struct {
@@ -298,7 +327,8 @@ typedef struct {
     int scalar_constant_count; /* the leading constants; the rest are read only through cr_instance.tables */
     nmodl_entry_info entries[NMODL_ENTRY_COUNT];
     bool carries_globals; /* a shared variable carries values between instances, so all run in one tile */
-    bool has_verbatim;    /* the source holds the C of VERBATIM blocks, which may pun types */
+    bool weights_are_active, weights_are_smooth; /* as in nmodl_location */
+    bool has_verbatim; /* the source holds the C of VERBATIM blocks, which may pun types */
 } nmodl_code;
 
 /* Generates the source for one use of a module. The same module and request always give the same source, and

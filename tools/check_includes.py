@@ -8,6 +8,7 @@ BASE = ["coreengine/base/"]
 MODEL = [*BASE, "coreengine/model/"]
 TRANSLATOR = ["nmodl_out/nmodl.h"]
 ENGINE = [*MODEL, "coreengine/comm/", "coreengine/engine.h", "coreengine/options.h"]  # its public part
+ADJOINT = ["coreengine/adjoint.h"]
 CODEGEN = [*MODEL, *TRANSLATOR, "coreengine/codegen/", "mechanisms/"]
 PLAN = [*CODEGEN, "coreengine/kernel/", "coreengine/plan/"]
 BACKEND = [*PLAN, "coreengine/jit/", "coreengine/comm/", "coreengine/options.h", "coreengine/backend/"]
@@ -30,8 +31,8 @@ MAY_INCLUDE = {
     "coreengine/jit": BASE,
     "coreengine/in_place": [*BASE, *TRANSLATOR, "coreengine/jit/", "coreengine/kernel/", "mechanisms/"],
     "coreengine/backend": BACKEND,
-    "coreengine/runtime": [*BACKEND, *ENGINE],
-    "coreengine/sweep": [*ENGINE, *TRANSLATOR],
+    "coreengine/runtime": [*BACKEND, *ENGINE, *ADJOINT],
+    "coreengine/sweep": [*ENGINE, *ADJOINT, *TRANSLATOR],
     "io/settings": ENGINE,
     "io/hdf5": BASE,
     "io/mpi": [*BASE, "coreengine/comm/"],
@@ -54,6 +55,7 @@ MAY_INCLUDE = {
     "nmodl_out/verbatim": TRANSLATOR_CORE,
     "nmodl_out/lower": TRANSLATOR_CORE,
     "nmodl_out/optimise": TRANSLATOR_CORE,
+    "nmodl_out/adjoint": [*TRANSLATOR_CORE, "nmodl_out/optimise/"],
     "nmodl_out/print": [*TRANSLATOR_CORE, "nmodl_out/optimise/"],
 }
 

@@ -233,11 +233,12 @@ static bool same_uses(const cr_binding *a, const cr_binding *b)
         nmodl_use x = a->uses[v];
         nmodl_use y = b->uses[v];
         if (x.uniform != y.uniform || x.replica_shared != y.replica_shared || x.observed != y.observed ||
-            x.driven != y.driven || x.setting != y.setting || x.per_instance != y.per_instance ||
-            x.copies != y.copies || x.copies_differ != y.copies_differ)
+            x.driven != y.driven || x.varied != y.varied || x.setting != y.setting ||
+            x.per_instance != y.per_instance || x.copies != y.copies || x.copies_differ != y.copies_differ)
             return false;
     }
-    return true;
+    return a->activity.weights == b->activity.weights && a->activity.shape == b->activity.shape &&
+           memcmp(a->activity.ions, b->activity.ions, sizeof a->activity.ions) == 0;
 }
 
 /* `earlier`, if not NULL, was emitted with the same prefix and mode. */
@@ -252,6 +253,7 @@ static cr_status emit(int32_t m, cr_binding_mode mode, cr_binding *earlier, cr_b
     char prefix[32];
     snprintf(prefix, sizeof prefix, "m%d_", m);
     nmodl_request request = {.prefix = prefix,
+                             .activity = mode.adjoint ? &binding->activity : NULL,
                              .uses = binding->uses,
                              .exact = mode.exact,
                              .initial = mode.initial,
@@ -398,7 +400,10 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
         if (out->of[m].module)
             observe_externals(out, &out->of[m]);
 
-    bool same_mode = mode.exact == previous->mode.exact && mode.initial == previous->mode.initial &&
+    if (mode.adjoint)
+        CR_TRY(cr_bind_parameters(model, mode.parameters, out, err));
+    bool same_mode = mode.exact == previous->mode.exact && mode.adjoint == previous->mode.adjoint &&
+                     mode.initial == previous->mode.initial &&
                      mode.second_order == previous->mode.second_order;
     for (int32_t m = 0; m < out->count; m++) {
         const cr_mechanism *mechanism = &model->mechanisms[m];
@@ -412,6 +417,8 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
             mechanism->kind == CR_ION ? CR_ION_CONSTANTS : binding->code.scalar_constant_count;
         out->constant_count += mechanism->kind == CR_ION ? CR_ION_CONSTANTS : binding->code.constant_count;
     }
+    if (mode.adjoint && !mode.parameters->are_derived)
+        CR_TRY(cr_check_parameters(model, mode.parameters, out, err));
     cr_bind_invariants(model, differences, out);
     CR_TRY(cr_bind_layers(model, differences, out, err));
     for (int32_t m = 0; m < out->count && !mode.initial; m++)

@@ -35,17 +35,21 @@ typedef struct {
     bool live;                     /* an ion whose current is read during the run */
     bool driven;                   /* a play, a gap junction or a POINTER writes one of its values */
     bool nernst;                   /* an ion with a reversal potential to compute at every step */
-    bool common_erev;    /* an ion whose first entry in a tile can serve all nodes, which saves loads */
-    bool replica_shared; /* an ion of which replicas share all but the currents */
-    bool erev_reached;   /* an ion that is driven, or whose reversal potential has a POINTER to it */
-    bool reads_peers;    /* a POINTER leads to what its other instances write */
-    bool scalar;         /* some entry is not pure */
-    bool ordered;        /* some entry has to run in NEURON's order */
+    bool common_erev;        /* an ion whose first entry in a tile can serve all nodes, which saves loads */
+    bool replica_shared;     /* an ion of which replicas share all but the currents */
+    bool erev_reached;       /* an ion that is driven, or whose reversal potential has a POINTER to it */
+    bool is_active;          /* an ion whose concentrations and reversal potential have adjoints */
+    nmodl_activity activity; /* for a gradient */
+    bool reads_peers;        /* a POINTER leads to what its other instances write */
+    bool scalar;             /* some entry is not pure */
+    bool ordered;            /* some entry has to run in NEURON's order */
 } cr_binding;
 
 typedef struct {
     bool exact, initial, second_order, allow_verbatim, on_gpu;
     bool replicated;
+    bool adjoint;                    /* for a gradient */
+    const cr_parameters *parameters; /* of that; borrowed while the bindings are made */
     bool general;         /* the code serves any values and any recordings, at some cost in speed */
     bool pauses;          /* within steps, where the script sees the states */
     const cr_ref *driven; /* written between advances; borrowed while the bindings are made */
@@ -59,7 +63,8 @@ typedef struct {
     cr_binding *of; /* per mechanism */
     cr_layer_binding layers;
     bool reads_i_cap, points_to_i_membrane;
-    bool voltage_driven; /* a play, a gap junction or a POINTER writes a voltage */
+    bool varies_cable, varies_shape; /* see cr_parameters */
+    bool voltage_driven;             /* a play, a gap junction or a POINTER writes a voltage */
     /* All replicas read one copy of cm; of the weights; of what layout.h marks as replica-shared. */
     bool replica_shared_cm, replica_shared_weights, replica_shared_cable;
 } cr_bindings;
@@ -84,6 +89,29 @@ double cr_thread_copy(const cr_mechanism *mechanism, const cr_binding *binding, 
 /* Another stage: fills all->layers. */
 cr_status cr_bind_layers(const cr_model *model, const cr_differences *differences, cr_bindings *all,
                          cr_error *err);
+
+/* The stages for a gradient, before and after the mechanisms are translated. */
+cr_status cr_bind_parameters(const cr_model *model, const cr_parameters *parameters, cr_bindings *all,
+                             cr_error *err);
+cr_status cr_check_parameters(const cr_model *model, const cr_parameters *parameters, const cr_bindings *all,
+                              cr_error *err);
+
+/* Adds to the parameters all that depends on them. */
+void cr_add_dependents(const cr_bindings *all, cr_parameters *parameters);
+
+/* The rows of the tape that an entry's loop takes for each instance; whether its currents are among them; and
+ * whether instances have to be taped one by one, and not as vectors. */
+int cr_tape_rows(const cr_bindings *all, int32_t m, nmodl_entry entry);
+bool cr_tapes_currents(const cr_bindings *all, int32_t m, nmodl_entry entry);
+bool cr_tapes_singly(const cr_bindings *all, int32_t m, nmodl_entry entry);
+
+/* The NMODL_ bits of what the mechanisms' code may write of an ion. */
+unsigned cr_writes_to_ion(const cr_bindings *all, int32_t ion);
+
+static inline bool cr_writes_concentration(const nmodl_info *info, int ion)
+{
+    return (info->ions[ion].writes & (NMODL_INNER | NMODL_OUTER)) != 0;
+}
 
 /* The variable that a column of the model belongs to, or -1. */
 int32_t cr_binding_variable_at(const cr_binding *binding, int32_t model_column);

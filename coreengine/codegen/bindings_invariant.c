@@ -2,8 +2,7 @@
  * can share them. */
 #include "coreengine/codegen/bindings.h"
 
-/* The NMODL_ bits of what the mechanisms' code may write. */
-static unsigned writes_to(const cr_bindings *all, int32_t ion)
+unsigned cr_writes_to_ion(const cr_bindings *all, int32_t ion)
 {
     unsigned writes = 0;
     for (const cr_binding *binding = all->of; binding < all->of + all->count; binding++)
@@ -26,7 +25,7 @@ static void bind_ion(const cr_model *model, const bool *differing, int32_t m, cr
                             CR_STYLE_NERNST_ALWAYS) != 0;
         one_erev &= i == 0 || erev[i] == erev[0];
     }
-    unsigned writes = writes_to(all, m);
+    unsigned writes = cr_writes_to_ion(all, m);
     bool invariant = !binding->nernst && !all->mode.initial && !(writes & NMODL_EREV);
     binding->common_erev = invariant && one_erev && !binding->erev_reached;
     binding->replica_shared &=

@@ -127,6 +127,10 @@ static cr_status choose_forms(survey *s, const cr_differences *differences, cr_b
     for (int32_t i = 0; i < s->mechanism->count; i++)
         layers->forms[s->mechanism->node[i]] =
             varies || all->mode.exact ? CR_ALL_LAYERS : layers_to_solve(s, i);
+    for (int32_t i = 0; all->mode.adjoint && i < s->mechanism->count;
+         i++) /* only those solves have adjoints */
+        if (layers->forms[s->mechanism->node[i]] == CR_NO_LAYER)
+            layers->forms[s->mechanism->node[i]] = CR_FIRST_LAYER;
     CR_EACH_REF (at, s->model)
         if (at.ref->owner == layers->mechanism)
             CR_TRY(note_ref(s, all, at, err));

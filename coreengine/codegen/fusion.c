@@ -6,7 +6,7 @@ bool cr_can_hold(const cr_bindings *bindings, int32_t mechanism, nmodl_entry ent
     const cr_binding *binding = &bindings->of[mechanism];
     const nmodl_entry_info *info = &binding->code.entries[entry];
     return binding->module && info->pure && info->demands.listed && !info->writes_v &&
-           !bindings->mode.initial && !cr_binding_is_ordered(binding, entry) &&
+           !bindings->mode.initial && !bindings->mode.adjoint && !cr_binding_is_ordered(binding, entry) &&
            !cr_binding_has_pointers(binding);
 }
 

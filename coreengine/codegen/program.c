@@ -3,19 +3,13 @@
 #include "coreengine/codegen/program.h"
 
 #include "coreengine/codegen/held_loops.h"
+#include "coreengine/codegen/writer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { UNBOUNDED_SENDS = 256, MAX_DEVICE_CONSTANTS = 7000 /* that fit 64 KB of constant memory */ };
-
-typedef struct {
-    FILE *out;
-    const cr_model *model;
-    const cr_bindings *bindings;
-    cr_program_shape shape;
-} writer;
 
 /* The entries that are run over all of a tile's instances. */
 static const struct {
@@ -55,16 +49,10 @@ int32_t cr_constant_memory_count(const cr_bindings *bindings)
     return bindings->mode.on_gpu && count <= MAX_DEVICE_CONSTANTS ? count : 0;
 }
 
-/* The index of a mechanism's first constant in CR_CONSTANTS. */
-static int32_t first_constant(const writer *w, int32_t m)
+int32_t cr_first_constant(const cr_writer *w, int32_t m)
 {
     return cr_constant_memory_count(w->bindings) ? scalar_constants_before(w->bindings, m)
                                                  : w->bindings->of[m].constants;
-}
-
-static bool writes_concentration(const nmodl_info *info, int ion)
-{
-    return (info->ions[ion].writes & (NMODL_INNER | NMODL_OUTER)) != 0;
 }
 
 static bool has_entry(const cr_binding *binding, nmodl_entry entry)
@@ -72,12 +60,12 @@ static bool has_entry(const cr_binding *binding, nmodl_entry entry)
     return binding->module && binding->code.entries[entry].present;
 }
 
-static cr_fusion fusion_of(const writer *w, int32_t m)
+static cr_fusion fusion_of(const cr_writer *w, int32_t m)
 {
     return w->shape.lanes ? cr_fusion_of(w->bindings, m) : CR_UNFUSED;
 }
 
-static bool has_loop(const writer *w, const cr_binding *binding, nmodl_entry entry)
+static bool has_loop(const cr_writer *w, const cr_binding *binding, nmodl_entry entry)
 {
     if (entry == NMODL_STATES && fusion_of(w, (int32_t)(binding - w->bindings->of)))
         return false;
@@ -86,12 +74,12 @@ static bool has_loop(const writer *w, const cr_binding *binding, nmodl_entry ent
     for (int k = 0; entry == NMODL_INITIAL && w->bindings->mode.initial && binding->module &&
                     k < binding->info->ion_count;
          k++)
-        if (writes_concentration(binding->info, k))
+        if (cr_writes_concentration(binding->info, k))
             return true;
     return has_entry(binding, entry);
 }
 
-static void write_switches(const writer *w)
+static void write_switches(const cr_writer *w)
 {
     bool moves = false;
     bool fires = false;
@@ -118,6 +106,9 @@ static void write_switches(const writer *w)
         int value;
     } switches[] = {{"EXACT", mode.exact},
                     {"INITIAL", mode.initial},
+                    {"ADJOINT", mode.adjoint},
+                    {"VARIES_CABLE", w->bindings->varies_cable},
+                    {"VARIES_SHAPE", w->bindings->varies_shape},
                     {"HINES", w->shape.solver == CR_SOLVER_HINES},
                     {"CONTRACTION", w->shape.solver == CR_SOLVER_CONTRACTION},
                     {"LANES", w->shape.lanes},
@@ -155,9 +146,11 @@ static void write_switches(const writer *w)
         fputs("#include \"coreengine/kernel/vector_loops.h\"\n", w->out);
     if (w->shape.lanes)
         fputs("#include \"coreengine/kernel/held_loops.h\"\n", w->out);
+    if (mode.adjoint)
+        fputs("#include \"coreengine/kernel/adjoint_ions.h\"\n", w->out);
 }
 
-static void write_frame(const writer *w, int32_t m)
+static void write_frame(const cr_writer *w, int32_t m)
 {
     const cr_binding *binding = &w->bindings->of[m];
     const nmodl_info *info = binding->info;
@@ -170,7 +163,7 @@ static void write_frame(const writer *w, int32_t m)
             "    cr_type type = {0};\n    type.mechanism = %d;\n    type.constants = %d;\n    type.is_point "
             "= %d;\n"
             "    type.has_node = %d;\n    type.electrode = %d;\n    type.ion_count = %d;\n",
-            m, first_constant(w, m), info->kind == NMODL_POINT, info->kind != NMODL_ARTIFICIAL,
+            m, cr_first_constant(w, m), info->kind == NMODL_POINT, info->kind != NMODL_ARTIFICIAL,
             info->electrode, info->ion_count);
     fprintf(w->out, "    type.tables = %d;\n", binding->constants);
     for (int k = 0; k < info->ion_count; k++) {
@@ -192,17 +185,19 @@ static void write_frame(const writer *w, int32_t m)
         fputs("    return cr_frame_of(c, type);\n}\n", w->out);
 }
 
-static bool buffers_currents(const writer *w, const cr_binding *binding)
+static bool buffers_currents(const cr_writer *w, const cr_binding *binding)
 {
     return binding->info->kind == NMODL_POINT && w->shape.lanes &&
            !cr_binding_is_ordered(binding, NMODL_CURRENTS);
 }
 
-static void write_visit_body(const writer *w, int32_t m, nmodl_entry entry, const char *name)
+static void write_visit_body(const cr_writer *w, int32_t m, nmodl_entry entry, const char *name)
 {
     const cr_binding *binding = &w->bindings->of[m];
     const nmodl_info *info = binding->info;
     FILE *out = w->out;
+    if (entry != NMODL_RECEIVE_INITIAL)
+        cr_write_taping(w, m, entry, false);
     if (entry == NMODL_CURRENTS) {
         fprintf(out, "    cr_currents out;\n    m%d_currents(&self, &out);\n    %s, &out);\n", m,
                 buffers_currents(w, binding) ? "cr_buffer_currents(frame, index"
@@ -217,38 +212,43 @@ static void write_visit_body(const writer *w, int32_t m, nmodl_entry entry, cons
                     "%d), %d, %d);\n",
                     state + k, k, m, k, state + k, flag + k);
     } else if (entry == NMODL_RECEIVE_INITIAL) {
-        fprintf(out,
-                "    for (int k = 0; k < cr_connection_count(&self); k++)\n"
-                "        m%d_receive_initial(&self, cr_select_connection(&self, k));\n",
-                m);
+        fputs("    for (int k = 0; k < cr_connection_count(&self); k++) {\n"
+              "        double *weights = cr_select_connection(&self, k);\n",
+              out);
+        cr_write_taping(w, m, entry, false);
+        fprintf(out, "        m%d_receive_initial(&self, weights);\n    }\n", m);
     } else if (has_entry(binding, entry)) {
         fprintf(out, "    m%d_%s(&self);\n", m, name);
     }
+    cr_write_taping_after(w, m, entry);
     for (int k = 0; entry == NMODL_INITIAL && k < info->ion_count; k++)
-        if (writes_concentration(info, k))
-            fprintf(out, "    cr_ion_written(&self, %d, %d);\n", k, first_constant(w, binding->ions[k]));
+        if (cr_writes_concentration(info, k))
+            fprintf(out, "    cr_ion_written(&self, %d, %d);\n", k, cr_first_constant(w, binding->ions[k]));
 }
 
-static bool in_order(const writer *w, const cr_binding *binding, nmodl_entry entry)
+static bool in_order(const cr_writer *w, const cr_binding *binding, nmodl_entry entry)
 {
-    return w->bindings->mode.exact || cr_binding_is_ordered(binding, entry);
+    bool tapes_events = w->bindings->mode.adjoint && entry == NMODL_RECEIVE_INITIAL;
+    return w->bindings->mode.exact || tapes_events || cr_binding_is_ordered(binding, entry);
 }
 
-static bool uses_list(const writer *w, const cr_binding *binding, nmodl_entry entry)
+static bool uses_list(const cr_writer *w, const cr_binding *binding, nmodl_entry entry)
 {
-    bool vectorises = binding->code.entries[entry].pure && entry != NMODL_WATCH && !w->bindings->mode.initial;
+    bool vectorises = binding->code.entries[entry].pure && entry != NMODL_WATCH &&
+                      !w->bindings->mode.initial &&
+                      !cr_tapes_singly(w->bindings, (int32_t)(binding - w->bindings->of), entry);
     return in_order(w, binding, entry) || (!w->shape.lanes && !vectorises);
 }
 
 /* Whether other lanes' data is touched, so that the loop needs a barrier on either side. */
-static bool is_exposed(const writer *w, const cr_binding *binding, nmodl_entry entry)
+static bool is_exposed(const cr_writer *w, const cr_binding *binding, nmodl_entry entry)
 {
     const nmodl_info *info = binding->info;
     return uses_list(w, binding, entry) || cr_binding_has_pointers(binding) || w->bindings->mode.initial ||
            binding->code.entries[entry].writes_v || (info->kind == NMODL_POINT && info->ion_count);
 }
 
-static void write_vector_loop(const writer *w, int32_t m, nmodl_entry entry, const char *name)
+static void write_vector_loop(const cr_writer *w, int32_t m, nmodl_entry entry, const char *name)
 {
     bool is_density = w->bindings->of[m].info->kind == NMODL_DENSITY;
     bool over_sites = entry == NMODL_CURRENTS && !is_density;
@@ -258,6 +258,7 @@ static void write_vector_loop(const writer *w, int32_t m, nmodl_entry entry, con
             "const cr_vector_nodes *nodes%s)\n{\n    cr_instance self;\n    cr_select(frame, index, node, "
             "&self);\n",
             m, name, over_sites ? ", cr_vector_currents *out" : "");
+    cr_write_taping(w, m, entry, true);
     if (entry == NMODL_CURRENTS && is_density)
         fprintf(out,
                 "    cr_vector_currents out;\n    m%d_currents_vector(&self, nodes, &out);\n"
@@ -267,16 +268,17 @@ static void write_vector_loop(const writer *w, int32_t m, nmodl_entry entry, con
         fprintf(out, "    m%d_%s_vector(&self, nodes%s);\n", m, name, over_sites ? ", out" : "");
     fprintf(out,
             "}\n\nCR_STEP_PART void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n"
-            "        return;\n    cr_frame frame = run%d_frame(c);\n"
-            "    CR_VECTORS_OVER_%s(c, &frame, run%d_%s_at)\n}\n",
-            m, name, m, m,
+            "        return;\n    cr_frame frame = run%d_frame(c);\n",
+            m, name, m, m);
+    cr_write_push(w, m, entry);
+    fprintf(out, "    CR_VECTORS_OVER_%s(c, &frame, run%d_%s_at)\n}\n",
             is_density   ? "RUNS"
             : over_sites ? "SITES"
                          : "POINTS",
             m, name);
 }
 
-static void write_held_loop(const writer *w, int32_t m, nmodl_entry entry, const char *name)
+static void write_held_loop(const cr_writer *w, int32_t m, nmodl_entry entry, const char *name)
 {
     const cr_binding *binding = &w->bindings->of[m];
     bool buffers = entry == NMODL_CURRENTS && buffers_currents(w, binding);
@@ -293,7 +295,7 @@ static void write_held_loop(const writer *w, int32_t m, nmodl_entry entry, const
         buffers ? "    cr_sum_sites(c, &frame);\n" : barrier);
 }
 
-static void write_loop(const writer *w, int32_t m, int index)
+static void write_loop(const cr_writer *w, int32_t m, int index)
 {
     const cr_binding *binding = &w->bindings->of[m];
     nmodl_entry entry = loops[index].entry;
@@ -322,6 +324,7 @@ static void write_loop(const writer *w, int32_t m, int index)
             "return;\n"
             "    cr_frame frame = run%d_frame(c);\n%s",
             m, name, m, m, barrier);
+    cr_write_push(w, m, entry);
     fprintf(out, "    %s(c, &frame, run%d_%s_at)\n", over, m, name);
     fputs(entry == NMODL_CURRENTS && buffers_currents(w, binding) ? "    cr_sum_sites(c, &frame);\n"
                                                                   : barrier,
@@ -329,7 +332,7 @@ static void write_loop(const writer *w, int32_t m, int index)
     fputs("}\n", out);
 }
 
-static void write_diffusion(const writer *w, int32_t m)
+static void write_diffusion(const cr_writer *w, int32_t m)
 {
     const cr_binding *binding = &w->bindings->of[m];
     const nmodl_info *info = binding->info;
@@ -367,7 +370,7 @@ static void write_diffusion(const writer *w, int32_t m)
     fputs("    }\n    cr_barrier(c);\n}\n", out);
 }
 
-static void write_mechanism(const writer *w, int32_t m)
+static void write_mechanism(const cr_writer *w, int32_t m)
 {
     const cr_binding *binding = &w->bindings->of[m];
     fprintf(w->out, "\n%s", binding->code.source);
@@ -379,14 +382,14 @@ static void write_mechanism(const writer *w, int32_t m)
         write_diffusion(w, m);
 }
 
-static bool can_prefetch(const writer *w, int32_t m, nmodl_entry entry)
+static bool can_prefetch(const cr_writer *w, int32_t m, nmodl_entry entry)
 {
     return w->shape.prefetches && has_loop(w, &w->bindings->of[m], entry) &&
            cr_can_hold(w->bindings, m, entry);
 }
 
 /* Asks for all the columns that a loop will read, so that its later turns find them in the L2 cache. */
-static void write_prefetch(const writer *w, int32_t m, nmodl_entry entry)
+static void write_prefetch(const cr_writer *w, int32_t m, nmodl_entry entry)
 {
     const nmodl_entry_info *entries = w->bindings->of[m].code.entries;
     uint64_t columns = entries[entry].demands.loads.columns;
@@ -396,7 +399,7 @@ static void write_prefetch(const writer *w, int32_t m, nmodl_entry entry)
         fprintf(w->out, "    cr_prefetch(c, %d, %#xU);\n", m, (uint32_t)columns);
 }
 
-static void write_lists(const writer *w)
+static void write_lists(const cr_writer *w)
 {
     const cr_bindings *all = w->bindings;
     FILE *out = w->out;
@@ -411,14 +414,16 @@ static void write_lists(const writer *w)
                 write_prefetch(w, m, loops[k].entry);
             const cr_binding *binding = &all->of[m];
             bool is_ion = w->model->mechanisms[m].kind == CR_ION;
+            if (is_ion)
+                cr_write_ion_taping(w, m, loops[k].entry);
             if (loops[k].entry == NMODL_CURRENTS && w->shape.lanes && fusion_of(w, m) != CR_STATES_LATE &&
                 (is_ion || has_entry(binding, NMODL_CURRENTS)))
                 fputs("    if (!cr_only_states(c))\n    ", out);
             if (is_ion && loops[k].entry == NMODL_CURRENTS)
-                fprintf(out, "    cr_ion_begin_step(c, %d, %d, %d, %d);\n", m, first_constant(w, m),
+                fprintf(out, "    cr_ion_begin_step(c, %d, %d, %d, %d);\n", m, cr_first_constant(w, m),
                         binding->live, binding->nernst);
             if (is_ion && loops[k].entry == NMODL_INITIAL)
-                fprintf(out, "    cr_ion_start(c, %d, %d);\n", m, first_constant(w, m));
+                fprintf(out, "    cr_ion_start(c, %d, %d);\n", m, cr_first_constant(w, m));
             if (has_loop(w, binding, loops[k].entry))
                 fprintf(out, "    run%d_%s(c);\n", m, loops[k].name);
             if (all->points_to_i_membrane && loops[k].entry == NMODL_CURRENTS && binding->module &&
@@ -440,7 +445,7 @@ static void write_lists(const writer *w)
     fputs("}\n", out);
 }
 
-static void write_receivers(const writer *w)
+static void write_receivers(const cr_writer *w)
 {
     const cr_bindings *all = w->bindings;
     FILE *out = w->out;
@@ -464,12 +469,13 @@ static void write_receivers(const writer *w)
         if (all->of[m].info->watch_count)
             fprintf(out, "        if (!cr_event_stands(&self, event, %d))\n            return;\n",
                     cr_binding_column(&all->of[m], "_watch"));
+        cr_write_taping(w, m, NMODL_RECEIVE, false);
         fprintf(out, "        m%d_receive(&self, weights, cr_flag_of(event));\n    }\n", m);
     }
     fputs("}\n", out);
 }
 
-static void write_setup(const writer *w)
+static void write_setup(const cr_writer *w)
 {
     FILE *out = w->out;
     fputs("\nCR_FUNCTION void cr_visit_one(cr_context *c, int32_t index, int32_t node, int *at)\n{\n"
@@ -505,7 +511,7 @@ cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, c
 {
     size_t length = 0;
     *source = NULL;
-    writer w = {open_memstream(source, &length), model, bindings, shape};
+    cr_writer w = {open_memstream(source, &length), model, bindings, shape};
     if (!w.out)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for the kernels' source");
     write_switches(&w);
@@ -515,6 +521,7 @@ cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, c
     write_lists(&w);
     write_receivers(&w);
     write_setup(&w);
+    cr_write_adjoint_loops(&w);
     fputs("\n#include \"coreengine/kernel/entry.h\"\n", w.out);
     bool failed = ferror(w.out);
     if (fclose(w.out) == 0 && !failed)

@@ -29,6 +29,7 @@ typedef struct cr_context {
     double *scratch;   /* holds the point processes' currents, and then the solver's numbers */
     double *electrode; /* currents, then conductances, that i_membrane_ leaves out */
     double *due;       /* per queue, the time of its first event */
+    double *tape;      /* the top of the present page; see tape.h */
     double t;
     double horizon; /* ms; the present delivery takes the events up to this time */
     int32_t tile_index, lane;

@@ -3,6 +3,9 @@
 #define CR_ENTRY_H
 
 #include "coreengine/kernel/step.h"
+#if CR_ADJOINT
+#include "coreengine/kernel/adjoint_step.h"
+#endif
 
 /* Sets up the context for a tile. The workspace may be NULL for launches that need none. */
 CR_FUNCTION void cr_enter(cr_context *c, int32_t tile, double *workspace)
@@ -42,6 +45,10 @@ CR_FUNCTION void cr_run_tile(cr_context *c, int32_t tile, double *workspace, boo
     }
     if (c->launch->kind == CR_LAUNCH_ADVANCE)
         cr_advance(c);
+#if CR_ADJOINT
+    else if (c->launch->kind == CR_LAUNCH_REVERSE)
+        cr_reverse(c);
+#endif
 #if CR_INITIAL
     else if (c->launch->kind == CR_LAUNCH_START)
         cr_start(c);

@@ -211,17 +211,17 @@ CR_FUNCTION void cr_round_barrier(const cr_context *c, bool within_warp)
         cr_barrier(c);
 }
 
+CR_FUNCTION const double *cr_leaks_of(const cr_context *c)
+{
+    return cr_opaque_pointer((CR_REPLICA_SHARED_LEAKS ? CR_REPLICA_SHARED_VALUES(c) : c->values) +
+                             cr_layers_of(c)->leaks);
+}
+
 /* Leaves the new potentials in the rows of sources. The roots are a last round. */
-CR_FUNCTION void cr_solve_blocks(cr_context *c, const int m)
+CR_FUNCTION void cr_solve_filled_blocks(cr_context *c, const int m)
 {
     const cr_tile *tile = c->tile;
-    const cr_layer_frame f = cr_layer_frame_of(c);
     const cr_blocks s = cr_blocks_of(c);
-    const double *scale = cr_opaque_pointer(CR_REPLICA_SHARED_VALUES(c) + tile->scale);
-    const double *leaks = cr_opaque_pointer(
-        (CR_REPLICA_SHARED_LEAKS ? CR_REPLICA_SHARED_VALUES(c) : c->values) + cr_layers_of(c)->leaks);
-    CR_EACH_OWNED (c, n, 0, f.count)
-        cr_fill_block(s, f, leaks, scale[n], n, m);
     cr_barrier(c);
 
     const cr_elimination *list = CR_HEADER(c, cr_elimination, tile->eliminations);
@@ -242,6 +242,17 @@ CR_FUNCTION void cr_solve_blocks(cr_context *c, const int m)
     }
     CR_EACH_FROM (c, k, rounds[last], end)
         cr_check_root(c, list[k].node, CR_SOURCE(s, m, 0, list[k].node));
+}
+
+CR_FUNCTION void cr_solve_blocks(cr_context *c, const int m)
+{
+    const cr_layer_frame f = cr_layer_frame_of(c);
+    const cr_blocks s = cr_blocks_of(c);
+    const double *scale = cr_opaque_pointer(CR_REPLICA_SHARED_VALUES(c) + c->tile->scale);
+    const double *leaks = cr_leaks_of(c);
+    CR_EACH_OWNED (c, n, 0, f.count)
+        cr_fill_block(s, f, leaks, scale[n], n, m);
+    cr_solve_filled_blocks(c, m);
 }
 
 #endif

@@ -141,9 +141,9 @@ typedef struct {
     int32_t imports, import_count;     /* cr_link */
     int32_t first_queue, queue_count;
     int32_t replica_shared_columns; /* header: per mechanism, where its replica-shared columns start */
-    int32_t unused;
-    int32_t scratch_size; /* doubles of workspace for point currents and the solver in turn */
-    int32_t wide_rounds;  /* the leading rounds, which need more than one warp */
+    int32_t parents;                /* for a gradient by the cable: each node's parent, or itself */
+    int32_t scratch_size;           /* doubles of workspace for point currents and the solver in turn */
+    int32_t wide_rounds;            /* the leading rounds, which need more than one warp */
 } cr_tile;
 
 CR_FUNCTION bool cr_is_coupled(const cr_tile *tile)
@@ -175,7 +175,8 @@ typedef enum {
     CR_QUEUED_CONNECTION,
     CR_QUEUED_SELF,
     CR_QUEUED_WATCH,
-    CR_QUEUED_PLAY_RECORD
+    CR_QUEUED_PLAY_RECORD,
+    CR_TAPED_RECEIVE_INITIAL /* on a tape only */
 } cr_queued_kind;
 
 /* A queued event, which is also a node of a pairing heap. Events are named by a handle: 0 for none, k for
@@ -332,13 +333,47 @@ typedef struct {
 typedef struct {
     cr_window_counts window[2];
     uint64_t routed, allocated;
-    uint64_t exports; /* the steps that the waiting tiles have exported, summed */
+    uint64_t taped_events; /* doubles */
+    uint64_t exports;      /* the steps that the waiting tiles have exported, summed */
     uint32_t persistent_count, log_count;
     uint32_t stopped_launch; /* 0, or the launch after which the others do nothing */
     uint32_t stop_reasons;
     int32_t opaque_ints, opaque_doubles;
     cr_fault_record fault;
 } cr_device_status;
+
+/* An event on the tape. What it overwrote follows it. */
+typedef struct {
+    int64_t previous; /* the offset of its queue's event before, or 0 */
+    double stamp;     /* see cr_delivery_stamp */
+    double time, flag;
+    int32_t mechanism, instance;
+    int32_t weights; /* for a play, its cursor */
+    int32_t kind;
+} cr_taped_event;
+
+enum { CR_TAPED_EVENT_SIZE = sizeof(cr_taped_event) / sizeof(double) };
+enum { CR_STARTING_PAGE, CR_SETTLING_PAGE, CR_INITIAL_PAGES };
+
+/* The doubles that `count` take on a page of the tape. */
+CR_FUNCTION int64_t cr_tape_length(int64_t count)
+{
+    return (count + CR_VECTOR - 1) & -(int64_t)CR_VECTOR;
+}
+
+/* What a gradient adds; see tape.h. The adjoints are laid out as the values are. */
+typedef struct {
+    int64_t shift; /* from a value to its adjoint */
+    double *pages, *events;
+    int64_t *last_events;            /* per queue */
+    double *waveforms;               /* the adjoints of the plays' values */
+    const int64_t *waveform_offsets; /* per play; -1 if it is no parameter */
+    int64_t waveform_stride;         /* from one replica to the next */
+    int64_t page_size, page_count;   /* doubles; for each tile */
+    int64_t first_step;
+    uint64_t event_capacity;
+    int64_t is_taping;
+} cr_tape_state;
 
 /* The buffers and settings that every kernel sees. */
 typedef struct {
@@ -377,13 +412,15 @@ typedef struct {
     int32_t *opaque_ends; /* per replica: the doubles and ints up to the end of its opaque data */
     int64_t value_stride, weight_stride; /* from one replica to the next; 0 for weights that all share */
     int32_t replica_count, queue_count, play_record_count, isolates_replicas;
+    cr_tape_state tape;
 } cr_device_state;
 
 typedef enum {
-    CR_LAUNCH_ADVANCE,           /* every tile goes on to `until` */
-    CR_LAUNCH_PEEK,              /* stops the run if a halting detector is about to fire */
-    CR_LAUNCH_START,             /* the INITIAL blocks */
-    CR_LAUNCH_SETTLE,            /* the currents that end an initialisation */
+    CR_LAUNCH_ADVANCE, /* every tile goes on to `until` */
+    CR_LAUNCH_PEEK,    /* stops the run if a halting detector is about to fire */
+    CR_LAUNCH_START,   /* the INITIAL blocks */
+    CR_LAUNCH_SETTLE,  /* the currents that end an initialisation */
+    CR_LAUNCH_REVERSE, /* undoes the taped steps from `last_step` to `first_step`, or the initialisation */
     CR_LAUNCH_PREPARE_INSTANCES, /* each instance's hoisted values */
     CR_LAUNCH_SCAN,              /* finds the routes of each pending spike that are due by `horizon` */
     CR_LAUNCH_EXPAND,            /* turns those routes into events */

@@ -6,6 +6,7 @@
 #include "coreengine/kernel/layers.h"
 #include "coreengine/kernel/route.h"
 #include "coreengine/kernel/services.h"
+#include "coreengine/kernel/tape.h"
 
 /* Loops over a mechanism's ions. The bound is constant, so that the arrays that it indexes end up in
  * registers. */
@@ -32,6 +33,7 @@ typedef struct {
     cr_instance first; /* as if instance 0 lay at node 0 */
     double *v, *rhs, *d, *scratch, *electrode;
     double *layers; /* for an electrode, cr_layer_values; else NULL */
+    double *tape;   /* the loop's rows, if it is taped */
     const double *area, *diam;
     const int32_t *nodes;
     cr_offset node_count;
@@ -349,7 +351,7 @@ CR_FUNCTION void cr_check_watch(cr_instance *self, int condition, double value, 
         event.kind = CR_QUEUED_WATCH;
         event.mechanism = (uint16_t)self->mechanism;
         *cr_event_at(CR_DEVICE_STATE(c), handle) = event;
-        cr_enqueue(c, CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->queues)[self->index], handle);
+        cr_enqueue(c, cr_queue_of(self), handle);
         CR_COLUMN(self, state) = CR_CONDITION_QUEUED;
     } else if (!(value > 0) && CR_COLUMN(self, state) != CR_CONDITION_ARMED) {
         CR_COLUMN(self, state) = CR_CONDITION_ARMED;

@@ -2,14 +2,14 @@
 #ifndef CR_PLAY_RECORD_H
 #define CR_PLAY_RECORD_H
 
-#include "coreengine/kernel/context.h"
+#include "coreengine/kernel/tape.h"
 
-/* Interpolates between entries up to the cursor, and extrapolates beyond it. */
-CR_FUNCTION double cr_interpolate(const double *times, const double *values, int32_t cursor, double t)
+/* The end of the interval that serves time t, which is at most the cursor; 0 if the first value holds. */
+CR_FUNCTION int32_t cr_point_after(const double *times, int32_t cursor, double t)
 {
     int32_t after = cursor;
     if (t >= times[cursor] ? cursor == 0 : t <= times[0])
-        return values[0];
+        return 0;
     for (int32_t low = 1; low < after;) {
         int32_t middle = low + (after - low) / 2;
         if (t < times[middle])
@@ -17,6 +17,15 @@ CR_FUNCTION double cr_interpolate(const double *times, const double *values, int
         else
             low = middle + 1;
     }
+    return after;
+}
+
+/* Interpolates between entries up to the cursor, and extrapolates beyond it. */
+CR_FUNCTION double cr_interpolate(const double *times, const double *values, int32_t cursor, double t)
+{
+    int32_t after = cr_point_after(times, cursor, t);
+    if (!after)
+        return values[0];
     double t0 = times[after - 1];
     double x0 = values[after - 1];
     if (t0 == times[after])
@@ -34,8 +43,13 @@ CR_FUNCTION void cr_play_at(const cr_context *c, const cr_play_record *play_reco
 
 CR_STEP_PART void cr_apply_plays(cr_context *c)
 {
-    CR_EACH (c, k, c->tile->play_count)
-        cr_play_at(c, CR_OWN_PLAY_RECORDS(c) + CR_TABLE(c, int32_t, c->tile->plays)[k], c->t);
+    double *taped = cr_push(c, c->tile->play_count);
+    CR_EACH (c, k, c->tile->play_count) {
+        const cr_play_record *play = CR_OWN_PLAY_RECORDS(c) + CR_TABLE(c, int32_t, c->tile->plays)[k];
+        if (taped)
+            taped[k] = *cr_address(c, play->value_offset);
+        cr_play_at(c, play, c->t);
+    }
     cr_barrier(c);
 }
 

@@ -76,6 +76,12 @@ CR_FUNCTION void cr_note_lineage(cr_instance *self, int32_t handle)
     cr_add_generation(state->lineages + handle, of_connection ? CR_NEVER / 4 : CR_NEVER / 2, 0, c->turn);
 }
 
+/* Known for a mechanism with WATCH, and for all during an initialisation. */
+CR_FUNCTION int32_t cr_queue_of(const cr_instance *self)
+{
+    return CR_TABLE(self->context, int32_t, cr_range_of(self->context, self->mechanism)->queues)[self->index];
+}
+
 /* Queues an event for the instance itself, and returns its handle, or 0. A delivery has reserved spare events
  * beforehand; for INITIAL blocks the host has made the pool large enough. */
 CR_FUNCTION int32_t cr_send(cr_instance *self, cr_queued_kind kind, double time, double flag,
@@ -84,8 +90,7 @@ CR_FUNCTION int32_t cr_send(cr_instance *self, cr_queued_kind kind, double time,
     cr_context *c = self->context;
     const cr_device_state *state = CR_DEVICE_STATE(c);
     bool delivering = !CR_INITIAL || c->serving >= 0;
-    int32_t index =
-        delivering ? c->serving : CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->queues)[self->index];
+    int32_t index = delivering ? c->serving : cr_queue_of(self);
     if (index < 0) /* code that runs outside NET_RECEIVE and INITIAL */
         return 0;
     cr_queue *queue = CR_OWN_QUEUES(c) + index;

@@ -42,7 +42,7 @@ CR_FUNCTION bool cr_needs_change(const cr_context *c)
 
 CR_FUNCTION void cr_check_root(cr_context *c, int32_t node, double solution)
 {
-    if (!(fabs(solution) < CR_NEVER))
+    if (!(fabs(solution) < CR_NEVER) && !(CR_ADJOINT && c->launch->kind == CR_LAUNCH_REVERSE))
         cr_report(c, CR_FAULT_NAN_VOLTAGE, -1, -1, node, c->t);
 }
 

@@ -95,6 +95,11 @@ CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
         again = !cr_fire(c, event.instance, event.flag, event.time, state->lineages + handle);
     } else if (CR_PLAY_RECORDS && event.kind == CR_QUEUED_PLAY_RECORD) {
         cr_play_record *play_record = CR_OWN_PLAY_RECORDS(c) + event.instance;
+        const cr_taped_event taped = {0,         0, event.time, 0, 0, event.instance, play_record->cursor,
+                                      event.kind};
+        double *overwritten = cr_tape_event(c, c->serving, taped, 1);
+        if (overwritten)
+            *overwritten = *cr_address(c, play_record->value_offset);
         cr_serve_play_record(c, play_record, event.time);
         again = play_record->pending;
         cr_inherit(state, stored, 0, state->lineages + handle);
@@ -232,6 +237,7 @@ CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
 
     /* Solve for the new voltages. */
     cr_refresh(c);
+    cr_tape_matrix(c);
     cr_solve_voltages(c);
     cr_barrier(c);
 
@@ -247,6 +253,22 @@ CR_FUNCTION void cr_step_voltages(cr_context *c, int64_t step)
     }
 }
 
+/* Where a probe's sample of a step lies among the batch's; -1 if it takes none then. */
+CR_FUNCTION int64_t cr_sample_place(const cr_context *c, cr_probe probe, int64_t step)
+{
+    const cr_device_state *state = CR_DEVICE_STATE(c);
+    cr_trace_rows rows = state->traces[probe.trace];
+    int64_t row = step - c->launch->first_step;
+    if (rows.every > 1) {
+        if ((step + 1) % rows.every)
+            return -1;
+        row = step / rows.every - c->launch->first_step / rows.every;
+    }
+    if (CR_REPLICAS)
+        row = row * state->replica_count + c->replica;
+    return rows.first + row * rows.width + probe.column;
+}
+
 /* Writes this step's sample of each probe: a weighted sum of values. */
 CR_STEP_PART void cr_record(cr_context *c, int64_t step)
 {
@@ -255,20 +277,14 @@ CR_STEP_PART void cr_record(cr_context *c, int64_t step)
     const double *weights = CR_REPLICA_SHARED_VALUES(c) + c->tile->term_weights;
     CR_EACH (c, k, c->tile->probe_count) {
         cr_probe probe = CR_TABLE(c, cr_probe, c->tile->probes)[k];
-        cr_trace_rows rows = state->traces[probe.trace];
-        int64_t row = step - c->launch->first_step;
-        if (rows.every > 1) {
-            if ((step + 1) % rows.every)
-                continue;
-            row = step / rows.every - c->launch->first_step / rows.every;
-        }
-        if (CR_REPLICAS)
-            row = row * state->replica_count + c->replica;
+        int64_t place = cr_sample_place(c, probe, step);
+        if (place < 0)
+            continue;
         double sum = -0.; /* adding to -0 leaves a single term as it is, even -0 */
         CR_ROLLED
         for (int32_t j = probe.first_term; j < probe.first_term + probe.term_count; j++)
             sum += weights[j] * cr_read(c, terms[j]);
-        state->samples[rows.first + row * rows.width + probe.column] = sum;
+        state->samples[place] = sum;
     }
     cr_barrier(c);
 }
@@ -291,6 +307,8 @@ CR_FUNCTION void cr_step_states(cr_context *c, int64_t step)
     cr_all_before_step(c);
     cr_barrier(c);
 
+    cr_end_page(c, step);
+
     /* Take the samples. */
     if (tile->probe_count)
         cr_record(c, step);
@@ -306,6 +324,8 @@ CR_FUNCTION bool cr_run_phase(cr_context *c, int32_t phase, int64_t step)
     if (phase == CR_STATES && !cr_await_peers(c, step))
         return false;
     if (phase == CR_VOLTAGES || phase == CR_STATES) {
+        if (phase == CR_VOLTAGES)
+            cr_begin_page(c, step);
         if (!cr_only_states(c))
             c->t += half;
         if (phase == CR_VOLTAGES)
@@ -363,10 +383,12 @@ CR_FUNCTION void cr_advance(cr_context *c)
 /* The first half of finitialize: the INITIAL blocks. */
 CR_FUNCTION void cr_start(cr_context *c)
 {
+    cr_begin_page(c, CR_STARTING_PAGE);
     cr_all_before_initial(c);
     cr_all_initial(c);
     cr_all_receive_initial(c);
     cr_all_after_initial(c);
+    cr_end_page(c, CR_STARTING_PAGE);
 }
 
 /* The second half of finitialize: the currents at the initial voltages. */
@@ -375,6 +397,7 @@ CR_FUNCTION void cr_settle(cr_context *c)
     const cr_tile *tile = c->tile;
     cr_clear_matrix(c);
     cr_barrier(c);
+    cr_begin_page(c, CR_SETTLING_PAGE);
     cr_all_before_breakpoint(c);
     cr_all_currents(c);
     cr_add_capacitance(c);
@@ -387,6 +410,7 @@ CR_FUNCTION void cr_settle(cr_context *c)
     }
     cr_barrier(c);
     cr_all_before_step(c);
+    cr_end_page(c, CR_SETTLING_PAGE);
 }
 #endif
 

@@ -26,6 +26,14 @@ static void list_cable(const cr_model *model, double *out)
         *out++ = model->sources[s].threshold;
 }
 
+static void copy_differences(const cr_model *model, const cr_parameters *from, cr_differences *to)
+{
+    to->weights = from->values.weights;
+    to->cable = from->values.cable;
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        memcpy(to->columns[m], from->values.columns[m], (size_t)from->column_counts[m] * sizeof(bool));
+}
+
 static cr_status survey(const cr_model *model, const cr_replicas *replicas, cr_arena *arena,
                         cr_arena *scratch, cr_differences *out, cr_error *err)
 {
@@ -44,6 +52,8 @@ static cr_status survey(const cr_model *model, const cr_replicas *replicas, cr_a
     CR_TRY(cr_arena_check(arena, purpose, err));
     CR_TRY(cr_arena_check(scratch, purpose, err));
     list_cable(model, cables);
+    if (replicas->parameters)
+        copy_differences(model, replicas->parameters, out);
     for (int32_t replica = 1; replica < replicas->count; replica++) {
         CR_TRY(replicas->select(replicas->context, replica, err));
         list_cable(model, cables + cable_size);

@@ -88,12 +88,13 @@ static void tie(grouping *g, int32_t mechanism, int32_t instance)
         placement->tied[instance] = true;
 }
 
-/* Any tile may read a scalar that nothing writes, so only the others tie their users together. */
+/* Any tile may read a scalar that nothing writes, so only the others tie their users together. A
+ * gradient writes the adjoints of all. */
 static void mark_written_scalars(const grouping *g, bool *written)
 {
     CR_EACH_REF (at, g->model)
         if (at.ref->owner == CR_REF_SCALAR)
-            written[at.ref->index] |= cr_ref_is_written(g->bindings, at) ||
+            written[at.ref->index] |= cr_ref_is_written(g->bindings, at) || g->bindings->mode.adjoint ||
                                       (at.role == CR_ROLE_POINTER && cr_pointer_at(g->bindings, at)->opaque);
 }
 

@@ -157,7 +157,7 @@ static inline bool cr_needs_list(const cr_binding *binding, bool lanes, cr_bindi
 {
     const nmodl_info *info = binding->info;
     return binding->ordered || info->diffusing_count || info->watch_count || mode.initial || mode.exact ||
-           (!lanes && binding->scalar);
+           mode.adjoint || (!lanes && binding->scalar);
 }
 
 /* The doubles of a tile's scratch that each instance needs. */

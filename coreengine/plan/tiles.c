@@ -116,6 +116,19 @@ static void assign_queues(cr_builder *b)
     }
 }
 
+static void add_parents(cr_builder *b)
+{
+    const cr_plan *plan = b->plan;
+    int32_t *parents = cr_builder_table(b, &b->tile.parents, (size_t)b->tile.node_count, sizeof *parents);
+    for (int32_t slot = 0; parents && slot < b->tile.node_count; slot++)
+        parents[slot] = slot;
+    for (int32_t k = 0; parents && k < cr_bucket_size(plan->nodes, b->index); k++) {
+        int32_t node = cr_bucket(plan->nodes, b->index)[k], parent = b->model->nodes.parent[node];
+        if (cr_is_kept(plan, parent))
+            parents[plan->node_slot[node]] = plan->node_slot[parent];
+    }
+}
+
 static void add_detectors(cr_builder *b)
 {
     cr_tile *tile = &b->tile;
@@ -227,6 +240,8 @@ static void build_tile(cr_builder *b)
     assign_queues(b);
     for (int32_t m = 0; m < mechanism_count; m++)
         cr_build_links(b, m);
+    if (b->bindings->varies_cable)
+        add_parents(b);
     add_detectors(b);
     add_probes(b);
     add_plays(b);

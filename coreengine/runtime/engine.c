@@ -65,6 +65,7 @@ void cr_engine_unload(cr_engine *engine)
     for (int k = 0; k < CR_BUFFER_COUNT; k++)
         if (k < CR_BUFFER_TABLES || k > CR_BUFFER_PORTS)
             cr_buffer_release(engine->backend, &engine->buffers[k]);
+    cr_checkpoints_release(engine);
     engine->state = (cr_device_state){0};
     engine->readiness = CR_ENGINE_EMPTY;
 }
@@ -75,6 +76,7 @@ void cr_engine_destroy(cr_engine *engine)
         return;
     for (int k = 0; k < CR_BUFFER_COUNT; k++)
         cr_buffer_release(engine->backend, &engine->buffers[k]);
+    cr_checkpoints_release(engine);
     engine->backend->destroy(engine->backend);
     cr_engine_destroy(engine->for_target);
     cr_bindings_release(&engine->bindings);
@@ -161,6 +163,8 @@ static cr_status translate(cr_engine *engine, cr_load load, cr_error *err)
                             .allow_verbatim = engine->options.allow_verbatim,
                             .on_gpu = engine->options.device == CR_DEVICE_GPU,
                             .replicated = load.replicas != NULL,
+                            .adjoint = load.replicas && load.replicas->parameters,
+                            .parameters = load.replicas ? load.replicas->parameters : NULL,
                             .general = engine->is_general,
                             .pauses = load.intent.pauses,
                             .driven = load.intent.driven,

@@ -42,6 +42,13 @@ typedef enum {
     CR_BUFFER_OPAQUE_DOUBLES,
     CR_BUFFER_LISTED_OFFSETS,
     CR_BUFFER_LISTED_VALUES,
+    CR_BUFFER_ADJOINTS,
+    CR_BUFFER_PAGES,
+    CR_BUFFER_TAPED_EVENTS,
+    CR_BUFFER_LAST_EVENTS,
+    CR_BUFFER_WAVEFORMS,
+    CR_BUFFER_WAVEFORM_OFFSETS,
+    CR_BUFFER_SEEDS,
     CR_BUFFER_COUNT
 } cr_buffer_name;
 
@@ -92,6 +99,11 @@ struct cr_engine {
     int64_t spike_turn; /* the last cr_spike.turn */
     cr_trace_rows *trace_rows;
     int32_t batch_limit; /* the steps whose samples the buffer holds */
+    /* For a gradient. */
+    int64_t *waveform_offsets;         /* as in cr_tape_state */
+    struct cr_checkpoint *checkpoints; /* from malloc */
+    int64_t checkpoint_count;
+
     cr_engine_stats stats;
 };
 
@@ -125,6 +137,26 @@ cr_status cr_engine_inject(cr_engine *engine, const cr_pending_spike *pending_sp
 
 /* Gives the buffers in `which` (CR_FULL_ bits) room for `count` items, keeping what they hold. */
 cr_status cr_engine_grow(cr_engine *engine, uint32_t which, uint64_t count, cr_error *err);
+
+/* tape.c: the memory of a gradient. Taping begins at the engine's step. If the tape is not whole at the end,
+ * it has grown, and the run has to be taped again. */
+cr_status cr_tape_prepare(cr_engine *engine, const cr_parameters *parameters, cr_error *err);
+cr_status cr_tape_begin(cr_engine *engine, int64_t pages, cr_error *err);
+cr_status cr_tape_end(cr_engine *engine, bool *is_whole, cr_error *err);
+
+/* reverse.c */
+cr_status cr_engine_tape_whole(cr_engine *engine, cr_status (*run)(cr_engine *, cr_error *), cr_error *err);
+void cr_checkpoints_release(cr_engine *engine);
+
+/* places.c: where a value lies among the first replica's. */
+int64_t cr_engine_offset_of(const cr_engine *engine, cr_ref ref);
+
+/* The size of all replicas' values. */
+static inline size_t cr_value_bytes(const cr_engine *engine)
+{
+    return (size_t)(engine->plan.value_count + (engine->replica_count - 1) * engine->plan.value_stride) *
+           sizeof(double);
+}
 
 /* faults.c: turns the fault in device_status into an error. */
 cr_status cr_engine_fault(const cr_engine *engine, cr_error *err);
@@ -217,6 +249,8 @@ cr_status cr_setup_store_opaque(const cr_opaque *opaque, int32_t replica, cr_mod
 /* initialise.c: as cr_values_load, after the start of finitialize, which clears the connections' later
  * weights and sets the targets of gap junctions. `saved` has room for a double per transfer target. */
 void cr_values_preset(cr_engine *engine, cr_model *model, cr_staging staging, double *saved);
+
+bool cr_clears_later_weights(const cr_engine *engine, int32_t connection);
 
 /* replica_check.c: refuses copies that the mechanisms would not keep apart. */
 cr_status cr_replicas_check(const cr_engine *engine, cr_error *err);

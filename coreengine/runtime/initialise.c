@@ -41,12 +41,17 @@ static void rewind_model(cr_model *model, double v)
     }
 }
 
+bool cr_clears_later_weights(const cr_engine *engine, int32_t connection)
+{
+    int32_t target = engine->model->connections.mechanism[connection];
+    return target >= 0 && !engine->bindings.of[target].code.entries[NMODL_RECEIVE_INITIAL].present;
+}
+
 void cr_values_preset(cr_engine *engine, cr_model *model, cr_staging staging, double *saved)
 {
     const cr_connections *all = &model->connections;
     for (int32_t c = 0; c < all->count; c++) {
-        if (all->mechanism[c] < 0 ||
-            engine->bindings.of[all->mechanism[c]].code.entries[NMODL_RECEIVE_INITIAL].present)
+        if (!cr_clears_later_weights(engine, c))
             continue;
         for (int32_t w = all->first_weight[c] + 1; w < all->first_weight[c + 1]; w++)
             all->weights[w] = 0;
@@ -82,7 +87,9 @@ cr_status cr_engine_initialise_replicas(cr_engine *engine, cr_model *model, cons
     CR_TRY(cr_exchange_agree(engine->options.exchange, cr_model_validate(model, err), err));
     rewind_model(model, v);
     CR_TRY(cr_engine_prepare(engine, (cr_load){model, replicas, model, .intent = {0}}, err));
-    cr_status status = cr_engine_pass_on_spikes(engine, observer, run_blocks(engine, err), err);
+    cr_status status = engine->bindings.mode.adjoint ? cr_engine_tape_whole(engine, run_blocks, err)
+                                                     : run_blocks(engine, err);
+    status = cr_engine_pass_on_spikes(engine, observer, status, err);
     if (status != CR_OK)
         engine->readiness = CR_ENGINE_EMPTY;
     return status;

@@ -3,16 +3,19 @@
 
 #include <string.h>
 
+int64_t cr_engine_offset_of(const cr_engine *engine, cr_ref ref)
+{
+    const cr_plan *plan = &engine->plan;
+    cr_value_offset offset = cr_value_offset_of(engine->model, &engine->bindings, plan, ref);
+    if (offset >= 0)
+        return offset;
+    const cr_tile *tile = cr_plan_tile(plan, cr_tile_of_ref(engine->model, plan, ref));
+    return tile->values + tile->v + (-1 - offset);
+}
+
 static cr_place place_of(const cr_engine *engine, cr_ref ref, bool is_writable)
 {
-    const cr_model *model = engine->model;
-    const cr_plan *plan = &engine->plan;
-    cr_value_offset offset = cr_value_offset_of(model, &engine->bindings, plan, ref);
-    if (offset < 0) {
-        const cr_tile *tile = cr_plan_tile(plan, cr_tile_of_ref(model, plan, ref));
-        offset = tile->values + tile->v + (-1 - offset);
-    }
-    return (cr_place){offset, true, is_writable};
+    return (cr_place){cr_engine_offset_of(engine, ref), true, is_writable};
 }
 
 static cr_place locate_column(const cr_engine *engine, cr_ref ref)

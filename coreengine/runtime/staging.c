@@ -30,7 +30,7 @@ static cr_status make_room(cr_engine *engine, cr_buffer_name name, int64_t devic
 cr_status cr_staging_begin(cr_engine *engine, cr_arena *arena, cr_staging *out, cr_error *err)
 {
     const cr_plan *plan = &engine->plan;
-    int64_t of_all = plan->value_count + (engine->replica_count - 1) * plan->value_stride;
+    int64_t of_all = (int64_t)(cr_value_bytes(engine) / sizeof(double));
     *out = (cr_staging){.constants = CR_NEW(arena, double, engine->bindings.constant_count)};
     CR_TRY(make_room(engine, CR_BUFFER_VALUES, of_all, plan->value_count, arena, &out->values, err));
     CR_TRY(make_room(engine, CR_BUFFER_REPLICA_SHARED, plan->replica_shared_count, plan->replica_shared_count,

@@ -128,6 +128,9 @@ cr_status cr_engine_upload(cr_engine *engine, cr_load load, cr_error *err)
     CR_TRY(upload_replicas(engine, load, opaque, &scratch, err));
     describe_state(engine);
     describe_coupling(engine);
+    engine->state.tape = (cr_tape_state){0};
+    if (engine->bindings.mode.adjoint)
+        CR_TRY(cr_tape_prepare(engine, load.replicas->parameters, err));
     engine->state.allocation_capacity = allocation_bytes(engine, opaque);
     CR_TRY(upload_settings(engine, &scratch, err));
     CR_TRY(cr_engine_write_status(engine, err));

@@ -22,18 +22,19 @@ static segment cylinder(const cr_section *section, int32_t index)
     return (segment){pi * diameter * length, diameter, {half, half}};
 }
 
-static cursor point_at(const cr_section *section, int32_t point)
+static cursor point_at(const cr_section *section, int32_t point, bool rounds)
 {
     double stretch = section->length / section->arcs[section->point_count - 1];
     double diameter = section->point_segments ? section->diameters[section->point_segments[point]]
                                               : section->point_diameters[point];
-    return (cursor){point, section->arcs[point] * stretch, (float)diameter}; /* as NEURON stores a point's */
+    return (cursor){point, section->arcs[point] * stretch,
+                    rounds ? (float)diameter : diameter}; /* as NEURON stores a point's */
 }
 
 /* The next point, or the place at the arc `end` if that comes first. */
-static cursor next_place(const cr_section *section, int32_t point, double end)
+static cursor next_place(const cr_section *section, int32_t point, double end, bool rounds)
 {
-    cursor from = point_at(section, point), to = point_at(section, point + 1);
+    cursor from = point_at(section, point, rounds), to = point_at(section, point + 1, rounds);
     if (to.arc <= end && to.point < section->point_count - 1)
         return to;
     double share = to.arc - from.arc < 1e-10 ? 1 : (end - from.arc) / (to.arc - from.arc);
@@ -41,15 +42,15 @@ static cursor next_place(const cr_section *section, int32_t point, double end)
 }
 
 /* Sums the truncated cones between the points of a segment, and moves `at` to its end. */
-static segment cones(const cr_section *section, int32_t index, cursor *at)
+static segment cones(const cr_section *section, int32_t index, cursor *at, bool rounds)
 {
-    double length = point_at(section, section->point_count - 1).arc / section->segment_count;
+    double length = point_at(section, section->point_count - 1, rounds).arc / section->segment_count;
     double end = index * length;
     segment sum = {0};
     for (int half = 0; half < 2; half++) {
         end += length / 2.;
         for (bool within = true; within;) {
-            cursor to = next_place(section, at->point, end);
+            cursor to = next_place(section, at->point, end, rounds);
             double height = fmax(to.arc - at->arc, 1e-15), flare = .5 * (to.diameter - at->diameter);
             double product = to.diameter * at->diameter / height;
             sum.diameter += (to.diameter + at->diameter) * (to.arc - at->arc);
@@ -68,10 +69,10 @@ static segment cones(const cr_section *section, int32_t index, cursor *at)
 /* Sets the areas and diameters, and leaves in `b` each node's conductance to its parent, in uS. */
 static void measure(const cr_section *section, cr_nodes *nodes, int32_t first)
 {
-    cursor at = section->point_count ? point_at(section, 0) : (cursor){0};
+    cursor at = section->point_count ? point_at(section, 0, true) : (cursor){0};
     double before = 0;
     for (int32_t k = 0; k < section->segment_count; k++) {
-        segment one = section->point_count ? cones(section, k, &at) : cylinder(section, k);
+        segment one = section->point_count ? cones(section, k, &at, true) : cylinder(section, k);
         int32_t node = first + section->nodes[k];
         nodes->area[node] = one.area;
         nodes->b[node] = 1. / (before + one.resistance[0]);
@@ -118,4 +119,37 @@ cr_status cr_section_check(const cr_section *section, bool reshaped, const cr_mo
                 return cr_error_set(err, CR_ERR_UNSUPPORTED,
                                     "the LONGITUDINAL_DIFFUSION of %s depends on its shape", m->name);
     return CR_OK;
+}
+
+/* Adds each of the section's measures to a sum, times `weight` and its adjoint. The adjoint of a conductance
+ * is per area, and `areas` has those of the segments. With `weight` 0 they are stored there instead. */
+static double weigh(const cr_section *section, double weight, double *areas, const cr_nodes *adjoints,
+                    int32_t first, bool shape)
+{
+    cursor at = section->point_count ? point_at(section, 0, false) : (cursor){0};
+    double before = 0, sum = 0;
+    for (int32_t k = 0; k < section->segment_count; k++) {
+        segment one = section->point_count ? cones(section, k, &at, false) : cylinder(section, k);
+        int32_t node = first + section->nodes[k];
+        areas[k] = weight == 0 ? one.area : areas[k];
+        sum += adjoints->b[node] * 1e2 / areas[k] / (before + one.resistance[0]);
+        if (shape)
+            sum +=
+                adjoints->area[node] * one.area + (adjoints->diam ? adjoints->diam[node] * one.diameter : 0);
+        before = one.resistance[1];
+    }
+    return weight * (sum + adjoints->b[first + section->nodes[section->segment_count]] / before);
+}
+
+/* The measures are smooth and cheap, so a central difference gives their derivatives to ten digits. */
+double cr_section_derivative(const cr_section *section, double *dimension, double *areas,
+                             const cr_nodes *adjoints, int32_t first, bool shape)
+{
+    double value = *dimension, step = 1e-5 * value, sum = weigh(section, 0, areas, adjoints, first, shape);
+    for (int side = -1; side <= 1; side += 2) {
+        *dimension = value + side * step;
+        sum += weigh(section, side / (2 * step), areas, adjoints, first, shape);
+    }
+    *dimension = value;
+    return sum;
 }

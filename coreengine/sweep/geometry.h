@@ -25,3 +25,9 @@ cr_status cr_section_check(const cr_section *section, bool reshaped, const cr_mo
 /* `nodes` holds a copy of `original` from `first` on. Gives that copy the sections' geometry. */
 void cr_sections_shape(const cr_section *sections, int32_t count, const cr_nodes *original, cr_nodes *nodes,
                        int32_t first);
+
+/* The derivative of a loss by `dimension`, which is a number of the section, given those by what the nodes
+ * from `first` on hold: see cr_adjoint_map. Areas and diameters count if `shape`. `areas` is room for the
+ * segments'. */
+double cr_section_derivative(const cr_section *section, double *dimension, double *areas,
+                             const cr_nodes *adjoints, int32_t first, bool shape);

@@ -85,8 +85,11 @@ static cr_status localise(cr_model *model, cr_sweep *sweep, int32_t index, int32
     CR_TRY(cr_mechanism_add_fields(&model->arena, mechanism, &field, 1, err));
     memcpy(all, variations->all, (size_t)variations->count * sizeof *all);
     for (int32_t i = 0; i < mechanism->count; i++)
-        all[i ? variations->count++ : index] = (cr_variation){
-            CR_VARY_REF, {owner, mechanism->column_count - 1, i}, .values = old.values, .stride = old.stride};
+        all[i ? variations->count++ : index] = (cr_variation){CR_VARY_REF,
+                                                              {owner, mechanism->column_count - 1, i},
+                                                              .values = old.values,
+                                                              .stride = old.stride,
+                                                              .gradients = old.gradients};
     variations->all = all;
     return CR_OK;
 }

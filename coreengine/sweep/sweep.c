@@ -68,7 +68,9 @@ static double copy_bytes(const cr_model *model, const cr_sweep *sweep)
             words += model->plays[one->index].count;
             counted = one->values;
         }
-    return words * sizeof(double);
+    /* A gradient keeps about the root of the steps in checkpoints, and as many pages of tape. Each holds only
+     * a part of what is counted here. */
+    return words * sizeof(double) * (sweep->loss ? 2 + sqrt((double)sweep->steps) : 1);
 }
 
 int32_t cr_sweep_batch_limit(const cr_model *model, const cr_sweep *sweep)
@@ -154,7 +156,9 @@ static int worker_count(const cr_sweep_worker *one, int32_t batches)
     double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     double need = COPIES_PER_WORKER * copy_bytes(one->model, one->sweep) + (double)one->sweep->batch_bytes;
     double affordable = fmin(MAX_WORKERS, memory / 2 / need);
-    return one->engines->options.device == CR_DEVICE_CPU ? 1 : (int)fmax(1, fmin(affordable, batches));
+    return one->engines->options.device == CR_DEVICE_CPU || one->sweep->loss
+               ? 1
+               : (int)fmax(1, fmin(affordable, batches));
 }
 
 static cr_status add_result(cr_sweep_result *sum, const cr_sweep_result *own, cr_error *err)

@@ -20,6 +20,9 @@ typedef struct {
     /* Told on the caller's thread how many copies' worth of steps are done. True interrupts. May be NULL. */
     bool (*progress)(void *context, double copies);
     void *context;
+    /* Unless it is NULL, the variations get gradients. It is given some copies that have run, on the caller's
+     * thread, and replaces their traces with the derivatives of their losses by those. False interrupts. */
+    bool (*loss)(const int32_t *copies, int32_t count);
 } cr_sweep;
 
 typedef struct {

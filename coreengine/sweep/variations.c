@@ -48,26 +48,39 @@ static void stretch_layers(const cr_variations *variations, const cr_section *se
     }
 }
 
+/* The number that a variation sets in its section; NULL if it is not one of geometry. */
+static double *dimension_of(const cr_variation *one, cr_section *sections)
+{
+    return one->kind == CR_VARY_RESISTIVITY ? &sections[one->index].resistivity
+           : one->kind == CR_VARY_LENGTH    ? &sections[one->index].length
+           : one->kind == CR_VARY_DIAMETER  ? &sections[one->index].diameters[one->element]
+                                            : NULL;
+}
+
+/* The sections as a copy has them; NULL without memory. */
+static cr_section *sections_of(const cr_variations *variations, int32_t copy, cr_arena *arena)
+{
+    size_t count = (size_t)variations->section_count;
+    cr_section *sections = cr_arena_copy(arena, variations->sections, count, sizeof *sections);
+    for (cr_section *section = sections; sections && section < sections + count; section++)
+        section->diameters =
+            cr_arena_copy(arena, section->diameters, (size_t)section->segment_count, sizeof(double));
+    if (!sections || arena->refused)
+        return NULL;
+    for (const cr_variation *one = variations->all; one < variations->all + variations->count; one++)
+        if (dimension_of(one, sections))
+            *dimension_of(one, sections) = cr_variation_value(one, copy);
+    return sections;
+}
+
 static cr_status apply_geometry(const cr_variations *variations, int32_t copy, const cr_model *original,
                                 const cr_copies *copies, int32_t k, cr_error *err)
 {
     CR_SCRATCH(scratch);
-    size_t count = (size_t)variations->section_count;
-    cr_section *sections = cr_arena_copy(&scratch, variations->sections, count, sizeof *sections);
-    for (cr_section *section = sections; sections && section < sections + count; section++)
-        section->diameters =
-            cr_arena_copy(&scratch, section->diameters, (size_t)section->segment_count, sizeof(double));
     double *stretch = CR_NEW(&scratch, double, original->nodes.count);
-    if (!sections || scratch.refused)
+    cr_section *sections = sections_of(variations, copy, &scratch);
+    if (!sections)
         return cr_arena_check(&scratch, "the sections of a sweep", err);
-    for (const cr_variation *one = variations->all; one < variations->all + variations->count; one++) {
-        if (one->kind == CR_VARY_RESISTIVITY)
-            sections[one->index].resistivity = cr_variation_value(one, copy);
-        if (one->kind == CR_VARY_LENGTH)
-            sections[one->index].length = cr_variation_value(one, copy);
-        if (one->kind == CR_VARY_DIAMETER)
-            sections[one->index].diameters[one->element] = cr_variation_value(one, copy);
-    }
     cr_sections_shape(sections, variations->section_count, &original->nodes, &copies->model->nodes,
                       k * original->nodes.count);
     if (cr_find_extracellular(original) >= 0)
@@ -90,4 +103,31 @@ cr_status cr_variations_apply(const cr_variations *variations, int32_t copy, con
     if (variations->seeds)
         model->random_index = variations->seeds[copy];
     return variations->section_count ? apply_geometry(variations, copy, original, copies, k, err) : CR_OK;
+}
+
+cr_status cr_variations_add_gradients(const cr_variations *variations, int32_t copy, const cr_model *original,
+                                      const cr_copies *adjoints, int32_t k, cr_error *err)
+{
+    CR_SCRATCH(scratch);
+    const cr_model *model = adjoints->model;
+    cr_section *sections = variations->section_count ? sections_of(variations, copy, &scratch) : NULL;
+    double *areas = CR_NEW(&scratch, double, sections ? original->nodes.count : 0);
+    CR_TRY(cr_arena_check(&scratch, "the sections of a sweep", err));
+    bool shape = sections && (cr_variations_include(variations, CR_VARY_LENGTH) ||
+                              cr_variations_include(variations, CR_VARY_DIAMETER));
+    for (const cr_variation *one = variations->all; one < variations->all + variations->count; one++) {
+        double *gradient = one->gradients + copy * one->stride;
+        if (one->kind == CR_VARY_REF) {
+            *gradient += *cr_variation_place(one, adjoints, k);
+        } else if (one->kind == CR_VARY_WAVEFORM) {
+            const cr_play *play =
+                &model->plays[cr_spread_at(&adjoints->tables[CR_TABLE_PLAYS], one->index, k)];
+            for (int32_t j = 0; j < play->count; j++)
+                gradient[j] += play->values[j];
+        } else if (sections) {
+            *gradient += cr_section_derivative(&sections[one->index], dimension_of(one, sections), areas,
+                                               &model->nodes, k * original->nodes.count, shape);
+        }
+    }
+    return CR_OK;
 }

@@ -22,6 +22,7 @@ typedef struct {
     int32_t index, element;
     const double *values; /* copy k has values[k * stride] */
     int64_t stride;
+    double *gradients; /* laid out as `values`; NULL in a plain sweep */
 } cr_variation;
 
 typedef struct {
@@ -45,3 +46,8 @@ double *cr_variation_place(const cr_variation *variation, const cr_copies *copie
  * and the seed hold for all of `copies`. */
 cr_status cr_variations_apply(const cr_variations *variations, int32_t copy, const cr_model *original,
                               const cr_copies *copies, int32_t k, cr_error *err);
+
+/* Adds to the gradients of the sweep's copy `copy` what copy `k` of `adjoints` holds: see
+ * coreengine/adjoint.h. */
+cr_status cr_variations_add_gradients(const cr_variations *variations, int32_t copy, const cr_model *original,
+                                      const cr_copies *adjoints, int32_t k, cr_error *err);

@@ -3,7 +3,10 @@
  *   nm_lower                 blocks -> entries of plain assignments, branches, loops and calls
  *   nm_analyse_dataflow      entries -> how each accesses each variable
  *   nm_assign_storage        accesses and uses -> the location of each variable
+ *   nm_find_activity         for a gradient: which variables depend on its parameters
  *   nm_symbolic_run_entries  entries of a step -> graph forms without branches, where possible (not if exact)
+ *   nm_plan_adjoints         for a gradient: entries -> what each tapes, and its adjoint
+ *   nm_plan_hoisting         graph forms -> the values that are computed once
  *   print/                   all of it -> C source
  *
  * The passes track values in virtual registers ("regs"): one for a scalar, one for each element of a short
@@ -31,6 +34,7 @@ typedef struct {
     bool *calls;                      /* by lowered id */
     struct nm_graph_form *graph_form; /* NULL if it is printed statement by statement */
     const nm_node *obstacle; /* what has no graph form, or defers instances; NULL if the entry is too large */
+    struct nm_adjoint *adjoint; /* NULL if it has none */
 } nm_entry;
 
 typedef struct {
@@ -64,13 +68,20 @@ typedef struct nm_program {
     unsigned builtins;          /* a bit for each nm_builtin_kind that the code calls */
     bool solves_densely;
     struct nm_graph *graph;
+    struct nm_activity *activity;
     nmodl_code code; /* the result, with its arrays in the arena */
 } nm_program;
 
 void nm_lower(nm_program *program);
 void nm_analyse_dataflow(nm_program *program);
 void nm_assign_storage(nm_program *program);
+void nm_find_activity(nm_program *program);
 void nm_symbolic_run_entries(nm_program *program);
+void nm_plan_adjoints(nm_program *program);
+void nm_plan_hoisting(nm_program *program);
+
+/* adjoint/print.c */
+void nm_print_adjoints(nm_writer *writer);
 
 /* lower/lower.c */
 bool nm_constant_value(const nm_node *node, double *value);
@@ -100,6 +111,7 @@ const char *nm_spell_table(const nm_program *program, const nm_node *table, cons
 const char *nm_spell_printf(nm_writer *writer, const nm_node *call);
 
 /* print/statement.c */
+bool nm_is_redeclared(const nm_list *names, int k);
 void nm_print_statements(nm_writer *writer, const nm_node *block);
 void nm_print_prototypes(nm_writer *writer, const bool *wanted); /* by lowered id */
 void nm_print_routines(nm_writer *writer, const bool *wanted);
@@ -107,6 +119,7 @@ void nm_print_routines(nm_writer *writer, const bool *wanted);
 /* print/graph.c */
 bool nm_hoists(const nm_program *program, nmodl_entry entry);
 void nm_print_hoisted(nm_writer *writer, nmodl_entry entry); /* of prepare or prepare_instance */
+void nm_print_adjoint_form(nm_writer *writer, nmodl_entry entry, bool vector);
 void nm_print_graph_form(nm_writer *writer, nmodl_entry entry);
 const nm_builtin *nm_print_vector_form(nm_writer *writer,
                                        nmodl_entry entry); /* one that it calls lane by lane */

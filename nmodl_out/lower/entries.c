@@ -111,7 +111,9 @@ static nm_node *total_current(nm_lowering *self, const nm_node *scope)
 
 static nm_node *ion_output(nm_lowering *self, const char *member, const nm_symbol *current)
 {
-    return named(self, nm_format(self->context, "out->%s[%d]", member, current->ion));
+    nm_node *output = named(self, nm_format(self->context, "out->%s[%d]", member, current->ion));
+    output->symbol->ion = current->ion;
+    return output;
 }
 
 /* The sum of the CONDUCTANCE statements of one ion, or of all if `ion` is -1. */

@@ -31,7 +31,7 @@ static nm_value *times(nm_graph *graph, nm_value *a, nm_value *b)
 }
 
 /* The derivative of a call with respect to its first argument; NULL if it is not known. */
-static nm_value *outer_derivative(nm_graph *graph, nm_value *call)
+nm_value *nm_call_slope(nm_graph *graph, nm_value *call)
 {
     const nm_builtin *function = call->detail;
     nm_value *x = call->in[0], *one = nm_literal(graph, 1.0);
@@ -76,8 +76,7 @@ static nm_value *chain_rule(nm_graph *graph, nm_value *value, nm_value *const *o
     case ND_SELECT:
         return nm_choice(graph, nm_comparison(graph, in[0]->kind, in[0]->in[0], in[0]->in[1]), of[1], of[2]);
     case ND_CALL: {
-        nm_value *outer =
-            value->count == 1 || nm_is_literal(of[1], 0.0) ? outer_derivative(graph, value) : NULL;
+        nm_value *outer = value->count == 1 || nm_is_literal(of[1], 0.0) ? nm_call_slope(graph, value) : NULL;
         return outer ? times(graph, of[0], outer) : NULL;
     }
     default:

@@ -52,6 +52,7 @@ typedef struct {
 /* An entry without branches: the values that it stores. */
 typedef struct nm_graph_form {
     nm_list stores, last_step; /* nm_store: in every step, and only in the last of an advance */
+    nm_list adjoint_stores;
 } nm_graph_form;
 
 /* graph.c */
@@ -69,10 +70,10 @@ bool nm_is_literal(const nm_value *value, double number);
 
 /* differentiate.c. A derivative is NULL if it is not known; the linear one also unless linearity is
  * proved. */
+nm_value *nm_call_slope(nm_graph *graph, nm_value *call); /* by its first argument */
 bool nm_depends_on(nm_graph *graph, const nm_value *value, const nm_value *load);
 nm_value *nm_differentiate(nm_graph *graph, nm_value *value, const nm_value *load);
 nm_value *nm_differentiate_linear(nm_graph *graph, nm_value *value, const nm_value *load);
 
 /* print/graph.c */
-void nm_plan_hoisting(nm_program *program);
 const char *nm_spell_vector_at(nm_context *context, const char *first); /* from the first instance's lvalue */

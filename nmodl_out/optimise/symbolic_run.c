@@ -54,8 +54,9 @@ static nm_value *load_variable(nm_symbolic_run *self, int reg)
     nmodl_storage storage = self->program->code.locations[symbol->index].storage;
     if (storage == NMODL_NOWHERE) /* feeds only a value that nothing reads */
         return nm_load(self->graph, "0.0", NM_PER_STEP, false, false);
-    bool fixed = storage == NMODL_REPLICA_SHARED ||
-                 (storage == NMODL_COLUMN && !(variable->access & NM_WRITTEN) && !variable->use.driven);
+    bool fixed =
+        storage == NMODL_REPLICA_SHARED || (storage == NMODL_COLUMN && !(variable->access & NM_WRITTEN) &&
+                                            !variable->use.driven && !variable->use.varied);
     nm_level level = storage == NMODL_CONSTANT ? NM_PER_RUN : fixed ? NM_PER_INSTANCE : NM_PER_STEP;
     bool state_dependent = !variable->invariant && (symbol->flags & NM_STATE || symbol->ion >= 0);
     return nm_load(self->graph, spell_reg(self, reg), level, variable->invariant, state_dependent);
@@ -468,5 +469,4 @@ void nm_symbolic_run_entries(nm_program *program)
     for (nmodl_entry entry = NMODL_PREPARE; entry < NMODL_ENTRY_COUNT; entry++)
         if (nm_is_step(entry) && program->entries[entry].body)
             build_graph_form(&self, entry);
-    nm_plan_hoisting(program);
 }

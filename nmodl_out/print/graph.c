@@ -112,6 +112,7 @@ void nm_plan_hoisting(nm_program *program)
         if (graph_form) {
             count_roots(uses, &graph_form->stores);
             count_roots(uses, &graph_form->last_step);
+            count_roots(uses, &graph_form->adjoint_stores);
         }
     }
     for (int id = graph->values.count - 1; id >= 0; id--) {
@@ -340,6 +341,12 @@ void nm_print_graph_form(nm_writer *writer, nmodl_entry entry)
 {
     const nm_graph_form *form = writer->program->entries[entry].graph_form;
     print_code(writer, NM_PER_STEP, false, &form->stores, &form->last_step);
+}
+
+void nm_print_adjoint_form(nm_writer *writer, nmodl_entry entry, bool vector)
+{
+    print_code(writer, NM_PER_STEP, vector, &writer->program->entries[entry].graph_form->adjoint_stores,
+               NULL);
 }
 
 const nm_builtin *nm_print_vector_form(nm_writer *writer, nmodl_entry entry)

@@ -186,7 +186,7 @@ static void print_statement(nm_writer *writer, const nm_node *node)
 }
 
 /* A name that is declared twice in one block is one C variable. */
-static bool is_redeclared(const nm_list *names, int k)
+bool nm_is_redeclared(const nm_list *names, int k)
 {
     const nm_symbol *local = names->items[k];
     for (int later = k + 1; later < names->count && !(local->flags & NM_TEMPORARY); later++) {
@@ -209,7 +209,7 @@ void nm_print_statements(nm_writer *writer, const nm_node *block)
             nm_fail(writer->context, NMODL_UNSUPPORTED, local->at,
                     "a LOCAL array can have %d elements; declare %s in ASSIGNED", NM_MAX_LOCAL_LENGTH,
                     local->name);
-        if (is_redeclared(names, k))
+        if (nm_is_redeclared(names, k))
             continue;
         if (local->length)
             nm_line(writer, "double %s[%d] = {0.0};", name, local->length);
@@ -236,7 +236,7 @@ static const char *spell_head(nm_writer *writer, const nm_function *routine)
         nm_append(context, &head, ", double *_args");
     for (int k = 0; k < routine->parameters.count; k++) {
         const nm_symbol *parameter = routine->parameters.items[k];
-        if (is_redeclared(&routine->parameters, k) ||
+        if (nm_is_redeclared(&routine->parameters, k) ||
             (routine->result && routine->result->name == parameter->name))
             nm_fail(context, NMODL_INVALID, parameter->at, "the name %s is used twice here", parameter->name);
         nm_append(context, &head, ", double %s", nm_spell_local(context, parameter));

@@ -14,6 +14,8 @@ from ._library import Error, library_path
 
 if TYPE_CHECKING:
     from ._vary import Range
+    from .frameworks import jax_function, torch_function
+    from .gradients import gradient
     from .networks import Network
     from .sweeps import sweep
 
@@ -23,16 +25,29 @@ __all__ = [
     "Range",
     "disable",
     "enable",
+    "gradient",
+    "jax_function",
     "last_run",
     "library_path",
     "sweep",
+    "torch_function",
     "write_dataset",
 ]
 
 
+_MODULES = {
+    "Network": ".networks",
+    "Range": "._vary",
+    "gradient": ".gradients",
+    "jax_function": ".frameworks",
+    "sweep": ".sweeps",
+    "torch_function": ".frameworks",
+}
+
+
 def __getattr__(name: str) -> Any:
     """These need NumPy, which the rest does without."""
-    if module := {"Network": ".networks", "Range": "._vary", "sweep": ".sweeps"}.get(name):
+    if module := _MODULES.get(name):
         return getattr(importlib.import_module(module, __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -41,6 +41,7 @@ class Variable(ctypes.Structure):
         ("element", ctypes.c_int32),
         ("values", ctypes.c_void_p),
         ("stride", ctypes.c_int64),
+        ("gradients", ctypes.c_void_p),
     )
 
 

@@ -6,19 +6,22 @@ import ctypes
 import importlib
 import math
 import operator
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._library import call, free, send_warnings_to_python, warn
+from ._library import Error, call, free, send_warnings_to_python, warn
 from ._model import Model, Ref, array_of, live_model
 from ._vary import Entry, Targets, Variations, Vary, read_record, read_vary
 
 DEFAULT_V_INIT = -65.0  # mV
+
+in_loss = threading.Lock()  # held while the engines wait for a gradient's loss function
 
 
 class Request(ctypes.Structure):
@@ -38,6 +41,7 @@ class Request(ctypes.Structure):
         ("batch_bytes", ctypes.c_size_t),
         ("progress", ctypes.c_void_p),
         ("context", ctypes.c_void_p),
+        ("loss", ctypes.c_void_p),
     )
 
 
@@ -133,11 +137,22 @@ def _warn_of_other_v_init() -> None:
 
 @contextmanager
 def prepare(
-    tstop: float, vary: Vary, record: Iterable[Any], gpu: bool, options: Options, batch_bytes: int
+    tstop: float,
+    vary: Vary,
+    record: Iterable[Any],
+    gpu: bool,
+    options: Options,
+    batch_bytes: int,
+    loss: Any = None,
 ) -> Iterator[Prepared]:
+    """`loss` is the C function of a gradient."""
+    if in_loss.locked():
+        raise Error("a sweep or a gradient cannot be started within a loss function, while its copies wait")
     if not 0 <= tstop < 1e15:
         raise ValueError(f"tstop is {tstop}")
     entries = read_vary(vary)
+    if loss:
+        entries = [replace(entry, gradients=np.zeros_like(entry.values)) for entry in entries]
     seeds = None if options.seeds is None else _read_seeds(options.seeds, entries)
     if not entries and seeds is None:
         raise ValueError("vary needs at least one (ref, values), unless there are seeds")
@@ -155,6 +170,7 @@ def prepare(
             stop_source=-1 if options.stop_on is None else model.source(options.stop_on, "stop_on"),
             v=DEFAULT_V_INIT if options.v_init is None else options.v_init,
             batch_bytes=batch_bytes,
+            loss=ctypes.cast(loss, ctypes.c_void_p),
         )
         targets.tell_of_no_effect(idle_reasons(model, request), certain=True)
         # After Ctrl-C this leaves KeyboardInterrupt set, and ctypes raises it when the call returns.

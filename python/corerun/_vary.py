@@ -53,6 +53,7 @@ class Entry:
     label: str
     refs: list[Any]
     values: NDArray[np.float64]
+    gradients: NDArray[np.float64] | None = None
 
 
 @dataclass(frozen=True)
@@ -172,6 +173,7 @@ class Targets(list[Target]):
     def __init__(self, model: Model, entries: Sequence[Entry], goes_on: bool = False) -> None:
         self._geometry = Geometry(model)
         seen: dict[bytes, Target] = {}
+        self._columns: dict[bytes, set[int]] = {}
         for entry in entries:
             plays = any(model.object_of(ref, "Vector") for ref in entry.refs)
             targets = list(
@@ -183,6 +185,7 @@ class Targets(list[Target]):
             for target in targets:
                 _check_target(target, goes_on)
                 first = seen.setdefault(bytes(target.variable), target)
+                self._columns.setdefault(bytes(target.variable), set()).add(target.column)
                 if first.entry is not entry:
                     raise ValueError(f"{entry.label} sets a variable twice: {first.entry.label} has it too")
                 if first.column != target.column and (first.values != target.values).any():
@@ -198,11 +201,19 @@ class Targets(list[Target]):
         for variable, target in zip(variables, self):
             values = target.entry.values
             variable.stride = values.strides[0] // values.itemsize
-            variable.values = (
-                values.ctypes.data + (first_copy * variable.stride + target.column) * values.itemsize
-            )
+            offset = (first_copy * variable.stride + target.column) * values.itemsize
+            variable.values = values.ctypes.data + offset
+            if target.entry.gradients is not None:
+                variable.gradients = target.entry.gradients.ctypes.data + offset
         sections = self._geometry.sections
         return Variations(len(self), len(sections), variables, array_of(Section, sections))
+
+    def share_gradients(self) -> None:
+        """Divides a variable's gradient evenly among its columns, so that descent keeps them alike."""
+        for target in self:
+            columns, gradients = list(self._columns[bytes(target.variable)]), target.entry.gradients
+            if len(columns) > 1 and gradients is not None:
+                gradients[:, columns] = gradients[:, [target.column]] / len(columns)
 
     def tell_of_no_effect(self, reasons: Sequence[str | None], certain: bool) -> None:
         """Takes a reason, or None, for each target. If `certain`, an entry without effect is an error. One of

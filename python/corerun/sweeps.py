@@ -48,6 +48,9 @@ class Sweep(list[Copy]):
     compilations = 0
 
 
+OnBatch = Callable[[Sweep, NDArray[np.int64]], object]
+
+
 class _Result(ctypes.Structure):
     """A cr_sweep_result."""
 
@@ -81,13 +84,17 @@ def _spikes_by_copy(
     return ((times[a:b], gids[a:b], ids[a:b]) for a, b in bounds)
 
 
-def _erase_after_end(prepared: Prepared, copy: Copy, ended: float) -> None:
+def samples_until(prepared: Prepared, ended: float, failed: bool) -> int:
     """A sample at the very time of a spike is good, and one at the time of a fault is not."""
-    steps = (ended - prepared.job.t) / prepared.job.dt + (-1e-3 if copy.error else 1e-3)
-    copy.traces[:, math.floor(steps / prepared.request.every) + 1 :] = np.nan
+    steps = (ended - prepared.job.t) / prepared.job.dt + (-1e-3 if failed else 1e-3)
+    return int(math.floor(steps / prepared.request.every) + 1)
 
 
-def _run(prepared: Prepared, copies: range, replaced: NDArray[np.bool_]) -> Sweep:
+# Is told of a part's copies, and of the arrays for their traces and ends, before they run.
+Listener = Callable[[range, NDArray[np.float64], NDArray[np.float64]], None]
+
+
+def _run(prepared: Prepared, copies: range, replaced: NDArray[np.bool_], listener: Listener | None) -> Sweep:
     request, job = prepared.part(copies), prepared.job
     shape = (len(copies), request.record_count, prepared.sample_count)
     try:
@@ -98,6 +105,8 @@ def _run(prepared: Prepared, copies: range, replaced: NDArray[np.bool_]) -> Swee
             "use every or on_batch"
         ) from None
     ends, messages = np.full(len(copies), np.inf), np.zeros(len(copies), np.uintp)
+    if listener:
+        listener(copies, traces, ends)
     result = _Result(*(array.ctypes.data for array in (traces, replaced, ends, messages)))
     try:
         call("corerun_python_sweep", prepared.model.handle, *map(ctypes.byref, (job, request, result)))
@@ -115,7 +124,7 @@ def _run(prepared: Prepared, copies: range, replaced: NDArray[np.bool_]) -> Swee
             free(address)
     for copy in done:
         if copy.ended is not None:
-            _erase_after_end(prepared, copy, copy.ended)
+            copy.traces[:, samples_until(prepared, copy.ended, bool(copy.error)) :] = np.nan
     done.times = job.t + job.dt * request.every * np.arange(
         prepared.sample_count if request.record_count else 0
     )
@@ -124,7 +133,7 @@ def _run(prepared: Prepared, copies: range, replaced: NDArray[np.bool_]) -> Swee
 
 
 def _run_in_parts(
-    prepared: Prepared, replaced: NDArray[np.bool_], on_batch: Callable[[Sweep, NDArray[np.int64]], object]
+    prepared: Prepared, replaced: NDArray[np.bool_], on_batch: OnBatch, listener: Listener | None
 ) -> Sweep:
     count, records = prepared.request.copy_count, prepared.request.record_count
     limit = prepared.job.batch_limit * (_GPU_BATCHES if prepared.job.gpu else 1)
@@ -133,7 +142,7 @@ def _run_in_parts(
     kept, no_traces = Sweep(), np.empty((records, 0))
     for first in range(0, count, size):
         copies = range(first, min(count, first + size))
-        part = _run(prepared, copies, replaced)
+        part = _run(prepared, copies, replaced, listener)
         kept += [replace(copy, traces=no_traces) for copy in part]
         kept.times = part.times
         kept.batches += part.batches
@@ -142,6 +151,21 @@ def _run_in_parts(
         on_batch(part, np.array(copies))
         del part  # before the next is made
     return kept
+
+
+def run_prepared(prepared: Prepared, on_batch: OnBatch | None, listener: Listener | None = None) -> Sweep:
+    replaced = np.zeros(len(prepared.targets), np.bool_)
+    if on_batch is None:
+        copies = _run(prepared, range(prepared.request.copy_count), replaced, listener)
+    else:
+        copies = _run_in_parts(prepared, replaced, on_batch, listener)
+    prepared.targets.tell_of_no_effect([_REPLACED if was else None for was in replaced], certain=False)
+    return copies
+
+
+def check_on_batch(on_batch: object) -> None:
+    if on_batch is not None and not callable(on_batch):
+        raise TypeError(f"on_batch must be a function of the copies and their indices, not {on_batch!r}")
 
 
 def sweep(
@@ -157,7 +181,7 @@ def sweep(
     on_error: str = "raise",
     stop_on: Any = None,
     threads: int | None = None,
-    on_batch: Callable[[Sweep, NDArray[np.int64]], object] | None = None,
+    on_batch: OnBatch | None = None,
 ) -> Sweep:
     """Runs a copy of NEURON's model for each value up to `tstop`: from finitialize(v_init), by default
     -65, or with start="current" from NEURON's present state.
@@ -165,14 +189,7 @@ def sweep(
     `vary` is a list of (ref, values), where a ref is such as seg._ref_gnabar_hh, a Range, a played
     Vector, or a list of those to be set alike; copy k takes the kth value of each. `record` lists the refs to
     be traced, at each step or `every` so many ms. docs/sweeps.md describes the rest."""
-    if on_batch is not None and not callable(on_batch):
-        raise TypeError(f"on_batch must be a function of the copies and their indices, not {on_batch!r}")
+    check_on_batch(on_batch)
     options = Options(v_init, start, every, seeds, on_error, stop_on, threads)
     with prepare(tstop, vary, record, gpu, options, BATCH_BYTES["gpu" if gpu else "cpu"]) as prepared:
-        replaced = np.zeros(len(prepared.targets), np.bool_)
-        if on_batch is None:
-            copies = _run(prepared, range(prepared.request.copy_count), replaced)
-        else:
-            copies = _run_in_parts(prepared, replaced, on_batch)
-    prepared.targets.tell_of_no_effect([_REPLACED if was else None for was in replaced], certain=False)
-    return copies
+        return run_prepared(prepared, on_batch)

@@ -25,6 +25,7 @@ FAST_COMPILE_FILES = {
     "test_dataset": ["exact_arithmetic", "info_describes", "spikes_are_sonata"],
     "test_dataset_faults": ["altered_byte_is_noticed", "full_disk"],
     "test_extremes": [],
+    "test_gradients": [],
     "test_layer": [
         "callback_every_millisecond",
         "runs_a_python_script",
