@@ -211,6 +211,7 @@ typedef struct {
     bool exact;            /* nocmodl's operations in nocmodl's order, with the C library's functions */
     bool initial;          /* also emit the entries of initialisation */
     bool second_order;     /* NEURON's secondorder is not 0 */
+    bool variable_step;    /* in place: CVode is active */
     bool defers;           /* the caller runs states_rest, so `states` may defer instances to it */
     bool vectors;          /* also emit the vector form of each pure entry, for the CPU */
 } nmodl_request;
@@ -310,7 +311,7 @@ typedef struct {
     int offset;
     bool read;        /* the engine must store its initial value */
     bool written;     /* the engine must copy it out, after a step with cr_instance.is_last_step */
-    bool complete;    /* in place: every instance writes all of it */
+    bool complete;    /* every instance writes all of it: at each step, or in place at each call */
     bool fills_table; /* `prepare` fills a TABLE from the first instance's value */
     bool active;      /* see nmodl_activity. It is then a column */
     bool is_smooth; /* of one that is varied or driven: something outside the mechanism depends smoothly on it

@@ -2,6 +2,8 @@
  * of the model does with them, and emits code specialised for that. */
 #include "coreengine/codegen/bindings.h"
 
+#include "coreengine/model/global_fields.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -146,12 +148,9 @@ static cr_status find_variables(const cr_model *model, const cr_mechanism *mecha
             global = cr_model_find_global(model, variable->name);
         length = global ? global->length : length;
         if (variable->scope == NMODL_GLOBAL) {
-            char field[256];
-            snprintf(field, sizeof field, "_global_%s", variable->name);
-            binding->columns[v] = cr_mechanism_find_column(mechanism, field, NULL);
+            binding->columns[v] = cr_global_column(mechanism, variable->name);
             binding->uses[v].per_instance = binding->columns[v] >= 0;
-            if (binding->uses[v].per_instance)
-                cr_mechanism_find_column(mechanism, field, &length);
+            length = binding->uses[v].per_instance ? 1 : length;
         }
         if (length != variable->length)
             return cr_error_set(err, CR_ERR_INPUT, "%s has %d elements in its MOD text and %d in its data",

@@ -51,6 +51,7 @@ static bool translate(cr_stand_ins *self, nmodl_function function)
                              .uses = self->uses,
                              .exact = self->exact,
                              .second_order = self->second_order,
+                             .variable_step = self->variable_step,
                              .defers = true,
                              .vectors = true};
     nmodl_code *code = &self->codes[function];

@@ -19,7 +19,7 @@ typedef struct {
     const nmodl_module *module;
     const nmodl_use *uses; /* only their `setting` counts */
     cr_host_layout layout;
-    bool exact, second_order;
+    bool exact, second_order, variable_step;
     bool wanted[NMODL_FUNCTION_END];
 
     /* The result. A function that only NEURON can do, or that would not be vector code, has no kernel. */

@@ -67,7 +67,7 @@ static inline bool cr_is_ion_current(int32_t column)
  *   a RANDOM variable   length 4: id1, id2, id3, position (4 * seq + which), plus 0.5 if stale
  *   _block_NAME         length 4: the stale block of that RANDOM variable; see mechanisms/random.h
  *   _scop_seed          mixed into the seeds of the streams that stand in for scop_random
- *   _global_NAME        in place of the GLOBAL with that hoc name, which no code may write
+ *   _global_NAME        in place of the GLOBAL with that hoc name; see global_fields.h
  *   _thread             NEURON's thread, if it has several and the text has variables that each one copies
  *   _thread_NAME        that thread's copy of the global NAME. Thread 0 takes the global itself instead
  *   _watch              one column per WATCH condition, in the text's order: a cr_watch_state

@@ -225,11 +225,11 @@ static cr_status advance(cr_batch_run *run, cr_error *err)
     cr_observer observer = {run, take_spikes, take_samples, should_stop};
     run->advancing = true;
     run->samples = 1;
-    while (pthread_mutex_trylock(&team->device_lock) != 0)
+    while (sem_trywait(&team->turns) != 0)
         cr_sweep_worker_wait(run->worker);
     cr_status status = (run->sweep->loss ? cr_engine_advance_with_checkpoints : cr_engine_advance)(
         engine, team->stopping ? 0 : run->sweep->steps, &observer, err);
-    pthread_mutex_unlock(&team->device_lock);
+    sem_post(&team->turns);
     return status == CR_OK ? cr_engine_list_faults(engine, take_fault, run, err) : status;
 }
 

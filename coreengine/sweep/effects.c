@@ -1,11 +1,10 @@
 #include "coreengine/sweep/effects.h"
 
 #include "coreengine/model/extracellular.h"
+#include "coreengine/model/ion_style.h"
 #include "coreengine/model/mod_queries.h"
 
 #include <string.h>
-
-enum { SETS_CONCENTRATIONS = 4, SETS_EREV = 32, USES_NERNST = SETS_EREV | 64 }; /* bits of an ion's style */
 
 static const char unread[] = "nothing in the model reads the value";
 static const char initialised[] =
@@ -56,34 +55,15 @@ static bool is_state(const reader *self, int32_t m, const char *name)
     return false;
 }
 
-static bool has_style(const cr_mechanism *ion, int32_t instance, unsigned bits)
-{
-    return (unsigned)ion->data[(size_t)CR_ION_STYLE * (size_t)ion->count + (size_t)instance] & bits;
-}
-
-/* The engine itself reads celsius and the default concentrations, for ions of some styles. */
-static bool ion_reads_global(const cr_mechanism *ion, const char *name)
-{
-    const char *suffix = strstr(name, "0_");
-    unsigned bits = strcmp(name, "celsius") == 0          ? USES_NERNST
-                    : suffix && strstr(suffix, ion->name) ? SETS_CONCENTRATIONS
-                                                          : 0;
-    for (int32_t i = 0; bits && i < ion->count; i++)
-        if (has_style(ion, i, bits))
-            return true;
-    return false;
-}
-
 static bool is_global_read(const reader *self, const char *name)
 {
     for (int32_t m = 0; m < self->model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &self->model->mechanisms[m];
         bool has_code = mechanism->mod_text && mechanism->count;
-        if (mechanism->kind == CR_ION ? ion_reads_global(mechanism, name)
-                                      : has_code && may_read(self, m, name, NMODL_GLOBAL))
+        if (has_code && may_read(self, m, name, NMODL_GLOBAL))
             return true;
     }
-    return false;
+    return cr_ions_read_global(self->model, name);
 }
 
 static bool is_ion_column_read(const reader *self, cr_ref ref)
@@ -92,7 +72,7 @@ static bool is_ion_column_read(const reader *self, cr_ref ref)
     unsigned bit = ref.column == CR_ION_EREV    ? NMODL_EREV
                    : ref.column == CR_ION_INNER ? NMODL_INNER
                                                 : NMODL_OUTER;
-    if (bit != NMODL_EREV && has_style(ion, ref.index, USES_NERNST))
+    if (bit != NMODL_EREV && cr_has_style(ion, ref.index, CR_USES_NERNST))
         return true;
     for (int32_t m = 0; m < self->model->mechanism_count; m++) {
         if (!self->model->mechanisms[m].mod_text)
@@ -162,7 +142,8 @@ static const char *judge_column(const reader *self, cr_ref ref)
         end += (++field)->length;
     if (!self->sweep->goes_on &&
         (mechanism->kind == CR_ION
-             ? has_style(mechanism, ref.index, ref.column == CR_ION_EREV ? SETS_EREV : SETS_CONCENTRATIONS)
+             ? cr_has_style(mechanism, ref.index,
+                            ref.column == CR_ION_EREV ? CR_SETS_EREV : CR_SETS_CONCENTRATIONS)
              : is_state(self, ref.owner, field->name)))
         return initialised;
     bool is_read = mechanism->kind == CR_ION ? is_ion_column_read(self, ref)

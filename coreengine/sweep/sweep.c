@@ -6,12 +6,14 @@
 #include "coreengine/sweep/worker.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
-    MAX_WORKERS = 4,
+    MAX_WORKERS = 6,
+    RUNNING_BATCHES = 2,  /* one fills the SMs that the last tiles of the other leave idle */
     COPIES_PER_WORKER = 8 /* on the host: a model, and the plans and staging copies of two engines */
 };
 
@@ -183,7 +185,8 @@ static cr_status add_result(cr_sweep_result *sum, const cr_sweep_result *own, cr
 static cr_status run_batches(work_queue *batches, cr_sweep_worker each, cr_sweep_result *result,
                              cr_error *err)
 {
-    cr_sweep_team team = {.device_lock = PTHREAD_MUTEX_INITIALIZER};
+    cr_sweep_team team = {0};
+    sem_init(&team.turns, 0, RUNNING_BATCHES);
     cr_sweep_engines *engines = each.engines;
     each.team = &team;
     int wanted = worker_count(&each, batches->count), size = 1;

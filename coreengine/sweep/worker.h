@@ -3,7 +3,7 @@
 
 #include "coreengine/sweep/sweep.h"
 
-#include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 
 /* Copies that agree on all globals. The last is repeated up to `size`, so that all batches share a plan. */
@@ -17,7 +17,7 @@ typedef struct {
     atomic_bool stopping;
     atomic_bool failed;          /* a copy has */
     _Atomic int64_t steps_taken; /* summed over the copies */
-    pthread_mutex_t device_lock; /* held while advancing, so that the others' set-up overlaps with it */
+    sem_t turns;                 /* to advance. They are few, so that the others' set-up overlaps with it */
 } cr_sweep_team;
 
 typedef struct {

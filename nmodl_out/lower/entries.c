@@ -178,10 +178,13 @@ static void currents_by_difference(nm_lowering *self, nm_node *block)
     }
 }
 
-static void lower_currents(nm_lowering *self)
+/* `system`, if not NULL, is a block whose derivatives come first. */
+static void lower_currents(nm_lowering *self, const nm_function *system)
 {
     nm_node *block = begin_entry(self, NMODL_CURRENTS);
     nm_add(self, block, ion_loads(self));
+    if (system)
+        nm_add(self, block, nm_call(self, nm_derivative_form(self, system), NULL));
     if (self->module->conductances.count && self->module->vectorized)
         currents_with_conductances(self, block);
     else
@@ -301,7 +304,7 @@ static void lower_node_entries(nm_lowering *self)
     const nmodl_module *module = self->module;
     bool has_breakpoint = call_all(self, FN_BREAKPOINT, NULL) > 0;
     if (has_breakpoint && module->currents.count)
-        lower_currents(self);
+        lower_currents(self, NULL);
     if (has_breakpoint && (module->step_solves.count || !module->currents.count))
         lower_states(self);
     for (int k = 0; k < module->functions.count; k++) {
@@ -339,9 +342,9 @@ static void lower_in_place(nm_lowering *self)
 {
     const nm_function *system = nm_check_in_place(self);
     nmodl_function function = self->program->request->stands_for;
-    if (!system) {
+    if (function < NMODL_ODE_SPEC) {
         if (function == NMODL_CURRENT_FUNCTION)
-            lower_currents(self);
+            lower_currents(self, system);
         else if (self->module->step_solves.count ||
                  !self->module->currents.count) /* else NEURON's is empty */
             lower_states(self);

@@ -64,7 +64,7 @@ static void reach_function(nm_lowering *self, nm_reach *reach)
         refuse(self, "it has no current");
     for (int k = 0; k < module->step_solves.count; k++) {
         const nm_node *solve = module->step_solves.items[k];
-        if (currents && has_method(solve, "cvode_t"))
+        if (currents && (has_method(solve, "cvode_t") || has_method(solve, "cvode_t_v")))
             refuse(self, "METHOD cvode_t runs with the current");
         if (!currents)
             nm_reach_node(reach, solve);
@@ -76,16 +76,29 @@ static void reach_function(nm_lowering *self, nm_reach *reach)
     }
 }
 
+/* Under CVode, a mechanism that reads a current which it also writes gets its derivatives before its current,
+ * since a pump's scheme may compute that. */
+static bool derives_with_current(const nm_lowering *self)
+{
+    const nmodl_info *info = &self->module->info;
+    bool reads_own = false;
+    for (int k = 0; k < info->ion_count; k++)
+        reads_own |= info->ions[k].reads & info->ions[k].writes & NMODL_CURRENT;
+    return reads_own && self->program->request->variable_step && self->module->step_solves.count;
+}
+
 const nm_function *nm_check_in_place(nm_lowering *self)
 {
     const nmodl_module *module = self->module;
-    const nm_function *system =
-        self->program->request->stands_for >= NMODL_ODE_SPEC ? integrated_block(self) : NULL;
+    bool is_ode = self->program->request->stands_for >= NMODL_ODE_SPEC;
+    const nm_function *system = is_ode || derives_with_current(self) ? integrated_block(self) : NULL;
     nm_reach *reach = &self->changes;
     *reach = nm_reach_begin(module, self->context);
     if (system)
         nm_reach_function(reach, system);
-    else
+    if (derives_with_current(self) && reach->reads[module->v->id])
+        refuse(self, "its current gets derivatives at the v that the last function left behind");
+    if (!is_ode)
         reach_function(self, reach);
     if (reach->builtins & ~(1U << BI_MATH | 1U << BI_GHK | 1U << BI_IGNORED))
         refuse(self, "it calls a function that is more than arithmetic");

@@ -200,7 +200,8 @@ void nm_lower_solve(nm_lowering *self, const nm_node *statement, nm_node *outer)
     nm_node *block = nm_add(self, outer, nm_block(self));
     nm_node unnamed = *statement;
     unnamed.text = NULL;
-    bool for_cvode = uses(statement, "after_cvode") || uses(statement, "cvode_t");
+    bool for_cvode =
+        uses(statement, "after_cvode") || uses(statement, "cvode_t") || uses(statement, "cvode_t_v");
     const nm_node *solve = for_cvode ? &unnamed : statement;
 
     if (system->kind == FN_DERIVATIVE || system->kind == FN_KINETIC)

@@ -296,6 +296,20 @@ static void refuse_moving_depends(nm_lowering *self, const nm_table *table, cons
     }
 }
 
+/* Only a file that is not thread safe follows a played GLOBAL at once, and only one that it DEPENDs on. */
+static void refuse_played_globals(nm_lowering *self, const nm_table *table, const nm_reach *inside)
+{
+    const nmodl_module *module = self->module;
+    for (int k = 0; k < module->variables.count; k++) {
+        nm_symbol *symbol = module->variables.items[k];
+        const nmodl_use *use = &self->program->variables[k].use;
+        bool depends = nm_find(&table->depends, symbol) >= 0;
+        if (use->per_instance && use->driven && (depends ? module->vectorized : inside->reads[symbol->id]))
+            nm_fail(self->context, NMODL_UNSUPPORTED, table->at,
+                    "this TABLE lags behind %s, which is played; set usetable to 0", symbol->name);
+    }
+}
+
 /* Looks at what a TABLE's block does besides computing its values, which NEURON does only when it fills the
  * TABLE. Refuses what would then depend on which instance came to fill it. Returns whether other code reads a
  * global that the block sets. */
@@ -388,6 +402,7 @@ void nm_lower_table(nm_lowering *self, const nm_function *function, nm_function 
     } else {
         refuse_later_tables(self, function, &inside);
         refuse_moving_depends(self, function->table, &inside);
+        refuse_played_globals(self, function->table, &inside);
         compute_per_lookup(self, &of, check_side_effects(self, function, &inside), tabled);
     }
     routine->body = tabled;

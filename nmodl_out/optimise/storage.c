@@ -23,6 +23,11 @@ static bool is_initialising(nmodl_entry entry)
     return entry >= NMODL_BEFORE_INITIAL && entry <= NMODL_AFTER_INITIAL;
 }
 
+static bool runs_for_all(nmodl_entry entry)
+{
+    return nm_is_step(entry) || (is_initialising(entry) && entry != NMODL_RECEIVE_INITIAL);
+}
+
 static void summarise(nm_program *program, int index)
 {
     nm_variable *variable = &program->variables[index];
@@ -43,14 +48,15 @@ static bool is_carried(const nm_program *program, int index)
     const nm_variable *variable = &program->variables[index];
     if (!nm_is_global(program->module, index) || !(variable->access & NM_WRITTEN))
         return false;
-    if (variable->use.observed || variable->use.driven || program->module->info.variables[index].is_external)
+    bool from_outside = variable->use.observed || variable->use.driven;
+    if ((from_outside && !variable->use.per_instance) || program->module->info.variables[index].is_external)
         return true;
     if (!(variable->access & NM_EXPOSED))
         return false;
     for (nmodl_entry entry = NMODL_PREPARE_INSTANCE; entry < NMODL_ENTRY_COUNT; entry++) {
         unsigned access = program->entries[entry].access[index];
-        bool runs_for_all = nm_is_step(entry) || (is_initialising(entry) && entry != NMODL_RECEIVE_INITIAL);
-        if (access & NM_WRITTEN && (access & (NM_EXPOSED | NM_VARYING) || !runs_for_all))
+
+        if (access & NM_WRITTEN && (access & (NM_EXPOSED | NM_VARYING) || !runs_for_all(entry)))
             return true;
     }
     return false;
@@ -94,6 +100,8 @@ static nmodl_storage global_storage(const nm_program *program, int index, unsign
     bool from_outside = variable->use.observed || variable->use.driven;
     if (program->module->info.variables[index].table) /* a GPU has little room for constants */
         return prepared ? NMODL_SHARED : NMODL_NOWHERE;
+    if (variable->use.per_instance && from_outside && !is_carried(program, index))
+        return NMODL_COLUMN;
     if (!(variable->access & NM_WRITTEN)) {
         if (variable->use.driven || (variable->in_place && prepared & NM_WRITTEN))
             return NMODL_SHARED;
@@ -120,6 +128,19 @@ static nmodl_storage field_storage(const nm_program *program, int index, unsigne
                                           : NMODL_COLUMN;
 }
 
+static bool is_always_rewritten(const nm_program *program, int index)
+{
+    bool in_steps = false;
+    for (nmodl_entry entry = NMODL_PREPARE_INSTANCE; entry < NMODL_ENTRY_COUNT; entry++) {
+        unsigned access = program->entries[entry].access[index];
+        bool is_whole = access & NM_COMPLETE && runs_for_all(entry);
+        if (access & NM_EXPOSED || (access & NM_WRITTEN && !is_whole && entry != NMODL_STATES_REST))
+            return false;
+        in_steps |= is_whole && nm_is_step(entry);
+    }
+    return in_steps;
+}
+
 static void assign_location(nm_program *program, int index)
 {
     nmodl_code *code = &program->code;
@@ -144,10 +165,14 @@ static void assign_location(nm_program *program, int index)
                    (is_global && storage == NMODL_CONSTANT && prepared & NM_WRITTEN);
     bool is_address = program->module->info.variables[index].scope == NMODL_ADDRESS;
     bool is_scratch = is_global && variable->access & NM_WRITTEN && !variable->in_place &&
-                      !((variable->access | prepared) & NM_EXPOSED) && !is_carried(program, index);
-    code->locations[index] =
-        (nmodl_location){storage, *count, !is_address && !is_scratch, written && !is_address,
-                         .fills_table = (prepared & NM_EXPOSED) != 0};
+                      !variable->use.observed && !((variable->access | prepared) & NM_EXPOSED) &&
+                      !is_carried(program, index);
+    code->locations[index] = (nmodl_location){storage,
+                                              *count,
+                                              !is_address && !is_scratch,
+                                              written && !is_address,
+                                              .complete = is_always_rewritten(program, index),
+                                              .fills_table = (prepared & NM_EXPOSED) != 0};
     int copies = storage == NMODL_SHARED && variable->use.copies > 1 ? variable->use.copies : 1;
     if (copies > 1 && (long)copies * program->module->info.variables[index].length > NM_MAX_VALUES - *count)
         nm_fail(program->context, NMODL_UNSUPPORTED, symbol->at, "the threads' copies of %s are too large",

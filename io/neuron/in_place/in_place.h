@@ -15,7 +15,7 @@ void cr_in_place_end(void);
 /* Makes the kernels now, if NEURON's lists of instances are up to date. */
 void cr_in_place_prepare(void);
 
-/* Fails, with the reason, if no mechanism of the model has a kernel. */
+/* Fails, with the reason, if no mechanism of the model has a kernel and CVode is not active. */
 cr_status cr_in_place_check(cr_error *err);
 
 /* What has been compiled since the last call. */

@@ -105,8 +105,12 @@ static variant *plan_variant(const replaced_type *entry, const Memb_list *list)
         if (info->variables[v].is_switch)
             uses[v].setting = settings & USES_TABLES ? NMODL_NONZERO : NMODL_ZERO;
     planned->type = entry->type;
-    planned->made = (cr_stand_ins){entry->type->module, uses, layout, settings & EXACT,
-                                   .second_order = settings & SECOND_ORDER};
+    planned->made = (cr_stand_ins){entry->type->module,
+                                   uses,
+                                   layout,
+                                   settings & EXACT,
+                                   .second_order = settings & SECOND_ORDER,
+                                   .variable_step = settings & VARIABLE_STEP};
     bool integrated = settings & VARIABLE_STEP && entry->own[NMODL_ODE_SPEC];
     for (int function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++)
         planned->made.wanted[function] = entry->own[function] && (function == NMODL_CURRENT_FUNCTION ||
@@ -355,7 +359,7 @@ cr_status cr_in_place_check(cr_error *err)
         if (chosen && chosen->failure.status != CR_OK)
             *err = chosen->failure;
     }
-    return err->status;
+    return *nrn.cvode_active_ && err->status == CR_ERR_UNSUPPORTED ? CR_OK : err->status;
 }
 
 void cr_in_place_take_costs(int32_t *compilations, double *seconds)

@@ -8,7 +8,7 @@
 /* Further values for the owner of a range, besides those of a cr_ref. */
 enum {
     FIXED = -100, /* a value that the run cannot change, so it can be read as a scalar */
-    SHARED = -101 /* a GLOBAL or LOCAL, for which there is no kind of cr_ref */
+    SHARED = -101 /* celsius, a GLOBAL or a LOCAL: see global_refs.c */
 };
 
 /* The addresses of one of NEURON's columns, with `length` doubles for each row. */
@@ -91,8 +91,7 @@ cr_status cr_index_addresses(cr_snapshot *snapshot, cr_error *err)
     }
     for (size_t g = 0; g < snapshot->globals.count; g++) {
         const double *address = CR_ITEM(snapshot->globals, double *, g);
-        add_range(snapshot, address, (size_t)model->globals[g].length,
-                  address == nrn.celsius ? FIXED : SHARED, 0, 1);
+        add_range(snapshot, address, (size_t)model->globals[g].length, SHARED, 0, 1);
     }
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
     qsort(snapshot->ranges.items, snapshot->ranges.count, sizeof(range), compare_ranges);
@@ -222,15 +221,23 @@ bool cr_snapshot_find_in_network(cr_snapshot *snapshot, const double *address, i
 cr_ref cr_refer(cr_snapshot *snapshot, double *address, cr_access access)
 {
     cr_ref ref = look_up(snapshot, address);
-    if (ref.owner == SHARED ||
-        (access == CR_ACCESS_WRITE && (ref.owner == FIXED || ref.owner == CR_REF_TIME)))
-        return (cr_ref){.owner = CR_REF_NONE};
-    if (access == CR_ACCESS_WRITE && (ref.owner == CR_REF_NONE || ref.owner == CR_REF_SCALAR) &&
-        cr_is_in_copied_vector(snapshot, address))
-        return (cr_ref){.owner = CR_REF_NONE};
-    if (ref.owner != FIXED && ref.owner != CR_REF_NONE)
-        return ref;
+    const cr_ref none = {.owner = CR_REF_NONE};
     const int32_t *known = cr_map_find(&snapshot->scalar_of_address, (uintptr_t)address);
+    bool writes = access != CR_ACCESS_READ,
+         is_outside = ref.owner == CR_REF_NONE || ref.owner == CR_REF_SCALAR;
+    if (ref.owner == SHARED && writes &&
+        !(access == CR_ACCESS_PLAY && cr_global_is_played(snapshot, address)))
+        return none;
+    if (writes && (ref.owner == FIXED || ref.owner == CR_REF_TIME ||
+                   (is_outside && cr_is_in_copied_vector(snapshot, address))))
+        return none;
+    if (ref.owner == SHARED && !writes && !known) {
+        ref = cr_read_global(snapshot, address);
+        if (ref.owner != CR_REF_SCALAR)
+            return ref;
+    } else if (ref.owner != FIXED && ref.owner != SHARED && !is_outside) {
+        return ref;
+    }
     if (known)
         return (cr_ref){CR_REF_SCALAR, 0, *known};
     ref = (cr_ref){CR_REF_SCALAR, 0, (int32_t)snapshot->scalars.count};

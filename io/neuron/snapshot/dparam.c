@@ -72,10 +72,11 @@ static cr_status read_pointer(cr_snapshot *snapshot, int32_t m, int p, cr_error 
         double *address = followed ? NRN_ADDRESS(live->pdata[i][live->type->pointer_dparams[p]]) : NULL;
         refs[i] = address ? cr_refer(snapshot, address, pointer->written ? CR_ACCESS_WRITE : CR_ACCESS_READ)
                           : (cr_ref){.owner = CR_REF_NONE};
-        if (address && refs[i].owner == CR_REF_NONE)
+        if (address &&
+            (refs[i].owner == CR_REF_NONE || (refs[i].owner == m && cr_global_at(snapshot, address) >= 0)))
             return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                                "%s: POINTER %s leads to a GLOBAL, or writes to dt, the geometry or a Vector "
-                                "that is being played",
+                                "%s: POINTER %s leads to a GLOBAL that instances share as they write it, or "
+                                "writes to a GLOBAL, dt, the geometry or a Vector that is being played",
                                 mechanism->name, pointer->name);
     }
     return CR_OK;

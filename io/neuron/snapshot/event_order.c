@@ -264,7 +264,8 @@ cr_status cr_sort_events(cr_snapshot *snapshot, cr_error *err)
                   {e, CR_OUT_EVENT, model->bin_queue && e->kind == CR_EVENT_CONNECTION});
     for (int32_t k = 0; k < model->play_count; k++) {
         const cr_play *play = &model->plays[k];
-        if (play->pending)
+        NrnThread *thread;
+        if (play->pending && cr_play_record_event(snapshot, k, &thread))
             add_play_record(snapshot, k, play->times[play->cursor], &play->sending);
     }
     for (int32_t k = 0; k < model->sampler_count; k++) {

@@ -46,21 +46,20 @@ static cr_status add_play(cr_snapshot *snapshot, PlayRecord *plr, cr_error *err)
     const VecPlayContinuous *continuous = (const void *)plr;
     cr_play play = steps ? initial_step_play(snapshot, steps) : initial_continuous_play(snapshot, continuous);
     double *address = (steps ? steps->si_ : continuous->si_) ? NULL : NRN_ADDRESS(plr->pd_);
-    play.target = address ? cr_refer(snapshot, address, CR_ACCESS_WRITE) : (cr_ref){.owner = CR_REF_NONE};
+    play.target = address ? cr_refer(snapshot, address, CR_ACCESS_PLAY) : (cr_ref){.owner = CR_REF_NONE};
     const char *name = nrn.hoc_object_name(plr->y_->obj_);
     if (play.target.owner == CR_REF_NONE)
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                            "%s plays into a statement, a GLOBAL, the geometry or a played Vector, which "
+                            "%s plays into a statement, the geometry, a played Vector, or a GLOBAL that its "
+                            "mechanism writes or that a TABLE or an ion needs, which "
                             "copies of a model cannot do",
                             name);
     if ((int32_t)NRN_VECTOR_SIZE(plr->y_) < play.count)
         return cr_error_set(err, CR_ERR_INPUT, "%s plays %d values at %d times", name,
                             (int32_t)NRN_VECTOR_SIZE(plr->y_), play.count);
     play.values = copy_of(snapshot, plr->y_, play.count);
-    if (play.count) {
-        snapshot->model->plays[snapshot->model->play_count++] = play;
-        cr_note_play(snapshot, plr);
-    }
+    if (play.count)
+        cr_add_whole_play(snapshot, plr, play);
     return CR_OK;
 }
 
@@ -72,15 +71,14 @@ static cr_status read_initial_plays(cr_snapshot *snapshot, cr_error *err)
         return cr_neuron_mismatch(err, "the list of plays");
     const std_vector *all = nrn.net_cvode_instance_prl();
     cr_model *model = snapshot->model;
-    model->play_count = 0;
-    snapshot->live_plays.count = 0;
-    model->plays = CR_NEW(&model->arena, cr_play, NRN_COUNT(*all, void *));
-    CR_TRY(cr_snapshot_check_memory(snapshot, err));
+    snapshot->plays.count = snapshot->live_plays.count = 0;
     for (size_t k = 0; k < NRN_COUNT(*all, void *); k++) {
         PlayRecord *plr = NRN_AT(*all, PlayRecord *, k);
         if (plr->vptr == nrn.vtables.VecPlayStep || plr->vptr == nrn.vtables.VecPlayContinuous)
             CR_TRY(add_play(snapshot, plr, err));
     }
+    model->plays = snapshot->plays.items;
+    model->play_count = (int32_t)snapshot->plays.count;
     model->scalar_count = 0; /* a play may have added one */
     return cr_read_scalars(snapshot, err);
 }

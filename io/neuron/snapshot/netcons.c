@@ -153,8 +153,9 @@ static cr_status resolve_detectors(cr_snapshot *snapshot, cr_error *err)
             continue;
         source->ref = cr_refer(snapshot, NRN_ADDRESS(snapshot->presyns[s]->thvar_), CR_ACCESS_READ);
         if (source->ref.owner == CR_REF_NONE)
-            return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                                "a NetCon watches a GLOBAL, which corerun cannot do");
+            return cr_error_set(
+                err, CR_ERR_UNSUPPORTED,
+                "a NetCon watches a GLOBAL that instances share as they write it, which corerun cannot do");
     }
     return CR_OK;
 }

@@ -58,7 +58,7 @@ static cr_status add_step_record(cr_snapshot *snapshot, PlayRecord *plr, cr_erro
     if (ref.owner == CR_REF_NONE)
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
-            "%s records a GLOBAL at every step, which corerun cannot do; make the variable RANGE",
+            "%s records a GLOBAL that instances share as they write it; make the variable RANGE",
             name_of(plr));
     CR_APPEND(&snapshot->columns, &snapshot->arena, column,
               {EVERY_STEP, ref, plr->y_, NRN_VECTOR_SIZE(plr->y_), 0, 0});
@@ -202,6 +202,22 @@ static void add_sampler(cr_snapshot *snapshot, cr_live_item live, PlayRecord *pl
     take(snapshot, live, &snapshot->live_samplers, (int)done);
 }
 
+/* If the last play leads to a GLOBAL, adds a copy of it for each instance that reads that. */
+static void copy_play_to_fields(cr_snapshot *snapshot)
+{
+    if (snapshot->arena.refused || snapshot->model->arena.refused)
+        return;
+    cr_play play = CR_ITEM(snapshot->plays, cr_play, snapshot->plays.count - 1);
+    live_play_record live = CR_ITEM(snapshot->live_plays, live_play_record, snapshot->plays.count - 1);
+    cr_list fields = cr_fields_of_played_global(snapshot, NRN_ADDRESS(live.plr->pd_));
+    live.event = NULL;
+    for (size_t k = 0; k < fields.count; k++) {
+        play.target = CR_ITEM(fields, cr_ref, k);
+        cr_list_append(&snapshot->plays, &snapshot->model->arena, &play, 1, sizeof play);
+        cr_list_append(&snapshot->live_plays, &snapshot->arena, &live, 1, sizeof live);
+    }
+}
+
 static void add_step_play(cr_snapshot *snapshot, cr_live_item live, VecPlayStep *source)
 {
     size_t end = NRN_VECTOR_SIZE(source->base.y_), first = (size_t)source->current_index_;
@@ -209,7 +225,7 @@ static void add_step_play(cr_snapshot *snapshot, cr_live_item live, VecPlayStep 
         end = NRN_VECTOR_SIZE(source->t_);
     cr_play play = {.pending = true, .target.owner = CR_REF_NONE, .sending = cr_sending_of(live)};
     if (!source->si_ && first < end)
-        play.target = refer(snapshot, &source->base, CR_ACCESS_WRITE);
+        play.target = refer(snapshot, &source->base, CR_ACCESS_PLAY);
     if (play.target.owner == CR_REF_NONE) {
         cr_leave_event(snapshot, live,
                        "a Vector.play into a statement, a GLOBAL, a delay, a threshold, the geometry or a "
@@ -222,6 +238,7 @@ static void add_step_play(cr_snapshot *snapshot, cr_live_item live, VecPlayStep 
                                  NRN_VECTOR_DATA(source->base.y_) + first, play.count);
     cr_list_append(&snapshot->plays, &snapshot->model->arena, &play, 1, sizeof play);
     take(snapshot, live, &snapshot->live_plays, source->current_index_);
+    copy_play_to_fields(snapshot);
 }
 
 /* `live` is the play's pending event, or NULL. */
@@ -230,17 +247,18 @@ static cr_status add_continuous_play(cr_snapshot *snapshot, VecPlayContinuous *s
 {
     cr_arena *arena = &snapshot->model->arena;
     size_t count = NRN_VECTOR_SIZE(source->t_);
-    cr_play play = {.target = refer(snapshot, &source->base, CR_ACCESS_WRITE),
+    cr_play play = {.target = refer(snapshot, &source->base, CR_ACCESS_PLAY),
                     .continuous = true,
                     .pending = live != NULL,
                     .count = (int32_t)count,
                     .cursor = source->ubound_index_,
                     .sending = live ? cr_sending_of(*live) : (cr_sending){0}};
     if (source->si_ || play.target.owner == CR_REF_NONE)
-        return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                            "%s plays continuously into a statement, a GLOBAL, a delay, a threshold, the "
-                            "geometry or a played Vector, which corerun cannot do",
-                            name_of(&source->base));
+        return cr_error_set(
+            err, CR_ERR_UNSUPPORTED,
+            "%s plays continuously into a statement, a delay, a threshold, the geometry, a played Vector, or "
+            "a GLOBAL that its mechanism writes or that a TABLE or an ion needs, which corerun cannot do",
+            name_of(&source->base));
     if (cr_reads_recorded(snapshot, &source->base))
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
                             "%s plays continuously while it or its times are being recorded; play a copy",
@@ -265,6 +283,7 @@ static cr_status add_continuous_play(cr_snapshot *snapshot, VecPlayContinuous *s
     else
         CR_APPEND(&snapshot->live_plays, &snapshot->arena, live_play_record,
                   live_of(snapshot, &source->base, source->e_, 0));
+    copy_play_to_fields(snapshot);
     return CR_OK;
 }
 
@@ -315,9 +334,11 @@ cr_status cr_read_play_records(cr_snapshot *snapshot, cr_error *err)
     return isfinite(snapshot->until) ? read_trace(snapshot, err) : CR_OK;
 }
 
-void cr_note_play(cr_snapshot *snapshot, PlayRecord *plr)
+void cr_add_whole_play(cr_snapshot *snapshot, PlayRecord *plr, cr_play play)
 {
+    cr_list_append(&snapshot->plays, &snapshot->model->arena, &play, 1, sizeof play);
     CR_APPEND(&snapshot->live_plays, &snapshot->arena, live_play_record, {.plr = plr});
+    copy_play_to_fields(snapshot);
 }
 
 const IvocVect *cr_played_vector(const cr_snapshot *snapshot, int32_t play, int32_t *first)

@@ -55,9 +55,10 @@ cr_status cr_snapshot_check_memory(const cr_snapshot *snapshot, cr_error *err)
 static cr_status read_parts(cr_snapshot *snapshot, cr_error *err)
 {
     static cr_status (*const parts[])(cr_snapshot *, cr_error *) = {
-        cr_read_cells,   cr_join_pieces,         cr_read_globals,  cr_index_addresses,  cr_list_queue,
-        cr_read_netcons, cr_read_verbatim_state, cr_read_pointers, cr_read_transfers,   cr_order_queue,
-        cr_read_events,  cr_read_play_records,   cr_read_scalars,  cr_warn_of_accidents};
+        cr_read_cells,        cr_join_pieces,    cr_read_globals,     cr_find_played_globals,
+        cr_index_addresses,   cr_list_queue,     cr_read_netcons,     cr_read_verbatim_state,
+        cr_read_pointers,     cr_read_transfers, cr_order_queue,      cr_read_events,
+        cr_read_play_records, cr_read_scalars,   cr_warn_of_accidents};
     CR_TRY(cr_model_create(&snapshot->model, err));
     cr_model *model = snapshot->model;
     model->t = *nrn.t;

@@ -65,6 +65,9 @@ struct cr_snapshot {
     cr_live_mechanism *mechanisms;
     cr_list globals; /* of double *: NEURON's address of each of the model's globals, or NULL */
 
+    /* global_refs.c */
+    cr_map played_globals; /* from the address of one that the engine plays, to its index */
+
     /* multisplit.c */
     int32_t *node_of_row; /* NULL if the model's nodes are NEURON's rows */
 
@@ -130,7 +133,7 @@ typedef struct {
 
 extern cr_snapshot_process cr_process;
 
-typedef enum { CR_ACCESS_READ, CR_ACCESS_WRITE } cr_access;
+typedef enum { CR_ACCESS_READ, CR_ACCESS_WRITE, CR_ACCESS_PLAY } cr_access;
 
 /* Reads a model that will be initialised anew. It skips the queue, whose events may name deleted objects. */
 cr_status cr_snapshot_read_without_queue(cr_snapshot **out, cr_error *err);
@@ -139,6 +142,7 @@ cr_status cr_snapshot_read_without_queue(cr_snapshot **out, cr_error *err);
 cr_status cr_read_cells(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_join_pieces(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err);
+cr_status cr_find_played_globals(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_index_addresses(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_list_queue(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_netcons(cr_snapshot *snapshot, cr_error *err);
@@ -216,7 +220,8 @@ void cr_forget_written_events(void);
 void cr_remember_written(const cr_snapshot *snapshot, const NrnThread *thread, const void *subject,
                          const cr_event *event);
 
-/* The event of a play or sampler, plays first, and the thread in whose queue it belongs. */
+/* The event of a play or sampler, plays first, and the thread in whose queue it belongs. The copy of
+ * a play has none. */
 PlayRecordEvent *cr_play_record_event(const cr_snapshot *snapshot, int32_t index, NrnThread **thread);
 
 static inline cr_sending cr_sending_of(cr_live_item live)
@@ -226,18 +231,26 @@ static inline cr_sending cr_sending_of(cr_live_item live)
 }
 
 /* A reference to the double at `address`, which becomes a scalar if it lies outside the cells. The owner is
- * CR_REF_NONE if the engine cannot give such access to it: a GLOBAL, say. */
+ * CR_REF_NONE if the engine cannot give such access to it: writing to dt, say. */
 cr_ref cr_refer(cr_snapshot *snapshot, double *address, cr_access access);
+
+/* global_refs.c. `address` is NEURON's. */
+int32_t cr_global_at(const cr_snapshot *snapshot, const double *address); /* its index, or -1 */
+bool cr_global_is_played(const cr_snapshot *snapshot, const double *address);
+cr_list cr_fields_of_played_global(cr_snapshot *snapshot, const double *address); /* of cr_ref */
+
+/* The owner is CR_REF_SCALAR, without an index, if it can be one; CR_REF_NONE if it cannot be read. */
+cr_ref cr_read_global(cr_snapshot *snapshot, const double *address);
 
 /* Finds the connection whose delay lies at `address`, or the source whose threshold does; else they are -1.
  * Returns whether a scalar has been made of that double. */
 bool cr_snapshot_find_in_network(cr_snapshot *snapshot, const double *address, int32_t *connection,
                                  int32_t *source);
 
-/* The Vector whose elements, from `first` on, are a play's values. cr_note_play lists the next play's, whole.
- */
+/* The Vector whose elements, from `first` on, are a play's values. cr_add_whole_play adds a play of all of
+ * it, without an event in NEURON's queue. */
 const IvocVect *cr_played_vector(const cr_snapshot *snapshot, int32_t play, int32_t *first);
-void cr_note_play(cr_snapshot *snapshot, PlayRecord *plr);
+void cr_add_whole_play(cr_snapshot *snapshot, PlayRecord *plr, cr_play play);
 
 /* Whether the run appends to a Vector (which may be NULL), or to one that a play or a record reads. */
 bool cr_is_recorded(cr_snapshot *snapshot, const IvocVect *vector);

@@ -92,12 +92,8 @@ void cr_snapshot_go_on(cr_snapshot *snapshot)
 
 const char *cr_snapshot_global_at(const cr_snapshot *snapshot, const double *address)
 {
-    for (size_t g = 0; g < snapshot->globals.count; g++) {
-        const double *first = CR_ITEM(snapshot->globals, double *, g);
-        if (first && address >= first && address < first + snapshot->model->globals[g].length)
-            return snapshot->model->globals[g].name;
-    }
-    return NULL;
+    int32_t g = cr_global_at(snapshot, address);
+    return g < 0 ? NULL : snapshot->model->globals[g].name;
 }
 
 void cr_snapshot_set_holder(void (*release)(void))

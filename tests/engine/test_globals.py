@@ -1,0 +1,107 @@
+"""Plays into GLOBALs and celsius, and records of and POINTERs to them."""
+
+import os
+
+import numpy as np
+import pytest
+
+from support import CPU, ROOT, assert_same, call
+
+MODS = ROOT / "tests" / "mod" / "globals"
+TSTOP = 8
+
+
+class Cells:
+    def __init__(self, h):
+        h.load_file("stdrun.hoc")
+        self.h, self.keep, self.sections = h, [], [h.Section() for _ in range(2)]
+        for k, section in enumerate(self.sections):
+            section.L, section.diam, section.nseg = 300, 2 + k, 5
+            for name in "hh", "warm", "extracellular", "coupling":
+                section.insert(name)
+            for segment in section:
+                segment.coupling.resistance = 40 * segment.x**2
+                segment.coupling._ref_field = segment._ref_e_extracellular
+                segment.warm._ref_drive = h._ref_current_coupling if k else h._ref_shift_warm
+        self.wave = self.play([0, 2, -1, 0], h._ref_current_coupling, h.Vector([0, 1, 3, 5]), True)
+
+    def play(self, values, ref, *how):
+        self.keep += [*how, self.h.Vector(values)]
+        self.keep[-1].play(ref, *how)
+        return self.keep[-1]
+
+
+def simulate(name):
+    from neuron import h
+
+    import corerun
+
+    cells, seen = Cells(h), []
+    refs = {f"v{k}": section(0.9)._ref_v for k, section in enumerate(cells.sections)}
+    refs |= {"current": h._ref_current_coupling, "steady": h._ref_steady_warm, "celsius": h._ref_celsius}
+    cells.play(40 + 5 * np.sin(np.arange(80)), h._ref_shift_warm, 0.1)
+    if name in ("celsius", "lagging table"):
+        h.usetable_hh = name != "celsius"
+        cells.play([6, 20], h._ref_celsius, h.Vector([0, 10]), True)
+    if name == "set by some":
+        refs["peak"] = h._ref_peak_warm
+    record = {key: h.Vector().record(ref) for key, ref in refs.items()}
+    record["tau"] = h.Vector().record(h._ref_tau_warm, 0.5)
+    if device := os.environ["CORERUN_TEST_DEVICE"]:
+        corerun.enable(gpu=device == "gpu", strict=True)
+
+    def look_and_change():
+        seen.extend([h.current_coupling, h.steady_warm])
+        h.shift_warm = 10
+
+    h.finitialize(-65)
+    h.cvode.event(2.01, look_and_change)
+    for stop in TSTOP / 2, TSTOP:
+        h.continuerun(stop)
+        seen.extend([h.current_coupling, h.shift_warm, h.steady_warm, h.celsius])
+    record = {key: list(vector) for key, vector in record.items()}
+    return {"spikes": [], "record": record | {"seen": seen}, "account": corerun.last_run()}
+
+
+def account_of(name, device):
+    want, got = (call(simulate, name, device=one, mods=MODS, expect_engine=False) for one in (None, device))
+    assert max(want["record"]["v0"]) > 0
+    assert_same(want, got)
+    return got["account"]
+
+
+@pytest.mark.parametrize("name", ["mechanisms' own", "celsius"])
+def test_globals_are_played_recorded_and_pointed_to_on_the_engine(name, device):
+    account = account_of(name, device)
+    assert account["in_place_steps"] == 0 and account["hand_overs"] <= 2
+
+
+@pytest.mark.parametrize("name", ["lagging table", "set by some"])
+def test_what_hangs_on_other_instances_works_in_place(name):
+    account = account_of(name, CPU)
+    assert account["mode"] == "in place" and "GLOBAL" in account["reason"]
+
+
+def sweep_waves(gpu):
+    from neuron import h
+
+    import corerun
+
+    cells = Cells(h)
+    ref, waves = cells.sections[1](0.9)._ref_v, np.outer([0.1, 1, 2], cells.wave)
+    copies = corerun.sweep(TSTOP, [(cells.wave, waves)], [ref], gpu=gpu)
+    with pytest.raises(ValueError, match=r"vary\[0\]"):
+        corerun.sweep(TSTOP, [(h._ref_current_coupling, [1, 2])], gpu=gpu)
+    trace, want = h.Vector().record(ref), {}
+    for k, wave in enumerate(waves):
+        cells.wave.from_python(wave)
+        h.finitialize(-65)
+        h.continuerun(TSTOP)
+        want[k] = list(trace)
+    return want, {k: copy.traces[0].tolist() for k, copy in enumerate(copies)}
+
+
+def test_each_copy_of_a_sweep_plays_its_own_wave_into_a_global(device):
+    want, got = call(sweep_waves, device.gpu, device=device, mods=MODS, expect_engine=False)
+    assert max(want["0"]) < 0 < max(want["2"])
+    assert_same({"spikes": [], "record": want}, {"spikes": [], "record": got})
