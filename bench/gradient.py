@@ -24,6 +24,7 @@ import mechanisms
 
 BRANCHES, SEGMENTS, LENGTH, DIAMETER, RESISTIVITY = 127, 4, 80.0, 2.0, 100.0  # um, um, ohm cm
 CURRENT = 0.5  # nA
+TAPE_BYTES = 600  # that Jaxley keeps of a segment and step, without checkpoints
 DENSITIES = {"gnabar_hh": ("HH_gNa", 0.12), "gkbar_hh": ("HH_gK", 0.036)}  # Jaxley's name; S/cm2
 
 
@@ -86,12 +87,9 @@ def in_jaxley(densities: list[Any], tstop: float, gpu: bool) -> dict[str, Any]:
         compiled = jax.jit(jax.vmap(function))
         return timed(lambda: jax.block_until_ready(compiled(values)))
 
-    root, ways = int(np.ceil(np.sqrt(steps))), []
-    for lengths in [root, root], None:
-        try:
-            ways.append(batched(jax.value_and_grad(loss(lengths))))
-        except jax.errors.JaxRuntimeError:  # without checkpoints, the memory may run out
-            continue
+    root = int(np.ceil(np.sqrt(steps)))
+    fits = TAPE_BYTES * steps * BRANCHES * SEGMENTS * len(densities[0]) < 4e10
+    ways = [batched(jax.value_and_grad(loss(lengths))) for lengths in [[root, root], *[None] * fits]]
     seconds, (losses, _) = min(ways, key=lambda way: way[0])
     return {
         "jaxley_forward": batched(loss(None))[0],
@@ -105,7 +103,7 @@ def main() -> None:
     parser.add_argument("cell", choices=("cortex", "hh"))
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--copies", type=int, default=4)
-    parser.add_argument("--tstop", type=float, default=50)
+    parser.add_argument("--tstop", type=float, default=100)
     parser.add_argument("--jaxley", action="store_true")
     args = parser.parse_args()
 

@@ -23,7 +23,7 @@ USUAL = 0.036  # S/cm2
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--gpu", action="store_true")
-    parser.add_argument("--iterations", type=int, default=100)
+    parser.add_argument("--iterations", type=int, default=400)
     parser.add_argument("--plot", default="descent.png")
     args = parser.parse_args()
 

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { SHORT = 16, LARGE = 4096 }; /* values; series */
+
 typedef struct {
     int32_t count, series;
 } sighting;
@@ -38,6 +40,12 @@ static cr_series find(cr_series_set *set, cr_arena *keeper, const double *items,
     int32_t at = temporary ? -1 : cr_map_get(&set->by_address, (uintptr_t)items);
     if (at >= 0 && CR_ITEM(set->seen, sighting, at).count == count)
         return CR_ITEM(set->all, cr_series, CR_ITEM(set->seen, sighting, at).series);
+    if (set->repeats_short && count <= SHORT && set->all.count >= LARGE) {
+        cr_series series = {items, count, set->size};
+        CR_APPEND(&set->all, set->arena, cr_series, series);
+        set->size += count;
+        return series;
+    }
     int32_t index = items ? find_by_content(set, keeper, items, count) : -1;
     if (index < 0)
         return (cr_series){0};

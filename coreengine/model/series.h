@@ -18,6 +18,7 @@ typedef struct {
     int64_t size;
     cr_map by_content, by_address; /* to `all` and to `seen` */
     cr_list seen;
+    bool repeats_short; /* in a large set, a short series is added again, which costs less than finding it */
 } cr_series_set;
 
 /* Adds the items unless the set has equal ones, and returns their `first`. They are borrowed. */

@@ -214,7 +214,7 @@ cr_status cr_events_upload_begin(cr_engine *engine, cr_arena *scratch, cr_events
         .queues = CR_NEW(scratch, cr_queue, engine->replica_count * engine->plan.queue_count),
         .count = 1, /* the handle 0 means none */
         .play_records = CR_NEW(scratch, cr_play_record, engine->replica_count * play_record_count),
-        .played = {.arena = scratch}};
+        .played = {.repeats_short = true, .arena = scratch}};
     for (int32_t k = 0; k < play_record_count; k++)
         play_record_of(engine, k, upload, NULL, &upload->fixed_size);
     upload->series = CR_NEW(scratch, double, upload->fixed_size);

@@ -2,6 +2,8 @@
  * several threads set up while one runs. */
 #include "coreengine/sweep/sweep.h"
 
+#include "coreengine/base/parallel.h"
+
 #include "coreengine/sweep/globals.h"
 #include "coreengine/sweep/worker.h"
 
@@ -12,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    MAX_WORKERS = 6,
+    MAX_WORKERS = 12,
     RUNNING_BATCHES = 2,  /* one fills the SMs that the last tiles of the other leave idle */
     COPIES_PER_WORKER = 8 /* on the host: a model, and the plans and staging copies of two engines */
 };
@@ -54,11 +56,12 @@ static int by_globals(const void *one, const void *other, void *sweep)
     return order ? order : a - b;
 }
 
-/* A rough size of one copy: 8 doubles for each node, connection and record, the mechanisms' data, and its own
- * waveforms. */
+/* A rough size of one copy: 8 doubles for each node, connection and record, 24 for each play, the mechanisms'
+ * data, and its own waveforms. */
 static double copy_bytes(const cr_model *model, const cr_sweep *sweep)
 {
-    double words = 8.0 * (1 + model->nodes.count + model->connections.count + sweep->record_count);
+    double words = 8.0 * (1 + model->nodes.count + model->connections.count + sweep->record_count +
+                          3.0 * model->play_count);
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         const cr_mechanism *mechanism = &model->mechanisms[m];
         words += (double)mechanism->count * (2 + mechanism->column_count) + mechanism->opaque_double_count;
@@ -157,7 +160,7 @@ static int worker_count(const cr_sweep_worker *one, int32_t batches)
 {
     double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     double need = COPIES_PER_WORKER * copy_bytes(one->model, one->sweep) + (double)one->sweep->batch_bytes;
-    double affordable = fmin(MAX_WORKERS, memory / 2 / need);
+    double affordable = fmin(fmin(MAX_WORKERS, cr_core_count() + 1), memory / 2 / need);
     return one->engines->options.device == CR_DEVICE_CPU || one->sweep->loss
                ? 1
                : (int)fmax(1, fmin(affordable, batches));

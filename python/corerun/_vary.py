@@ -38,7 +38,7 @@ class Range:
         return [segment for section in self.sections for segment in section]
 
     def ref(self, segment: Any, label: str) -> Any:
-        parts = re.fullmatch(r"(\w+)(?:\[(\d+)\])?", str(self.name))
+        parts = _ELEMENT.fullmatch(str(self.name))
         try:
             ref = getattr(segment, f"_ref_{parts[1] if parts else self.name}")
             return ref[int(parts[2])] if parts and parts[2] else ref
@@ -184,8 +184,8 @@ class Targets(list[Target]):
             _check_values(entry, {target.variable.kind for target in targets})
             for target in targets:
                 _check_target(target, goes_on)
-                first = seen.setdefault(bytes(target.variable), target)
-                self._columns.setdefault(bytes(target.variable), set()).add(target.column)
+                first = seen.setdefault(key := bytes(target.variable), target)
+                self._columns.setdefault(key, set()).add(target.column)
                 if first.entry is not entry:
                     raise ValueError(f"{entry.label} sets a variable twice: {first.entry.label} has it too")
                 if first.column != target.column and (first.values != target.values).any():
@@ -198,11 +198,13 @@ class Targets(list[Target]):
     def variations(self, first_copy: int = 0) -> Variations:
         """For the copies from that one on."""
         variables = array_of(Variable, [target.variable for target in self])
+        entries = {target.entry for target in self}
+        addresses = {entry: entry.values.ctypes.data for entry in entries}
         for variable, target in zip(variables, self):
             values = target.entry.values
             variable.stride = values.strides[0] // values.itemsize
             offset = (first_copy * variable.stride + target.column) * values.itemsize
-            variable.values = values.ctypes.data + offset
+            variable.values = addresses[target.entry] + offset
             if target.entry.gradients is not None:
                 variable.gradients = target.entry.gradients.ctypes.data + offset
         sections = self._geometry.sections
@@ -244,3 +246,6 @@ def read_record(model: Model, record: Iterable[Any]) -> list[Ref]:
                 raise ValueError(f"{label} is not a variable of the model that a run can change")
             refs.append(variable.ref)
     return refs
+
+
+_ELEMENT = re.compile(r"(\w+)(?:\[(\d+)\])?")

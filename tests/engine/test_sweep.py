@@ -362,3 +362,12 @@ def test_the_example_fits_and_plots(tmp_path):
     printed = python(ROOT / "examples" / "fit.py", "--generations", 3, cwd=tmp_path).stdout
     assert "after 3 generations" in printed
     assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [("fit_features", ["--generations", 1]), ("threshold", []), ("descent", ["--iterations", 1])],
+)
+def test_the_other_examples_run_and_plot(name, arguments, tmp_path):
+    python(ROOT / "examples" / f"{name}.py", *arguments, cwd=tmp_path)
+    assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")

@@ -50,17 +50,19 @@ def run_network():
     config.duration, config.recordCells, config.printRunTime = 60, [0, 13], 0.02
     config.recordTraces = {"v": {"sec": "soma", "loc": 0.5, "var": "v"}}
     config.recordLFP, config.recordStep = [[50, 50, 50], [20, 80, 10]], 0.1
+    config.recordDipole = True
     sim.createSimulate(net, config)
     data = sim.allSimData
     record = {name: list(values) for name, values in data["v"].items()}
     record["t"], record["LFP"] = list(data["t"]), data["LFP"].ravel().tolist()
+    record["dipole"] = data["dipoleSum"].ravel().tolist()
     return {"spikes": sorted(zip(data["spkid"], data["spkt"])), "record": record, "run": corerun.last_run()}
 
 
 @pytest.mark.parametrize("real_device", REAL_DEVICES)
-def test_netpyne_gives_the_same_spikes_traces_and_lfp(real_device):
+def test_netpyne_gives_the_same_spikes_traces_lfp_and_dipole(real_device):
     want, got = call(run_network), call(run_network, device=real_device, expect_engine=False)
     assert len(want["spikes"]) > 16 and len(want["record"]["cell_13"]) >= 600
     assert want["run"] is None and got["run"]["steps"] == 2400
-    assert any(want["record"]["LFP"]) and got["run"]["hand_overs"] <= 3
+    assert any(want["record"]["LFP"]) and any(want["record"]["dipole"]) and got["run"]["hand_overs"] <= 3
     assert_same(want, got)
