@@ -16,7 +16,7 @@ from ._request import Options, Prepared, prepare
 from ._vary import Vary
 
 # Of the copies, if they shared nothing. A CPU gains nothing from a larger batch; a GPU needs one.
-BATCH_BYTES = {"cpu": 1 << 28, "gpu": 1 << 29}
+BATCH_BYTES = {"cpu": 1 << 28, "gpu": 1 << 28}
 
 _TRACE_BYTES = 1 << 28  # the most that on_batch is given at once, unless one copy has more
 _GPU_BATCHES = 8  # for each call of on_batch, so that setting one up still overlaps with running another
