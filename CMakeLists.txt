@@ -37,6 +37,8 @@ set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
 # Everything but main(), with its internals in view: the command and the unit tests link this.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS nmodl_out/*.c coreengine/*.c io/*.c)
 list(FILTER sources EXCLUDE REGEX "/io/cli/main\\.c$")
+set(bridge_8 ${sources})
+list(FILTER sources EXCLUDE REGEX "_8\\.c$")
 add_library(corerun_core STATIC ${sources})
 target_link_libraries(corerun_core PUBLIC ${system_libraries})
 
@@ -55,6 +57,14 @@ add_library(corerun_library SHARED $<TARGET_OBJECTS:corerun_core>)
 set_target_properties(corerun_library PROPERTIES OUTPUT_NAME corerun EXPORT_NAME corerun)
 target_link_libraries(corerun_library PRIVATE ${system_libraries})
 target_link_options(corerun_library PRIVATE LINKER:-z,nodelete) # its threads outlast a dlclose
+
+# The bridge again, for NEURON 8. The rest comes from the archive, as far as the bridge calls it.
+list(FILTER bridge_8 INCLUDE REGEX "/io/(neuron/(abi|snapshot|driver)|python)/[^/]*$")
+list(FILTER bridge_8 EXCLUDE REGEX "(_9|/coreneuron_entry)\\.c$")
+add_library(corerun_neuron8 SHARED ${bridge_8})
+target_compile_definitions(corerun_neuron8 PRIVATE CR_NEURON_8=1)
+target_link_libraries(corerun_neuron8 PRIVATE corerun_core)
+target_link_options(corerun_neuron8 PRIVATE LINKER:-z,nodelete)
 include(cmake/Exports.cmake)
 
 add_executable(corerun_command io/cli/main.c)

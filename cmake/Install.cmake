@@ -1,7 +1,7 @@
 # A wheel has the library and the command inside the Python package. Any other install has the usual folders and a CMake package.
 
 if(SKBUILD)
-  install(TARGETS corerun_library LIBRARY DESTINATION corerun)
+  install(TARGETS corerun_library corerun_neuron8 LIBRARY DESTINATION corerun)
   install(TARGETS corerun_command RUNTIME DESTINATION corerun)
   if(CORERUN_NOTICES) # a wheel for other machines; auditwheel adds what HDF5 needs
     file(REAL_PATH ${hdf5_library} hdf5_file)

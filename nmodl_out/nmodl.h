@@ -20,6 +20,11 @@
 #define NMODL_BUILD_FLAGS_MACRO "CORERUN_BUILD_FLAGS"
 #define NMODL_ALL_BUILD_FLAGS_MACRO "CORERUN_ALL_BUILD_FLAGS"
 
+/* Words that may begin a text, in this order: its VERBATIM code was compiled as C against NEURON 8, and its
+ * UNITS are NEURON 8's legacy ones. Datasets store these too. */
+#define NMODL_NEURON_8_WORD "CORERUN_NEURON_8"
+#define NMODL_LEGACY_UNITS_WORD "CORERUN_LEGACY_UNITS"
+
 typedef enum { NMODL_OK, NMODL_INVALID, NMODL_UNSUPPORTED, NMODL_NO_MEMORY } nmodl_status;
 
 typedef struct {

@@ -115,6 +115,9 @@ typedef struct {
     double *values;
 } cr_global;
 
+/* With an ion's name: if it is 1, the Nernst equation takes NEURON 8's legacy constants. */
+#define CR_LEGACY_UNITS_GLOBAL "legacy_units_%s"
+
 typedef enum {
     CR_SOURCE_DETECTOR, /* fires when `ref` rises above `threshold` */
     CR_SOURCE_PROCESS,  /* the net_event of instance ref.index of mechanism ref.owner */

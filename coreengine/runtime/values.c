@@ -19,6 +19,7 @@ _Static_assert(SAME(CR_WATCH_ARMED, CR_CONDITION_ARMED) && SAME(CR_WATCH_TRIGGER
 enum { WORTH_THREADS = 1 << 18 };
 
 /* CODATA 2018, multiplied as NEURON does. */
+static const double legacy_faraday = 96485.309, legacy_gas_constant = 8.3134;
 static const double faraday = 1.602176634e-19 * 6.02214076e+23;   /* C/mol */
 static const double gas_constant = 1.380649e-23 * 6.02214076e+23; /* J/(mol K) */
 
@@ -302,7 +303,11 @@ static void load_tile(tile_view p)
 static void load_ion_constants(const cr_model *model, const cr_mechanism *ion, double *constants)
 {
     double kelvin = global_or(model, "celsius", 6.3) + 273.15;
-    constants[0] = ion->valence == 0 ? 0 : 1000. * gas_constant * kelvin / faraday / ion->valence;
+    char legacy[256];
+    snprintf(legacy, sizeof legacy, CR_LEGACY_UNITS_GLOBAL, ion->name);
+    double thermal = global_or(model, legacy, 0) != 0 ? 1000. * legacy_gas_constant * kelvin / legacy_faraday
+                                                      : 1000. * gas_constant * kelvin / faraday;
+    constants[0] = ion->valence == 0 ? 0 : thermal / ion->valence;
     int stem = (int)strlen(ion->name) - (int)strlen("_ion");
     for (int side = 0; side < 2; side++) {
         char name[256];

@@ -54,7 +54,7 @@ static void examine_neuron(void)
     else if (cr_neuron_version_is_known(version))
         say("NEURON", "%s", version);
     else
-        say("NEURON", "%s, which will run scripts alone. For corerun, run `pip install 'neuron>=9'`",
+        say("NEURON", "%s, which will run scripts alone. For corerun, run `pip install 'neuron>=8.2.7'`",
             version);
 }
 

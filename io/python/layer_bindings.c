@@ -1,7 +1,7 @@
 /* What python/corerun calls through ctypes. The two ship together, so this is no public interface. */
 #include "coreengine/base/containers.h"
 #include "coreengine/base/warning.h"
-#include "io/neuron/abi/library.h"
+#include "io/neuron/abi/storage.h"
 #include "io/neuron/driver/layer.h"
 #include "io/neuron/driver/save.h"
 #include "io/neuron/driver/session.h"
@@ -73,8 +73,7 @@ void corerun_python_visit_results(result_visitor *visit)
     cr_hold_release();
     cr_arena arena = {0};
     cr_map seen = {0};
-    const std_vector *sources = nrn.net_cvode_instance_psl(),
-                     *records = (*nrn.net_cvode_instance)->fixed_record_;
+    const std_vector *sources = cr_neuron_sources(), *records = cr_neuron_fixed_records();
     for (size_t k = 0; sources && k < NRN_COUNT(*sources, void *); k++) {
         const PreSyn *source = NRN_AT(*sources, PreSyn *, k);
         if (source->tvec_ && !cr_map_find(&seen, (uintptr_t)source->tvec_)) {
@@ -82,17 +81,21 @@ void corerun_python_visit_results(result_visitor *visit)
             visit_vector(visit, "spikes", source->tvec_, source->idvec_);
         }
     }
-    cr_arena_release(&arena);
     for (size_t k = 0; k < NRN_COUNT(*records, void *); k++) {
         const PlayRecord *record = NRN_AT(*records, PlayRecord *, k);
         if (record->vptr == nrn.vtables.YvecRecord || record->vptr == nrn.vtables.TvecRecord ||
             record->vptr == nrn.vtables.VecRecordDt || record->vptr == nrn.vtables.VecRecordDiscrete)
             visit_vector(visit, "record", record->y_, NULL);
     }
-    const NrnThread *last = cr_neuron_thread(*nrn.nrn_nthread - 1);
-    size_t node_count = last->_node_data_offset + (size_t)last->end;
-    if (node_count && cr_neuron_lists_are_current())
-        visit("voltages", "the voltage", nrn.node_voltage_storage(cr_neuron_thread(0)), node_count, NULL);
+    cr_neuron_column live = cr_neuron_lists_are_current()
+                                ? cr_storage_of_nodes(&(cr_storage){.arena = &arena}, CR_NODE_V)
+                                : (cr_neuron_column){0};
+    double *voltages = CR_NEW(&arena, double, live.count);
+    for (size_t row = 0; voltages && row < live.count; row++)
+        voltages[row] = *cr_column_at(live, row);
+    if (voltages && live.count)
+        visit("voltages", "the voltage", voltages, live.count, NULL);
+    cr_arena_release(&arena);
 }
 
 /* Writes the last run's figures as JSON. Returns its cr_device, or -1 if corerun did not take it. */

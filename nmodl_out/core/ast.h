@@ -234,6 +234,7 @@ struct nmodl_module {
     nm_symbol *usetable, *celsius, *scop_stream, *watch, *watch_flag; /* NULL unless needed */
     unsigned text_hash;
     bool declared_threadsafe;
+    bool is_of_neuron_8, has_legacy_units;
     bool vectorized;    /* nocmodl's word for code that it finds thread safe; a few meanings depend on it */
     bool has_opaque_io; /* a run reaches VERBATIM objects, so the opaque entries are needed */
     nm_verbatim opaque_io;   /* what opaque_read and opaque_write touch */

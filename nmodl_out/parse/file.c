@@ -171,6 +171,8 @@ static void unit_line(nm_parser *parser)
         nm_expect(parser, ">");
     at = parser->token.at;
     symbol->value = factor / nm_unit_factor(parser, unit(parser), at);
+    if (parser->module->has_legacy_units)
+        symbol->value = nm_round_as_nocmodl(symbol->value);
 }
 
 /* names = NAME (',' NAME)* */
@@ -459,6 +461,8 @@ void nm_parse_file(nmodl_module *module, const char *text, size_t length, bool r
     module->vectorized = true;
     nm_open_text(&parser, text, length, module->context.path);
     nm_advance(&parser);
+    module->is_of_neuron_8 = nm_accept(&parser, NMODL_NEURON_8_WORD);
+    module->has_legacy_units = nm_accept(&parser, NMODL_LEGACY_UNITS_WORD);
     while (parser.token.kind != TK_END)
         top_level(&parser);
 }

@@ -106,6 +106,10 @@ static const unit known[] = {
     {"percent", "%"},
 };
 
+static const unit legacy[] = {
+    {"e", "1.6021917-19"}, {"mole", "6.022169+23"},    {"k", "1.38064852-23"},       {"planck", "6.626-34"},
+    {"hbar", "1.055-34"},  {"faraday", "9.6485309+4"}, {"gasconstant", "8.3144598"}, {"R", "gasconstant"}};
+
 static const struct {
     const char *name;
     double factor;
@@ -127,6 +131,9 @@ void nm_define_unit(nm_parser *parser, const char *name, const char *meaning)
 static const char *meaning_of(nm_parser *parser, const char *name, size_t length, nm_position at)
 {
     nm_spend(parser->context, 20 + parser->units.count, at);
+    for (size_t k = 0; parser->module->has_legacy_units && k < sizeof legacy / sizeof *legacy; k++)
+        if (nm_is_word(name, length, legacy[k].name))
+            return legacy[k].meaning;
     for (size_t k = 0; k < sizeof known / sizeof *known; k++)
         if (nm_is_word(name, length, known[k].name))
             return known[k].meaning;

@@ -72,21 +72,29 @@ const vb_known vb_known_names[] = {
     {NULL, NULL, 0}};
 // clang-format on
 
+const char vb_predefined_by_9[] = "#define __cplusplus 201703L\n"
+                                  "#define NRN_VERSION_MAJOR 9\n"
+                                  "#define NRN_VERSION_MINOR 0\n"
+                                  "#define NRN_VERSION_PATCH 2\n"
+                                  "#define NRN_VERSION 90002\n"
+                                  "#define NRN_MECHANISM_DATA_IS_SOA\n";
+
+/* C's abs takes an int. */
+const char vb_predefined_by_8[] = "#define NRN_VERSION_MAJOR 8\n"
+                                  "#define NRN_VERSION_MINOR 2\n"
+                                  "#define NRN_VERSION_PATCH 7\n"
+                                  "#define NRN_VERSION 80207\n"
+                                  "#define abs(x) labs((int)(x))\n";
+
 const char vb_predefined[] =
-    "#define __cplusplus 201703L\n"
-    "#define NRN_VERSION_MAJOR 9\n"
-    "#define NRN_VERSION_MINOR 0\n"
-    "#define NRN_VERSION_PATCH 2\n"
-    "#define NRN_VERSION 90002\n"
     "#define NRN_VERSION_INT(a, b, c) ((a) * 10000 + (b) * 100 + (c))\n"
-    "#define NRN_VERSION_EQ(a, b, c) (90002 == NRN_VERSION_INT(a, b, c))\n"
-    "#define NRN_VERSION_NE(a, b, c) (90002 != NRN_VERSION_INT(a, b, c))\n"
-    "#define NRN_VERSION_LT(a, b, c) (90002 < NRN_VERSION_INT(a, b, c))\n"
-    "#define NRN_VERSION_GT(a, b, c) (90002 > NRN_VERSION_INT(a, b, c))\n"
-    "#define NRN_VERSION_LTEQ(a, b, c) (90002 <= NRN_VERSION_INT(a, b, c))\n"
-    "#define NRN_VERSION_GTEQ(a, b, c) (90002 >= NRN_VERSION_INT(a, b, c))\n"
+    "#define NRN_VERSION_EQ(a, b, c) (NRN_VERSION == NRN_VERSION_INT(a, b, c))\n"
+    "#define NRN_VERSION_NE(a, b, c) (NRN_VERSION != NRN_VERSION_INT(a, b, c))\n"
+    "#define NRN_VERSION_LT(a, b, c) (NRN_VERSION < NRN_VERSION_INT(a, b, c))\n"
+    "#define NRN_VERSION_GT(a, b, c) (NRN_VERSION > NRN_VERSION_INT(a, b, c))\n"
+    "#define NRN_VERSION_LTEQ(a, b, c) (NRN_VERSION <= NRN_VERSION_INT(a, b, c))\n"
+    "#define NRN_VERSION_GTEQ(a, b, c) (NRN_VERSION >= NRN_VERSION_INT(a, b, c))\n"
     "#define NRN_VERSION_GTEQ_8_2_0\n"
-    "#define NRN_MECHANISM_DATA_IS_SOA\n"
     "#define _threadargs_\n"
     "#define _threadargscomma_\n"
     "#define _threadargsproto_\n"

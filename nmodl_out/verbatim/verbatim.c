@@ -398,6 +398,7 @@ void nm_verbatim_analyse(nmodl_module *module)
     for (const vb_known *known = vb_known_names; known->name; known++)
         vb_intern(unit, known->name, strlen(known->name))->known = known;
     scan_blocks(unit);
+    predefine(unit, module->is_of_neuron_8 ? vb_predefined_by_8 : vb_predefined_by_9);
     predefine(unit, vb_predefined);
     if (unit->serialises)
         predefine(unit, vb_predefined_by_core);

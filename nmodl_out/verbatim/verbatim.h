@@ -162,7 +162,7 @@ static inline unsigned vb_flags(const vb_token *token)
 
 /* known.c */
 extern const vb_known vb_known_names[]; /* ends with a NULL name */
-extern const char vb_predefined[], vb_predefined_by_core[];
+extern const char vb_predefined[], vb_predefined_by_8[], vb_predefined_by_9[], vb_predefined_by_core[];
 
 /* macros.c. vb_define reads a #define; vb_expand appends tokens [from, to), expanded. */
 void vb_define(vb_unit *unit, const vb_tokens *line, int from, int to);

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import importlib.metadata
 import os
+import sys
 import warnings
 from pathlib import Path
 
@@ -57,10 +59,20 @@ def send_warnings_to_python() -> None:
     library().corerun_python_warn_through(_warn)
 
 
+def _is_neuron_8() -> bool:
+    """NEURON is not imported for this, since a script may have to prepare for that."""
+    if version := getattr(sys.modules.get("neuron"), "__version__", ""):
+        return version.startswith("8.")
+    installed = next(iter(importlib.metadata.distributions(name="neuron")), None)
+    return installed is not None and installed.version.startswith("8.")
+
+
 @functools.cache
 def library() -> ctypes.PyDLL:
     """The library that NEURON has loaded for psolve, or else ours, loaded privately so that psolve does not
     find it. Calls keep the GIL, since they reach into NEURON."""
+    if _is_neuron_8():
+        return ctypes.PyDLL(str(Path(library_path()).with_name("libcorerun_neuron8.so")))
     loaded = ctypes.PyDLL(None)
     if not hasattr(loaded, "corerun_python_last_run"):
         loaded = ctypes.PyDLL(library_path())

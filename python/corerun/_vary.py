@@ -20,6 +20,7 @@ from ._model import I_MEMBRANE, TIME, VOLTAGE, Kind, Model, Ref, Variable, array
 Vary = Iterable[tuple[Any, ArrayLike]]
 
 _GEOMETRY = frozenset(KINDS.values())
+_ELEMENT = re.compile(r"(\w+)(?:\[(\d+)\])?")
 
 
 class Range:
@@ -246,6 +247,3 @@ def read_record(model: Model, record: Iterable[Any]) -> list[Ref]:
                 raise ValueError(f"{label} is not a variable of the model that a run can change")
             refs.append(variable.ref)
     return refs
-
-
-_ELEMENT = re.compile(r"(\w+)(?:\[(\d+)\])?")

@@ -8,16 +8,28 @@ import sys
 from pathlib import Path
 
 
+def is_neuron_8():
+    """Which has no other way in than the layer."""
+    return getattr(sys.modules.get("neuron"), "__version__", "").startswith("8.")
+
+
 def offload(enable=True):
     """Sends psolve to our engine on the test's device, or leaves it in NEURON if there is no device."""
     from neuron import coreneuron
 
     device = os.environ.get("CORERUN_TEST_DEVICE")
+    if is_neuron_8():
+        import corerun
+
+        corerun.enable(gpu=device == "gpu", strict=True) if enable and device else corerun.disable()
+        return
     coreneuron.enable, coreneuron.gpu, coreneuron.verbose = enable and bool(device), device == "gpu", 0
 
 
 def engine_ran():
     """Whether a psolve has called into our library. NEURON skips a missing CORENEURONLIB without a word."""
+    if is_neuron_8():
+        return "corerun" in sys.modules and bool(sys.modules["corerun"].last_run())
     process = ctypes.CDLL(None)
     if not hasattr(process, "corenrn_embedded_run"):
         return False

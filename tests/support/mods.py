@@ -22,9 +22,13 @@ HEADERS = [
 FLAGS = "-O0 -std=c++17 -fPIC -DUSE_PYTHON -DNRN_ENABLE_THREADS -DCORENRN_BUILD=0 -DHAVE_CONFIG_H"
 
 
+def _neuron():
+    return Path(importlib.util.find_spec("neuron").origin).parent
+
+
 def _cached(contents, make):
     """The folder that `make` filled for these contents, made once however many processes ask."""
-    neuron = Path(importlib.util.find_spec("neuron").origin)
+    neuron = _neuron() / "__init__.py"
     key = hashlib.sha256(repr((neuron, neuron.stat().st_mtime, contents)).encode()).hexdigest()[:16]
     folder = CACHE / key
     CACHE.mkdir(parents=True, exist_ok=True)
@@ -39,14 +43,15 @@ def _cached(contents, make):
 
 
 def _run(command, folder):
-    env = dict(os.environ, PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    scripts = _neuron().parent / "bin"  # of a NEURON that is installed apart
+    env = dict(os.environ, PATH=os.pathsep.join(map(str, [scripts, Path(sys.executable).parent, os.environ["PATH"]])))
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, f"{command[0]} failed:\n{done.stdout[-2000:]}\n{done.stderr[-4000:]}"
 
 
 def _precompiled_header_flags():
-    include = Path(importlib.util.find_spec("neuron").origin).parent / ".data" / "include"
-    if not include.is_dir() or "CXX" in os.environ:
+    include = _neuron() / ".data" / "include"
+    if not (include / HEADERS[-1]).exists() or "CXX" in os.environ:
         return ""
 
     def make(folder):

@@ -141,19 +141,39 @@ void *cr_elf_symbols_static(const cr_elf_symbols *table, const char *name, size_
 {
     char mangled[320];
     size_t length = (size_t)snprintf(mangled, sizeof mangled, "_ZL%zu%s", strlen(name), name), size = 0;
+    size_t plain = strlen(name);
     void *address = NULL;
     for (size_t k = 0; k < table->count && !address && length < sizeof mangled; k++) {
         const Elf64_Sym *symbol = &table->symbols[k];
         const char *found = table->names + symbol->st_name;
-        if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT || strncmp(found, mangled, length) != 0)
+        bool is_of_c = strncmp(found, name, plain) == 0 && (!found[plain] || found[plain] == '.');
+        if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT ||
+            (is_of_c ? ELF64_ST_BIND(symbol->st_info) != STB_LOCAL : strncmp(found, mangled, length) != 0))
             continue;
-        size = found[length] ? SIZE_MAX : symbol->st_size;
-        if (!found[length])
+        bool is_whole = !found[is_of_c ? plain : length];
+        size = is_whole ? symbol->st_size : SIZE_MAX;
+        if (is_whole)
             address = (void *)(table->base + symbol->st_value);
     }
     if (bytes)
         *bytes = size;
     return address;
+}
+
+/* In C the name is the variable's, a dot and a number, so it tells only if no other function has such a one.
+ */
+static void *static_in_c(const cr_elf_symbols *table, const char *name)
+{
+    size_t length = strlen(name), count = 0;
+    void *address = NULL;
+    for (size_t k = 0; k < table->count; k++) {
+        const char *found = table->names + table->symbols[k].st_name;
+        if (strncmp(found, name, length) == 0 && found[length] == '.') {
+            address = (void *)(table->base + table->symbols[k].st_value);
+            count++;
+        }
+    }
+    return count == 1 ? address : NULL;
 }
 
 /* The mangled name is _ZZ, the function's name and parameters, E, and the variable's name. */
@@ -169,5 +189,5 @@ void *cr_elf_symbols_static_in(const cr_elf_symbols *table, const char *function
             strcmp(found + length - tail_length, tail) == 0)
             return (void *)(table->base + table->symbols[k].st_value);
     }
-    return NULL;
+    return static_in_c(table, name);
 }

@@ -24,7 +24,7 @@ void cr_elf_symbols_close(cr_elf_symbols *table);
 bool cr_elf_symbols_narrow(cr_elf_symbols *table, const void *address);
 bool cr_elf_symbols_narrow_to_file(cr_elf_symbols *table, const char *name); /* likewise, by its name */
 
-/* The address of a C++ file's static variable, or NULL. `bytes`, if not NULL, gets its size: SIZE_MAX if the
+/* The address of a file's static variable, or NULL. `bytes`, if not NULL, gets its size: SIZE_MAX if the
  * compiler has split the variable up, and 0 if there is none. */
 void *cr_elf_symbols_static(const cr_elf_symbols *table, const char *name, size_t *bytes);
 

@@ -1,10 +1,12 @@
-/* How NEURON 9.0's objects lie in memory, on 64-bit Linux with libstdc++. No other file knows an offset.
+/* How NEURON's objects lie in memory, on 64-bit Linux with libstdc++. No other file knows an offset.
  *
  * Types and members have the names that they have in NEURON's source, whose files each heading gives. A base
  * class is the member `base`, and `rest` and `skipped` stand for members that we do not use. A struct ends
  * after the last member that we use, unless NEURON keeps it in arrays or we make one. library.c checks the
  * layouts against objects whose contents are known. */
 #pragma once
+
+#include "io/neuron/abi/versions.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -94,6 +96,11 @@ typedef struct Symbol {
         Proc *u_proc;
         cTemplate *ctemplate;
         int oboff;
+        struct Symbol **ppsym; /* a mechanism's s_varn range variables */
+        struct {
+            short type;
+            int index;
+        } rng;
     }; /* u */
     unsigned s_varn;
     Arrayinfo *arayinfo;
@@ -178,6 +185,19 @@ typedef struct {
 
 /* ---- References to data: neuron/container/ ---- */
 
+#if CR_NEURON_8
+typedef struct {
+    void *m_container; /* a plain address */
+} data_handle;
+
+typedef union {
+    void *m_container;
+    int integer;
+    double number;
+} Datum;
+
+#define NRN_ADDRESS(handle) ((double *)(handle).m_container)
+#else
 /* A reference to a double that stays valid when NEURON sorts its columns. If m_offset is NULL, m_container
  * (m_container_or_raw_ptr) is the double's address. Otherwise it points to the column's address, and m_offset
  * to the row. m_offset is a std::shared_ptr, and m_offset_owner its std_shared_count. */
@@ -214,6 +234,7 @@ static inline double *nrn_address(const size_t *row, void *container, int array_
 /* Where a data_handle or a Datum points; NULL if it is unset or its target is gone. */
 #define NRN_ADDRESS(handle)                                                                                  \
     nrn_address((handle).m_offset, (handle).m_container, (handle).m_array_dim, (handle).m_array_index)
+#endif
 
 /* hoc's PtrVector (ivoc/ocptrvector.h). */
 typedef struct {
@@ -275,6 +296,15 @@ enum { NRN_SECTION_RALLBRANCH = 4, NRN_ION_STYLE = 0 };
 enum { NRN_NONVINT_ODE_COUNT = 5 };
 
 /* An instance of a mechanism. */
+#if CR_NEURON_8
+typedef struct Prop {
+    struct Prop *next;
+    short _type, unused1;
+    int param_size;
+    double *param;
+    Datum *dparam;
+} Prop;
+#else
 typedef struct Prop {
     struct Node *node;
     struct Prop *next;
@@ -282,6 +312,7 @@ typedef struct Prop {
     int dparam_size;
     Datum *dparam;
 } Prop;
+#endif
 
 typedef struct Section {
     int refcount;
@@ -299,17 +330,25 @@ typedef struct Section {
 
 /* A node's extracellular layers (nrnoc/section_fwd.hpp). The three arrays follow each other. */
 typedef struct {
+#if CR_NEURON_8
+    double *param;
+#else
     std_vector param;
+#endif
     double *v, *_a, *_b; /* per layer */
 } Extnode;
 
 typedef struct Node {
+#if CR_NEURON_8
+    double *_v, _area, _rinv, _v_temp, *_d, *_rhs, *_a_matelm, *_b_matelm;
+#else
     struct {
         const size_t *row; /* among all nodes */
         void *row_owner, *storage;
     } _node_handle;
     double _rinv;
     double *_a_matelm, *_b_matelm, *_d_matelm;
+#endif
     int eqn_index_;
     Prop *prop;
     Section *child, *sec;
@@ -323,6 +362,13 @@ typedef struct Node {
 typedef struct {
     Node **nodelist;
     int *nodeindices;
+#if CR_NEURON_8
+    double **data;
+    Datum **pdata;
+    Prop **prop;
+    Datum *_thread;
+    int nodecount;
+#else
     Datum **pdata;
     Prop **prop;
     Datum *_thread;
@@ -330,6 +376,7 @@ typedef struct {
     void *m_storage;
     size_t m_storage_offset;
     bool m_owns_nodes;
+#endif
 } Memb_list;
 
 /* `token` is a model_sorted_token. */
@@ -339,6 +386,9 @@ typedef void nrn_mechanism_function(const void *token, struct NrnThread *thread,
 typedef struct {
     void (*alloc)(Prop *);
     nrn_mechanism_function *current, *jacob, *state;
+#if CR_NEURON_8
+    void *initialize;
+#endif
     void *destructor;
     Symbol *sym;
     void *ode_count, *ode_map;
@@ -346,10 +396,15 @@ typedef struct {
     void *ode_synonym, *singchan_;
     int vectorized, thread_size_;
     void *thread_mem_init_, *thread_cleanup_, *thread_table_check_;
+#if CR_NEURON_8
+    void *_update_ion_pointers;
+#endif
     int is_point;
     void *hoc_mech, *setdata_;
     int *dparam_semantics;
+#if !CR_NEURON_8
     void *parm_default, *m_initialize;
+#endif
 } Memb_func;
 
 /* The entry of Memb_list._thread in which nocmodl keeps file-level LOCALs: the last, or the one before that
@@ -363,12 +418,25 @@ typedef struct NrnThread {
     Memb_list **_ml_list; /* by type; NULL for artificial cells */
     int ncell, end, id, _stop_stepping,
         _ecell_child_cnt; /* `end` nodes, of which the first ncell are roots */
+#if CR_NEURON_8
+    double *_actual_rhs, *_actual_d, *_actual_a, *_actual_b, *_actual_v, *_actual_area;
+    int *_v_parent_index;
+    Node **_v_node, **_v_parent;
+    void *_sp13mat;
+    Memb_list *_ecell_memb_list;
+    void *_ecell_children;
+    struct {
+        double *_nrn_sav_rhs;
+    } * _nrn_fast_imem;
+    void *rest[9];
+#else
     size_t _node_data_offset;
     int *_v_parent_index;
     Node **_v_node, **_v_parent;
     void *_sp13_rhs, *_sp13mat;
     Memb_list *_ecell_memb_list;
     void *rest[10];
+#endif
 } NrnThread;
 
 typedef struct {
@@ -382,9 +450,14 @@ typedef struct {
 } Point_process;
 
 /* A MOD file's bbcore_write or bbcore_read. */
+#if CR_NEURON_8
+typedef void bbcore_write_t(double *doubles, int *ints, int *double_offset, int *int_offset, double *values,
+                            Datum *dparam, Datum *thread_data, NrnThread *thread);
+#else
 typedef void bbcore_write_t(double *doubles, int *ints, int *double_offset, int *int_offset, Memb_list *list,
                             size_t instance, Datum *dparam, Datum *thread_data, double *globals,
                             NrnThread *thread);
+#endif
 
 /* An axis of a FuncTable. */
 typedef struct {
@@ -408,8 +481,21 @@ typedef struct {
     int index;
 } PatternStim_Info;
 
-/* An entry of non_vsrc_update_info_ (nrniv/partrans.cpp), the std::unordered_map of the source_vars that
+/* An entry of non_vsrc_update_info_ (nrniv/partrans.cpp), the map of the source_vars that
  * are not voltages. */
+#if CR_NEURON_8
+typedef struct non_vsrc_entry {
+    int color;
+    struct non_vsrc_entry *parent, *left, *right;
+    int sgid, type, index;
+} non_vsrc_entry;
+
+typedef struct {
+    void *compare;
+    int color;
+    non_vsrc_entry *root;
+} non_vsrc_map;
+#else
 typedef struct non_vsrc_entry {
     struct non_vsrc_entry *next;
     int sgid, type, field, array_index;
@@ -420,6 +506,7 @@ typedef struct {
     size_t bucket_count;
     non_vsrc_entry *first;
 } non_vsrc_map;
+#endif
 
 /* ---- Split cells: nrniv/multisplit.cpp, multisplitcontrol.h ---- */
 
@@ -531,6 +618,9 @@ typedef struct PreSyn {
     IvocVect *tvec_, *idvec_; /* where NetCon.record puts spikes */
     void *stmt_;              /* the callback of NetCon.record */
     NrnThread *nt_;
+#if CR_NEURON_8
+    void *hi_;
+#endif
     void *hi_th_;
     long hi_index_;
     int use_min_delay_; /* all NetCons have delay_, so a spike is queued once for them all */
@@ -569,6 +659,9 @@ typedef struct {
 
 /* An entry of a queue: the event data_, due at t_ (ms). */
 typedef struct {
+#if CR_NEURON_8
+    nrn_vptr vptr;
+#endif
     nrn_vptr *data_;
     double t_;
     void *left_, *right_, *parent_;
@@ -588,14 +681,26 @@ typedef struct {
     BinQ *binq_;
 } TQueue;
 
+/* Of PlayRecord *. NEURON 8's has a gap of size_ - count_ items at free_ (ivos/OS/list.h). */
+#if CR_NEURON_8
+typedef struct {
+    void **items_;
+    long size_, count_, free_;
+} nrn_play_list;
+#else
+typedef std_vector nrn_play_list;
+#endif
+
 typedef struct {
     nrn_vptr vptr;
-    std_vector *fixed_play_, *fixed_record_; /* of PlayRecord *, as of the last finitialize */
+    nrn_play_list *fixed_play_, *fixed_record_; /* as of the last finitialize */
     char solver_settings[104];
-    std_vector *prl_;
+    nrn_play_list *prl_;
     IvocVect *vec_event_store_; /* CVode.store_events */
-    void *gcv_;
-    std_vector *psl_;
+#if CR_NEURON_8
+    void *hdp_;
+#endif
+    void *gcv_, *psl_;
 } NetCvode;
 
 /* hoc's ParallelContext (parallel/bbs.h, bbsimpl.h). Times are in seconds. */
@@ -666,7 +771,8 @@ typedef struct {
     void *si_; /* the statement, if it plays into one */
 } VecPlayContinuous;
 
-_Static_assert(sizeof(Datum) == 40 && sizeof(data_handle) == 32 && sizeof(Memb_list) == 72 &&
-                   sizeof(Memb_func) == 176 && sizeof(NrnThread) == 200 && offsetof(PreSyn, gid_) == 196 &&
-                   offsetof(Node, sec_node_index_) == 116,
+_Static_assert(CR_NEURON_8 ? sizeof(Memb_func) == 176 && sizeof(NrnThread) == 240
+                           : sizeof(Datum) == 40 && sizeof(data_handle) == 32 && sizeof(Memb_list) == 72 &&
+                                 sizeof(Memb_func) == 176 && sizeof(NrnThread) == 200 &&
+                                 offsetof(PreSyn, gid_) == 196 && offsetof(Node, sec_node_index_) == 116,
                "NEURON's layouts are known for 64-bit Linux only");

@@ -3,7 +3,7 @@
 
 #include "coreengine/base/warning.h"
 #include "io/neuron/abi/elf_symbols.h"
-#include "io/neuron/abi/versions.h"
+#include "io/neuron/abi/storage.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -57,24 +57,31 @@ static cr_status find_library(cr_error *err)
     if (!cr_neuron_version_is_known(version))
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
                             "this is NEURON %s; corerun knows only NEURON " CR_NEURON_VERSIONS, version);
+    if ((version[0] == '8') != CR_NEURON_8)
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "this is NEURON %s, and the library that was loaded is for NEURON %d. Under "
+                            "NEURON 8, use `python -m corerun` or corerun.enable(), and not CORENEURONLIB",
+                            version, CR_NEURON_8 ? 8 : 9);
     return CR_OK;
 }
 
 static cr_status find_exports(cr_error *err)
 {
     static const struct {
-        const char *name;
+        const char *own_name, *name;
         size_t member, shift;
         bool optional;
     } exports[] = {
-#define VARIABLE(member, type) {#member, offsetof(cr_neuron, member), 0, false},
-#define FUNCTION(member, result, arguments, name) {name, offsetof(cr_neuron, member), 0, false},
-#define CLASS(member, name) {name, offsetof(cr_neuron, vtables.member), NRN_VTABLE_HEADER, false},
-#define OPTIONAL(member, result, arguments, name) {name, offsetof(cr_neuron, member), 0, true},
+#define VARIABLE(member, type) {#member, #member, offsetof(cr_neuron, member), 0, false},
+#define FUNCTION(member, result, arguments, name) {#member, name, offsetof(cr_neuron, member), 0, false},
+#define CLASS(member, name) {#member, name, offsetof(cr_neuron, vtables.member), NRN_VTABLE_HEADER, false},
+#define OPTIONAL(member, result, arguments, name) {#member, name, offsetof(cr_neuron, member), 0, true},
         CR_NEURON_VARIABLES(VARIABLE) CR_NEURON_FUNCTIONS(FUNCTION) CR_NEURON_CLASSES(CLASS)
             CR_NEURON_OPTIONAL_FUNCTIONS(OPTIONAL)};
     for (size_t k = 0; k < sizeof exports / sizeof *exports; k++) {
         char *address = cr_neuron_symbol(exports[k].name);
+        if (!address)
+            address = cr_neuron_stand_in(exports[k].own_name);
         if (!address && exports[k].optional)
             continue;
         if (!address)
@@ -133,12 +140,10 @@ static cr_status check_tables(cr_error *err)
     if (!netcon || netcon->ctemplate->sym != netcon ||
         !nrn.hoc_table_lookup("event", netcon->ctemplate->symtable))
         return cr_neuron_mismatch(err, "hoc templates");
-    if (NRN_COUNT(*nrn.memb_func, Memb_func) <= NRN_PAS ||
+    if (*nrn.n_memb_func <= NRN_PAS ||
         cr_neuron_type_at(NRN_CAP)->sym != nrn.hoc_table_lookup("capacitance", *nrn.hoc_built_in_symlist) ||
         cr_neuron_type_at(NRN_PAS)->sym != nrn.hoc_table_lookup("pas", *nrn.hoc_built_in_symlist))
         return cr_neuron_mismatch(err, "mechanism types");
-    if ((size_t)(nrn.memb_list->end - nrn.memb_list->begin) % sizeof(Memb_list) != 0)
-        return cr_neuron_mismatch(err, "lists of mechanisms");
     for (int k = 0; k < *nrn.nrn_nthread; k++)
         if (cr_neuron_thread(k)->id != k)
             return cr_neuron_mismatch(err, "threads");
@@ -151,10 +156,10 @@ static cr_status check_connections(cr_error *err)
     /* Arrays leave room for larger classes in another build. Static, since the two are never destroyed. */
     static PreSyn presyn[4];
     static NetCon netcon[4];
-    nrn.PreSyn_PreSyn(presyn, &(data_handle){.m_array_dim = 1}, NULL, NULL);
+    nrn.PreSyn_PreSyn(presyn, CR_NEURON_8 ? NULL : &(data_handle){0}, NULL, NULL);
     nrn.NetCon_NetCon(netcon, presyn, NULL);
     bool known = presyn->base.vptr == nrn.vtables.PreSyn && presyn->threshold_ == 10 &&
-                 presyn->thvar_.m_array_dim == 1 && presyn->hi_index_ == -1 && presyn->output_index_ == -1 &&
+                 !NRN_ADDRESS(presyn->thvar_) && presyn->hi_index_ == -1 && presyn->output_index_ == -1 &&
                  presyn->gid_ == -1 && NRN_COUNT(presyn->dil_, void *) == 1 &&
                  NRN_AT(presyn->dil_, NetCon *, 0) == netcon && netcon->vptr == nrn.vtables.NetCon &&
                  netcon->delay_ == 1 && netcon->src_ == presyn && netcon->cnt_ == 1 && !netcon->active_;
@@ -180,19 +185,11 @@ cr_status cr_neuron_bind(cr_error *err)
     CR_TRY(check_connections(err));
     CR_TRY(check_streams(err));
     find_statics();
+    CR_TRY(cr_neuron_bind_version(err));
     nrn.function_type = nrn.hoc_table_lookup("fadvance", *nrn.hoc_built_in_symlist)->type;
     cr_warnings_give_once();
     nrn.bound = true;
     return CR_OK;
-}
-
-double *cr_neuron_pointer_argument(int position)
-{
-    Datum copy;
-    nrn.hoc_get_arg_helper(&copy, (size_t)position);
-    if (copy.m_offset_owner) /* the copy's destructor; the argument remains an owner */
-        ((std_shared_count *)copy.m_offset_owner)->use_count--;
-    return NRN_ADDRESS(copy);
 }
 
 /* A built-in function that is in none of hoc's tables. */

@@ -8,7 +8,46 @@
  * alone for NrnThread's. A method takes its object first, and a result that has a destructor goes through an
  * address passed before that. Any function may throw a C++ exception through our frames. */
 /* clang-format off */
+#if CR_NEURON_8
+#define CR_NEURON_OWN_VARIABLES(X) \
+    X(nrn_prop_param_size_, int *) \
+    X(nrn_nlayer_extracellular, int) \
+    X(_nrnunit_use_legacy_, int) \
+    X(_ZN10OcJumpImpl4oji_E, void *) /* where an error jumps to */
+
+#define CR_NEURON_OWN_FUNCTIONS(X) \
+    X(hoc_pgetarg, double *, (int), "hoc_pgetarg") \
+    X(hoc_call_func, double, (Symbol *, int), "hoc_call_func") \
+    X(hoc_install, Symbol *, (const char *, int, double, Symlist **), "hoc_install") \
+    X(nrnran123_setseq_parts, void, (void *, uint32_t, char), "nrnran123_setseq") \
+    X(OcJump_OcJump, void, (void *), "_ZN6OcJumpC1Ev") \
+    X(OcJump_destructor, void, (void *), "_ZN6OcJumpD1Ev") \
+    X(OcJump_fpycall, void *, (void *, void *(*)(void *, void *), void *, void *), "_ZN6OcJump7fpycallEPFPvS0_S0_ES0_S0_") \
+    X(PreSyn_PreSyn, void, (PreSyn *, data_handle *, Object *, Section *), "_ZN6PreSynC1EPdP6ObjectP7Section")
+#else
+#define CR_NEURON_OWN_VARIABLES(X) \
+    X(memb_list, std_vector)
+
+#define CR_NEURON_OWN_FUNCTIONS(X) \
+    X(hoc_get_arg_helper, void, (Datum *, size_t), "_ZN6neuron2oc6detail18hoc_get_arg_helperINS_9container19generic_data_handleEE4implEm") \
+    X(node_a_storage, double *, (NrnThread *), "_ZN9NrnThread14node_a_storageEv") \
+    X(node_b_storage, double *, (NrnThread *), "_ZN9NrnThread14node_b_storageEv") \
+    X(node_rhs_storage, double *, (NrnThread *), "_ZN9NrnThread16node_rhs_storageEv") \
+    X(node_area_storage, double *, (NrnThread *), "_ZN9NrnThread17node_area_storageEv") \
+    X(node_voltage_storage, double *, (NrnThread *), "_ZN9NrnThread20node_voltage_storageEv") \
+    X(node_sav_rhs_storage, double *, (NrnThread *), "_ZN9NrnThread20node_sav_rhs_storageEv") \
+    X(get_field_count, int, (int), "_ZN6neuron9mechanism15get_field_countIdEEii") \
+    X(get_array_dims, const int *, (int), "_ZN6neuron9mechanism14get_array_dimsIdEEPKii") \
+    X(get_data_ptrs, double *const *, (int), "_ZN6neuron9mechanism13get_data_ptrsIdEEPKPT_i") \
+    X(_pdata_ptr_cache_data, const std_vector *, (const void *, int), "_ZN6neuron9mechanism4_get21_pdata_ptr_cache_dataERKNS_18model_sorted_tokenEi") \
+    X(find_container_info, void, (storage_info **, const void *), "_ZN6neuron9container5utils19find_container_infoEPKv") \
+    X(_current_row, size_t, (Prop *), "_ZN6neuron9mechanism4_get12_current_rowEP4Prop") \
+    X(_nrn_mechanism_access_param, double *, (Prop *, int, int), "_Z27_nrn_mechanism_access_paramP4Propii") \
+    X(PreSyn_PreSyn, void, (PreSyn *, data_handle *, Object *, Section *), "_ZN6PreSynC1EN6neuron9container11data_handleIdEEP6ObjectP7Section")
+#endif
+
 #define CR_NEURON_VARIABLES(X) \
+    CR_NEURON_OWN_VARIABLES(X) \
     X(t, double) \
     X(dt, double) \
     X(celsius, double) \
@@ -31,8 +70,7 @@
     X(v_structure_change, int) \
     X(diam_changed, int) \
     X(n_memb_func, int) \
-    X(memb_func, std_vector) \
-    X(memb_list, std_vector) \
+    X(memb_func, std_vector) /* NEURON 8 has only its `begin` */ \
     X(memb_order_, short *) \
     X(nrn_is_artificial_, short *) \
     X(nrn_pnt_template_, cTemplate **) \
@@ -68,18 +106,18 @@
     X(nrnpy_nrncore_file_mode_value_p_, nrn_switch_function *) \
     X(nrnpy_nrncore_enable_value_p_, nrn_switch_function *)
 
+/* Under NEURON 8, cr_neuron_stand_in gives those that have other names or do not exist. */
 #define CR_NEURON_FUNCTIONS(X) \
+    CR_NEURON_OWN_FUNCTIONS(X) \
     X(hoc_execerror, void, (const char *, const char *), "_Z13hoc_execerrorPKcS0_") \
     X(hoc_is_double_arg, int, (int), "_Z17hoc_is_double_argi") \
     X(hoc_getarg, double *, (int), "_Z10hoc_getargi") \
-    X(hoc_get_arg_helper, void, (Datum *, size_t), "_ZN6neuron2oc6detail18hoc_get_arg_helperINS_9container19generic_data_handleEE4implEm") \
     X(hoc_objgetarg, Object **, (int), "_Z13hoc_objgetargi") \
     X(ifarg, int, (int), "_Z5ifargi") \
     X(fadvance, void, (void), "_Z8fadvancev") \
     X(bbs_handle, void, (void), "_Z10bbs_handlev") \
     X(nrn_random_play, void, (void), "nrn_random_play") \
     X(nrn_extra_scatter_gather, void, (int, int), "_Z24nrn_extra_scatter_gatherii") \
-    X(nrn_fixed_step_lastpart, void, (const void *, NrnThread *), "_Z23nrn_fixed_step_lastpartRKN6neuron18model_sorted_tokenER9NrnThread") \
     X(hoc_retpushx, void, (double), "_Z12hoc_retpushxd") \
     X(hoc_table_lookup, Symbol *, (const char *, Symlist *), "_Z16hoc_table_lookupPKcP7Symlist") \
     X(hoc_obj_run, int, (const char *, Object *), "_Z11hoc_obj_runPKcP6Object") \
@@ -98,23 +136,10 @@
     X(opaque_model_sorted_token_destructor, void, (void **), "_ZN6neuron25opaque_model_sorted_tokenD1Ev") \
     X(nrn_thread_table_check, void, (void *), "_Z22nrn_thread_table_checkRKN6neuron18model_sorted_tokenE") \
     X(nrndae_list_is_empty, int, (void), "_Z20nrndae_list_is_emptyv") \
-    X(node_a_storage, double *, (NrnThread *), "_ZN9NrnThread14node_a_storageEv") \
-    X(node_b_storage, double *, (NrnThread *), "_ZN9NrnThread14node_b_storageEv") \
-    X(node_rhs_storage, double *, (NrnThread *), "_ZN9NrnThread16node_rhs_storageEv") \
-    X(node_area_storage, double *, (NrnThread *), "_ZN9NrnThread17node_area_storageEv") \
-    X(node_voltage_storage, double *, (NrnThread *), "_ZN9NrnThread20node_voltage_storageEv") \
-    X(node_sav_rhs_storage, double *, (NrnThread *), "_ZN9NrnThread20node_sav_rhs_storageEv") \
     X(section_length, double, (Section *), "_Z14section_lengthP7Section") \
     X(nrn_nernst, double, (double, double, double), "_Z10nrn_nernstddd") \
     X(nrn_is_ion, int, (int), "_Z10nrn_is_ioni") \
     X(nrn_ion_charge, double, (Symbol *), "_Z14nrn_ion_chargeP6Symbol") \
-    X(get_field_count, int, (int), "_ZN6neuron9mechanism15get_field_countIdEEii") \
-    X(get_array_dims, const int *, (int), "_ZN6neuron9mechanism14get_array_dimsIdEEPKii") \
-    X(get_data_ptrs, double *const *, (int), "_ZN6neuron9mechanism13get_data_ptrsIdEEPKPT_i") \
-    X(_pdata_ptr_cache_data, const std_vector *, (const void *, int), "_ZN6neuron9mechanism4_get21_pdata_ptr_cache_dataERKNS_18model_sorted_tokenEi") \
-    X(find_container_info, void, (storage_info **, const void *), "_ZN6neuron9container5utils19find_container_infoEPKv") \
-    X(_current_row, size_t, (Prop *), "_ZN6neuron9mechanism4_get12_current_rowEP4Prop") \
-    X(_nrn_mechanism_access_param, double *, (Prop *, int, int), "_Z27_nrn_mechanism_access_paramP4Propii") \
     X(nrnran123_get_globalindex, uint32_t, (void), "_Z25nrnran123_get_globalindexv") \
     X(nrnran123_set_globalindex, void, (uint32_t), "_Z25nrnran123_set_globalindexj") \
     X(nrn_fake_fire, void, (int, double, int), "_Z13nrn_fake_fireidi") \
@@ -122,9 +147,8 @@
     X(nrnran123_setids, void, (void *, uint32_t, uint32_t, uint32_t), "_Z16nrnran123_setidsP15nrnran123_Statejjj") \
     X(nrnran123_setseq, void, (void *, double), "_Z16nrnran123_setseqP15nrnran123_Stated") \
     X(scop_random, double, (void), "_Z11scop_randomv") \
-    X(net_cvode_instance_psl, std_vector *, (void), "_Z22net_cvode_instance_pslv") \
+    X(net_cvode_instance_psl, void *, (void), "_Z22net_cvode_instance_pslv") \
     X(nrn_gid2outputpresyn, PreSyn *, (int), "_Z20nrn_gid2outputpresyni") \
-    X(PreSyn_PreSyn, void, (PreSyn *, data_handle *, Object *, Section *), "_ZN6PreSynC1EN6neuron9container11data_handleIdEEP6ObjectP7Section") \
     X(NetCon_NetCon, void, (NetCon *, PreSyn *, Object *), "_ZN6NetConC1EP6PreSynP6Object") \
     X(PreSyn_record, void, (PreSyn *, double), "_ZN6PreSyn6recordEd") \
     X(PreSyn_send, void, (PreSyn *, double, NetCvode *, NrnThread *), "_ZN6PreSyn4sendEdP8NetCvodeP9NrnThread") \
@@ -150,6 +174,7 @@
 
 /* NULL in a build that lacks them: only some models need them. */
 #define CR_NEURON_OPTIONAL_FUNCTIONS(X) \
+    X(nrn_fixed_step_lastpart, void, (const void *, NrnThread *), "_Z23nrn_fixed_step_lastpartRKN6neuron18model_sorted_tokenER9NrnThread") \
     X(net_cvode_instance_prl, std_vector *, (void), "_Z22net_cvode_instance_prlv") \
     X(mcell_lowindex, double, (void), "_Z14mcell_lowindexv") \
     X(nrn_write_mapping_info, void, (const char *, int, void *), "_Z22nrn_write_mapping_infoPKciR14NrnMappingInfo")

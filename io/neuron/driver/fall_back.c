@@ -39,6 +39,8 @@ static void check_kernels(void)
     cr_error reason = state->reason;
     if (err.status != CR_ERR_UNSUPPORTED)
         reason = err;
+    else if (CR_NEURON_8)
+        cr_error_prefix(&reason, "%s", err.message);
     leave_to_neuron(reason);
 }
 

@@ -1,5 +1,6 @@
 #include "io/neuron/driver/overrides.h"
 
+#include "io/neuron/abi/storage.h"
 #include "io/neuron/driver/session.h"
 #include "io/neuron/snapshot/snapshot.h"
 
@@ -56,15 +57,16 @@ void cr_lift_overrides(void)
 
 static cr_status check_voltage(double voltage, cr_error *err)
 {
-    for (int k = 0; k < *nrn.nrn_nthread; k++)
-        for (int n = 0; n < cr_neuron_thread(k)->end; n++) {
-            double v = nrn.node_voltage_storage(cr_neuron_thread(k))[n];
-            if (v != voltage)
-                return cr_error_set(err, CR_ERR_INPUT,
-                                    "--voltage is %g mV, but the script has initialised the model at %g mV; "
-                                    "give the voltage to finitialize",
-                                    voltage, v);
-        }
+    CR_SCRATCH(scratch);
+    cr_neuron_column live = cr_storage_of_nodes(&(cr_storage){.arena = &scratch}, CR_NODE_V);
+    for (size_t row = 0; row < live.count; row++) {
+        double v = *cr_column_at(live, row);
+        if (v != voltage)
+            return cr_error_set(err, CR_ERR_INPUT,
+                                "--voltage is %g mV, but the script has initialised the model at %g mV; "
+                                "give the voltage to finitialize",
+                                voltage, v);
+    }
     return CR_OK;
 }
 

@@ -93,7 +93,8 @@ void cr_pauses_show_time(const double *t)
 }
 
 typedef struct {
-    std_vector *callbacks, *plays;
+    std_vector *callbacks;
+    nrn_play_list *plays;
     void *token;
 } hidden_lists;
 
@@ -107,7 +108,7 @@ static void show_again(hidden_lists *hidden)
 /* NEURON's second half of a step, less the plays and the callbacks, which have been done. */
 static void finish_step_in_neuron(double middle)
 {
-    std_vector no_plays = {0};
+    nrn_play_list no_plays = {0};
     void *token;
     nrn.nrn_ensure_model_data_are_sorted_opaque(&token);
     __attribute__((cleanup(show_again), unused))

@@ -1,4 +1,5 @@
 #include "io/neuron/driver/run.h"
+#include "io/neuron/abi/storage.h"
 
 #include "coreengine/base/clock.h"
 #include "coreengine/comm/collective.h"
@@ -232,6 +233,7 @@ static void end_running(const cr_run *const *run)
 
 cr_status cr_run_step(cr_run *run, cr_error *err)
 {
+    CR_NEURON_UNWINDS;
     __attribute__((cleanup(end_running), unused)) const cr_run *const running = run;
     bool interrupted = false;
     cr_session.running = true;
@@ -293,6 +295,7 @@ static cr_status run_with_outputs(cr_run *run, bool *interrupted, cr_error *err)
 
 cr_status cr_run_execute(cr_run *run, cr_error *err)
 {
+    CR_NEURON_UNWINDS;
     bool interrupted = false;
     *nrn.stoprun &= ~CR_STOP_FOR_EVENT;
     cr_status status = run_with_outputs(run, &interrupted, err);

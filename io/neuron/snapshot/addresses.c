@@ -31,23 +31,38 @@ static void add_range(cr_snapshot *snapshot, const double *first, size_t count, 
                   {(uintptr_t)first, (uintptr_t)(first + count * (size_t)length), owner, column, length, 0});
 }
 
+static void add_column(cr_snapshot *snapshot, cr_neuron_column live, int32_t owner, int32_t column)
+{
+    add_range(snapshot, live.first, live.count, owner, column, (int32_t)live.length);
+    for (size_t row = 0; !live.first && row < live.count; row++) {
+        const double *first = cr_column_at(live, row);
+        CR_APPEND(&snapshot->ranges, &snapshot->arena, range,
+                  {(uintptr_t)first, (uintptr_t)(first + live.length), owner, column, (int32_t)live.length,
+                   (int32_t)row});
+    }
+}
+
 static void add_nodes(cr_snapshot *snapshot)
 {
-    const cr_nodes *nodes = &snapshot->model->nodes;
-    size_t count = (size_t)nodes->count;
-    if (!count)
-        return;
-    NrnThread *first = cr_neuron_thread(0);
-    add_range(snapshot, nrn.node_voltage_storage(first), count, CR_REF_VOLTAGE, 0, 1);
-    add_range(snapshot, nrn.node_area_storage(first), count, FIXED, 0, 1);
-    if (nodes->i_membrane)
-        add_range(snapshot, nrn.node_sav_rhs_storage(first), count, CR_REF_I_MEMBRANE, 0, 1);
-    storage_info *diameters = NULL;
-    const double *diam = nrn.get_data_ptrs(NRN_MORPHOLOGY)[0];
-    nrn.find_container_info(&diameters, diam);
-    if (diameters) {
-        add_range(snapshot, diam, diameters->vptr->size(diameters), FIXED, 0, 1);
-        diameters->vptr->destroy(diameters);
+    add_column(snapshot, snapshot->node_columns[CR_NODE_V], CR_REF_VOLTAGE, 0);
+    add_column(snapshot, snapshot->node_columns[CR_NODE_AREA], FIXED, 0);
+    add_column(snapshot, snapshot->node_columns[CR_NODE_I_MEMBRANE], CR_REF_I_MEMBRANE, 0);
+    if (snapshot->model->nodes.count)
+        add_column(snapshot, cr_storage_of_nodes(&snapshot->storage, CR_NODE_DIAM), FIXED, 0);
+}
+
+/* Fields that lie side by side in an instance make one range. */
+static void add_fields(cr_snapshot *snapshot, int32_t m)
+{
+    const cr_neuron_type *type = snapshot->mechanisms[m].type;
+    for (int32_t f = 0, column = 0; f < type->field_count; f++) {
+        if (!type->fields[f].name)
+            continue;
+        cr_neuron_column live = cr_live_column(snapshot, m, f);
+        while (!live.first && f + 1 < type->field_count && type->fields[f + 1].name)
+            live.length += (size_t)type->fields[++f].length;
+        add_column(snapshot, live, m, column);
+        column += (int32_t)live.length;
     }
 }
 
@@ -77,16 +92,8 @@ cr_status cr_index_addresses(cr_snapshot *snapshot, cr_error *err)
     add_range(snapshot, nrn.t, 1, CR_REF_TIME, 0, 1);
     add_range(snapshot, nrn.dt, 1, FIXED, 0, 1);
     for (int32_t m = 0; m < model->mechanism_count; m++) {
-        const cr_neuron_type *type = snapshot->mechanisms[m].type;
-        int32_t column = 0;
-        for (int f = 0; f < type->field_count; f++) {
-            if (!type->fields[f].name)
-                continue;
-            add_range(snapshot, nrn.get_data_ptrs(type->number)[f], (size_t)model->mechanisms[m].count, m,
-                      column, type->fields[f].length);
-            column += type->fields[f].length;
-        }
-        if (type->kind == CR_EXTRACELLULAR)
+        add_fields(snapshot, m);
+        if (model->mechanisms[m].kind == CR_EXTRACELLULAR)
             add_layers(snapshot, m);
     }
     for (size_t g = 0; g < snapshot->globals.count; g++) {

@@ -19,7 +19,7 @@ static void note_recorded(cr_snapshot *snapshot, const IvocVect *vector)
 
 static void list_recorded_vectors(cr_snapshot *snapshot)
 {
-    const std_vector *records = (*nrn.net_cvode_instance)->fixed_record_;
+    const std_vector *records = cr_neuron_fixed_records();
     for (size_t k = 0; k < NRN_COUNT(*records, void *); k++)
         if (is_record(NRN_AT(*records, PlayRecord *, k)))
             note_recorded(snapshot, NRN_AT(*records, PlayRecord *, k)->y_);
@@ -73,7 +73,7 @@ bool cr_reads_recorded(cr_snapshot *snapshot, const PlayRecord *plr)
 /* All of NEURON's plays and records, whether or not finitialize has started them. */
 static const std_vector *play_records(void)
 {
-    return nrn.net_cvode_instance_prl ? nrn.net_cvode_instance_prl() : (*nrn.net_cvode_instance)->fixed_play_;
+    return cr_neuron_play_records() ? cr_neuron_play_records() : cr_neuron_fixed_plays();
 }
 
 static int compare_vectors(const void *left, const void *right)

@@ -12,13 +12,13 @@ static double segment_length(Section *section)
 static Node *upstream_node(const NrnThread *thread, const Node *node, const bool *has_mechanism)
 {
     Node *parent = thread->_v_parent[node->v_node_index];
-    if (has_mechanism[*parent->_node_handle.row])
+    if (has_mechanism[cr_row_of_node(parent)])
         return parent;
     parent = thread->_v_parent[parent->v_node_index];
-    if (parent && has_mechanism[*parent->_node_handle.row])
+    if (parent && has_mechanism[cr_row_of_node(parent)])
         return parent;
     parent = node->sec->parentsec ? node->sec->parentsec->pnode[0] : NULL;
-    return parent && has_mechanism[*parent->_node_handle.row] ? parent : NULL;
+    return parent && has_mechanism[cr_row_of_node(parent)] ? parent : NULL;
 }
 
 cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism, int type, double *data,
@@ -45,8 +45,8 @@ cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism
         const Memb_list *list = cr_neuron_memb_list(thread, type);
         for (int i = 0; list && i < list->nodecount; i++) {
             const Node *node = list->nodelist[i], *parent = upstream_node(thread, node, has_mechanism);
-            double *instance = data + list->m_storage_offset + i;
-            instance[0] = parent ? index_in_cell[*parent->_node_handle.row] : -1;
+            double *instance = data + cr_first_instance(thread, type) + i;
+            instance[0] = parent ? index_in_cell[cr_row_of_node(parent)] : -1;
             if (!parent)
                 continue;
             double branches =

@@ -44,7 +44,7 @@ cr_ref cr_inner_potential(const cr_snapshot *snapshot, const Node *node)
         int32_t m = snapshot->mechanism_of_type[prop->_type];
         if (prop->_type == NRN_EXTRACELL)
             return (cr_ref){m, cr_layer_columns_of(&snapshot->model->mechanisms[m]).inner,
-                            (int32_t)nrn._current_row(prop)};
+                            (int32_t)cr_storage_row(&snapshot->storage, prop)};
     }
-    return (cr_ref){CR_REF_VOLTAGE, 0, cr_node_of_row(snapshot, (int32_t)*node->_node_handle.row)};
+    return (cr_ref){CR_REF_VOLTAGE, 0, cr_node_of_row(snapshot, (int32_t)cr_row_of_node(node))};
 }

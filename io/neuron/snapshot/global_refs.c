@@ -48,7 +48,7 @@ bool cr_global_is_played(const cr_snapshot *snapshot, const double *address)
 cr_status cr_find_played_globals(cr_snapshot *snapshot, cr_error *err)
 {
     cr_model *model = snapshot->model;
-    const std_vector *all = nrn.net_cvode_instance_prl ? nrn.net_cvode_instance_prl() : NULL;
+    const std_vector *all = cr_neuron_play_records();
     for (size_t k = 0; all && k < NRN_COUNT(*all, void *); k++) {
         const PlayRecord *plr = NRN_AT(*all, PlayRecord *, k);
         const double *address = is_worth_copies(snapshot, plr) ? NRN_ADDRESS(plr->pd_) : NULL;

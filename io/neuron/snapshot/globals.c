@@ -1,4 +1,5 @@
 /* What a mechanism's instances share: GLOBALs, file-level LOCALs, TABLEs and the data of FUNCTION_TABLEs. */
+#include "coreengine/base/text.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <string.h>
@@ -123,6 +124,9 @@ cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err)
         const cr_neuron_type *type = snapshot->mechanisms[m].type;
         for (int k = 0; k < type->shared_count; k++)
             add_shared(&self, type, &type->shared[k]);
+        if (type->kind == CR_ION && cr_neuron_has_legacy_units())
+            add(&self, cr_text_format(&model->arena, CR_LEGACY_UNITS_GLOBAL, type->name), &(double){1}, 1,
+                NULL);
     }
     model->globals = self.globals.items;
     model->global_count = (int32_t)self.globals.count;

@@ -67,9 +67,9 @@ static cr_status add_play(cr_snapshot *snapshot, PlayRecord *plr, cr_error *err)
  * with all plays in full. */
 static cr_status read_initial_plays(cr_snapshot *snapshot, cr_error *err)
 {
-    if (!nrn.net_cvode_instance_prl)
+    if (!cr_neuron_play_records())
         return cr_neuron_mismatch(err, "the list of plays");
-    const std_vector *all = nrn.net_cvode_instance_prl();
+    const std_vector *all = cr_neuron_play_records();
     cr_model *model = snapshot->model;
     snapshot->plays.count = snapshot->live_plays.count = 0;
     for (size_t k = 0; k < NRN_COUNT(*all, void *); k++) {

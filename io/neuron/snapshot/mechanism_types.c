@@ -32,24 +32,22 @@ static bool is_scratch(const cr_neuron_type *type, const char *field)
 static cr_status name_fields(cr_neuron_type *type, cr_error *err)
 {
     type->voltage_field = type->conductance_field = -1;
-    type->field_count = nrn.get_field_count(type->number);
+    cr_list declared = {0}, all = {0};
+    for (int v = 0; type->info && v < type->info->neuron_field_count; v++)
+        CR_APPEND(&declared, arena, cr_neuron_field,
+                  {type->info->variables[v].name, type->info->variables[v].length});
+    CR_TRY(cr_neuron_fields(type->number, declared, type->info ? type->info->trailing_field_count : 0, arena,
+                            &all, err));
+    type->field_count = (int)all.count;
     type->fields = CR_NEW(arena, cr_field, type->field_count);
     CR_TRY(cr_arena_check(arena, "NEURON's mechanisms", err));
     for (int f = 0; f < type->field_count; f++) {
-        storage_info *column = NULL;
-        nrn.find_container_info(&column, nrn.get_data_ptrs(type->number)[f]);
-        if (!column)
-            return cr_neuron_mismatch(err, "the variables of mechanisms");
-        std_string_view text = column->vptr->field(column);
-        char name[256];
-        snprintf(name, sizeof name, "%.*s", (int)text.length, text.text);
-        column->vptr->destroy(column);
-        type->fields[f].name = is_scratch(type, name) ? NULL : cr_arena_string(arena, name);
-        if (!type->fields[f].name && strcmp(name, "v") == 0)
+        cr_neuron_field field = CR_ITEM(all, cr_neuron_field, f);
+        type->fields[f] = (cr_field){is_scratch(type, field.name) ? NULL : field.name, field.length};
+        if (!type->fields[f].name && strcmp(field.name, "v") == 0)
             type->voltage_field = f;
-        if (!type->fields[f].name && strcmp(name, "_g") == 0)
+        if (!type->fields[f].name && strcmp(field.name, "_g") == 0)
             type->conductance_field = f;
-        type->fields[f].length = nrn.get_array_dims(type->number)[f];
     }
     return CR_OK;
 }
@@ -85,7 +83,9 @@ static cr_status match_dparams(cr_neuron_type *type, cr_error *err)
             type->pointer_dparams[slot.index] = pointer;
             missing = pointer < 0;
         } else if (slot.kind == NMODL_SLOT_RANDOM) {
-            stream = next_dparam(type->number, stream, NRN_DPARAM_RANDOM, NRN_DPARAM_RANDOM);
+            /* NEURON 8's NetStim has its stream in a BBCOREPOINTER. */
+            stream = next_dparam(type->number, stream, NRN_DPARAM_RANDOM,
+                                 CR_NEURON_8 ? NRN_DPARAM_BBCOREPOINTER : NRN_DPARAM_RANDOM);
             type->random_dparams[slot.index] = stream;
             missing = stream < 0;
         }
@@ -300,18 +300,32 @@ static cr_status parse_as_built(cr_neuron_type *type, nmodl_module **module, cr_
         "%s: its VERBATIM code depends on the flags of nrnivmodl; set CORERUN_MOD_FLAGS to them", type->name);
 }
 
+/* Puts before a text the words that say how NEURON 8 has read it, where that can matter. */
+static const char *in_dialect(const char *text)
+{
+    if (!CR_NEURON_8 || !text)
+        return text;
+    return cr_text_format(arena, "%s%s%s", strstr(text, "VERBATIM") ? NMODL_NEURON_8_WORD " " : "",
+                          cr_neuron_has_legacy_units() ? NMODL_LEGACY_UNITS_WORD " " : "", text);
+}
+
 static cr_status parse_text(cr_neuron_type *type, cr_error *err)
 {
     /* These two use corerun's own texts, which have no VERBATIM code. play_record.c fills an APCount's
      * Vector. */
-    bool ours = strcmp(type->name, "APCount") == 0 || strcmp(type->name, "VClamp") == 0;
+    bool is_plain = strcmp(type->name, "APCount") == 0 || strcmp(type->name, "VClamp") == 0;
+    const char *ours = is_plain ? type->name : cr_neuron_own_text(type->name);
     if (!type->text)
-        type->text = ours ? cr_builtin_mod_text(type->name, 0) : (*nrn.nrn_nmodl_text_)[type->number];
+        type->text = ours ? cr_builtin_mod_text(ours, 0) : in_dialect((*nrn.nrn_nmodl_text_)[type->number]);
     if (!type->text)
+        return cr_error_set(
+            err, CR_ERR_UNSUPPORTED,
+            "the mechanism %s has no MOD text: it comes from hoc, from NEURON 8's channel builder, or "
+            "from `nrnivmodl -nmodl`",
+            type->name);
+    if (cr_neuron_has_legacy_units() && strstr(type->text, "nrn_ghk"))
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                            "the mechanism %s has no MOD text: it comes from hoc, or "
-                            "from `nrnivmodl -nmodl`",
-                            type->name);
+                            "%s calls nrn_ghk, which corerun does not have in legacy units", type->name);
     nmodl_module *module;
     CR_TRY(parse_as_built(type, &module, err));
     type->module = module;
@@ -351,6 +365,7 @@ static cr_status describe_type(int number, const cr_built_channel *built, const 
                                cr_error *err)
 {
     cr_neuron_type type = {.number = number,
+                           .edition = cr_neuron_type_edition(number),
                            .name = cr_arena_string(arena, cr_neuron_type_at(number)->sym->name),
                            .text = built ? cr_arena_string(arena, built->text) : NULL,
                            .kind = kind_of(number),
@@ -389,8 +404,8 @@ cr_status cr_neuron_type_get(int number, const cr_neuron_type **out, cr_error *e
 {
     *out =
         (size_t)number < cr_process.types.count ? CR_ITEM(cr_process.types, cr_neuron_type *, number) : NULL;
-    if (*out && number == NRN_EXTRACELL && (*out)->fields[0].length != nrn.get_array_dims(number)[0])
-        *out = NULL; /* nlayer_extracellular has changed */
+    if (*out && (*out)->edition != cr_neuron_type_edition(number))
+        *out = NULL;
     if (!cr_is_built_channel(number))
         return *out ? CR_OK : describe_type(number, NULL, out, err);
     CR_SCRATCH(scratch);

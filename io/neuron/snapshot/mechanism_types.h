@@ -3,7 +3,7 @@
 #pragma once
 
 #include "coreengine/model/model.h"
-#include "io/neuron/abi/library.h"
+#include "io/neuron/abi/storage.h"
 #include "nmodl_out/nmodl.h"
 
 /* Where NEURON keeps a TABLE. */
@@ -26,7 +26,7 @@ typedef struct {
 } cr_neuron_shared;
 
 typedef struct {
-    int number;
+    int number, edition;
     const char *name;
     cr_mechanism_kind kind;
     const char *text;           /* NULL for ions and capacitance */

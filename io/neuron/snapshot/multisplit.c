@@ -34,7 +34,7 @@ static cr_status list_pieces(const std_vector **out, cr_error *err)
     if (*nrn.nrnmpi_numprocs > 1)
         return refuse(err, "they may lie on several ranks");
     if (!nrn.msc_)
-        return refuse(err, "libnrniv.so has been stripped");
+        return refuse(err, CR_NEURON_8 ? "that needs NEURON 9" : "libnrniv.so has been stripped");
     const MultiSplitControl *control = *nrn.msc_;
     if (control->nth_ != *nrn.nrn_nthread || !control->multisplit_list_)
         return cr_neuron_mismatch(err, "multisplit");
@@ -50,7 +50,7 @@ static cr_status choose_joints(const joiner *j, const std_vector *pieces, const 
     for (int pass = 0; pass < 2; pass++)
         for (size_t k = 0; k < 2 * NRN_COUNT(*pieces, void *); k++) {
             const MultiSplit *piece = NRN_AT(*pieces, MultiSplit *, k / 2);
-            int32_t node = piece->nd[k % 2] ? (int32_t)*piece->nd[k % 2]->_node_handle.row : -1;
+            int32_t node = piece->nd[k % 2] ? (int32_t)cr_row_of_node(piece->nd[k % 2]) : -1;
             if (node < 0 || has_membrane[node] != (pass == 0))
                 continue;
             const int32_t *joint = cr_map_find(&joint_of_id, piece->sid[k % 2]);

@@ -162,7 +162,7 @@ static cr_status resolve_detectors(cr_snapshot *snapshot, cr_error *err)
 
 cr_status cr_read_netcons(cr_snapshot *snapshot, cr_error *err)
 {
-    const std_vector *presyns = nrn.net_cvode_instance_psl();
+    const std_vector *presyns = cr_neuron_sources();
     size_t presyn_count = presyns ? NRN_COUNT(*presyns, void *) : 0;
     CR_TRY(allocate(snapshot, presyn_count, err));
     cr_connections *connections = &snapshot->model->connections;

@@ -1,10 +1,32 @@
-/* Nodes, and the variables of mechanisms. NEURON keeps each variable in one column for all threads, with an
- * array's elements side by side; the model gives each element a column. */
+/* Nodes, and the variables of mechanisms. The model gives each element of an array a column. */
 #include "coreengine/model/extracellular.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <math.h>
 #include <string.h>
+
+static void copy_column(cr_neuron_column live, size_t element, double *own, cr_access access)
+{
+    if (live.first && live.length == 1)
+        memcpy(access == CR_ACCESS_READ ? own : live.first, access == CR_ACCESS_READ ? live.first : own,
+               live.count * sizeof *own);
+    else if (access == CR_ACCESS_READ)
+        for (size_t i = 0; i < live.count; i++)
+            own[i] = cr_column_at(live, i)[element];
+    else
+        for (size_t i = 0; i < live.count; i++)
+            cr_column_at(live, i)[element] = own[i];
+}
+
+static double *read_node_column(cr_snapshot *snapshot, cr_node_variable variable)
+{
+    cr_neuron_column live = snapshot->node_columns[variable] =
+        cr_storage_of_nodes(&snapshot->storage, variable);
+    double *own = CR_NEW(&snapshot->model->arena, double, live.count);
+    if (own)
+        copy_column(live, 0, own, CR_ACCESS_READ);
+    return own;
+}
 
 static cr_status read_nodes(cr_snapshot *snapshot, cr_error *err)
 {
@@ -13,9 +35,9 @@ static cr_status read_nodes(cr_snapshot *snapshot, cr_error *err)
     size_t count = 0;
     for (int k = 0; k < *nrn.nrn_nthread; k++) {
         const NrnThread *thread = cr_neuron_thread(k);
-        if (thread->id != k || thread->_node_data_offset != count ||
+        if (thread->id != k || cr_first_node(thread) != count ||
             (thread->end &&
-             (*thread->_v_node[0]->_node_handle.row != count || thread->_v_node[0]->_nt != thread)))
+             (thread->_v_node[0]->_nt != thread || cr_row_of_node(thread->_v_node[0]) != count)))
             return cr_neuron_mismatch(err, "nodes");
         count += (size_t)thread->end;
     }
@@ -23,19 +45,18 @@ static cr_status read_nodes(cr_snapshot *snapshot, cr_error *err)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "%zu nodes are too many for one rank", count);
     if (count == 0)
         return CR_OK;
-    NrnThread *first = cr_neuron_thread(0);
     nodes->count = (int32_t)count;
-    nodes->a = cr_arena_copy(arena, nrn.node_a_storage(first), count, sizeof(double));
-    nodes->b = cr_arena_copy(arena, nrn.node_b_storage(first), count, sizeof(double));
-    nodes->area = cr_arena_copy(arena, nrn.node_area_storage(first), count, sizeof(double));
-    nodes->v = cr_arena_copy(arena, nrn.node_voltage_storage(first), count, sizeof(double));
+    nodes->a = read_node_column(snapshot, CR_NODE_A);
+    nodes->b = read_node_column(snapshot, CR_NODE_B);
+    nodes->area = read_node_column(snapshot, CR_NODE_AREA);
+    nodes->v = read_node_column(snapshot, CR_NODE_V);
     if (*nrn.nrn_use_fast_imem)
-        nodes->i_membrane = cr_arena_copy(arena, nrn.node_sav_rhs_storage(first), count, sizeof(double));
+        nodes->i_membrane = read_node_column(snapshot, CR_NODE_I_MEMBRANE);
     nodes->parent = CR_NEW(arena, int32_t, count);
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
     for (int k = 0; k < *nrn.nrn_nthread; k++) {
         const NrnThread *thread = cr_neuron_thread(k);
-        int32_t offset = (int32_t)thread->_node_data_offset;
+        int32_t offset = (int32_t)cr_first_node(thread);
         for (int i = 0; i < thread->end; i++)
             nodes->parent[offset + i] = i < thread->ncell ? -1 : offset + thread->_v_parent_index[i];
     }
@@ -54,57 +75,41 @@ static int32_t count_instances(int type)
     return count;
 }
 
-static cr_status list_artificial_cells(cr_live_mechanism *live, int32_t count, cr_error *err)
+static cr_status list_instances(cr_snapshot *snapshot, cr_live_mechanism *live, cr_mechanism *mechanism,
+                                cr_error *err)
 {
-    hoc_Item *list = (*nrn.nrn_pnt_template_)[live->type->number]->olist;
-    for (hoc_Item *item = list->next; item != list; item = item->next) {
-        Point_process *point = ((Object *)item->element)->this_pointer;
-        if (point->ob != item->element || point->prop->_type != live->type->number ||
-            nrn._current_row(point->prop) >= (size_t)count)
-            return cr_neuron_mismatch(err, "artificial cells");
-        live->pdata[nrn._current_row(point->prop)] = point->prop->dparam;
+    if (!cr_storage_list(&snapshot->storage, live->type->number, (size_t)mechanism->count, live->pdata))
+        return cr_neuron_mismatch(err, "the instances of mechanisms");
+    for (int k = 0, row = 0; mechanism->node && k < *nrn.nrn_nthread; k++) {
+        const Memb_list *list = cr_neuron_memb_list(cr_neuron_thread(k), live->type->number);
+        int32_t first = (int32_t)cr_first_node(cr_neuron_thread(k));
+        for (int i = 0; list && i < list->nodecount; i++)
+            mechanism->node[row++] = first + list->nodeindices[i];
     }
-    return CR_OK;
+    return cr_snapshot_check_memory(snapshot, err);
 }
 
-static cr_status list_instances(cr_live_mechanism *live, cr_mechanism *mechanism, cr_error *err)
+cr_neuron_column cr_live_column(const cr_snapshot *snapshot, int32_t mechanism, int field)
 {
-    if (mechanism->kind == CR_ARTIFICIAL)
-        return list_artificial_cells(live, mechanism->count, err);
-    int32_t row = 0;
-    for (int k = 0; k < *nrn.nrn_nthread; k++) {
-        const NrnThread *thread = cr_neuron_thread(k);
-        const Memb_list *list = cr_neuron_memb_list(thread, live->type->number);
-        if (list && list->m_storage_offset != (size_t)row)
-            return cr_neuron_mismatch(err, "the instances of mechanisms");
-        for (int i = 0; list && i < list->nodecount; i++, row++) {
-            mechanism->node[row] = (int32_t)thread->_node_data_offset + list->nodeindices[i];
-            live->pdata[row] = list->pdata[i];
-        }
-    }
-    return CR_OK;
+    const cr_neuron_type *type = snapshot->mechanisms[mechanism].type;
+    size_t offset = 0;
+    for (int f = 0; f < field; f++)
+        offset += (size_t)type->fields[f].length;
+    cr_neuron_column column = cr_storage_of_field(&snapshot->storage, type->number, field, offset,
+                                                  (size_t)type->fields[field].length);
+    column.count = (size_t)snapshot->model->mechanisms[mechanism].count;
+    return column;
 }
 
 /* Copies NEURON's fields to the model's first columns, or back. */
-static void copy_fields(const cr_neuron_type *type, const cr_mechanism *mechanism, cr_access access)
+static void copy_fields(const cr_snapshot *snapshot, int32_t m, cr_access access)
 {
-    double *const *storage = nrn.get_data_ptrs(type->number);
-    size_t count = (size_t)mechanism->count;
-    double *column = mechanism->data;
+    const cr_neuron_type *type = snapshot->mechanisms[m].type;
+    double *own = snapshot->model->mechanisms[m].data;
     for (int f = 0; f < type->field_count; f++) {
-        size_t length = (size_t)type->fields[f].length;
-        for (size_t element = 0; type->fields[f].name && element < length; element++, column += count) {
-            double *first = storage[f] + element;
-            if (length == 1)
-                memcpy(access == CR_ACCESS_READ ? column : first, access == CR_ACCESS_READ ? first : column,
-                       count * sizeof *column);
-            else if (access == CR_ACCESS_READ)
-                for (size_t i = 0; i < count; i++)
-                    column[i] = first[i * length];
-            else
-                for (size_t i = 0; i < count; i++)
-                    first[i * length] = column[i];
-        }
+        cr_neuron_column live = cr_live_column(snapshot, m, f);
+        for (size_t element = 0; type->fields[f].name && element < live.length; element++, own += live.count)
+            copy_column(live, element, own, access);
     }
 }
 
@@ -172,7 +177,7 @@ static cr_status read_other_state(cr_snapshot *snapshot, const cr_live_mechanism
         return cr_read_layers(snapshot, mechanism, err);
     if (!type->info)
         return CR_OK;
-    cr_read_streams(snapshot, live, mechanism);
+    CR_TRY(cr_read_streams(snapshot, live, mechanism, err));
     if (type->info->watch_count)
         cr_read_watches(live, mechanism->count, cr_columns_of(mechanism, "_watch"));
     if (type->info->diffusing_count && mechanism->node)
@@ -204,8 +209,8 @@ static cr_status read_mechanism(cr_snapshot *snapshot, int number, int32_t count
     list_fields(snapshot, type, mechanism);
     mechanism->data = CR_NEW(&model->arena, double, (size_t)mechanism->column_count *(size_t)count);
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
-    CR_TRY(list_instances(live, mechanism, err));
-    copy_fields(type, mechanism, CR_ACCESS_READ);
+    CR_TRY(list_instances(snapshot, live, mechanism, err));
+    copy_fields(snapshot, model->mechanism_count - 1, CR_ACCESS_READ);
     return read_other_state(snapshot, live, mechanism, err);
 }
 
@@ -231,32 +236,37 @@ cr_status cr_read_cells(cr_snapshot *snapshot, cr_error *err)
     return CR_OK;
 }
 
-static void write_nodes(const cr_snapshot *snapshot, double *live, const double *values)
+static void write_nodes(const cr_snapshot *snapshot, cr_node_variable variable, const double *values)
 {
-    for (int32_t row = 0; row < snapshot->model->nodes.count; row++)
-        live[row] = values[cr_node_of_row(snapshot, row)];
+    cr_neuron_column live = snapshot->node_columns[variable];
+    for (size_t row = 0; row < live.count; row++)
+        *cr_column_at(live, row) = values[cr_node_of_row(snapshot, (int32_t)row)];
 }
 
 /* An instance has a copy of v, which its FUNCTIONs read when a script calls them. */
-static void write_own_voltages(const cr_neuron_type *type, const cr_mechanism *mechanism, const double *v)
+static void write_own_voltages(const cr_snapshot *snapshot, int32_t m)
 {
-    if (type->voltage_field < 0 || (mechanism->kind != CR_DENSITY && mechanism->kind != CR_POINT))
+    const cr_mechanism *mechanism = &snapshot->model->mechanisms[m];
+    int field = snapshot->mechanisms[m].type->voltage_field;
+    if (field < 0 || (mechanism->kind != CR_DENSITY && mechanism->kind != CR_POINT))
         return;
-    double *own = nrn.get_data_ptrs(type->number)[type->voltage_field];
-    for (int32_t i = 0; i < mechanism->count; i++)
-        own[i] = v[mechanism->node[i]];
+    cr_neuron_column own = cr_live_column(snapshot, m, field);
+    for (size_t i = 0; i < own.count; i++)
+        *cr_column_at(own, i) = snapshot->model->nodes.v[mechanism->node[i]];
 }
 
-void cr_write_cells(const cr_snapshot *snapshot)
+void cr_write_cells(cr_snapshot *snapshot)
 {
     const cr_model *model = snapshot->model;
-    if (model->nodes.count)
-        write_nodes(snapshot, nrn.node_voltage_storage(cr_neuron_thread(0)), model->nodes.v);
-    if (model->nodes.i_membrane)
-        write_nodes(snapshot, nrn.node_sav_rhs_storage(cr_neuron_thread(0)), model->nodes.i_membrane);
+    write_nodes(snapshot, CR_NODE_V, model->nodes.v);
+    if (model->nodes.i_membrane) { /* which a report may have switched on since the reading */
+        snapshot->node_columns[CR_NODE_I_MEMBRANE] =
+            cr_storage_of_nodes(&snapshot->storage, CR_NODE_I_MEMBRANE);
+        write_nodes(snapshot, CR_NODE_I_MEMBRANE, model->nodes.i_membrane);
+    }
     for (int32_t m = 0; m < model->mechanism_count; m++) {
-        copy_fields(snapshot->mechanisms[m].type, &model->mechanisms[m], CR_ACCESS_WRITE);
-        write_own_voltages(snapshot->mechanisms[m].type, &model->mechanisms[m], model->nodes.v);
+        copy_fields(snapshot, m, CR_ACCESS_WRITE);
+        write_own_voltages(snapshot, m);
         if (model->mechanisms[m].kind == CR_EXTRACELLULAR)
             cr_write_layers(&model->mechanisms[m]);
     }
@@ -268,7 +278,7 @@ bool cr_find_point(const cr_snapshot *snapshot, const Point_process *point, int3
     if (!point || !point->prop || snapshot->mechanism_of_type[point->prop->_type] < 0)
         return false;
     int32_t m = snapshot->mechanism_of_type[point->prop->_type];
-    size_t row = nrn._current_row(point->prop);
+    size_t row = cr_storage_row(&snapshot->storage, point->prop);
     if (row >= (size_t)snapshot->model->mechanisms[m].count)
         return false;
     *mechanism = m;

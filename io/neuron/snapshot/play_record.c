@@ -87,7 +87,7 @@ static void add_spike_counters(cr_snapshot *snapshot)
 
 static cr_status read_trace(cr_snapshot *snapshot, cr_error *err)
 {
-    const std_vector *records = (*nrn.net_cvode_instance)->fixed_record_;
+    const std_vector *records = cr_neuron_fixed_records();
     for (size_t k = 0; k < NRN_COUNT(*records, void *); k++)
         CR_TRY(add_step_record(snapshot, NRN_AT(*records, PlayRecord *, k), err));
     add_spike_counters(snapshot);
@@ -309,7 +309,7 @@ static cr_status read_plays_and_samplers(cr_snapshot *snapshot, cr_error *err)
         else if (plr->vptr != nrn.vtables.VecPlayContinuous && isfinite(snapshot->until))
             add_sampler(snapshot, live, plr);
     }
-    const std_vector *plays = (*nrn.net_cvode_instance)->fixed_play_;
+    const std_vector *plays = cr_neuron_fixed_plays();
     for (size_t k = 0; k < NRN_COUNT(*plays, void *); k++) {
         PlayRecord *plr = NRN_AT(*plays, PlayRecord *, k);
         if (plr->vptr != nrn.vtables.VecPlayContinuous)

@@ -97,7 +97,9 @@ static nrnran123_State *stream_at(const cr_live_mechanism *live, size_t instance
     return live->pdata[instance][live->type->random_dparams[variable]].m_container;
 }
 
-void cr_read_streams(const cr_snapshot *snapshot, const cr_live_mechanism *live, cr_mechanism *mechanism)
+/* Only a NetStim of NEURON 8 can lack its stream. It then draws from the shared one, if it has noise. */
+cr_status cr_read_streams(const cr_snapshot *snapshot, const cr_live_mechanism *live, cr_mechanism *mechanism,
+                          cr_error *err)
 {
     const nmodl_info *info = live->type->info;
     size_t count = (size_t)mechanism->count;
@@ -111,8 +113,14 @@ void cr_read_streams(const cr_snapshot *snapshot, const cr_live_mechanism *live,
         double *states = cr_columns_of(mechanism, variable->name),
                *blocks = cr_columns_of(mechanism, variable[1].name);
         for (size_t i = 0; i < count; i++)
-            cr_read_stream(stream_at(live, i, v), states + i, blocks + i, count);
+            if (stream_at(live, i, v))
+                cr_read_stream(stream_at(live, i, v), states + i, blocks + i, count);
+            else if (cr_columns_of(mechanism, "noise")[i] != 0)
+                return cr_error_set(
+                    err, CR_ERR_UNSUPPORTED,
+                    "some NetStims with noise have had noiseFromRandom123, and others have not");
     }
+    return CR_OK;
 }
 
 static bool has_drawn(size_t count, const double *data)
@@ -141,7 +149,8 @@ const char *cr_write_streams(const cr_snapshot *snapshot)
             const double *states = cr_columns_of(mechanism, variable->name),
                          *blocks = cr_columns_of(mechanism, variable[1].name);
             for (size_t i = 0; i < count; i++)
-                cr_write_stream(stream_at(live, i, v), states + i, blocks + i, count);
+                if (stream_at(live, i, v))
+                    cr_write_stream(stream_at(live, i, v), states + i, blocks + i, count);
         }
     }
     if (drew)

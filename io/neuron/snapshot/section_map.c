@@ -5,7 +5,7 @@
 #include "coreengine/base/files.h"
 #include "coreengine/base/warning.h"
 #include "coreengine/model/cells.h"
-#include "io/neuron/abi/library.h"
+#include "io/neuron/abi/storage.h"
 #include "io/nrncore/section_mapping.h"
 
 #include <sys/stat.h>
@@ -14,7 +14,7 @@
 static cr_status read_thread(cr_sections *sections, const cr_model *model, const NrnThread *thread,
                              const char *directory, int32_t id, cr_error *err)
 {
-    int32_t first = (int32_t)thread->_node_data_offset, count = thread->end;
+    int32_t first = (int32_t)cr_first_node(thread), count = thread->end;
     cr_model thread_model = {.nodes = {.count = count, .parent = CR_NEW(&sections->arena, int32_t, count)},
                              .sources = CR_NEW(&sections->arena, cr_source, model->source_count)};
     CR_TRY(cr_arena_check(&sections->arena, "the sections", err));

@@ -89,6 +89,7 @@ static cr_status read_snapshot(double until, reading how, cr_snapshot **out, cr_
     cr_snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory to read NEURON's model");
+    snapshot->storage.arena = &snapshot->arena;
     snapshot->began = *nrn.t;
     snapshot->until = until;
     snapshot->dt = resumes ? cr_neuron_thread(0)->_dt : *nrn.dt;

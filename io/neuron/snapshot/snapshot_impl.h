@@ -63,6 +63,8 @@ struct cr_snapshot {
     /* nodes_and_mechanisms.c and globals.c */
     int32_t *mechanism_of_type; /* -1 for a type without instances */
     cr_live_mechanism *mechanisms;
+    cr_storage storage;
+    cr_neuron_column node_columns[CR_NODE_DIAM];
     cr_list globals; /* of double *: NEURON's address of each of the model's globals, or NULL */
 
     /* global_refs.c */
@@ -169,7 +171,8 @@ cr_ref cr_inner_potential(const cr_snapshot *snapshot, const Node *node); /* v, 
 
 /* The field that a variable needs for a random stream; its name is NULL if it needs none. */
 cr_field cr_stream_field(const cr_snapshot *snapshot, const nmodl_variable *variable);
-void cr_read_streams(const cr_snapshot *snapshot, const cr_live_mechanism *live, cr_mechanism *mechanism);
+cr_status cr_read_streams(const cr_snapshot *snapshot, const cr_live_mechanism *live, cr_mechanism *mechanism,
+                          cr_error *err);
 
 /* Copy a Random123 stream's ids and position, and its block if that is stale. The
  * doubles of `state` and of `block` lie `stride` apart. */
@@ -179,7 +182,7 @@ void cr_write_stream(nrnran123_State *live, const double *state, const double *b
 /* The parts of writing, in order. Only the first two can fail, and they change nothing in NEURON. */
 cr_status cr_check_verbatim_state(const cr_snapshot *snapshot, cr_error *err);
 cr_status cr_sort_events(cr_snapshot *snapshot, cr_error *err);
-void cr_write_cells(const cr_snapshot *snapshot);
+void cr_write_cells(cr_snapshot *snapshot);
 void cr_write_globals(const cr_snapshot *snapshot);
 void cr_write_scalars(const cr_snapshot *snapshot);
 void cr_write_netcons(cr_snapshot *snapshot);
@@ -263,6 +266,9 @@ void cr_note_copied_vector(cr_snapshot *snapshot, const IvocVect *vector);
 /* Whether a Vector of VERBATIM code's is also read by a noted play or record, or has an element that is. */
 bool cr_has_other_readers(const cr_snapshot *snapshot, const IvocVect *vector);
 void cr_note_played_vectors(cr_snapshot *snapshot, const PlayRecord *plr);
+
+/* Where NEURON keeps one of a mechanism's fields. */
+cr_neuron_column cr_live_column(const cr_snapshot *snapshot, int32_t mechanism, int field);
 
 /* False if the point process is not part of the model. */
 bool cr_find_point(const cr_snapshot *snapshot, const Point_process *point, int32_t *mechanism,

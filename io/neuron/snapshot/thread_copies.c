@@ -46,10 +46,10 @@ static double id_of(const cr_snapshot *snapshot, const cr_neuron_type *type, int
                                                            : 1.0 + (double)rank * *nrn.nrn_nthread + thread;
 }
 
-static void fill(double *column, const Memb_list *list, double value)
+static void fill(double *first, const Memb_list *list, double value)
 {
     for (int i = 0; i < list->nodecount; i++)
-        column[list->m_storage_offset + (size_t)i] = value;
+        first[i] = value;
 }
 
 /* hoc's address of a GLOBAL must be that of some thread's copy, or the blocks are not what we take them for.
@@ -86,7 +86,8 @@ static cr_status read_copies(cr_snapshot *snapshot, const cr_neuron_type *type, 
         const Memb_list *list = cr_neuron_memb_list(cr_neuron_thread(thread), type->number);
         if (!list)
             continue;
-        double *column = cr_columns_of(mechanism, CR_THREAD_FIELD);
+        double *column = cr_columns_of(mechanism, CR_THREAD_FIELD) +
+                         cr_first_instance(cr_neuron_thread(thread), type->number);
         fill(column, list, id_of(snapshot, type, thread));
         for (const cr_neuron_shared *shared = type->shared; shared < type->shared + type->shared_count;
              shared++) {
@@ -112,7 +113,9 @@ cr_status cr_read_thread_copies(cr_snapshot *snapshot, cr_error *err)
 static void write_copies(const cr_neuron_type *type, const cr_mechanism *mechanism, int thread)
 {
     const Memb_list *list = cr_neuron_memb_list(cr_neuron_thread(thread), type->number);
-    const double *value = list ? cr_columns_of(mechanism, CR_THREAD_FIELD) + list->m_storage_offset : NULL;
+    const double *value = list ? cr_columns_of(mechanism, CR_THREAD_FIELD) +
+                                     cr_first_instance(cr_neuron_thread(thread), type->number)
+                               : NULL;
     if (!value || *value == 0)
         return;
     for (int k = 0; k < type->shared_count; k++) {

@@ -2,11 +2,11 @@
  * crashes on a target that was given without its point process, so its lists are read directly. */
 #include "io/neuron/snapshot/snapshot_impl.h"
 
-static double *find_field(const Node *node, const non_vsrc_entry *field)
+static double *find_field(const Node *node, const cr_source_field *field)
 {
     for (Prop *prop = node->prop; prop; prop = prop->next)
         if (prop->_type == field->type)
-            return nrn._nrn_mechanism_access_param(prop, field->field, field->array_index);
+            return cr_source_field_in(prop, *field);
     return NULL;
 }
 
@@ -27,14 +27,16 @@ static cr_status read_sources(cr_snapshot *snapshot, cr_error *err)
 {
     cr_model *model = snapshot->model;
     cr_map source_of_id = {0};
+    cr_list fields = cr_neuron_source_fields(&snapshot->arena);
     for (int32_t k = 0; k < model->transfer_source_count; k++) {
         const Node *node = NRN_AT(*nrn.visources_, Node *, k);
         int id = NRN_AT(*nrn.sgids_, int, k);
         model->transfer_sources[k] = (cr_transfer){id, cr_inner_potential(snapshot, node)};
-        if (nrn.non_vsrc_update_info_->first)
+        if (fields.count)
             cr_map_put(&source_of_id, &snapshot->arena, id, k);
     }
-    for (const non_vsrc_entry *field = nrn.non_vsrc_update_info_->first; field; field = field->next) {
+    for (size_t f = 0; f < fields.count; f++) {
+        const cr_source_field *field = &CR_ITEM(fields, cr_source_field, f);
         const int32_t *k = cr_map_find(&source_of_id, field->sgid);
         if (k)
             CR_TRY(refer(snapshot, &model->transfer_sources[*k],

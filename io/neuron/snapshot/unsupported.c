@@ -23,7 +23,7 @@ static bool uses_foreign_equations(void)
 {
     const std_vector *list = nrn.nonvint_block_list;
     for (size_t k = 0; list && k < NRN_COUNT(*list, void *); k++)
-        if (!is_rxd(NRN_AT(*list, void *, k)))
+        if (NRN_AT(*list, void *, k) && !is_rxd(NRN_AT(*list, void *, k)))
             return true;
     return false;
 }

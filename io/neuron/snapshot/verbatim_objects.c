@@ -96,7 +96,10 @@ static cr_status read_random(verbatim_object object, int32_t *kind, double *stat
         state[CR_OBJECT_ID2] = generator->MCellRan4.orig_;
         state[CR_OBJECT_POSITION] = generator->MCellRan4.ihigh_;
     } else {
-        return cr_neuron_mismatch(err, "the generators of Random");
+        return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                            "%s draws from %s, whose generator is %s; corerun has Random123 and MCellRan4",
+                            object.mechanism->name, nrn.hoc_object_name(random->obj_),
+                            cr_neuron_class_name(generator->vptr));
     }
     if (!read_distribution(random->rand, state))
         return cr_error_set(

@@ -14,20 +14,13 @@ static void call_bbcore(const cr_live_mechanism *live, const cr_mechanism *mecha
 {
     int type = live->type->number;
     *double_count = *int_count = 0;
-    if (mechanism->kind == CR_ARTIFICIAL) {
-        Memb_list all = NRN_AT(*nrn.memb_list, Memb_list, type);
-        all.m_storage_offset = 0;
-        for (int32_t i = 0; i < mechanism->count; i++)
-            function(mechanism->opaque_doubles, mechanism->opaque_ints, double_count, int_count, &all,
-                     (size_t)i, live->pdata[i], NULL, NULL, cr_point_at(live, i)->_vnt);
-        return;
-    }
-    for (int k = 0; k < *nrn.nrn_nthread; k++) {
-        NrnThread *thread = cr_neuron_thread(k);
-        Memb_list *list = cr_neuron_memb_list(thread, type);
+    cr_bbcore_buffers buffers = {mechanism->opaque_doubles, mechanism->opaque_ints, double_count, int_count};
+    for (int32_t i = 0; mechanism->kind == CR_ARTIFICIAL && i < mechanism->count; i++)
+        cr_neuron_call_bbcore(function, buffers, type, cr_point_at(live, i)->_vnt, (size_t)i, live->pdata[i]);
+    for (int k = 0; mechanism->kind != CR_ARTIFICIAL && k < *nrn.nrn_nthread; k++) {
+        const Memb_list *list = cr_neuron_memb_list(cr_neuron_thread(k), type);
         for (int i = 0; list && i < list->nodecount; i++)
-            function(mechanism->opaque_doubles, mechanism->opaque_ints, double_count, int_count, list,
-                     (size_t)i, list->pdata[i], list->_thread, NULL, thread);
+            cr_neuron_call_bbcore(function, buffers, type, cr_neuron_thread(k), (size_t)i, list->pdata[i]);
     }
 }
 
