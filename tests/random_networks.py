@@ -5,6 +5,7 @@ PYTHONPATH=tests python tests/random_networks.py FIRST END [--device cpu|emulate
 
 import argparse
 import gc
+import importlib.metadata
 import os
 import random
 import sys
@@ -14,7 +15,7 @@ import cable_networks
 import random_stops
 import tied_networks
 from support import BENCH, CPU, EMULATED, GPU, call, difference, offload
-from support.child import advance
+from support.child import advance, last_summary
 
 MODS = [
     BENCH / "mod" / "gaps",
@@ -177,10 +178,11 @@ class Network:
         return synapse
 
     def add_synapses(self, seed):
-        for kind in (self.h.ExpSyn, self.h.Exp2Syn, self.h.CxGaba):
+        drawing = [self.h.CxGaba] if hasattr(self.h, "CxGaba") else []
+        for kind in (self.h.ExpSyn, self.h.Exp2Syn, *drawing):
             for _ in self.some(12):
                 synapse = self.synapse(kind, seed)
-                for _ in range(self.pick([0, 1, 2, 5]) if self.ties and kind != self.h.CxGaba else 1):
+                for _ in range(self.pick([0, 1, 2, 5]) if self.ties and kind not in drawing else 1):
                     self.connect(synapse, self.uniform(0.001, 0.02), self.delay())
                 self.watch(str(kind), synapse._ref_g, synapse)
 
@@ -359,9 +361,9 @@ def try_seeds(seeds, exact, varied, kind):
         pick = random.Random(seed).choice
         options = pick(["", "--threads 2"]), pick(["", "--tile-nodes 1", "--tile-nodes 60"])
         os.environ["CORERUN_ARGS"] = " ".join([flags, *options, pick(["", "", "--event-capacity 1"])])
-        want, before = run(seed, ""), corerun.last_run()
+        want, before = run(seed, ""), last_summary()
         got = run(seed, device)
-        assert corerun.last_run() != before, f"seed {seed} did not reach our engine"
+        assert last_summary() != before, f"seed {seed} did not reach our engine"
         corerun.disable()
         if why := difference(want, got, exact):
             differences.append(f"seed {seed}: {why}")
@@ -379,7 +381,7 @@ def compare_seeds(seeds, device, exact=False, varied=False, kind=None):
         kind,
         device=device,
         flags=flags,
-        mods=MODS,
+        mods=MODS[:-1] if importlib.metadata.version("neuron").startswith("8.") else MODS,  # it has no RANDOM
         expect_engine=False,
     )
 

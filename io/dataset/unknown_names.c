@@ -56,6 +56,7 @@ static void check_fields(const checker *self, const cr_mechanism *mechanism, cr_
 static bool check_mechanism(checker *self, const cr_mechanism *mechanism)
 {
     if (mechanism->kind == CR_ION) {
+        add_name(self, &self->globals, cr_text_format(self->arena, CR_LEGACY_UNITS_GLOBAL, mechanism->name));
         int length = (int)strlen(mechanism->name) - (int)strlen("_ion");
         for (const char *side = "io"; *side && length > 0; side++)
             add_name(

@@ -452,6 +452,14 @@ static void top_level(nm_parser *parser)
         nm_unexpected(parser, "a file's name in double quotes");
 }
 
+static bool accept_name(nm_parser *parser, const char *name)
+{
+    bool found = parser->token.kind == TK_NAME && nm_is_word(parser->token.text, parser->token.length, name);
+    if (found)
+        nm_advance(parser);
+    return found;
+}
+
 void nm_parse_file(nmodl_module *module, const char *text, size_t length, bool read_includes)
 {
     nm_parser parser = {.module = module, .context = &module->context, .read_includes = read_includes};
@@ -461,8 +469,8 @@ void nm_parse_file(nmodl_module *module, const char *text, size_t length, bool r
     module->vectorized = true;
     nm_open_text(&parser, text, length, module->context.path);
     nm_advance(&parser);
-    module->is_of_neuron_8 = nm_accept(&parser, NMODL_NEURON_8_WORD);
-    module->has_legacy_units = nm_accept(&parser, NMODL_LEGACY_UNITS_WORD);
+    module->is_of_neuron_8 = accept_name(&parser, NMODL_NEURON_8_WORD);
+    module->has_legacy_units = accept_name(&parser, NMODL_LEGACY_UNITS_WORD);
     while (parser.token.kind != TK_END)
         top_level(&parser);
 }

@@ -7,6 +7,14 @@ import runpy
 import sys
 from pathlib import Path
 
+_summaries = []  # of the runs before corerun.disable(), which forgets them
+
+
+def last_summary():
+    import corerun
+
+    return next(filter(None, [corerun.last_run(), *reversed(_summaries)]), None)
+
 
 def is_neuron_8():
     """Which has no other way in than the layer."""
@@ -21,6 +29,7 @@ def offload(enable=True):
     if is_neuron_8():
         import corerun
 
+        _summaries.append(corerun.last_run())
         corerun.enable(gpu=device == "gpu", strict=True) if enable and device else corerun.disable()
         return
     coreneuron.enable, coreneuron.gpu, coreneuron.verbose = enable and bool(device), device == "gpu", 0
@@ -29,7 +38,7 @@ def offload(enable=True):
 def engine_ran():
     """Whether a psolve has called into our library. NEURON skips a missing CORENEURONLIB without a word."""
     if is_neuron_8():
-        return "corerun" in sys.modules and bool(sys.modules["corerun"].last_run())
+        return bool(last_summary())
     process = ctypes.CDLL(None)
     if not hasattr(process, "corenrn_embedded_run"):
         return False

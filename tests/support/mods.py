@@ -44,7 +44,9 @@ def _cached(contents, make):
 
 def _run(command, folder):
     scripts = _neuron().parent / "bin"  # of a NEURON that is installed apart
-    env = dict(os.environ, PATH=os.pathsep.join(map(str, [scripts, Path(sys.executable).parent, os.environ["PATH"]])))
+    env = dict(
+        os.environ, PATH=os.pathsep.join(map(str, [scripts, Path(sys.executable).parent, os.environ["PATH"]]))
+    )
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, f"{command[0]} failed:\n{done.stdout[-2000:]}\n{done.stderr[-4000:]}"
 

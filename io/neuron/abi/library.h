@@ -17,6 +17,7 @@
 
 #define CR_NEURON_OWN_FUNCTIONS(X) \
     X(hoc_pgetarg, double *, (int), "hoc_pgetarg") \
+    X(hoc_execerror_mes, void, (const char *, const char *, int), "hoc_execerror_mes") \
     X(hoc_call_func, double, (Symbol *, int), "hoc_call_func") \
     X(hoc_install, Symbol *, (const char *, int, double, Symlist **), "hoc_install") \
     X(nrnran123_setseq_parts, void, (void *, uint32_t, char), "nrnran123_setseq") \

@@ -296,32 +296,55 @@ void cr_unwinding_end(const cr_unwinding *scope)
         unwind(jump);
 }
 
-/* ---- Stand-ins for functions that came with NEURON 9 ---- */
-
-static void function_call(Symbol *symbol, int argument_count)
+static void *call_body(void *body, void *context)
 {
-    state.result = nrn.hoc_call_func(symbol, argument_count);
+    ((void (*)(void *))body)(context);
+    return body;
 }
+
+static bool succeeds(void (*body)(void *), void *context)
+{
+    void *jump[2];
+    nrn.OcJump_OcJump(jump);
+    bool has_returned = nrn.OcJump_fpycall(jump, call_body, (void *)body, context);
+    nrn.OcJump_destructor(jump);
+    return has_returned;
+}
+
+/* NEURON's frames around a call of Python abort if they are unwound, so the error first jumps past them. */
+void cr_neuron_run_script(void (*body)(void *), void *context)
+{
+    if (!succeeds(body, context))
+        nrn.hoc_execerror_mes("corerun:", "the script has failed", 0);
+}
+
+/* ---- Stand-ins for functions that came with NEURON 9 ---- */
 
 static double double_pop(void)
 {
     return state.result;
 }
 
-static void *call_caught(void *symbol, void *argument_count)
+typedef struct {
+    Symbol *symbol;
+    int argument_count;
+} hoc_call;
+
+static void call_symbol(void *context)
 {
-    function_call(symbol, *(int *)argument_count);
-    return symbol;
+    const hoc_call *call = context;
+    state.result = nrn.hoc_call_func(call->symbol, call->argument_count);
+}
+
+static void function_call(Symbol *symbol, int argument_count)
+{
+    cr_neuron_run_script(call_symbol, &(hoc_call){symbol, argument_count});
 }
 
 static int function_call_nothrow(Symbol *symbol, int argument_count, char *message, size_t size)
 {
-    void *jump[2];
-    nrn.OcJump_OcJump(jump);
-    bool failed = !nrn.OcJump_fpycall(jump, call_caught, symbol, &argument_count);
-    nrn.OcJump_destructor(jump);
     snprintf(message, size, "the error that it has printed");
-    return failed;
+    return !succeeds(call_symbol, &(hoc_call){symbol, argument_count});
 }
 
 static void register_function(nrn_plain_function *function, const char *name, int type)

@@ -170,6 +170,11 @@ void cr_unwinding_end(const cr_unwinding *scope)
     (void)scope;
 }
 
+void cr_neuron_run_script(void (*body)(void *), void *context)
+{
+    body(context);
+}
+
 double *cr_neuron_pointer_argument(int position)
 {
     Datum copy;

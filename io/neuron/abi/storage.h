@@ -107,6 +107,9 @@ void cr_unwinding_end(const cr_unwinding *scope);
 #define CR_NEURON_UNWINDS                                                                                    \
     __attribute__((cleanup(cr_unwinding_end), unused)) const cr_unwinding unwinding = cr_unwinding_begin()
 
+/* Within such a scope, whatever may call the script back goes through this. */
+void cr_neuron_run_script(void (*body)(void *context), void *context);
+
 /* For library.c: a stand-in for a member of `nrn`, by its name, or NULL; and the last step of binding. */
 void *cr_neuron_stand_in(const char *member);
 cr_status cr_neuron_bind_version(cr_error *err);

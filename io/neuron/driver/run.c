@@ -61,8 +61,9 @@ int64_t cr_run_in_neuron(cr_run *run, int64_t max)
     return steps;
 }
 
-static void run_callbacks(cr_run *run)
+static void run_callbacks(void *context)
 {
+    cr_run *run = context;
     for (int k = 0; k < *nrn.nrn_nthread; k++)
         nrn.nrn_deliver_events(cr_neuron_thread(k));
     if (*nrn.nrn_allthread_handle) {
@@ -79,7 +80,7 @@ static void run_callbacks(cr_run *run)
 static void serve(cr_run *run, const cr_handover *handover)
 {
     if (handover->callbacks_due)
-        run_callbacks(run);
+        cr_neuron_run_script(run_callbacks, run);
     else if (handover->called_back && run->stop_rule.kind != CR_COUNTED_STEPS)
         run->stop_rule.stopped = *nrn.stoprun != 0;
     if (!handover->needs_neuron || handover->interrupted)

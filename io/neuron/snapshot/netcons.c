@@ -206,8 +206,9 @@ void cr_write_netcons(cr_snapshot *snapshot)
     cr_write_spikes(snapshot);
 }
 
-void cr_write_spikes(cr_snapshot *snapshot)
+static void record_spikes(void *context)
 {
+    cr_snapshot *snapshot = context;
     if (snapshot->spikes.count)
         qsort(snapshot->spikes.items, snapshot->spikes.count, sizeof(cr_spike), compare_spikes);
     for (size_t k = 0; k < snapshot->spikes.count; k++) {
@@ -215,4 +216,9 @@ void cr_write_spikes(cr_snapshot *snapshot)
         nrn.PreSyn_record(snapshot->presyns[spike->source], spike->time);
     }
     snapshot->spikes.count = 0;
+}
+
+void cr_write_spikes(cr_snapshot *snapshot)
+{
+    cr_neuron_run_script(record_spikes, snapshot);
 }
