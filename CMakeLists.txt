@@ -65,6 +65,9 @@ add_library(corerun_neuron8 SHARED ${bridge_8})
 target_compile_definitions(corerun_neuron8 PRIVATE CR_NEURON_8=1)
 target_link_libraries(corerun_neuron8 PRIVATE corerun_core)
 target_link_options(corerun_neuron8 PRIVATE LINKER:-z,nodelete)
+if(CORERUN_SANITIZE OR CORERUN_FUZZ) # nothing that they run loads it
+  set_target_properties(corerun_neuron8 PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 include(cmake/Exports.cmake)
 
 add_executable(corerun_command io/cli/main.c)

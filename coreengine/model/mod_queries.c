@@ -25,7 +25,7 @@ cr_status cr_mod_parse(const cr_mechanism *mechanism, nmodl_module **out, cr_err
     return cr_translation_failure(status, &cause, err);
 }
 
-typedef enum { HAS_EXTERNAL, CARRIES_GLOBALS, READS_GLOBAL } question;
+typedef enum { HAS_EXTERNAL, CARRIES_GLOBALS, READS_GLOBAL, RUNS_VERBATIM } question;
 
 static bool ask(const cr_mechanism *mechanism, question asked, const char *name)
 {
@@ -33,6 +33,11 @@ static bool ask(const cr_mechanism *mechanism, question asked, const char *name)
     cr_error failure = {0};
     if (!mechanism->mod_text || cr_mod_parse(mechanism, &module, &failure) != CR_OK)
         return failure.status == CR_ERR_MEMORY;
+    if (asked == RUNS_VERBATIM) {
+        bool runs = nmodl_module_info(module)->runs_verbatim;
+        nmodl_module_destroy(module);
+        return runs;
+    }
     nmodl_code code = {0};
     nmodl_error ignored;
     nmodl_request request = {.prefix = "m_", .initial = true};
@@ -59,6 +64,11 @@ bool cr_mod_has_external(const cr_mechanism *mechanism)
 bool cr_mod_carries_globals(const cr_mechanism *mechanism)
 {
     return ask(mechanism, CARRIES_GLOBALS, NULL);
+}
+
+bool cr_mod_runs_verbatim(const cr_mechanism *mechanism)
+{
+    return ask(mechanism, RUNS_VERBATIM, NULL);
 }
 
 bool cr_mod_reads_global(const cr_mechanism *mechanism, const char *name)

@@ -157,7 +157,7 @@ static cr_status send_seeds(const reversal *self, int64_t first_step, int64_t en
     for (int64_t sample = first_step / trace->every + 1; sample <= end / trace->every; sample++) {
         self->seeds->fill(self->seeds->context, sample, row);
         for (int32_t replica = 0; replica < engine->replica_count; replica++, row += trace->width)
-            for (int32_t k = 0; k < trace->width; k++)
+            for (int32_t k = 0; self->firsts && k < trace->width; k++)
                 if (self->firsts[k] != k) {
                     row[self->firsts[k]] += row[k];
                     row[k] = 0;

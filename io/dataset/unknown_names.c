@@ -99,7 +99,8 @@ static void check_globals(const checker *self)
         if (is_filled_table || is_listed(self->globals, &global))
             continue;
         if (!has_all_of_neurons || has_suffix_of_a_mechanism(model, global.typed) ||
-            (global.best && (global.distance == 0 || !strchr(global.typed, '_'))))
+            (global.best && strcmp(global.typed, "E") != 0 &&
+             (global.distance == 0 || !strchr(global.typed, '_'))))
             warn(self, "the global", &global);
     }
 }

@@ -10,9 +10,12 @@ typedef struct cr_mod_file {
     struct cr_mod_file *next;
 } cr_mod_file;
 
+typedef const char *cr_text_finder(const char *name);
+
 typedef struct {
     cr_mod_file *first;
-    const char *complaint; /* about the first file that could not be read, which may not be needed */
+    cr_text_finder *loaded_text; /* for the mechanisms that no file has; may be NULL */
+    const char *complaint;       /* about the first file that could not be read, which may not be needed */
 } cr_mod_files;
 
 /* `paths` are files, and directories whose *.mod are taken. */

@@ -105,13 +105,14 @@ static cr_status read_all(reader *r, const char *list, const cr_exchange *exchan
     return cr_exchange_agree(exchange, cr_sections_attach(&r->sections, *out, err), err);
 }
 
-cr_status cr_nrncore_read(const char *directory, const char *list, cr_words mods, const cr_exchange *exchange,
-                          cr_model **out, cr_error *err)
+cr_status cr_nrncore_read(const char *directory, const char *list, cr_words mods, cr_text_finder *loaded_text,
+                          const cr_exchange *exchange, cr_model **out, cr_error *err)
 {
     reader r = {0};
     *out = NULL;
     cr_status status =
         cr_exchange_agree(exchange, cr_nrncore_table_read(&r.table, directory, mods, err), err);
+    r.table.mods.loaded_text = loaded_text;
     if (status == CR_OK)
         status = read_all(&r, list, exchange, out, err);
     for (int32_t k = 0; k < r.model_count; k++)

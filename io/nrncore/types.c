@@ -199,6 +199,11 @@ cr_status cr_nrncore_type_match(cr_nrncore_table *table, int32_t number, cr_erro
     CR_TRY(cr_mod_files_find(&table->mods, type->name, &file, err));
     type->path = file ? file->path : NULL;
     type->text = file ? file->text : cr_builtin_mod_text(type->name, type->column_count);
+    const char *loaded = !type->text && table->mods.loaded_text ? table->mods.loaded_text(type->name) : NULL;
+    if (loaded) {
+        type->text = loaded;
+        type->path = type->name;
+    }
     if (!type->text)
         return cr_error_set(
             err, CR_ERR_INPUT, "%s: mechanism %s needs its MOD file; name its directory with --mod%s%s",

@@ -92,8 +92,8 @@ static void print_cell(printer *p)
     print_connections(p);
 }
 
-cr_status cr_cell_state_write(const cr_model *model, int32_t gid, bool gpu, const char *directory,
-                              cr_error *err)
+cr_status cr_cell_state_write(const cr_model *model, int32_t gid, bool gpu, bool as_init,
+                              const char *directory, cr_error *err)
 {
     printer p = {.model = model};
     for (int32_t s = 0; gid >= 0 && s < model->source_count; s++)
@@ -104,8 +104,10 @@ cr_status cr_cell_state_write(const cr_model *model, int32_t gid, bool gpu, cons
     cr_path path;
     cr_atomic_file file;
     CR_TRY(cr_make_directory(directory, err));
-    CR_TRY(
-        cr_path_build(&path, err, "%s/%d_%s_t%f.corenrn", directory, gid, gpu ? "acc_gpu" : "cpu", model->t));
+    char moment[400] = "init";
+    if (!as_init)
+        snprintf(moment, sizeof moment, "t%f", model->t);
+    CR_TRY(cr_path_build(&path, err, "%s/%d_%s_%s.corenrn", directory, gid, gpu ? "acc_gpu" : "cpu", moment));
     CR_TRY(cr_atomic_file_open(&file, path.text, err));
     CR_SCRATCH(arena);
     p.cells = cr_cells_find(&arena, model);

@@ -31,6 +31,8 @@ typedef struct {
     const char *datpath; /* ["."] */
     const char *filesdat, *restore;
     cr_words mod; /* files and directories */
+    /* Within NEURON: the MOD text of a mechanism that it has loaded from a user's file, or NULL. */
+    const char *(*loaded_text)(const char *name);
 } cr_input_settings;
 
 /* What replaces the model's own values, or is added to it. */

@@ -82,7 +82,8 @@ cr_status cr_model_open(const char *directory, const cr_settings *settings, cons
     *out = NULL;
     CR_TRY(cr_exchange_agree(exchange, recognise(directory, input, facts, err), err));
     CR_TRY(facts->part_count ? cr_dataset_read(directory, exchange, out, err)
-                             : cr_nrncore_read(directory, input->filesdat, input->mod, exchange, out, err));
+                             : cr_nrncore_read(directory, input->filesdat, input->mod, input->loaded_text,
+                                               exchange, out, err));
     cr_model_trim(*out);
     if (!input->restore)
         settle_start(&settings->overrides, *out, exchange, facts);

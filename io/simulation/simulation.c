@@ -2,12 +2,14 @@
 
 #include "coreengine/base/clock.h"
 #include "coreengine/comm/collective.h"
+#include "coreengine/model/mod_queries.h"
 #include "coreengine/model/trim.h"
 #include "io/output/checkpoint.h"
 #include "io/output/pattern.h"
 #include "io/simulation/open_model.h"
 
 #include <math.h>
+#include <string.h>
 
 static cr_status agree(const cr_simulation *sim, cr_status status, cr_error *err)
 {
@@ -21,6 +23,7 @@ static cr_status check_requests(cr_simulation *sim, const cr_settings *settings,
     const char *restore = settings->input.restore;
     cr_engine_options options = settings->engine;
     options.exchange = sim->outputs.exchange = exchange;
+    options.allow_verbatim |= settings->input.loaded_text != NULL; /* check_trust decides */
     if (restore && !cr_dataset_exists(restore))
         return cr_error_set(err, CR_ERR_INPUT, "%s holds no checkpoint of corerun's: there is no model.h5",
                             restore);
@@ -81,6 +84,23 @@ static cr_status add_pattern(cr_simulation *sim, cr_spike_list pattern, cr_error
                                 sim->outputs.exchange, err);
 }
 
+/* C code that this process has loaded and can run anyway needs no --allow-verbatim. */
+static cr_status check_trust(const cr_model *model, const cr_settings *settings, cr_error *err)
+{
+    for (int32_t m = 0;
+         settings->input.loaded_text && !settings->engine.allow_verbatim && m < model->mechanism_count; m++) {
+        const cr_mechanism *mechanism = &model->mechanisms[m];
+        const char *loaded = settings->input.loaded_text(mechanism->name);
+        if (mechanism->count && mechanism->mod_text &&
+            (!loaded || strcmp(loaded, mechanism->mod_text) != 0) && cr_mod_runs_verbatim(mechanism))
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "mechanism %s runs C from a VERBATIM block, and is not the one that NEURON "
+                                "has loaded; pass --allow-verbatim if you trust the file",
+                                mechanism->name);
+    }
+    return CR_OK;
+}
+
 cr_status cr_simulation_prepare(cr_simulation *sim, const cr_settings *settings, const cr_exchange *exchange,
                                 cr_results results, cr_error *err)
 {
@@ -92,6 +112,7 @@ cr_status cr_simulation_prepare(cr_simulation *sim, const cr_settings *settings,
     double began = cr_now();
     CR_TRY(cr_model_open(restore ? restore : settings->input.datpath, settings, exchange, &sim->model, &facts,
                          err));
+    CR_TRY(agree(sim, check_trust(sim->model, settings, err), err));
     CR_TRY(agree(sim, adjust_model(sim, settings, &facts, err), err));
     sim->outputs.summary.read_seconds = cr_now() - began;
     if (!restore && !facts.initialised)

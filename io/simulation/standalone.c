@@ -14,8 +14,10 @@ static cr_status print_cell(cr_simulation *sim, const cr_settings *settings, cr_
         return CR_OK;
     if (sim->outputs.step > sim->first_step)
         CR_TRY(cr_simulation_collect(sim, err));
-    cr_status status = cr_cell_state_write(sim->model, settings->outputs.prcellgid, settings->gpu,
-                                           settings->outputs.outpath, err);
+    cr_status status = CR_OK; /* the first state goes by two names */
+    for (int as_init = sim->outputs.step == sim->first_step; as_init >= 0 && status == CR_OK; as_init--)
+        status = cr_cell_state_write(sim->model, settings->outputs.prcellgid, settings->gpu, as_init,
+                                     settings->outputs.outpath, err);
     return cr_exchange_agree(sim->outputs.exchange, status, err);
 }
 

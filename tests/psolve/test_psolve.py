@@ -354,3 +354,45 @@ def call_many_times():
 
 def test_a_thousand_calls_leak_nothing():
     assert call(call_many_times, device=CPU, mods=MODS) < 16 * 1000  # less than the smallest block a call
+
+
+GAIN = """
+NEURON { POINT_PROCESS Gain  NONSPECIFIC_CURRENT i }
+ASSIGNED { i }
+BREAKPOINT {
+VERBATIM
+    i = -0.3;
+ENDVERBATIM
+}
+"""
+
+
+def run_own_files():
+    from neuron import coreneuron, h
+
+    pc, times, ids = h.ParallelContext(), h.Vector(), h.Vector()
+    soma = h.Section().insert("hh")
+    soma.L = soma.diam = 20
+    _gain = h.Gain(soma(0.5))
+    pc.set_gid2node(0, 0)
+    pc.cell(0, h.NetCon(soma(0.5)._ref_v, None, sec=soma))
+    pc.spike_record(0, times, ids)
+    pc.set_maxstep(10)
+    h.finitialize(-65)
+    pc.nrncore_write("written")
+    pc.psolve(20)
+    want = list(zip(ids, times))
+    Path("other").mkdir()
+    Path("other/gain.mod").write_text(GAIN.replace("0.3", "0.4"))
+    h.finitialize(-65)
+    with coreneuron(enable=True, file_mode=True, model_path="written", skip_write_model_to_disk=True):
+        pc.psolve(20)
+        os.environ["CORERUN_ARGS"] = "--mod other"
+        with pytest.raises(RuntimeError, match="not the one that NEURON has loaded"):
+            pc.psolve(20)
+    return want, read_spikes("out.dat")
+
+
+def test_files_run_with_the_mod_texts_that_neuron_has_loaded_and_trust_no_others():
+    want, got = call(run_own_files, device=CPU, mods={"gain.mod": GAIN})
+    assert_same({"spikes": want}, {"spikes": got})

@@ -25,6 +25,7 @@ FAST_COMPILE_FILES = {
     "test_dataset": ["exact_arithmetic", "info_describes", "spikes_are_sonata"],
     "test_dataset_faults": ["altered_byte_is_noticed", "full_disk"],
     "test_extremes": [],
+    "test_globals": [],
     "test_gradients": [],
     "test_layer": [
         "callback_every_millisecond",
@@ -50,6 +51,7 @@ FAST_COMPILE_FILES = {
     "test_sweep_messages": [],
     "test_ties": [],
     "test_workloads": [],
+    "test_versions": ["its_bits"],
     "test_verify": ["rounding_noise"],
 }
 

@@ -192,9 +192,9 @@ static void each_replica_solves_its_own_tree(void **state)
         cr_engine_options options = {k / 2 ? CR_DEVICE_EMULATED_GPU : CR_DEVICE_CPU,
                                      .tile_nodes = 2 * CELL_NODES};
         assert_int_equal(cr_engine_create(&options, &engine, &err), CR_OK);
-        assert_int_equal(cr_engine_load_replicas(engine, all.model,
-                                                 &(cr_replicas){REPLICAS, 1, &all, select_variant, false},
-                                                 &err),
+        assert_int_equal(cr_engine_load_replicas(
+                             engine, all.model,
+                             &(cr_replicas){REPLICAS, 1, &all, select_variant, .isolated = false}, &err),
                          CR_OK);
         assert_int_equal(cr_engine_advance(engine, 1, NULL, &err), CR_OK);
         assert_int_equal(cr_collector_open(engine, &collector, &err), CR_OK);
@@ -258,10 +258,11 @@ static void replicas_share_the_tree_and_unvaried_parameters(void **state)
             cr_model *model = make_leaky_forest();
             cr_engine_options options = {.device = lanes ? CR_DEVICE_EMULATED_GPU : CR_DEVICE_CPU};
             assert_int_equal(cr_engine_create(&options, &engine, &err), CR_OK);
-            assert_int_equal(
-                cr_engine_load_replicas(engine, model,
-                                        &(cr_replicas){k ? MANY : FEW, 1, model, select_leak, false}, &err),
-                CR_OK);
+            assert_int_equal(cr_engine_load_replicas(
+                                 engine, model,
+                                 &(cr_replicas){k ? MANY : FEW, 1, model, select_leak, .isolated = false},
+                                 &err),
+                             CR_OK);
             bytes[k] = cr_engine_statistics(engine).host_bytes;
             cr_engine_destroy(engine);
             cr_model_destroy(model);

@@ -20,6 +20,14 @@ static void keep_what_the_layer_takes(cr_settings *settings, bool gpu)
         settings->outputs.verbose = -1;
 }
 
+static const char *loaded_text(const char *name)
+{
+    for (int type = NRN_CAP; type < *nrn.n_memb_func; type++)
+        if (strcmp(cr_neuron_type_at(type)->sym->name, name) == 0)
+            return (*nrn.nrn_nmodl_text_)[type];
+    return NULL;
+}
+
 cr_status cr_request_read(cr_neuron_request *request, cr_neuron_caller caller, cr_error *err)
 {
     cr_settings *settings = &request->settings;
@@ -51,6 +59,7 @@ cr_status cr_request_read(cr_neuron_request *request, cr_neuron_caller caller, c
         settings->engine.threads = *nrn.nrn_nthread;
     request->engine_flag = cr_settings_need_engine(settings);
     settings->engine.allow_verbatim |= !runs_files;
+    settings->input.loaded_text = loaded_text;
     return CR_OK;
 }
 
