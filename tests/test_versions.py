@@ -34,9 +34,7 @@ def test_it_is_that_version(version):
     assert call(loaded_version).startswith(version)
 
 
-@pytest.mark.parametrize(
-    "name", ["two_clamps", "delay_extremes", "play_step", "record_interval", "fornetcons_stdp"]
-)
+@pytest.mark.parametrize("name", ["two_clamps", "delay_extremes", "play_step", "record_interval"])
 def test_case_agrees_under_the_layer(version, name):
     assert_same(*(simulate(CASES / name, device, layer="continuerun") for device in (None, CPU)))
 

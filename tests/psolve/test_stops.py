@@ -200,11 +200,15 @@ h.run()
 x, y = h.Vector(), h.Vector()
 graph.getline(-1, x, y)
 steps = (corerun.last_run() or {}).get("steps")
-h("proc press() { if (t > 5) stoprun = 1 }")
-timer = h.Timer("press()")
-timer.seconds(0.01)
-timer.start()
-h.tstop = 1e5
+class Button:  # a panel reads its fields whenever the interface gets a turn, which is when it serves clicks
+    @property
+    def pressed(self):
+        h.stoprun = h.t > 5
+        return h.stoprun
+h.xpanel("stop")
+h.xvalue("pressed", (Button(), "pressed"))
+h.xpanel()
+h.tstop = 1e4
 h.run()
 print(repr((list(y), steps, h.t)))
 """
@@ -220,7 +224,7 @@ def test_graphs_get_their_points_and_the_interface_can_stop_the_run():
 
     (want, _, _), (got, steps, stopped_at) = shown(), shown("layer")
     assert len(want) == 401 and got == pytest.approx(want, abs=1e-4)
-    assert steps == 400 and 5 < stopped_at < 1e5
+    assert steps == 400 and 5 < stopped_at < 1e4
 
 
 def end_half_a_step_later():

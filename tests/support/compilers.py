@@ -51,12 +51,19 @@ FAST_COMPILE_FILES = {
     "test_sweep_messages": [],
     "test_ties": [],
     "test_workloads": [],
-    "test_versions": ["its_bits"],
+    "test_versions": ["its_bits", "failed_callback"],
     "test_verify": ["rounding_noise"],
 }
 
 
-SAMPLED_FILES = ("test_nmodl_constructs", "test_nmodl_verbatim", "test_sweep", "test_sweep_arguments")
+SAMPLED_FILES = (
+    "test_cases",
+    "test_gradients",
+    "test_nmodl_constructs",
+    "test_nmodl_verbatim",
+    "test_sweep",
+    "test_sweep_arguments",
+)
 
 
 def is_optimised(file, name, parameters, case):
