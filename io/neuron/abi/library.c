@@ -156,13 +156,19 @@ static cr_status check_connections(cr_error *err)
     /* Arrays leave room for larger classes in another build. Static, since the two are never destroyed. */
     static PreSyn presyn[4];
     static NetCon netcon[4];
-    nrn.PreSyn_PreSyn(presyn, CR_NEURON_8 ? NULL : &(data_handle){0}, NULL, NULL);
+#if CR_NEURON_8
+    nrn.PreSyn_PreSyn(presyn, NULL, NULL, NULL);
+    bool has_its_handle = !NRN_ADDRESS(presyn->thvar_);
+#else
+    nrn.PreSyn_PreSyn(presyn, &(data_handle){.m_array_dim = 1}, NULL, NULL);
+    bool has_its_handle = presyn->thvar_.m_array_dim == 1;
+#endif
     nrn.NetCon_NetCon(netcon, presyn, NULL);
-    bool known = presyn->base.vptr == nrn.vtables.PreSyn && presyn->threshold_ == 10 &&
-                 !NRN_ADDRESS(presyn->thvar_) && presyn->hi_index_ == -1 && presyn->output_index_ == -1 &&
-                 presyn->gid_ == -1 && NRN_COUNT(presyn->dil_, void *) == 1 &&
-                 NRN_AT(presyn->dil_, NetCon *, 0) == netcon && netcon->vptr == nrn.vtables.NetCon &&
-                 netcon->delay_ == 1 && netcon->src_ == presyn && netcon->cnt_ == 1 && !netcon->active_;
+    bool known = presyn->base.vptr == nrn.vtables.PreSyn && presyn->threshold_ == 10 && has_its_handle &&
+                 presyn->hi_index_ == -1 && presyn->output_index_ == -1 && presyn->gid_ == -1 &&
+                 NRN_COUNT(presyn->dil_, void *) == 1 && NRN_AT(presyn->dil_, NetCon *, 0) == netcon &&
+                 netcon->vptr == nrn.vtables.NetCon && netcon->delay_ == 1 && netcon->src_ == presyn &&
+                 netcon->cnt_ == 1 && !netcon->active_;
     return known ? CR_OK : cr_neuron_mismatch(err, "NetCons");
 }
 
