@@ -3,17 +3,15 @@
 #include "coreengine/base/text.h"
 #include "coreengine/model/mod_queries.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 int32_t cr_global_column(const cr_mechanism *mechanism, const char *name)
 {
-    size_t length = strlen(CR_GLOBAL_FIELD);
-    for (int32_t f = 0, column = 0; f < mechanism->field_count; column += mechanism->fields[f++].length)
-        if (strncmp(mechanism->fields[f].name, CR_GLOBAL_FIELD, length) == 0 &&
-            strcmp(mechanism->fields[f].name + length, name) == 0)
-            return column;
-    return -1;
+    char field[256];
+    snprintf(field, sizeof field, CR_GLOBAL_FIELD "%s", name);
+    return cr_mechanism_find_column(mechanism, field, NULL);
 }
 
 static int find_global(const nmodl_info *info, const char *name)

@@ -73,7 +73,8 @@ bool cr_reads_recorded(cr_snapshot *snapshot, const PlayRecord *plr)
 /* All of NEURON's plays and records, whether or not finitialize has started them. */
 static const std_vector *play_records(void)
 {
-    return cr_neuron_play_records() ? cr_neuron_play_records() : cr_neuron_fixed_plays();
+    const std_vector *all = cr_neuron_play_records();
+    return all ? all : cr_neuron_fixed_plays();
 }
 
 static int compare_vectors(const void *left, const void *right)

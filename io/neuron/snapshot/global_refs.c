@@ -71,6 +71,10 @@ cr_ref cr_read_global(cr_snapshot *snapshot, const double *address)
     cr_ref ref = {.owner = CR_REF_SCALAR};
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         cr_mechanism *one = &model->mechanisms[m];
+        /* An earlier ref has given it its field, so the text need not be translated again. */
+        bool is_known = cr_global_column(one, global->name) >= 0 && !cr_global_is_played(snapshot, address);
+        if (is_known)
+            return (cr_ref){m, cr_global_column(one, global->name), one->count - 1};
         cr_global_use use = cr_global_use_in(model, m, global->name, false, snapshot->ignores_queue);
         if (use <= CR_GLOBAL_COMMON)
             continue;
