@@ -34,18 +34,18 @@ CR_FUNCTION double cr_pick(bool condition, double a, double b)
     return condition ? a : b;
 }
 
-/* a / b. The GPU's own division takes twice the instructions and a branch, to serve subnormal numbers. This
- * one refines an approximate reciprocal, and is good to 80 bits before it rounds. With an infinity or a zero
- * the refinement gives NaN, and the unrefined quotient is right. */
+/* a / b. The GPU's own division takes three times the instructions and a branch. This one refines an
+ * approximate reciprocal by a step of third order, and is good to 1.5 ulp. */
 CR_FUNCTION double cr_divide(double a, double b)
 {
 #if CR_ON_GPU
     double guess;
     asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(b));
-    double inverse = fma(fma(-b, guess, 1.), guess, guess);
-    double rough = a * inverse;
-    double quotient = fma(fma(-b, rough, a), inverse, rough);
-    return quotient == quotient ? quotient : a * guess;
+    double error = fma(-b, guess, 1.);
+    /* With an infinity or a zero the error is NaN, and the guess is right. fminf makes the error finite. */
+    error = __hiloint2double(__float_as_int(fminf(__int_as_float(__double2hiint(error)), 1.F)),
+                             __double2loint(error));
+    return a * fma(fma(error, error, error), guess, guess);
 #else
     return a / b;
 #endif

@@ -4,27 +4,60 @@
 
 #if CR_ON_GPU
 
-/* e^x on a GPU. An instruction can embed a constant of 21 bits, and any other takes two more instructions to
- * load. The Taylor series times 315 has such coefficients up to the seventh; the rest are fitted, for an
- * error of 8e-17. */
+/* A GPU looks up 2^(j / 64), which halves the polynomial. A kernel that runs mechanisms begins with
+ * cr_share_powers. */
+__device__ const double cr_powers[CR_POWER_COUNT] = {
+    0x1.0000000000000p+0, 0x1.02c9a3e778061p+0, 0x1.059b0d3158574p+0, 0x1.0874518759bc8p+0,
+    0x1.0b5586cf9890fp+0, 0x1.0e3ec32d3d1a2p+0, 0x1.11301d0125b51p+0, 0x1.1429aaea92de0p+0,
+    0x1.172b83c7d517bp+0, 0x1.1a35beb6fcb75p+0, 0x1.1d4873168b9aap+0, 0x1.2063b88628cd6p+0,
+    0x1.2387a6e756238p+0, 0x1.26b4565e27cddp+0, 0x1.29e9df51fdee1p+0, 0x1.2d285a6e4030bp+0,
+    0x1.306fe0a31b715p+0, 0x1.33c08b26416ffp+0, 0x1.371a7373aa9cbp+0, 0x1.3a7db34e59ff7p+0,
+    0x1.3dea64c123422p+0, 0x1.4160a21f72e2ap+0, 0x1.44e086061892dp+0, 0x1.486a2b5c13cd0p+0,
+    0x1.4bfdad5362a27p+0, 0x1.4f9b2769d2ca7p+0, 0x1.5342b569d4f82p+0, 0x1.56f4736b527dap+0,
+    0x1.5ab07dd485429p+0, 0x1.5e76f15ad2148p+0, 0x1.6247eb03a5585p+0, 0x1.6623882552225p+0,
+    0x1.6a09e667f3bcdp+0, 0x1.6dfb23c651a2fp+0, 0x1.71f75e8ec5f74p+0, 0x1.75feb564267c9p+0,
+    0x1.7a11473eb0187p+0, 0x1.7e2f336cf4e62p+0, 0x1.82589994cce13p+0, 0x1.868d99b4492edp+0,
+    0x1.8ace5422aa0dbp+0, 0x1.8f1ae99157736p+0, 0x1.93737b0cdc5e5p+0, 0x1.97d829fde4e50p+0,
+    0x1.9c49182a3f090p+0, 0x1.a0c667b5de565p+0, 0x1.a5503b23e255dp+0, 0x1.a9e6b5579fdbfp+0,
+    0x1.ae89f995ad3adp+0, 0x1.b33a2b84f15fbp+0, 0x1.b7f76f2fb5e47p+0, 0x1.bcc1e904bc1d2p+0,
+    0x1.c199bdd85529cp+0, 0x1.c67f12e57d14bp+0, 0x1.cb720dcef9069p+0, 0x1.d072d4a07897cp+0,
+    0x1.d5818dcfba487p+0, 0x1.da9e603db3285p+0, 0x1.dfc97337b9b5fp+0, 0x1.e502ee78b3ff6p+0,
+    0x1.ea4afa2a490dap+0, 0x1.efa1bee615a27p+0, 0x1.f50765b6e4540p+0, 0x1.fa7c1819e90d8p+0};
+__shared__ double cr_shared_powers[CR_POWER_COUNT];
+
+/* Adding k at this bit of a double's high word adds k / 64 to its exponent. The remainder, j, lands in the
+ * fraction, so it is taken from the table's entries beforehand. */
+enum { CR_POWER_SHIFT = 14 };
+
+CR_FUNCTION double cr_add_to_high_word(double x, uint32_t amount)
+{
+    return __hiloint2double((int)((uint32_t)__double2hiint(x) + amount), __double2loint(x));
+}
+
+CR_FUNCTION void cr_share_powers(void)
+{
+#pragma unroll 1
+    for (uint32_t j = threadIdx.x; j < CR_POWER_COUNT; j += blockDim.x)
+        cr_shared_powers[j] = cr_add_to_high_word(cr_powers[j], -(j << CR_POWER_SHIFT));
+    __syncthreads();
+}
+
+/* Here k = round(64 x / ln 2). An instruction can embed a constant of 21 bits, and any other takes two more
+ * instructions to load. */
 CR_FUNCTION double cr_exp(double x)
 {
-    double rounded = fma(x, 0x1.71547p+0, 0x1.8p52); /* k lies in its low bits */
+    double rounded = fma(x, 0x1.71547p+6, 0x1.8p52); /* k lies in its low bits */
     double k = rounded - 0x1.8p52;
-    double r = fma(k, 0x1.05c610ca86c39p-29, fma(k, -0x1.62e43p-1, x));
-    double tail = fma(0x1.09465p-17, r, 0x1.6cadep-14);
-    tail = fma(tail, r, 0x1.c71c5p-11);
-    tail = fma(tail, r, 0x1.ffffep-8);
-    tail = fma(tail, r, 315. / 5040);
-    tail = fma(tail, r, 315. / 720);
-    tail = fma(tail, r, 315. / 120);
-    tail = fma(tail, r, 315. / 24);
-    tail = fma(tail, r, 315. / 6);
-    tail = fma(tail, r, 315. / 2);
-    double scale = __hiloint2double((int)((uint32_t)__double2loint(rounded) + 1023 << 20), 0);
-    double y = fma(fma(tail, r * (1. / 315), 1.), r, 1.) * scale;
-    y = x > CR_EXP_LIMIT ? 0x1.d945df4f8ec8ep+1009 /* e^700 */ : y;
-    return x < -CR_EXP_LIMIT ? 0. : y;
+    double r = fma(k, 0x1.05c610ca86c39p-35, fma(k, -0x1.62e43p-7, x));
+    uint32_t bits = (uint32_t)__double2loint(rounded);
+    double scale =
+        cr_add_to_high_word(cr_in_shared(cr_shared_powers)[bits % CR_POWER_COUNT], bits << CR_POWER_SHIFT);
+    double tail = fma(0x1.11111p-7, r, 0x1.55555p-5);
+    tail = fma(fma(fma(tail, r, 1. / 6), r, .5), r, 1.);
+    double y = fma(scale * r, tail, scale);
+    uint32_t rises = ~(uint32_t)(__double2hiint(x) >> 31);
+    double limit = __hiloint2double((int)(rises & 0x7f0d945d), (int)(rises & 0xf4f8ec8e)); /* e^700 or 0 */
+    return fabs(x) > CR_EXP_LIMIT ? limit : y;
 }
 
 #else

@@ -2,6 +2,8 @@
 #ifndef CR_PORTABLE_H
 #define CR_PORTABLE_H
 
+enum { CR_POWER_COUNT = 64 }; /* doubles of shared memory that exp takes on a GPU */
+
 #ifdef __CUDACC_RTC__
 #define CR_ON_GPU 1
 #define CR_ALIGNED(bytes) __align__(bytes) /* for wide loads */
@@ -17,6 +19,13 @@ typedef int32_t cr_offset; /* within a tile: one instruction turns it into an ad
 #ifndef NULL
 #define NULL 0
 #endif
+
+/* The same address in shared memory, without the block's rank in its cluster. That is always 0 here, but is
+ * read from a slow register at every use. */
+CR_FUNCTION double *cr_in_shared(double *shared)
+{
+    return (double *)__cvta_shared_to_generic(__cvta_generic_to_shared(shared) & 0xffffff);
+}
 #else
 #define CR_ON_GPU 0
 #define CR_ALIGNED(bytes)

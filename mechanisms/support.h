@@ -82,6 +82,14 @@ CR_FUNCTION double cr_exp_inverse(double power)
     return cr_divide(1.0, power + CR_LEAST_EXP);
 }
 
+/* x^y as e^(y ln x), which takes half the work of pow. It loses y ln x ulp, and has the limits of cr_exp. */
+CR_FUNCTION double cr_quick_pow(double x, double y)
+{
+    double size = cr_exp(cr_pick(y == 0.0 || x == 1.0, 0.0, y * cr_log(fabs(x))));
+    double sign = cr_pick(rint(y) == y, cr_pick(rint(0.5 * y) == 0.5 * y, 1.0, -1.0), CR_NAN);
+    return cr_pick(x < 0.0, sign * size, size);
+}
+
 /* x / (e^x - 1) */
 CR_FUNCTION double cr_ghk_factor(double x)
 {
@@ -137,9 +145,12 @@ CR_FUNCTION double cr_table_row(double position)
     return (double)(int)cr_pick(position > 0.0, position, 0.0);
 }
 
-/* The argument of a row. NEURON reaches it by a running sum. */
+/* The argument of a row. NEURON reaches it by a running sum, which needs no loop if it is never rounded. */
 CR_FUNCTION double cr_table_point(double min, double spacing, double row)
 {
+    if (rint(min * 1024) == min * 1024 && rint(spacing * 1024) == spacing * 1024 &&
+        fabs(min) + fabs(spacing) < 1e6)
+        return min + row * spacing;
     for (int k = 0; k < (int)row; k++)
         min += spacing;
     return min;

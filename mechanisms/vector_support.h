@@ -37,6 +37,15 @@ CR_FUNCTION cr_vector cr_vector_exp_inverse(cr_vector power)
     return 1.0 / (power + CR_LEAST_EXP);
 }
 
+CR_FUNCTION cr_vector cr_vector_quick_pow(cr_vector x, cr_vector y)
+{
+    cr_vector exponent = y * cr_vector_log(cr_vector_fabs(x));
+    cr_vector size = cr_vector_exp(cr_vector_pick((y == 0.0) | (x == 1.0), 0.0, exponent));
+    cr_vector sign = cr_vector_pick(cr_vector_rint(y) == y,
+                                    cr_vector_pick(cr_vector_rint(0.5 * y) == 0.5 * y, 1.0, -1.0), CR_NAN);
+    return cr_vector_pick(x < 0.0, sign * size, size);
+}
+
 CR_FUNCTION cr_vector cr_vector_ghk_factor(cr_vector x)
 {
     return cr_vector_pick(cr_vector_fabs(x) < 1e-4, 1.0 - x / 2.0, x / (cr_vector_exp(x) - 1.0));

@@ -60,11 +60,11 @@ typedef struct {
 typedef struct {
     const char *name;
     nmodl_scope scope;
-    int length;               /* 1 for a scalar */
-    double initial;           /* the text's default, rounded as nocmodl rounds it */
-    int argument_count;       /* of a FUNCTION_TABLE */
-    const nmodl_table *table; /* of NMODL_FILLED_TABLE */
-    bool is_state, is_random;
+    int length;                              /* 1 for a scalar */
+    double initial;                          /* the text's default, rounded as nocmodl rounds it */
+    int argument_count;                      /* of a FUNCTION_TABLE */
+    const nmodl_table *table;                /* of NMODL_FILLED_TABLE */
+    bool is_state, is_derivative, is_random; /* the second is a STATE's, as `Dm` is */
     bool is_block;    /* the stale block of the RANDOM variable before it; a field that a model may lack */
     bool per_thread;  /* a GLOBAL that the text assigns: if the file is thread safe, each thread has a copy */
     bool is_external; /* another mechanism's GLOBAL: observed there, and driven here if that one writes it */
@@ -180,6 +180,7 @@ typedef struct {
     bool replica_shared; /* a field that starts equal in all replicas: stored once unless written */
     bool observed;       /* read from outside during the run: must be stored by every entry */
     bool driven;         /* written from outside during the run: never constant, nothing is hoisted from it */
+    bool lags;           /* a driven global that is given as it was at the start of the step */
     bool varied;         /* a gradient is taken by it, or by something that its first value depends on */
     bool per_instance;   /* a global that is given for each instance, and so needs a column */
     int copies;          /* of a global that NEURON's threads copy: how many there are; else 0 */
@@ -334,6 +335,9 @@ typedef struct {
     nmodl_entry_info entries[NMODL_ENTRY_COUNT];
     bool carries_globals; /* a shared variable carries values between instances, so all run in one tile */
     bool weights_are_active, weights_are_smooth; /* as in nmodl_location */
+    /* Of NMODL_ODE_SPEC: it ends by putting each equation's df/dx into the column of its STATE.
+     * NMODL_ODE_MATSOL would then just divide each derivative by 1 - dt df/dx. */
+    bool gives_slopes;
     bool has_verbatim; /* the source holds the C of VERBATIM blocks, which may pun types */
 } nmodl_code;
 

@@ -15,6 +15,7 @@ enum {
     USUAL_LANES = 2 * CR_WARP_LANES,
     MAX_REGISTERS = 128,  /* which follows from the launch bounds in kernel/entry.h */
     SHARED_PER_NODE = 48, /* bytes, with a node's part of the header and the scratch */
+    STATIC_SHARED = CR_POWER_COUNT * sizeof(double), /* bytes, for the table of exp */
     PLANNING_THREADS = 8,
     SETUP_LANES = 128,
     ROUTING_LANES = 256,
@@ -26,6 +27,7 @@ typedef struct {
     cr_kernel_needs needs;
     cr_occupancy occupancy;
     int64_t workspace_offset; /* doubles */
+    int workspace_bytes;      /* of shared memory */
 } tile_launch;
 
 typedef struct {
@@ -106,7 +108,9 @@ static cr_status write_bytes(cr_backend *self, void *to, const void *from, size_
 static cr_status read_bytes(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err)
 {
     cuda *gpu = enter(self);
-    int result = gpu->driver.MemcpyDtoHAsync(to, address_of(from), bytes, gpu->stream);
+    /* The copy would wait too, but would hold up the copies of all other streams meanwhile. */
+    int result = gpu->driver.StreamSynchronize(gpu->stream);
+    result = result ? result : gpu->driver.MemcpyDtoHAsync(to, address_of(from), bytes, gpu->stream);
     return leave(gpu, wait_after(gpu, result), "running the kernels", err);
 }
 
@@ -179,7 +183,7 @@ static int choose_lanes(const cuda *gpu, const cr_tile_group *group, tile_launch
     for (int lanes = CR_WARP_LANES; lanes <= launch->needs.max_threads && !result; lanes *= 2) {
         int blocks = 0;
         result = gpu->driver.OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, launch->function, lanes,
-                                                                       (size_t)launch->needs.shared_bytes);
+                                                                       (size_t)launch->workspace_bytes);
         int at_work = (blocks < wanted ? blocks : wanted) * lanes;
         if (at_work > best)
             launch->occupancy = cr_occupancy_at(&gpu->limits, &launch->needs, lanes);
@@ -199,9 +203,10 @@ static cr_status shape_launch(cuda *gpu, const cr_tile_group *group, tile_launch
     if (!result && group->resident)
         result =
             driver->FuncSetAttribute(launch->function, CR_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                     gpu->limits.shared_per_block);
+                                     (int)gpu->base.shared_per_block);
     cr_status status = result ? CR_OK : cr_cuda_kernel_needs(driver, launch->function, &launch->needs, err);
-    launch->needs.shared_bytes = group->resident ? (int)(group->workspace * (int64_t)sizeof(double)) : 0;
+    launch->workspace_bytes = group->resident ? (int)(group->workspace * (int64_t)sizeof(double)) : 0;
+    launch->needs.shared_bytes += launch->workspace_bytes;
     if (!result && status == CR_OK)
         result = choose_lanes(gpu, group, launch);
     CR_TRY(leave(gpu, result, "shaping a launch", err));
@@ -276,7 +281,7 @@ static int start_tiles(const cuda *gpu, cr_launch launch)
         launch.workspace = (double *)gpu->workspace.address + shape->workspace_offset;
         launch.workspace_size = group->workspace;
         result = start(gpu, shape->function, group->tile_count, shape->occupancy.threads,
-                       shape->needs.shared_bytes, launch);
+                       shape->workspace_bytes, launch);
     }
     return result;
 }
@@ -360,19 +365,19 @@ void cr_cuda_backend_shape(const cr_gpu_limits *limits, const cr_engine_options 
 {
     int cores = cr_core_count();
     int blocks = limits->registers_per_sm / (MAX_REGISTERS * USUAL_LANES);
-    backend->request =
-        (cr_plan_request){.lanes = true,
-                          .tile_cost = cr_occupancy_shared_budget(limits, blocks) / SHARED_PER_NODE,
-                          .min_tiles = limits->sm_count * blocks,
-                          .threads = options->exchange          ? 1
-                                     : cores < PLANNING_THREADS ? cores
-                                                                : PLANNING_THREADS};
+    backend->request = (cr_plan_request){
+        .lanes = true,
+        .tile_cost = (cr_occupancy_shared_budget(limits, blocks) - STATIC_SHARED) / SHARED_PER_NODE,
+        .min_tiles = limits->sm_count * blocks,
+        .threads = options->exchange          ? 1
+                   : cores < PLANNING_THREADS ? cores
+                                              : PLANNING_THREADS};
     backend->wide_request = backend->request;
-    backend->wide_request.wide_tile_bytes = cr_occupancy_shared_budget(limits, 1);
+    backend->wide_request.wide_tile_bytes = cr_occupancy_shared_budget(limits, 1) - STATIC_SHARED;
     backend->wide_request.tile_cost = (int32_t)(backend->wide_request.wide_tile_bytes / SHARED_PER_NODE);
     backend->wide_request.min_tiles = limits->sm_count;
     backend->is_gpu = true;
-    backend->shared_per_block = limits->shared_per_block;
+    backend->shared_per_block = limits->shared_per_block - STATIC_SHARED;
     backend->shared_in_all = (int64_t)limits->shared_per_sm * limits->sm_count;
 }
 

@@ -4,11 +4,22 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE = 2 << 20 }; /* bytes */
 
 struct cr_arena_block {
     struct cr_arena_block *next;
     max_align_t items[];
 };
+
+/* Setting up a large model is otherwise mostly page faults. The system is free to decline. */
+static void ask_for_huge_pages(char *items, size_t bytes)
+{
+    size_t skipped = -(uintptr_t)items % HUGE_PAGE;
+    if (bytes >= skipped + HUGE_PAGE)
+        madvise(items + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
 
 void *cr_arena_alloc(cr_arena *arena, size_t count, size_t size)
 {
@@ -20,6 +31,7 @@ void *cr_arena_alloc(cr_arena *arena, size_t count, size_t size)
             arena->refused = absurd ? SIZE_MAX : sizeof *block + bytes;
         return NULL;
     }
+    ask_for_huge_pages((char *)block->items, bytes);
     block->next = arena->blocks;
     arena->blocks = block;
     arena->bytes += bytes;

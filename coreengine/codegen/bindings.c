@@ -193,6 +193,8 @@ static cr_status note_use(const cr_model *model, cr_bindings *all, cr_ref_site a
                 mechanism->name, ref.column);
         binding->uses[variable].observed = true;
         binding->uses[variable].driven |= cr_ref_is_written(all, at);
+        binding->uses[variable].lags |= at.table == CR_TABLE_PLAYS && model->plays[at.row].lags;
+        all->has_lagging_plays |= binding->uses[variable].lags;
     }
     return CR_OK;
 }
@@ -202,9 +204,11 @@ static cr_status note_pointer(cr_bindings *all, cr_ref_site at, cr_error *err)
     cr_binding *binding = &all->of[at.table - CR_TABLE_INSTANCES];
     if (!binding->module)
         return cr_error_set(err, CR_ERR_INPUT, "an ion or the capacitance cannot have POINTERs");
-    if (at.ref->owner == CR_REF_TIME)
-        return cr_error_set(err, CR_ERR_UNSUPPORTED, "mechanism %s: its POINTER %s points to t",
-                            binding->info->name, cr_pointer_at(all, at)->name);
+    if (at.ref->owner == CR_REF_TIME && (all->mode.adjoint || cr_pointer_at(all, at)->written))
+        return cr_error_set(err, CR_ERR_UNSUPPORTED, "mechanism %s: its POINTER %s points to t, and %s",
+                            binding->info->name, cr_pointer_at(all, at)->name,
+                            all->mode.adjoint ? "a gradient cannot follow that" : "is written");
+    all->points_to_time |= at.ref->owner == CR_REF_TIME;
     all->points_to_i_membrane |= at.ref->owner == CR_REF_I_MEMBRANE;
     binding->reads_peers |= cr_ref_table(*at.ref) == at.table;
     for (int ion = 0; ion < binding->info->ion_count; ion++)
@@ -232,7 +236,7 @@ static bool same_uses(const cr_binding *a, const cr_binding *b)
         nmodl_use x = a->uses[v];
         nmodl_use y = b->uses[v];
         if (x.uniform != y.uniform || x.replica_shared != y.replica_shared || x.observed != y.observed ||
-            x.driven != y.driven || x.varied != y.varied || x.setting != y.setting ||
+            x.driven != y.driven || x.lags != y.lags || x.varied != y.varied || x.setting != y.setting ||
             x.per_instance != y.per_instance || x.copies != y.copies || x.copies_differ != y.copies_differ)
             return false;
     }
@@ -391,7 +395,7 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
     for (int32_t k = 0; k < mode.driven_count; k++) { /* one that the text does not use stays out of reach */
         cr_ref ref = mode.driven[k];
         out->of[ref.owner].driven = true;
-        note_use(model, out, (cr_ref_site){.ref = &ref, .role = CR_ROLE_DRIVEN}, &(cr_error){0});
+        note_use(model, out, (cr_ref_site){.ref = &ref, .role = CR_ROLE_DRIVEN, .table = -1}, &(cr_error){0});
     }
     if (mode.general)
         generalise(model, out);

@@ -62,7 +62,7 @@ typedef struct {
     int32_t count, constant_count;
     cr_binding *of; /* per mechanism */
     cr_layer_binding layers;
-    bool reads_i_cap, points_to_i_membrane;
+    bool reads_i_cap, points_to_i_membrane, points_to_time, has_lagging_plays;
     bool varies_cable, varies_shape; /* see cr_parameters */
     bool voltage_driven;             /* a play, a gap junction or a POINTER writes a voltage */
     /* All replicas read one copy of cm; of the weights; of what layout.h marks as replica-shared. */

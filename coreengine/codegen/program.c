@@ -116,6 +116,8 @@ static void write_switches(const cr_writer *w)
                     {"I_MEMBRANE", w->shape.i_membrane},
                     {"READS_I_CAP", w->bindings->reads_i_cap},
                     {"PLAY_RECORDS", w->shape.play_records},
+                    {"LAGGING_PLAYS", w->bindings->has_lagging_plays},
+                    {"POINTS_TO_TIME", w->bindings->points_to_time},
                     {"TRANSFERS", w->shape.transfers},
                     {"MOVES_EVENTS", moves},
                     {"FIRES", fires},
@@ -382,21 +384,27 @@ static void write_mechanism(const cr_writer *w, int32_t m)
         write_diffusion(w, m);
 }
 
-static bool can_prefetch(const cr_writer *w, int32_t m, nmodl_entry entry)
+/* The columns that a mechanism's loop reads, if they are known. */
+static uint32_t columns_read(const cr_writer *w, int32_t m, nmodl_entry entry)
 {
-    return w->shape.prefetches && has_loop(w, &w->bindings->of[m], entry) &&
-           cr_can_hold(w->bindings, m, entry);
+    const cr_binding *binding = &w->bindings->of[m];
+    if (entry == NMODL_CURRENTS && w->model->mechanisms[m].kind == CR_ION && binding->nernst)
+        return 1U << CR_INNER | 1U << CR_OUTER | 1U << CR_STYLE;
+    if (!has_loop(w, binding, entry) || !cr_can_hold(w->bindings, m, entry))
+        return 0;
+    uint64_t columns = binding->code.entries[entry].demands.loads.columns;
+    if (entry == NMODL_CURRENTS && fusion_of(w, m))
+        columns |= binding->code.entries[NMODL_STATES].demands.loads.columns;
+    return (uint32_t)columns;
 }
 
-/* Asks for all the columns that a loop will read, so that its later turns find them in the L2 cache. */
 static void write_prefetch(const cr_writer *w, int32_t m, nmodl_entry entry)
 {
-    const nmodl_entry_info *entries = w->bindings->of[m].code.entries;
-    uint64_t columns = entries[entry].demands.loads.columns;
-    if (entry == NMODL_CURRENTS && fusion_of(w, m))
-        columns |= entries[NMODL_STATES].demands.loads.columns;
-    if ((uint32_t)columns)
-        fprintf(w->out, "    cr_prefetch(c, %d, %#xU);\n", m, (uint32_t)columns);
+    bool is_stepped = entry == NMODL_CURRENTS || entry == NMODL_STATES;
+    uint32_t columns = w->shape.prefetches && is_stepped ? columns_read(w, m, entry) : 0;
+    if (columns)
+        fprintf(w->out, "    cr_prefetch(c, %d, %#xU, %d);\n", m, columns,
+                entry == NMODL_CURRENTS && w->model->mechanisms[m].kind == CR_POINT);
 }
 
 static void write_lists(const cr_writer *w)
@@ -410,8 +418,7 @@ static void write_lists(const cr_writer *w)
         if (all->points_to_i_membrane && loops[k].entry == NMODL_BEFORE_BREAKPOINT)
             fputs("    cr_show_electrodes(c);\n", out);
         for (int32_t m = 0; m < all->count; m++) {
-            if (can_prefetch(w, m, loops[k].entry))
-                write_prefetch(w, m, loops[k].entry);
+            write_prefetch(w, m, loops[k].entry);
             const cr_binding *binding = &all->of[m];
             bool is_ion = w->model->mechanisms[m].kind == CR_ION;
             if (is_ion)
@@ -432,6 +439,8 @@ static void write_lists(const cr_writer *w)
             if (loops[k].entry == NMODL_STATES && has_entry(binding, NMODL_STATES_REST))
                 fprintf(out, "    run%d_states_rest(c);\n", m);
         }
+        if (w->shape.prefetches && loops[k].entry == NMODL_CURRENTS)
+            fputs("    cr_prefetch_cable(c);\n", out);
         fputs("}\n", out);
     }
     fputs("\nCR_FUNCTION void cr_all_second_order_cur(cr_context *c)\n{\n", out);

@@ -62,6 +62,33 @@ static bool translate(cr_stand_ins *self, nmodl_function function)
            has_places(self, nmodl_module_info(self->module), function);
 }
 
+static bool may_move(const nmodl_variable *variable)
+{
+    return variable->scope == NMODL_FIELD && (variable->is_state || variable->is_derivative);
+}
+
+/* Whether only the world outside the kernels reads a field that this function always writes. */
+static bool is_only_shown(const writer *w, int v)
+{
+    for (int function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++)
+        if (w->of->translated[function] && w->of->codes[function].locations[v].read)
+            return false;
+    return w->code->locations[v].complete && !may_move(&w->info->variables[v]);
+}
+
+/* A field's numbers lie `step` apart. */
+static void write_field_address(const writer *w, int v)
+{
+    const nmodl_variable *variable = &w->info->variables[v];
+    fprintf(w->out, "    double *at%d = call->fields[%d] + call->first_row * %d;\n    int64_t step%d = %d;\n",
+            v, w->of->layout.fields[v], variable->length, v, variable->length);
+    if (may_move(variable))
+        fprintf(w->out,
+                "    if (cr_is_moved(trial, %d)) {\n        at%d = (double *)trial->%s + trial->places[%d];\n"
+                "        step%d = trial->width;\n    }\n",
+                v, v, variable->is_state ? "y" : "ydot", v, v);
+}
+
 /* The host's addresses go into constants of the kernel's own, since any store might alias the call. */
 static void write_addresses(const writer *w)
 {
@@ -72,8 +99,7 @@ static void write_addresses(const writer *w)
         if (cr_is_passed_global(variable, place))
             fprintf(w->out, "    double *const at%d = call->globals[%d];\n", v, global++);
         else if (place.storage != NMODL_NOWHERE)
-            fprintf(w->out, "    double *const at%d = call->fields[%d] + call->first_row * %d;\n", v,
-                    layout->fields[v], variable->length);
+            write_field_address(w, v);
         for (int e = 0; place.storage == NMODL_CONSTANT && e < variable->length; e++)
             fprintf(w->out, "    constants[%d] = at%d[%d];\n", place.offset + e, v, e);
     }
@@ -101,8 +127,8 @@ static void write_loads(const writer *w)
         nmodl_location place = w->code->locations[v];
         for (int e = 0; place.storage == NMODL_COLUMN && e < variable->length; e++)
             if (variable->scope == NMODL_FIELD)
-                fprintf(out, "            columns[%d] = cr_load(at%d + %d, %d, group);\n", place.offset + e,
-                        v, e, variable->length);
+                fprintf(out, "            columns[%d] = cr_load(at%d + %d, step%d, group);\n",
+                        place.offset + e, v, e, v);
             else
                 fprintf(out, "            columns[%d] = cr_unwritten();\n", place.offset + e);
     }
@@ -123,9 +149,11 @@ static void write_currents(const writer *w)
     for (int k = 0; k < w->info->ion_count; k++)
         if (w->info->ions[k].writes & NMODL_CURRENT)
             fprintf(out,
-                    "            cr_store_slot(ion%d_%d, group, out.ion_didv[%d]%s, true);\n"
-                    "            cr_store_slot(ion%d_%d, group, out.ion_i[%d]%s, true);\n",
-                    k, CR_DIDV, k, of_ion, k, CR_CURRENT, k, of_ion);
+                    "            if (!trial)\n                cr_store_slot(ion%d_%d, group, "
+                    "out.ion_didv[%d]%s, true);\n"
+                    "            if (!trial || trial->summed_ions & %u)\n                "
+                    "cr_store_slot(ion%d_%d, group, out.ion_i[%d]%s, true);\n",
+                    k, CR_DIDV, k, of_ion, 1U << k, k, CR_CURRENT, k, of_ion);
     fprintf(out,
             "            cr_store(call->fields[%d] + call->first_row, 1, group, out.didv%s);\n"
             "            cr_add_at_nodes(rhs, nodes, group, %sout.i%s);\n",
@@ -144,11 +172,18 @@ static void write_stores(const writer *w)
         const nmodl_variable *variable = &w->info->variables[v];
         nmodl_location place = w->code->locations[v];
         for (int e = 0; place.written && variable->scope == NMODL_FIELD && e < variable->length; e++)
-            fprintf(out, "            cr_store(at%d + %d, %d, group, columns[%d]);\n", v, e, variable->length,
-                    place.offset + e);
+            if (variable->is_state && w->code->gives_slopes)
+                fprintf(out,
+                        "            if (trial)\n                cr_store(trial->slopes + trial->places[%d], "
+                        "step%d, group, columns[%d]);\n",
+                        v, v, place.offset);
+            else
+                fprintf(out, "            %scr_store(at%d + %d, step%d, group, columns[%d]);\n",
+                        is_only_shown(w, v) ? "if (!trial)\n                " : "", v, e, v,
+                        place.offset + e);
     }
     if (w->of->layout.voltage_field >= 0)
-        fputs("            cr_store(own_v, 1, group, at.v);\n", out);
+        fputs("            if (!trial)\n                cr_store(own_v, 1, group, at.v);\n", out);
     for (int k = 0; w->function != NMODL_ODE_MATSOL && k < w->info->ion_count; k++)
         for (int column = CR_EREV; column < CR_CURRENT; column++)
             if (w->info->ions[k].writes >> column & 1)
@@ -211,6 +246,7 @@ static void write_kernel(const writer *w)
             "call->rhs;\n",
             w->code->source, name, w->code->constant_count + 1, w->code->column_count + 1,
             w->info->ion_count + 1);
+    fputs("    const cr_trial *const trial = CR_EXACT ? NULL : call->trial;\n", out);
     if (w->of->layout.voltage_field >= 0)
         fprintf(out, "    double *const own_v = call->fields[%d] + call->first_row;\n",
                 w->of->layout.voltage_field);
@@ -241,12 +277,12 @@ static cr_in_place_kernel *find_kernel(const cr_stand_ins *self, nmodl_function 
     return (cr_in_place_kernel *)cr_cpu_module_symbol(self->loaded, symbol);
 }
 
-static cr_status load(cr_stand_ins *self, const char *source, const bool *translated, cr_error *err)
+static cr_status load(cr_stand_ins *self, const char *source, cr_error *err)
 {
     CR_TRY(cr_cpu_module_load(source, (cr_jit_options){.starts_quickly = true}, &self->loaded,
                               &self->compiled, err));
     for (nmodl_function function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++)
-        if (translated[function])
+        if (self->translated[function])
             self->kernels[function] = find_kernel(self, function);
     return CR_OK;
 }
@@ -269,10 +305,11 @@ cr_status cr_stand_ins_make(cr_stand_ins *self, cr_error *err)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for the kernels' source");
     fprintf(out, "#define CR_IN_PLACE 1\n#define CR_EXACT %d\n#include \"coreengine/kernel/in_place.h\"\n",
             self->exact);
-    bool translated[NMODL_FUNCTION_END] = {0}, any = false;
+    bool any = false;
+    for (nmodl_function function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++)
+        any |= self->translated[function] = translate(self, function);
     for (nmodl_function function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++) {
-        any |= translated[function] = translate(self, function);
-        if (translated[function])
+        if (self->translated[function])
             write_kernel(
                 &(writer){out, self, nmodl_module_info(self->module), function, &self->codes[function]});
     }
@@ -280,9 +317,35 @@ cr_status cr_stand_ins_make(cr_stand_ins *self, cr_error *err)
     if (ferror(out) | fclose(out))
         status = cr_error_set(err, CR_ERR_MEMORY, "no memory for the kernels' source");
     else if (any)
-        status = load(self, source, translated, err);
+        status = load(self, source, err);
     free(source);
     return status;
+}
+
+/* A kernel must not write into CVode's states, nor count on the derivatives that the last function left. */
+static bool leaves_vectors_alone(const nmodl_code *code, const nmodl_info *info, nmodl_function function)
+{
+    for (int v = 0; v < info->variable_count; v++) {
+        nmodl_location place = code->locations[v];
+        if (info->variables[v].is_state && place.written && !code->gives_slopes)
+            return false;
+        if (info->variables[v].is_derivative && function != NMODL_ODE_MATSOL &&
+            (place.read || (place.written && !place.complete)))
+            return false;
+        if (code->gives_slopes && place.read && place.written && !info->variables[v].is_state)
+            return false; /* NEURON's second run of the block would change it again */
+    }
+    return code->deferred_column < 0;
+}
+
+bool cr_stand_ins_serve_trials(const cr_stand_ins *self)
+{
+    for (nmodl_function function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++)
+        if (function != NMODL_STATE_FUNCTION && self->wanted[function] &&
+            (!self->kernels[function] ||
+             !leaves_vectors_alone(&self->codes[function], nmodl_module_info(self->module), function)))
+            return false;
+    return self->variable_step && !self->exact && !nmodl_module_info(self->module)->diffusing_count;
 }
 
 void cr_stand_ins_release(cr_stand_ins *self)

@@ -24,6 +24,7 @@ typedef struct {
 
     /* The result. A function that only NEURON can do, or that would not be vector code, has no kernel. */
     cr_in_place_kernel *kernels[NMODL_FUNCTION_END];
+    bool translated[NMODL_FUNCTION_END];
     nmodl_code codes[NMODL_FUNCTION_END];
     cr_cpu_module *loaded;
     bool compiled;
@@ -31,7 +32,8 @@ typedef struct {
 
 /* Translates and compiles. Several threads may each make one. Release it whatever the result. */
 cr_status cr_stand_ins_make(cr_stand_ins *self, cr_error *err);
-void cr_stand_ins_improve(cr_stand_ins *self); /* see cr_cpu_module_improve */
+void cr_stand_ins_improve(cr_stand_ins *self);            /* see cr_cpu_module_improve */
+bool cr_stand_ins_serve_trials(const cr_stand_ins *self); /* see cr_trial */
 void cr_stand_ins_release(cr_stand_ins *self);
 
 /* Whether a variable is among a kernel's cr_in_place_call.globals. */

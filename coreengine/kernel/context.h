@@ -47,7 +47,7 @@ typedef struct cr_context {
 } cr_context;
 
 #if CR_ON_GPU
-extern __shared__ double cr_shared[];
+extern __shared__ __align__(16) double cr_shared[];
 __constant__ cr_device_state cr_bound_state;
 __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
 #define CR_DEVICE_STATE(c) (&cr_bound_state)
@@ -164,6 +164,17 @@ CR_FUNCTION double *cr_opaque_pointer(double *global)
     return global;
 }
 
+/* A value that all lanes share. Passing it through a shuffle tells a GPU's compiler so, which then branches
+ * on it without providing for divergence, and does not compute it again at every use. */
+CR_FUNCTION int cr_uniform(int value)
+{
+#if CR_ON_GPU
+    return __shfl_sync(~0U, value, 0);
+#else
+    return value;
+#endif
+}
+
 /* Derives the rest of the context from the header. A GPU does so again for each phase, which is cheaper than
  * holding it in registers that would be spilled. The workspace is as large as cr_workspace_size says. */
 CR_FUNCTION void cr_recompute_pointers(cr_context *c)
@@ -209,8 +220,8 @@ CR_FUNCTION cr_context cr_resumed(CR_CALLER)
     c.serving = -1;
     c.is_last_step = 1;
     if (!CR_LARGE_TILES) {
-        c.workspace = cr_shared;
-        c.tile = (const cr_tile *)cr_shared;
+        c.workspace = cr_in_shared(cr_shared);
+        c.tile = (const cr_tile *)c.workspace;
     }
     cr_recompute_pointers(&c);
     return c;

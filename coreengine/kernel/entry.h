@@ -114,7 +114,8 @@ CR_KERNEL __launch_bounds__(CR_MAX_LANES, 1) cr_resident_tiles(CR_ARGUMENT cr_la
 {
     cr_context c;
     c.launch = &launch;
-    cr_run_tile(&c, launch.first_tile + blockIdx.x, cr_shared, true);
+    cr_share_powers();
+    cr_run_tile(&c, launch.first_tile + blockIdx.x, cr_in_shared(cr_shared), true);
 }
 #endif
 
@@ -123,6 +124,7 @@ CR_KERNEL __launch_bounds__(CR_MAX_LANES, 1) cr_large_tiles(CR_ARGUMENT cr_launc
 {
     cr_context c;
     c.launch = &launch;
+    cr_share_powers();
     cr_run_tile(&c, launch.first_tile + blockIdx.x, launch.workspace + blockIdx.x * launch.workspace_size,
                 false);
 }
@@ -132,6 +134,7 @@ CR_KERNEL cr_tile_setup(CR_ARGUMENT cr_launch launch)
 {
     cr_context c;
     c.launch = &launch;
+    cr_share_powers();
     cr_visit_tile(&c, blockIdx.x);
 }
 
@@ -139,6 +142,7 @@ CR_KERNEL cr_serial_setup(CR_ARGUMENT cr_launch launch)
 {
     cr_context c;
     c.launch = &launch;
+    cr_share_powers();
     cr_visit_instances(&c);
 }
 

@@ -5,6 +5,7 @@
 #define CR_HELD_LOOPS_H
 
 #include "coreengine/kernel/loops.h"
+#include "coreengine/kernel/prefetch.h"
 
 enum { CR_HELD_ION_COLUMNS = CR_CURRENT + 1 };
 
@@ -81,21 +82,22 @@ CR_FUNCTION bool cr_next_in_points(const cr_context *c, const cr_frame *frame, c
     return true;
 }
 
-/* Calls `name##_load` and, an instance later, `name##_at`. */
+/* Calls `name##_load` and, an instance later, `name##_at`. The last turn loads its own instance again, and
+ * what is not loaded is left undefined: zeros or older values would cost instructions in every turn. */
 #define CR_OVER_HELD(c, frame, next, name)                                                                   \
     cr_cursor ahead = {0};                                                                                   \
-    name##_copy coming = {0};                                                                                \
-    bool more = next(c, frame, &ahead);                                                                      \
-    if (more)                                                                                                \
-        name##_load(frame, ahead.index, ahead.node, &coming);                                                \
-    CR_ROLLED                                                                                                \
-    while (more) {                                                                                           \
-        const cr_cursor at = ahead;                                                                          \
-        name##_copy copy = coming;                                                                           \
-        more = next(c, frame, &ahead);                                                                       \
-        if (more)                                                                                            \
-            name##_load(frame, ahead.index, ahead.node, &coming);                                            \
-        name##_at(frame, at.index, at.node, &copy);                                                          \
+    if (next(c, frame, &ahead)) {                                                                            \
+        name##_copy copy;                                                                                    \
+        name##_load(frame, ahead.index, ahead.node, &copy);                                                  \
+        CR_ROLLED                                                                                            \
+        for (bool more = true; more;) {                                                                      \
+            const cr_cursor at = ahead;                                                                      \
+            name##_copy coming;                                                                              \
+            more = next(c, frame, &ahead);                                                                   \
+            name##_load(frame, more ? ahead.index : at.index, more ? ahead.node : at.node, &coming);         \
+            name##_at(frame, at.index, at.node, &copy);                                                      \
+            copy = coming;                                                                                   \
+        }                                                                                                    \
     }
 
 #endif

@@ -59,6 +59,12 @@ CR_FUNCTION void cr_stand_in(cr_instance *self, const cr_in_place_call *call, co
 
 /* Fields. */
 
+/* Whether a STATE or a derivative lies in CVode's vectors. */
+CR_FUNCTION bool cr_is_moved(const cr_trial *trial, int variable)
+{
+    return trial && trial->places[variable] >= 0;
+}
+
 CR_RARE __attribute__((pure)) cr_lanes cr_load_some(const double *first, int64_t length, int64_t count)
 {
 #define CR_ONE(k) first[CR_CLAMPED(k) * length]

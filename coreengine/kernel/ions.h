@@ -7,16 +7,30 @@
 /* The indices of an ion's constants. */
 enum { CR_NERNST_FACTOR, CR_FIRST_INNER, CR_FIRST_OUTER }; /* RT / zF in mV, or 0 for no valence; mM; mM */
 
+typedef struct {
+    double inner, outer, style;
+} cr_nernst_inputs;
+
+CR_FUNCTION cr_nernst_inputs cr_nernst_inputs_of(const double *ion, cr_offset stride)
+{
+    const cr_nernst_inputs in = {ion[CR_INNER * stride], ion[CR_OUTER * stride], ion[CR_STYLE * stride]};
+    return in;
+}
+
+CR_FUNCTION void cr_store_nernst(double *ion, cr_offset stride, cr_nernst_inputs in, double factor,
+                                 int style_bit)
+{
+    double erev = factor * cr_log(cr_divide(in.outer, in.inner));
+    erev = in.outer <= 0 ? -1e6 : erev;
+    erev = in.inner <= 0 ? 1e6 : erev;
+    erev = factor == 0 ? 0 : erev;
+    if ((int)in.style & style_bit)
+        ion[CR_EREV * stride] = erev;
+}
+
 CR_FUNCTION void cr_apply_nernst(double *ion, cr_offset stride, double factor, int style_bit)
 {
-    double inner = ion[CR_INNER * stride];
-    double outer = ion[CR_OUTER * stride];
-    double erev = factor * cr_log(outer / inner);
-    erev = outer <= 0 ? -1e6 : erev;
-    erev = inner <= 0 ? 1e6 : erev;
-    erev = factor == 0 ? 0 : erev;
-    double before = ion[CR_EREV * stride];
-    ion[CR_EREV * stride] = (int)ion[CR_STYLE * stride] & style_bit ? erev : before;
+    cr_store_nernst(ion, stride, cr_nernst_inputs_of(ion, stride), factor, style_bit);
 }
 
 #if !CR_LANES && !CR_HINES
@@ -39,8 +53,10 @@ CR_FUNCTION void cr_ion_begin_step(cr_context *c, int32_t mechanism, int32_t con
                                    bool nernst)
 {
     const cr_range *range = cr_range_of(c, mechanism);
-    double *ion = c->values + range->data;
+    double *ion = cr_opaque_pointer(c->values + range->data);
     cr_offset stride = range->stride;
+    if (!stride)
+        return;
     if (live || c->is_last_step) {
         CR_EACH_OWNED (c, k, range->first_node, stride)
             ion[CR_CURRENT * stride + k] = ion[CR_DIDV * stride + k] = 0;
@@ -50,6 +66,16 @@ CR_FUNCTION void cr_ion_begin_step(cr_context *c, int32_t mechanism, int32_t con
 #if !CR_LANES && !CR_HINES
         CR_EACH_VECTOR (k, stride)
             cr_apply_nernst_to_vector(ion + k, stride, factor, CR_STYLE_NERNST_ALWAYS);
+#elif CR_LANES
+        cr_offset k = (CR_LANE(c) - range->first_node) & (CR_LANE_COUNT(c) - 1); /* as in CR_EACH_OWNED */
+        cr_nernst_inputs in = cr_nernst_inputs_of(ion + (k < stride ? k : 0), stride);
+        CR_ROLLED
+        for (cr_offset next; k < stride; k = next) { /* the next node's loads are under way meanwhile */
+            next = k + CR_LANE_COUNT(c);
+            cr_nernst_inputs coming = cr_nernst_inputs_of(ion + (next < stride ? next : k), stride);
+            cr_store_nernst(ion + k, stride, in, factor, CR_STYLE_NERNST_ALWAYS);
+            in = coming;
+        }
 #else
         CR_EACH_OWNED (c, k, range->first_node, stride)
             cr_apply_nernst(ion + k, stride, factor, CR_STYLE_NERNST_ALWAYS);

@@ -43,10 +43,12 @@ typedef struct {
     cr_offset count;
 } cr_blocks;
 
-#define CR_BLOCK_ROW(s, row, n) ((s).rows[(row) * (s).count + (n)])
-#define CR_SOURCE(s, m, i, n) CR_BLOCK_ROW(s, i, n)
-#define CR_MESH(s, m, i, j, n) CR_BLOCK_ROW(s, (m) + (j) * ((j)-1) / 2 + (i), n) /* i < j */
-#define CR_EDGE(s, m, i, j, n) CR_BLOCK_ROW(s, (m) * ((m) + 1) / 2 + (i) * (m) + (j), n)
+/* For lanes a node's entries lie side by side, so that one address serves them all. */
+#define CR_BLOCK_ROW(s, m, row, n)                                                                           \
+    ((s).rows[CR_LANES ? (n)*CR_BLOCK_ROWS(m, CR_CONTRACTION) + (row) : (row) * (s).count + (n)])
+#define CR_SOURCE(s, m, i, n) CR_BLOCK_ROW(s, m, i, n)
+#define CR_MESH(s, m, i, j, n) CR_BLOCK_ROW(s, m, (m) + (j) * ((j)-1) / 2 + (i), n) /* i < j */
+#define CR_EDGE(s, m, i, j, n) CR_BLOCK_ROW(s, m, (m) * ((m) + 1) / 2 + (i) * (m) + (j), n)
 #define CR_SHUNT(s, m, i, n) CR_EDGE(s, m, m, i, n)
 #define CR_CHILD_SHARE(s, m, i, j, n) CR_EDGE(s, m, (m) + (i), j, n)
 

@@ -284,6 +284,8 @@ typedef struct {
     cr_value_offset value_offset;
     int64_t times, values, jumps; /* offsets into the series; jumps is -1 if there are none */
     int32_t kind, count, cursor, pending, jump_count, jump_cursor;
+    int32_t lags;  /* see cr_play */
+    double played; /* what such a play will assign at the start of the next step */
 } cr_play_record;
 
 typedef struct {
@@ -298,6 +300,7 @@ enum { CR_DETECT, CR_WATCH, CR_DELIVER, CR_VOLTAGES, CR_STATES, CR_FINISH, CR_PH
 typedef struct {
     int64_t position;
     double t;
+    double step_start; /* ms; hoc's t, for a POINTER to that */
 } cr_tile_clock;
 
 /* Why a launch could not finish. The first four name the buffer that the host has to grow. */

@@ -153,30 +153,6 @@ CR_FUNCTION int32_t cr_node_of(const cr_frame *frame, cr_offset index)
     return frame->type.has_node ? frame->nodes[index] : -1;
 }
 
-#if CR_ON_GPU
-CR_OUTLINED void cr_prefetch_columns(const double *data, int32_t stride, uint32_t columns)
-{
-    enum { LINE = 16 }; /* doubles */
-    CR_ROLLED
-    for (; columns; columns &= columns - 1) {
-        const double *first = data + (__ffs(columns) - 1) * stride;
-        CR_ROLLED
-        for (int32_t k = threadIdx.x * LINE; k < stride; k += blockDim.x * LINE)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(first + k));
-    }
-}
-#endif
-
-/* `columns` has a bit for each. */
-CR_FUNCTION void cr_prefetch(cr_context *c, int32_t mechanism, uint32_t columns)
-{
-#if CR_ON_GPU
-    const cr_range *range = cr_range_of(c, mechanism);
-    if (range->count)
-        cr_prefetch_columns(c->values + range->data, range->stride, columns);
-#endif
-}
-
 /* The loops. Each calls `visit(frame, instance, node)`. */
 
 #define CR_OVER_RUNS(c, frame, visit)                                                                        \
@@ -227,10 +203,21 @@ CR_FUNCTION void cr_add_to_matrix(const cr_frame *frame, cr_offset node, double 
     }
 }
 
+/* Adds to a value in global memory, as one lane at a time may. A GPU's atomic addition serves because the
+ * lane does not wait for it. */
+CR_FUNCTION void cr_add_in_memory(double *sum, double term)
+{
+#if CR_ON_GPU
+    atomicAdd(sum, term);
+#else
+    *sum += term;
+#endif
+}
+
 CR_FUNCTION void cr_add_to_ion(const cr_frame *frame, int k, cr_offset node, double i, double didv)
 {
-    frame->first.ion[k][CR_CURRENT * frame->first.ion_stride[k] + node] += i;
-    frame->first.ion[k][CR_DIDV * frame->first.ion_stride[k] + node] += didv;
+    cr_add_in_memory(&frame->first.ion[k][CR_CURRENT * frame->first.ion_stride[k] + node], i);
+    cr_add_in_memory(&frame->first.ion[k][CR_DIDV * frame->first.ion_stride[k] + node], didv);
 }
 
 /* Adds an instance's currents to its node's matrix row and ions. Only one lane at a time may do so for a

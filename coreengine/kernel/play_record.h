@@ -33,11 +33,12 @@ CR_FUNCTION double cr_interpolate(const double *times, const double *values, int
     return x0 + (values[after] - x0) * ((t - t0) / (times[after] - t0));
 }
 
-CR_FUNCTION void cr_play_at(const cr_context *c, const cr_play_record *play_record, double t)
+CR_FUNCTION void cr_play_at(const cr_context *c, cr_play_record *play_record, double t)
 {
     const double *series = CR_DEVICE_STATE(c)->series;
     if (play_record->count)
-        *cr_address(c, play_record->value_offset) =
+        *(CR_LAGGING_PLAYS && play_record->lags ? &play_record->played
+                                                : cr_address(c, play_record->value_offset)) =
             cr_interpolate(series + play_record->times, series + play_record->values, play_record->cursor, t);
 }
 
@@ -45,7 +46,7 @@ CR_STEP_PART void cr_apply_plays(cr_context *c)
 {
     double *taped = cr_push(c, c->tile->play_count);
     CR_EACH (c, k, c->tile->play_count) {
-        const cr_play_record *play = CR_OWN_PLAY_RECORDS(c) + CR_TABLE(c, int32_t, c->tile->plays)[k];
+        cr_play_record *play = CR_OWN_PLAY_RECORDS(c) + CR_TABLE(c, int32_t, c->tile->plays)[k];
         if (taped)
             taped[k] = *cr_address(c, play->value_offset);
         cr_play_at(c, play, c->t);

@@ -37,6 +37,8 @@ CR_FUNCTION double *cr_pointer(cr_instance *self, int pointer)
 {
     cr_context *c = self->context;
     cr_value_offset value_offset = cr_pointer_offset(self, pointer);
+    if (CR_POINTS_TO_TIME && value_offset == CR_OFFSET_TIME)
+        return &CR_DEVICE_STATE(c)->clocks[c->tile_index].step_start;
     if (value_offset != CR_OFFSET_NONE)
         return cr_address(c, value_offset);
     cr_fail(self, CR_FAULT_UNSET_POINTER);

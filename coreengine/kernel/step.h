@@ -314,6 +314,19 @@ CR_FUNCTION void cr_step_states(cr_context *c, int64_t step)
         cr_record(c, step);
 }
 
+/* What NEURON brings up to date before a single step: hoc's t, and the DEPENDs of TABLEs. */
+CR_FUNCTION void cr_begin_step(cr_context *c)
+{
+    if (CR_LANE(c) == 0)
+        CR_DEVICE_STATE(c)->clocks[c->tile_index].step_start = c->t;
+    CR_EACH (c, k, CR_LAGGING_PLAYS ? c->tile->play_count : 0) {
+        const cr_play_record *play = CR_OWN_PLAY_RECORDS(c) + CR_TABLE(c, int32_t, c->tile->plays)[k];
+        if (play->lags)
+            *cr_address(c, play->value_offset) = play->played;
+    }
+    cr_barrier(c);
+}
+
 /* Runs one phase, and returns false if it is left unfinished. An initialisation only delivers events. */
 CR_FUNCTION bool cr_run_phase(cr_context *c, int32_t phase, int64_t step)
 {
@@ -334,6 +347,8 @@ CR_FUNCTION bool cr_run_phase(cr_context *c, int32_t phase, int64_t step)
             cr_step_states(c, step);
         return true;
     }
+    if (phase == CR_DETECT && (CR_POINTS_TO_TIME || CR_LAGGING_PLAYS))
+        cr_begin_step(c);
     if (phase == CR_DETECT)
         cr_detect(c);
     else if (phase == CR_WATCH)
@@ -355,8 +370,9 @@ CR_FUNCTION void cr_advance(cr_context *c)
     cr_barrier(c);
     while (next < end || (CR_LATE_STATES && c->states_due)) {
         /* A last pass integrates the states that are still due, with the code that a step has for them. */
-        c->only_states = next >= end;
-        c->is_last_step = step - (cr_only_states(c) && next != CR_FINISH) == c->launch->last_step;
+        c->only_states = cr_uniform(next >= end);
+        c->states_due = cr_uniform(c->states_due);
+        c->is_last_step = cr_uniform(step - (cr_only_states(c) && next != CR_FINISH) == c->launch->last_step);
         CR_UNROLLED
         for (int32_t phase = 0; phase < CR_PHASES; phase++) {
             if (cr_only_states(c) ? phase != CR_VOLTAGES : next != phase || next == end)
@@ -374,8 +390,8 @@ CR_FUNCTION void cr_advance(cr_context *c)
     }
     cr_refresh(c);
     if (CR_LANE(c) == 0) {
-        cr_tile_clock clock = {CR_PHASES * step + next, c->t};
-        CR_DEVICE_STATE(c)->clocks[c->tile_index] = clock;
+        CR_DEVICE_STATE(c)->clocks[c->tile_index].position = CR_PHASES * step + next;
+        CR_DEVICE_STATE(c)->clocks[c->tile_index].t = c->t;
     }
 }
 

@@ -39,6 +39,12 @@ static trial try_code(const nmodl_module *module, const nmodl_use *uses, int var
     return result;
 }
 
+static bool runs_apart(const nmodl_module *module, const nmodl_use *uses, int variable)
+{
+    trial steps = try_code(module, uses, variable, false);
+    return steps.translates && !steps.carries_globals;
+}
+
 /* Instances cannot differ in a GLOBAL from which the code derives another that they would then disagree on.
  */
 static cr_global_use classify(const cr_mechanism *mechanism, const nmodl_module *module, nmodl_use *uses,
@@ -58,11 +64,12 @@ static cr_global_use classify(const cr_mechanism *mechanism, const nmodl_module 
         return can_differ && own.location.complete ? CR_GLOBAL_REWRITTEN : CR_GLOBAL_WRITTEN;
     uses[variable].observed = false;
     uses[variable].driven = is_played;
-    if (can_differ && (is_played || initial)) {
-        trial steps = try_code(module, uses, variable, false);
-        can_differ = steps.translates && !steps.carries_globals;
-    }
-    return can_differ ? CR_GLOBAL_READ : CR_GLOBAL_COMMON;
+    if (!can_differ)
+        return CR_GLOBAL_COMMON;
+    if (!(is_played || initial) || runs_apart(module, uses, variable))
+        return CR_GLOBAL_READ;
+    uses[variable].lags = true;
+    return is_played && runs_apart(module, uses, variable) ? CR_GLOBAL_TABLED : CR_GLOBAL_COMMON;
 }
 
 cr_global_use cr_global_use_in(const cr_model *model, int32_t m, const char *name, bool is_played,

@@ -9,6 +9,7 @@
 typedef enum {
     CR_GLOBAL_UNNAMED,
     CR_GLOBAL_READ,      /* only reads it, and each instance can have its own value */
+    CR_GLOBAL_TABLED,    /* the same, if a play gives it that value a step late: see cr_play.lags */
     CR_GLOBAL_COMMON,    /* only reads it, but needs one value for all instances */
     CR_GLOBAL_REWRITTEN, /* every instance sets it at every step before using it, so the last one's stands */
     CR_GLOBAL_WRITTEN    /* in any other way; also the answer if the text cannot be translated */

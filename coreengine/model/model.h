@@ -175,6 +175,8 @@ typedef struct {
 typedef struct {
     cr_ref target;
     bool continuous, pending;
+    bool lags; /* a continuous one assigns at the start of a step what it last gave, as a TABLE sees its
+                  DEPEND */
     int32_t count, cursor;
     double *times, *values; /* may be shared: see series.h */
     int32_t jump_count, jump_cursor;

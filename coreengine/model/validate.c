@@ -22,8 +22,7 @@ static bool within(int64_t index, int64_t count)
 static bool is_valid_ref(const cr_model *model, cr_ref_site at)
 {
     cr_ref ref = *at.ref;
-    if (ref.owner == CR_REF_TIME ||
-        ref.owner == CR_REF_NONE) /* t can only be recorded; binding refuses a POINTER to it */
+    if (ref.owner == CR_REF_TIME || ref.owner == CR_REF_NONE) /* t can only be recorded or pointed to */
         return at.role == CR_ROLE_POINTER ||
                (ref.owner == CR_REF_TIME && (at.table == CR_TABLE_SAMPLERS || at.table == CR_TABLE_TRACES));
     if (ref.owner < CR_REF_NONE || ref.owner >= model->mechanism_count ||

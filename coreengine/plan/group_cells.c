@@ -98,6 +98,22 @@ static void mark_written_scalars(const grouping *g, bool *written)
                                       (at.role == CR_ROLE_POINTER && cr_pointer_at(g->bindings, at)->opaque);
 }
 
+/* Notes the mechanisms whose variables a NET_RECEIVE block may touch: ions, its own, and those with a POINTER
+ * to them. */
+static void mark_reached_mechanisms(const grouping *g)
+{
+    cr_placement *placements = g->plan->placements;
+    for (int32_t m = 0; m < g->model->mechanism_count; m++) {
+        const cr_binding *binding = &g->bindings->of[m];
+        placements[m].reached_by_events = g->model->mechanisms[m].kind == CR_ION ||
+                                          (binding->module && binding->code.entries[NMODL_RECEIVE].present);
+    }
+    CR_EACH_REF (at, g->model)
+        if (at.role == CR_ROLE_POINTER && at.ref->owner >= 0 &&
+            g->bindings->of[at.table - CR_TABLE_INSTANCES].code.entries[NMODL_RECEIVE].present)
+            placements[at.ref->owner].reached_by_events = true;
+}
+
 static bool receiver_reaches_others(const cr_binding *binding)
 {
     bool writes_ions = false;
@@ -121,7 +137,8 @@ static void join_mechanism(grouping *g, int32_t m, const bool *written_scalars)
             cr_set_unite(g->leader, g->cost, unit, cr_unit_of_instance(g->model, g->plan, m, 0));
         for (int32_t p = 0; p < mechanism->pointer_count; p++) {
             cr_ref ref = mechanism->pointers[(size_t)p * (size_t)mechanism->count + (size_t)i];
-            if (ref.owner == CR_REF_NONE || (ref.owner == CR_REF_SCALAR && !written_scalars[ref.index]))
+            if (ref.owner == CR_REF_NONE || ref.owner == CR_REF_TIME ||
+                (ref.owner == CR_REF_SCALAR && !written_scalars[ref.index]))
                 continue;
             cr_set_unite(g->leader, g->cost, unit, cr_unit_of_ref(g->model, g->plan, ref));
             points = true;
@@ -173,8 +190,10 @@ static uint32_t join_required(grouping *g, bool *written_scalars)
             tie(g, model->connections.mechanism[c], model->connections.instance[c]);
         }
     }
+    mark_reached_mechanisms(g);
     for (int32_t k = 0; k < cr_play_record_count(model); k++)
-        serialise(g, cr_unit_of_ref(model, plan, cr_play_record_ref(model, k)));
+        if (cr_events_reach(plan, cr_play_record_ref(model, k)))
+            serialise(g, cr_unit_of_ref(model, plan, cr_play_record_ref(model, k)));
     for (int32_t u = 0; u < plan->unit_count; u++)
         g->serialised[cr_set_find(g->leader, u)] |= g->serialised[u];
     for (int32_t u = 0; u < plan->unit_count; u++) {

@@ -78,8 +78,13 @@ int32_t cr_pack(cr_arena *scratch, cr_pack_item *groups, int32_t count, int64_t 
     if (!tiles || !rank)
         return 0;
     int64_t left = 0;
-    for (int32_t k = 0; k < count; k++)
+    uint8_t some_form = 0;
+    for (int32_t k = 0; k < count; k++) {
         left += groups[k].cost;
+        some_form = groups[k].cost ? groups[k].form : some_form;
+    }
+    for (int32_t k = 0; k < count; k++) /* a group without nodes or instances needs no tile of its own */
+        groups[k].form = groups[k].cost ? groups[k].form : some_form;
     qsort(groups, (size_t)count, sizeof *groups, by_mechanisms);
     /* A batch ends where the mechanisms change, once it is large enough to be packed evenly. */
     int32_t tile_count = 0;

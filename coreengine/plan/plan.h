@@ -22,6 +22,7 @@ typedef struct {
     int32_t *slot;      /* per instance: its index in the tile */
     int32_t *queue;     /* per instance, if it takes events */
     bool *tied; /* per instance, or NULL for none: it is an end of a connection with next to no delay */
+    bool reached_by_events; /* a NET_RECEIVE block may read or write its variables */
 } cr_placement;
 
 /* Where each end of a gap junction finds its value in the transfer buffer, which holds all ranks' sources. */
@@ -177,6 +178,11 @@ static inline cr_ref cr_play_record_ref(const cr_model *model, int32_t play_reco
 {
     return play_record < model->play_count ? model->plays[play_record].target
                                            : model->samplers[play_record - model->play_count].ref;
+}
+
+static inline bool cr_events_reach(const cr_plan *plan, cr_ref ref)
+{
+    return ref.owner < 0 || plan->placements[ref.owner].reached_by_events;
 }
 
 static inline int32_t cr_play_record_count(const cr_model *model)

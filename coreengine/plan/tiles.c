@@ -111,8 +111,11 @@ static void assign_queues(cr_builder *b)
     }
     for (int32_t k = 0; k < cr_bucket_size(b->play_records, b->index); k++) {
         int32_t play_record = cr_bucket(b->play_records, b->index)[k];
+        cr_ref ref = cr_play_record_ref(model, play_record);
+        /* Where no event can tell, only the plays and records of one variable need to keep their order. */
         plan->play_record_queue[play_record] =
-            next_queue(b, cr_unit_of_ref(model, plan, cr_play_record_ref(model, play_record)), true, &turn);
+            cr_events_reach(plan, ref) ? next_queue(b, cr_unit_of_ref(model, plan, ref), true, &turn)
+                                       : b->tile.first_queue + ref.index % b->tile.queue_count;
     }
 }
 

@@ -6,10 +6,12 @@
 #include <string.h>
 
 enum {
-    NODE_WORK = 40,  /* of the solver, in the units of nmodl_demands.cost */
-    LOOP_WORK = 12,  /* of visiting an instance */
-    WATCH_WORK = 12, /* of testing a condition */
-    NODE_BYTES = 32, /* v, rhs, d and the elimination */
+    NODE_WORK = 40,        /* of the solver, in the units of nmodl_demands.cost */
+    LOOP_WORK = 12,        /* of visiting an instance */
+    WATCH_WORK = 12,       /* of testing a condition */
+    POINT_WORK = 180,      /* of a point process's events, and of adding its current to its node */
+    ARTIFICIAL_WORK = 400, /* of an artificial cell's events, which are all that it has */
+    NODE_BYTES = 32,       /* v, rhs, d and the elimination */
     HEADER_BYTES = 512,
     RUNS_BYTES = 4 * sizeof(cr_node_run) /* a generous guess for each mechanism */
 };
@@ -46,7 +48,11 @@ static void weigh(const cr_model *model, const cr_bindings *bindings, const cr_p
         const cr_binding *binding = &bindings->of[m];
         if (!binding->module)
             continue;
-        int64_t work = cr_instance_work(binding), rows = cr_scratch_rows(binding);
+        cr_mechanism_kind kind = model->mechanisms[m].kind;
+        int64_t work = cr_instance_work(binding) + (kind == CR_POINT        ? POINT_WORK
+                                                    : kind == CR_ARTIFICIAL ? ARTIFICIAL_WORK
+                                                                            : 0);
+        int64_t rows = cr_scratch_rows(binding);
         memset(counts, 0, (size_t)plan->unit_count * sizeof *counts);
         for (int32_t i = 0; i < model->mechanisms[m].count; i++) {
             int32_t group = leader[cr_unit_of_instance(model, plan, m, i)];

@@ -128,8 +128,35 @@ static cr_status queue_window(run *r, int64_t steps, cr_error *err)
     return CR_OK;
 }
 
-static cr_status inject_inputs(cr_engine *engine, double until, cr_arena *scratch, cr_error *err)
+static cr_status make_room_for_spikes(run *r, size_t more, cr_error *err)
 {
+    cr_spike *spikes = more ? realloc(r->spikes, (r->spike_count + more) * sizeof *spikes) : r->spikes;
+    if (more && !spikes)
+        return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", r->spike_count + more);
+    r->spikes = spikes;
+    return CR_OK;
+}
+
+/* Hands spikes from elsewhere to the device. Those of a recorded source are also reported, without their gid.
+ */
+static cr_status take_in(run *r, const cr_pending_spike *arrivals, size_t count, cr_error *err)
+{
+    cr_engine *engine = r->engine;
+    const cr_model *model = engine->model;
+    size_t recorded = 0;
+    for (size_t k = 0; k < count; k++)
+        recorded += model->sources[arrivals[k].source % model->source_count].recorded;
+    CR_TRY(make_room_for_spikes(r, recorded, err));
+    for (size_t k = 0; recorded && k < count; k++)
+        if (model->sources[arrivals[k].source % model->source_count].recorded)
+            r->spikes[r->spike_count++] =
+                (cr_spike){arrivals[k].time, -1, arrivals[k].source, engine->spike_turn};
+    return cr_engine_inject(engine, arrivals, count, err);
+}
+
+static cr_status inject_inputs(run *r, double until, cr_arena *scratch, cr_error *err)
+{
+    cr_engine *engine = r->engine;
     int32_t end = engine->next_input;
     while (end < engine->input_count && engine->inputs[end].time <= until)
         end++;
@@ -144,7 +171,7 @@ static cr_status inject_inputs(cr_engine *engine, double until, cr_arena *scratc
                 input->time, replica * engine->model->source_count + input->index,
                 engine->plan.senders[input->index].first_route, .sending.sent = input->time};
     }
-    return cr_engine_inject(engine, pending_spikes, count, err);
+    return take_in(r, pending_spikes, count, err);
 }
 
 /* Gives the logged spikes their gids, and appends them to those not yet reported. */
@@ -152,13 +179,11 @@ static cr_status name_spikes(run *r, cr_error *err)
 {
     if (!r->log_count)
         return CR_OK;
-    cr_spike *spikes = realloc(r->spikes, (r->spike_count + r->log_count) * sizeof *spikes);
-    if (!spikes)
-        return cr_error_set(err, CR_ERR_MEMORY, "no memory for %zu spikes", r->spike_count + r->log_count);
-    r->spikes = spikes;
+    CR_TRY(make_room_for_spikes(r, r->log_count, err));
     size_t count = r->log_count;
     r->log_count = 0;
-    if (!cr_spikes_from_log(r->engine->model, r->log, count, &r->engine->spike_turn, spikes, &r->spike_count))
+    if (!cr_spikes_from_log(r->engine->model, r->log, count, &r->engine->spike_turn, r->spikes,
+                            &r->spike_count))
         return cr_error_set(err, CR_ERR_MEMORY, "no memory to sort %zu spikes", count);
     return CR_OK;
 }
@@ -193,7 +218,7 @@ static cr_status run_steps(run *r, int64_t steps, cr_arena *scratch, cr_error *e
     cr_engine *engine = r->engine;
     int64_t end = engine->step + steps;
     if (engine->next_input < engine->input_count)
-        CR_TRY(inject_inputs(engine, cr_time_after(engine->t, engine->model->dt, steps), scratch, err));
+        CR_TRY(inject_inputs(r, cr_time_after(engine->t, engine->model->dt, steps), scratch, err));
     if (!steps)
         CR_TRY(queue_detectors(r, err));
     if (steps && r->pause)
@@ -243,7 +268,7 @@ static cr_status receive_spikes(run *r, cr_arena *scratch, cr_error *err)
                                      err));
     if (stop)
         r->end = min(r->end, engine->step + 1);
-    return cr_engine_inject(engine, pending_spikes, count, err);
+    return take_in(r, pending_spikes, count, err);
 }
 
 /* Sends this rank's new spikes and receives the other ranks'. Unless `wait`, those may arrive during the next

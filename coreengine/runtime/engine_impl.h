@@ -168,6 +168,7 @@ typedef struct {
     int32_t replica;
     double *values, *replica_shared, *constants;
     double *weights; /* which replicas may share */
+    double *room;    /* for the values of several replicas, among which `values` lies */
 } cr_staging;
 
 /* To the device: begin, then select, fill and send each replica from the first on, then finish. */

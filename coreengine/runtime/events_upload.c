@@ -29,7 +29,7 @@ static int32_t post(cr_events_upload *upload, cr_queue *queue, cr_queued_event e
     if (event.has_ancestors) {
         upload->lineage_count = upload->count + 1;
         upload->lineages = cr_arena_reserve(upload->arena, upload->lineages, &upload->lineage_capacity,
-                                            upload->lineage_count, sizeof *lineage);
+                                            upload->capacity, sizeof *lineage);
         if (upload->lineages)
             upload->lineages[upload->count] = *lineage;
     } else if (event.origin) {
@@ -110,6 +110,8 @@ static cr_play_record play_record_of(const cr_engine *engine, int32_t index, cr_
     play_record.count = play->count;
     play_record.cursor = play->cursor;
     play_record.pending = play->pending;
+    play_record.lags = play->lags;
+    play_record.played = play->lags ? *cr_model_locate(model, play->target) : 0;
     play_record.times = upload->fixed_size + cr_series_add(&upload->played, play->times, play->count);
     play_record.values = upload->fixed_size + cr_series_add(&upload->played, play->values, play->count);
     if (play->jumps) {
@@ -235,7 +237,9 @@ cr_status cr_events_upload_add(cr_engine *engine, cr_staging staging, cr_events_
                  (size_t)cr_play_record_count(model);
     if (max >= INT32_MAX)
         return cr_error_set(err, CR_ERR_MEMORY, "more than 2^31 events are pending");
-    upload->persistent = cr_arena_reserve(upload->arena, upload->persistent, &upload->capacity, max,
+    size_t expected =
+        staging.replica ? max : max * (size_t)engine->replica_count; /* replicas are much alike */
+    upload->persistent = cr_arena_reserve(upload->arena, upload->persistent, &upload->capacity, expected,
                                           sizeof *upload->persistent);
     CR_TRY(cr_arena_check(upload->arena, "the pending events", err));
     cr_queue *queues = upload->queues + staging.replica * engine->plan.queue_count;

@@ -310,7 +310,7 @@ cr_status cr_spike_exchange_receive(cr_spike_exchange *ranks, const cr_plan *pla
                 cr_map_prefetch(&ranks->externals, spikes[k + LOOK_AHEAD].source);
             int32_t source = cr_map_get(&ranks->externals, spikes[k].source);
             if (source < 0 || (plan->senders[source].first_route == plan->senders[source].end_route &&
-                               !plan->senders[source].next))
+                               !plan->senders[source].next && !plan->senders[source].recorded))
                 continue;
             cr_pending_spike spike = pending_spike_of(spikes + k, source, plan);
             cr_list_append(&received, arena, &spike, 1, sizeof spike);

@@ -72,7 +72,7 @@ static cr_status upload_settings(cr_engine *engine, cr_arena *scratch, cr_error 
         samples += ((int64_t)engine->batch_limit / rows[k].every + 1) * rows[k].width * engine->replica_count;
     }
     for (size_t tile = 0; tile < tiles; tile++)
-        clocks[tile] = (cr_tile_clock){CR_PHASES * model->step, model->t};
+        clocks[tile] = (cr_tile_clock){CR_PHASES * model->step, model->t, model->t};
     CR_TRY(cr_buffer_fill(backend, &buffers[CR_BUFFER_TRACES], rows,
                           (size_t)model->trace_count * sizeof *rows, err));
     CR_TRY(cr_buffer_fill(backend, &buffers[CR_BUFFER_CLOCKS], clocks, tiles * sizeof *clocks, err));

@@ -15,7 +15,8 @@
 
 enum {
     MAX_WORKERS = 12,
-    RUNNING_BATCHES = 2,  /* one fills the SMs that the last tiles of the other leave idle */
+    RUNNING_BATCHES = 3,  /* some fill the SMs that the last tiles of another leave idle */
+    AMPLE_COPIES = 512,   /* in a batch, for a GPU's SMs to have several each */
     COPIES_PER_WORKER = 8 /* on the host: a model, and the plans and staging copies of two engines */
 };
 
@@ -154,6 +155,11 @@ static void *run_thread(void *context)
     return NULL;
 }
 
+static bool shares_out_batches(const cr_sweep_engines *engines, const cr_sweep *sweep)
+{
+    return engines->options.device != CR_DEVICE_CPU && !sweep->loss;
+}
+
 /* How many threads to use: as many as fit half the host's memory. A batch's queues, which are built on the
  * host, take less than batch_bytes. */
 static int worker_count(const cr_sweep_worker *one, int32_t batches)
@@ -161,9 +167,7 @@ static int worker_count(const cr_sweep_worker *one, int32_t batches)
     double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     double need = COPIES_PER_WORKER * copy_bytes(one->model, one->sweep) + (double)one->sweep->batch_bytes;
     double affordable = fmin(fmin(MAX_WORKERS, cr_core_count() + 1), memory / 2 / need);
-    return one->engines->options.device == CR_DEVICE_CPU || one->sweep->loss
-               ? 1
-               : (int)fmax(1, fmin(affordable, batches));
+    return shares_out_batches(one->engines, one->sweep) ? (int)fmax(1, fmin(affordable, batches)) : 1;
 }
 
 static cr_status add_result(cr_sweep_result *sum, const cr_sweep_result *own, cr_error *err)
@@ -233,7 +237,12 @@ static cr_status run_copies(cr_sweep_engines *engines, const cr_model *model, co
     int32_t *order = CR_NEW(&scratch, int32_t, sweep->copy_count);
     work_queue batches = {.batches = CR_NEW(&scratch, cr_sweep_batch, sweep->copy_count)};
     CR_TRY(cr_arena_check(&scratch, "the copies of a sweep", err));
-    divide(sweep, cr_sweep_batch_limit(model, sweep), order, &batches);
+    int32_t max_copies = cr_sweep_batch_limit(model, sweep);
+    /* A GPU idles until the first batches are set up, so those of ample copies are made smaller. */
+    if (shares_out_batches(engines, sweep) && max_copies > AMPLE_COPIES)
+        max_copies = (int32_t)fmin(
+            max_copies, fmax(AMPLE_COPIES, (double)sweep->batch_bytes / 4 / copy_bytes(model, sweep)));
+    divide(sweep, max_copies, order, &batches);
     cr_sweep_worker each = {model, sweep, engines, asked_count, .result = *result};
     return run_batches(&batches, each, result, err);
 }

@@ -32,7 +32,7 @@ void cr_summary_add_work(cr_summary *summary, const cr_engine_stats *now, const 
 #undef ADD
 }
 
-enum { FIGURE_COUNT = 29 };
+enum { FIGURE_COUNT = 30 };
 
 typedef struct {
     const char *name;
@@ -63,6 +63,7 @@ static figures figures_of(const cr_summary *summary)
         {"steps", (double)e->steps, false},
         {"neuron_steps", (double)summary->neuron_steps, false},
         {"in_place_steps", (double)summary->in_place_steps, false},
+        {"trials", (double)summary->trials, false},
         {"hand_overs", (double)summary->loads, false},
         {"plans", (double)summary->plans, false},
         {"threads", summary->options.threads ? summary->options.threads : 1, false},

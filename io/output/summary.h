@@ -6,10 +6,11 @@
 typedef struct {
     cr_engine_stats engine; /* counts and seconds are summed over the loads */
     cr_engine_options options;
-    int64_t loads, plans;               /* of a model into the engine, and those that needed a new plan */
-    int64_t neuron_steps;               /* left to NEURON, for the sake of callbacks */
-    int64_t in_place_steps;             /* of engine.steps, those that the kernels took on NEURON's arrays */
-    double simulated;                   /* ms */
+    int64_t loads, plans;   /* of a model into the engine, and those that needed a new plan */
+    int64_t neuron_steps;   /* left to NEURON, for the sake of callbacks */
+    int64_t in_place_steps; /* of engine.steps, those that the kernels took on NEURON's arrays */
+    int64_t trials;   /* CVode's evaluations within its steps that the kernels made on its own vectors */
+    double simulated; /* ms */
     double read_seconds, write_seconds; /* getting the model in, and the results out */
     double initialise_seconds;          /* with its compilation */
     double total_seconds;

@@ -127,22 +127,61 @@ static nm_node *with_shifted_state(nm_lowering *self, nm_node *node, const nm_sy
     return nm_measure(self->context, copy);
 }
 
-/* Divides a derivative by 1 - dt df/dx. Where nocmodl's rules give no df/dx, it is a difference over 0.001.
- */
-static void lower_diagonal(nm_lowering *self, nm_solver *solver, const nm_node *ode, nm_node *block)
+/* df/dx of an equation with the given right-hand side. Where nocmodl's rules give none, it is a difference
+ * over 0.001. */
+static nm_node *slope_of(nm_lowering *self, const nm_node *ode, nm_node *rate)
 {
-    (void)solver;
     if (ode->kind != ND_ODE || ode->a->a)
         nm_fail(self->context, NMODL_UNSUPPORTED, ode->at, "this is no differential equation of a scalar");
     splitter by = {self, ode->a->symbol->state, false, false};
-    nm_node *rate = nm_lower_expression(self, ode->b), *slope = or_zero(self, split(&by, rate).derivative);
-    if (by.unsolvable)
-        slope = nm_operation(self, ND_DIVIDE,
-                             nm_operation(self, ND_SUBTRACT, with_shifted_state(self, rate, by.state), rate),
-                             nm_number(self, 0.001));
+    nm_node *slope = or_zero(self, split(&by, rate).derivative);
+    if (!by.unsolvable)
+        return slope;
+    return nm_operation(self, ND_DIVIDE,
+                        nm_operation(self, ND_SUBTRACT, with_shifted_state(self, rate, by.state), rate),
+                        nm_number(self, 0.001));
+}
+
+/* Divides a derivative by 1 - dt df/dx. */
+static void lower_diagonal(nm_lowering *self, nm_solver *solver, const nm_node *ode, nm_node *block)
+{
+    (void)solver;
+    nm_node *slope = slope_of(self, ode, nm_lower_expression(self, ode->b));
     nm_node *change = nm_operation(self, ND_MULTIPLY, nm_read(self, self->module->dt), slope);
     nm_update(self, block, nm_lower_target(self, ode->a), ND_DIVIDE,
               nm_operation(self, ND_SUBTRACT, nm_number(self, 1.0), change));
+}
+
+typedef struct {
+    nm_solver solver;
+    nm_node *before, *after; /* the statements around the block's own */
+    nm_symbol **slopes;      /* by the id of a STATE */
+} sloped_system;
+
+static void lower_with_slope(nm_lowering *self, nm_solver *solver, const nm_node *ode, nm_node *block)
+{
+    sloped_system *system = (sloped_system *)solver;
+    nm_symbol *state = ode->a->symbol->state, **slope = &system->slopes[state->id];
+    if (!*slope) {
+        *slope = nm_temporary(self, system->before, "slope", 0);
+        nm_assign(self, system->before, nm_read(self, *slope), nm_number(self, 0.0));
+        nm_assign(self, system->after, nm_read(self, state), nm_read(self, *slope));
+    }
+    nm_node *rate = nm_lower_expression(self, ode->b);
+    nm_assign(self, block, nm_read(self, *slope), slope_of(self, ode, rate));
+    nm_assign(self, block, nm_lower_target(self, ode->a), rate);
+}
+
+nm_node *nm_lower_with_slopes(nm_lowering *self, const nm_function *block)
+{
+    sloped_system system = {{lower_with_slope, 0},
+                            nm_block(self),
+                            nm_block(self),
+                            NM_NEW(self->context, nm_symbol *, self->module->symbols.count)};
+    nm_node *own = nm_lower_body(self, block, &system.solver);
+    nm_add(self, system.before, own);
+    nm_add(self, system.before, system.after);
+    return system.before;
 }
 
 nm_node *nm_lower_diagonal_solve(nm_lowering *self, const nm_function *block)

@@ -352,15 +352,16 @@ static void lower_in_place(nm_lowering *self)
     }
     nm_node *block = begin_entry(self, NMODL_STATES);
     nm_add(self, block, ion_loads(self));
-    if (function == NMODL_ODE_SPEC) {
-        nm_add(self, block, nm_call(self, nm_derivative_form(self, system), NULL));
+    bool derives = function == NMODL_ODE_SPEC;
+    self->program->code.gives_slopes = derives && nm_can_give_slopes(self, system);
+    nm_function *routine = nm_make_routine(self, system, derives ? "derive" : "matsol");
+    routine->body = (self->program->code.gives_slopes ? nm_lower_with_slopes
+                     : derives                        ? nm_lower_derivatives
+                     : system->kind == FN_KINETIC     ? nm_lower_kinetic_solve
+                                                      : nm_lower_diagonal_solve)(self, system);
+    nm_add(self, block, nm_call(self, routine, NULL));
+    if (derives)
         nm_add(self, block, ion_stores(self, false));
-        return;
-    }
-    nm_function *solve = nm_make_routine(self, system, "matsol");
-    solve->body =
-        (system->kind == FN_KINETIC ? nm_lower_kinetic_solve : nm_lower_diagonal_solve)(self, system);
-    nm_add(self, block, nm_call(self, solve, NULL));
 }
 
 static void prepare_tables(nm_lowering *self)

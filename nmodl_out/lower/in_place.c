@@ -87,6 +87,28 @@ static bool derives_with_current(const nm_lowering *self)
     return reads_own && self->program->request->variable_step && self->module->step_solves.count;
 }
 
+/* NEURON takes them in a second run of the block, with another dt. */
+bool nm_can_give_slopes(nm_lowering *self, const nm_function *system)
+{
+    const nmodl_module *module = self->module;
+    const nm_reach *reach = &self->changes;
+    nm_list odes = {0};
+    nm_gather(self, system->body, ND_ODE, &odes);
+    bool can = !self->program->request->exact && system->kind == FN_DERIVATIVE &&
+               !reach->reads[module->dt->id] && !nm_contains(system->body, ND_VERBATIM);
+    for (int k = 0; k < odes.count; k++) {
+        const nm_node *ode = odes.items[k];
+        nm_reach calls = nm_reach_begin(module, self->context);
+        nm_reach_node(&calls, ode->b);
+        can &= !ode->a->a && !nm_is_concentration(ode->a->symbol->state) && !nm_writes_variables(&calls);
+    }
+    for (int k = 0; k < module->variables.count; k++) {
+        const nm_symbol *symbol = module->variables.items[k];
+        can &= !(symbol->flags & NM_STATE && reach->writes[symbol->id]);
+    }
+    return can;
+}
+
 const nm_function *nm_check_in_place(nm_lowering *self)
 {
     const nmodl_module *module = self->module;

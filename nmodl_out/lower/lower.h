@@ -92,8 +92,10 @@ nm_node *nm_derivative_of(nm_lowering *self, const nm_node *state);
 bool nm_takes_cnexp(nm_lowering *self, const nm_function *block);
 nm_node *nm_lower_cnexp(nm_lowering *self, const nm_function *block);
 nm_node *nm_lower_diagonal_solve(nm_lowering *self, const nm_function *block); /* see NMODL_ODE_MATSOL */
+nm_node *nm_lower_with_slopes(nm_lowering *self, const nm_function *block); /* see nmodl_code.gives_slopes */
 
 /* in_place.c */
+bool nm_can_give_slopes(nm_lowering *self, const nm_function *system); /* after nm_check_in_place */
 /* Refuses what only NEURON's own function can do. Returns the block that CVode integrates, if that is wanted.
  */
 const nm_function *nm_check_in_place(nm_lowering *self);

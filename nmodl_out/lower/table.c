@@ -296,7 +296,21 @@ static void refuse_moving_depends(nm_lowering *self, const nm_table *table, cons
     }
 }
 
-/* Only a file that is not thread safe follows a played GLOBAL at once, and only one that it DEPENDs on. */
+/* Whether the steps read a variable only by way of TABLEs that DEPEND on it. */
+static bool is_only_tabled(nm_lowering *self, const nm_symbol *symbol)
+{
+    const nm_list *functions = &self->module->functions;
+    nm_reach outside = nm_reach_begin(self->module, self->context);
+    for (int k = 0; k < functions->count; k++) {
+        const nm_function *function = functions->items[k];
+        outside.calls[function->id] = function->table && nm_find(&function->table->depends, symbol) >= 0;
+    }
+    nm_reach_steps(&outside);
+    return !outside.reads[symbol->id];
+}
+
+/* A TABLE follows only a played GLOBAL that it DEPENDs on: in a thread-safe file at the next step, and in any
+ * other at once. */
 static void refuse_played_globals(nm_lowering *self, const nm_table *table, const nm_reach *inside)
 {
     const nmodl_module *module = self->module;
@@ -304,7 +318,8 @@ static void refuse_played_globals(nm_lowering *self, const nm_table *table, cons
         nm_symbol *symbol = module->variables.items[k];
         const nmodl_use *use = &self->program->variables[k].use;
         bool depends = nm_find(&table->depends, symbol) >= 0;
-        if (use->per_instance && use->driven && (depends ? module->vectorized : inside->reads[symbol->id]))
+        bool follows = !module->vectorized ? !use->lags : use->lags && is_only_tabled(self, symbol);
+        if (use->per_instance && use->driven && (depends ? !follows : inside->reads[symbol->id]))
             nm_fail(self->context, NMODL_UNSUPPORTED, table->at,
                     "this TABLE lags behind %s, which is played; set usetable to 0", symbol->name);
     }

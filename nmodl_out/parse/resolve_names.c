@@ -22,6 +22,7 @@ static nmodl_variable *add_variable(nmodl_module *module, nm_symbol *symbol, nmo
     nmodl_variable *variable = NM_NEW(&module->context, nmodl_variable, 1);
     *variable = (nmodl_variable){.name = name, .scope = scope, .length = symbol->length ? symbol->length : 1};
     variable->is_state = symbol->flags & NM_STATE;
+    variable->is_derivative = symbol->state != NULL;
     if (!symbol->length && (scope != NMODL_FIELD || symbol->flags & NM_PARAMETER))
         variable->initial = symbol->value;
     symbol->kind = SY_VARIABLE;

@@ -177,8 +177,11 @@ static const char *spell_call(const printer *self, const nm_value *call)
     const nm_builtin *function = call->detail;
     bool by_lane = is_called_by_lane(self, call);
     nm_text text = {0};
-    nm_append(self->writer->context, &text, "%s(",
-              self->vector && !by_lane ? vector_name(self, function) : function->c_name);
+    if (call->state_dependent && strcmp(function->name, "pow") == 0)
+        nm_append(self->writer->context, &text, "%squick_pow(", function_prefix(self));
+    else
+        nm_append(self->writer->context, &text, "%s(",
+                  self->vector && !by_lane ? vector_name(self, function) : function->c_name);
     for (int k = 0; k < call->count; k++)
         nm_append(self->writer->context, &text, by_lane ? "(%s)[k]%s" : "%s%s", self->texts[call->in[k]->id],
                   k + 1 < call->count ? ", " : ")");

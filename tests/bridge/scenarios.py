@@ -133,6 +133,42 @@ def pattern_stim(advance):
     return net.results()
 
 
+def records_of_inputs(advance):
+    """A PatternStim sends its spikes in groups, ahead of time."""
+    net, counts = Net(advance), []
+    for gid, target in (100, net.synapses[0]), (101, net.synapses[1]):
+        net.record[f"heard {gid}"] = h.Vector()
+        net.hold(pc.gid_connect(gid, target)).record(net.record[f"heard {gid}"])
+    times, gids = h.Vector([0.0713 * k for k in range(400)]), h.Vector([100 + k % 3 for k in range(400)])
+    net.hold(h.PatternStim()).play(times, gids)
+    net.start()
+    for stop in (3, 11.1, 16):
+        advance(stop)
+        counts.append(len(net.record["heard 101"]))
+    return net.results(counts=counts)
+
+
+def old_stimuli(advance):
+    net, seen = Net(advance), []
+    cvode.use_fast_imem(1)
+    h("{fstim(3)  fstim(0, 0.5, 1, 3, 0.2)  fstim(2, 1, 2.0125, 4, -0.1)}", sec=net.dendrites[0])
+    h("{fsyn(2)  fsyn(1, 0.2, 3, 1.5, 0.01, -20)}", sec=net.dendrites[1])
+    h("{fclamp(3, 0.5)}", sec=net.somas[2])
+    for level in ("0, 2, -70", "1, 3, -20", "2, 4, -80"):
+        # NEURON's fclamp returns twice when it sets a level, and crashes unless it has a caller to leave.
+        h(f"func set_level() {{ return fclamp({level}) }}\n{{set_level()}}")
+    for k, site in enumerate([net.dendrites[0](0.5), net.dendrites[1](0.2), net.somas[2](0.5)]):
+        net.watch(f"membrane current {k}", site._ref_i_membrane_)
+    net.start()
+    for stop in (4, 7, 12):
+        advance(stop)
+        seen += [h.fsyng(1), h.fsyni(1), h.fstimi(2), h.fclampv()]
+        h("fstim(0, 0.5, 8, 2, 0.3)", sec=net.dendrites[0])
+    results = net.results(seen=seen)
+    h("{fstim(0)  fsyn(0)  fclamp(0, 0.5)}", sec=net.somas[0])
+    return results
+
+
 def gap_junctions(advance):
     net = Net(advance)
     for k, soma in enumerate(net.somas):

@@ -40,9 +40,11 @@ def simulate(name):
     refs = {f"v{k}": section(0.9)._ref_v for k, section in enumerate(cells.sections)}
     refs |= {"current": h._ref_current_coupling, "steady": h._ref_steady_warm, "celsius": h._ref_celsius}
     cells.play(40 + 5 * np.sin(np.arange(80)), h._ref_shift_warm, 0.1)
-    if name in ("celsius", "lagging table"):
+    if name in ("hoc's t", "t under psolve"):
+        cells.sections[0](0.5).warm._ref_drive = h._ref_t
+    if name in ("celsius", "lagging table", "table under psolve"):
         h.usetable_hh = name != "celsius"
-        cells.play([6, 20], h._ref_celsius, h.Vector([0, 10]), True)
+        cells.play([6, 12, 9, 20], h._ref_celsius, h.Vector([0, 1.02, 1.02, 10]), True)
     if name == "set by some":
         refs["peak"] = h._ref_peak_warm
     record = {key: h.Vector().record(ref) for key, ref in refs.items()}
@@ -54,10 +56,11 @@ def simulate(name):
         seen.extend([h.current_coupling, h.steady_warm])
         h.shift_warm = 10
 
+    h.ParallelContext().set_maxstep(10)
     h.finitialize(-65)
     h.cvode.event(2.01, look_and_change)
     for stop in TSTOP / 2, TSTOP:
-        h.continuerun(stop)
+        (h.ParallelContext().psolve if "psolve" in name else h.continuerun)(stop)
         seen.extend([h.current_coupling, h.shift_warm, h.steady_warm, h.celsius])
     record = {key: list(vector) for key, vector in record.items()}
     return {"spikes": [], "record": record | {"seen": seen}, "account": corerun.last_run()}
@@ -70,16 +73,19 @@ def account_of(name, device):
     return got["account"]
 
 
-@pytest.mark.parametrize("name", ["mechanisms' own", "celsius"])
+@pytest.mark.parametrize("name", ["mechanisms' own", "celsius", "lagging table", "hoc's t"])
 def test_globals_are_played_recorded_and_pointed_to_on_the_engine(name, device):
     account = account_of(name, device)
     assert account["in_place_steps"] == 0 and account["hand_overs"] <= 2
 
 
-@pytest.mark.parametrize("name", ["lagging table", "set by some"])
+@pytest.mark.parametrize("name", ["table under psolve", "t under psolve", "set by some"])
 def test_what_hangs_on_other_instances_works_in_place(name):
     account = account_of(name, CPU)
-    assert account["mode"] == "in place" and "GLOBAL" in account["reason"]
+    assert (
+        account["mode"] == "in place"
+        and ("hoc's t" if name == "t under psolve" else "GLOBAL") in account["reason"]
+    )
 
 
 def sweep_waves(gpu):

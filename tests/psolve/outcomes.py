@@ -14,6 +14,7 @@ SCENARIOS = [
     "second_order_and_membrane_current",
     "odd_netcons",
     "pattern_stim",
+    "records_of_inputs",
     "plays_and_samples",
     "statics_of_mechanisms",
     "longitudinal_diffusion",

@@ -11,7 +11,7 @@ from support import CPU, assert_same, call, python
 from support.mpi import call_on_ranks, needs_mpi
 
 # NEURON refuses to hand these to CoreNEURON, or aborts.
-ALL = (*SCENARIOS, "sources_without_gids", "pointers_outside_the_cells", "channel_builder")
+ALL = (*SCENARIOS, "sources_without_gids", "pointers_outside_the_cells", "channel_builder", "old_stimuli")
 
 
 @pytest.mark.parametrize("real_device", REAL_DEVICES)
@@ -98,14 +98,15 @@ def try_fall_backs():
         "CVode": (variable_step, h.continuerun),
         "variable step": (variable_step, cvode.solve),
         "batch_run": (lambda net: None, in_a_batch),
-        "self queue": (self_queue, with_coreneuron_set),
-        "LinearMechanism": (linear_mechanism, h.continuerun),
         "advance()": (own_advance, h.continuerun),
         "graphs": (graph, h.continuerun),
+        "fadvance() loop": (lambda net: None, own_loop),
+        "self queue": (self_queue, with_coreneuron_set),
+        # From here on NEURON keeps its sparse solver, which rounds otherwise than the engine.
+        "LinearMechanism": (linear_mechanism, h.continuerun),
         "Logbook": (untranslatable, h.continuerun),
         "bbcore_write": (lambda net: net.hold(h.Brittle(net.somas[0](0.5))), h.continuerun),
         "single channels": (single_channel, h.continuerun),
-        "fadvance() loop": (lambda net: None, own_loop),
     }
     seen = {}
     for name, case in cases.items():

@@ -17,7 +17,16 @@ STOPS = [11.3, 40]  # spikes are on their way between ranks at the first
 def run(h, pc, cells):
     import corerun
 
-    result = advance(h, pc, {"stops": STOPS, "record": {f"v{gid}": cell.v for gid, cell in cells.items()}})
+    record = {f"v{gid}": cell.v for gid, cell in cells.items()}
+    if 0 in cells:  # with several ranks, the next cell is on another
+        target, record["heard"] = h.ExpSyn(cells[0].dendrite(0.5)), h.Vector()
+        listener = pc.gid_connect(1, target)
+        listener.active(False)
+        if 1 not in cells:
+            listener.record(record["heard"])
+    result = advance(h, pc, {"stops": STOPS, "record": record})
+    if 0 in cells and 1 in cells:
+        result["record"]["heard"] = [time for gid, time in result["spikes"] if gid == 1]
     segments = sum(1 + cell.dendrite.nseg for cell in cells.values())
     return result | {"ranks": pc.nhost(), "segments": segments, "run": corerun.last_run()}
 

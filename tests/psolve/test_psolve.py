@@ -145,9 +145,6 @@ def try_refusals():
     def played_global(net):
         net.hold(h.Vector([6.3, 7])).play(h._ref_celsius, net.hold(h.Vector([0, 10])), True)
 
-    def in_hoc(statements):
-        return lambda net: h(f"{{{statements}}}", sec=net.somas[0])
-
     def reaction(net):
         from neuron import rxd
 
@@ -167,7 +164,6 @@ def try_refusals():
                 error = str(raised)
         pc.psolve(10)
         result = net.results()
-        h("{fstim(0)  fsyn(0)  fclamp(0, 0.5)}", sec=net.somas[0])
         reset()
         return error, result
 
@@ -180,9 +176,6 @@ def try_refusals():
         "GLOBAL": (played_global, {}),
         "--restore": (nothing, {"restore_path": "saved"}),
         "no GPU": (nothing, {"gpu": True}),
-        "fstim": (in_hoc("fstim(1)  fstim(0, 0.5, 1, 8, 0.1)"), {}),
-        "fsyn": (in_hoc("fsyn(1)  fsyn(0, 0.5, 1, 2, 0.01, 0)"), {}),
-        "fclamp": (in_hoc("fclamp(1, 0.5)"), {}),
         "RxD": (reaction, {}),
     }
     seen = {}
@@ -197,9 +190,7 @@ def refusals():
     return call(try_refusals, device=CPU, mods=MODS, env={"CUDA_VISIBLE_DEVICES": ""})
 
 
-@pytest.mark.parametrize(
-    "name", ["Random.play", "Logbook", "GLOBAL", "--restore", "no GPU", "fstim", "fsyn", "fclamp", "RxD"]
-)
+@pytest.mark.parametrize("name", ["Random.play", "Logbook", "GLOBAL", "--restore", "no GPU", "RxD"])
 def test_a_refusal_names_the_cause_and_leaves_neuron_as_it_was(refusals, name):
     error, undisturbed = refusals[name]
     assert "corerun:" in error and name in error

@@ -391,9 +391,10 @@ typedef struct {
 #endif
     void *destructor;
     Symbol *sym;
-    void *ode_count, *ode_map;
-    nrn_mechanism_function *ode_spec, *ode_matsol;
-    void *ode_synonym, *singchan_;
+    int (*ode_count)(int type);
+    void *ode_map;
+    nrn_mechanism_function *ode_spec, *ode_matsol, *ode_synonym;
+    void *singchan_;
     int vectorized, thread_size_;
     void *thread_mem_init_, *thread_cleanup_, *thread_table_check_;
 #if CR_NEURON_8
@@ -694,7 +695,13 @@ typedef std_vector nrn_play_list;
 typedef struct {
     nrn_vptr vptr;
     nrn_play_list *fixed_play_, *fixed_record_; /* as of the last finitialize */
+#if CR_NEURON_8
     char solver_settings[104];
+#else
+    char tolerances[48];
+    int stiff_; /* 2 if the solve includes the mechanisms' states */
+    char solver_settings[52];
+#endif
     nrn_play_list *prl_;
     IvocVect *vec_event_store_; /* CVode.store_events */
 #if CR_NEURON_8
@@ -702,6 +709,19 @@ typedef struct {
 #endif
     void *gcv_, *psl_;
 } NetCvode;
+
+/* An entry of fstim (nrnoc/fstim.cpp), and one of fsyn (synapse.cpp). It is in use if it has a section. */
+typedef struct {
+    double loc, delay, duration, mag, mag_seg;
+    Node *pnd;
+    Section *sec;
+} fstim_Stimulus;
+
+typedef struct {
+    double loc, delay, duration, mag, erev, mag_seg, g;
+    Node *pnd;
+    Section *sec;
+} fsyn_Stimulus;
 
 /* hoc's ParallelContext (parallel/bbs.h, bbsimpl.h). Times are in seconds. */
 typedef struct {
@@ -712,6 +732,38 @@ typedef struct {
         double wait_time_, integ_time_;
     } * impl_;
 } BBS;
+
+#if !CR_NEURON_8
+/* ---- An integrator: nrncvode/cvodeobj.h ---- */
+
+typedef struct CvMembList {
+    struct CvMembList *next;
+    std_vector ml; /* Memb_list: one, or with the local step one for each stretch of the cell's instances */
+    int index;
+} CvMembList;
+
+typedef struct {
+    nrn_vptr vptr;
+    std_vector no_cap_indices_, no_cap_child_indices_;
+    CvMembList *cv_memb_list_, *cmlcap_, *cmlext_, *no_cap_memb_;
+    void *before_breakpoint_, *after_solve_, *before_step_;
+    int rootnode_begin_index_, rootnode_end_index_, vnode_begin_index_, vnode_end_index_;
+    void *psl_th_, *watch_list_;
+    std_vector pv_, pvdot_; /* double *: where each state and its derivative are kept */
+    int nvoffset_, nvsize_, neq_v_, nonvint_offset_, nonvint_extra_offset_;
+    void *play_, *record_;
+} CvodeThreadData;
+
+typedef struct {
+    nrn_vptr vptr;
+    char progress[120];
+    CvodeThreadData *ctd_;
+    NrnThread *nth_; /* with the local step */
+    int nctd_;
+    void *nthsizes_;
+    NetCvode *ncv_;
+} Cvode;
+#endif
 
 /* ---- CVode's serial vectors: sundials/shared/nvector.h, nvector_serial.h ---- */
 

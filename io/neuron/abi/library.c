@@ -118,6 +118,14 @@ static void find_statics(void)
     nrn.fstim_maxstim = static_of_file(all, "fstim.cpp", "maxstim");
     nrn.synapse_maxstim = static_of_file(all, "synapse.cpp", "maxstim");
     nrn.clamp_maxlevel = static_of_file(all, "clamp.cpp", "maxlevel");
+    nrn.fstim_pstim = (fstim_Stimulus **)static_of_file(all, "fstim.cpp", "pstim");
+    nrn.synapse_pstim = (fsyn_Stimulus **)static_of_file(all, "synapse.cpp", "pstim");
+    nrn.clamp_vc = (double **)static_of_file(all, "clamp.cpp", "vc");
+    nrn.clamp_tswitch = (double **)static_of_file(all, "clamp.cpp", "tswitch");
+    nrn.clamp_pnd = (Node **)static_of_file(all, "clamp.cpp", "pnd");
+    nrn.knows_old_stimuli = nrn.fstim_maxstim && nrn.synapse_maxstim && nrn.clamp_maxlevel &&
+                            nrn.fstim_pstim && nrn.synapse_pstim && nrn.clamp_vc && nrn.clamp_tswitch &&
+                            nrn.clamp_pnd;
     cr_elf_symbols transfer = all;
     if (cr_elf_symbols_narrow(&transfer, cr_elf_symbols_static(&all, "sgid2targets_", NULL))) {
         nrn.targets_ = cr_elf_symbols_static(&transfer, "targets_", NULL);

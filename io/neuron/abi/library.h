@@ -62,6 +62,7 @@
     X(hoc_intset, volatile int) \
     X(hoc_usegui, int) \
     X(hoc_epsilon, double) \
+    X(clamp_resist, double) \
     X(nrnmpi_use, int) \
     X(nrnmpi_numprocs_world, int) \
     X(bbs_poll_, int) \
@@ -230,6 +231,11 @@ typedef struct {
     int *batch_n;
     double *mindelay_, *last_maxstep_arg_;
     int *fstim_maxstim, *synapse_maxstim, *clamp_maxlevel;
+    fstim_Stimulus **fstim_pstim;
+    fsyn_Stimulus **synapse_pstim;
+    double **clamp_vc, **clamp_tswitch;
+    Node **clamp_pnd;
+    bool knows_old_stimuli; /* all of those eight have been found */
 
     /* The state of library.c. */
     void *library; /* from dlopen */

@@ -1,12 +1,10 @@
 #include "io/neuron/driver/costs.h"
 
-#include "io/neuron/abi/library.h"
-
 #include <math.h>
 
 enum {
     STEP_COST = 100, /* NEURON's, apart from its instances */
-    CPU_STOP_COST = 200,
+    CPU_STOP_COST = 70,
     GPU_STOP_COST = 1500,
     HANDOVER_COST = 10000,
     HANDOVER_COST_PER_ITEM = 4,
@@ -57,17 +55,4 @@ bool cr_is_brief(const cr_model *model, int64_t steps, int64_t *so_far)
     double cost = (double)(STEP_COST + cr_instances_to_step(model)) * (double)steps;
     *so_far += cost < ONE_RUN ? (int64_t)cost : 0;
     return cost < ONE_RUN && *so_far < ALL_RUNS;
-}
-
-bool cr_is_too_small_for_single_steps(void)
-{
-    if (!cr_neuron_lists_are_current())
-        return false;
-    int64_t instances = 0;
-    for (int k = 0; k < *nrn.nrn_nthread; k++)
-        for (int type = 0; type < *nrn.n_memb_func; type++) {
-            const Memb_list *list = cr_neuron_memb_list(cr_neuron_thread(k), type);
-            instances += list ? list->nodecount : 0;
-        }
-    return STEP_COST + instances < CPU_STOP_COST;
 }

@@ -29,6 +29,3 @@ int64_t cr_weigh(cr_balance *balance, cr_work work, cr_device device);
 /* Whether a run of so many steps is brief, as cr_intent has it. `*so_far` adds up brief runs, since many make
  * a long one. */
 bool cr_is_brief(const cr_model *model, int64_t steps, int64_t *so_far);
-
-/* Whether NEURON's model is too small for the engine to gain if it stops after every step. */
-bool cr_is_too_small_for_single_steps(void);

@@ -121,6 +121,7 @@ void cr_fall_back_count(int64_t fixed_steps)
     }
     summary->engine.steps += steps;
     summary->in_place_steps += steps;
+    summary->trials += cr_cvode_take_trials();
     summary->engine.t = *nrn.t;
     cr_in_place_take_costs(&summary->engine.compilations, &summary->engine.compile_seconds);
     cr_session.took_run = true;

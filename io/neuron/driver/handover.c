@@ -128,7 +128,7 @@ static cr_status go_on(workspace *self, bool *goes_on, cr_error *err)
                  cr_snapshot_model(hold->snapshot)->dt == handover->dt &&
                  (handover->resumes || !hold->resumes);
     if (suits) {
-        cr_snapshot_go_on(hold->snapshot);
+        cr_snapshot_go_on(hold->snapshot, cr_watch_take_scheduled());
         find_limits(self);
     }
     int64_t all[] = {suits && cr_hold_go_on(hold->t + (double)(steps_wanted(self) + 1) * handover->dt),

@@ -44,6 +44,11 @@ void cr_in_place_take_costs(int32_t *compilations, double *seconds)
     (void)compilations, (void)seconds;
 }
 
+int64_t cr_cvode_take_trials(void)
+{
+    return 0;
+}
+
 void cr_cvode_count_steps(bool on)
 {
     (void)on;

@@ -65,11 +65,6 @@ static void begin(void)
             cr_session_fail(&err);
     } else if (cr_check_features(&err) != CR_OK) {
         cr_fall_back(&err);
-    } else if (cr_session.request.settings.engine.device == CR_DEVICE_CPU &&
-               cr_is_too_small_for_single_steps()) {
-        cr_hold_release();
-        cr_run_yield(INT64_MAX,
-                     "the script takes one step at a time of a model too small for the engine to gain");
     }
 }
 

@@ -3,6 +3,7 @@
 #include "coreengine/comm/collective.h"
 #include "io/neuron/abi/redirect.h"
 #include "io/neuron/driver/session.h"
+#include "io/neuron/watch/watch.h"
 
 #include <math.h>
 
@@ -127,7 +128,7 @@ static cr_status call_back(double shown_t, cr_error *err)
     nrn.nrn_extra_scatter_gather(0, 0);
     if (hold->is_watched) {
         *nrn.t = hold->shown_t; /* NEURON overwrites it after the step */
-        cr_snapshot_go_on(hold->snapshot);
+        cr_snapshot_go_on(hold->snapshot, cr_watch_take_scheduled());
     }
     int64_t goes_on = cr_hold_go_on(middle + dt);
     CR_TRY(cr_allreduce_min(hold->exchange, &goes_on, 1, err));

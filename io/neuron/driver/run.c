@@ -29,7 +29,8 @@ int64_t cr_steps_since(double from)
     return *nrn.dt > 0 ? llround((*nrn.t - from) / *nrn.dt) : 0;
 }
 
-void cr_run_yield(int64_t steps, const char *reason)
+/* Sends the next `steps` steps to fall_back.h for the sake of speed, if the settings allow it. */
+static void yield(int64_t steps, const char *reason)
 {
     if (cr_fall_back_for_speed(reason))
         cr_session.steps_to_yield = steps;
@@ -105,6 +106,8 @@ static cr_status take_steps(cr_run *run, bool *interrupted, cr_error *err)
     cr_outputs *outputs = &cr_session.outputs;
     bool may_yield = run->may_yield && !run->exchange, resumes = false, first = true;
     run->served_t = *nrn.t;
+    cr_snapshot_set_stepping(
+        (cr_stepping){run->stop_rule.kind != CR_COUNTED_STEPS, cr_session.request.settings.engine.exact});
     for (int64_t aim = CR_LONGEST_AIM; !*interrupted; first = false) {
         if (may_yield && cr_session.steps_to_yield > 0 && cr_session.fall_back.yields)
             cr_session.steps_to_yield -= cr_run_in_neuron(run, cr_session.steps_to_yield);
@@ -131,8 +134,7 @@ static cr_status take_steps(cr_run *run, bool *interrupted, cr_error *err)
         int64_t yielded =
             may_yield ? cr_weigh(&cr_session.balance, handover.work, cr_session.engine_options.device) : 0;
         if (yielded)
-            cr_run_yield(yielded,
-                         "the script or its callbacks interrupt the run too often for the engine to gain");
+            yield(yielded, "the script or its callbacks interrupt the run too often for the engine to gain");
         errno = 0; /* NEURON would report it */
         serve(run, &handover);
         resumes = run->stop_rule.kind == CR_COUNTED_STEPS;

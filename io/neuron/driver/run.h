@@ -26,9 +26,6 @@ cr_status cr_run_execute(cr_run *run, cr_error *err);
 cr_status cr_run_begin_own_steps(cr_error *err);
 cr_status cr_run_step(cr_run *run, cr_error *err);
 
-/* Sends the next `steps` steps to fall_back.h for the sake of speed, if the settings allow it. */
-void cr_run_yield(int64_t steps, const char *reason);
-
 /* Ranks may also run models of their own, as on a bulletin board. They step together only if NEURON would. */
 bool cr_ranks_step_together(void);
 

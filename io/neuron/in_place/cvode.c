@@ -4,6 +4,7 @@
 
 #include "io/neuron/abi/library.h"
 #include "io/neuron/abi/redirect.h"
+#include "io/neuron/in_place/equations.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -116,6 +117,18 @@ FOR_EACH_PROCESSOR static double weighted_norm(N_Vector xs, N_Vector weights)
     return sum <= 0 ? 0 : sqrt(sum);
 }
 
+FOR_EACH_PROCESSOR static void divide_by_diagonal(double *x, const double *slopes, double gamma, int count)
+{
+#pragma omp simd
+    for (int k = 0; k < count; k++)
+        x[k] /= 1 - gamma * slopes[k];
+}
+
+void cr_divide_by_diagonal(double *x, const double *slopes, double gamma, int count)
+{
+    divide_by_diagonal(x, slopes, gamma, count);
+}
+
 /* CVode calls an operation through a vector's table. A vector for NEURON's threads then calls the serial
  * operation on each thread's part. */
 enum { LINEAR_SUM, SCALE, INVERT, FILL, ABSOLUTE, LEAST, NORM, OPERATIONS };
@@ -191,10 +204,10 @@ static _Atomic int64_t steps;
 enum { BY_CVODE, BY_IDA };
 static cr_redirection advances[2];
 
-static int count_cvode_step(void *cvode, const void *token)
+static int count_cvode_step(Cvode *cvode, const void *token)
 {
     steps++;
-    return ((int (*)(void *, const void *))advances[BY_CVODE].own)(cvode, token);
+    return cr_cvode_step(cvode, token, (int (*)(Cvode *, const void *))advances[BY_CVODE].own);
 }
 
 static int count_ida_step(void *cvode)

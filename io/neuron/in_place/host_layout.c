@@ -50,6 +50,25 @@ cr_host_layout cr_host_layout_of(const cr_neuron_type *type, const Memb_list *li
     return layout;
 }
 
+bool cr_find_ode_places(const cr_neuron_type *type, const cr_host_layout *layout, const cr_ode_block *block,
+                        int *places)
+{
+    int found = 0;
+    for (int v = 0; v < type->info->variable_count; v++) {
+        const nmodl_variable *variable = &type->info->variables[v];
+        if (layout->fields[v] < 0 || !(variable->is_state || variable->is_derivative))
+            continue;
+        const double *own = nrn.get_data_ptrs(type->number)[layout->fields[v]] +
+                            block->list->m_storage_offset * (size_t)variable->length;
+        double *const *kept = variable->is_state ? block->states : block->derivatives;
+        for (int k = 0; k + variable->length <= block->width; k++)
+            places[v] = kept[k] == own ? k : places[v];
+        for (int e = 0; places[v] >= 0 && e < variable->length; e++)
+            found += kept[places[v] + e] == own + e;
+    }
+    return found == 2 * block->width;
+}
+
 static bool add_depend(const cr_neuron_type *type, const char *name, const double *filled_for,
                        cr_arena *arena, cr_host_inputs *out)
 {

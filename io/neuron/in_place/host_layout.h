@@ -7,6 +7,18 @@
 /* `list` has at least one instance. */
 cr_host_layout cr_host_layout_of(const cr_neuron_type *type, const Memb_list *list, cr_arena *arena);
 
+/* A list of instances, and its stretch of CVode's vectors. */
+typedef struct {
+    Memb_list *list;
+    int number;                                 /* of the type */
+    int first, width;                           /* the index of the first state; the states of one instance */
+    double *const *states, *const *derivatives; /* where NEURON keeps each, from that first one on */
+} cr_ode_block;
+
+/* Fills cr_trial.places. False if a state is no field of the mechanism, as a concentration is not. */
+bool cr_find_ode_places(const cr_neuron_type *type, const cr_host_layout *layout, const cr_ode_block *block,
+                        int *places);
+
 /* A DEPEND of a TABLE that a lookup would refill: the value for which it was filled, and the present one. */
 typedef struct {
     const double *filled_for;

@@ -28,3 +28,6 @@ void cr_in_place_replace_vectors(bool on, bool exact);
 /* Counts CVode's steps, whoever does their arithmetic. The second returns those since its last call. */
 void cr_cvode_count_steps(bool on);
 int64_t cr_cvode_take_steps(void);
+
+/* equations.c: the evaluations that were ours since the last call. */
+int64_t cr_cvode_take_trials(void);

@@ -5,8 +5,10 @@
 #include "coreengine/base/clock.h"
 #include "coreengine/base/containers.h"
 #include "coreengine/base/parallel.h"
-#include "io/neuron/in_place/host_layout.h"
+#include "coreengine/base/text.h"
+#include "io/neuron/in_place/equations.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -20,14 +22,18 @@ typedef struct {
     cr_stand_ins made;
     cr_host_inputs inputs[NMODL_FUNCTION_END];
     const cr_neuron_type *type;
-    bool has_kernel;
+    bool has_kernel, serves_trials;
+    int *places;              /* see cr_trial */
+    _Atomic int mapped_width; /* for which `places` holds; -1 if the STATEs are not all fields */
+    int ions[CR_MAX_IONS];    /* their numbers among NEURON's types */
     cr_error failure;
 } variant;
 
 typedef struct {
     nrn_mechanism_function *own[NMODL_FUNCTION_END];
     nrn_mechanism_function *own_of_ion;
-    bool described;
+    bool described, has_pointers;
+    bool current_is_read;       /* of an ion */
     const cr_neuron_type *type; /* NULL if its text cannot be used */
     const double *usetable;
     _Atomic(variant *) variants[SETTINGS];
@@ -36,6 +42,7 @@ typedef struct {
 /* Like NEURON's own tables, this lasts for the process. */
 static struct {
     bool on, exact;
+    bool any_current_is_read; /* as far as we know, since some mechanism is not understood */
     cr_arena arena;
     cr_list types; /* of replaced_type *, by number */
     size_t replaced_count;
@@ -74,13 +81,32 @@ static bool is_replaced(const replaced_type *entry)
            entry->own[NMODL_ODE_SPEC];
 }
 
+static int ion_number(const nmodl_info *info, int k)
+{
+    const char *name = cr_text_format(&state.arena, "%s_ion", info->ions[k].name);
+    const Symbol *ion = name ? cr_neuron_look_up(name) : NULL;
+    return ion && (size_t)ion->subtype < state.types.count ? ion->subtype : 0;
+}
+
+/* Notes what a mechanism can see of the others during a step. `info` is NULL if that is not known. */
+static void note_reach(replaced_type *entry, const nmodl_info *info)
+{
+    state.any_current_is_read |= !info;
+    entry->has_pointers = !info;
+    for (int k = 0; info && k < info->ion_count; k++)
+        type_at(ion_number(info, k))->current_is_read |= (info->ions[k].reads & NMODL_CURRENT) != 0;
+    for (int k = 0; info && k < info->pointer_count; k++)
+        entry->has_pointers |= !info->pointers[k].opaque;
+}
+
 /* A text of corerun's own describes the mechanism, but not NEURON's functions for it. */
 static void describe(replaced_type *entry, int number)
 {
     entry->described = true;
     const cr_neuron_type *type;
-    if (cr_neuron_type_get(number, &type, &(cr_error){0}) != CR_OK ||
-        type->text != (*nrn.nrn_nmodl_text_)[number])
+    bool is_known = cr_neuron_type_get(number, &type, &(cr_error){0}) == CR_OK;
+    note_reach(entry, is_known ? type->info : NULL);
+    if (!is_known || type->text != (*nrn.nrn_nmodl_text_)[number])
         return;
     for (int v = 0; v < type->info->variable_count; v++) {
         const nmodl_variable *variable = &type->info->variables[v];
@@ -98,9 +124,15 @@ static variant *plan_variant(const replaced_type *entry, const Memb_list *list)
     int settings = settings_of(entry);
     variant *planned = CR_NEW(&state.arena, variant, 1);
     nmodl_use *uses = CR_NEW(&state.arena, nmodl_use, info->variable_count);
+    int *places = CR_NEW(&state.arena, int, info->variable_count);
     cr_host_layout layout = cr_host_layout_of(entry->type, list, &state.arena);
     if (state.arena.refused)
         return NULL;
+    planned->places = places;
+    for (int v = 0; v < info->variable_count; v++)
+        places[v] = -1;
+    for (int k = 0; k < info->ion_count; k++)
+        planned->ions[k] = ion_number(info, k);
     for (int v = 0; v < info->variable_count; v++)
         if (info->variables[v].is_switch)
             uses[v].setting = settings & USES_TABLES ? NMODL_NONZERO : NMODL_ZERO;
@@ -135,6 +167,8 @@ static void publish_variant(variant *made)
             made->made.kernels[function] = NULL;
         made->has_kernel |= made->made.kernels[function] != NULL;
     }
+    made->serves_trials =
+        cr_stand_ins_serve_trials(&made->made) && !cr_neuron_type_at(made->type->number)->ode_synonym;
     state.compilations += made->made.compiled;
     replaced_type *entry = type_at(made->type->number);
     entry->variants[settings_of(entry)] = made;
@@ -201,6 +235,7 @@ static bool has_stale_table(const cr_neuron_type *type, const cr_host_inputs *in
 
 typedef struct {
     cr_in_place_call call;
+    const cr_trial *trial;
     nrn_mechanism_function *own;
     const void *token;
     NrnThread *thread;
@@ -221,18 +256,27 @@ static void defer(const cr_in_place_call *call, int64_t instance)
     whole->own(whole->token, whole->thread, &one, whole->number);
 }
 
-static bool run_kernel(nmodl_function function, const variant *chosen, neuron_call *made)
+static bool kernel_suits(nmodl_function function, const variant *chosen, const NrnThread *thread,
+                         const Memb_list *list)
+{
+    const cr_host_inputs *inputs = &chosen->inputs[function];
+    if (!chosen->made.kernels[function] || (chosen->type->info->electrode && thread->_ecell_memb_list))
+        return false;
+    for (int k = 0; k < inputs->global_count; k++)
+        if (inputs->globals[k] && !address_of(chosen->type, inputs->globals[k], thread))
+            return false;
+    return !has_stale_table(chosen->type, inputs, thread, list);
+}
+
+static void run_kernel(nmodl_function function, const variant *chosen, neuron_call *made)
 {
     const cr_neuron_type *type = chosen->type;
     const cr_host_inputs *inputs = &chosen->inputs[function];
     NrnThread *thread = made->thread;
     bool electrode = type->info->electrode;
-    if ((electrode && thread->_ecell_memb_list) || has_stale_table(type, inputs, thread, made->list))
-        return false;
     double *globals[MAX_GLOBALS], unread[MAX_GLOBAL_LENGTH];
     for (int k = 0; k < inputs->global_count; k++)
-        if (!(globals[k] = inputs->globals[k] ? address_of(type, inputs->globals[k], thread) : unread))
-            return false;
+        globals[k] = inputs->globals[k] ? address_of(type, inputs->globals[k], thread) : unread;
     bool has_currents = function == NMODL_CURRENT_FUNCTION;
     made->call = (cr_in_place_call){
         .count = made->list->nodecount,
@@ -248,28 +292,100 @@ static bool run_kernel(nmodl_function function, const variant *chosen, neuron_ca
         .dt = thread->_dt,
         .globals = globals,
         .tables = inputs->tables,
+        .trial = made->trial,
         .defer = defer};
     chosen->made.kernels[function](&made->call);
-    return true;
+}
+
+static variant *present_variant(replaced_type *entry)
+{
+    if (!entry->variants[settings_of(entry)])
+        make_kernels();
+    return entry->variants[settings_of(entry)];
+}
+
+/* A vector of one gains nothing. */
+static bool is_alone(const Memb_list *list)
+{
+    return list->nodecount == 1 && *nrn.cvode_active_;
 }
 
 static void run(nmodl_function function, const void *token, NrnThread *thread, Memb_list *list, int number)
 {
     replaced_type *entry = type_at(number);
-    if (!entry->variants[settings_of(entry)])
-        make_kernels();
-    variant *chosen = entry->variants[settings_of(entry)];
+    variant *chosen = present_variant(entry);
     if (chosen && thread->id == 0)
         cr_stand_ins_improve(&chosen->made);
     neuron_call call;
     call.own = entry->own[function];
+    call.trial = NULL;
     call.token = token;
     call.thread = thread;
     call.list = list;
     call.number = number;
-    bool is_alone = list->nodecount == 1 && *nrn.cvode_active_; /* a vector of one gains nothing */
-    if (!chosen || is_alone || !chosen->made.kernels[function] || !run_kernel(function, chosen, &call))
+    if (chosen && !is_alone(list) && kernel_suits(function, chosen, thread, list))
+        run_kernel(function, chosen, &call);
+    else
         call.own(token, thread, list, number);
+}
+
+bool cr_in_place_may_see_others(int number)
+{
+    replaced_type *entry = (size_t)number < state.replaced_count ? type_at(number) : NULL;
+    return !entry || (is_replaced(entry) && (!present_variant(entry) || entry->has_pointers));
+}
+
+/* Finds where CVode has each STATE and derivative, from the addresses at which it keeps those of one
+ * instance. */
+static bool has_places(variant *chosen, const cr_ode_block *block)
+{
+    if (chosen->mapped_width == block->width || chosen->mapped_width < 0)
+        return chosen->mapped_width >= 0;
+    pthread_mutex_lock(&state.lock);
+    bool is_mapped = chosen->mapped_width == block->width ||
+                     cr_find_ode_places(chosen->type, &chosen->made.layout, block, chosen->places);
+    chosen->mapped_width = is_mapped ? block->width : -1;
+    pthread_mutex_unlock(&state.lock);
+    return is_mapped;
+}
+
+static bool depends_on_dt(const cr_host_inputs *inputs)
+{
+    for (int k = 0; k < inputs->depend_count; k++)
+        if (!inputs->depends[k].global && inputs->depends[k].field < 0)
+            return true;
+    return false;
+}
+
+cr_trial_kind cr_in_place_trial_kind(const NrnThread *thread, const cr_ode_block *block)
+{
+    replaced_type *entry = type_at(block->number);
+    variant *chosen = is_replaced(entry) && !is_alone(block->list) ? present_variant(entry) : NULL;
+    if (!chosen || !chosen->serves_trials || !has_places(chosen, block))
+        return CR_NO_TRIAL;
+    for (nmodl_function function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++)
+        if (function != NMODL_STATE_FUNCTION && entry->own[function] &&
+            (!kernel_suits(function, chosen, thread, block->list) ||
+             depends_on_dt(&chosen->inputs[function])))
+            return CR_NO_TRIAL;
+    return chosen->made.codes[NMODL_ODE_SPEC].gives_slopes ? CR_TRIAL_WITH_SLOPES : CR_TRIAL;
+}
+
+void cr_in_place_run_trial(nmodl_function function, const void *token, NrnThread *thread,
+                           const cr_ode_block *block, cr_trial trial)
+{
+    const variant *chosen = present_variant(type_at(block->number));
+    trial.places = chosen->places;
+    trial.width = block->width;
+    for (int k = 0; k < chosen->type->info->ion_count; k++)
+        trial.summed_ions |=
+            (uint32_t)(state.any_current_is_read || type_at(chosen->ions[k])->current_is_read) << k;
+    neuron_call call;
+    call.trial = &trial;
+    call.token = token;
+    call.thread = thread;
+    call.list = block->list;
+    run_kernel(function, chosen, &call);
 }
 
 #define DEFINE_STAND_IN(name, function)                                                                      \
@@ -292,9 +408,14 @@ static void begin_ion_step(const void *token, NrnThread *thread, Memb_list *list
     memset(fields[CR_ION_CURRENT] + first, 0, count * sizeof(double));
     memset(fields[CR_ION_DIDV] + first, 0, count * sizeof(double));
     double charge = nrn.nrn_ion_charge(cr_neuron_type_at(number)->sym);
-    for (size_t k = first; k < first + count; k++)
-        if (list->pdata[k - first][NRN_ION_STYLE].integer & CR_STYLE_NERNST_ALWAYS)
-            fields[CR_ION_EREV][k] = nrn.nrn_nernst(fields[CR_ION_INNER][k], fields[CR_ION_OUTER][k], charge);
+    double factor = nrn.nrn_nernst(1, M_E, charge); /* mV */
+    for (size_t k = first; k < first + count; k++) {
+        if (!(list->pdata[k - first][NRN_ION_STYLE].integer & CR_STYLE_NERNST_ALWAYS))
+            continue;
+        double inner = fields[CR_ION_INNER][k], outer = fields[CR_ION_OUTER][k];
+        fields[CR_ION_EREV][k] = inner > 0 && outer > 0 && charge != 0 ? factor * log(outer / inner)
+                                                                       : nrn.nrn_nernst(inner, outer, charge);
+    }
 }
 
 static void replace(int number, bool on)
@@ -318,8 +439,10 @@ static void replace(int number, bool on)
 
 void cr_in_place_begin(bool exact)
 {
-    if (!state.on || exact != state.exact)
+    if (!state.on || exact != state.exact) {
         cr_in_place_replace_vectors(true, exact);
+        cr_in_place_replace_equations(!exact);
+    }
     state.on = true;
     state.exact = exact;
     while (state.replaced_count < (size_t)*nrn.n_memb_func) {
@@ -333,8 +456,10 @@ void cr_in_place_begin(bool exact)
 
 void cr_in_place_end(void)
 {
-    if (state.on)
+    if (state.on) {
         cr_in_place_replace_vectors(false, false);
+        cr_in_place_replace_equations(false);
+    }
     state.on = false;
     while (state.replaced_count)
         replace((int)--state.replaced_count, false);

@@ -225,28 +225,30 @@ bool cr_snapshot_find_in_network(cr_snapshot *snapshot, const double *address, i
     return cr_map_find(&snapshot->scalar_of_address, (uintptr_t)address);
 }
 
+static bool can_write(cr_snapshot *snapshot, const double *address, int32_t owner, cr_access access)
+{
+    if (owner == SHARED)
+        return access == CR_ACCESS_PLAY && cr_global_is_played(snapshot, address);
+    if (owner == CR_REF_NONE || owner == CR_REF_SCALAR)
+        return !cr_is_in_copied_vector(snapshot, address);
+    return owner != FIXED && owner != CR_REF_TIME;
+}
+
 cr_ref cr_refer(cr_snapshot *snapshot, double *address, cr_access access)
 {
     cr_ref ref = look_up(snapshot, address);
-    const cr_ref none = {.owner = CR_REF_NONE};
+    if (access != CR_ACCESS_READ && !can_write(snapshot, address, ref.owner, access))
+        return (cr_ref){.owner = CR_REF_NONE};
     const int32_t *known = cr_map_find(&snapshot->scalar_of_address, (uintptr_t)address);
-    bool writes = access != CR_ACCESS_READ,
-         is_outside = ref.owner == CR_REF_NONE || ref.owner == CR_REF_SCALAR;
-    if (ref.owner == SHARED && writes &&
-        !(access == CR_ACCESS_PLAY && cr_global_is_played(snapshot, address)))
-        return none;
-    if (writes && (ref.owner == FIXED || ref.owner == CR_REF_TIME ||
-                   (is_outside && cr_is_in_copied_vector(snapshot, address))))
-        return none;
-    if (ref.owner == SHARED && !writes && !known) {
-        ref = cr_read_global(snapshot, address);
-        if (ref.owner != CR_REF_SCALAR)
-            return ref;
-    } else if (ref.owner != FIXED && ref.owner != SHARED && !is_outside) {
-        return ref;
-    }
     if (known)
         return (cr_ref){CR_REF_SCALAR, 0, *known};
+    bool reads_global = ref.owner == SHARED && access == CR_ACCESS_READ;
+    if (reads_global)
+        ref = cr_read_global(snapshot, address);
+    bool is_scalar = reads_global ? ref.owner == CR_REF_SCALAR
+                                  : ref.owner == FIXED || ref.owner == SHARED || ref.owner == CR_REF_NONE;
+    if (!is_scalar)
+        return ref;
     ref = (cr_ref){CR_REF_SCALAR, 0, (int32_t)snapshot->scalars.count};
     cr_map_put(&snapshot->scalar_of_address, &snapshot->arena, (uintptr_t)address, ref.index);
     CR_APPEND(&snapshot->scalars, &snapshot->arena, scalar, {address, *address});

@@ -1,6 +1,8 @@
 /* State that NEURON keeps in an instance's dparam: WATCH conditions and POINTERs. */
 #include "io/neuron/snapshot/snapshot_impl.h"
 
+#include <math.h>
+
 /* The Datum at watch_dparam lists the active conditions; a Datum for each WatchCondition follows it. */
 void cr_read_watches(const cr_live_mechanism *live, int32_t count, double *data)
 {
@@ -72,6 +74,12 @@ static cr_status read_pointer(cr_snapshot *snapshot, int32_t m, int p, cr_error 
         double *address = followed ? NRN_ADDRESS(live->pdata[i][live->type->pointer_dparams[p]]) : NULL;
         refs[i] = address ? cr_refer(snapshot, address, pointer->written ? CR_ACCESS_WRITE : CR_ACCESS_READ)
                           : (cr_ref){.owner = CR_REF_NONE};
+        snapshot->needs_single_steps |= refs[i].owner == CR_REF_TIME;
+        if (refs[i].owner == CR_REF_TIME && isfinite(snapshot->until) && !cr_process.stepping.single_steps)
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "%s: POINTER %s leads to hoc's t, which stands still during psolve; use the "
+                                "mechanism's own t",
+                                mechanism->name, pointer->name);
         if (address &&
             (refs[i].owner == CR_REF_NONE || (refs[i].owner == m && cr_global_at(snapshot, address) >= 0)))
             return cr_error_set(err, CR_ERR_UNSUPPORTED,

@@ -7,9 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { FROM_PATTERN = 1 }; /* in cr_event.flag, which a spike has no other use for */
+
 /* A PatternStim, whose spikes up to `cursor` have gone into the model. */
 typedef struct {
     SelfEvent event;
+    double time; /* of the event */
     PatternStim_Info *pattern;
     int cursor;
 } live_pattern;
@@ -98,7 +101,7 @@ static cr_status add_shared_delivery(cr_snapshot *snapshot, cr_live_item live, c
     return CR_OK;
 }
 
-static void add_pattern(cr_snapshot *snapshot, const SelfEvent *event)
+static void add_pattern(cr_snapshot *snapshot, const SelfEvent *event, double time)
 {
     PatternStim_Info *pattern = nrn.nrn_patternstim_info_ref(event->target_->prop->dparam);
     int k = pattern->index;
@@ -107,10 +110,11 @@ static void add_pattern(cr_snapshot *snapshot, const SelfEvent *event)
         if (source)
             add_event(snapshot, (cr_event){.kind = CR_EVENT_SPIKE,
                                            .index = *source,
+                                           .flag = FROM_PATTERN,
                                            .time = pattern->tvec[k],
                                            .sent = fmin(snapshot->model->t, pattern->tvec[k])});
     }
-    CR_APPEND(&snapshot->patterns, &snapshot->arena, live_pattern, {*event, pattern, k});
+    CR_APPEND(&snapshot->patterns, &snapshot->arena, live_pattern, {*event, time, pattern, k});
 }
 
 static cr_status add_self_event(cr_snapshot *snapshot, cr_live_item live, cr_error *err)
@@ -123,7 +127,7 @@ static cr_status add_self_event(cr_snapshot *snapshot, cr_live_item live, cr_err
     if (cr_find_point(snapshot, self->target_, &event.mechanism, &event.instance))
         add_event(snapshot, event);
     else if (self->target_->prop && strcmp(self->target_->ob->ctemplate->sym->name, "PatternStim") == 0)
-        add_pattern(snapshot, self);
+        add_pattern(snapshot, self, item->t_);
     else
         return cr_error_set(err, CR_ERR_INPUT,
                             "an event at %g ms is for a point process that is in no section", item->t_);
@@ -272,6 +276,12 @@ static void write_self_event(const cr_snapshot *snapshot, const cr_event *event)
     cr_remember_written(snapshot, point->_vnt, point, event);
 }
 
+/* Sending a spike records it, so a recorded one that the run has not reached goes back to its PatternStim. */
+static bool is_left_to_pattern(const cr_snapshot *snapshot, const cr_event *spike)
+{
+    return snapshot->records_inputs && spike->flag == FROM_PATTERN;
+}
+
 static void write_one(const cr_snapshot *snapshot, const cr_outgoing *out)
 {
     const cr_event *event = out->event;
@@ -284,10 +294,40 @@ static void write_one(const cr_snapshot *snapshot, const cr_outgoing *out)
         enqueue(snapshot, thread, out, data);
     } else if (event->kind == CR_EVENT_SELF) {
         write_self_event(snapshot, event);
-    } else {
+    } else if (!is_left_to_pattern(snapshot, event)) {
         nrn.PreSyn_send(snapshot->presyns[event->index], event->time, *nrn.net_cvode_instance,
                         cr_neuron_thread(0));
     }
+}
+
+/* How many spikes NEURON's PatternStim has sent by time `t`. Each of its events sends a group, ahead of time.
+ */
+static int sent_by(const live_pattern *live, double t)
+{
+    enum { LEAST_GROUP = 102 };
+    const PatternStim_Info *pattern = live->pattern;
+    int sent = pattern->index;
+    for (double now = live->time; sent < pattern->size && now <= t;) {
+        for (int end = sent + LEAST_GROUP;
+             sent < pattern->size && (sent < end || pattern->tvec[sent] <= now);)
+            sent++;
+        now = sent < pattern->size ? pattern->tvec[sent] : now;
+    }
+    return sent;
+}
+
+/* Only a record can tell that spikes were sent ahead. `first_left` (ms) is the first that is left to a
+ * PatternStim. */
+static void write_pattern(const cr_snapshot *snapshot, const live_pattern *live, double first_left)
+{
+    PatternStim_Info *pattern = live->pattern;
+    int sent = snapshot->records_inputs ? sent_by(live, snapshot->model->t) : 0, taken = live->cursor;
+    while (snapshot->records_inputs && taken > pattern->index && pattern->tvec[taken - 1] >= first_left)
+        taken--;
+    for (pattern->index = taken; pattern->index < sent; pattern->index++)
+        nrn.nrn_fake_fire(pattern->gidvec[pattern->index], pattern->tvec[pattern->index], 0);
+    if (pattern->index < pattern->size)
+        nrn.nrn_net_send(live->event.movable_, NULL, live->event.target_, pattern->tvec[pattern->index], 1);
 }
 
 void cr_write_events(const cr_snapshot *snapshot)
@@ -300,13 +340,13 @@ void cr_write_events(const cr_snapshot *snapshot)
         else
             write_one(snapshot, all + k++);
     }
-    for (size_t k = 0; k < snapshot->patterns.count; k++) {
-        const live_pattern *live = &CR_ITEM(snapshot->patterns, live_pattern, k);
-        live->pattern->index = live->cursor;
-        if (live->cursor < live->pattern->size)
-            nrn.nrn_net_send(live->event.movable_, NULL, live->event.target_,
-                             live->pattern->tvec[live->cursor], 1);
-    }
+    double first_left = INFINITY;
+    for (const cr_event *event = snapshot->model->events;
+         event < snapshot->model->events + snapshot->model->event_count; event++)
+        if (event->kind == CR_EVENT_SPIKE && is_left_to_pattern(snapshot, event))
+            first_left = fmin(first_left, event->time);
+    for (size_t k = 0; k < snapshot->patterns.count; k++)
+        write_pattern(snapshot, &CR_ITEM(snapshot->patterns, live_pattern, k), first_left);
 }
 
 static void note_exchange(TQItem *item, int depth)

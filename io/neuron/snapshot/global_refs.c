@@ -23,15 +23,6 @@ int32_t cr_global_at(const cr_snapshot *snapshot, const double *address)
     return -1;
 }
 
-static bool can_be_played(const cr_snapshot *snapshot, const cr_global *global)
-{
-    const cr_model *model = snapshot->model;
-    bool can = !cr_ions_read_global(model, global->name);
-    for (int32_t m = 0; can && m < model->mechanism_count; m++)
-        can = cr_global_use_in(model, m, global->name, true, snapshot->ignores_queue) <= CR_GLOBAL_READ;
-    return can;
-}
-
 static bool is_worth_copies(const cr_snapshot *snapshot, const PlayRecord *plr)
 {
     if (plr->vptr == nrn.vtables.VecPlayContinuous)
@@ -45,20 +36,67 @@ bool cr_global_is_played(const cr_snapshot *snapshot, const double *address)
     return cr_map_find(&snapshot->played_globals, (uintptr_t)address);
 }
 
-cr_status cr_find_played_globals(cr_snapshot *snapshot, cr_error *err)
+static uint64_t key_of(cr_ref field)
+{
+    return (uint64_t)field.owner << 32 | (uint32_t)field.column;
+}
+
+bool cr_field_lags(const cr_snapshot *snapshot, cr_ref field)
+{
+    return cr_map_find(&snapshot->lagging_fields, key_of(field));
+}
+
+/* Only a GLOBAL's one continuous play can lag, and only in a run of NEURON's own single steps. */
+static bool may_lag(const cr_snapshot *snapshot, const PlayRecord *plr)
+{
+    const std_vector *all = cr_neuron_play_records();
+    for (size_t k = 0; k < NRN_COUNT(*all, void *); k++) {
+        const PlayRecord *other = NRN_AT(*all, PlayRecord *, k);
+        bool plays = other->vptr == nrn.vtables.VecPlayContinuous || other->vptr == nrn.vtables.VecPlayStep;
+        if (other != plr && plays && NRN_ADDRESS(other->pd_) == NRN_ADDRESS(plr->pd_))
+            return false;
+    }
+    return plr->vptr == nrn.vtables.VecPlayContinuous && isfinite(snapshot->until) &&
+           cr_process.stepping.single_steps;
+}
+
+/* Gives the mechanisms that read a played GLOBAL their fields, unless one of them cannot follow it. `uses`
+ * has room for each. */
+static cr_status add_played_global(cr_snapshot *snapshot, const PlayRecord *plr, int32_t g,
+                                   cr_global_use *uses, cr_error *err)
 {
     cr_model *model = snapshot->model;
+    const cr_global *global = &model->globals[g];
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        uses[m] = cr_global_use_in(model, m, global->name, true, snapshot->ignores_queue);
+        if (uses[m] > CR_GLOBAL_TABLED || (uses[m] == CR_GLOBAL_TABLED && !may_lag(snapshot, plr)))
+            return CR_OK;
+    }
+    cr_map_put(&snapshot->played_globals, &snapshot->arena, (uintptr_t)NRN_ADDRESS(plr->pd_), g);
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        if (uses[m] != CR_GLOBAL_UNNAMED)
+            CR_TRY(cr_add_global_field(&model->arena, &model->mechanisms[m], global, err));
+        if (uses[m] == CR_GLOBAL_TABLED)
+            cr_map_put(&snapshot->lagging_fields, &snapshot->arena,
+                       key_of((cr_ref){m, cr_global_column(&model->mechanisms[m], global->name), 0}), 0);
+        snapshot->needs_single_steps |= uses[m] == CR_GLOBAL_TABLED;
+    }
+    return CR_OK;
+}
+
+cr_status cr_find_played_globals(cr_snapshot *snapshot, cr_error *err)
+{
+    const cr_model *model = snapshot->model;
     const std_vector *all = cr_neuron_play_records();
+    cr_global_use *uses = CR_NEW(&snapshot->arena, cr_global_use, model->mechanism_count);
+    CR_TRY(cr_snapshot_check_memory(snapshot, err));
     for (size_t k = 0; all && k < NRN_COUNT(*all, void *); k++) {
         const PlayRecord *plr = NRN_AT(*all, PlayRecord *, k);
         const double *address = is_worth_copies(snapshot, plr) ? NRN_ADDRESS(plr->pd_) : NULL;
         int32_t g = address ? cr_global_at(snapshot, address) : -1;
-        if (g < 0 || cr_global_is_played(snapshot, address) || !can_be_played(snapshot, &model->globals[g]))
-            continue;
-        cr_map_put(&snapshot->played_globals, &snapshot->arena, (uintptr_t)address, g);
-        for (int32_t m = 0; m < model->mechanism_count; m++)
-            if (cr_global_use_in(model, m, model->globals[g].name, false, false) != CR_GLOBAL_UNNAMED)
-                CR_TRY(cr_add_global_field(&model->arena, &model->mechanisms[m], &model->globals[g], err));
+        if (g >= 0 && !cr_global_is_played(snapshot, address) &&
+            !cr_ions_read_global(model, model->globals[g].name))
+            CR_TRY(add_played_global(snapshot, plr, g, uses, err));
     }
     return CR_OK;
 }

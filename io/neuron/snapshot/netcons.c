@@ -90,11 +90,16 @@ static cr_status add_source(cr_snapshot *snapshot, PreSyn *presyn, int32_t *inde
             return CR_OK;
         source.kind = CR_SOURCE_PROCESS;
     } else if (presyn->gid_ >= 0 && presyn->output_index_ == -1) {
-        if (source.recorded)
+        if (presyn->stmt_)
             return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                                "a NetCon records gid %d, which is not on this rank; record it where it is",
+                                "a NetCon calls back on the spikes of gid %d, which is not on this rank; "
+                                "record into a Vector",
                                 presyn->gid_);
-        source = (cr_source){.kind = CR_SOURCE_EXTERNAL, .gid = presyn->gid_, .ref.owner = CR_REF_NONE};
+        source = (cr_source){.kind = CR_SOURCE_EXTERNAL,
+                             .gid = presyn->gid_,
+                             .recorded = source.recorded,
+                             .ref.owner = CR_REF_NONE};
+        snapshot->records_inputs |= source.recorded;
         cr_map_put(&snapshot->source_of_gid, &snapshot->arena, presyn->gid_, model->source_count);
     } else {
         return CR_OK;

@@ -213,6 +213,7 @@ static void copy_play_to_fields(cr_snapshot *snapshot)
     live.event = NULL;
     for (size_t k = 0; k < fields.count; k++) {
         play.target = CR_ITEM(fields, cr_ref, k);
+        play.lags = cr_field_lags(snapshot, play.target);
         cr_list_append(&snapshot->plays, &snapshot->model->arena, &play, 1, sizeof play);
         cr_list_append(&snapshot->live_plays, &snapshot->arena, &live, 1, sizeof live);
     }
@@ -257,7 +258,8 @@ static cr_status add_continuous_play(cr_snapshot *snapshot, VecPlayContinuous *s
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
             "%s plays continuously into a statement, a delay, a threshold, the geometry, a played Vector, or "
-            "a GLOBAL that its mechanism writes or that a TABLE or an ion needs, which corerun cannot do",
+            "a GLOBAL that its mechanism writes, that an ion needs, or that a TABLE does not follow, which "
+            "corerun cannot do",
             name_of(&source->base));
     if (cr_reads_recorded(snapshot, &source->base))
         return cr_error_set(err, CR_ERR_UNSUPPORTED,

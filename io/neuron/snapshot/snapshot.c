@@ -55,10 +55,10 @@ cr_status cr_snapshot_check_memory(const cr_snapshot *snapshot, cr_error *err)
 static cr_status read_parts(cr_snapshot *snapshot, cr_error *err)
 {
     static cr_status (*const parts[])(cr_snapshot *, cr_error *) = {
-        cr_read_cells,        cr_join_pieces,    cr_read_globals,     cr_find_played_globals,
-        cr_index_addresses,   cr_list_queue,     cr_read_netcons,     cr_read_verbatim_state,
-        cr_read_pointers,     cr_read_transfers, cr_order_queue,      cr_read_events,
-        cr_read_play_records, cr_read_scalars,   cr_warn_of_accidents};
+        cr_read_cells,        cr_join_pieces,    cr_read_globals,      cr_find_played_globals,
+        cr_index_addresses,   cr_list_queue,     cr_read_netcons,      cr_read_verbatim_state,
+        cr_read_pointers,     cr_read_transfers, cr_order_queue,       cr_read_events,
+        cr_read_play_records, cr_read_scalars,   cr_warn_of_accidents, cr_read_old_stimuli};
     CR_TRY(cr_model_create(&snapshot->model, err));
     cr_model *model = snapshot->model;
     model->t = *nrn.t;
@@ -164,6 +164,11 @@ void cr_snapshot_allow_pauses(bool allowed)
     cr_process.allows_pauses = allowed;
 }
 
+void cr_snapshot_set_stepping(cr_stepping stepping)
+{
+    cr_process.stepping = stepping;
+}
+
 cr_status cr_snapshot_add_spikes(cr_snapshot *snapshot, const cr_spike *spikes, size_t count, cr_error *err)
 {
     for (size_t k = 0; k < count; k++)
@@ -185,6 +190,7 @@ cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
     snapshot->written = true;
     cr_set_clocks(snapshot->model->t, snapshot->dt, snapshot->model->secondorder);
     cr_write_cells(snapshot);
+    cr_write_old_stimuli(snapshot);
     cr_write_globals(snapshot);
     cr_write_scalars(snapshot);
     cr_write_netcons(snapshot);

@@ -78,6 +78,14 @@ void cr_snapshot_set_holder(void (*release)(void));                /* which ever
 /* Whether reads may accept Random.play and CVode.extra_scatter_gather, for a driver that serves them. */
 void cr_snapshot_allow_pauses(bool allowed);
 
+/* How the coming steps are taken. NEURON brings hoc's t and the TABLEs of thread-safe files up to date before
+ * each single step, but only once for a whole psolve. */
+typedef struct {
+    bool single_steps, exact;
+} cr_stepping;
+
+void cr_snapshot_set_stepping(cr_stepping stepping);
+
 /* Gives NEURON the time and the spikes, and takes the model's events out of its queue. From then on only
  * writing leaves NEURON whole. */
 void cr_snapshot_stop(cr_snapshot *snapshot, double t);
@@ -90,8 +98,9 @@ void cr_snapshot_append_samples(cr_snapshot *snapshot, int32_t sampler, const do
  */
 bool cr_snapshot_can_go_on(cr_snapshot *snapshot, double until);
 
-/* After a stop: finds the next callback, and where the records stand. */
-void cr_snapshot_go_on(cr_snapshot *snapshot);
+/* After a stop: finds the next callback, and where the records stand. `scheduled` says that the script may
+ * have added a callback. */
+void cr_snapshot_go_on(cr_snapshot *snapshot, bool scheduled);
 
 /* Whether the model has a copy of one of NEURON's doubles, or rests on it, and if so its ref. That is
  * CR_REF_NONE for a GLOBAL, the geometry, a delay or a threshold. */

@@ -58,6 +58,7 @@ struct cr_snapshot {
     double began, until; /* ms */
     double dt;           /* NEURON's, even if the run overrides the model's */
     bool resumes, written, stopped, ignores_queue;
+    bool needs_single_steps; /* see cr_stepping */
     cr_left_events left;
 
     /* nodes_and_mechanisms.c and globals.c */
@@ -69,6 +70,8 @@ struct cr_snapshot {
 
     /* global_refs.c */
     cr_map played_globals; /* from the address of one that the engine plays, to its index */
+
+    cr_map lagging_fields; /* a set, by mechanism and column */
 
     /* multisplit.c */
     int32_t *node_of_row; /* NULL if the model's nodes are NEURON's rows */
@@ -86,6 +89,7 @@ struct cr_snapshot {
     double *weights_read;      /* to find those that the run has changed */
     int32_t netcon_capacity;
     bool has_processes;   /* among the sources */
+    bool records_inputs;  /* some external source is recorded */
     cr_map source_of_gid; /* external sources only */
     cr_list spikes;       /* of cr_spike: those to be recorded */
 
@@ -120,6 +124,7 @@ typedef struct {
     uint32_t script_index;
     void (*release_held)(void);
     bool allows_pauses;
+    cr_stepping stepping;
     struct {
         cr_arena arena;
         cr_list events;
@@ -156,6 +161,8 @@ cr_status cr_read_events(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_play_records(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_scalars(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_warn_of_accidents(cr_snapshot *snapshot, cr_error *err);
+cr_status cr_read_old_stimuli(cr_snapshot *snapshot,
+                              cr_error *err); /* last: its mechanisms are not NEURON's */
 
 /* Parts of cr_read_cells. Each fills a field's columns, which begin at `data`. */
 
@@ -183,6 +190,7 @@ void cr_write_stream(nrnran123_State *live, const double *state, const double *b
 cr_status cr_check_verbatim_state(const cr_snapshot *snapshot, cr_error *err);
 cr_status cr_sort_events(cr_snapshot *snapshot, cr_error *err);
 void cr_write_cells(cr_snapshot *snapshot);
+void cr_write_old_stimuli(const cr_snapshot *snapshot);
 void cr_write_globals(const cr_snapshot *snapshot);
 void cr_write_scalars(const cr_snapshot *snapshot);
 void cr_write_netcons(cr_snapshot *snapshot);
@@ -241,6 +249,7 @@ cr_ref cr_refer(cr_snapshot *snapshot, double *address, cr_access access);
 int32_t cr_global_at(const cr_snapshot *snapshot, const double *address); /* its index, or -1 */
 bool cr_global_is_played(const cr_snapshot *snapshot, const double *address);
 cr_list cr_fields_of_played_global(cr_snapshot *snapshot, const double *address); /* of cr_ref */
+bool cr_field_lags(const cr_snapshot *snapshot, cr_ref field);                    /* see cr_play.lags */
 
 /* The owner is CR_REF_SCALAR, without an index, if it can be one; CR_REF_NONE if it cannot be read. */
 cr_ref cr_read_global(cr_snapshot *snapshot, const double *address);

@@ -66,7 +66,8 @@ bool cr_snapshot_can_go_on(cr_snapshot *snapshot, double until)
 {
     bool reaches =
         until <= snapshot->until || (!snapshot->model->play_count && !snapshot->model->sampler_count);
-    return reaches && settings_are_unchanged(snapshot->model) && held_vectors_are_unchanged(snapshot) &&
+    return reaches && (cr_process.stepping.single_steps || !snapshot->needs_single_steps) &&
+           settings_are_unchanged(snapshot->model) && held_vectors_are_unchanged(snapshot) &&
            cr_play_records_are_unchanged(snapshot, until);
 }
 
@@ -78,9 +79,12 @@ static void note_callback(TQItem *item, int depth)
         left->after_step = fmin(left->after_step, item->t_);
 }
 
-void cr_snapshot_go_on(cr_snapshot *snapshot)
+void cr_snapshot_go_on(cr_snapshot *snapshot, bool scheduled)
 {
     cr_mark_records(snapshot);
+    /* Even an empty queue takes as long to search as a small model takes to step. */
+    if (!scheduled && snapshot->left.after_step > cr_neuron_thread(0)->_t + 2 * snapshot->dt)
+        return;
     snapshot->left.after_step = INFINITY;
     cr_process.snapshot = snapshot;
     for (int k = 0; k < *nrn.nrn_nthread; k++) {

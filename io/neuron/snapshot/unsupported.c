@@ -56,12 +56,6 @@ static const char *find_unsupported(void)
         return "splitcell";
     if (cr_neuron_template("StateTransitionEvent")->count > 0)
         return "StateTransitionEvent";
-    if (nrn.fstim_maxstim && *nrn.fstim_maxstim)
-        return "fstim (the forerunner of IClamp)";
-    if (nrn.synapse_maxstim && *nrn.synapse_maxstim)
-        return "fsyn (the forerunner of AlphaSynapse)";
-    if (nrn.clamp_maxlevel && *nrn.clamp_maxlevel)
-        return "fclamp (the forerunner of SEClamp)";
     if (*nrn.nrn_use_selfqueue_)
         return "the self queue (the second argument of CVode.queue_mode)";
     if ((*nrn.net_cvode_instance)->vec_event_store_)
@@ -96,8 +90,7 @@ cr_status cr_check_features(cr_error *err)
     const char *unsupported = find_unsupported();
     if (unsupported)
         return refuse(unsupported, err);
-    if (!nrn.random_play_list_ || !nrn.extra_scatterlist || !nrn.fstim_maxstim || !nrn.synapse_maxstim ||
-        !nrn.clamp_maxlevel)
+    if (!nrn.random_play_list_ || !nrn.extra_scatterlist || !nrn.knows_old_stimuli)
         cr_warn("libnrniv.so has been stripped, so corerun cannot notice Random.play, fstim, fsyn, fclamp or "
                 "CVode.extra_scatter_gather, and would ignore them");
     if (!(*nrn.dt > 0))

@@ -160,8 +160,18 @@ void cr_vet_function(const Symbol *function)
 
 void cr_vet_instruction(const void *instruction, void *const *operands)
 {
+    /* hoc has few instructions, and this runs before each. Their functions are aligned to 16 bytes. */
+    static struct lookup {
+        const void *instruction;
+        int rule;
+    } recent[1024];
+    struct lookup *known = &recent[(uintptr_t)instruction / 16 % (sizeof recent / sizeof *recent)];
+    if (known->instruction != instruction) {
+        known->instruction = instruction;
+        known->rule = rule_of(instruction);
+    }
     const Symbol *symbol = operands[0];
-    switch (rule_of(instruction)) {
+    switch (known->rule) {
     case HARMLESS:
         break;
     case CALLS:
@@ -186,10 +196,20 @@ static bool is_built_in(const Object *object)
     return object->ctemplate->sym->subtype & NRN_CPLUSOBJECT || object->ctemplate->is_point_;
 }
 
+static bool has_scheduled;
+
+bool cr_watch_take_scheduled(void)
+{
+    bool had = has_scheduled;
+    has_scheduled = false;
+    return had;
+}
+
 /* Without a display a graph is an empty shell, whose methods do nothing. */
 void cr_vet_method(const Object *object, const Symbol *method, int argument_count)
 {
     int rule = is_built_in(object) && object->this_pointer ? rule_of(method) : HARMLESS;
+    has_scheduled |= rule == SCHEDULES;
     if (rule == GATHERS || rule == SCATTERS)
         cr_watching->touch_all(object->this_pointer, rule == SCATTERS);
     else if (rule != HARMLESS && !(rule == WITHOUT_ARGUMENTS && !argument_count) &&

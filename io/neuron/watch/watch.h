@@ -22,6 +22,8 @@ bool cr_watch_outlasts_calls(void);
 
 void cr_watch_set(const cr_watcher *watcher); /* borrowed; NULL for none */
 
+bool cr_watch_take_scheduled(void); /* whether the script has called CVode.event since the last call */
+
 /* Within this folder. */
 
 extern const cr_watcher *cr_watching;
