@@ -52,11 +52,27 @@ void cr_buffer_release(cr_backend *backend, cr_buffer *buffer)
     *buffer = (cr_buffer){0};
 }
 
+/* The lanes that a tile can keep busy. Solving for layers is most of a step, and a round of that takes at
+ * most a third of a cable's nodes. */
+static int32_t items_at_once(const cr_model *model, const cr_bindings *bindings, const cr_plan *plan,
+                             int32_t tile)
+{
+    const cr_layers *layers = cr_plan_layers(plan, bindings, tile);
+    int32_t most = cr_plan_tile(plan, tile)->node_count;
+    if (layers && layers->solved)
+        return most / 3;
+    for (int32_t m = 0; m < model->mechanism_count; m++) {
+        int32_t instances = cr_plan_range(plan, tile, m)->count;
+        most = instances > most ? instances : most;
+    }
+    return most;
+}
+
 /* Groups the tiles into launches. All blocks of a launch get the largest tile's workspace. Tiles come roughly
  * from the largest down, so they are grouped from the end, and a group is closed when the next tile would
  * cost the rest their occupancy. */
-cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, const cr_plan *plan,
-                              int32_t replicas)
+cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, const cr_bindings *bindings,
+                              const cr_plan *plan, int32_t replicas)
 {
     cr_tile_groups groups = {0};
     cr_tile_group *group = NULL;
@@ -81,10 +97,8 @@ cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, 
         group->first_tile = index * replicas;
         group->tile_count += replicas;
         group->workspace = workspace > group->workspace ? workspace : group->workspace;
-        for (int32_t m = -1; m < model->mechanism_count; m++) {
-            int32_t items = m < 0 ? tile->node_count : cr_plan_range(plan, index, m)->count;
-            group->max_items = items > group->max_items ? items : group->max_items;
-        }
+        int32_t items = items_at_once(model, bindings, plan, index);
+        group->max_items = items > group->max_items ? items : group->max_items;
     }
     return groups;
 }

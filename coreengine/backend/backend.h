@@ -12,7 +12,7 @@
 /* Consecutive tiles that one launch runs. */
 typedef struct {
     int32_t first_tile, tile_count;
-    int32_t max_items; /* in a tile: nodes, or instances of one mechanism */
+    int32_t max_items; /* that a tile works on at once */
     int64_t workspace; /* doubles per tile */
     bool resident;     /* in shared memory */
 } cr_tile_group;
@@ -73,8 +73,8 @@ void cr_cpu_backend_shape(const cr_engine_options *options, cr_backend *backend)
 void cr_cuda_backend_shape(const cr_gpu_limits *limits, const cr_engine_options *options,
                            cr_backend *backend);
 
-cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, const cr_plan *plan,
-                              int32_t replicas);
+cr_tile_groups cr_group_tiles(const cr_backend *backend, const cr_model *model, const cr_bindings *bindings,
+                              const cr_plan *plan, int32_t replicas);
 
 /* Memory on the device. A zeroed one is empty. */
 typedef struct {

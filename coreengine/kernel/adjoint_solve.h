@@ -71,7 +71,7 @@ CR_FUNCTION void cr_recover_changes(cr_context *c, cr_reversal r)
         cr_all_reverse_second_order_cur(c, &CR_SPARE(r, CR_SPARE_CHANGE, 0));
 }
 
-CR_FUNCTION void cr_reverse_edges(cr_context *c, cr_reversal r, const double *solution)
+CR_FUNCTION void cr_reverse_edges(cr_context *c, cr_reversal r, const double *solution, cr_offset stride)
 {
     if (!CR_VARIES_CABLE)
         return;
@@ -80,8 +80,8 @@ CR_FUNCTION void cr_reverse_edges(cr_context *c, cr_reversal r, const double *so
     double *of_edges = cr_tile_adjoints(c, c->tile->scale);
     cr_barrier(c);
     CR_EACH_OWNED (c, n, 0, r.count)
-        of_edges[n] -=
-            r.scale[n] * (solution[n] - solution[parents[n]]) * (potentials[n] - potentials[parents[n]]);
+        of_edges[n] -= r.scale[n] * (solution[n * stride] - solution[parents[n] * stride]) *
+                       (potentials[n] - potentials[parents[n]]);
     cr_barrier(c);
 }
 
@@ -144,7 +144,7 @@ CR_STEP_PART void cr_reverse_cable(cr_context *c, const cr_reversal r)
     }
     cr_add_capacitance(c);
     cr_solve(c);
-    cr_reverse_edges(c, r, r.rhs);
+    cr_reverse_edges(c, r, r.rhs, 1);
     CR_EACH_OWNED (c, n, 0, r.count) {
         double weight = r.rhs[n] * r.scale[n], change = CR_SPARE(r, CR_SPARE_CHANGE, n);
         double direct = cr_membrane_adjoint(r, n);
@@ -237,7 +237,7 @@ CR_FUNCTION void cr_reverse_blocks(cr_context *c, cr_reversal r, const int m)
         cr_fill_adjoint_block(r, s, f, of, leaks, n, m);
     cr_solve_filled_blocks(c, m);
     cr_barrier(c);
-    cr_reverse_edges(c, r, &CR_SOURCE(s, m, 0, 0));
+    cr_reverse_edges(c, r, &CR_SOURCE(s, m, 0, 0), CR_BLOCK_STRIDE(m));
     CR_EACH_OWNED (c, n, 0, r.count)
         cr_reverse_block(c, r, s, f, of, leaks, n, m);
 }

@@ -44,8 +44,8 @@ typedef struct {
 } cr_blocks;
 
 /* For lanes a node's entries lie side by side, so that one address serves them all. */
-#define CR_BLOCK_ROW(s, m, row, n)                                                                           \
-    ((s).rows[CR_LANES ? (n)*CR_BLOCK_ROWS(m, CR_CONTRACTION) + (row) : (row) * (s).count + (n)])
+#define CR_BLOCK_STRIDE(m) (CR_LANES ? CR_BLOCK_ROWS(m, CR_CONTRACTION) : 1)
+#define CR_BLOCK_ROW(s, m, row, n) ((s).rows[(n)*CR_BLOCK_STRIDE(m) + (row) * (CR_LANES ? 1 : (s).count)])
 #define CR_SOURCE(s, m, i, n) CR_BLOCK_ROW(s, m, i, n)
 #define CR_MESH(s, m, i, j, n) CR_BLOCK_ROW(s, m, (m) + (j) * ((j)-1) / 2 + (i), n) /* i < j */
 #define CR_EDGE(s, m, i, j, n) CR_BLOCK_ROW(s, m, (m) * ((m) + 1) / 2 + (i) * (m) + (j), n)
@@ -230,14 +230,16 @@ CR_FUNCTION void cr_solve_filled_blocks(cr_context *c, const int m)
     const int32_t *rounds = CR_HEADER(c, int32_t, tile->rounds);
     const int32_t last = tile->round_count, end = rounds[last] + tile->root_count;
     const int32_t narrow = tile->root_count > CR_WARP ? last + 1 : tile->wide_rounds;
+    /* Only the first warp works in the narrow rounds. The others wait at the barrier that ends them. */
+    const bool sits_out = CR_ON_GPU && CR_LANE(c) >= CR_WARP && narrow <= last;
     CR_ROLLED
-    for (int32_t round = 0; round <= last; round++) {
+    for (int32_t round = 0; round < (sits_out ? narrow : last + 1); round++) {
         CR_EACH_FROM (c, k, rounds[round], round < last ? rounds[round + 1] : end)
             cr_eliminate_block(s, list[k], m);
         cr_round_barrier(c, round >= narrow);
     }
     CR_ROLLED
-    for (int32_t round = last; round >= 0; round--) {
+    for (int32_t round = sits_out ? narrow : last; round >= 0; round--) {
         CR_EACH_FROM (c, k, rounds[round], round < last ? rounds[round + 1] : end)
             cr_substitute_block(s, list[k], m);
         cr_round_barrier(c, round > narrow);

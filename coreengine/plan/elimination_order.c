@@ -148,3 +148,55 @@ void cr_order_for_contraction(const int32_t *parent, int32_t count, cr_eliminati
     out->rounds[out->round_count] = done;
     add_roots(parent, count, out);
 }
+
+enum {
+    BANKS = 16,     /* of doubles; as many lanes load together */
+    CANDIDATES = 96 /* for each place, which keeps the time linear */
+};
+
+/* The loads of a group of lanes from the nodes, the parents or the children. They take as many turns as the
+ * busiest bank has loads. */
+typedef struct {
+    int8_t of_bank[BANKS], turns;
+} bank_loads;
+
+static int cost_of_load(const bank_loads *loads, int32_t slot)
+{
+    int before = loads->of_bank[slot % BANKS];
+    return before + (before && before == loads->turns ? BANKS : 0);
+}
+
+static void add_load(bank_loads *loads, int32_t slot)
+{
+    if (loads->of_bank[slot % BANKS]++ == loads->turns)
+        loads->turns++;
+}
+
+/* Greedily brings to the front a group whose loads take few turns. */
+static void choose_group(cr_eliminated_node *entries, int32_t count, const int32_t *slots)
+{
+    bank_loads nodes = {0}, parents = {0}, children = {0};
+    for (int32_t place = 0; place < BANKS; place++) {
+        int32_t best = place;
+        for (int32_t k = place, least = INT32_MAX; k < count && k < place + CANDIDATES && least; k++) {
+            int cost = cost_of_load(&nodes, slots[entries[k].node]) +
+                       cost_of_load(&parents, slots[entries[k].parent]) +
+                       cost_of_load(&children, slots[entries[k].child]);
+            best = cost < least ? k : best;
+            least = cost < least ? cost : least;
+        }
+        cr_eliminated_node chosen = entries[best];
+        entries[best] = entries[place];
+        entries[place] = chosen;
+        add_load(&nodes, slots[chosen.node]);
+        add_load(&parents, slots[chosen.parent]);
+        add_load(&children, slots[chosen.child]);
+    }
+}
+
+void cr_spread_over_banks(cr_elimination_order *order, const int32_t *slots)
+{
+    for (const int32_t *round = order->rounds; round < order->rounds + order->round_count; round++)
+        for (int32_t first = round[0]; first + BANKS < round[1]; first += BANKS)
+            choose_group(order->eliminations + first, round[1] - first, slots);
+}

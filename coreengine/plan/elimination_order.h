@@ -29,3 +29,7 @@ void cr_order_for_vector(const int32_t *parent, int32_t count, cr_elimination_or
 
 /* Rounds of leaves and chain nodes, no two of which touch the same node. */
 void cr_order_for_contraction(const int32_t *parent, int32_t count, cr_elimination_order *out);
+
+/* Reorders each round of a contraction, which changes no result, so that lanes that load together seldom meet
+ * in a bank of a GPU's shared memory. `slots` gives each node's place there. */
+void cr_spread_over_banks(cr_elimination_order *order, const int32_t *slots);

@@ -143,6 +143,14 @@ static void assign_slots(cr_builder *b, const int32_t *nodes, int32_t count)
         next[b->spans[s].class_index] = 0;
 }
 
+static void spread_over_banks(cr_builder *b, const int32_t *nodes, int32_t count)
+{
+    int32_t *slots = b->order.work;
+    for (int32_t k = 0; k < count; k++)
+        slots[k] = b->plan->node_slot[nodes[k]];
+    cr_spread_over_banks(&b->order, slots);
+}
+
 static void set_slot(const cr_plan *plan, void *table, size_t index, int32_t slot)
 {
     if (plan->wide)
@@ -174,6 +182,8 @@ void cr_build_nodes(cr_builder *b)
     cr_tile *tile = &b->tile;
     order_eliminations(b, nodes, count);
     assign_slots(b, nodes, count);
+    if (b->plan->request.solver == CR_SOLVER_CONTRACTION)
+        spread_over_banks(b, nodes, count);
     tile->node_count += b->plan->request.solver == CR_SOLVER_VECTOR && count ? CR_VECTOR : 0;
     tile->round_count = b->order.round_count;
     tile->root_count = b->order.root_count;

@@ -262,7 +262,8 @@ static cr_status make_plan(cr_engine *engine, cr_error *err)
     cr_plan_release(&engine->plan);
     CR_TRY(cr_plan_make(model, &engine->bindings, request, &engine->ranks.transfers, &engine->plan, err));
     CR_TRY(upload_plan(engine, err));
-    engine->groups = cr_group_tiles(engine->backend, model, &engine->plan, engine->replica_count);
+    engine->groups =
+        cr_group_tiles(engine->backend, model, &engine->bindings, &engine->plan, engine->replica_count);
     engine->structure = structure;
     engine->planned = true;
     return CR_OK;
