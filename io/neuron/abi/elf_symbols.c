@@ -191,3 +191,26 @@ void *cr_elf_symbols_static_in(const cr_elf_symbols *table, const char *function
     }
     return static_in_c(table, name);
 }
+
+static bool holds(const struct dl_phdr_info *library, const void *function)
+{
+    uintptr_t address = (uintptr_t)function - library->dlpi_addr;
+    for (const Elf64_Phdr *segment = library->dlpi_phdr; segment < library->dlpi_phdr + library->dlpi_phnum;
+         segment++)
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_memsz)
+            return true;
+    return false;
+}
+
+static int holds_both(struct dl_phdr_info *library, size_t size, void *pair)
+{
+    (void)size;
+    const void *const *functions = pair;
+    return holds(library, functions[0]) && holds(library, functions[1]);
+}
+
+bool cr_share_library(const void *function, const void *other)
+{
+    const void *pair[] = {function, other};
+    return dl_iterate_phdr(holds_both, (void *)pair);
+}

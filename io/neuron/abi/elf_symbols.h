@@ -15,6 +15,9 @@ typedef struct {
     const char *names;
 } cr_elf_symbols;
 
+/* Whether two functions belong to one library. dladdr would search all its symbols for each. */
+bool cr_share_library(const void *function, const void *other);
+
 /* Opens the library that holds `function`. False if the file is gone, stripped, or no longer the one that was
  * loaded. */
 bool cr_elf_symbols_open(cr_elf_symbols *table, const void *function);

@@ -3,8 +3,8 @@
 #include "io/neuron/watch/watch.h"
 
 #include "coreengine/base/containers.h"
+#include "io/neuron/abi/elf_symbols.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -95,21 +95,20 @@ static void add_instruction(const char *name, size_t length, int rule)
 }
 
 /* A MOD file can add methods to Vector. */
-static bool is_neurons(const Symbol *method, const void *neuron)
+static bool is_neurons(const Symbol *method)
 {
-    Dl_info info;
-    return method->type != variable_type && method->u_proc && dladdr((void *)method->u_proc->pf, &info) &&
-           info.dli_fbase == neuron;
+    return method->type != variable_type && method->u_proc &&
+           cr_share_library((void *)method->u_proc->pf, (void *)nrn.hoc_execerror);
 }
 
-static void add_rules(const void *neuron)
+static void add_rules(void)
 {
     for (size_t k = 0; k < sizeof rules / sizeof *rules; k++) {
         const Symlist *names = rules[k].class_name ? cr_neuron_template(rules[k].class_name)->symtable
                                                    : *nrn.hoc_built_in_symlist;
         bool all_but = rules[k].names[0] == '-';
         for (const Symbol *symbol = names->first; symbol; symbol = symbol->next)
-            if (has_word(rules[k].names, symbol->name) != all_but && (!all_but || is_neurons(symbol, neuron)))
+            if (has_word(rules[k].names, symbol->name) != all_but && (!all_but || is_neurons(symbol)))
                 cr_map_put(&table, &arena, (uintptr_t)symbol, rules[k].rule);
     }
     for (const Symbol *symbol = (*nrn.hoc_built_in_symlist)->first; symbol; symbol = symbol->next)
@@ -134,10 +133,7 @@ bool cr_list_harmless(const char *const *own_functions)
     add_instruction("hoc_varpush", strlen("hoc_varpush"), PUSHES_VARIABLE);
     add_instruction("hoc_argref", strlen("hoc_argref"), INDEXES_POINTER);
     add_instruction("hoc_argrefasgn", strlen("hoc_argrefasgn"), INDEXES_POINTER);
-    Dl_info neuron;
-    if (!dladdr((void *)nrn.hoc_execerror, &neuron))
-        return false;
-    add_rules(neuron.dli_fbase);
+    add_rules();
     for (; *own_functions; own_functions++)
         cr_map_put(&table, &arena, (uintptr_t)cr_neuron_look_up(*own_functions), HARMLESS);
     return !arena.refused;

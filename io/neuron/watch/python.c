@@ -3,6 +3,8 @@
  * harmless ones reach hoc and the model's doubles through the hooks of hoc.c. */
 #include "io/neuron/watch/watch.h"
 
+#include "io/neuron/abi/elf_symbols.h"
+
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
@@ -117,7 +119,7 @@ static struct {
 
 static int entry_count, thunk_count;
 static int entry_of_thunk[MAX_THUNKS];
-static void *module_base;
+static void *known_function; /* of NEURON's module */
 static entry_point *get_of_mechanism;
 static PyTypeObject *hoc_object; /* NEURON makes this type twice, with the same slots */
 
@@ -190,8 +192,7 @@ static entry_point *const thunks[MAX_THUNKS] = {EACH_THUNK(NAME_THUNK)};
 
 static bool is_neurons(const void *function)
 {
-    Dl_info info;
-    return function && dladdr(function, &info) && info.dli_fbase == module_base;
+    return function && cr_share_library(function, known_function);
 }
 
 /* The first rule for a function holds. False if there are too many. */
@@ -296,11 +297,9 @@ void *cr_watch_python(void *const *objects, int count)
 {
     PyTypeObject *mechanism = find_python() ? type_named(objects, count, "nrn.Mechanism") : NULL;
     hoc_object = mechanism ? type_named(objects, count, "hoc.HocObject") : NULL;
-    Dl_info module;
-    if (!hoc_object || hoc_object->basic_size != sizeof(PyHocObject) ||
-        !dladdr(python.PyType_GetSlot(hoc_object, TP_CALL), &module))
+    if (!hoc_object || hoc_object->basic_size != sizeof(PyHocObject))
         return NULL;
-    module_base = module.dli_fbase;
+    known_function = python.PyType_GetSlot(hoc_object, TP_CALL);
     get_of_mechanism = (entry_point *)python.PyType_GetSlot(mechanism, TP_GETATTRO);
     bool whole = true;
     for (int k = 0; k < (int)(sizeof types / sizeof *types); k++) {
@@ -311,5 +310,6 @@ void *cr_watch_python(void *const *objects, int count)
         whole &= !is_type(objects[k]) || add_type(objects[k], -1);
     for (int k = 0; k < count; k++)
         whole &= replace_in(objects[k]);
-    return whole ? dlopen(module.dli_fname, RTLD_NOW | RTLD_NOLOAD) : NULL;
+    Dl_info module;
+    return whole && dladdr(known_function, &module) ? dlopen(module.dli_fname, RTLD_NOW | RTLD_NOLOAD) : NULL;
 }
