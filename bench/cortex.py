@@ -198,6 +198,8 @@ class Cell:
 
 
 def build(kind: str, gids: range, count: int, pc: Any) -> list[Cell]:
+    if count < len(TYPES):
+        raise ValueError(f"{kind} needs at least {len(TYPES)} cells, one of each type")
     h.celsius = CELSIUS
     cells = [Cell(kind, gid, pc) for gid in gids]
     for cell in cells:
