@@ -75,6 +75,22 @@ static const Memb_list *some_instances(int number)
     return NULL;
 }
 
+/* A vector of one gains nothing. */
+static bool is_alone(const Memb_list *list)
+{
+    return list->nodecount == 1 && *nrn.cvode_active_;
+}
+
+static bool needs_kernels(int number)
+{
+    int lists = 0;
+    for (int k = 0; k < *nrn.nrn_nthread; k++) {
+        const Memb_list *list = cr_neuron_memb_list(cr_neuron_thread(k), number);
+        lists += list && list->nodecount && !is_alone(list);
+    }
+    return lists > 0;
+}
+
 static bool is_replaced(const replaced_type *entry)
 {
     return entry->own[NMODL_CURRENT_FUNCTION] || entry->own[NMODL_STATE_FUNCTION] ||
@@ -186,7 +202,7 @@ static void make_kernels(void)
         const Memb_list *list = is_replaced(entry) ? some_instances(number) : NULL;
         if (list && !entry->described)
             describe(entry, number);
-        if (!list || entry->variants[settings_of(entry)])
+        if (!list || entry->variants[settings_of(entry)] || !needs_kernels(number))
             continue;
         variant *planned = entry->type ? plan_variant(entry, list) : NULL;
         if (planned)
@@ -304,12 +320,6 @@ static variant *present_variant(replaced_type *entry)
     return entry->variants[settings_of(entry)];
 }
 
-/* A vector of one gains nothing. */
-static bool is_alone(const Memb_list *list)
-{
-    return list->nodecount == 1 && *nrn.cvode_active_;
-}
-
 static void run(nmodl_function function, const void *token, NrnThread *thread, Memb_list *list, int number)
 {
     replaced_type *entry = type_at(number);
@@ -323,7 +333,7 @@ static void run(nmodl_function function, const void *token, NrnThread *thread, M
     call.thread = thread;
     call.list = list;
     call.number = number;
-    if (chosen && !is_alone(list) && kernel_suits(function, chosen, thread, list))
+    if (chosen && kernel_suits(function, chosen, thread, list))
         run_kernel(function, chosen, &call);
     else
         call.own(token, thread, list, number);
@@ -332,7 +342,9 @@ static void run(nmodl_function function, const void *token, NrnThread *thread, M
 bool cr_in_place_may_see_others(int number)
 {
     replaced_type *entry = (size_t)number < state.replaced_count ? type_at(number) : NULL;
-    return !entry || (is_replaced(entry) && (!present_variant(entry) || entry->has_pointers));
+    if (entry && is_replaced(entry) && !entry->described)
+        make_kernels();
+    return !entry || (is_replaced(entry) && (!entry->described || entry->has_pointers));
 }
 
 /* Finds where CVode has each STATE and derivative, from the addresses at which it keeps those of one
@@ -391,7 +403,10 @@ void cr_in_place_run_trial(nmodl_function function, const void *token, NrnThread
 #define DEFINE_STAND_IN(name, function)                                                                      \
     static void name(const void *token, NrnThread *thread, Memb_list *list, int number)                      \
     {                                                                                                        \
-        run(function, token, thread, list, number);                                                          \
+        if (is_alone(list))                                                                                  \
+            type_at(number)->own[function](token, thread, list, number);                                     \
+        else                                                                                                 \
+            run(function, token, thread, list, number);                                                      \
     }
 
 DEFINE_STAND_IN(current, NMODL_CURRENT_FUNCTION)
@@ -405,13 +420,15 @@ static void begin_ion_step(const void *token, NrnThread *thread, Memb_list *list
     (void)token, (void)thread;
     double *const *fields = nrn.get_data_ptrs(number);
     size_t first = list->m_storage_offset, count = (size_t)list->nodecount;
-    memset(fields[CR_ION_CURRENT] + first, 0, count * sizeof(double));
-    memset(fields[CR_ION_DIDV] + first, 0, count * sizeof(double));
-    double charge = nrn.nrn_ion_charge(cr_neuron_type_at(number)->sym);
-    double factor = nrn.nrn_nernst(1, M_E, charge); /* mV */
+    double charge = NAN, factor = NAN; /* the latter in mV; both are found when they are first needed */
     for (size_t k = first; k < first + count; k++) {
+        fields[CR_ION_CURRENT][k] = fields[CR_ION_DIDV][k] = 0;
         if (!(list->pdata[k - first][NRN_ION_STYLE].integer & CR_STYLE_NERNST_ALWAYS))
             continue;
+        if (isnan(charge)) {
+            charge = nrn.nrn_ion_charge(cr_neuron_type_at(number)->sym);
+            factor = nrn.nrn_nernst(1, M_E, charge);
+        }
         double inner = fields[CR_ION_INNER][k], outer = fields[CR_ION_OUTER][k];
         fields[CR_ION_EREV][k] = inner > 0 && outer > 0 && charge != 0 ? factor * log(outer / inner)
                                                                        : nrn.nrn_nernst(inner, outer, charge);

@@ -56,10 +56,13 @@ static void interpret(void **code)
     state.max_depth = state.depth > state.max_depth ? state.depth : state.max_depth;
     if (--*nrn.bbs_poll_ == 0)
         nrn.bbs_handle();
-    for (*nrn.hoc_pc = code; **nrn.hoc_pc && !*nrn.hoc_returning;) {
-        if (*nrn.hoc_intset)
+    void ***const pc = nrn.hoc_pc; /* these three stay in registers */
+    const int *const returning = nrn.hoc_returning;
+    const volatile int *const interrupted = nrn.hoc_intset;
+    for (*pc = code; **pc && !*returning;) {
+        if (*interrupted)
             nrn.hoc_execerror("interrupted", NULL);
-        void **at = (*nrn.hoc_pc)++;
+        void **at = (*pc)++;
         if (cr_watching)
             cr_vet_instruction(*at, at + 1);
         ((nrn_plain_function *)*at)();
