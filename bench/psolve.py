@@ -53,7 +53,8 @@ def main() -> int:
     parser.add_argument("--tstop", type=float, default=100, help="ms")
     parser.add_argument("--repeats", type=int, default=2, help="of corerun")
     args = parser.parse_args()
-    workloads = [Workload(*one, args.tstop) for one in args.workloads or map(parse_workload, WORKLOADS)]
+    sizes = args.workloads or [parse_workload(name) for name in WORKLOADS]
+    workloads = [Workload(kind, cells, args.tstop) for kind, cells in sizes]
     verdicts = [measure(workload, args.compilers.split(","), args.repeats) for workload in workloads]
     return int(not all(verdicts))
 

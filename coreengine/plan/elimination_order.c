@@ -157,7 +157,7 @@ enum {
 /* The loads of a group of lanes from the nodes, the parents or the children. They take as many turns as the
  * busiest bank has loads. */
 typedef struct {
-    int8_t of_bank[BANKS], turns;
+    int of_bank[BANKS], turns;
 } bank_loads;
 
 static int cost_of_load(const bank_loads *loads, int32_t slot)
