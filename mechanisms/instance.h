@@ -7,7 +7,18 @@
 #include "mechanisms/portable.h"
 
 enum { CR_MAX_IONS = 12 }; /* USEION statements in one file */
-enum { CR_EREV, CR_INNER, CR_OUTER, CR_CURRENT, CR_DIDV, CR_STYLE };
+enum { CR_EREV, CR_INNER, CR_OUTER, CR_CURRENT, CR_DIDV, CR_STYLE, CR_CELSIUS };
+
+/* The indices of an ion's constants. */
+enum {
+    CR_NERNST_FACTOR,  /* RT / zF in mV, or 0 for no valence */
+    CR_FIRST_INNER,    /* mM */
+    CR_FIRST_OUTER,    /* mM */
+    CR_NERNST_GAS,     /* R in mJ/(mol K) */
+    CR_NERNST_FARADAY, /* C/mol */
+    CR_NERNST_VALENCE, /* 0 unless the ion has the column CR_CELSIUS */
+    CR_ION_CONSTANTS
+};
 
 /* NEURON's bits in the CR_STYLE column. */
 enum { CR_STYLE_SET_AT_START = 0x04, CR_STYLE_NERNST_AT_START = 0x20, CR_STYLE_NERNST_ALWAYS = 0x40 };

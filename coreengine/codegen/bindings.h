@@ -11,8 +11,6 @@
 
 #include <stdio.h>
 
-enum { CR_ION_CONSTANTS = 3 };
-
 typedef struct {
     char *text;           /* a copy, by which the next load knows the mechanism again */
     nmodl_module *module; /* NULL for mechanisms without text or without instances */
@@ -62,7 +60,7 @@ typedef struct {
     int32_t count, constant_count;
     cr_binding *of; /* per mechanism */
     cr_layer_binding layers;
-    bool reads_i_cap, points_to_i_membrane, points_to_time, has_lagging_plays;
+    bool reads_i_cap, points_to_i_membrane, points_to_time, has_lagging_plays, ions_have_celsius;
     bool varies_cable, varies_shape; /* see cr_parameters */
     bool voltage_driven;             /* a play, a gap junction or a POINTER writes a voltage */
     /* All replicas read one copy of cm; of the weights; of what layout.h marks as replica-shared. */

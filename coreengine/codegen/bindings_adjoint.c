@@ -1,5 +1,6 @@
 /* Binds the parameters of a gradient: finds what depends on them, and refuses what has no derivative. */
 #include "coreengine/codegen/bindings.h"
+#include "coreengine/model/ion_style.h"
 
 static const char no_derivative[] = "has no derivative: it acts only through comparisons or the times of "
                                     "events, which a gradient holds fixed, or not at all";
@@ -36,6 +37,11 @@ static cr_status check_model(const cr_model *model, const cr_bindings *all, cr_e
                            : NULL;
     if (what)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "a gradient cannot be taken with %s", what);
+    for (int32_t m = 0; m < all->count; m++)
+        if (cr_ion_has_celsius(&model->mechanisms[m]))
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "a gradient cannot be taken with a play into celsius, which %s needs",
+                                model->mechanisms[m].name);
     for (const cr_binding *one = all->of; one < all->of + all->count; one++)
         if (one->module && one->info->diffusing_count)
             return cr_error_set(err, CR_ERR_UNSUPPORTED,

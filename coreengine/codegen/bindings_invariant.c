@@ -1,6 +1,7 @@
 /* Which values of ions, capacitance and connections stay as they are during a run, so that nodes or replicas
  * can share them. */
 #include "coreengine/codegen/bindings.h"
+#include "coreengine/model/ion_style.h"
 
 unsigned cr_writes_to_ion(const cr_bindings *all, int32_t ion)
 {
@@ -16,7 +17,8 @@ static void bind_ion(const cr_model *model, const bool *differing, int32_t m, cr
 {
     const cr_mechanism *ion = &model->mechanisms[m];
     cr_binding *binding = &all->of[m];
-    binding->column_count = CR_ION_COLUMNS;
+    binding->column_count = ion->column_count;
+    all->ions_have_celsius |= cr_ion_has_celsius(ion);
     binding->nernst = cr_any_differ(differing, CR_ION_STYLE, 1);
     bool one_erev = !cr_any_differ(differing, CR_ION_EREV, 1);
     for (int32_t i = 0; i < ion->count; i++) {
@@ -26,7 +28,8 @@ static void bind_ion(const cr_model *model, const bool *differing, int32_t m, cr
         one_erev &= i == 0 || erev[i] == erev[0];
     }
     unsigned writes = cr_writes_to_ion(all, m);
-    bool invariant = !binding->nernst && !all->mode.initial && !(writes & NMODL_EREV);
+    bool invariant =
+        !binding->nernst && !all->mode.initial && !(writes & NMODL_EREV) && !cr_ion_has_celsius(ion);
     binding->common_erev = invariant && one_erev && !binding->erev_reached;
     binding->replica_shared &=
         invariant && !(writes & (NMODL_INNER | NMODL_OUTER)) && !cr_any_differ(differing, 0, CR_ION_CURRENT);

@@ -117,6 +117,7 @@ static void write_switches(const cr_writer *w)
                     {"READS_I_CAP", w->bindings->reads_i_cap},
                     {"PLAY_RECORDS", w->shape.play_records},
                     {"LAGGING_PLAYS", w->bindings->has_lagging_plays},
+                    {"IONS_HAVE_CELSIUS", w->bindings->ions_have_celsius},
                     {"POINTS_TO_TIME", w->bindings->points_to_time},
                     {"TRANSFERS", w->shape.transfers},
                     {"MOVES_EVENTS", moves},

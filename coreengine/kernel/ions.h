@@ -4,8 +4,19 @@
 
 #include "coreengine/kernel/context.h"
 
-/* The indices of an ion's constants. */
-enum { CR_NERNST_FACTOR, CR_FIRST_INNER, CR_FIRST_OUTER }; /* RT / zF in mV, or 0 for no valence; mM; mM */
+CR_FUNCTION bool cr_has_own_celsius(const double *constants)
+{
+    return CR_IONS_HAVE_CELSIUS && constants[CR_NERNST_VALENCE] != 0;
+}
+
+/* RT / zF at one node (mV). */
+CR_FUNCTION double cr_nernst_factor(const double *constants, const double *ion, cr_offset stride)
+{
+    if (!cr_has_own_celsius(constants))
+        return constants[CR_NERNST_FACTOR];
+    double kelvin = ion[CR_CELSIUS * stride] + 273.15;
+    return constants[CR_NERNST_GAS] * kelvin / constants[CR_NERNST_FARADAY] / constants[CR_NERNST_VALENCE];
+}
 
 typedef struct {
     double inner, outer, style;
@@ -61,7 +72,11 @@ CR_FUNCTION void cr_ion_begin_step(cr_context *c, int32_t mechanism, int32_t con
         CR_EACH_OWNED (c, k, range->first_node, stride)
             ion[CR_CURRENT * stride + k] = ion[CR_DIDV * stride + k] = 0;
     }
-    if (nernst) {
+    if (nernst && cr_has_own_celsius(CR_CONSTANTS(c) + constants)) {
+        CR_EACH_OWNED (c, k, range->first_node, stride)
+            cr_apply_nernst(ion + k, stride, cr_nernst_factor(CR_CONSTANTS(c) + constants, ion + k, stride),
+                            CR_STYLE_NERNST_ALWAYS);
+    } else if (nernst) {
         double factor = CR_CONSTANTS(c)[constants + CR_NERNST_FACTOR];
 #if !CR_LANES && !CR_HINES
         CR_EACH_VECTOR (k, stride)
@@ -109,7 +124,7 @@ CR_FUNCTION void cr_ion_start(cr_context *c, int32_t mechanism, int32_t constant
             ion[CR_INNER * stride] = given[CR_FIRST_INNER];
             ion[CR_OUTER * stride] = given[CR_FIRST_OUTER];
         }
-        cr_apply_nernst(ion, stride, given[CR_NERNST_FACTOR], CR_STYLE_NERNST_AT_START);
+        cr_apply_nernst(ion, stride, cr_nernst_factor(given, ion, stride), CR_STYLE_NERNST_AT_START);
     }
     cr_barrier(c);
 }
@@ -118,7 +133,8 @@ CR_FUNCTION void cr_ion_start(cr_context *c, int32_t mechanism, int32_t constant
  * concentrations. */
 CR_FUNCTION void cr_ion_written(cr_instance *self, int k, int32_t constants)
 {
-    double factor = CR_CONSTANTS(self->context)[constants + CR_NERNST_FACTOR];
+    double factor =
+        cr_nernst_factor(CR_CONSTANTS(self->context) + constants, self->ion[k], self->ion_stride[k]);
     cr_apply_nernst(self->ion[k], self->ion_stride[k], factor, CR_STYLE_NERNST_AT_START);
 }
 

@@ -1,6 +1,7 @@
 #include "coreengine/model/global_fields.h"
 
 #include "coreengine/base/text.h"
+#include "coreengine/model/ion_style.h"
 #include "coreengine/model/mod_queries.h"
 
 #include <stdio.h>
@@ -77,6 +78,8 @@ cr_global_use cr_global_use_in(const cr_model *model, int32_t m, const char *nam
 {
     const cr_mechanism *mechanism = &model->mechanisms[m];
     nmodl_module *module = NULL;
+    if (cr_ion_reads_global(mechanism, name))
+        return strcmp(name, "celsius") == 0 ? CR_GLOBAL_READ : CR_GLOBAL_COMMON;
     if (!mechanism->mod_text || !mechanism->count)
         return CR_GLOBAL_UNNAMED;
     if (cr_mod_parse(mechanism, &module, &(cr_error){0}) != CR_OK)

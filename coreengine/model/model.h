@@ -54,6 +54,7 @@ static inline bool cr_kind_has_text(cr_mechanism_kind kind)
 
 /* Ions and capacitance have these columns, in this order, whatever their fields are called. */
 enum { CR_ION_EREV, CR_ION_INNER, CR_ION_OUTER, CR_ION_CURRENT, CR_ION_DIDV, CR_ION_STYLE, CR_ION_COLUMNS };
+enum { CR_ION_CELSIUS = CR_ION_COLUMNS }; /* a further one, of an ion whose temperature is played */
 enum { CR_CAPACITANCE_CM, CR_CAPACITANCE_CURRENT, CR_CAPACITANCE_COLUMNS };
 
 static inline bool cr_is_ion_current(int32_t column)

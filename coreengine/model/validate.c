@@ -1,5 +1,6 @@
 /* Checks that a model is safe to index and makes sense, before the engine trusts it. */
 #include "coreengine/model/extracellular.h"
+#include "coreengine/model/global_fields.h"
 #include "coreengine/model/projection.h"
 #include "coreengine/model/tables.h"
 
@@ -96,7 +97,9 @@ static cr_status check_shape(const cr_mechanism *mechanism, cr_error *err)
     }
     REQUIRE(columns == mechanism->column_count, "its fields take %lld columns, not %d", (long long)columns,
             mechanism->column_count);
-    REQUIRE(mechanism->kind != CR_ION || (columns == CR_ION_COLUMNS && isfinite(mechanism->valence)),
+    bool suits_ion = columns == CR_ION_COLUMNS || (columns == CR_ION_CELSIUS + 1 &&
+                                                   cr_global_column(mechanism, "celsius") == CR_ION_CELSIUS);
+    REQUIRE(mechanism->kind != CR_ION || (suits_ion && isfinite(mechanism->valence)),
             "an ion needs %d columns and a valence", CR_ION_COLUMNS);
     REQUIRE(mechanism->kind != CR_CAPACITANCE || columns == CR_CAPACITANCE_COLUMNS, "it needs %d columns",
             CR_CAPACITANCE_COLUMNS);

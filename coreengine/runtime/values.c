@@ -1,6 +1,7 @@
 /* Copies numbers between the model's order and the tiles'. */
 #include "coreengine/base/parallel.h"
 #include "coreengine/comm/collective.h"
+#include "coreengine/model/ion_style.h"
 #include "coreengine/runtime/engine_impl.h"
 
 #define R123_USE_SSE 0
@@ -11,7 +12,7 @@
 #define SAME(a, b) ((int)(a) == (int)(b))
 _Static_assert(SAME(CR_ION_EREV, CR_EREV) && SAME(CR_ION_INNER, CR_INNER) && SAME(CR_ION_OUTER, CR_OUTER) &&
                    SAME(CR_ION_CURRENT, CR_CURRENT) && SAME(CR_ION_DIDV, CR_DIDV) &&
-                   SAME(CR_ION_STYLE, CR_STYLE),
+                   SAME(CR_ION_STYLE, CR_STYLE) && SAME(CR_ION_CELSIUS, CR_CELSIUS),
                "ion columns");
 _Static_assert(SAME(CR_WATCH_ARMED, CR_CONDITION_ARMED) && SAME(CR_WATCH_TRIGGERED, CR_CONDITION_TRIGGERED),
                "WATCH states");
@@ -273,7 +274,7 @@ static void load_mechanism(const tile_view *p, int32_t m)
         capacitances(p)[slot] = column_of(mechanism, CR_CAPACITANCE_CM)[at.instances[k]];
         p->own[p->tile->i_cap + slot] = column_of(mechanism, CR_CAPACITANCE_CURRENT)[at.instances[k]];
     }
-    for (int column = 0; mechanism->kind == CR_ION && column < CR_ION_COLUMNS; column++) {
+    for (int column = 0; mechanism->kind == CR_ION && column < mechanism->column_count; column++) {
         bool replica_shared = is_replica_shared_ion_column(binding, column);
         if (!replica_shared || p->with_replica_shared)
             scatter(instances_of(p, m, replica_shared), column_of(mechanism, column), column);
@@ -305,14 +306,16 @@ static void load_ion_constants(const cr_model *model, const cr_mechanism *ion, d
     double kelvin = global_or(model, "celsius", 6.3) + 273.15;
     char legacy[256];
     snprintf(legacy, sizeof legacy, CR_LEGACY_UNITS_GLOBAL, ion->name);
-    double thermal = global_or(model, legacy, 0) != 0 ? 1000. * legacy_gas_constant * kelvin / legacy_faraday
-                                                      : 1000. * gas_constant * kelvin / faraday;
-    constants[0] = ion->valence == 0 ? 0 : thermal / ion->valence;
+    bool is_legacy = global_or(model, legacy, 0) != 0;
+    double gas = constants[CR_NERNST_GAS] = 1000. * (is_legacy ? legacy_gas_constant : gas_constant);
+    double charge = constants[CR_NERNST_FARADAY] = is_legacy ? legacy_faraday : faraday;
+    constants[CR_NERNST_FACTOR] = ion->valence == 0 ? 0 : gas * kelvin / charge / ion->valence;
+    constants[CR_NERNST_VALENCE] = cr_ion_has_celsius(ion) ? ion->valence : 0;
     int stem = (int)strlen(ion->name) - (int)strlen("_ion");
     for (int side = 0; side < 2; side++) {
         char name[256];
         snprintf(name, sizeof name, "%.*s%c0_%s", stem > 0 ? stem : 0, ion->name, "io"[side], ion -> name);
-        constants[1 + side] = global_or(model, name, 1);
+        constants[CR_FIRST_INNER + side] = global_or(model, name, 1);
     }
 }
 
@@ -433,8 +436,9 @@ static void store_tile(tile_view p, cr_model *model)
             column_of(mechanism, CR_CAPACITANCE_CM)[at.instances[k]] = capacitances(&p)[slot];
             column_of(mechanism, CR_CAPACITANCE_CURRENT)[at.instances[k]] = p.own[tile->i_cap + slot];
         }
-        for (int column = 0; mechanism->kind == CR_ION && at.count && column < CR_ION_STYLE; column++)
-            if (!is_replica_shared_ion_column(binding, column))
+        for (int column = 0; mechanism->kind == CR_ION && at.count && column < mechanism->column_count;
+             column++)
+            if (column != CR_ION_STYLE && !is_replica_shared_ion_column(binding, column))
                 gather(at, column, column_of(mechanism, column));
         if (mechanism->kind == CR_EXTRACELLULAR && at.count)
             cr_layers_store(p.engine, p.index, p.own, p.cable);

@@ -2,6 +2,7 @@
 #include "io/dataset/part.h"
 
 #include "coreengine/model/extracellular.h"
+#include "coreengine/model/ion_style.h"
 #include "coreengine/model/partition.h"
 #include "coreengine/model/series.h"
 
@@ -334,6 +335,9 @@ int cr_part_version(const cr_model *model)
     CR_SCRATCH(scratch);
     if (cr_find_extracellular(model) >= 0 || orders_ties(model))
         return 2;
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        if (cr_ion_has_celsius(&model->mechanisms[m]))
+            return 2;
     return shares_series(&(cr_series_set){.arena = &scratch}, model) ? 2 : 1;
 }
 

@@ -30,6 +30,14 @@ class Cells:
         self.keep[-1].play(ref, *how)
         return self.keep[-1]
 
+    def warm_up(self):
+        return self.play([8, 12, 9, 20], self.h._ref_celsius, self.h.Vector([0, 1.02, 1.02, 10]), True)
+
+    def follow_concentrations(self):
+        """One section's ek comes from the Nernst equation at every step, and the other's only at the start."""
+        for every_step, section in enumerate(reversed(self.sections)):
+            self.h.ion_style("k_ion", 1, 2, 1, every_step, 0, sec=section)
+
 
 def simulate(name):
     from neuron import h
@@ -42,9 +50,12 @@ def simulate(name):
     cells.play(40 + 5 * np.sin(np.arange(80)), h._ref_shift_warm, 0.1)
     if name in ("hoc's t", "t under psolve"):
         cells.sections[0](0.5).warm._ref_drive = h._ref_t
-    if name in ("celsius", "lagging table", "table under psolve"):
+    if name in ("celsius", "lagging table", "table under psolve", "Nernst"):
         h.usetable_hh = name != "celsius"
-        cells.play([6, 12, 9, 20], h._ref_celsius, h.Vector([0, 1.02, 1.02, 10]), True)
+        cells.warm_up()
+    if name == "Nernst":
+        cells.follow_concentrations()
+        refs["ek"] = cells.sections[0](0.5)._ref_ek
     if name == "set by some":
         refs["peak"] = h._ref_peak_warm
     record = {key: h.Vector().record(ref) for key, ref in refs.items()}
@@ -73,13 +84,15 @@ def account_of(name, device):
     return got["account"]
 
 
-@pytest.mark.parametrize("name", ["mechanisms' own", "celsius", "lagging table", "hoc's t"])
+@pytest.mark.parametrize(
+    "name", ["mechanisms' own", "celsius", "lagging table", "table under psolve", "Nernst", "hoc's t"]
+)
 def test_globals_are_played_recorded_and_pointed_to_on_the_engine(name, device):
     account = account_of(name, device)
     assert account["in_place_steps"] == 0 and account["hand_overs"] <= 2
 
 
-@pytest.mark.parametrize("name", ["table under psolve", "t under psolve", "set by some"])
+@pytest.mark.parametrize("name", ["t under psolve", "set by some"])
 def test_what_hangs_on_other_instances_works_in_place(name):
     account = account_of(name, CPU)
     assert (
@@ -94,6 +107,9 @@ def sweep_waves(gpu):
     import corerun
 
     cells = Cells(h)
+    h.usetable_hh = 0
+    cells.warm_up()
+    cells.follow_concentrations()
     ref, waves = cells.sections[1](0.9)._ref_v, np.outer([0.1, 1, 2], cells.wave)
     copies = corerun.sweep(TSTOP, [(cells.wave, waves)], [ref], gpu=gpu)
     with pytest.raises(ValueError, match=r"vary\[0\]"):

@@ -4,7 +4,6 @@
  * gets a field for it and a copy of the play, so that cells need not share a tile. One that every instance
  * sets at every step is read from a field of the last instance. */
 #include "coreengine/model/global_fields.h"
-#include "coreengine/model/ion_style.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <math.h>
@@ -60,6 +59,12 @@ static bool may_lag(const cr_snapshot *snapshot, const PlayRecord *plr)
            cr_process.stepping.single_steps;
 }
 
+/* psolve looks at the DEPENDs of a thread-safe file's TABLEs only before its first step. */
+static bool tables_stand_still(const cr_snapshot *snapshot)
+{
+    return isfinite(snapshot->until) && !cr_process.stepping.single_steps;
+}
+
 /* Gives the mechanisms that read a played GLOBAL their fields, unless one of them cannot follow it. `uses`
  * has room for each. */
 static cr_status add_played_global(cr_snapshot *snapshot, const PlayRecord *plr, int32_t g,
@@ -69,6 +74,10 @@ static cr_status add_played_global(cr_snapshot *snapshot, const PlayRecord *plr,
     const cr_global *global = &model->globals[g];
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         uses[m] = cr_global_use_in(model, m, global->name, true, snapshot->ignores_queue);
+        if (uses[m] == CR_GLOBAL_TABLED && tables_stand_still(snapshot)) {
+            uses[m] = CR_GLOBAL_UNNAMED;
+            snapshot->only_call = cr_process.calls;
+        }
         if (uses[m] > CR_GLOBAL_TABLED || (uses[m] == CR_GLOBAL_TABLED && !may_lag(snapshot, plr)))
             return CR_OK;
     }
@@ -94,8 +103,7 @@ cr_status cr_find_played_globals(cr_snapshot *snapshot, cr_error *err)
         const PlayRecord *plr = NRN_AT(*all, PlayRecord *, k);
         const double *address = is_worth_copies(snapshot, plr) ? NRN_ADDRESS(plr->pd_) : NULL;
         int32_t g = address ? cr_global_at(snapshot, address) : -1;
-        if (g >= 0 && !cr_global_is_played(snapshot, address) &&
-            !cr_ions_read_global(model, model->globals[g].name))
+        if (g >= 0 && !cr_global_is_played(snapshot, address))
             CR_TRY(add_played_global(snapshot, plr, g, uses, err));
     }
     return CR_OK;

@@ -258,8 +258,9 @@ static cr_status add_continuous_play(cr_snapshot *snapshot, VecPlayContinuous *s
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
             "%s plays continuously into a statement, a delay, a threshold, the geometry, a played Vector, or "
-            "a GLOBAL that its mechanism writes, that an ion needs, or that a TABLE does not follow, which "
-            "corerun cannot do",
+            "a GLOBAL that its mechanism writes, from which it derives another GLOBAL, or that a TABLE does "
+            "not "
+            "follow, which corerun cannot do",
             name_of(&source->base));
     if (cr_reads_recorded(snapshot, &source->base))
         return cr_error_set(err, CR_ERR_UNSUPPORTED,

@@ -167,6 +167,7 @@ void cr_snapshot_allow_pauses(bool allowed)
 void cr_snapshot_set_stepping(cr_stepping stepping)
 {
     cr_process.stepping = stepping;
+    cr_process.calls++;
 }
 
 cr_status cr_snapshot_add_spikes(cr_snapshot *snapshot, const cr_spike *spikes, size_t count, cr_error *err)

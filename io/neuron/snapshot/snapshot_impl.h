@@ -59,6 +59,7 @@ struct cr_snapshot {
     double dt;           /* NEURON's, even if the run overrides the model's */
     bool resumes, written, stopped, ignores_queue;
     bool needs_single_steps; /* see cr_stepping */
+    int64_t only_call;       /* if not 0, the one psolve for which its TABLEs hold */
     cr_left_events left;
 
     /* nodes_and_mechanisms.c and globals.c */
@@ -125,6 +126,7 @@ typedef struct {
     void (*release_held)(void);
     bool allows_pauses;
     cr_stepping stepping;
+    int64_t calls; /* how often that has been set: once for each call of the script's */
     struct {
         cr_arena arena;
         cr_list events;

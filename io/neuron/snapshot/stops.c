@@ -67,6 +67,7 @@ bool cr_snapshot_can_go_on(cr_snapshot *snapshot, double until)
     bool reaches =
         until <= snapshot->until || (!snapshot->model->play_count && !snapshot->model->sampler_count);
     return reaches && (cr_process.stepping.single_steps || !snapshot->needs_single_steps) &&
+           (!snapshot->only_call || snapshot->only_call == cr_process.calls) &&
            settings_are_unchanged(snapshot->model) && held_vectors_are_unchanged(snapshot) &&
            cr_play_records_are_unchanged(snapshot, until);
 }
