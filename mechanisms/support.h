@@ -188,15 +188,10 @@ CR_FUNCTION double cr_between(const double *values, double fraction)
     return fraction > 0.0 ? (1.0 - fraction) * values[0] + fraction * values[1] : values[0];
 }
 
-/* A FUNCTION_TABLE, laid out as nmodl_out/nmodl.h says. As in NEURON, one with more than two arguments is not
- * interpolated. */
-CR_FUNCTION double cr_function_table(cr_instance *self, double offset, double count, const double *arguments)
+/* The data of a FUNCTION_TABLE are laid out as nmodl_out/nmodl.h says. As in NEURON, one with more than two
+ * arguments is not interpolated. */
+CR_FUNCTION double cr_interpolate_table(const double *data, const double *arguments)
 {
-    const double *data = offset >= 0.0 ? self->shared + (int64_t)offset : NULL;
-    if (!data || (data[0] != 0.0 && data[0] != count)) {
-        cr_fail(self, CR_FAULT_NO_TABLE);
-        return 0.0;
-    }
     int axes = (int)*data++, points = 0;
     int64_t at = 0;
     double across = 0.0, along = 0.0;
@@ -211,5 +206,24 @@ CR_FUNCTION double cr_function_table(cr_instance *self, double offset, double co
     double near = cr_between(data + at, along);
     return across > 0.0 ? (1.0 - across) * near + across * cr_between(data + at + points, along) : near;
 }
+
+CR_FUNCTION double cr_function_table(cr_instance *self, double offset, double count, const double *arguments)
+{
+    const double *data = offset >= 0.0 ? self->shared + (int64_t)offset : NULL;
+    if (data && (data[0] == 0.0 || data[0] == count))
+        return cr_interpolate_table(data, arguments);
+    cr_fail(self, CR_FAULT_NO_TABLE);
+    return 0.0;
+}
+
+CR_OUTLINED double cr_table_at(const double *data, double x, double y)
+{
+    const double arguments[] = {x, y};
+    return cr_interpolate_table(data, arguments);
+}
+
+/* A FUNCTION_TABLE of one or of two arguments that is known to have data. Generated code has a `self`. */
+#define cr_curve(offset, x) cr_surface(offset, x, 0.0)
+#define cr_surface(offset, x, y) cr_table_at(self->shared + (int64_t)(offset), x, y)
 
 #endif

@@ -77,6 +77,18 @@ CR_FUNCTION cr_vector cr_blend(cr_mask condition, cr_vector a, cr_vector b)
     return (cr_vector)(((cr_mask)a & condition) | ((cr_mask)b & ~condition));
 }
 
+CR_FUNCTION bool cr_all_lanes(cr_mask condition)
+{
+#if CR_WIDTH == 4
+    return __builtin_ia32_movmskpd256((cr_vector)condition) == 0xf;
+#else
+    int64_t all = -1;
+    CR_EACH_LANE (k)
+        all &= condition[k];
+    return all;
+#endif
+}
+
 CR_FUNCTION cr_vector cr_vector_fabs(cr_vector x)
 {
     return (cr_vector)((cr_vector_bits)x & 0x7fffffffffffffff);

@@ -80,4 +80,27 @@ CR_FUNCTION cr_vector_pair cr_vector_look_up(const double *table, int length, cr
     return cr_gather_pairs(table, at);
 }
 
+/* Guesses each lane's interval as if the points were evenly spaced, and searches only if a guess is wrong. */
+CR_FUNCTION cr_vector cr_vector_table_at(const double *data, cr_vector x)
+{
+    if (data[0] == 0.0 || data[1] < 2.0)
+        return CR_SPLAT(cr_table_at(data, 0.0, 0.0));
+    int64_t last = (int64_t)data[1] - 1;
+    const double *points = data + 2, *values = points + last + 1;
+    cr_vector position = (x - points[0]) * ((data[1] - 1.0) / (points[last] - points[0]));
+    cr_vector row = cr_vector_table_row(cr_lesser(CR_SPLAT(data[1] - 2.0), position));
+    cr_vector_pair ends = cr_vector_look_up(points, 1, row), at_ends = cr_vector_look_up(values, 1, row);
+    cr_vector fraction = (x - ends.first) / (ends.second - ends.first);
+    cr_vector y = (1.0 - fraction) * at_ends.first + fraction * at_ends.second;
+    cr_mask below = x <= points[0], above = x >= points[last];
+    y = cr_vector_pick(below, values[0], cr_vector_pick(above, values[last], y));
+    if (!cr_all_lanes(below | above | ((fraction > 0.0) & (x > ends.first) & (x < ends.second)))) {
+        CR_EACH_LANE (k)
+            y[k] = cr_table_at(data, x[k], 0.0);
+    }
+    return y;
+}
+
+#define cr_vector_curve(offset, x) cr_vector_table_at(self->shared + (int64_t)(offset)[0], x)
+
 #endif

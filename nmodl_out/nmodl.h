@@ -185,6 +185,7 @@ typedef struct {
     bool per_instance;   /* a global that is given for each instance, and so needs a column */
     int copies;          /* of a global that NEURON's threads copy: how many there are; else 0 */
     bool copies_differ;  /* at the start */
+    bool has_data;       /* a FUNCTION_TABLE, so that a look-up cannot fail */
     nmodl_setting setting; /* of a variable that is_switch, for the whole run */
 } nmodl_use;
 

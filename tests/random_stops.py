@@ -175,6 +175,9 @@ class Routes:
     def write_statement(self):
         self.in_soma(f"{{ v += {self.factor()}  talker_object.e += 3 }}")
 
+    def write_along_section(self):
+        self.in_soma(f"{{ h_hh *= {self.factor()}  n_hh(0.1:0.8) = 0.3:0.5  v(0.3:1) += 1:{self.factor()} }}")
+
     def write_procedure(self):
         self.h.write_outer(self.factor(), sec=self.soma)
 

@@ -134,6 +134,13 @@ static void fold_field(const cr_mechanism *mechanism, const bool *differing, int
         alike && (!earlier || earlier->uniform) && (first < 0 || is_uniform(mechanism, first, length));
 }
 
+/* A constant FUNCTION_TABLE has no axes. */
+static bool has_data(const cr_model *model, const nmodl_variable *table)
+{
+    const cr_global *data = cr_model_find_global(model, table->name);
+    return data && (data->values[0] == 0 || data->values[0] == table->argument_count);
+}
+
 static cr_status find_variables(const cr_model *model, const cr_mechanism *mechanism, const bool *differing,
                                 const cr_binding *earlier, cr_binding *binding, cr_error *err)
 {
@@ -146,6 +153,8 @@ static cr_status find_variables(const cr_model *model, const cr_mechanism *mecha
             binding->columns[v] = cr_mechanism_find_column(mechanism, variable->name, &length);
         else if (variable->scope != NMODL_FUNCTION_TABLE)
             global = cr_model_find_global(model, variable->name);
+        else
+            binding->uses[v].has_data = has_data(model, variable);
         length = global ? global->length : length;
         if (variable->scope == NMODL_GLOBAL) {
             binding->columns[v] = cr_global_column(mechanism, variable->name);
@@ -237,7 +246,8 @@ static bool same_uses(const cr_binding *a, const cr_binding *b)
         nmodl_use y = b->uses[v];
         if (x.uniform != y.uniform || x.replica_shared != y.replica_shared || x.observed != y.observed ||
             x.driven != y.driven || x.lags != y.lags || x.varied != y.varied || x.setting != y.setting ||
-            x.per_instance != y.per_instance || x.copies != y.copies || x.copies_differ != y.copies_differ)
+            x.per_instance != y.per_instance || x.copies != y.copies || x.has_data != y.has_data ||
+            x.copies_differ != y.copies_differ)
             return false;
     }
     return a->activity.weights == b->activity.weights && a->activity.shape == b->activity.shape &&

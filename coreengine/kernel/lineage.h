@@ -113,6 +113,8 @@ CR_FUNCTION int32_t cr_run_branch(const cr_lineage *lineage, int run)
 CR_FUNCTION int cr_lineage_compare(const cr_lineage *a, const cr_lineage *b)
 {
     for (int k = 0; k < CR_DELAY_RUNS; k++) {
+        if (a->repeats[k] == b->repeats[k] && a->delays[k] == b->delays[k]) /* as for plays that keep step */
+            continue;
         bool same = cr_run_delay(a, k) == cr_run_delay(b, k);
         double of_a = cr_run_delay(a, k + (same && a->repeats[k] < b->repeats[k]));
         double of_b = cr_run_delay(b, k + (same && b->repeats[k] < a->repeats[k]));

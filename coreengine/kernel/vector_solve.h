@@ -124,10 +124,7 @@ CR_FUNCTION void cr_solve_roots(cr_context *c, const double *nodes, const uint32
         finite &= cr_vector_fabs(v) < CR_NEVER;
         cr_store_voltages(voltages, places + k, v);
     }
-    bool all = true;
-    CR_EACH_LANE (k)
-        all &= finite[k] != 0;
-    for (int32_t k = 0; !all && k < c->tile->root_count; k++)
+    for (int32_t k = 0; !cr_all_lanes(finite) && k < c->tile->root_count; k++)
         cr_check_root(c, (int32_t)(places[k] / 2), *cr_voltage_at(voltages, places[k]));
 }
 

@@ -93,9 +93,12 @@ static cr_status describe_loops(cr_binding *binding, cr_loop_report *out, cr_err
     CR_SCRATCH(arena);
     nmodl_use *uses = CR_NEW(&arena, nmodl_use, binding->info->variable_count);
     CR_TRY(cr_arena_check(&arena, "a mechanism", err));
-    for (int v = 0; v < binding->info->variable_count; v++)
-        if (binding->info->variables[v].is_switch)
-            uses[v].setting = binding->info->variables[v].initial != 0 ? NMODL_NONZERO : NMODL_ZERO;
+    for (int v = 0; v < binding->info->variable_count; v++) {
+        const nmodl_variable *variable = &binding->info->variables[v];
+        uses[v].has_data = variable->scope == NMODL_FUNCTION_TABLE;
+        if (variable->is_switch)
+            uses[v].setting = variable->initial != 0 ? NMODL_NONZERO : NMODL_ZERO;
+    }
     nmodl_request request = {.prefix = "m_", .uses = uses, .defers = true, .vectors = true};
     nmodl_error cause;
     nmodl_status status = nmodl_emit(binding->module, &request, &binding->code, &cause);

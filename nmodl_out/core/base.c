@@ -33,17 +33,16 @@ void *nm_alloc(nm_context *context, size_t bytes)
     struct nm_chunk *chunk = context->chunks;
     if (!chunk || bytes > chunk->size - chunk->used) {
         size_t size = bytes > CHUNK_BYTES ? bytes : CHUNK_BYTES;
-        chunk = calloc(1, sizeof *chunk + size);
+        chunk = malloc(sizeof *chunk + size); /* clearing it all would fault in pages that stay unused */
         if (!chunk)
             nm_fail(context, NMODL_NO_MEMORY, nowhere, "not enough memory to translate it");
-        chunk->size = size;
-        chunk->next = context->chunks;
+        *chunk = (struct nm_chunk){.next = context->chunks, .size = size};
         context->chunks = chunk;
     }
     void *memory = (char *)chunk->items + chunk->used;
     chunk->used += bytes;
     context->bytes += bytes;
-    return memory;
+    return memset(memory, 0, bytes);
 }
 
 void nm_release(nm_context *context)
@@ -100,9 +99,10 @@ void nm_push_once(nm_context *context, nm_list *list, const void *item)
 
 void nm_append_list(nm_context *context, nm_text *text, const char *format, va_list arguments)
 {
+    char line[256]; /* most pieces fit, and are then formatted once */
     va_list again;
     va_copy(again, arguments);
-    size_t length = (size_t)vsnprintf(NULL, 0, format, again);
+    size_t length = (size_t)vsnprintf(line, sizeof line, format, again);
     va_end(again);
     if (!text->data || text->length + length >= text->capacity) {
         size_t capacity = 2 * text->length + length + 1;
@@ -112,7 +112,10 @@ void nm_append_list(nm_context *context, nm_text *text, const char *format, va_l
         text->data = data;
         text->capacity = capacity;
     }
-    (void)vsnprintf(text->data + text->length, length + 1, format, arguments);
+    if (length < sizeof line)
+        memcpy(text->data + text->length, line, length + 1);
+    else
+        (void)vsnprintf(text->data + text->length, length + 1, format, arguments);
     text->length += length;
 }
 

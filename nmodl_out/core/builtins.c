@@ -80,6 +80,8 @@ static const nm_builtin builtins[] = {
     {"_table_row", BI_MATH, 1, 1, "cr_table_row", 2},
     {"_table_point", BI_MATH, 3, 3, "cr_table_point", 0},
     {"_function_table", BI_FUNCTION_TABLE, 2, ANY, "cr_function_table", 0},
+    {"_curve", BI_MATH, 2, 2, "cr_curve", 20},
+    {"_surface", BI_MATH, 3, 3, "cr_surface", 0},
     {"_set_voltage", BI_SET_VOLTAGE, 1, 1, "cr_set_voltage", 0},
 
     /* Ignored: they seed NEURON's one shared stream, and here every instance has its own. */

@@ -436,6 +436,16 @@ void nm_lower_function_table(nm_lowering *self, const nm_function *function, nm_
     routine->kind = FN_FUNCTION;
     routine->result = nm_make_symbol(self, "value", SY_LOCAL);
     routine->body = nm_block(self);
+    if (self->program->variables[function->result->index].use.has_data && parameters->count <= 2 &&
+        !self->program->request->activity) { /* a pure call, which vector code can make */
+        nm_node *given[3] = {nm_read(self, function->result)};
+        for (int k = 0; k < parameters->count; k++)
+            given[1 + k] = nm_read(self, parameters->items[k]);
+        const char *name = parameters->count == 1 ? "_curve" : "_surface";
+        nm_assign(self, routine->body, nm_read(self, routine->result),
+                  nm_call_builtin(self, name, 1 + parameters->count, given));
+        return;
+    }
     nm_node *arguments = nm_operation(self, ND_VARIABLE, NULL, NULL);
     arguments->symbol = nm_temporary(self, routine->body, "arguments", parameters->count);
     for (int k = 0; k < parameters->count; k++)

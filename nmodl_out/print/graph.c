@@ -155,10 +155,10 @@ static const char *spell_fused(const printer *self, const nm_value *value)
 /* The vector form of a function, or NULL if it has none. */
 static const char *vector_name(const printer *self, const nm_builtin *function)
 {
-    static const char *const names[] = {"exp",         "expm1", "log",         "log10",    "pow",
-                                        "sqrt",        "fabs",  "floor",       "ceil",     "trunc",
-                                        "rint",        "sinh",  "cosh",        "tanh",     "at_time",
-                                        "exp_inverse", "ghk",   "table_clamp", "table_row"};
+    static const char *const names[] = {"exp",         "expm1", "log",         "log10",     "pow",
+                                        "sqrt",        "fabs",  "floor",       "ceil",      "trunc",
+                                        "rint",        "sinh",  "cosh",        "tanh",      "at_time",
+                                        "exp_inverse", "ghk",   "table_clamp", "table_row", "curve"};
     const char *name = function->c_name + (strncmp(function->c_name, "cr_", 3) == 0 ? 3 : 0);
     for (size_t k = 0; k < sizeof names / sizeof *names; k++)
         if (strcmp(names[k], name) == 0)

@@ -22,7 +22,7 @@ static const char *describe_call(nm_context *context, const nm_node *call)
         return nm_format(context, "the call of %s, which VERBATIM code defines", call->symbol->name);
     switch (call->builtin->kind) {
     case BI_FUNCTION_TABLE:
-        return "a FUNCTION_TABLE";
+        return "a FUNCTION_TABLE that lacks data or has more than two arguments";
     case BI_SET_VOLTAGE:
         return "an assignment to the node's v";
     default:
@@ -89,6 +89,8 @@ static const char *why_scalar(const nm_program *program, nmodl_entry which, cons
     if (which == NMODL_STATES && program->entries[NMODL_STATES_REST].body)
         return nm_format(context, "an instance may be left to scalar code by %s",
                          obstacle(context, entry->obstacle));
+    if (by_lane == nm_builtin_named("_surface"))
+        return "it reads a FUNCTION_TABLE of two arguments lane by lane";
     return by_lane ? nm_format(context, "it calls %s lane by lane", by_lane->name) : "";
 }
 

@@ -4,10 +4,12 @@ import functools
 import platform
 import shutil
 
+import numpy as np
 import pytest
 
+from cable_networks import use_layer
 from random_networks import MODS, Network
-from support import CPU, assert_same, call
+from support import CPU, ROOT, assert_same, call
 from support.child import advance
 from support.compilers import FAST_COMPILER, USERS_COMPILER
 
@@ -45,3 +47,39 @@ def test_the_bits_do_not_depend_on_the_compiler_or_the_width(compiler):
 @on_x86
 def test_two_lanes_without_fma_differ_only_in_rounding():
     assert_same(run(USERS_COMPILER), run(f"{FAST_COMPILER} -mno-avx"))
+
+
+TABLES = {
+    "even": np.linspace(-66, -20, 47),
+    "uneven": np.array([-66, -65, -64.9, -64.9, -50, -49, -20]),
+    "constant": None,
+}
+
+
+def function_tables():
+    """The voltages lie below, on, between and above the points."""
+    from neuron import h
+
+    import corerun
+
+    h.load_file("stdrun.hoc")
+    cable = h.Section().insert("from_table")
+    cable.L, cable.diam, cable.nseg = 2000, 0.5, 23
+    use_layer()
+    record = {}
+    for name, points in TABLES.items():
+        vectors = [0.3] if points is None else [h.Vector(1.1 + np.sin(points)), h.Vector(points)]
+        h.table_opening_from_table(*vectors)
+        h.finitialize(-65)
+        for k, segment in enumerate(cable):
+            segment.v = -71 + 3 * k
+        h.continuerun(3)
+        record[name] = [segment.v for segment in cable]
+    return {"spikes": [], "record": record, "account": corerun.last_run()}
+
+
+def test_function_tables_are_interpolated_in_each_lane(device):
+    mods = ROOT / "tests" / "mod" / "explicit"
+    want, got = (call(function_tables, device=one, mods=mods, expect_engine=False) for one in (None, device))
+    assert_same(want, got)
+    assert got["account"]["mode"] == "engine"

@@ -52,6 +52,17 @@ class Cable:
             self.gather()
             self.soma(0.5).v += 0.01
 
+    def whole_sections(self):
+        """The ways in which hoc and Python set a range variable along a section, and a plot without a window."""
+        self.h("objref shape\nshape = new PlotShape(0)")
+        self.h("proc close() { forall { m_hh *= 0.99  h_hh(0.2:0.7) = 0.6:0.5 }  shape.flush() }")
+        for step in range(400):
+            self.h.fadvance()
+            self.h.close()
+            if step % 7 == 0:
+                self.soma.n_hh = 0.3
+            self.gather()
+
     def batch(self):
         self.h.batch_save()
         self.h.batch_save(self.soma(0.5)._ref_v, self.soma(0.5)._ref_m_hh)
@@ -67,7 +78,14 @@ class Cable:
         self.h.continuerun(10)
 
 
-WAYS = ["events", "each_step", "loop", "batch", "noise"]  # Random.play cannot be undone, so it is last
+WAYS = [
+    "events",
+    "each_step",
+    "loop",
+    "whole_sections",
+    "batch",
+    "noise",
+]  # Random.play cannot be undone, so it is last
 
 
 def talk(ways):

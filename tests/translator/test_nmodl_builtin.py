@@ -32,14 +32,15 @@ CELLS = {
     "IntFire4 disordered": ({"taue": 7, "taui1": 4, "taui2": 0.5, "taum": 4}, (1.3, -0.1)),
     "IntFire4 crowded": ({"taue": 1.002, "taui1": 1.005, "taui2": 3, "taum": 1}, (0.9, -0.1)),
 }
-NAMES = ["pas", "hh", "VClamp", *POINTS, *SYNAPSES, *CELLS]
+DENSITIES = ["pas", "fastpas", "hh"]
+NAMES = [*DENSITIES, "VClamp", *POINTS, *SYNAPSES, *CELLS]
 
 
 def builtins(h, pc, tag=""):
     """With a `tag`, the copies of our text whose names end in it take the built-ins' places."""
     rig = Rig(h, pc, "IClamp" + tag)
     h.celsius = 12
-    for name in ("pas", "hh"):
+    for name in DENSITIES:
         soma, _ = rig.cell(name)
         soma.uninsert("pas")
         soma.insert(name + tag)

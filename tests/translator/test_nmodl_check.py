@@ -149,6 +149,7 @@ SCALAR = {
         "is vector code, but an instance may be left to scalar code by the call of printf, at line 7",
     ),
     "sine": (step("x = sin(x)"), "is vector code, but it calls sin lane by lane"),
+    "function_table": (step("x = curve(x)", "FUNCTION_TABLE curve(x)"), None),
     "plain": (step("if (x > 0) { x = exp(-x) } else { x = log(2 - x) }"), None),
 }
 
@@ -160,4 +161,4 @@ def test_scalar_loops_are_named_with_their_reason(tmp_path):
     notes = dict(re.findall(r"(\w+)\.mod: runs on .*\n((?:  .*\n)*)", output))
     for name, (_, words) in SCALAR.items():
         assert f"bad: the loop for states {words}" in notes[name] if words else not notes[name], output
-    assert f"Vector code on the CPU: 3 of the {len(SCALAR)} mechanisms" in output
+    assert f"Vector code on the CPU: 4 of the {len(SCALAR)} mechanisms" in output

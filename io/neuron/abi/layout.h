@@ -208,6 +208,13 @@ typedef struct {
     int m_array_dim, m_array_index;
 } data_handle;
 
+/* The destructor of a handle whose row has another owner. */
+static inline void cr_neuron_drop_handle(void *m_offset_owner)
+{
+    if (m_offset_owner)
+        ((std_shared_count *)m_offset_owner)->use_count--;
+}
+
 /* An entry of an instance's dparam array (generic_data_handle): a data_handle, an address, or a number
  * stored in the bytes of m_container. */
 typedef struct {
@@ -276,7 +283,13 @@ typedef struct storage_info {
 
 /* ---- Cells and mechanisms: nrnoc/section.h, membfunc.h, nrnoc_ml.h, multicore.h ---- */
 
-enum { NRN_MORPHOLOGY = 2, NRN_CAP = 3, NRN_PAS = 4, NRN_EXTRACELL = 5 }; /* mechanism types */
+enum {
+    NRN_VOLTAGE = -1,
+    NRN_MORPHOLOGY = 2,
+    NRN_CAP = 3,
+    NRN_PAS = 4,
+    NRN_EXTRACELL = 5
+}; /* mechanism types */
 
 /* Values of Memb_func.dparam_semantics, from name_to_negint in nrnoc/init.cpp. */
 enum {

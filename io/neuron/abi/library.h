@@ -138,6 +138,7 @@
     X(opaque_model_sorted_token_destructor, void, (void **), "_ZN6neuron25opaque_model_sorted_tokenD1Ev") \
     X(nrn_thread_table_check, void, (void *), "_Z22nrn_thread_table_checkRKN6neuron18model_sorted_tokenE") \
     X(nrndae_list_is_empty, int, (void), "_Z20nrndae_list_is_emptyv") \
+    X(chk_access, Section *, (void), "_Z10chk_accessv") \
     X(section_length, double, (Section *), "_Z14section_lengthP7Section") \
     X(nrn_nernst, double, (double, double, double), "_Z10nrn_nernstddd") \
     X(nrn_is_ion, int, (int), "_Z10nrn_is_ioni") \

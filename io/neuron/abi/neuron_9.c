@@ -179,8 +179,7 @@ double *cr_neuron_pointer_argument(int position)
 {
     Datum copy;
     nrn.hoc_get_arg_helper(&copy, (size_t)position);
-    if (copy.m_offset_owner) /* the copy's destructor; the argument remains an owner */
-        ((std_shared_count *)copy.m_offset_owner)->use_count--;
+    cr_neuron_drop_handle(copy.m_offset_owner);
     return NRN_ADDRESS(copy);
 }
 

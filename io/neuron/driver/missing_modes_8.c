@@ -20,6 +20,11 @@ void cr_watch_set(const cr_watcher *watcher)
     (void)watcher;
 }
 
+bool cr_watch_take_scheduled(void)
+{
+    return false;
+}
+
 void cr_in_place_begin(bool exact)
 {
     (void)exact;

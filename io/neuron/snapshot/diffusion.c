@@ -1,5 +1,6 @@
 /* The geometry of LONGITUDINAL_DIFFUSION: which instance each one exchanges with, and the factors (1/um2)
  * that turn a flux between the two into a rate for each. */
+#include "coreengine/model/cells.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 static double segment_length(Section *section)
@@ -26,17 +27,11 @@ cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism
 {
     const cr_nodes *nodes = &snapshot->model->nodes;
     bool *has_mechanism = CR_NEW(&snapshot->arena, bool, nodes->count);
-    int32_t *root = CR_NEW(&snapshot->arena, int32_t, nodes->count);
-    int32_t *index_in_cell = CR_NEW(&snapshot->arena, int32_t, nodes->count);
-    int32_t *cell_size = CR_NEW(&snapshot->arena, int32_t, nodes->count);
+    cr_cells cells = cr_cells_find(&snapshot->arena, snapshot->model);
     CR_TRY(cr_snapshot_check_memory(snapshot, err));
     if (mechanism->kind != CR_DENSITY)
         return cr_error_set(err, CR_ERR_UNSUPPORTED, "%s: LONGITUDINAL_DIFFUSION in a point process",
                             mechanism->name);
-    for (int32_t n = 0; n < nodes->count; n++) {
-        root[n] = nodes->parent[n] < 0 ? n : root[nodes->parent[n]];
-        index_in_cell[n] = cell_size[root[n]]++;
-    }
     size_t count = (size_t)mechanism->count;
     for (size_t i = 0; i < count; i++)
         has_mechanism[mechanism->node[i]] = true;
@@ -46,7 +41,7 @@ cr_status cr_read_diffusion(cr_snapshot *snapshot, const cr_mechanism *mechanism
         for (int i = 0; list && i < list->nodecount; i++) {
             const Node *node = list->nodelist[i], *parent = upstream_node(thread, node, has_mechanism);
             double *instance = data + cr_first_instance(thread, type) + i;
-            instance[0] = parent ? index_in_cell[cr_row_of_node(parent)] : -1;
+            instance[0] = parent ? cells.position[cr_row_of_node(parent)] : -1;
             if (!parent)
                 continue;
             double branches =

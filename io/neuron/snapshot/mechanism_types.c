@@ -43,6 +43,8 @@ static cr_status name_fields(cr_neuron_type *type, cr_error *err)
     CR_TRY(cr_arena_check(arena, "NEURON's mechanisms", err));
     for (int f = 0; f < type->field_count; f++) {
         cr_neuron_field field = CR_ITEM(all, cr_neuron_field, f);
+        if (strcmp(type->name, "fastpas") == 0 && f < (int)declared.count) /* its C++ adds the suffix */
+            field.name = CR_ITEM(declared, cr_neuron_field, f).name;
         type->fields[f] = (cr_field){is_scratch(type, field.name) ? NULL : field.name, field.length};
         if (!type->fields[f].name && strcmp(field.name, "v") == 0)
             type->voltage_field = f;
@@ -311,9 +313,10 @@ static const char *in_dialect(const char *text)
 
 static cr_status parse_text(cr_neuron_type *type, cr_error *err)
 {
-    /* These two use corerun's own texts, which have no VERBATIM code. play_record.c fills an APCount's
-     * Vector. */
-    bool is_plain = strcmp(type->name, "APCount") == 0 || strcmp(type->name, "VClamp") == 0;
+    /* These use corerun's own texts: NEURON's have VERBATIM code, or do not exist. play_record.c fills an
+     * APCount's Vector. */
+    bool is_plain = strcmp(type->name, "APCount") == 0 || strcmp(type->name, "VClamp") == 0 ||
+                    (strcmp(type->name, "fastpas") == 0 && !CR_NEURON_8);
     const char *ours = is_plain ? type->name : cr_neuron_own_text(type->name);
     if (!type->text)
         type->text = ours ? cr_builtin_mod_text(ours, 0) : in_dialect((*nrn.nrn_nmodl_text_)[type->number]);

@@ -2,6 +2,7 @@
  * split id as one. So one of them, the joint, takes over the others' neighbours and point processes. They
  * stay as bare leaves of the joint, whose voltage they follow. The joined trees are then numbered anew. */
 #include "coreengine/base/sort.h"
+#include "coreengine/model/cells.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <math.h>
@@ -72,8 +73,6 @@ static cr_status move_point_processes(const joiner *j, cr_error *err)
     for (int32_t m = 0; m < model->mechanism_count; m++) {
         cr_mechanism *mechanism = &model->mechanisms[m];
         const nmodl_info *info = j->snapshot->mechanisms[m].type->info;
-        if (info && info->diffusing_count)
-            return refuse(err, "a mechanism has LONGITUDINAL_DIFFUSION");
         for (int32_t i = 0; mechanism->kind == CR_POINT && i < mechanism->count; i++) {
             int32_t *node = &mechanism->node[i];
             if (j->joint[*node] != *node && model->nodes.i_membrane && !(info && info->electrode))
@@ -143,13 +142,37 @@ static double *renumbered(cr_model *model, const double *values, const int32_t *
     return out;
 }
 
+/* Nothing diffuses across a cut, so each instance keeps its partner. The field _diffusion names that by its
+ * place in the piece, which becomes its place in the joined cell. */
+static cr_status renumber_diffusion(const joiner *j, cr_cells pieces, const int32_t *number, cr_error *err)
+{
+    const cr_model *model = j->model;
+    cr_cells cells = cr_cells_find(j->scratch, model);
+    CR_TRY(cr_arena_check(j->scratch, "multisplit", err));
+    for (const cr_mechanism *m = model->mechanisms; m < model->mechanisms + model->mechanism_count; m++) {
+        bool diffuses = cr_mechanism_find_column(m, "_diffusion", NULL) >= 0;
+        double *places = diffuses ? cr_columns_of(m, "_diffusion") : NULL;
+        for (int32_t i = 0; places && i < m->count; i++) {
+            if (places[i] < 0)
+                continue;
+            int32_t partner = cr_bucket(pieces.nodes, pieces.cell[m->node[i]])[(int32_t)places[i]];
+            if (partner >= m->node[i])
+                return refuse(err, "a cut has turned the tree of LONGITUDINAL_DIFFUSION round");
+            places[i] = cells.position[number[partner]];
+        }
+    }
+    return CR_OK;
+}
+
 static cr_status renumber(const joiner *j, cr_error *err)
 {
     cr_model *model = j->model;
     cr_nodes old = model->nodes;
     int32_t *number = CR_NEW(&j->snapshot->arena, int32_t, old.count);
+    cr_cells pieces = cr_cells_find(&j->snapshot->arena, model);
     CR_TRY(cr_snapshot_check_memory(j->snapshot, err));
     CR_TRY(number_nodes(j, &model->nodes, number, err));
+    CR_TRY(renumber_diffusion(j, pieces, number, err));
     model->nodes.area = renumbered(model, old.area, number);
     model->nodes.v = renumbered(model, old.v, number);
     model->nodes.diam = renumbered(model, old.diam, number);

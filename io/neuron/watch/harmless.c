@@ -17,9 +17,10 @@ enum {
     SCHEDULES,         /* CVode.event, unless it names a point process */
     GATHERS,
     SCATTERS,
-    CALLS, /* these three are instructions, whose operands decide */
+    CALLS, /* these four are instructions, whose operands decide */
     PUSHES_VARIABLE,
-    INDEXES_POINTER
+    INDEXES_POINTER,
+    INTERPOLATES
 };
 
 static const char instructions[] =
@@ -35,7 +36,7 @@ static const char instructions[] =
     "hoc_object_component hoc_object_eval hoc_object_asgn hoc_ob_pointer hoc_cmp_otype sec_access_push "
     "sec_access_pop sec_access_object ob_sec_access hoc_sec_internal_push forall_section forall_sectionlist "
     "for_segment for_segment1 hoc_ifsec hoc_ifseclist rangepoint rangevareval rangevarevalpointer "
-    "range_interpolate_single";
+    "range_interpolate_single range_const";
 
 static const struct {
     const char *class_name; /* NULL for functions */
@@ -48,6 +49,7 @@ static const struct {
      "execute1 name_declared object_id object_push object_pop nrnpython secname issection ismembrane "
      "push_section pop_section this_section area ri n3d x3d y3d z3d arc3d diam3d"},
     {NULL, WITHOUT_WINDOWS, "doNotify doEvents"},
+    {"PlotShape", WITHOUT_WINDOWS, "flush fast_flush begin"},
     {"Vector", HARMLESS, "- from_double record play play_remove apply fit plot line ploterr mark"},
     {"Matrix", HARMLESS, "-"},
     {"File", HARMLESS, "- chooser vread vwrite"},
@@ -133,6 +135,7 @@ bool cr_list_harmless(const char *const *own_functions)
     add_instruction("hoc_varpush", strlen("hoc_varpush"), PUSHES_VARIABLE);
     add_instruction("hoc_argref", strlen("hoc_argref"), INDEXES_POINTER);
     add_instruction("hoc_argrefasgn", strlen("hoc_argrefasgn"), INDEXES_POINTER);
+    add_instruction("range_interpolate", strlen("range_interpolate"), INTERPOLATES);
     add_rules();
     for (; *own_functions; own_functions++)
         cr_map_put(&table, &arena, (uintptr_t)cr_neuron_look_up(*own_functions), HARMLESS);
@@ -182,6 +185,9 @@ void cr_vet_instruction(const void *instruction, void *const *operands)
         if ((int)(intptr_t)operands[1])
             cr_watch_release();
         break;
+    case INTERPOLATES:
+        cr_vet_assignment(nrn.chk_access(), symbol);
+        break;
     default:
         cr_watch_release();
     }
@@ -209,7 +215,7 @@ void cr_vet_method(const Object *object, const Symbol *method, int argument_coun
     if (rule == GATHERS || rule == SCATTERS)
         cr_watching->touch_all(object->this_pointer, rule == SCATTERS);
     else if (rule != HARMLESS && !(rule == WITHOUT_ARGUMENTS && !argument_count) &&
-             !(rule == SCHEDULES && argument_count <= 2) &&
+             !(rule == WITHOUT_WINDOWS && !*nrn.hoc_usegui) && !(rule == SCHEDULES && argument_count <= 2) &&
              !(rule == UNLESS_COPIED && !cr_watching->has_objects))
         cr_watch_release();
 }

@@ -124,12 +124,6 @@ static void assign_cable(Symbol *property, double *value, int operation)
     OWN(ASSIGN_CABLE, assign_cable)(property, value, operation);
 }
 
-static void assign_range(Section *section, Symbol *variable, data_handle *value, int operation)
-{
-    cr_watch_release();
-    OWN(ASSIGN_RANGE, assign_range)(section, variable, value, operation);
-}
-
 static double *pop_pointer(void)
 {
     double *address = OWN(POP_POINTER, pop_pointer)();
@@ -167,6 +161,25 @@ static data_handle *range_pointer(data_handle *out, Section *section, Symbol *va
     if (cr_watching)
         cr_watch_touch(NRN_ADDRESS(*out));
     return out;
+}
+
+/* An array's index is on hoc's stack, and NEURON derives the cable from a diameter at once. */
+void cr_vet_assignment(Section *section, const Symbol *variable)
+{
+    if (variable->arayinfo || variable->rng.type == NRN_MORPHOLOGY)
+        cr_watch_release();
+    int segments = section->nnode - 1, ends = variable->rng.type == NRN_VOLTAGE;
+    for (int k = -ends; cr_watching && k < segments + ends; k++) {
+        double x = k < 0 ? 0 : k == segments ? 1 : (k + .5) / segments;
+        data_handle handle;
+        cr_neuron_drop_handle(range_pointer(&handle, section, (Symbol *)variable, x)->m_offset_owner);
+    }
+}
+
+static void assign_range(Section *section, Symbol *variable, data_handle *value, int operation)
+{
+    cr_vet_assignment(section, variable);
+    OWN(ASSIGN_RANGE, assign_range)(section, variable, value, operation);
 }
 
 static Datum *python_range_pointer(Datum *out, Section *section, Symbol *variable, double x, int *error,

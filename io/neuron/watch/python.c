@@ -69,10 +69,11 @@ static struct {
 typedef enum {
     HARMLESS,
     RELEASES,
-    INDEXES,    /* of a HocObject, which may be a _ref_ */
-    SUBSCRIPTS, /* likewise, by an object */
-    SHOWS,      /* likewise, without an index */
-    SETS,       /* an attribute, unless it is a POINTER */
+    INDEXES,         /* of a HocObject, which may be a _ref_ */
+    SUBSCRIPTS,      /* likewise, by an object */
+    SHOWS,           /* likewise, without an index */
+    SETS,            /* an attribute, unless it is a POINTER */
+    SETS_OF_SECTION, /* harmless for a range variable */
     GETS_OF_MECHANISM,
     SETS_OF_MECHANISM
 } rule;
@@ -95,7 +96,7 @@ static const struct {
       {TP_SETATTRO, SETS}},
      " ref baseattr cas allsec hname same hocobjptr "},
     {"nrn.Section",
-     {{TP_NEW, RELEASES}, {TP_INIT, RELEASES}, {TP_SETATTRO, RELEASES}},
+     {{TP_NEW, RELEASES}, {TP_INIT, RELEASES}, {TP_SETATTRO, SETS_OF_SECTION}},
      " name hname hoc_internal_name allseg cell same is_pysec has_membrane parentseg trueparentseg children "
      "orientation push n3d x3d y3d z3d arc3d diam3d "},
     {"nrn.Segment", {{TP_SETATTRO, SETS}}, " area ri volume x node_index point_processes "},
@@ -136,6 +137,13 @@ static bool names_pointer(void *name)
     return !text || strncmp(text, "_ref_", strlen("_ref_")) == 0;
 }
 
+static bool names_range_variable(void *name)
+{
+    const Symbol *symbol =
+        names_pointer(name) ? NULL : cr_neuron_look_up(python.PyUnicode_AsUTF8AndSize(name, NULL));
+    return symbol && symbol->type == cr_neuron_look_up("v")->type && symbol->rng.type != NRN_MORPHOLOGY;
+}
+
 /* A Mechanism finds its variables without a call that could be watched, so it is asked for the _ref_. */
 static bool touch_variable(void *mechanism, void *name)
 {
@@ -166,6 +174,7 @@ static void vet(rule which, void *self, void *first)
     else if (which == GETS_OF_MECHANISM && !names_pointer(first))
         touch_variable(self, first);
     else if (which == RELEASES || (which == SETS && names_pointer(first)) ||
+             (which == SETS_OF_SECTION && !names_range_variable(first)) ||
              (which == SETS_OF_MECHANISM && (names_pointer(first) || !touch_variable(self, first))))
         cr_watch_release();
 }

@@ -48,5 +48,8 @@ void cr_vet_method(const Object *object, const Symbol *method, int argument_coun
 void cr_vet_creation(const Symbol *class_name);
 void cr_vet_deletion(const Object *object);
 
+/* hoc.c: an assignment to a range variable throughout a section, or along a part of it. */
+void cr_vet_assignment(Section *section, const Symbol *variable);
+
 /* python.c. Returns the library of NEURON's Python module, or NULL. */
 void *cr_watch_python(void *const *objects, int count);
