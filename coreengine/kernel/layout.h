@@ -284,8 +284,9 @@ typedef struct {
     cr_value_offset value_offset;
     int64_t times, values, jumps; /* offsets into the series; jumps is -1 if there are none */
     int32_t kind, count, cursor, pending, jump_count, jump_cursor;
-    int32_t lags;  /* see cr_play */
-    double played; /* what such a play will assign at the start of the next step */
+    int32_t lags;     /* see cr_play */
+    int32_t follower; /* if not 0, a later play that has no event of its own, and is served with this one */
+    double played;    /* what such a play will assign at the start of the next step */
 } cr_play_record;
 
 typedef struct {

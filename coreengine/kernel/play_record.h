@@ -10,6 +10,8 @@ CR_FUNCTION int32_t cr_point_after(const double *times, int32_t cursor, double t
     int32_t after = cursor;
     if (t >= times[cursor] ? cursor == 0 : t <= times[0])
         return 0;
+    if (cursor > 8 && t >= times[cursor - 1]) /* the usual case, which spares a long search */
+        return cursor;
     for (int32_t low = 1; low < after;) {
         int32_t middle = low + (after - low) / 2;
         if (t < times[middle])

@@ -101,6 +101,8 @@ CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
         if (overwritten)
             *overwritten = *cr_address(c, play_record->value_offset);
         cr_serve_play_record(c, play_record, event.time);
+        for (int32_t k = CR_LANES ? 0 : play_record->follower; k; k = CR_OWN_PLAY_RECORDS(c)[k].follower)
+            cr_serve_play_record(c, CR_OWN_PLAY_RECORDS(c) + k, event.time);
         again = play_record->pending;
         cr_inherit(state, stored, 0, state->lineages + handle);
         stored->has_ancestors = 1;

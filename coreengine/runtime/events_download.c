@@ -282,6 +282,12 @@ cr_status cr_events_download_store(cr_events_download *self, cr_staging staging,
         model->plays[p].cursor = play_record->cursor;
         model->plays[p].pending = play_record->pending;
         model->plays[p].jump_cursor = play_record->jump_cursor;
+        if (play_record->follower) {
+            cr_sending *sending = &model->plays[play_record->follower].sending;
+            uint32_t origin = sending->lineage.origin;
+            *sending = model->plays[p].sending;
+            sending->lineage.origin = origin;
+        }
     }
     for (int32_t s = 0; s < model->sampler_count; s++, play_record++) {
         cr_sampler *sampler = &model->samplers[s];

@@ -135,6 +135,51 @@ static cr_sending sending_of(const cr_model *model, int32_t index, const double 
     return sending;
 }
 
+static bool keep_step(const cr_play *a, const cr_play *b)
+{
+    cr_lineage lineage = a->sending.lineage;
+    lineage.origin = b->sending.lineage.origin;
+    /* NOLINTBEGIN(bugprone-suspicious-memory-comparison): a lineage has no padding */
+    return a->continuous == b->continuous && a->count == b->count && a->cursor == b->cursor && !a->jumps &&
+           !b->jumps && a->sending.sent == b->sending.sent &&
+           cr_is_known(&a->sending) == cr_is_known(&b->sending) &&
+           memcmp(&lineage, &b->sending.lineage, sizeof lineage) == 0 &&
+           (a->times == b->times || memcmp(a->times, b->times, (size_t)a->count * sizeof *a->times) == 0);
+    /* NOLINTEND(bugprone-suspicious-memory-comparison) */
+}
+
+/* A field is often played into every segment at the same times. On the CPU one event then serves all such
+ * plays of a tile, as far as no other event can tell their order. Returns which follow, or NULL for none. */
+static const bool *link_followers(const cr_engine *engine, cr_play_record *play_records, cr_arena *arena)
+{
+    const cr_model *model = engine->model;
+    const cr_plan *plan = &engine->plan;
+    if (plan->request.lanes || engine->bindings.mode.adjoint || model->play_count < 2)
+        return NULL;
+    bool *follows = CR_NEW(arena, bool, cr_play_record_count(model));
+    bool *shares_target = CR_NEW(arena, bool, cr_play_record_count(model));
+    int32_t *latest = CR_NEW(arena, int32_t, plan->tile_count); /* per tile: its last pending play, from 1 */
+    cr_map first_at = {0};
+    for (int32_t k = 0; k < cr_play_record_count(model) && !arena->refused; k++) {
+        cr_ref ref = cr_play_record_ref(model, k);
+        int32_t first =
+            ref.owner < 0 ? k : cr_map_add(&first_at, arena, (uint64_t)play_records[k].value_offset, k);
+        if (first >= 0 && first != k)
+            shares_target[first] = shares_target[k] = true;
+    }
+    for (int32_t k = 0; k < model->play_count && !arena->refused; k++) {
+        const cr_play *play = &model->plays[k];
+        if (!play->pending || shares_target[k] || cr_events_reach(plan, play->target))
+            continue;
+        int32_t *before = &latest[cr_tile_of_ref(model, plan, play->target)];
+        follows[k] = *before && keep_step(&model->plays[*before - 1], play);
+        if (follows[k])
+            play_records[*before - 1].follower = k;
+        *before = k + 1;
+    }
+    return follows;
+}
+
 /* Adds a replica's play records and posts their first events. Only the first replica writes the part of the
  * series that all share. */
 static void add_play_records(const cr_engine *engine, int32_t replica, cr_queue *queues,
@@ -143,13 +188,16 @@ static void add_play_records(const cr_engine *engine, int32_t replica, cr_queue 
     const cr_model *model = engine->model;
     int32_t count = cr_play_record_count(model);
     int64_t size = 0;
+    cr_play_record *play_records = upload->play_records + replica * count;
+    for (int32_t k = 0; k < count; k++)
+        play_records[k] = play_record_of(engine, k, upload, replica ? NULL : upload->series, &size);
+    CR_SCRATCH(scratch);
+    const bool *follows = link_followers(engine, play_records, &scratch);
     for (int32_t k = 0; k < count; k++) {
-        cr_play_record play_record =
-            play_record_of(engine, k, upload, replica ? NULL : upload->series, &size);
+        cr_play_record play_record = play_records[k];
         const double *times =
             k < model->play_count ? model->plays[k].times : model->samplers[k - model->play_count].times;
-        upload->play_records[replica * count + k] = play_record;
-        if (!play_record.pending)
+        if (!play_record.pending || (follows && follows[k]))
             continue;
         cr_sending sending = sending_of(model, k, times, play_record.cursor);
         post(upload, queues + engine->plan.play_record_queue[k],

@@ -10,7 +10,7 @@
 
 /* What an entry of the table says of an instruction, a function, a method or a class. */
 enum {
-    HARMLESS,
+    HARMLESS = 0,      /* as cr_vet_instruction takes it */
     WITHOUT_ARGUMENTS, /* only asks */
     WITHOUT_WINDOWS,   /* serves the graphical interface, if there is one */
     UNLESS_COPIED,     /* a method of Random */
@@ -74,6 +74,7 @@ static const struct {
 static const char loose_classes[] =
     "Vector Matrix File List SectionList SectionRef StringFunctions PythonObject CVode ParallelContext";
 
+cr_known_instruction cr_known_instructions[CR_KNOWN_INSTRUCTIONS];
 static cr_arena arena;
 static cr_map table; /* by address */
 static short hoc_function_types[3], variable_type;
@@ -157,18 +158,11 @@ void cr_vet_function(const Symbol *function)
         cr_watch_release();
 }
 
-void cr_vet_instruction(const void *instruction, void *const *operands)
+void cr_vet_by_rule(const void *instruction, void *const *operands)
 {
-    /* hoc has few instructions, and this runs before each. Their functions are aligned to 16 bytes. */
-    static struct lookup {
-        const void *instruction;
-        int rule;
-    } recent[1024];
-    struct lookup *known = &recent[(uintptr_t)instruction / 16 % (sizeof recent / sizeof *recent)];
-    if (known->instruction != instruction) {
-        known->instruction = instruction;
-        known->rule = rule_of(instruction);
-    }
+    cr_known_instruction *known = cr_place_of_instruction(instruction);
+    if (known->instruction != instruction)
+        *known = (cr_known_instruction){instruction, rule_of(instruction)};
     const Symbol *symbol = operands[0];
     switch (known->rule) {
     case HARMLESS:

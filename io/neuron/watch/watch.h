@@ -42,11 +42,32 @@ static inline void cr_watch_touch(double *address)
 
 /* harmless.c: what leaves the model alone, apart from the doubles that it takes off hoc's stack. */
 bool cr_list_harmless(const char *const *own_functions);
-void cr_vet_instruction(const void *instruction, void *const *operands);
+void cr_vet_by_rule(const void *instruction, void *const *operands);
 void cr_vet_function(const Symbol *function);
 void cr_vet_method(const Object *object, const Symbol *method, int argument_count);
 void cr_vet_creation(const Symbol *class_name);
 void cr_vet_deletion(const Object *object);
+
+/* The rules of hoc's few instructions, by the addresses of their functions, which are aligned to 16 bytes. */
+enum { CR_KNOWN_INSTRUCTIONS = 1024 };
+typedef struct {
+    const void *instruction;
+    int rule;
+} cr_known_instruction;
+extern cr_known_instruction cr_known_instructions[CR_KNOWN_INSTRUCTIONS];
+
+static inline cr_known_instruction *cr_place_of_instruction(const void *instruction)
+{
+    return &cr_known_instructions[(uintptr_t)instruction / 16 % CR_KNOWN_INSTRUCTIONS];
+}
+
+/* This runs before each instruction. */
+static inline void cr_vet_instruction(const void *instruction, void *const *operands)
+{
+    const cr_known_instruction *known = cr_place_of_instruction(instruction);
+    if (__builtin_expect(known->instruction != instruction || known->rule, 0))
+        cr_vet_by_rule(instruction, operands);
+}
 
 /* hoc.c: an assignment to a range variable throughout a section, or along a part of it. */
 void cr_vet_assignment(Section *section, const Symbol *variable);
