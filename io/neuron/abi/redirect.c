@@ -16,7 +16,8 @@ static uintptr_t dynamic_entry(const struct link_map *map, int64_t tag)
     return 0;
 }
 
-static void **find_slot(void *library, const char *name)
+/* A function of the library's own is known by its address, which spares reading thousands of names. */
+static void **find_slot(void *library, const char *name, const void *address)
 {
     const struct link_map *map;
     if (dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) != 0)
@@ -24,9 +25,13 @@ static void **find_slot(void *library, const char *name)
     const Elf64_Rela *calls = (const Elf64_Rela *)dynamic_entry(map, DT_JMPREL);
     const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_entry(map, DT_SYMTAB);
     const char *names = (const char *)dynamic_entry(map, DT_STRTAB);
-    for (size_t k = 0; calls && symbols && names && k < dynamic_entry(map, DT_PLTRELSZ) / sizeof *calls; k++)
-        if (strcmp(names + symbols[ELF64_R_SYM(calls[k].r_info)].st_name, name) == 0)
+    for (size_t k = 0; calls && symbols && names && k < dynamic_entry(map, DT_PLTRELSZ) / sizeof *calls;
+         k++) {
+        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(calls[k].r_info)];
+        bool may_be = symbol->st_shndx == SHN_UNDEF || map->l_addr + symbol->st_value == (uintptr_t)address;
+        if (may_be && strcmp(names + symbol->st_name, name) == 0)
             return (void **)(map->l_addr + calls[k].r_offset);
+    }
     return NULL;
 }
 
@@ -40,8 +45,8 @@ static bool make_writable(void **slot)
 bool cr_redirect(void *library, cr_redirection *call, bool on)
 {
     if (!call->slot && on) {
-        void **slot = find_slot(library, call->name);
         call->own = dlsym(library, call->name);
+        void **slot = find_slot(library, call->name, call->own);
         call->slot = slot && call->own && make_writable(slot) ? slot : NULL;
     }
     if (call->slot)

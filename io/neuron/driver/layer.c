@@ -134,7 +134,8 @@ static void offer_continuerun(void)
                                                  cr_neuron_pointer_argument(2));
     bool is_done = active && !steps_itself && try_engine(rule, has_run, &err);
     layer->counts_own_steps |= active && !steps_itself; /* what is left belongs to this run */
-    nrn.hoc_retpushx(is_done);
+    bool is_bare = active && !replaced && *nrn.hoc_getarg(3) == 0;
+    nrn.hoc_retpushx(is_done ? CR_RUN_IS_DONE : is_bare ? CR_BARE_LOOP : CR_STOCK_LOOP);
 }
 
 static void end_continuerun(void)

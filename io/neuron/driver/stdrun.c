@@ -14,25 +14,37 @@ enum { CONTINUERUN = 3, PROCEDURE_COUNT = CR_STDRUN_PROCEDURES };
 
 static cr_stdrun_state *const state = &cr_session.stdrun;
 
-static const char replacement[] = "() {local k, j, graphs, began  localobj windows\n"
-                                  "    began = startsw()\n"
-                                  "    stoprun = 0\n"
-                                  "    graphs = 0\n"
-                                  "    for k = 0, 3 for j = 0, graphList[k].count() - 1 {\n"
-                                  "        graphs += corerun_plots(graphList[k].object(j))\n"
-                                  "    }\n"
-                                  "    if (corerun_plots() && !graphs) {\n"
-                                  "        windows = new PWManager()\n"
-                                  "        for k = 1, windows.count() - 1 graphs += windows.is_mapped(k)\n"
-                                  "    }\n"
-                                  "    if (corerun_offer($1, &nstep_steprun, graphs)) {\n"
-                                  "        flushPlot()\n"
-                                  "        realtime = startsw() - began\n"
-                                  "    } else {\n"
-                                  "        " COPY "continuerun($1)\n"
-                                  "    }\n"
-                                  "    k = corerun_end()\n"
-                                  "}\n";
+/* `way` is a cr_way_on. */
+static const char replacement[] =
+    "() {local k, j, graphs, began, way, end  localobj windows\n"
+    "    began = startsw()\n"
+    "    stoprun = 0\n"
+    "    graphs = 0\n"
+    "    for k = 0, 3 for j = 0, graphList[k].count() - 1 {\n"
+    "        graphs += corerun_plots(graphList[k].object(j))\n"
+    "    }\n"
+    "    if (corerun_plots() && !graphs) {\n"
+    "        windows = new PWManager()\n"
+    "        for k = 1, windows.count() - 1 graphs += windows.is_mapped(k)\n"
+    "    }\n"
+    "    way = corerun_offer($1, &nstep_steprun, graphs)\n"
+    "    if (way == 2 && using_cvode_) if (cvode.use_local_dt) way = 0\n"
+    "    if (way == 0) {\n"
+    "        " COPY "continuerun($1)\n"
+    "    } else {\n"
+    "        if (way == 2) {\n"
+    "            end = $1 - dt / 2\n"
+    "            if (using_cvode_) { cvode.event(end = $1) }\n"
+    "            while (t < end && stoprun == 0) {\n"
+    "                if (using_cvode_) { fadvance() } else for k = 1, nstep_steprun fadvance()\n"
+    "            }\n"
+    "            if (using_cvode_ && stoprun == 0) fadvance()\n"
+    "        }\n"
+    "        flushPlot()\n"
+    "        realtime = startsw() - began\n"
+    "    }\n"
+    "    k = corerun_end()\n"
+    "}\n";
 
 static const Symbol *define(const char *prefix, const char *name, const char *body)
 {

@@ -16,8 +16,12 @@ typedef struct {
 /* The hoc functions that the first call of cr_stdrun_install registers. */
 #define CR_STDRUN_FUNCTIONS "corerun_offer", "corerun_end", "corerun_plots"
 
+/* How continuerun goes on. The bare loop takes the same steps without step(), advance() and Plot(), which
+ * can cost a small model a third of its time. */
+typedef enum { CR_STOCK_LOOP = 0, CR_RUN_IS_DONE = 1, CR_BARE_LOOP = 2 } cr_way_on;
+
 /* Replaces nothing until stdrun.hoc has been loaded, nor if the script has a continuerun of its own. `offer`
- * gets the time, the address of nstep_steprun and the number of graphs, and returns 1 if it has done the run;
+ * gets the time, the address of nstep_steprun and the number of graphs, and returns a cr_way_on;
  * `end` is called after it either way. */
 cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, cr_error *err);
 void cr_stdrun_remove(void);
