@@ -339,7 +339,8 @@ typedef struct {
     /* Of NMODL_ODE_SPEC: it ends by putting each equation's df/dx into the column of its STATE.
      * NMODL_ODE_MATSOL would then just divide each derivative by 1 - dt df/dx. */
     bool gives_slopes;
-    bool has_verbatim; /* the source holds the C of VERBATIM blocks, which may pun types */
+    bool has_verbatim;    /* the source holds the C of VERBATIM blocks, which may pun types */
+    bool needs_optimiser; /* for NEURON's bits: that C calls pow, which an optimiser turns into products */
 } nmodl_code;
 
 /* Generates the source for one use of a module. The same module and request always give the same source, and

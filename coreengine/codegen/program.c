@@ -9,6 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The step's own code takes as long to compile as this many bytes of mechanisms' source. */
+enum { WEIGHT_OF_STEP = 70000 };
+
 enum { UNBOUNDED_SENDS = 256, MAX_DEVICE_CONSTANTS = 7000 /* that fit 64 KB of constant memory */ };
 
 /* The entries that are run over all of a tile's instances. */
@@ -270,7 +273,7 @@ static void write_vector_loop(const cr_writer *w, int32_t m, nmodl_entry entry, 
     else
         fprintf(out, "    m%d_%s_vector(&self, nodes%s);\n", m, name, over_sites ? ", out" : "");
     fprintf(out,
-            "}\n\nCR_STEP_PART void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n"
+            "}\n\nCR_LOOP void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n"
             "        return;\n    cr_frame frame = run%d_frame(c);\n",
             m, name, m, m);
     cr_write_push(w, m, entry);
@@ -291,7 +294,7 @@ static void write_held_loop(const cr_writer *w, int32_t m, nmodl_entry entry, co
                                 : "cr_add_currents(frame, node, &out);");
     fprintf(
         w->out,
-        "\nCR_STEP_PART void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n        "
+        "\nCR_LOOP void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n        "
         "return;\n"
         "    cr_frame frame = run%d_frame(c);\n%s    CR_OVER_HELD(c, &frame, cr_next_in_%s, run%d_%s)\n%s}\n",
         m, name, m, m, barrier, binding->info->kind == NMODL_DENSITY ? "runs" : "points", m, name,
@@ -323,7 +326,7 @@ static void write_loop(const cr_writer *w, int32_t m, int index)
                                                               : "CR_OVER_POINTS";
     const char *barrier = is_exposed(w, binding, entry) ? "    cr_barrier(c);\n" : "";
     fprintf(out,
-            "}\n\nCR_STEP_PART void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n        "
+            "}\n\nCR_LOOP void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n        "
             "return;\n"
             "    cr_frame frame = run%d_frame(c);\n%s",
             m, name, m, m, barrier);
@@ -351,12 +354,11 @@ static void write_diffusion(const cr_writer *w, int32_t m)
         "        cr_diffusion_row(c, range, CR_TRANSPORT)[k] = out[2 * which];\n"
         "        cr_diffusion_row(c, range, CR_VOLUME)[k] = out[2 * which + 1];\n    }\n}\n",
         m, m, m, 2 * info->diffusing_count, m);
-    fprintf(
-        out,
-        "\nCR_STEP_PART void run%d_diffuse(cr_context *c)\n{\n    const cr_frame frame = run%d_frame(c);\n"
-        "    const cr_range *range = cr_range_of(c, %d);\n    cr_barrier(c);\n"
-        "    if (range->count && CR_LANE(c) == 0) {\n",
-        m, m, m);
+    fprintf(out,
+            "\nCR_LOOP void run%d_diffuse(cr_context *c)\n{\n    const cr_frame frame = run%d_frame(c);\n"
+            "    const cr_range *range = cr_range_of(c, %d);\n    cr_barrier(c);\n"
+            "    if (range->count && CR_LANE(c) == 0) {\n",
+            m, m, m);
     for (int k = 0; k < info->diffusing_count; k++) {
         nmodl_diffusing what = info->diffusing[k];
         fprintf(out,
@@ -373,16 +375,46 @@ static void write_diffusion(const cr_writer *w, int32_t m)
     fputs("    }\n    cr_barrier(c);\n}\n", out);
 }
 
+static size_t weight_before(const cr_bindings *bindings, int32_t end)
+{
+    size_t weight = WEIGHT_OF_STEP;
+    for (int32_t m = 0; m < end; m++)
+        weight += bindings->of[m].module ? strlen(bindings->of[m].code.source) : 0;
+    return weight;
+}
+
+int cr_program_parts(const cr_bindings *bindings)
+{
+    return 1 + (int)(weight_before(bindings, bindings->count) / WEIGHT_OF_STEP);
+}
+
+/* The first part of a program declares a mechanism's loops, and the part that holds it defines them. */
 static void write_mechanism(const cr_writer *w, int32_t m)
 {
-    const cr_binding *binding = &w->bindings->of[m];
-    fprintf(w->out, "\n%s", binding->code.source);
+    const cr_bindings *all = w->bindings;
+    const cr_binding *binding = &all->of[m];
+    size_t place = 500 * (weight_before(all, m) + weight_before(all, m + 1)) / weight_before(all, all->count);
+    fprintf(w->out, "\n#if CR_HOLDS(0) || CR_HOLDS(%zu)\n%s", place, binding->code.source);
     write_frame(w, m);
+    for (int k = 0; k < LOOP_COUNT; k++)
+        if (has_loop(w, binding, loops[k].entry))
+            fprintf(w->out, "CR_LOOP void run%d_%s(cr_context *c);\n", m, loops[k].name);
+    if (has_entry(binding, NMODL_DIFFUSION))
+        fprintf(w->out, "CR_LOOP void run%d_diffuse(cr_context *c);\n", m);
+    if (has_entry(binding, NMODL_PREPARE))
+        fprintf(w->out, "CR_LOOP void run%d_prepare(cr_instance *self, double *constants);\n", m);
+    fprintf(w->out, "#endif\n#if CR_HOLDS(%zu)\n", place);
+    if (has_entry(binding, NMODL_PREPARE))
+        fprintf(w->out,
+                "CR_LOOP void run%d_prepare(cr_instance *self, double *constants)\n{\n"
+                "    m%d_prepare(self, constants);\n}\n",
+                m, m);
     for (int k = 0; k < LOOP_COUNT; k++)
         if (has_loop(w, binding, loops[k].entry))
             write_loop(w, m, k);
     if (has_entry(binding, NMODL_DIFFUSION))
         write_diffusion(w, m);
+    fputs("#endif\n", w->out);
 }
 
 /* The columns that a mechanism's loop reads, if they are known. */
@@ -503,7 +535,7 @@ static void write_setup(const cr_writer *w)
             fprintf(out,
                     "        if (launch->kind == CR_LAUNCH_PREPARE_MECHANISM) {\n"
                     "            self.constants = CR_DEVICE_STATE(c)->constants + %d;\n"
-                    "            m%d_prepare(&self, CR_DEVICE_STATE(c)->constants + %d);\n        }\n",
+                    "            run%d_prepare(&self, CR_DEVICE_STATE(c)->constants + %d);\n        }\n",
                     binding->constants, m, binding->constants);
         for (int writes = 0; writes < 2; writes++)
             if (has_entry(binding, writes ? NMODL_OPAQUE_WRITE : NMODL_OPAQUE_READ))
@@ -528,11 +560,12 @@ cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, c
     for (int32_t m = 0; m < bindings->count; m++)
         if (bindings->of[m].module)
             write_mechanism(&w, m);
+    fputs("\n#if CR_HOLDS(0)\n", w.out);
     write_lists(&w);
     write_receivers(&w);
     write_setup(&w);
     cr_write_adjoint_loops(&w);
-    fputs("\n#include \"coreengine/kernel/entry.h\"\n", w.out);
+    fputs("\n#include \"coreengine/kernel/entry.h\"\n#endif\n", w.out);
     bool failed = ferror(w.out);
     if (fclose(w.out) == 0 && !failed)
         return CR_OK;

@@ -3,12 +3,14 @@
 #include "coreengine/jit/jit.h"
 
 #include "coreengine/base/clock.h"
+#include "coreengine/base/parallel.h"
 #include "coreengine/jit/jit_common.h"
 #include "coreengine/jit/system_cc.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -23,6 +25,7 @@ typedef struct {
 typedef struct {
     cr_system_cc compiler;
     const char *source;
+    bool in_parts;
 } recipe;
 
 struct cr_cpu_module {
@@ -48,6 +51,8 @@ static cr_status make_scratch(cr_path *out, cr_error *err)
 static cr_status build_in(const char *folder, const recipe *what, bool report, cr_blob *out, cr_error *err)
 {
     CR_TRY(cr_source_write(folder, "kernel.c", what->source, err));
+    if (what->in_parts && cr_system_cc_run_parts(&what->compiler, folder, out))
+        return CR_OK;
     return cr_system_cc_run(&what->compiler, folder, report, out, err);
 }
 
@@ -161,9 +166,18 @@ static bool read_for_level(recipe what, cr_blob *code)
     return false;
 }
 
-/* Takes the tuned code from the cache or from a compiler that has finished. If none is at work, starts one.
- */
-static bool seek_tuned(cr_cpu_module *module, cr_blob *code)
+/* The modules of this process that wait for a compiler of theirs. */
+static atomic_int tuners;
+
+static void forget_tuner(cr_cpu_module *module)
+{
+    tuners -= module->tuner != 0;
+    module->tuner = 0;
+}
+
+/* Takes the tuned code from the cache or from a compiler that has finished. If none is at work, it may start
+ * one. Those beyond the spare cores get only the time that nothing else wants. */
+static bool seek_tuned(cr_cpu_module *module, bool may_start, cr_blob *code)
 {
     enum { MAX_STARTS = 2 };
     const recipe *what = &module->wanted;
@@ -176,14 +190,16 @@ static bool seek_tuned(cr_cpu_module *module, cr_blob *code)
         return false;
     if (module->tuner)
         waitpid(module->tuner, NULL, 0);
-    module->tuner = 0;
+    forget_tuner(module);
     bool is_done = cr_system_cc_collect(folder.text, code);
     if (is_done) {
         cr_cache_write(&key, code);
         cr_cache_write(&shared, code);
-    } else if (module->starts++ < MAX_STARTS &&
+    } else if (may_start && module->starts++ < MAX_STARTS &&
                cr_source_write(folder.text, "kernel.c", what->source, &(cr_error){0}) == CR_OK) {
-        module->tuner = cr_system_cc_start(&what->compiler, folder.text, lock);
+        bool is_idle = tuners > 0 && tuners + 1 >= cr_core_count();
+        module->tuner = cr_system_cc_start(&what->compiler, folder.text, lock, is_idle);
+        tuners += module->tuner != 0;
     }
     if (is_done)
         cr_folder_remove(folder.text);
@@ -193,6 +209,7 @@ static bool seek_tuned(cr_cpu_module *module, cr_blob *code)
 
 static void stop_seeking(cr_cpu_module *module)
 {
+    forget_tuner(module);
     free((void *)module->wanted.source);
     free((void *)module->wanted.compiler.options);
     module->wanted = (recipe){0};
@@ -213,16 +230,24 @@ static cr_status obtain(recipe what, cr_cpu_module *module, cr_blob *code, bool 
     if (!what.compiler.jit.starts_quickly || what.compiler.jit.fast_compile ||
         strstr(what.compiler.options, " -O") || cr_environment("CORERUN_WAIT") || !cr_cache_folder(&cache))
         return fetch(&what, code, compiled, err);
-    module->wanted = (recipe){what.compiler, strdup(what.source)};
+    module->wanted = (recipe){.compiler = what.compiler, .source = strdup(what.source)};
     module->wanted.compiler.options = strdup(what.compiler.options);
     if (!module->wanted.source || !module->wanted.compiler.options)
         return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for a kernel");
-    if (seek_tuned(module, code)) {
+    if (seek_tuned(module, false, code)) {
         stop_seeking(module);
         return CR_OK;
     }
     what.compiler.jit.fast_compile = true;
-    return fetch(&what, code, compiled, err);
+    what.in_parts = true;
+    CR_TRY(fetch(&what, code, compiled, err));
+    cr_blob tuned;
+    if (seek_tuned(module, true, &tuned)) { /* only now, so that the quick code has had all cores */
+        free(code->bytes);
+        *code = tuned;
+        stop_seeking(module);
+    }
+    return CR_OK;
 }
 
 static cr_status load(const char *source, cr_jit_options options, cr_cpu_module *module, bool *compiled,
@@ -272,7 +297,7 @@ bool cr_cpu_module_improve(cr_cpu_module *module)
     if (!module->wanted.source || cr_now() < module->next_look)
         return false;
     int saved = errno; /* NEURON would report it */
-    bool is_found = seek_tuned(module, &code);
+    bool is_found = seek_tuned(module, true, &code);
     bool is_open = is_found && open_code(code, &module->tuned, &(cr_error){0}) == CR_OK;
     if (is_found || (module->starts && !module->tuner))
         stop_seeking(module);
@@ -286,7 +311,7 @@ static cr_status find_level(recipe *what, const char *processor, cr_error *err)
 {
     if (processor[strspn(processor, "abcdefghijklmnopqrstuvwxyz0123456789-_.+")])
         return cr_error_set(err, CR_ERR_INPUT, "'%s' is not the name of a processor", processor);
-    recipe probe = {what->compiler, cr_level_probe};
+    recipe probe = {.compiler = what->compiler, .source = cr_level_probe};
     probe.compiler.processor = processor;
     cr_blob code;
     library loaded = {.descriptor = -1};

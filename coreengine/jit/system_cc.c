@@ -1,6 +1,7 @@
 /* Finds the system's C compiler, and runs it on a kernel in a clean environment. */
 #include "coreengine/jit/system_cc.h"
 
+#include "coreengine/base/parallel.h"
 #include "coreengine/jit/jit_common.h"
 
 #include <errno.h>
@@ -8,6 +9,7 @@
 #include <link.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -32,7 +34,7 @@ static const char fast_compile_options[] = "-Og -DCR_FAST_COMPILE";
 /* On x86, GCC otherwise leaves each inlined exp as one serial chain. It can run out of registers this way. */
 static const char scheduling_options[] = "-fschedule-insns -fsched-pressure";
 
-enum { MAX_ARGUMENTS = 96 };
+enum { MAX_ARGUMENTS = 96, MAX_PARTS = 8 };
 
 static bool is_program(const char *path)
 {
@@ -156,7 +158,8 @@ static char **make_environment(const char *program, char *temporary)
 
 typedef struct {
     cr_path options, source, output, log, temporary;
-    char *arguments[MAX_ARGUMENTS];
+    char *arguments[MAX_ARGUMENTS + MAX_PARTS];
+    size_t source_at; /* among the arguments */
 } command;
 
 static bool is_clang(const cr_system_cc *compiler)
@@ -185,7 +188,7 @@ static bool make_command(const cr_system_cc *compiler, const char *tuning, const
         !cr_path_format(&out->log, "%s/kernel.log", folder) ||
         !cr_path_format(&out->temporary, "TMPDIR=%s", folder))
         return false;
-    char *last[] = {"-I", (char *)folder, out->source.text, "-o", out->output.text, "-lm", NULL};
+    char *last[] = {"-I", (char *)folder, "-o", out->output.text, out->source.text, "-lm", NULL};
     size_t count = 0;
     out->arguments[count++] = (char *)compiler->program.text;
     if (is_zig(compiler)) {
@@ -201,6 +204,7 @@ static bool make_command(const cr_system_cc *compiler, const char *tuning, const
         out->arguments[count++] = word;
     }
     memcpy((void *)&out->arguments[count], (const void *)last, sizeof last);
+    out->source_at = count + 4;
     return true;
 }
 
@@ -303,6 +307,58 @@ static cr_status run(const cr_system_cc *compiler, const char *tuning, const cha
     return status == 0 && cr_system_cc_collect(folder, out) ? CR_OK : explain(&what, folder, status, err);
 }
 
+/* Starts the compiler on one part, which becomes `object`. Returns its process, or 0. */
+static pid_t start_part(const cr_system_cc *compiler, const char *folder, int part, int parts,
+                        cr_path *object)
+{
+    command what;
+    char tuning[128];
+    pid_t child = 0;
+    snprintf(tuning, sizeof tuning, "%s -c -DCR_PARTS=%d -DCR_PART=%d", fast_compile_options, parts, part);
+    char **environment = make_environment(compiler->program.text, what.temporary.text);
+    if (environment && make_command(compiler, tuning, folder, false, &what) &&
+        cr_path_format(object, "%s/part%d.o", folder, part)) {
+        what.output = *object;
+        child = start(&what, environment, -1, &child) == 0 ? child : 0;
+    }
+    free((void *)environment);
+    return child;
+}
+
+static bool link_parts(const cr_system_cc *compiler, const char *folder, cr_path *objects, int parts)
+{
+    command what;
+    pid_t child = 0;
+    char **environment = make_environment(compiler->program.text, what.temporary.text);
+    bool linked = environment && make_command(compiler, "", folder, false, &what);
+    if (linked) {
+        char **next = what.arguments + what.source_at;
+        for (int part = 0; part < parts; part++)
+            *next++ = objects[part].text;
+        *next++ = "-lm";
+        *next = NULL;
+        linked = start(&what, environment, -1, &child) == 0 && await(child) == 0;
+    }
+    free((void *)environment);
+    return linked;
+}
+
+bool cr_system_cc_run_parts(const cr_system_cc *compiler, const char *folder, cr_blob *out)
+{
+    int parts = compiler->jit.parts < cr_core_count() ? compiler->jit.parts : cr_core_count();
+    parts = parts < MAX_PARTS ? parts : MAX_PARTS;
+    if (parts < 2)
+        return false;
+    cr_path objects[MAX_PARTS];
+    pid_t children[MAX_PARTS];
+    for (int part = 0; part < parts; part++)
+        children[part] = start_part(compiler, folder, part, parts, &objects[part]);
+    bool compiled = true;
+    for (int part = 0; part < parts; part++)
+        compiled &= children[part] && await(children[part]) == 0;
+    return compiled && link_parts(compiler, folder, objects, parts) && cr_system_cc_collect(folder, out);
+}
+
 bool cr_system_cc_collect(const char *folder, cr_blob *out)
 {
     cr_path library;
@@ -316,9 +372,9 @@ bool cr_system_cc_collect(const char *folder, cr_blob *out)
 }
 
 /* A log that is not empty is that of a failure, perhaps of the scheduling. */
-pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int lock)
+pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int lock, bool is_idle)
 {
-    enum { NICENESS = 5 };
+    enum { NICENESS = 5, IDLE_NICENESS = 19 };
     command what;
     struct stat log;
     pid_t child = 0;
@@ -329,7 +385,7 @@ pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int l
         make_command(compiler, has_failed || is_clang(compiler) ? "" : scheduling_options, folder, false,
                      &what) &&
         start(&what, environment, lock, &child) == 0)
-        setpriority(PRIO_PGRP, (id_t)child, NICENESS);
+        setpriority(PRIO_PGRP, (id_t)child, is_idle ? IDLE_NICENESS : NICENESS);
     free((void *)environment);
     return child;
 }

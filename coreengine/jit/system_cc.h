@@ -32,7 +32,12 @@ void cr_system_cc_identify(const cr_system_cc *compiler, cr_digest *digest);
 cr_status cr_system_cc_run(const cr_system_cc *compiler, const char *folder, bool report, cr_blob *out,
                            cr_error *err);
 
-/* Starts the same at a low priority, in a process that outlives ours and keeps `lock` open until it ends.
- * Returns that process, or 0. The second reads what it has made, if that is whole. */
-pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int lock);
+/* The same for quick code, in the parts of cr_jit_options, side by side. False if there is only one part or
+ * one core, or after any failure, which cr_system_cc_run can explain. */
+bool cr_system_cc_run_parts(const cr_system_cc *compiler, const char *folder, cr_blob *out);
+
+/* Starts the first at a low priority, or the lowest if `is_idle`, in a process that outlives ours and keeps
+ * `lock` open until it ends. Returns that process, or 0. The second reads what it has made, if that is whole.
+ */
+pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int lock, bool is_idle);
 bool cr_system_cc_collect(const char *folder, cr_blob *out);

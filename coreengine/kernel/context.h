@@ -78,6 +78,16 @@ template <typename T> CR_FUNCTION T cr_peek_at(const T *source)
 #define CR_FENCE() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #endif
 
+/* A program may be compiled in CR_PARTS parts, of which this is CR_PART. Each mechanism's loops have a place
+ * from 0 to 999, and the step has the place 0. */
+#ifdef CR_PARTS
+#define CR_HOLDS(place) ((place)*CR_PARTS / 1000 == CR_PART)
+#define CR_LOOP __attribute__((visibility("hidden")))
+#else
+#define CR_HOLDS(place) 1
+#define CR_LOOP CR_STEP_PART
+#endif
+
 #if CR_ON_GPU && CR_CONSTANT_MEMORY
 #define CR_CONSTANTS(c) cr_device_constants
 #else

@@ -319,9 +319,12 @@ static cr_status compile(cr_engine *engine, cr_error *err)
     engine->mechanisms = digest_of_mechanisms(engine->model);
     /* An initialisation runs once, and the CPU has lanes only to check the GPU's logic. */
     cr_jit_options options = {.fast_compile = engine->bindings.mode.initial || backend->request.lanes};
-    for (int32_t m = 0; m < engine->bindings.count; m++)
+    options.starts_quickly = engine->options.starts_quickly;
+    options.parts = cr_program_parts(&engine->bindings);
+    for (int32_t m = 0; m < engine->bindings.count; m++) {
         options.relaxed_aliasing |= engine->bindings.of[m].code.has_verbatim;
-    options.starts_quickly = engine->options.starts_quickly && !options.relaxed_aliasing;
+        options.starts_quickly &= !engine->bindings.of[m].code.needs_optimiser;
+    }
     char *source = NULL;
     CR_TRY(write_program(engine, &source, err));
     bool loaded = engine->source && strcmp(source, engine->source) == 0;

@@ -90,6 +90,7 @@ static int put_known(printer *self, int k)
     if (vb_is(self->tokens, k, "goto"))
         put(self, "if (!" NM_LOOP_GUARD ") {} else");
     const vb_known *known = self->tokens->items[k].word->known;
+    self->writer->program->code.needs_optimiser |= vb_is(self->tokens, k, "pow");
     if (known->flags & VB_LEAVES)
         return put_leaving_call(self, k);
     if (known->flags & VB_SELF)
