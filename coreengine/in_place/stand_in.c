@@ -208,11 +208,11 @@ static void write_globals(const writer *w)
 /* Prints the copying twice, for a whole group and for the last, around one copy of the arithmetic. */
 static void write_for_both(const writer *w, void (*write)(const writer *))
 {
-    fputs("        if (CR_GROUP == 1 || first + CR_GROUP <= count) {\n"
+    fputs("        if (CR_GROUP == 1 || (CR_SPECIALISES && first + CR_GROUP <= count)) {\n"
           "            const cr_group group = {first, CR_GROUP, true};\n",
           w->out);
     write(w);
-    fputs("        } else {\n            const cr_group group = {first, count - first, false};\n", w->out);
+    fputs("        } else {\n            const cr_group group = cr_any_group(first, count);\n", w->out);
     write(w);
     fputs("        }\n", w->out);
 }

@@ -31,6 +31,19 @@ typedef struct {
     bool is_whole;
 } cr_group;
 
+/* Tuned code copies whole groups in a branch of their own. Quick code is done sooner without it. */
+#ifdef CR_FAST_COMPILE
+#define CR_SPECIALISES 0
+#else
+#define CR_SPECIALISES 1
+#endif
+
+CR_FUNCTION cr_group cr_any_group(int64_t first, int64_t count)
+{
+    bool is_whole = !CR_SPECIALISES && first + CR_GROUP <= count;
+    return (cr_group){first, is_whole ? CR_GROUP : count - first, is_whole};
+}
+
 #define CR_EACH_IN_GROUP(k, group) _Pragma("GCC unroll 8") for (int k = 0; k < (group).count; k++)
 #define CR_CLAMPED(k) ((k) < count ? (k) : count - 1)
 
