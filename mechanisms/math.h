@@ -88,6 +88,7 @@ CR_FUNCTION double cr_exp(double x)
 #define cr_log log
 #define cr_log10 log10
 #define cr_pow pow
+#define cr_single_pow pow
 #else
 #include "mechanisms/math_log.h"
 
@@ -107,6 +108,14 @@ CR_FROM_VECTOR(log10)
 CR_OUTLINED __attribute__((const)) double cr_pow(double x, double y)
 {
     return cr_vector_pow(CR_SPLAT(x), CR_SPLAT(y))[0];
+}
+
+/* For code that has no vector form to agree with. The C library's is five times as fast on one number. The
+ * compiler must not see the arguments, or what it folds would depend on its level of optimisation. */
+CR_OUTLINED __attribute__((const)) double cr_single_pow(double x, double y)
+{
+    volatile double base = x, exponent = y;
+    return y == 2.0 ? x * x : pow(base, exponent);
 }
 
 CR_FUNCTION double cr_exp(double x)

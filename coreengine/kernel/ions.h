@@ -48,14 +48,17 @@ CR_FUNCTION void cr_apply_nernst(double *ion, cr_offset stride, double factor, i
 /* The same for CR_WIDTH nodes. */
 CR_FUNCTION void cr_apply_nernst_to_vector(double *ion, cr_offset stride, double factor, int style_bit)
 {
+    cr_vector_bits style = (cr_vector_bits)(CR_VECTOR_AT(ion[CR_STYLE * stride]) + 0x1p52); /* its low bits */
+    cr_mask applies = (cr_mask)(0 - (style >> __builtin_ctz(style_bit) & 1));
+    if (cr_all_lanes(~applies)) /* the ion's range may span many nodes that lack it */
+        return;
     cr_vector inner = CR_VECTOR_AT(ion[CR_INNER * stride]);
     cr_vector outer = CR_VECTOR_AT(ion[CR_OUTER * stride]);
     cr_vector erev = factor * cr_vector_log(outer / inner);
     erev = cr_vector_pick(outer <= 0.0, -1e6, erev);
     erev = cr_vector_pick(inner <= 0.0, 1e6, erev);
-    erev = cr_vector_pick(CR_SPLAT(factor) == 0.0, 0.0, erev);
-    cr_vector_bits style = (cr_vector_bits)(CR_VECTOR_AT(ion[CR_STYLE * stride]) + 0x1p52); /* its low bits */
-    cr_mask applies = (cr_mask)(0 - (style >> __builtin_ctz(style_bit) & 1));
+    if (factor == 0)
+        erev = CR_SPLAT(0.0);
     CR_VECTOR_AT(ion[CR_EREV * stride]) = cr_blend(applies, erev, CR_VECTOR_AT(ion[CR_EREV * stride]));
 }
 #endif

@@ -208,7 +208,8 @@ static void put_call(nm_writer *writer, nm_text *text, const nm_node *call)
     } else {
         const char *first =
             draws ? spell_stream(writer, ((const nm_node *)call->items.items[0])->symbol) : "self";
-        nm_append(context, text, "%s(%s", builtin->c_name, kind == BI_MATH ? "" : first);
+        const char *name = strcmp(builtin->name, "pow") == 0 ? "cr_single_pow" : builtin->c_name;
+        nm_append(context, text, "%s(%s", name, kind == BI_MATH ? "" : first);
     }
     for (int k = draws; k < call->items.count; k++) {
         nm_append(context, text, "%s", k || !builtin || kind != BI_MATH ? ", " : "");
