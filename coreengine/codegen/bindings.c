@@ -297,6 +297,17 @@ static bool is_function_table(const cr_global *data)
     return at + points == data->length;
 }
 
+/* Whether a search along some axis could end anywhere. One that falls from end to end is never searched. */
+static bool has_unsorted_axis(const cr_global *data)
+{
+    const double *axis = data->values + 1;
+    for (int k = 0; k < (int)data->values[0]; k++, axis += 1 + (int32_t)axis[0])
+        for (int32_t point = 2; point <= axis[0]; point++)
+            if (axis[point] < axis[point - 1] && axis[1] < axis[(int32_t)axis[0]])
+                return true;
+    return false;
+}
+
 static cr_status size_storage(const cr_model *model, const cr_mechanism *mechanism, cr_binding *binding,
                               cr_error *err)
 {
@@ -317,6 +328,8 @@ static cr_status size_storage(const cr_model *model, const cr_mechanism *mechani
             variable->scope == NMODL_FUNCTION_TABLE ? cr_model_find_global(model, variable->name) : NULL;
         if (data && !is_function_table(data))
             return cr_error_set(err, CR_ERR_INPUT, "the data of %s is not a table", variable->name);
+        if (data && has_unsorted_axis(data))
+            return cr_error_set(err, CR_ERR_UNSUPPORTED, "the arguments of %s do not ascend", variable->name);
         binding->shared_count += data ? data->length : 0;
     }
     for (int entry = 0; entry < NMODL_ENTRY_COUNT; entry++) {

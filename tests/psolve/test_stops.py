@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import warnings
 
 import pytest
 
@@ -261,3 +262,33 @@ def end_half_a_step_later():
 
 def test_continuerun_compares_times_as_hoc_does():
     assert call(end_half_a_step_later, device=CPU, expect_engine=False) == call(end_half_a_step_later)
+
+
+def switch_cvode():
+    """stdrun.hoc goes by using_cvode_, as it was when the run began, and not by CVode itself."""
+    import corerun
+
+    cable, ends = Cable(), []
+    h = cable.h
+    if os.environ["CORERUN_TEST_DEVICE"]:
+        corerun.enable(strict=True)
+    for switch in "behind stdrun's back", "in a callback":
+        h.cvode_active(switch != "in a callback")
+        h.cvode.active(False)
+        h.dt = 0.025
+        h.finitialize(-65)
+        if switch == "in a callback":
+            h.cvode.event(0.5, lambda: h.cvode_active(True))
+        h.continuerun(1)
+        ends += [h.t, len(cable.trace)]
+    h.cvode.active(False)
+    with warnings.catch_warnings(record=True) as said:
+        h.continuerun(2)
+    return ends, [str(warning.message) for warning in said]
+
+
+def test_continuerun_ends_as_stdrun_does_when_cvode_is_switched():
+    want, _ = call(switch_cvode)
+    got, said = call(switch_cvode, device=CPU, expect_engine=False, env={"CORERUN_ARGS": "--exact"})
+    assert got == want and want[0] > 1.01
+    assert any("CVode's matrix" in message for message in said)

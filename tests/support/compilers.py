@@ -19,6 +19,7 @@ FAST_COMPILER = f"{USERS_COMPILER or 'cc'} -Og -DCR_FAST_COMPILE"  # takes a fif
 FAST_COMPILE_FILES = {
     "test_cases": [],
     "test_changed_settings": [],
+    "test_changed_tables": [],
     "test_checkpoint": ["killed_run", "outputs_elsewhere"],
     "test_clusters": ["missing_hdf5"],
     "test_command": ["flags_change_the_model", "voltage_initialises", "flags_that_only_tuned"],
@@ -45,6 +46,7 @@ FAST_COMPILE_FILES = {
     "test_random_streams": [],
     "test_reports": ["section_mapping"],
     "test_shared_plays": [],
+    "test_split_cells": [],
     "test_stops": ["error_in_a_callback"],
     "test_sweep": [],
     "test_sweep_arguments": [],

@@ -123,6 +123,8 @@ static void offer_continuerun(void)
     else if (replaced)
         cr_error_format(&err, CR_ERR_UNSUPPORTED, "the script has its own %s(), which runs between the steps",
                         replaced);
+    else if (*nrn.hoc_getarg(4) != 0)
+        cr_error_format(&err, CR_ERR_UNSUPPORTED, "using_cvode_ is set, although CVode is off");
     else if (*nrn.hoc_getarg(3) > 0)
         cr_error_format(&err, CR_ERR_UNSUPPORTED, "graphs are to be plotted during the run");
     if (cr_session.overrides.dt

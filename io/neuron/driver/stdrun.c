@@ -16,7 +16,7 @@ static cr_stdrun_state *const state = &cr_session.stdrun;
 
 /* `way` is a cr_way_on. */
 static const char replacement[] =
-    "() {local k, j, graphs, began, way, end  localobj windows\n"
+    "() {local k, j, graphs, began, way, end, varies  localobj windows\n"
     "    began = startsw()\n"
     "    stoprun = 0\n"
     "    graphs = 0\n"
@@ -27,14 +27,15 @@ static const char replacement[] =
     "        windows = new PWManager()\n"
     "        for k = 1, windows.count() - 1 graphs += windows.is_mapped(k)\n"
     "    }\n"
-    "    way = corerun_offer($1, &nstep_steprun, graphs)\n"
-    "    if (way == 2 && using_cvode_) if (cvode.use_local_dt) way = 0\n"
+    "    varies = using_cvode_\n"
+    "    way = corerun_offer($1, &nstep_steprun, graphs, varies)\n"
+    "    if (way == 2 && varies) if (cvode.use_local_dt) way = 0\n"
     "    if (way == 0) {\n"
     "        " COPY "continuerun($1)\n"
     "    } else {\n"
     "        if (way == 2) {\n"
     "            end = $1 - dt / 2\n"
-    "            if (using_cvode_) { cvode.event(end = $1) }\n"
+    "            if (varies) { cvode.event(end = $1) }\n"
     "            while (t < end && stoprun == 0) {\n"
     "                if (using_cvode_) { fadvance() } else for k = 1, nstep_steprun fadvance()\n"
     "            }\n"

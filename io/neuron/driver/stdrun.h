@@ -21,8 +21,8 @@ typedef struct {
 typedef enum { CR_STOCK_LOOP = 0, CR_RUN_IS_DONE = 1, CR_BARE_LOOP = 2 } cr_way_on;
 
 /* Replaces nothing until stdrun.hoc has been loaded, nor if the script has a continuerun of its own. `offer`
- * gets the time, the address of nstep_steprun and the number of graphs, and returns a cr_way_on;
- * `end` is called after it either way. */
+ * gets the time, the address of nstep_steprun, the number of graphs and using_cvode_, and returns a
+ * cr_way_on; `end` is called after it either way. */
 cr_status cr_stdrun_install(nrn_plain_function *offer, nrn_plain_function *end, cr_error *err);
 void cr_stdrun_remove(void);
 bool cr_stdrun_has_foreign_continuerun(void);

@@ -2,14 +2,21 @@
 #include "coreengine/base/warning.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
+#include <math.h>
+
 /* NEURON computes the matrix's factor cj anew only when it initialises, or finds dt or t changed. A stale one
- * makes the voltages move at twice or half their speed. */
+ * makes the voltages move at the wrong speed. */
 static void check_matrix_factor(void)
 {
     const NrnThread *thread = cr_neuron_thread(0);
     if (thread->_dt > 0 && thread->cj == (*nrn.secondorder ? 1.0 : 2.0) / thread->_dt)
         cr_warn("secondorder has changed since finitialize. NEURON would go on with the old method's matrix, "
                 "and get the voltages wrong; corerun changes the method whole. Set it before finitialize");
+    else if (thread->_dt > 0 && fabs(thread->cj * thread->_dt - (*nrn.secondorder ? 2 : 1)) > 1e-9)
+        cr_warn(
+            "the fixed step follows CVode with the dt of its last step. NEURON would go on with CVode's "
+            "matrix, "
+            "and get the voltages wrong; corerun makes the matrix for dt. Set dt after switching CVode off");
 }
 
 static cr_status check_for_netcons(cr_snapshot *snapshot, int32_t m, int dparam, cr_error *err)

@@ -1,9 +1,10 @@
-/* Finds the Vectors that change while the run reads them. The model has a copy of each Vector that is played
- * or that VERBATIM code holds, so the engine cannot follow such a change. */
+/* Finds the Vectors that change while the run reads them. The model has a copy of each Vector that is played,
+ * that VERBATIM code holds or that serves as a table, so the engine cannot follow such a change. */
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static bool is_record(const PlayRecord *plr)
 {
@@ -44,6 +45,39 @@ void cr_note_copied_vector(cr_snapshot *snapshot, const IvocVect *vector)
 {
     if (vector && NRN_VECTOR_SIZE(vector))
         CR_APPEND(&snapshot->copied_vectors, &snapshot->arena, std_vector, vector->vec_);
+}
+
+typedef struct {
+    const double *first, *copy;
+    size_t count;
+} table;
+
+void cr_note_table(cr_snapshot *snapshot, const double *first, size_t count)
+{
+    if (count)
+        CR_APPEND(&snapshot->tables, &snapshot->arena, table,
+                  {first, cr_arena_copy(&snapshot->arena, first, count, sizeof *first), count});
+}
+
+bool cr_tables_are_unchanged(const cr_snapshot *snapshot)
+{
+    for (size_t k = 0; k < snapshot->tables.count; k++) {
+        const table *one = &CR_ITEM(snapshot->tables, table, k);
+        if (memcmp(one->first, one->copy, one->count * sizeof *one->first) != 0)
+            return false;
+    }
+    return true;
+}
+
+static bool overlaps_a_table(const cr_snapshot *snapshot, const double *first, size_t count)
+{
+    for (size_t k = 0; k < snapshot->tables.count; k++) {
+        const table *one = &CR_ITEM(snapshot->tables, table, k);
+        if ((uintptr_t)first < (uintptr_t)(one->first + one->count) &&
+            (uintptr_t)one->first < (uintptr_t)(first + count))
+            return true;
+    }
+    return false;
 }
 
 /* The Vectors that a PlayRecord reads; NULL for those that it lacks. */
@@ -104,8 +138,9 @@ bool cr_is_in_copied_vector(cr_snapshot *snapshot, const double *address)
             qsort(vectors->items, vectors->count, sizeof(std_vector), compare_vectors);
         snapshot->copied_sorted = true;
     }
-    return vectors->count &&
-           bsearch(address, vectors->items, vectors->count, sizeof(std_vector), compare_address);
+    return overlaps_a_table(snapshot, address, 1) ||
+           (vectors->count &&
+            bsearch(address, vectors->items, vectors->count, sizeof(std_vector), compare_address));
 }
 
 bool cr_has_other_readers(const cr_snapshot *snapshot, const IvocVect *vector)
@@ -113,7 +148,8 @@ bool cr_has_other_readers(const cr_snapshot *snapshot, const IvocVect *vector)
     for (size_t k = 0; snapshot->scalars.count && k < NRN_VECTOR_SIZE(vector); k++)
         if (cr_map_find(&snapshot->scalar_of_address, (uintptr_t)(NRN_VECTOR_DATA(vector) + k)))
             return true;
-    return cr_map_find(&snapshot->played_vectors, (uintptr_t)vector) != NULL;
+    return cr_map_find(&snapshot->played_vectors, (uintptr_t)vector) ||
+           overlaps_a_table(snapshot, NRN_VECTOR_DATA(vector), NRN_VECTOR_SIZE(vector));
 }
 
 void cr_note_played_vectors(cr_snapshot *snapshot, const PlayRecord *plr)

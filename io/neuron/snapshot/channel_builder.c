@@ -12,7 +12,7 @@
 typedef struct {
     const KSChan *channel;
     cr_arena *arena;
-    cr_list text, numbers;
+    cr_list text, numbers, vectors;
     bool unknown; /* a rate function is missing or of an unknown class */
 } writer;
 
@@ -54,6 +54,7 @@ static int add_parameters(writer *self, const KSChanFunction *function, size_t c
 {
     const IvocVect *values = function ? function->gp_ : NULL;
     self->unknown |= !values || NRN_VECTOR_SIZE(values) < count;
+    CR_APPEND(&self->vectors, self->arena, const IvocVect *, values);
     return self->unknown ? 0 : add_numbers(self, NRN_VECTOR_DATA(values), count);
 }
 
@@ -335,6 +336,7 @@ cr_status cr_built_channel_describe(int type, cr_arena *arena, cr_built_channel 
     *out = (cr_built_channel){.text = self.text.items,
                               .numbers = {cr_text_format(arena, "numbers_%s", name),
                                           (int32_t)self.numbers.count, self.numbers.items},
+                              .vectors = self.vectors,
                               .first_state = NRN_KS_FIRST_STATE(channel),
                               .state_count = channel->nstate_};
     return cr_arena_check(arena, "a built channel", err);

@@ -9,6 +9,7 @@
 typedef struct {
     const char *text;
     cr_global numbers;
+    cr_list vectors;              /* of const IvocVect *: those that the numbers come from */
     int first_state, state_count; /* among NEURON's fields; no step uses the fields after them */
 } cr_built_channel;
 

@@ -84,7 +84,7 @@ static cr_status read_pointer(cr_snapshot *snapshot, int32_t m, int p, cr_error 
             (refs[i].owner == CR_REF_NONE || (refs[i].owner == m && cr_global_at(snapshot, address) >= 0)))
             return cr_error_set(err, CR_ERR_UNSUPPORTED,
                                 "%s: POINTER %s leads to a GLOBAL that instances share as they write it, or "
-                                "writes to a GLOBAL, dt, the geometry or a Vector that is being played",
+                                "writes to a GLOBAL, dt, the geometry or a Vector in use",
                                 mechanism->name, pointer->name);
     }
     return CR_OK;

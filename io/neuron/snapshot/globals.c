@@ -1,5 +1,6 @@
 /* What a mechanism's instances share: GLOBALs, file-level LOCALs, TABLEs and the data of FUNCTION_TABLEs. */
 #include "coreengine/base/text.h"
+#include "io/neuron/snapshot/channel_builder.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
 #include <string.h>
@@ -48,8 +49,11 @@ static void add_function_table(reader *self, const cr_neuron_shared *shared)
         CR_APPEND(&data, arena, double, axis->nsize);
         for (int k = 0; k < axis->nsize; k++)
             CR_APPEND(&data, arena, double, axis->argvec ? axis->argvec[k] : axis->min + k * spacing);
+        if (axis->argvec)
+            cr_note_table(self->snapshot, axis->argvec, (size_t)axis->nsize);
         size *= (size_t)axis->nsize;
     }
+    cr_note_table(self->snapshot, table->table, size);
     cr_list_append(&data, arena, table->table, size, sizeof(double));
     add(self, shared->name, data.items, data.count, NULL);
 }
@@ -114,6 +118,19 @@ static void add_shared(reader *self, const cr_neuron_type *type, const cr_neuron
     add(self, shared->name, address, (size_t)shared->length, address);
 }
 
+/* The channel builder keeps the Vectors that the script has given it. */
+static cr_status note_rate_vectors(cr_snapshot *snapshot, int type, cr_error *err)
+{
+    cr_built_channel built;
+    CR_TRY(cr_built_channel_describe(type, &snapshot->arena, &built, err));
+    for (size_t k = 0; k < built.vectors.count; k++) {
+        const IvocVect *vector = CR_ITEM(built.vectors, const IvocVect *, k);
+        cr_note_held_vector(snapshot, vector); /* which also notices that it has moved */
+        cr_note_table(snapshot, NRN_VECTOR_DATA(vector), NRN_VECTOR_SIZE(vector));
+    }
+    return CR_OK;
+}
+
 cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err)
 {
     cr_model *model = snapshot->model;
@@ -124,6 +141,8 @@ cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err)
         const cr_neuron_type *type = snapshot->mechanisms[m].type;
         for (int k = 0; k < type->shared_count; k++)
             add_shared(&self, type, &type->shared[k]);
+        if (cr_is_built_channel(type->number))
+            CR_TRY(note_rate_vectors(snapshot, type->number, err));
         if (type->kind == CR_ION && cr_neuron_has_legacy_units())
             add(&self, cr_text_format(&model->arena, CR_LEGACY_UNITS_GLOBAL, type->name), &(double){1}, 1,
                 NULL);

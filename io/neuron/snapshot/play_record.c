@@ -257,10 +257,9 @@ static cr_status add_continuous_play(cr_snapshot *snapshot, VecPlayContinuous *s
     if (source->si_ || play.target.owner == CR_REF_NONE)
         return cr_error_set(
             err, CR_ERR_UNSUPPORTED,
-            "%s plays continuously into a statement, a delay, a threshold, the geometry, a played Vector, or "
+            "%s plays continuously into a statement, a delay, a threshold, the geometry, a Vector in use, or "
             "a GLOBAL that its mechanism writes, from which it derives another GLOBAL, or that a TABLE does "
-            "not "
-            "follow, which corerun cannot do",
+            "not follow, which corerun cannot do",
             name_of(&source->base));
     if (cr_reads_recorded(snapshot, &source->base))
         return cr_error_set(err, CR_ERR_UNSUPPORTED,

@@ -38,7 +38,7 @@ typedef struct {
 /* A Vector of VERBATIM code's, as it was read. */
 typedef struct {
     const IvocVect *vector;
-    const double *values;
+    const double *first, *values; /* where its numbers lay, and a copy */
     size_t size;
 } cr_held_vector;
 
@@ -109,6 +109,7 @@ struct cr_snapshot {
     /* changing_vectors.c. Each is filled only if something asks. */
     cr_map recorded_vectors, played_vectors;
     cr_list copied_vectors; /* of std_vector */
+    cr_list tables;         /* see cr_note_table */
     bool recorded_listed, copied_sorted;
     bool holds_vectors;   /* VERBATIM code does */
     cr_list held_vectors; /* of cr_held_vector */
@@ -273,6 +274,11 @@ bool cr_reads_recorded(cr_snapshot *snapshot, const PlayRecord *plr);
 /* Whether an address lies in a Vector that a play or a record reads, or that was noted beforehand. */
 bool cr_is_in_copied_vector(cr_snapshot *snapshot, const double *address);
 void cr_note_copied_vector(cr_snapshot *snapshot, const IvocVect *vector);
+
+/* Notes numbers of the script's that NEURON reads anew at every step, such as a FUNCTION_TABLE's. They then
+ * count as a copied Vector. */
+void cr_note_table(cr_snapshot *snapshot, const double *first, size_t count);
+bool cr_tables_are_unchanged(const cr_snapshot *snapshot);
 
 /* Whether a Vector of VERBATIM code's is also read by a noted play or record, or has an element that is. */
 bool cr_has_other_readers(const cr_snapshot *snapshot, const IvocVect *vector);

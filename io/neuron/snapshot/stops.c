@@ -39,7 +39,7 @@ static bool held_vectors_are_unchanged(const cr_snapshot *snapshot)
 {
     for (size_t k = 0; k < snapshot->held_vectors.count; k++) {
         const cr_held_vector *held = &CR_ITEM(snapshot->held_vectors, cr_held_vector, k);
-        if (NRN_VECTOR_SIZE(held->vector) != held->size ||
+        if (NRN_VECTOR_SIZE(held->vector) != held->size || NRN_VECTOR_DATA(held->vector) != held->first ||
             (held->size &&
              memcmp(NRN_VECTOR_DATA(held->vector), held->values, held->size * sizeof(double)) != 0))
             return false;
@@ -51,7 +51,8 @@ void cr_note_held_vector(cr_snapshot *snapshot, const IvocVect *vector)
 {
     size_t size = NRN_VECTOR_SIZE(vector);
     CR_APPEND(&snapshot->held_vectors, &snapshot->arena, cr_held_vector,
-              {vector, cr_arena_copy(&snapshot->arena, NRN_VECTOR_DATA(vector), size, sizeof(double)), size});
+              {vector, NRN_VECTOR_DATA(vector),
+               cr_arena_copy(&snapshot->arena, NRN_VECTOR_DATA(vector), size, sizeof(double)), size});
 }
 
 static bool settings_are_unchanged(const cr_model *model)
@@ -69,7 +70,7 @@ bool cr_snapshot_can_go_on(cr_snapshot *snapshot, double until)
     return reaches && (cr_process.stepping.single_steps || !snapshot->needs_single_steps) &&
            (!snapshot->only_call || snapshot->only_call == cr_process.calls) &&
            settings_are_unchanged(snapshot->model) && held_vectors_are_unchanged(snapshot) &&
-           cr_play_records_are_unchanged(snapshot, until);
+           cr_tables_are_unchanged(snapshot) && cr_play_records_are_unchanged(snapshot, until);
 }
 
 static void note_callback(TQItem *item, int depth)
