@@ -240,8 +240,9 @@ CR_FUNCTION void cr_solve_filled_blocks(cr_context *c, const int m)
     }
     CR_ROLLED
     for (int32_t round = sits_out ? narrow : last; round >= 0; round--) {
-        CR_EACH_FROM (c, k, rounds[round], round < last ? rounds[round + 1] : end)
-            cr_substitute_block(s, list[k], m);
+        const int32_t first = rounds[round], stop = round < last ? rounds[round + 1] : end;
+        CR_EACH_FROM (c, k, first, stop) /* the Hines order is one round, with children before parents */
+            cr_substitute_block(s, list[CR_HINES ? first + stop - 1 - k : k], m);
         cr_round_barrier(c, round > narrow);
     }
     CR_EACH_FROM (c, k, rounds[last], end)

@@ -16,6 +16,19 @@ def test_random_networks_are_exact(monkeypatch):
     assert spikes > 120
 
 
+def solve_in_hines_order(seeds):
+    """Layers and split cells are solved in another order than NEURON's even so, and agree to rounding."""
+    return [try_seeds(seeds, False, False, kind)[0] for kind in ("layered", "split")]
+
+
+def test_layers_and_split_cells_agree_under_exact(monkeypatch):
+    monkeypatch.setenv("CORERUN_CC", FAST_COMPILER)
+    got = call(
+        solve_in_hines_order, list(range(6)), device=CPU, flags=["--exact"], mods=MODS, expect_engine=False
+    )
+    assert got == [[], []]
+
+
 def test_scripts_that_talk_by_random_routes_agree_with_neuron(device, monkeypatch):
     monkeypatch.setenv("CORERUN_CC", FAST_COMPILER)
     differences, spikes = compare_seeds(range(12 if device == EMULATED else 60), device, kind="talking")
