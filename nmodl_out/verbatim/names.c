@@ -115,6 +115,21 @@ static bool is_converted_to_address(const vb_tokens *tokens, int k)
     return integer && vb_is(tokens, k, "*") && vb_is(tokens, k + 1, ")");
 }
 
+/* Whether code may reach other doubles from the address of the scalar at k. What lies beside a POINTER's
+ * target, as in a Vector, stays in NEURON, so its address may only be tested. */
+static bool is_taken_for_array(const vb_tokens *tokens, int k, const nm_symbol *symbol)
+{
+    int before = k - 1, after = k + 1;
+    while (vb_is(tokens, before, "("))
+        before--;
+    if (symbol->length || !vb_is(tokens, before, "&") || ends_operand(vb_at(tokens, before - 1)))
+        return false;
+    while (vb_is(tokens, after, ")"))
+        after++;
+    return symbol->kind == SY_POINTER ? !vb_is_any(vb_at(tokens, after), "== != && || ?")
+                                      : vb_is(tokens, after, "[") || vb_is_any(vb_at(tokens, k + 1), "+ -");
+}
+
 static nmodl_variable *description_of(const nmodl_module *module, const nm_symbol *variable)
 {
     return module->variable_info.items[variable->index];
@@ -134,6 +149,8 @@ static void resolve_variable(resolver *self, int k, nm_symbol *symbol)
             refuse(self, k, "which holds an address in NEURON's memory; keep that in a POINTER");
     } else if (is_converted_to_address(tokens, k)) {
         refuse(self, k, "which holds an address in NEURON's memory; use a BBCOREPOINTER with bbcore_read");
+    } else if (is_taken_for_array(tokens, k, symbol)) {
+        refuse(self, k, "whose address it takes, as if for an array; pass a Vector and use vector_vec");
     } else if (symbol->flags & NM_RANDOM) {
         refuse(self, k, "which is RANDOM; draw from it in NMODL, with the random_ functions");
     }

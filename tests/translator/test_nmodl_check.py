@@ -82,6 +82,12 @@ BAD = {
         "bbcore",
     ),
     "address in a number": (in_c("*(double*)(unsigned long)x = 1;"), "x = 1", "address"),
+    "pointer as an array": (
+        in_c("x = CELLS[2];", "#define CELLS (&far)", "POINTER far") + "ASSIGNED { far }",
+        "CELLS[2]",
+        "vector_vec",
+    ),
+    "variable as an array": (in_c("(&x)[1] = 2;"), "x)[1]", "vector_vec"),
     "c++": (in_c("x = *new double(1);"), "new", "C++"),
     "header": (in_c("#ifdef FAST\nx = 1;\n#endif", '#include "mine.h"'), "ifdef", "header"),
     "macro bomb": (in_c("x = M40;", DOUBLING), None, "too l"),
