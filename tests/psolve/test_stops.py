@@ -122,6 +122,22 @@ def test_the_model_is_not_handed_over_at_each_stop(way, device):
     assert got["account"]["hand_overs"] == 1
 
 
+def count_with_globals():
+    import corerun
+
+    cable = Cable()
+    if device := os.environ["CORERUN_TEST_DEVICE"]:
+        corerun.enable(gpu=device == "gpu", strict=True)
+    cable.h.finitialize(-65)
+    cable.h("for usetable_hh = 0, 1 { continuerun(t + 2) }\nfor celsius = 6, 8 { continuerun(t + 2) }")
+    assert not device or corerun.last_run()["mode"] == "engine"
+    return {"spikes": [], "record": {"v": list(cable.trace), "after": [cable.h.usetable_hh, cable.h.celsius]}}
+
+
+def test_a_global_can_be_the_counter_of_a_loop(device):
+    assert_same(call(count_with_globals), call(count_with_globals, device=device, expect_engine=False))
+
+
 def fail_in_a_callback(way):
     import corerun
 

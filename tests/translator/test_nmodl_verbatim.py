@@ -1,9 +1,11 @@
 """VERBATIM code: what runs, the interpreter's objects that it keeps, and what is refused."""
 
+import os
+
 import pytest
 
 from nmodl_rig import MODS, Rig, assert_agrees
-from support import CPU, call, compare, offload
+from support import CPU, assert_same, call, compare, offload
 
 FOLDER = MODS / "verbatim"
 
@@ -83,6 +85,33 @@ def held_in_pointer(h, pc):
 def test_vector_in_a_pointer(device):
     """NEURON's own hand-over aborts on such a POINTER, so this needs the layer."""
     assert len(compare(held_in_pointer, device, mods=FOLDER, layer="psolve")["spikes"]) == 5
+
+
+def fill_a_vector_between_steps():
+    from neuron import h
+
+    import corerun
+
+    if device := os.environ["CORERUN_TEST_DEVICE"]:
+        corerun.enable(strict=True)
+    section, source, drawn = h.Section(), h.Random(), h.Vector(2)
+    source.Random123(1, 2, 3)
+    source.uniform(0, 1)
+    process = h.picks(section(0.5))
+    process.use(source)
+    h.load_file("stdrun.hoc")
+    h.finitialize(-65)
+    for fill in drawn.setrand, drawn.addrand:
+        h.continuerun(h.t + 1)
+        fill(source)
+    h.continuerun(3)
+    assert not device or corerun.last_run()["mode"] == "engine"
+    return {"spikes": [], "record": {"drawn": [*drawn, process.noise]}}
+
+
+def test_a_vector_draws_from_where_the_engine_left_a_random():
+    want = call(fill_a_vector_between_steps, mods=FOLDER)
+    assert_same(want, call(fill_a_vector_between_steps, device=CPU, mods=FOLDER, expect_engine=False))
 
 
 def refusals():

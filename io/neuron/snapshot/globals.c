@@ -3,6 +3,7 @@
 #include "io/neuron/snapshot/channel_builder.h"
 #include "io/neuron/snapshot/snapshot_impl.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -19,6 +20,9 @@ static double *add(reader *self, const char *name, const double *values, size_t 
         values ? cr_arena_copy(arena, values, length, sizeof *values) : CR_NEW(arena, double, length);
     CR_APPEND(&self->globals, arena, cr_global, {name, (int32_t)length, copy});
     CR_APPEND(&self->snapshot->globals, &self->snapshot->arena, double *, address);
+    if (address)
+        cr_list_append(&self->snapshot->globals_as_read, &self->snapshot->arena, address, length,
+                       sizeof *address);
     return copy;
 }
 
@@ -153,13 +157,34 @@ cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err)
     return cr_read_thread_copies(snapshot, err);
 }
 
+/* hoc's `for` keeps the address of its counter, so it changes a GLOBAL without being seen. */
+static bool script_has_changed(double now, double as_read)
+{
+    return now != as_read && !(isnan(now) && isnan(as_read));
+}
+
+bool cr_globals_are_unchanged(const cr_snapshot *snapshot)
+{
+    const double *as_read = snapshot->globals_as_read.items;
+    for (size_t g = 0; g < snapshot->globals.count; g++) {
+        const double *address = CR_ITEM(snapshot->globals, double *, g);
+        for (int32_t k = 0; address && k < snapshot->model->globals[g].length; k++)
+            if (script_has_changed(address[k], *as_read++))
+                return false;
+    }
+    return true;
+}
+
 void cr_write_globals(const cr_snapshot *snapshot)
 {
+    const double *as_read = snapshot->globals_as_read.items;
     for (size_t g = 0; g < snapshot->globals.count; g++) {
         const cr_global *global = &snapshot->model->globals[g];
         double *address = CR_ITEM(snapshot->globals, double *, g);
-        if (address && address != nrn.celsius) /* --celsius is for the run alone */
-            memcpy(address, global->values, (size_t)global->length * sizeof *address);
+        for (int32_t k = 0; address && k < global->length; k++)
+            if (!script_has_changed(address[k], *as_read++) &&
+                address != nrn.celsius) /* --celsius is for the run alone */
+                address[k] = global->values[k];
     }
     cr_write_thread_copies(snapshot);
 }

@@ -70,7 +70,8 @@ struct cr_snapshot {
     cr_list globals; /* of double *: NEURON's address of each of the model's globals, or NULL */
 
     /* global_refs.c */
-    cr_map played_globals; /* from the address of one that the engine plays, to its index */
+    cr_list globals_as_read; /* of double: the values at those addresses, one after another */
+    cr_map played_globals;   /* from the address of one that the engine plays, to its index */
 
     cr_map lagging_fields; /* a set, by mechanism and column */
 
@@ -194,6 +195,7 @@ cr_status cr_check_verbatim_state(const cr_snapshot *snapshot, cr_error *err);
 cr_status cr_sort_events(cr_snapshot *snapshot, cr_error *err);
 void cr_write_cells(cr_snapshot *snapshot);
 void cr_write_old_stimuli(const cr_snapshot *snapshot);
+bool cr_globals_are_unchanged(const cr_snapshot *snapshot);
 void cr_write_globals(const cr_snapshot *snapshot);
 void cr_write_scalars(const cr_snapshot *snapshot);
 void cr_write_netcons(cr_snapshot *snapshot);

@@ -69,8 +69,9 @@ bool cr_snapshot_can_go_on(cr_snapshot *snapshot, double until)
         until <= snapshot->until || (!snapshot->model->play_count && !snapshot->model->sampler_count);
     return reaches && (cr_process.stepping.single_steps || !snapshot->needs_single_steps) &&
            (!snapshot->only_call || snapshot->only_call == cr_process.calls) &&
-           settings_are_unchanged(snapshot->model) && held_vectors_are_unchanged(snapshot) &&
-           cr_tables_are_unchanged(snapshot) && cr_play_records_are_unchanged(snapshot, until);
+           settings_are_unchanged(snapshot->model) && cr_globals_are_unchanged(snapshot) &&
+           held_vectors_are_unchanged(snapshot) && cr_tables_are_unchanged(snapshot) &&
+           cr_play_records_are_unchanged(snapshot, until);
 }
 
 static void note_callback(TQItem *item, int depth)

@@ -13,7 +13,7 @@ enum {
     HARMLESS = 0,      /* as cr_vet_instruction takes it */
     WITHOUT_ARGUMENTS, /* only asks */
     WITHOUT_WINDOWS,   /* serves the graphical interface, if there is one */
-    UNLESS_COPIED,     /* a method of Random */
+    UNLESS_COPIED,     /* draws from a Random, of which the engine may have a copy */
     SCHEDULES,         /* CVode.event, unless it names a point process */
     GATHERS,
     SCATTERS,
@@ -50,7 +50,9 @@ static const struct {
      "push_section pop_section this_section area ri n3d x3d y3d z3d arc3d diam3d"},
     {NULL, WITHOUT_WINDOWS, "doNotify doEvents"},
     {"PlotShape", WITHOUT_WINDOWS, "flush fast_flush begin"},
-    {"Vector", HARMLESS, "- from_double record play play_remove apply fit plot line ploterr mark"},
+    {"Vector", HARMLESS,
+     "- from_double record play play_remove apply fit plot line ploterr mark setrand addrand"},
+    {"Vector", UNLESS_COPIED, "setrand addrand"},
     {"Matrix", HARMLESS, "-"},
     {"File", HARMLESS, "- chooser vread vwrite"},
     {"List", HARMLESS, "- browser"},
