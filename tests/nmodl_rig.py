@@ -7,7 +7,7 @@ from support import FAST_COMPILER, difference, simulate
 
 MODS = Path(__file__).parent / "mod"
 PARAMETER, ASSIGNED, STATE = 1, 2, 3
-EXACT = {"flags": ["--exact"], "env": {"CORERUN_CC": FAST_COMPILER}}  # optimising changes no bit
+EXACT = {"flags": ["--exact"], "env": {"CORERUN_CC": FAST_COMPILER}}  # as unoptimised as NEURON's side
 
 
 class Rig:

@@ -279,7 +279,7 @@ static cr_in_place_kernel *find_kernel(const cr_stand_ins *self, nmodl_function 
 
 static cr_status load(cr_stand_ins *self, const char *source, cr_error *err)
 {
-    CR_TRY(cr_cpu_module_load(source, (cr_jit_options){.starts_quickly = true}, &self->loaded,
+    CR_TRY(cr_cpu_module_load(source, (cr_jit_options){.starts_quickly = !self->exact}, &self->loaded,
                               &self->compiled, err));
     for (nmodl_function function = NMODL_CURRENT_FUNCTION; function < NMODL_FUNCTION_END; function++)
         if (self->translated[function])

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from support import CPU, FAST_COMPILER, assert_same, call
+from support.mods import compile_mods
 
 
 def make_cell():
@@ -56,6 +57,38 @@ def test_a_script_starts_on_quick_kernels_and_finds_the_tuned_ones_later(tmp_pat
     assert not any(run["compilations"] for run in runs)
     assert max(runs[0]["v"]) > 0 and all(run["v"] == runs[0]["v"] for run in runs)
     assert not call(run_once, **settings)
+
+
+CHAOS = {
+    "chaos.mod": """
+: A map that doubles any error at each step or two.
+NEURON { SUFFIX chaos RANGE x }
+ASSIGNED { x }
+INITIAL { x = 0.1 }
+BREAKPOINT { SOLVE go }
+PROCEDURE go() { x = 1 - 1.9 * x^2 }
+"""
+}
+
+
+def iterate():
+    import corerun
+
+    h, soma, _clamp, _trace = make_cell()
+    if not os.environ["CORERUN_TEST_DEVICE"]:
+        corerun.disable()
+    soma.insert("chaos")
+    h.tstop = 1000
+    h.run()
+    return soma(0.5).x_chaos, (corerun.last_run() or {}).get("mode")
+
+
+def test_a_first_run_is_exact_too(tmp_path):
+    """An optimiser makes a product of a square, and pow rounds a few squares the other way."""
+    built = {"NRN_NMODL_PATH": compile_mods(CHAOS, flags="-O2")}
+    env = built | {"CORERUN_CACHE": tmp_path, "CORERUN_WAIT": None, "CORERUN_CC": None}
+    got = call(iterate, device=CPU, flags=["--exact"], env=env, expect_engine=False)
+    assert got == [call(iterate, env=built)[0], "engine"]
 
 
 def edit_between_runs():

@@ -74,7 +74,7 @@ cr_status cr_session_prepare_engine(const cr_exchange *exchange, cr_error *err)
 {
     cr_engine_options options = cr_session.request.settings.engine;
     options.exchange = exchange;
-    options.starts_quickly = true;
+    options.starts_quickly = !options.exact;
     if (cr_session.engine && same_options(&options, &cr_session.engine_options))
         return CR_OK;
     cr_session_release_engine();
