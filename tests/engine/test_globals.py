@@ -34,7 +34,7 @@ class Cells:
         return self.play([8, 12, 9, 20], self.h._ref_celsius, self.h.Vector([0, 1.02, 1.02, 10]), True)
 
     def follow_concentrations(self):
-        """One section's ek comes from the Nernst equation at every step, and the other's only at the start."""
+        """One section's ek comes from the Nernst equation at every step, the other's at the start."""
         for every_step, section in enumerate(reversed(self.sections)):
             self.h.ion_style("k_ion", 1, 2, 1, every_step, 0, sec=section)
 

@@ -54,7 +54,7 @@ class Cable:
             self.soma(0.5).v += 0.01
 
     def whole_sections(self):
-        """The ways in which hoc and Python set a range variable along a section, and a plot without a window."""
+        """How hoc and Python set a range variable along a section, and a plot without a window."""
         self.h("objref shape\nshape = new PlotShape(0)")
         self.h("proc close() { forall { m_hh *= 0.99  h_hh(0.2:0.7) = 0.6:0.5 }  shape.flush() }")
         for step in range(400):

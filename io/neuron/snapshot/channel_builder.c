@@ -55,7 +55,7 @@ static int add_parameters(writer *self, const KSChanFunction *function, size_t c
     const IvocVect *values = function ? function->gp_ : NULL;
     self->unknown |= !values || NRN_VECTOR_SIZE(values) < count;
     CR_APPEND(&self->vectors, self->arena, const IvocVect *, values);
-    return self->unknown ? 0 : add_numbers(self, NRN_VECTOR_DATA(values), count);
+    return !values || self->unknown ? 0 : add_numbers(self, NRN_VECTOR_DATA(values), count);
 }
 
 /* Sets `result` by linear interpolation in the `count` numbers from index `first`. The two at index `range`
