@@ -115,19 +115,35 @@ static bool is_converted_to_address(const vb_tokens *tokens, int k)
     return integer && vb_is(tokens, k, "*") && vb_is(tokens, k + 1, ")");
 }
 
+/* Moves `before` and `after`, the tokens around an operand, out past its brackets and its pointer casts. */
+static void widen(const vb_tokens *tokens, int *before, int *after)
+{
+    for (;; --*before) {
+        if (vb_is(tokens, *before, "(") && vb_is(tokens, *after, ")"))
+            ++*after;
+        else if (vb_is(tokens, *before, ")") && vb_is(tokens, *before - 1, "*"))
+            do
+                --*before;
+            while (*before > 0 && !vb_is_any(vb_at(tokens, *before), "( )"));
+        else
+            return;
+    }
+}
+
 /* Whether code may reach other doubles from the address of the scalar at k. What lies beside a POINTER's
- * target, as in a Vector, stays in NEURON, so its address may only be tested. */
+ * target, as in a Vector, stays in NEURON, so that address may only be followed or tested. */
 static bool is_taken_for_array(const vb_tokens *tokens, int k, const nm_symbol *symbol)
 {
     int before = k - 1, after = k + 1;
-    while (vb_is(tokens, before, "("))
-        before--;
+    widen(tokens, &before, &after);
     if (symbol->length || !vb_is(tokens, before, "&") || ends_operand(vb_at(tokens, before - 1)))
         return false;
-    while (vb_is(tokens, after, ")"))
-        after++;
-    return symbol->kind == SY_POINTER ? !vb_is_any(vb_at(tokens, after), "== != && || ?")
-                                      : vb_is(tokens, after, "[") || vb_is_any(vb_at(tokens, k + 1), "+ -");
+    before--;
+    widen(tokens, &before, &after);
+    if (vb_is(tokens, after, "[") || (vb_is(tokens, before, "(") && vb_is_any(vb_at(tokens, after), "+ -")))
+        return true;
+    return symbol->kind == SY_POINTER && !vb_is_any(vb_at(tokens, before), "* ! if") &&
+           !vb_is_any(vb_at(tokens, after), "== != && || ?");
 }
 
 static nmodl_variable *description_of(const nmodl_module *module, const nm_symbol *variable)

@@ -87,11 +87,22 @@ BAD = {
         "CELLS[2]",
         "vector_vec",
     ),
+    "pointer walked": (
+        in_c("double* at = &far; x = at[1];", declared="POINTER far") + "ASSIGNED { far }",
+        "far; x",
+        "vector_vec",
+    ),
     "variable as an array": (in_c("(&x)[1] = 2;"), "x)[1]", "vector_vec"),
     "c++": (in_c("x = *new double(1);"), "new", "C++"),
     "header": (in_c("#ifdef FAST\nx = 1;\n#endif", '#include "mine.h"'), "ifdef", "header"),
     "macro bomb": (in_c("x = M40;", DOUBLING), None, "too l"),
 }
+
+
+def test_the_address_of_a_pointers_target_may_be_followed_or_tested(tmp_path):
+    code = "if (&far) x = *((unsigned*)(&far)) + (&far != NULL) + modf(1.5, &x);"
+    (tmp_path / "bits.mod").write_text(in_c(code, declared="POINTER far") + "ASSIGNED { far }")
+    assert "bits.mod: runs on CPU" in check(tmp_path)[1]
 
 
 @pytest.fixture(scope="module")
