@@ -143,7 +143,8 @@ def try_refusals():
         net.hold(h.Logbook(net.somas[0](0.5)))
 
     def played_global(net):
-        net.hold(h.Vector([6.3, 7])).play(h._ref_celsius, net.hold(h.Vector([0, 10])), True)
+        h.ion_style("na_ion", 3, 2, 1, 1, 1, sec=net.somas[0])  # so that the ion reads its default
+        net.hold(h.Vector([10, 11])).play(h._ref_nai0_na_ion, net.hold(h.Vector([0, 10])), True)
 
     def reaction(net):
         from neuron import rxd

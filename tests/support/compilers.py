@@ -19,7 +19,7 @@ FAST_COMPILER = f"{USERS_COMPILER or 'cc'} -Og -DCR_FAST_COMPILE"  # takes a fif
 FAST_COMPILE_FILES = {
     "test_cases": [],
     "test_changed_settings": [],
-    "test_changed_tables": [],
+    "test_changed_tables": ["follows_a_change"],
     "test_checkpoint": ["killed_run", "outputs_elsewhere"],
     "test_clusters": ["missing_hdf5"],
     "test_command": ["flags_change_the_model", "voltage_initialises", "flags_that_only_tuned"],
