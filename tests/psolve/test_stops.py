@@ -6,6 +6,7 @@ import warnings
 
 import pytest
 
+from cable_networks import use_layer
 from support import CPU, FAST_COMPILER, assert_same, call, run
 from support.compilers import cache_by_compiler
 from support.mpi import call_on_ranks, needs_mpi
@@ -79,22 +80,15 @@ class Cable:
         self.h.continuerun(10)
 
 
-WAYS = [
-    "events",
-    "each_step",
-    "loop",
-    "whole_sections",
-    "batch",
-    "noise",
-]  # Random.play cannot be undone, so it is last
+# Random.play cannot be undone, so it is last.
+WAYS = ["events", "each_step", "loop", "whole_sections", "batch", "noise"]
 
 
 def talk(ways):
     import corerun
 
     cable, results = Cable(), {}
-    if device := os.environ["CORERUN_TEST_DEVICE"]:
-        corerun.enable(gpu=device == "gpu", strict=True)
+    use_layer()
     for way in ways:
         cable.seen = []
         cable.pc.set_maxstep(10)
@@ -126,11 +120,10 @@ def count_with_globals():
     import corerun
 
     cable = Cable()
-    if device := os.environ["CORERUN_TEST_DEVICE"]:
-        corerun.enable(gpu=device == "gpu", strict=True)
+    use_layer()
     cable.h.finitialize(-65)
     cable.h("for usetable_hh = 0, 1 { continuerun(t + 2) }\nfor celsius = 6, 8 { continuerun(t + 2) }")
-    assert not device or corerun.last_run()["mode"] == "engine"
+    assert not os.environ["CORERUN_TEST_DEVICE"] or corerun.last_run()["mode"] == "engine"
     return {"spikes": [], "record": {"v": list(cable.trace), "after": [cable.h.usetable_hh, cable.h.celsius]}}
 
 
@@ -282,12 +275,9 @@ def test_continuerun_compares_times_as_hoc_does():
 
 def switch_cvode():
     """stdrun.hoc goes by using_cvode_, as it was when the run began, and not by CVode itself."""
-    import corerun
-
     cable, ends = Cable(), []
     h = cable.h
-    if os.environ["CORERUN_TEST_DEVICE"]:
-        corerun.enable(strict=True)
+    use_layer()
     for switch in "behind stdrun's back", "in a callback":
         h.cvode_active(switch != "in a callback")
         h.cvode.active(False)

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from cable_networks import use_layer
 from nmodl_rig import MODS, Rig, assert_agrees
 from support import CPU, assert_same, call, compare, offload
 
@@ -92,8 +93,7 @@ def fill_a_vector_between_steps():
 
     import corerun
 
-    if device := os.environ["CORERUN_TEST_DEVICE"]:
-        corerun.enable(strict=True)
+    use_layer()
     section, source, drawn = h.Section(), h.Random(), h.Vector(2)
     source.Random123(1, 2, 3)
     source.uniform(0, 1)
@@ -105,7 +105,7 @@ def fill_a_vector_between_steps():
         h.continuerun(h.t + 1)
         fill(source)
     h.continuerun(3)
-    assert not device or corerun.last_run()["mode"] == "engine"
+    assert not os.environ["CORERUN_TEST_DEVICE"] or corerun.last_run()["mode"] == "engine"
     return {"spikes": [], "record": {"drawn": [*drawn, process.noise]}}
 
 
