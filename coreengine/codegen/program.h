@@ -30,5 +30,5 @@ int32_t cr_sends_to_reserve(const nmodl_info *info);
 cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, cr_program_shape shape,
                            char **source, cr_error *err);
 
-int cr_program_parts(
-    const cr_bindings *bindings); /* that are worth compiling side by side: see cr_jit_options */
+/* The number of parts that are worth compiling side by side: see cr_jit_options. */
+int cr_program_parts(const cr_bindings *bindings);

@@ -12,8 +12,7 @@ typedef struct {
     bool relaxed_aliasing; /* allow for type punning and signed overflow, at a cost in speed */
     bool fast_compile;     /* for code whose speed matters less than the time to compile it */
     bool starts_quickly;   /* see cr_cpu_module_improve; the code must keep nothing in static variables */
-    int parts; /* if above 1, the quick code may be compiled in up to so many, with CR_PARTS and CR_PART set
-                */
+    int parts;             /* the most into which quick code may be cut, by CR_PARTS and CR_PART */
 } cr_jit_options;
 
 typedef struct cr_cpu_module cr_cpu_module;

@@ -283,13 +283,8 @@ typedef struct storage_info {
 
 /* ---- Cells and mechanisms: nrnoc/section.h, membfunc.h, nrnoc_ml.h, multicore.h ---- */
 
-enum {
-    NRN_VOLTAGE = -1,
-    NRN_MORPHOLOGY = 2,
-    NRN_CAP = 3,
-    NRN_PAS = 4,
-    NRN_EXTRACELL = 5
-}; /* mechanism types */
+/* Mechanism types. */
+enum { NRN_VOLTAGE = -1, NRN_MORPHOLOGY = 2, NRN_CAP = 3, NRN_PAS = 4, NRN_EXTRACELL = 5 };
 
 /* Values of Memb_func.dparam_semantics, from name_to_negint in nrnoc/init.cpp. */
 enum {

@@ -13,10 +13,9 @@ static void check_matrix_factor(void)
         cr_warn("secondorder has changed since finitialize. NEURON would go on with the old method's matrix, "
                 "and get the voltages wrong; corerun changes the method whole. Set it before finitialize");
     else if (thread->_dt > 0 && fabs(thread->cj * thread->_dt - (*nrn.secondorder ? 2 : 1)) > 1e-9)
-        cr_warn(
-            "the fixed step follows CVode with the dt of its last step. NEURON would go on with CVode's "
-            "matrix, "
-            "and get the voltages wrong; corerun makes the matrix for dt. Set dt after switching CVode off");
+        cr_warn("the fixed step follows CVode with the dt of its last step. NEURON would go on with CVode's "
+                "matrix, and get the voltages wrong; corerun makes the matrix for dt. Set dt after switching "
+                "CVode off");
 }
 
 static cr_status check_for_netcons(cr_snapshot *snapshot, int32_t m, int dparam, cr_error *err)

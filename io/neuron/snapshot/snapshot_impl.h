@@ -35,7 +35,7 @@ typedef struct {
     double time; /* the item's, which a stop frees */
 } cr_passed_event;
 
-/* A Vector of VERBATIM code's, as it was read. */
+/* A Vector of VERBATIM code's or of a built channel's, as it was read. */
 typedef struct {
     const IvocVect *vector;
     const double *first, *values; /* where its numbers lay, and a copy */
@@ -67,11 +67,11 @@ struct cr_snapshot {
     cr_live_mechanism *mechanisms;
     cr_storage storage;
     cr_neuron_column node_columns[CR_NODE_DIAM];
-    cr_list globals; /* of double *: NEURON's address of each of the model's globals, or NULL */
+    cr_list globals;         /* of double *: NEURON's address of each of the model's globals, or NULL */
+    cr_list globals_as_read; /* of double: the values at those addresses, one after another */
 
     /* global_refs.c */
-    cr_list globals_as_read; /* of double: the values at those addresses, one after another */
-    cr_map played_globals;   /* from the address of one that the engine plays, to its index */
+    cr_map played_globals; /* from the address of one that the engine plays, to its index */
 
     cr_map lagging_fields; /* a set, by mechanism and column */
 
