@@ -6,7 +6,7 @@
 
 /* A GPU looks up 2^(j / 64), which halves the polynomial. A kernel that runs mechanisms begins with
  * cr_share_powers. */
-__device__ const double cr_powers[CR_POWER_COUNT] = {
+static __device__ const double cr_powers[CR_POWER_COUNT] = {
     0x1.0000000000000p+0, 0x1.02c9a3e778061p+0, 0x1.059b0d3158574p+0, 0x1.0874518759bc8p+0,
     0x1.0b5586cf9890fp+0, 0x1.0e3ec32d3d1a2p+0, 0x1.11301d0125b51p+0, 0x1.1429aaea92de0p+0,
     0x1.172b83c7d517bp+0, 0x1.1a35beb6fcb75p+0, 0x1.1d4873168b9aap+0, 0x1.2063b88628cd6p+0,
@@ -23,7 +23,7 @@ __device__ const double cr_powers[CR_POWER_COUNT] = {
     0x1.c199bdd85529cp+0, 0x1.c67f12e57d14bp+0, 0x1.cb720dcef9069p+0, 0x1.d072d4a07897cp+0,
     0x1.d5818dcfba487p+0, 0x1.da9e603db3285p+0, 0x1.dfc97337b9b5fp+0, 0x1.e502ee78b3ff6p+0,
     0x1.ea4afa2a490dap+0, 0x1.efa1bee615a27p+0, 0x1.f50765b6e4540p+0, 0x1.fa7c1819e90d8p+0};
-__shared__ double cr_shared_powers[CR_POWER_COUNT];
+CR_IN_FIRST_PART __shared__ double cr_shared_powers[CR_POWER_COUNT];
 
 /* Adding k at this bit of a double's high word adds k / 64 to its exponent. The remainder, j, lands in the
  * fraction, so it is taken from the table's entries beforehand. */

@@ -9,6 +9,11 @@ enum { CR_POWER_COUNT = 64 }; /* doubles of shared memory that exp takes on a GP
 #define CR_ALIGNED(bytes) __align__(bytes) /* for wide loads */
 #define CR_FUNCTION static __device__ __forceinline__
 #define CR_OUTLINED static __device__ __noinline__
+#if CR_PART /* a variable that all parts of a program share */
+#define CR_IN_FIRST_PART extern
+#else
+#define CR_IN_FIRST_PART
+#endif
 typedef unsigned char uint8_t;
 typedef unsigned short uint16_t;
 typedef int int32_t;

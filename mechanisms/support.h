@@ -145,6 +145,16 @@ CR_FUNCTION double cr_table_row(double position)
     return (double)(int)cr_pick(position > 0.0, position, 0.0);
 }
 
+/* A value and its difference. They are aligned, so that a GPU loads both with one instruction. */
+CR_FUNCTION const double *cr_look_up(const double *table, int length, double row)
+{
+    const double *pair = table + length * (int)row;
+#if CR_ON_GPU
+    pair = (const double *)__builtin_assume_aligned(pair, 2 * sizeof(double));
+#endif
+    return pair;
+}
+
 /* The argument of a row. NEURON reaches it by a running sum, which needs no loop if it is never rounded. */
 CR_FUNCTION double cr_table_point(double min, double spacing, double row)
 {

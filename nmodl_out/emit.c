@@ -268,6 +268,7 @@ static void translate(nm_program *program, nmodl_code *out)
         nm_plan_adjoints(program);
     if (program->graph)
         nm_plan_hoisting(program);
+    program->code.constant_count += program->table_size ? program->code.constant_count % 2 : 0;
     program->table_base = program->code.constant_count;
     program->code.scalar_constant_count = program->table_base + program->last_table_points;
     program->code.constant_count += program->table_size;

@@ -39,8 +39,10 @@ typedef struct {
     cr_cu_context context;
     cr_cu_stream stream;
     cr_cu_module module;
+    cr_cuda_tuning tuning; /* while the module is a quick one */
     cr_cu_function tile_setup, serial_setup, routing, listed_values;
     cr_cu_address state, constants;
+    size_t constant_bytes;
     cr_tile_groups groups;
     tile_launch launches[CR_MAX_GROUPS];
     cr_buffer workspace;
@@ -132,7 +134,8 @@ static int find_kernels(cuda *gpu)
         result ? result : driver->ModuleGetFunction(&gpu->listed_values, gpu->module, "cr_listed_values");
     result = result ? result : driver->ModuleGetGlobal(&gpu->state, &bytes, gpu->module, "cr_bound_state");
     return result ? result
-                  : driver->ModuleGetGlobal(&gpu->constants, &bytes, gpu->module, "cr_device_constants");
+                  : driver->ModuleGetGlobal(&gpu->constants, &gpu->constant_bytes, gpu->module,
+                                            "cr_device_constants");
 }
 
 static void unload_module(cuda *gpu)
@@ -161,15 +164,27 @@ static int reserve_stack(const cuda *gpu)
     return gpu->driver.CtxSetLimit(CR_CU_LIMIT_STACK_SIZE, (size_t)most + 2 * (size_t)CR_MAX_GPU_STACK);
 }
 
-static cr_status load_module(cuda *gpu, const char *source, bool *compiled, cr_error *err)
+static bool link_parts(void *context, const cr_blob *parts, int count, cr_blob *out)
+{
+    cuda *gpu = enter(context);
+    bool is_linked = cr_cuda_link(&gpu->driver, parts, count, out);
+    leave(gpu, 0, NULL, NULL);
+    return is_linked;
+}
+
+static cr_status load_module(cuda *gpu, const char *source, cr_jit_options options, bool *compiled,
+                             cr_error *err)
 {
     void *image = NULL;
-    CR_TRY(cr_cuda_compile(source, gpu->limits.capability, &image, compiled, err));
+    bool recurses = strstr(source, "cr_may_recurse(") != NULL;
+    options.starts_quickly &= gpu->driver.LinkCreate && !recurses; /* whose depth would depend on the code */
+    CR_TRY(cr_cuda_compile_quickly(source, gpu->limits.capability, options, (cr_cuda_linker){gpu, link_parts},
+                                   &gpu->tuning, &image, compiled, err));
     enter(&gpu->base);
     unload_module(gpu);
     int result = gpu->driver.ModuleLoadData(&gpu->module, image);
     free(image);
-    if (!result && gpu->driver.CtxSetLimit && strstr(source, "cr_may_recurse("))
+    if (!result && gpu->driver.CtxSetLimit && recurses)
         result = reserve_stack(gpu);
     return leave(gpu, result ? result : find_kernels(gpu), "loading the kernels", err);
 }
@@ -217,9 +232,8 @@ static cr_status load(cr_backend *self, const char *source, cr_jit_options optio
                       const cr_tile_groups *groups, bool *compiled, cr_error *err)
 {
     cuda *gpu = (cuda *)self;
-    (void)options; /* NVRTC has no use for them */
     if (source)
-        CR_TRY(load_module(gpu, source, compiled, err));
+        CR_TRY(load_module(gpu, source, options, compiled, err));
     gpu->groups = *groups;
     gpu->tile_count = 0;
     int64_t workspace = 0;
@@ -286,8 +300,37 @@ static int start_tiles(const cuda *gpu, cr_launch launch)
     return result;
 }
 
+/* Goes over to the tuned kernels if they are ready. Their constant memory becomes a copy of the old. */
+static cr_status improve(cuda *gpu, cr_error *err)
+{
+    void *image = cr_cuda_take_tuned(&gpu->tuning);
+    if (!image)
+        return CR_OK;
+    const cr_cuda_driver *driver = &enter(&gpu->base)->driver;
+    cr_cu_module quick = gpu->module, tuned = NULL;
+    cr_cu_address state = gpu->state, constants = gpu->constants;
+    int result = driver->ModuleLoadData(&tuned, image);
+    free(image);
+    if (result) /* the quick ones will do */
+        return leave(gpu, 0, NULL, NULL);
+    gpu->module = tuned;
+    result = find_kernels(gpu);
+    result =
+        result ? result : driver->MemcpyDtoDAsync(gpu->state, state, sizeof(cr_device_state), gpu->stream);
+    result = result ? result
+                    : driver->MemcpyDtoDAsync(gpu->constants, constants, gpu->constant_bytes, gpu->stream);
+    result = wait_after(gpu, result);
+    driver->ModuleUnload(quick);
+    CR_TRY(leave(gpu, result, "loading the tuned kernels", err));
+    for (int g = 0; g < gpu->groups.count; g++)
+        CR_TRY(shape_launch(gpu, &gpu->groups.of[g], &gpu->launches[g], err));
+    return CR_OK;
+}
+
 static cr_status run_launch(cr_backend *self, const cr_launch *launch, cr_error *err)
 {
+    if (launch->kind == CR_LAUNCH_SCAN)
+        CR_TRY(improve((cuda *)self, err));
     cuda *gpu = enter(self);
     int result = 0;
     if (launch->kind == CR_LAUNCH_SCAN || launch->kind == CR_LAUNCH_EXPAND)
@@ -309,7 +352,8 @@ static cr_status run_launch(cr_backend *self, const cr_launch *launch, cr_error 
 static void describe(const cr_backend *self, FILE *out)
 {
     const cuda *gpu = (const cuda *)self;
-    fprintf(out, "device: %s, %d SMs\n", gpu->name, gpu->limits.sm_count);
+    fprintf(out, "device: %s, %d SMs%s\n", gpu->name, gpu->limits.sm_count,
+            gpu->tuning.source ? ", on quickly compiled kernels" : "");
     for (int g = gpu->groups.count - 1; g >= 0; g--) {
         const cr_tile_group *group = &gpu->groups.of[g];
         const tile_launch *launch = &gpu->launches[g];
@@ -340,6 +384,7 @@ static void destroy(cr_backend *self)
         leave(gpu, 0, NULL, NULL);
         gpu->driver.DevicePrimaryCtxRelease(gpu->device);
     }
+    cr_cuda_stop_awaiting(&gpu->tuning);
     free(gpu);
 }
 

@@ -4,6 +4,7 @@
 #include "coreengine/base/dlsym_table.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* cuda.h maps the calls whose meaning changed to names that end in _v2. The plain names are the old 32-bit
@@ -42,6 +43,9 @@ static const cr_symbol calls[] = {CALL(Init),
                                   CALL(LaunchKernel),
                                   {NULL, 0}};
 
+static const cr_symbol linker_calls[] = {
+    CALL_V2(LinkAddData), CALL(LinkComplete), CALL(LinkDestroy), CALL_V2(LinkCreate), {NULL, 0}};
+
 cr_status cr_cuda_check(const cr_cuda_driver *driver, int result, const char *what, cr_error *err)
 {
     if (result == 0)
@@ -76,6 +80,7 @@ cr_status cr_cuda_driver_find(cr_cuda_driver *driver, cr_error *err)
                             missing);
 
     cr_symbols_bind(library, (const cr_symbol[]){CALL(CtxSetLimit), {NULL, 0}}, driver);
+    cr_symbols_bind(library, linker_calls, driver);
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     return visible && (!*visible || *visible == '-') ? no_device(err) : CR_OK;
 }
@@ -144,4 +149,21 @@ cr_status cr_cuda_kernel_needs(const cr_cuda_driver *driver, cr_cu_function func
     for (size_t i = 0; result == 0 && i < sizeof queries / sizeof *queries; i++)
         result = driver->FuncGetAttribute(queries[i].value, queries[i].attribute, function);
     return cr_cuda_check(driver, result, "reading a kernel's use of resources", err);
+}
+
+bool cr_cuda_link(const cr_cuda_driver *driver, const cr_blob *parts, int count, cr_blob *out)
+{
+    cr_cu_link link;
+    void *image = NULL;
+    int result = 0;
+    *out = (cr_blob){0};
+    if (driver->LinkCreate(0, NULL, NULL, &link) != 0)
+        return false;
+    for (const cr_blob *part = parts; part < parts + count && !result; part++)
+        result =
+            driver->LinkAddData(link, CR_CU_JIT_INPUT_CUBIN, part->bytes, part->size, "part", 0, NULL, NULL);
+    if (!result && driver->LinkComplete(link, &image, &out->size) == 0 && (out->bytes = malloc(out->size)))
+        memcpy(out->bytes, image, out->size);
+    driver->LinkDestroy(link);
+    return out->bytes != NULL;
 }

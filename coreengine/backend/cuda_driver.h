@@ -5,6 +5,7 @@
 
 #include "coreengine/backend/occupancy.h"
 #include "coreengine/base/error.h"
+#include "coreengine/base/files.h"
 
 #include <stddef.h>
 
@@ -13,12 +14,14 @@ typedef struct CUctx_st *cr_cu_context;
 typedef struct CUmod_st *cr_cu_module;
 typedef struct CUfunc_st *cr_cu_function;
 typedef struct CUstream_st *cr_cu_stream;
+typedef struct CUlinkState_st *cr_cu_link;
 
 /* Each constant is cuda.h's, without the CR_ (and with CUDA_ for CU_ in results). */
 enum { CR_CU_ERROR_OUT_OF_MEMORY = 2, CR_CU_ERROR_STUB_LIBRARY = 34, CR_CU_ERROR_NO_DEVICE = 100 };
 
 enum { CR_CU_STREAM_NON_BLOCKING = 1 };
 enum { CR_CU_LIMIT_STACK_SIZE = 0 };
+enum { CR_CU_JIT_INPUT_CUBIN = 0 };
 
 enum {
     CR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1,
@@ -71,6 +74,13 @@ typedef struct {
     int (*MemcpyDtoHAsync)(void *to, cr_cu_address from, size_t bytes, cr_cu_stream stream);
     int (*MemcpyDtoDAsync)(cr_cu_address to, cr_cu_address from, size_t bytes, cr_cu_stream stream);
 
+    /* LinkCreate is NULL if any of these is missing. */
+    int (*LinkCreate)(unsigned option_count, int *options, void **values, cr_cu_link *link);
+    int (*LinkAddData)(cr_cu_link link, int type, void *data, size_t size, const char *name,
+                       unsigned option_count, int *options, void **values);
+    int (*LinkComplete)(cr_cu_link link, void **image, size_t *size);
+    int (*LinkDestroy)(cr_cu_link link);
+
     int (*ModuleLoadData)(cr_cu_module *module, const void *image);
     int (*ModuleUnload)(cr_cu_module module);
     int (*ModuleGetFunction)(cr_cu_function *function, cr_cu_module module, const char *name);
@@ -99,3 +109,6 @@ cr_status cr_cuda_device_limits(const cr_cuda_driver *driver, int device, cr_gpu
 /* Reads the resources that a compiled kernel uses, counting its static shared memory only. */
 cr_status cr_cuda_kernel_needs(const cr_cuda_driver *driver, cr_cu_function function, cr_kernel_needs *out,
                                cr_error *err);
+
+/* Links relocatable code for the current context's GPU. The caller frees out->bytes. */
+bool cr_cuda_link(const cr_cuda_driver *driver, const cr_blob *parts, int count, cr_blob *out);

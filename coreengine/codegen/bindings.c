@@ -186,6 +186,7 @@ static cr_status note_use(const cr_model *model, cr_bindings *all, cr_ref_site a
     if (mechanism->kind == CR_ION) {
         bool is_current = cr_is_ion_current(ref.column);
         binding->live |= is_current;
+        all->reads_ion_slopes |= ref.column == CR_ION_DIDV;
         binding->erev_reached |=
             at.role == CR_ROLE_DRIVEN || (at.role == CR_ROLE_POINTER && ref.column == CR_ION_EREV);
         binding->replica_shared &= is_current;
@@ -227,7 +228,7 @@ static cr_status note_pointer(cr_bindings *all, cr_ref_site at, cr_error *err)
 
 static void generalise(const cr_model *model, cr_bindings *all)
 {
-    all->reads_i_cap = true;
+    all->reads_i_cap = all->reads_ion_slopes = true;
     for (int32_t m = 0; m < all->count; m++) {
         cr_binding *binding = &all->of[m];
         binding->live = binding->erev_reached = model->mechanisms[m].kind == CR_ION;
@@ -438,6 +439,8 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
         if (binding->module && (emit(m, mode, in_place ? earlier[m] : NULL, binding, err) != CR_OK ||
                                 size_storage(model, mechanism, binding, err) != CR_OK))
             return cr_error_prefix(err, "mechanism %s", mechanism->name);
+        if (binding->code.constant_count > binding->code.scalar_constant_count) /* aligns a TABLE's pairs */
+            out->constant_count += out->constant_count % 2;
         binding->constants = out->constant_count;
         binding->scalar_constant_count =
             mechanism->kind == CR_ION ? CR_ION_CONSTANTS : binding->code.scalar_constant_count;

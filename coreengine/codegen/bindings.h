@@ -60,6 +60,7 @@ typedef struct {
     int32_t count, constant_count;
     cr_binding *of; /* per mechanism */
     cr_layer_binding layers;
+    bool reads_ion_slopes; /* something records or points to an ion's di/dv */
     bool reads_i_cap, points_to_i_membrane, points_to_time, has_lagging_plays, ions_have_celsius;
     bool varies_cable, varies_shape; /* see cr_parameters */
     bool voltage_driven;             /* a play, a gap junction or a POINTER writes a voltage */

@@ -15,7 +15,7 @@ static nmodl_accesses without(nmodl_accesses a, nmodl_accesses b)
                             .ions = a.ions & ~b.ions};
 }
 
-typedef enum { LOAD, STORE } direction;
+typedef enum { LOAD, STORE, CLEAR } direction;
 
 static void write_copies(FILE *out, nmodl_accesses accesses, direction way, const char *indent)
 {
@@ -29,7 +29,9 @@ static void write_copies(FILE *out, nmodl_accesses accesses, direction way, cons
         for (int k = 0; k < NMODL_LISTED_COLUMNS; k++) {
             if (!(kinds[kind].bits >> k & 1))
                 continue;
-            if (way == LOAD)
+            if (way == CLEAR)
+                fprintf(out, "%scopy->%s[%d] = 0;\n", indent, kinds[kind].member, k);
+            else if (way == LOAD)
                 fprintf(out, "%scopy->%s[%d] = *%s, %d);\n", indent, kinds[kind].member, k,
                         kinds[kind].address, k);
             else
@@ -98,6 +100,10 @@ void cr_write_held_visit(FILE *out, const cr_bindings *bindings, int32_t mechani
             length_for(all.columns), length_for(all.replica_shared_columns),
             NMODL_ION_COLUMNS * binding->info->ion_count + 1, mechanism, name);
 
+    fprintf(out, "enum { run%d_%s_loads = %d };\n", mechanism, name,
+            __builtin_popcountll(loads.columns) + __builtin_popcountll(loads.replica_shared_columns) +
+                __builtin_popcountll(loads.ions));
+
     write_head(out, mechanism, name, "load");
     write_copies(out, loads, LOAD, "    ");
     fputs("}\n", out);
@@ -106,6 +112,9 @@ void cr_write_held_visit(FILE *out, const cr_bindings *bindings, int32_t mechani
     fputs("    cr_instance self;\n    cr_select(frame, index, node, &self);\n"
           "    cr_hold(frame, &self, copy->columns, copy->replica_shared, copy->ions);\n",
           out);
+    /* Else what only a last step sets would keep its old value, and so a register, through all other loops.
+     */
+    write_copies(out, without(all, loads), CLEAR, "    ");
     write_last_copies(out, without(last_loads, loads), LOAD);
     if (fusion == CR_STATES_LATE)
         write_entry(out, binding, mechanism, NMODL_STATES, "if (self.context->states_due) ",

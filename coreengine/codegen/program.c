@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* The step's own code takes as long to compile as this many bytes of mechanisms' source. */
-enum { WEIGHT_OF_STEP = 70000 };
+enum { WEIGHT_OF_STEP = 70000, WEIGHT_OF_GPU_STEP = 15000 };
 
 enum { UNBOUNDED_SENDS = 256, MAX_DEVICE_CONSTANTS = 7000 /* that fit 64 KB of constant memory */ };
 
@@ -118,6 +118,7 @@ static void write_switches(const cr_writer *w)
                     {"WIDE", w->shape.wide},
                     {"I_MEMBRANE", w->shape.i_membrane},
                     {"READS_I_CAP", w->bindings->reads_i_cap},
+                    {"READS_ION_SLOPES", w->bindings->reads_ion_slopes || mode.second_order || mode.adjoint},
                     {"PLAY_RECORDS", w->shape.play_records},
                     {"LAGGING_PLAYS", w->bindings->has_lagging_plays},
                     {"IONS_HAVE_CELSIUS", w->bindings->ions_have_celsius},
@@ -377,7 +378,7 @@ static void write_diffusion(const cr_writer *w, int32_t m)
 
 static size_t weight_before(const cr_bindings *bindings, int32_t end)
 {
-    size_t weight = WEIGHT_OF_STEP;
+    size_t weight = bindings->mode.on_gpu ? WEIGHT_OF_GPU_STEP : WEIGHT_OF_STEP;
     for (int32_t m = 0; m < end; m++)
         weight += bindings->of[m].module ? strlen(bindings->of[m].code.source) : 0;
     return weight;
@@ -385,40 +386,90 @@ static size_t weight_before(const cr_bindings *bindings, int32_t end)
 
 int cr_program_parts(const cr_bindings *bindings)
 {
-    return 1 + (int)(weight_before(bindings, bindings->count) / WEIGHT_OF_STEP);
+    if (bindings->mode.adjoint) /* whose loops are not dealt out */
+        return 1;
+    return 1 + (int)(weight_before(bindings, bindings->count) / weight_before(bindings, 0));
 }
 
-/* The first part of a program declares a mechanism's loops, and the part that holds it defines them. */
+static void write_receiver(const cr_writer *w, int32_t m)
+{
+    const cr_binding *binding = &w->bindings->of[m];
+    fprintf(w->out,
+            "\nCR_CALLEE void run%d_receive(cr_context *c, const cr_queued_event *event)\n{\n"
+            "    const cr_frame frame = run%d_frame(c);\n    cr_instance self;\n"
+            "    double *weights = cr_select_target(&frame, event, &self);\n",
+            m, m);
+    if (binding->info->watch_count)
+        fprintf(w->out, "    if (!cr_event_stands(&self, event, %d))\n        return;\n",
+                cr_binding_column(binding, "_watch"));
+    cr_write_taping(w, m, NMODL_RECEIVE, false);
+    fprintf(w->out, "    m%d_receive(&self, weights, cr_flag_of(event));\n}\n", m);
+}
+
+static bool has_setup(const cr_binding *binding)
+{
+    return has_entry(binding, NMODL_PREPARE) || has_entry(binding, NMODL_OPAQUE_READ) ||
+           has_entry(binding, NMODL_OPAQUE_WRITE);
+}
+
+/* What a serial launch does with one instance. */
+static void write_setup(const cr_writer *w, int32_t m)
+{
+    const cr_binding *binding = &w->bindings->of[m];
+    FILE *out = w->out;
+    fprintf(out,
+            "\nCR_LOOP void run%d_set_up(cr_context *c, int32_t index, int32_t node, int *at)\n{\n"
+            "    const cr_launch *launch = c->launch;\n    const cr_frame frame = run%d_frame(c);\n"
+            "    cr_instance self;\n    cr_select(&frame, index, node, &self);\n",
+            m, m);
+    if (has_entry(binding, NMODL_PREPARE))
+        fprintf(out,
+                "    if (launch->kind == CR_LAUNCH_PREPARE_MECHANISM) {\n"
+                "        self.constants = CR_DEVICE_STATE(c)->constants + %d;\n"
+                "        m%d_prepare(&self, CR_DEVICE_STATE(c)->constants + %d);\n    }\n",
+                binding->constants, m, binding->constants);
+    for (int writes = 0; writes < 2; writes++)
+        if (has_entry(binding, writes ? NMODL_OPAQUE_WRITE : NMODL_OPAQUE_READ))
+            fprintf(out,
+                    "    if (launch->kind == CR_LAUNCH_OPAQUE_%s)\n"
+                    "        m%d_opaque_%s(&self, launch->doubles, launch->ints, at, at + 1);\n",
+                    writes ? "WRITE" : "READ", m, writes ? "write" : "read");
+    fputs("}\n", out);
+}
+
+/* Every part of a program declares a mechanism's functions, and the part that holds it defines them. */
 static void write_mechanism(const cr_writer *w, int32_t m)
 {
     const cr_bindings *all = w->bindings;
     const cr_binding *binding = &all->of[m];
     size_t place = 500 * (weight_before(all, m) + weight_before(all, m + 1)) / weight_before(all, all->count);
-    fprintf(w->out, "\n#if CR_HOLDS(0) || CR_HOLDS(%zu)\n%s", place, binding->code.source);
-    write_frame(w, m);
+    fputc('\n', w->out);
     for (int k = 0; k < LOOP_COUNT; k++)
         if (has_loop(w, binding, loops[k].entry))
             fprintf(w->out, "CR_LOOP void run%d_%s(cr_context *c);\n", m, loops[k].name);
     if (has_entry(binding, NMODL_DIFFUSION))
         fprintf(w->out, "CR_LOOP void run%d_diffuse(cr_context *c);\n", m);
-    if (has_entry(binding, NMODL_PREPARE))
-        fprintf(w->out, "CR_LOOP void run%d_prepare(cr_instance *self, double *constants);\n", m);
-    fprintf(w->out, "#endif\n#if CR_HOLDS(%zu)\n", place);
-    if (has_entry(binding, NMODL_PREPARE))
-        fprintf(w->out,
-                "CR_LOOP void run%d_prepare(cr_instance *self, double *constants)\n{\n"
-                "    m%d_prepare(self, constants);\n}\n",
-                m, m);
+    if (has_entry(binding, NMODL_RECEIVE))
+        fprintf(w->out, "CR_CALLEE void run%d_receive(cr_context *c, const cr_queued_event *event);\n", m);
+    if (has_setup(binding))
+        fprintf(w->out, "CR_LOOP void run%d_set_up(cr_context *c, int32_t index, int32_t node, int *at);\n",
+                m);
+    fprintf(w->out, "#if CR_HOLDS(%zu)\n%s", place, binding->code.source);
+    write_frame(w, m);
     for (int k = 0; k < LOOP_COUNT; k++)
         if (has_loop(w, binding, loops[k].entry))
             write_loop(w, m, k);
     if (has_entry(binding, NMODL_DIFFUSION))
         write_diffusion(w, m);
+    if (has_entry(binding, NMODL_RECEIVE))
+        write_receiver(w, m);
+    if (has_setup(binding))
+        write_setup(w, m);
     fputs("#endif\n", w->out);
 }
 
 /* The columns that a mechanism's loop reads, if they are known. */
-static uint32_t columns_read(const cr_writer *w, int32_t m, nmodl_entry entry)
+static uint64_t columns_read(const cr_writer *w, int32_t m, nmodl_entry entry)
 {
     const cr_binding *binding = &w->bindings->of[m];
     if (entry == NMODL_CURRENTS && w->model->mechanisms[m].kind == CR_ION && binding->nernst)
@@ -428,16 +479,25 @@ static uint32_t columns_read(const cr_writer *w, int32_t m, nmodl_entry entry)
     uint64_t columns = binding->code.entries[entry].demands.loads.columns;
     if (entry == NMODL_CURRENTS && fusion_of(w, m))
         columns |= binding->code.entries[NMODL_STATES].demands.loads.columns;
-    return (uint32_t)columns;
+    return columns;
 }
 
 static void write_prefetch(const cr_writer *w, int32_t m, nmodl_entry entry)
 {
     bool is_stepped = entry == NMODL_CURRENTS || entry == NMODL_STATES;
-    uint32_t columns = w->shape.prefetches && is_stepped ? columns_read(w, m, entry) : 0;
-    if (columns)
-        fprintf(w->out, "    cr_prefetch(c, %d, %#xU, %d);\n", m, columns,
-                entry == NMODL_CURRENTS && w->model->mechanisms[m].kind == CR_POINT);
+    uint64_t columns = w->shape.prefetches && is_stepped ? columns_read(w, m, entry) : 0;
+    if (!columns)
+        return;
+    fprintf(w->out, "    if (cr_prefetches(c, %d)) {\n", m);
+    for (int first = 0, end = 0; first < NMODL_LISTED_COLUMNS; first = ++end) { /* neighbours go together */
+        while (end < NMODL_LISTED_COLUMNS && columns >> end & 1)
+            end++;
+        if (end > first)
+            fprintf(w->out, "        cr_prefetch_columns(c, %d, %d, %d);\n", m, first, end - first);
+    }
+    if (entry == NMODL_CURRENTS && w->model->mechanisms[m].kind == CR_POINT)
+        fprintf(w->out, "        cr_prefetch_sites(c, %d);\n", m);
+    fputs("    }\n", w->out);
 }
 
 static void write_lists(const cr_writer *w)
@@ -487,7 +547,7 @@ static void write_lists(const cr_writer *w)
     fputs("}\n", out);
 }
 
-static void write_receivers(const cr_writer *w)
+static void write_event_facts(const cr_writer *w)
 {
     const cr_bindings *all = w->bindings;
     FILE *out = w->out;
@@ -499,52 +559,24 @@ static void write_receivers(const cr_writer *w)
     for (int32_t m = 0; m < all->count; m++)
         if (all->of[m].module && all->of[m].info->max_sends)
             fprintf(out, "mechanism == %d ? %d : ", m, cr_sends_to_reserve(all->of[m].info));
-    fputs("0;\n}\n\nCR_FUNCTION void cr_receive(cr_context *c, const cr_queued_event *event)\n{\n", out);
-    for (int32_t m = 0; m < all->count; m++) {
-        if (!has_entry(&all->of[m], NMODL_RECEIVE))
-            continue;
-        fprintf(out,
-                "    if (event->mechanism == %d) {\n        const cr_frame frame = run%d_frame(c);\n"
-                "        cr_instance self;\n"
-                "        double *weights = cr_select_target(&frame, event, &self);\n",
-                m, m);
-        if (all->of[m].info->watch_count)
-            fprintf(out, "        if (!cr_event_stands(&self, event, %d))\n            return;\n",
-                    cr_binding_column(&all->of[m], "_watch"));
-        cr_write_taping(w, m, NMODL_RECEIVE, false);
-        fprintf(out, "        m%d_receive(&self, weights, cr_flag_of(event));\n    }\n", m);
-    }
-    fputs("}\n", out);
+    fputs("0;\n}\n", out);
 }
 
-static void write_setup(const cr_writer *w)
+/* The calls that pick a mechanism by its number. */
+static void write_dispatch(const cr_writer *w)
 {
+    const cr_bindings *all = w->bindings;
     FILE *out = w->out;
-    fputs("\nCR_FUNCTION void cr_visit_one(cr_context *c, int32_t index, int32_t node, int *at)\n{\n"
-          "    const cr_launch *launch = c->launch;\n",
+    fputs("\nCR_FUNCTION void cr_receive(cr_context *c, const cr_queued_event *event)\n{\n", out);
+    for (int32_t m = 0; m < all->count; m++)
+        if (has_entry(&all->of[m], NMODL_RECEIVE))
+            fprintf(out, "    if (event->mechanism == %d)\n        run%d_receive(c, event);\n", m, m);
+    fputs("}\n\nCR_FUNCTION void cr_visit_one(cr_context *c, int32_t index, int32_t node, int *at)\n{\n",
           out);
-    for (int32_t m = 0; m < w->bindings->count; m++) {
-        const cr_binding *binding = &w->bindings->of[m];
-        if (!binding->module)
-            continue;
-        fprintf(out,
-                "    if (launch->mechanism == %d) {\n        const cr_frame frame = run%d_frame(c);\n"
-                "        cr_instance self;\n        cr_select(&frame, index, node, &self);\n",
-                m, m);
-        if (has_entry(binding, NMODL_PREPARE))
-            fprintf(out,
-                    "        if (launch->kind == CR_LAUNCH_PREPARE_MECHANISM) {\n"
-                    "            self.constants = CR_DEVICE_STATE(c)->constants + %d;\n"
-                    "            run%d_prepare(&self, CR_DEVICE_STATE(c)->constants + %d);\n        }\n",
-                    binding->constants, m, binding->constants);
-        for (int writes = 0; writes < 2; writes++)
-            if (has_entry(binding, writes ? NMODL_OPAQUE_WRITE : NMODL_OPAQUE_READ))
-                fprintf(out,
-                        "        if (launch->kind == CR_LAUNCH_OPAQUE_%s)\n"
-                        "            m%d_opaque_%s(&self, launch->doubles, launch->ints, at, at + 1);\n",
-                        writes ? "WRITE" : "READ", m, writes ? "write" : "read");
-        fputs("    }\n", out);
-    }
+    for (int32_t m = 0; m < all->count; m++)
+        if (has_setup(&all->of[m]))
+            fprintf(out, "    if (c->launch->mechanism == %d)\n        run%d_set_up(c, index, node, at);\n",
+                    m, m);
     fputs("}\n", out);
 }
 
@@ -557,13 +589,13 @@ cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, c
     if (!w.out)
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for the kernels' source");
     write_switches(&w);
+    write_event_facts(&w);
     for (int32_t m = 0; m < bindings->count; m++)
         if (bindings->of[m].module)
             write_mechanism(&w, m);
     fputs("\n#if CR_HOLDS(0)\n", w.out);
     write_lists(&w);
-    write_receivers(&w);
-    write_setup(&w);
+    write_dispatch(&w);
     cr_write_adjoint_loops(&w);
     fputs("\n#include \"coreengine/kernel/entry.h\"\n#endif\n", w.out);
     bool failed = ferror(w.out);

@@ -3,10 +3,13 @@
  * compiler contracts or reorders floating-point operations. */
 #pragma once
 
+#include "coreengine/base/digest.h"
 #include "coreengine/base/error.h"
+#include "coreengine/base/files.h"
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 typedef struct {
     bool relaxed_aliasing; /* allow for type punning and signed overflow, at a cost in speed */
@@ -37,3 +40,28 @@ void cr_cpu_module_unload(cr_cpu_module *module);                          /* ac
 /* Compiles CUDA for a compute capability such as 90. Needs no GPU, and NVRTC only if the cache lacks the
  * code. The caller frees *image, which cuModuleLoadData takes. */
 cr_status cr_cuda_compile(const char *source, int capability, void **image, bool *compiled, cr_error *err);
+
+/* Makes one image of relocatable ones. The caller frees out->bytes. */
+typedef struct {
+    void *context;
+    bool (*link)(void *context, const cr_blob *parts, int count, cr_blob *out);
+} cr_cuda_linker;
+
+/* Tuned kernels that another process is compiling. */
+typedef struct {
+    char *source; /* NULL if none are awaited */
+    int capability;
+    cr_digest key;
+    pid_t tuner;                /* if this process started it */
+    double next_look, deadline; /* by cr_now */
+} cr_cuda_tuning;
+
+/* Like cr_cuda_compile. But a source that `starts_quickly` and is new to the cache is compiled in parts, side
+ * by side. That code is slower and gives the same bits; `tuning` then awaits the tuned code. */
+cr_status cr_cuda_compile_quickly(const char *source, int capability, cr_jit_options options,
+                                  cr_cuda_linker linker, cr_cuda_tuning *tuning, void **image, bool *compiled,
+                                  cr_error *err);
+
+/* The tuned image, once, when it is ready; else NULL. The caller frees it. */
+void *cr_cuda_take_tuned(cr_cuda_tuning *tuning);
+void cr_cuda_stop_awaiting(cr_cuda_tuning *tuning);

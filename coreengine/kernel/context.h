@@ -48,8 +48,8 @@ typedef struct cr_context {
 
 #if CR_ON_GPU
 extern __shared__ __align__(16) double cr_shared[];
-__constant__ cr_device_state cr_bound_state;
-__constant__ double cr_device_constants[CR_CONSTANT_COUNT];
+CR_IN_FIRST_PART __constant__ cr_device_state cr_bound_state;
+CR_IN_FIRST_PART __constant__ double cr_device_constants[CR_CONSTANT_COUNT];
 #define CR_DEVICE_STATE(c) (&cr_bound_state)
 #define CR_LANE(c) ((c)->lane)
 #define CR_LANE_COUNT(c) ((int32_t)blockDim.x)
@@ -79,13 +79,19 @@ template <typename T> CR_FUNCTION T cr_peek_at(const T *source)
 #endif
 
 /* A program may be compiled in CR_PARTS parts, of which this is CR_PART. Each mechanism's loops have a place
- * from 0 to 999, and the step has the place 0. */
+ * from 0 to 999, and the step has the place 0. A CR_CALLEE is inlined only if the program is whole. */
 #ifdef CR_PARTS
 #define CR_HOLDS(place) ((place)*CR_PARTS / 1000 == CR_PART)
+#if CR_ON_GPU
+#define CR_LOOP __device__ __noinline__
+#else
 #define CR_LOOP __attribute__((visibility("hidden")))
+#endif
+#define CR_CALLEE CR_LOOP
 #else
 #define CR_HOLDS(place) 1
 #define CR_LOOP CR_STEP_PART
+#define CR_CALLEE CR_FUNCTION
 #endif
 
 #if CR_ON_GPU && CR_CONSTANT_MEMORY

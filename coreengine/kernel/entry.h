@@ -35,7 +35,8 @@ CR_FUNCTION void cr_run_tile(cr_context *c, int32_t tile, double *workspace, boo
     if (resident) {
         int32_t header_size = c->tile->header_words / 2;
         CR_EACH (c, k, header_size)
-            memcpy(workspace + k, (const double *)c->tables + k, sizeof(double));
+            memcpy(workspace + k, __builtin_assume_aligned(c->tables + 2 * k, sizeof(double)),
+                   sizeof(double));
         CR_EACH (c, n, c->tile->node_count)
             workspace[header_size + n] = c->v[n];
         c->tile = (const cr_tile *)workspace;

@@ -1,6 +1,6 @@
 /* A GPU's loops over a mechanism's instances. A load from the device's memory takes as long as hundreds of
  * instructions, and the compiler moves no load above a store that may alias it. So a lane works on a copy of
- * one instance in its registers, while the loads of its next instance are under way. */
+ * one instance in its registers. If that copy is small, the loads of the next are under way meanwhile. */
 #ifndef CR_HELD_LOOPS_H
 #define CR_HELD_LOOPS_H
 
@@ -8,6 +8,7 @@
 #include "coreengine/kernel/prefetch.h"
 
 enum { CR_HELD_ION_COLUMNS = CR_CURRENT + 1 };
+enum { CR_MAX_LOADS_AHEAD = 3 }; /* a second copy of more costs more, in moves and registers, than it hides */
 
 CR_FUNCTION double *cr_column_at(const cr_frame *frame, cr_offset index, int column)
 {
@@ -82,11 +83,18 @@ CR_FUNCTION bool cr_next_in_points(const cr_context *c, const cr_frame *frame, c
     return true;
 }
 
-/* Calls `name##_load` and, an instance later, `name##_at`. The last turn loads its own instance again, and
- * what is not loaded is left undefined: zeros or older values would cost instructions in every turn. */
+/* Calls `name##_load` and then, or an instance later, `name##_at`. The last turn loads its own instance
+ * again, since keeping older values would cost instructions in every turn. */
 #define CR_OVER_HELD(c, frame, next, name)                                                                   \
     cr_cursor ahead = {0};                                                                                   \
-    if (next(c, frame, &ahead)) {                                                                            \
+    if (name##_loads > CR_MAX_LOADS_AHEAD) {                                                                 \
+        CR_ROLLED                                                                                            \
+        while (next(c, frame, &ahead)) {                                                                     \
+            name##_copy copy;                                                                                \
+            name##_load(frame, ahead.index, ahead.node, &copy);                                              \
+            name##_at(frame, ahead.index, ahead.node, &copy);                                                \
+        }                                                                                                    \
+    } else if (next(c, frame, &ahead)) {                                                                     \
         name##_copy copy;                                                                                    \
         name##_load(frame, ahead.index, ahead.node, &copy);                                                  \
         CR_ROLLED                                                                                            \

@@ -71,9 +71,12 @@ CR_FUNCTION void cr_ion_begin_step(cr_context *c, int32_t mechanism, int32_t con
     cr_offset stride = range->stride;
     if (!stride)
         return;
-    if (live || c->is_last_step) {
+    if ((live && CR_READS_ION_SLOPES) || c->is_last_step) {
         CR_EACH_OWNED (c, k, range->first_node, stride)
             ion[CR_CURRENT * stride + k] = ion[CR_DIDV * stride + k] = 0;
+    } else if (live) {
+        CR_EACH_OWNED (c, k, range->first_node, stride)
+            ion[CR_CURRENT * stride + k] = 0;
     }
     if (nernst && cr_has_own_celsius(CR_CONSTANTS(c) + constants)) {
         CR_EACH_OWNED (c, k, range->first_node, stride)

@@ -217,7 +217,8 @@ CR_FUNCTION void cr_add_in_memory(double *sum, double term)
 CR_FUNCTION void cr_add_to_ion(const cr_frame *frame, int k, cr_offset node, double i, double didv)
 {
     cr_add_in_memory(&frame->first.ion[k][CR_CURRENT * frame->first.ion_stride[k] + node], i);
-    cr_add_in_memory(&frame->first.ion[k][CR_DIDV * frame->first.ion_stride[k] + node], didv);
+    if (CR_READS_ION_SLOPES || frame->first.is_last_step)
+        cr_add_in_memory(&frame->first.ion[k][CR_DIDV * frame->first.ion_stride[k] + node], didv);
 }
 
 /* Adds an instance's currents to its node's matrix row and ions. Only one lane at a time may do so for a

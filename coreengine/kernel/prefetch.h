@@ -24,28 +24,28 @@ CR_FUNCTION void cr_prefetch_bytes(const cr_context *c, const void *first, int32
 #endif
 }
 
-/* `columns` has a bit for each; neighbouring ones are requested together. The warps take turns by mechanism.
- */
-CR_FUNCTION void cr_prefetch(const cr_context *c, int32_t mechanism, uint32_t columns, bool sums_sites)
+/* Whether this lane asks for a mechanism's data. The warps take turns by mechanism. */
+CR_FUNCTION bool cr_prefetches(const cr_context *c, int32_t mechanism)
 {
-#if CR_ON_GPU
+    bool has_turn = !CR_BULK_PREFETCH || CR_LANE(c) == ((mechanism * CR_WARP) & (CR_LANE_COUNT(c) - 1));
+    return CR_ON_GPU && has_turn && cr_range_of(c, mechanism)->count;
+}
+
+CR_FUNCTION void cr_prefetch_columns(const cr_context *c, int32_t mechanism, int32_t first, int32_t count)
+{
     const cr_range *range = cr_range_of(c, mechanism);
-    if ((CR_BULK_PREFETCH && CR_LANE(c) != ((mechanism * CR_WARP) & (CR_LANE_COUNT(c) - 1))) || !range->count)
-        return;
-    CR_UNROLLED
-    for (int k = 0; k < 32; k++) {
-        int length = __ffs(~(columns >> k)) - 1;
-        if (length > 0 && !(columns << 1 >> k & 1))
-            cr_prefetch_bytes(c, c->values + range->data + k * range->stride,
-                              length * range->stride * (int)sizeof(double));
-    }
-    if (!sums_sites)
-        return;
+    cr_prefetch_bytes(c, c->values + range->data + first * range->stride,
+                      count * range->stride * (int)sizeof(double));
+}
+
+/* What a point process needs to add its currents to the nodes. */
+CR_FUNCTION void cr_prefetch_sites(const cr_context *c, int32_t mechanism)
+{
+    const cr_range *range = cr_range_of(c, mechanism);
     cr_prefetch_bytes(c, CR_TABLE(c, int32_t, range->nodes), range->stride * (int)sizeof(int32_t));
     cr_prefetch_bytes(c, CR_TABLE(c, cr_site, range->sites), range->site_count * (int)sizeof(cr_site));
     cr_prefetch_bytes(c, CR_REPLICA_SHARED_VALUES(c) + range->site_scale,
                       range->site_count * (int)sizeof(double));
-#endif
 }
 
 /* What the solver reads of each node. Replicas that share it find it in the cache anyway. */

@@ -360,13 +360,25 @@ CR_FUNCTION bool cr_run_phase(cr_context *c, int32_t phase, int64_t step)
     return cr_vote_on_phase(c);
 }
 
-/* Runs phases from the tile's clock up to the launch's `until`, or until one stalls. */
+/* Runs a phase if it is the `next` and lies before the `end`. One that stalls becomes the end. */
+CR_FUNCTION void cr_take_phase(cr_context *c, int32_t phase, int64_t step, int32_t *next, int32_t *end)
+{
+    if (cr_only_states(c) ? phase != CR_VOLTAGES : *next != phase || phase == *end)
+        return;
+    if (!cr_run_phase(c, phase, step))
+        *end = phase;
+    else if (!cr_only_states(c))
+        *next = phase + 1;
+}
+
+/* Runs phases from the tile's clock up to the launch's `until`, or until one stalls. They are written out,
+ * since a GPU's compiler does not unroll a loop that holds many mechanisms, and then spills its counters. */
 CR_FUNCTION void cr_advance(cr_context *c)
 {
     int64_t position = CR_DEVICE_STATE(c)->clocks[c->tile_index].position;
     int64_t step = position / CR_PHASES;
-    int32_t next = (int32_t)(position % CR_PHASES);
-    int32_t end = (int32_t)(c->launch->until - CR_PHASES * step); /* like `next`, from the step's start */
+    int32_t next = cr_uniform((int32_t)(position % CR_PHASES));
+    int32_t end = cr_uniform((int32_t)(c->launch->until - CR_PHASES * step)); /* from the step's start too */
     cr_clear_matrix(c);
     cr_open_inboxes(CR_CALL(c));
     cr_barrier(c);
@@ -375,15 +387,12 @@ CR_FUNCTION void cr_advance(cr_context *c)
         c->only_states = cr_uniform(next >= end);
         c->states_due = cr_uniform(c->states_due);
         c->is_last_step = cr_uniform(step - (cr_only_states(c) && next != CR_FINISH) == c->launch->last_step);
-        CR_UNROLLED
-        for (int32_t phase = 0; phase < CR_PHASES; phase++) {
-            if (cr_only_states(c) ? phase != CR_VOLTAGES : next != phase || next == end)
-                continue;
-            if (cr_run_phase(c, phase, step))
-                next += !cr_only_states(c);
-            else
-                end = next;
-        }
+        cr_take_phase(c, CR_DETECT, step, &next, &end);
+        cr_take_phase(c, CR_WATCH, step, &next, &end);
+        cr_take_phase(c, CR_DELIVER, step, &next, &end);
+        cr_take_phase(c, CR_VOLTAGES, step, &next, &end);
+        cr_take_phase(c, CR_STATES, step, &next, &end);
+        cr_take_phase(c, CR_FINISH, step, &next, &end);
         if (next == CR_PHASES) {
             step++;
             next = 0;

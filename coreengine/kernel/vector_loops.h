@@ -74,7 +74,8 @@ CR_FUNCTION void cr_add_vector_currents(const cr_frame *frame, cr_offset first, 
             continue;
         double *ion = frame->first.ion[k];
         cr_add_at_nodes(ion + CR_CURRENT * frame->first.ion_stride[k], first, slots, out->ion_i[k]);
-        cr_add_at_nodes(ion + CR_DIDV * frame->first.ion_stride[k], first, slots, out->ion_didv[k]);
+        if (CR_READS_ION_SLOPES || frame->first.is_last_step)
+            cr_add_at_nodes(ion + CR_DIDV * frame->first.ion_stride[k], first, slots, out->ion_didv[k]);
     }
 }
 

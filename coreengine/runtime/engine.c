@@ -236,7 +236,12 @@ static cr_plan_request request_of(const cr_engine *engine, const cr_model *model
 
 int32_t cr_engine_copies_per_replica(const cr_engine *engine, const cr_model *model, int32_t count)
 {
-    return cr_plan_copies_per_replica(model, request_of(engine, model), count);
+    cr_plan_request request = request_of(engine, model);
+    if (request.wide_tile_bytes) { /* two on an SM, so that one works while the other waits at a barrier */
+        request.tile_cost /= 2;
+        request.min_tiles *= 2;
+    }
+    return cr_plan_copies_per_replica(model, request, count);
 }
 
 /* An initialisation solves nothing, but needs the axial currents, which only the Hines form has. */

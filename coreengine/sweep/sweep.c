@@ -92,9 +92,11 @@ static void divide(const cr_sweep *sweep, int32_t max_copies, int32_t *order, wo
     int32_t count = sweep->copy_count;
     for (int32_t k = 0; k < count; k++)
         order[k] = k;
-    qsort_r(order, (size_t)count, sizeof *order, by_globals, (void *)sweep);
+    bool has_globals = cr_variations_include(&sweep->variations, CR_VARY_GLOBAL);
+    if (has_globals)
+        qsort_r(order, (size_t)count, sizeof *order, by_globals, (void *)sweep);
     for (int32_t first = 0, end = 0; first < count; first = end) {
-        for (end++; end < count && compare_globals(sweep, order[first], order[end]) == 0;)
+        for (end++; end < count && !(has_globals && compare_globals(sweep, order[first], order[end]));)
             end++;
         int32_t size = (end - first - 1) / ((end - first - 1) / max_copies + 1) + 1;
         for (int64_t at = first; at < end; at += size)

@@ -114,6 +114,7 @@ static int dispatch(cr_settings *settings)
     }
     if (cr_settings_finish(settings, commands[k].way, &err) != CR_OK)
         return fail(&err);
+    settings->engine.starts_quickly = !name && settings->gpu;
     if (!commands[k].judge && commands[k].way != CR_WAY_INFO)
         return run_ranks(settings, name);
     bool passed = true;
@@ -132,6 +133,8 @@ int main(int argc, char **argv)
 #ifdef M_MMAP_THRESHOLD
     mallopt(M_MMAP_THRESHOLD, 1 << 20); /* or glibc raises it, and keeps the memory that loading has freed */
 #endif
+    if (argc == 4 && strcmp(argv[1], "tune") == 0)
+        return cr_command_tune(argv[2], argv[3], &err) == CR_OK ? EXIT_DONE : fail(&err);
     cr_settings_init(&settings);
     if (cr_settings_parse(&settings, argc - 1, (const char *const *)argv + 1, &err) != CR_OK)
         result = fail(&err);

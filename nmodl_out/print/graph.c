@@ -196,8 +196,12 @@ static const char *spell_table(const printer *self, const nm_value *value)
     const nm_node *table = value->detail;
     if (!value->count)
         return spell_uniform(self, nm_spell_table(program, table, NULL, false));
-    if (!self->vector)
+    if (!self->vector && program->request->stands_for)
         return nm_spell_table(program, table, operand(self, value->in[0]), false);
+    if (!self->vector)
+        return nm_format(self->writer->context, "cr_look_up(self->tables + %d, %d, %s)[%d]",
+                         program->table_base + table->number / 2 * 2, (int)table->value,
+                         operand(self, value->in[0]), table->number % 2);
     if (program->request->stands_for)
         return nm_format(self->writer->context, "cr_vector_look_up(self->host_tables[%d], 1, %s).%s",
                          table->number / 2, self->texts[value->in[0]->id],

@@ -110,3 +110,22 @@ def test_exp_is_within_two_ulp_and_division_is_ieees(device):
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(got["quotient"], x / y)
         np.testing.assert_array_max_ulp(got["power"], np.where(x < -700, 0, np.exp(np.minimum(x, 700))), 2)
+
+
+def with_a_read_current(h, pc, recorded):
+    soma = h.Section()
+    soma.L = soma.diam = 20
+    soma.insert("hh")
+    clamp = h.IClamp(soma(0.5))
+    clamp.dur, clamp.amp = 1e9, 0.3
+    return {
+        "tstop": 3,
+        "keep": [soma, clamp],
+        "record": {name: h.Vector().record(getattr(soma(0.5), f"_ref_{name}")) for name in recorded},
+        "final": lambda: {"slope": [soma(0.5).dina_dv_, soma(0.5).dik_dv_]},
+    }
+
+
+@pytest.mark.parametrize("recorded", [["ina"], ["ina", "dina_dv_"]], ids=["at the end", "at each step"])
+def test_an_ions_slope_is_summed_when_it_is_seen(recorded, device):
+    assert compare(with_a_read_current, device, {"recorded": recorded})["record"]["slope"][0] > 0

@@ -1,11 +1,16 @@
 """A script does not wait for the tuned kernels, nor again for each edit."""
 
+import contextlib
 import os
 import time
 from pathlib import Path
 
-from support import CPU, FAST_COMPILER, assert_same, call
+import pytest
+
+from support import BENCH, CPU, FAST_COMPILER, GPU, assert_same, call
 from support.mods import compile_mods
+
+CORTEX = BENCH / "mod" / "cortex"
 
 
 def make_cell():
@@ -125,3 +130,59 @@ def test_edits_between_brief_runs_cost_one_compilation(tmp_path):
     )
     assert_same(call(edit_between_runs), got)
     assert got["compilations"] == [1, 1, 0, 0, 0]
+
+
+def run_across_the_change(log):
+    """One run, which pauses halfway until the tuner, if there is one, has ended. Then a second."""
+    from neuron import h
+
+    import corerun
+    import cortex
+
+    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT), 1)
+    if os.environ["CORERUN_TEST_DEVICE"]:
+        corerun.enable(strict=True, gpu=True)
+    h.load_file("stdrun.hoc")
+    h.celsius = cortex.CELSIUS
+    cell = cortex.Cell("channels", 6, h.ParallelContext())
+    clamp = h.IClamp(cell.soma(0.5))
+    clamp.dur, clamp.amp = 1e9, 1
+    trace = h.Vector().record(cell.soma(0.5)._ref_v)
+    h.stdinit()
+    h.continuerun(10)
+    with contextlib.suppress(ChildProcessError):
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+    time.sleep(0.1)  # the time between two looks
+    h.continuerun(20)
+    result = {"spikes": [], "record": {"v": list(trace)}}
+    h.stdinit()
+    h.continuerun(0.1)
+    return result
+
+
+def start_on_a_gpu(folder, env):
+    """The results of a first and a later script, and whether each load found quickly compiled kernels."""
+    env = env | {"CORERUN_CACHE": folder / "cache", "CORERUN_WAIT": None}
+    settings = {"device": GPU, "flags": ["--model-stats"], "mods": CORTEX, "env": env, "expect_engine": False}
+    for log in (folder / "first.log", folder / "later.log"):
+        result = call(run_across_the_change, log, **settings)
+        devices = [line for line in log.read_text().splitlines() if line.startswith("device:")]
+        yield result, ["quickly compiled" in line for line in devices]
+
+
+needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core waits instead")
+
+
+@needs_two_cores
+def test_a_gpu_starts_on_kernels_in_parts_and_changes_over(tmp_path, mock_gpus):
+    (_, first), (_, later) = start_on_a_gpu(tmp_path, mock_gpus)
+    assert (first[0], first[-1], set(later)) == (True, False, {False})
+
+
+@needs_two_cores
+@pytest.mark.gpu
+def test_a_gpus_quick_and_tuned_kernels_give_the_same_bits(tmp_path):
+    (changing, first), (tuned, later) = start_on_a_gpu(tmp_path, {})
+    assert (first[0], first[-1], set(later)) == (True, False, {False})
+    assert changing == tuned and max(tuned["record"]["v"]) > 0
+    assert_same(call(run_across_the_change, tmp_path / "neuron.log", mods=CORTEX), changing)

@@ -96,6 +96,25 @@ int cuMemAlloc_v2(void **address, size_t bytes)
     return *address ? 0 : CR_CU_ERROR_OUT_OF_MEMORY;
 }
 
+int cuLinkCreate_v2(unsigned option_count, void *options, void *values, void **link)
+{
+    (void)option_count, (void)options, (void)values;
+    *link = (void *)link;
+    return 0;
+}
+
+int cuLinkAddData_v2(void *link, int type, const void *image)
+{
+    return link && type == CR_CU_JIT_INPUT_CUBIN && memcmp(image, "\177ELF", 4) == 0 ? 0 : INVALID;
+}
+
+int cuLinkComplete(void *link, const void **image, size_t *size)
+{
+    *image = "\177ELF";
+    *size = 4;
+    return link ? 0 : INVALID;
+}
+
 int cuModuleLoadData(void **module, const void *image)
 {
     *module = (void *)module;
@@ -108,10 +127,11 @@ int cuModuleGetFunction(void **function)
     return 0;
 }
 
-int cuModuleGetGlobal_v2(void **address)
+int cuModuleGetGlobal_v2(void **address, size_t *bytes)
 {
     static _Thread_local char constant_memory[64 << 10];
     *address = constant_memory;
+    *bytes = sizeof constant_memory;
     return 0;
 }
 
@@ -142,7 +162,7 @@ int cuLaunchKernel(void *function, unsigned blocks, unsigned y, unsigned z, unsi
 #define COPIES(name)                                                                                         \
     int name(void *to, const void *from, size_t bytes, void *stream)                                         \
     {                                                                                                        \
-        memcpy(to, from, bytes);                                                                             \
+        memmove(to, from, bytes);                                                                            \
         return stream ? 0 : INVALID;                                                                         \
     }
 
@@ -154,7 +174,7 @@ int cuLaunchKernel(void *function, unsigned blocks, unsigned y, unsigned z, unsi
 
 /* clang-format off */
 COPIES(cuMemcpyHtoDAsync_v2) COPIES(cuMemcpyDtoHAsync_v2) COPIES(cuMemcpyDtoDAsync_v2)
-RETURNS(0, cuStreamDestroy_v2) RETURNS(0, cuStreamSynchronize)
+RETURNS(0, cuStreamDestroy_v2) RETURNS(0, cuStreamSynchronize) RETURNS(0, cuLinkDestroy)
 RETURNS(0, cuInit) RETURNS(0, cuDevicePrimaryCtxRelease_v2) RETURNS(0, cuCtxPushCurrent_v2)
 RETURNS(0, cuCtxPopCurrent_v2) RETURNS(0, cuModuleUnload) RETURNS(0, cuFuncSetAttribute)
 RETURNS(NOT_SUPPORTED, cuGetErrorName) RETURNS(NOT_SUPPORTED, cuGetErrorString)
