@@ -183,6 +183,7 @@ typedef struct {
     bool lags;           /* a driven global that is given as it was at the start of the step */
     bool varied;         /* a gradient is taken by it, or by something that its first value depends on */
     bool per_instance;   /* a global that is given for each instance, and so needs a column */
+    bool in_unison;      /* and that is played alike into all of them */
     int copies;          /* of a global that NEURON's threads copy: how many there are; else 0 */
     bool copies_differ;  /* at the start */
     bool has_data;       /* a FUNCTION_TABLE, so that a look-up cannot fail */

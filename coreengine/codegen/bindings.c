@@ -142,7 +142,8 @@ static bool has_data(const cr_model *model, const nmodl_variable *table)
 }
 
 static cr_status find_variables(const cr_model *model, const cr_mechanism *mechanism, const bool *differing,
-                                const cr_binding *earlier, cr_binding *binding, cr_error *err)
+                                cr_binding_mode mode, const cr_binding *earlier, cr_binding *binding,
+                                cr_error *err)
 {
     for (int32_t v = 0; v < binding->info->variable_count; v++) {
         const nmodl_variable *variable = &binding->info->variables[v];
@@ -159,6 +160,7 @@ static cr_status find_variables(const cr_model *model, const cr_mechanism *mecha
         if (variable->scope == NMODL_GLOBAL) {
             binding->columns[v] = cr_global_column(mechanism, variable->name);
             binding->uses[v].per_instance = binding->columns[v] >= 0;
+            binding->uses[v].in_unison = binding->uses[v].per_instance && !mode.replicated;
             length = binding->uses[v].per_instance ? 1 : length;
         }
         if (length != variable->length)
@@ -248,7 +250,7 @@ static bool same_uses(const cr_binding *a, const cr_binding *b)
         if (x.uniform != y.uniform || x.replica_shared != y.replica_shared || x.observed != y.observed ||
             x.driven != y.driven || x.lags != y.lags || x.varied != y.varied || x.setting != y.setting ||
             x.per_instance != y.per_instance || x.copies != y.copies || x.has_data != y.has_data ||
-            x.copies_differ != y.copies_differ)
+            x.copies_differ != y.copies_differ || x.in_unison != y.in_unison)
             return false;
     }
     return a->activity.weights == b->activity.weights && a->activity.shape == b->activity.shape &&
@@ -384,7 +386,7 @@ static cr_status describe(const cr_model *model, int32_t m, const bool *differin
     CR_TRY(cr_arena_check(&all->arena, "a mechanism", err));
     CR_TRY(check_needs(model, all->mode, binding->info, err));
     CR_TRY(find_ions(model, all, binding, err));
-    CR_TRY(find_variables(model, mechanism, differing, earlier, binding, err));
+    CR_TRY(find_variables(model, mechanism, differing, all->mode, earlier, binding, err));
     return cr_bind_threads(model, mechanism, earlier, &all->arena, binding, err);
 }
 

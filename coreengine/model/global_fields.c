@@ -53,8 +53,10 @@ static cr_global_use classify(const cr_mechanism *mechanism, const nmodl_module 
 {
     const nmodl_info *info = nmodl_module_info(module);
     const nmodl_variable *global = &info->variables[variable];
-    for (int v = 0; v < info->variable_count; v++)
+    for (int v = 0; v < info->variable_count; v++) {
         uses[v].per_instance = v == variable || cr_global_column(mechanism, info->variables[v].name) >= 0;
+        uses[v].in_unison = uses[v].per_instance && is_played;
+    }
     uses[variable].observed = true; /* or a write that nothing reads would be dropped */
     trial own = try_code(module, uses, variable, initial);
     if (!own.translates)

@@ -353,8 +353,9 @@ static bool *uniform_variables(const nm_program *program)
         const nmodl_use *use = &program->variables[k].use;
         bool changes = reach.writes[symbol->id] || symbol->flags & (NM_STATE | NM_RANDOM) || symbol->state ||
                        symbol->ion >= 0 || use->driven;
-        uniform[k] =
-            nm_is_global(module, k) ? !use->per_instance && !use->copies_differ : use->uniform && !changes;
+        /* What is derived from a lagging global changes before the step in NEURON, but here at a lookup. */
+        bool is_common = !use->per_instance || (use->in_unison && !use->lags);
+        uniform[k] = nm_is_global(module, k) ? is_common && !use->copies_differ : use->uniform && !changes;
     }
     return uniform;
 }

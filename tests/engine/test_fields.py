@@ -3,7 +3,7 @@
 import h5py
 import numpy as np
 
-from support import assert_same, call, corerun, read_spikes
+from support import assert_same, call, compare, corerun, read_spikes
 
 TSTOP = 6
 
@@ -78,3 +78,28 @@ def test_each_copy_of_a_sweep_has_its_own_field(device):
     want, got = call(sweep_fields, device.gpu, device=device, expect_engine=False)
     assert max(want["0"]) < -50 < 0 < max(want["3"])
     assert_same({"spikes": [], "record": want}, {"spikes": [], "record": got})
+
+
+def stimulate_the_old_way(h, pc):
+    sections, *keep = make_fibre(h)
+    h.CVode().use_fast_imem(1)
+    h("{fstim(2)  fstim(0, 0.5, 0.1, 0.3, 1)  fstim(1, 1, 0.2, 0.5, -0.5)}", sec=sections[4])
+    h("{fsyn(1)  fsyn(0, 0.5, 0.1, 0.2, 0.05, 0)}", sec=sections[10])
+    h("{fclamp(1, 0.5)}", sec=sections[16])
+    h("func set_level() { return fclamp(0, 0.6, -40) }\n{set_level()}")  # see scenarios.old_stimuli
+    record = {
+        f"{name} {k}": h.Vector().record(ref)
+        for k in (4, 10, 16)
+        for middle in [sections[k](0.5)]
+        for name, ref in {
+            "v": middle._ref_v,
+            "vext": middle._ref_vext[0],
+            "i_membrane": middle._ref_i_membrane,
+            "fast i_membrane": middle._ref_i_membrane_,
+        }.items()
+    }
+    return {"tstop": 1.5, "keep": [sections, keep], "record": record}
+
+
+def test_fstim_fsyn_and_fclamp_act_inside_the_layers(device):
+    assert max(compare(stimulate_the_old_way, device, layer="psolve")["record"]["vext 16"]) > 5

@@ -9,6 +9,7 @@ from support import CPU, ROOT, assert_same, call
 
 MODS = ROOT / "tests" / "mod" / "globals"
 TSTOP = 8
+CELSIUS_PLAYED = ["celsius", "lagging table", "table under psolve", "Nernst", "derived", "derived in a table"]
 
 
 class Cells:
@@ -33,6 +34,10 @@ class Cells:
     def warm_up(self):
         return self.play([8, 12, 9, 20], self.h._ref_celsius, self.h.Vector([0, 1.02, 1.02, 10]), True)
 
+    def derive_from_celsius(self):
+        for section in self.sections:
+            section.insert("adjusted")
+
     def follow_concentrations(self):
         """One section's ek comes from the Nernst equation at every step, the other's at the start."""
         for every_step, section in enumerate(reversed(self.sections)):
@@ -50,7 +55,10 @@ def simulate(name):
     cells.play(40 + 5 * np.sin(np.arange(80)), h._ref_shift_warm, 0.1)
     if name in ("hoc's t", "t under psolve"):
         cells.sections[0](0.5).warm._ref_drive = h._ref_t
-    if name in ("celsius", "lagging table", "table under psolve", "Nernst"):
+    if name.startswith("derived"):
+        cells.derive_from_celsius()
+        h.usetable_adjusted = "table" in name
+    if name in CELSIUS_PLAYED:
         h.usetable_hh = name != "celsius"
         cells.warm_up()
     if name == "Nernst":
@@ -72,7 +80,7 @@ def simulate(name):
     h.cvode.event(2.01, look_and_change)
     for stop in TSTOP / 2, TSTOP:
         (h.ParallelContext().psolve if "psolve" in name else h.continuerun)(stop)
-        seen.extend([h.current_coupling, h.shift_warm, h.steady_warm, h.celsius])
+        seen.extend([h.current_coupling, h.shift_warm, h.steady_warm, h.celsius, h.factor_adjusted])
     record = {key: list(vector) for key, vector in record.items()}
     return {"spikes": [], "record": record | {"seen": seen}, "account": corerun.last_run()}
 
@@ -84,9 +92,7 @@ def account_of(name, device):
     return got["account"]
 
 
-@pytest.mark.parametrize(
-    "name", ["mechanisms' own", "celsius", "lagging table", "table under psolve", "Nernst", "hoc's t"]
-)
+@pytest.mark.parametrize("name", ["mechanisms' own", *CELSIUS_PLAYED, "hoc's t"])
 def test_globals_are_played_recorded_and_pointed_to_on_the_engine(name, device):
     account = account_of(name, device)
     assert account["in_place_steps"] == 0 and account["hand_overs"] <= 2
@@ -126,4 +132,30 @@ def sweep_waves(gpu):
 def test_each_copy_of_a_sweep_plays_its_own_wave_into_a_global(device):
     want, got = call(sweep_waves, device.gpu, device=device, mods=MODS, expect_engine=False)
     assert max(want["0"]) < 0 < max(want["2"])
+    assert_same({"spikes": [], "record": want}, {"spikes": [], "record": got})
+
+
+def sweep_temperatures():
+    from neuron import h
+
+    import corerun
+
+    cells = Cells(h)
+    h.usetable_hh = 0
+    cells.derive_from_celsius()
+    ref, played = cells.sections[1](0.9)._ref_v, cells.warm_up()
+    waves = np.outer([0.5, 1, 2], played)
+    copies = corerun.sweep(TSTOP, [(played, waves)], [ref])
+    trace, want = h.Vector().record(ref), {}
+    for k, wave in enumerate(waves):
+        played.from_python(wave)
+        h.finitialize(-65)
+        h.continuerun(TSTOP)
+        want[k] = list(trace)
+    return want, {k: copy.traces[0].tolist() for k, copy in enumerate(copies)}
+
+
+def test_copies_at_different_temperatures_do_not_share_what_is_derived_from_them():
+    want, got = call(sweep_temperatures, device=CPU, mods=MODS, expect_engine=False)
+    assert want["0"] != want["2"]
     assert_same({"spikes": [], "record": want}, {"spikes": [], "record": got})

@@ -49,10 +49,9 @@ static cr_status add_mechanism(cr_snapshot *snapshot, const stimulus_type *type,
     int32_t count = (int32_t)instances.count;
     if (!count)
         return CR_OK;
-    if (cr_model_find_mechanism(model, "extracellular") >= 0 ||
-        (cr_process.stepping.exact && isfinite(snapshot->until)))
+    if (cr_process.stepping.exact && isfinite(snapshot->until))
         return cr_error_set(err, CR_ERR_UNSUPPORTED,
-                            "the engine cannot run fstim, fclamp or fsyn with extracellular or --exact");
+                            "the engine cannot run fstim, fclamp or fsyn with --exact");
     cr_mechanism mechanism = {
         .name = type->name,
         .mod_text = type->text,
