@@ -42,6 +42,13 @@ list(FILTER sources EXCLUDE REGEX "_8\\.c$")
 add_library(corerun_core STATIC ${sources})
 target_link_libraries(corerun_core PUBLIC ${system_libraries})
 
+# Only programs that were themselves compiled for AVX2 and FMA call this file. Kernels ignore many arguments.
+set(step_options -Wno-unused-parameter -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  list(APPEND step_options -mavx2 -mfma)
+endif()
+set_source_files_properties(coreengine/backend/prebuilt_step.c PROPERTIES COMPILE_OPTIONS "${step_options}")
+
 # xxHash is used as a header only, so that the library needs no more shared libraries at run time.
 find_path(XXHASH_INCLUDE_DIR xxhash.h DOC "The folder that holds xxhash.h")
 if(NOT XXHASH_INCLUDE_DIR)

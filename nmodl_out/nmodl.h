@@ -259,7 +259,7 @@ enum { NMODL_LISTED_COLUMNS = 64, NMODL_ION_COLUMNS = 4 };
 typedef struct {
     uint64_t columns, replica_shared_columns;
     uint64_t ions; /* NMODL_ION_COLUMNS bits for each, like those of nmodl_ion.reads */
-    bool voltage;
+    bool voltage, area;
 } nmodl_accesses;
 
 static inline unsigned nmodl_ion_accesses(nmodl_accesses accesses, int ion)

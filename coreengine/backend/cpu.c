@@ -1,6 +1,7 @@
 /* The CPU: a thread takes one tile at a time, as vector code or, for tests, as the lanes of a GPU block. */
 #include "coreengine/backend/backend.h"
 #include "coreengine/backend/gpu_emulator.h"
+#include "coreengine/backend/prebuilt_step.h"
 #include "coreengine/base/parallel.h"
 #include "coreengine/base/warning.h"
 
@@ -35,6 +36,7 @@ typedef struct {
     bool exact, quiet;
     cr_cpu_module *module;
     cr_cpu_function *kernel;
+    const struct cr_hooks *hooks; /* if the kernel is the prebuilt step */
     cr_device_state state;
     cr_tile_groups groups;
     worker workers[];
@@ -72,9 +74,11 @@ static cr_status copy(cr_backend *self, void *to, const void *from, size_t bytes
 static bool find_kernel(cpu_backend *cpu)
 {
     void *symbol = cr_cpu_module_symbol(cpu->module, "cr_cpu_kernel");
+    cpu->hooks = cr_cpu_module_symbol(cpu->module, "cr_cpu_hooks");
+    cpu->kernel = cr_prebuilt_step;
     if (symbol)
         memcpy(&cpu->kernel, &symbol, sizeof symbol);
-    return symbol;
+    return symbol || cpu->hooks;
 }
 
 static cr_status load(cr_backend *self, const char *source, cr_jit_options options,
@@ -139,7 +143,7 @@ static void restore_rounding(unsigned before)
 
 static bool run_block(cpu_backend *cpu, worker *own, const cr_launch *launch, int32_t block)
 {
-    cr_lane lane = {.block = block, .lanes = 1, .workspace = own->workspace};
+    cr_lane lane = {.block = block, .lanes = 1, .workspace = own->workspace, .hooks = cpu->hooks};
     unsigned before = flush_subnormals(!cpu->exact);
     bool in_step = true;
     if (own->emulator)
@@ -214,7 +218,7 @@ static cr_status run_launch(cr_backend *self, const cr_launch *launch, cr_error 
         route(cpu, launch);
     } else if (cr_launch_is_serial(launch) || launch->kind == CR_LAUNCH_GATHER ||
                launch->kind == CR_LAUNCH_SCATTER) {
-        cr_lane lane = {.lanes = 1};
+        cr_lane lane = {.lanes = 1, .hooks = cpu->hooks};
         cpu->kernel(&cpu->state, launch, &lane);
     } else {
         for (int g = cpu->groups.count - 1; g >= 0; g--)

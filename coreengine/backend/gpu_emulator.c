@@ -83,7 +83,7 @@ bool cr_emulator_run(cr_emulator *emulator, cr_cpu_function *function, const cr_
     emulator->state = state;
     emulator->launch = launch;
     for (int k = 0; k < CR_EMULATED_LANES; k++) {
-        emulator->lanes[k].lane = (cr_lane){block, k, CR_EMULATED_LANES, workspace, barrier};
+        emulator->lanes[k].lane = (cr_lane){block, k, CR_EMULATED_LANES, workspace, barrier, NULL};
         emulator->lanes[k].block = emulator;
         emulator->lanes[k].finished = false;
     }

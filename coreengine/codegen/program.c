@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The step's own code takes as long to compile as this many bytes of mechanisms' source. */
-enum { WEIGHT_OF_STEP = 70000, WEIGHT_OF_GPU_STEP = 15000 };
+/* The bytes of mechanisms' source that take as long to compile as a program's first part: the CPU's step, a
+ * GPU's, or what the prebuilt step calls. */
+enum { WEIGHT_OF_STEP = 70000, WEIGHT_OF_GPU_STEP = 15000, WEIGHT_OF_LISTS = 12000 };
 
 enum { UNBOUNDED_SENDS = 256, MAX_DEVICE_CONSTANTS = 7000 /* that fit 64 KB of constant memory */ };
 
@@ -82,6 +83,13 @@ static bool has_loop(const cr_writer *w, const cr_binding *binding, nmodl_entry 
     return has_entry(binding, entry);
 }
 
+/* Whether the model needs nothing that backend/prebuilt_step.c leaves out. */
+static bool suits_prebuilt_step(const cr_model *model, const cr_bindings *all, cr_program_shape shape)
+{
+    return shape.solver == CR_SOLVER_VECTOR && !shape.wide && !shape.i_membrane && !all->mode.replicated &&
+           !all->has_lagging_plays && !all->points_to_time && !all->layers.count && !model->projection_count;
+}
+
 static void write_switches(const cr_writer *w)
 {
     bool moves = false;
@@ -140,6 +148,7 @@ static void write_switches(const cr_writer *w)
                     {"REPLICA_SHARED_LEAKS", layers->replica_shared},
                     {"ELECTRODES", layers->count && electrodes},
                     {"IONS_USED", ions},
+                    {"SUITS_PREBUILT_STEP", suits_prebuilt_step(w->model, w->bindings, w->shape)},
                     {"RESIDENT_TILES", w->shape.resident_tiles},
                     {"LARGE_TILES", w->shape.large_tiles},
                     {"CONSTANT_MEMORY", constants > 0},
@@ -376,19 +385,22 @@ static void write_diffusion(const cr_writer *w, int32_t m)
     fputs("    }\n    cr_barrier(c);\n}\n", out);
 }
 
-static size_t weight_before(const cr_bindings *bindings, int32_t end)
+static size_t weight_before(const cr_writer *w, int32_t end)
 {
-    size_t weight = bindings->mode.on_gpu ? WEIGHT_OF_GPU_STEP : WEIGHT_OF_STEP;
+    size_t weight = w->bindings->mode.on_gpu                               ? WEIGHT_OF_GPU_STEP
+                    : suits_prebuilt_step(w->model, w->bindings, w->shape) ? WEIGHT_OF_LISTS
+                                                                           : WEIGHT_OF_STEP;
     for (int32_t m = 0; m < end; m++)
-        weight += bindings->of[m].module ? strlen(bindings->of[m].code.source) : 0;
+        weight += w->bindings->of[m].module ? strlen(w->bindings->of[m].code.source) : 0;
     return weight;
 }
 
-int cr_program_parts(const cr_bindings *bindings)
+int cr_program_parts(const cr_model *model, const cr_bindings *bindings, cr_program_shape shape)
 {
+    const cr_writer w = {NULL, model, bindings, shape};
     if (bindings->mode.adjoint) /* whose loops are not dealt out */
         return 1;
-    return 1 + (int)(weight_before(bindings, bindings->count) / weight_before(bindings, 0));
+    return 1 + (int)(weight_before(&w, bindings->count) / weight_before(&w, 0));
 }
 
 static void write_receiver(const cr_writer *w, int32_t m)
@@ -442,7 +454,7 @@ static void write_mechanism(const cr_writer *w, int32_t m)
 {
     const cr_bindings *all = w->bindings;
     const cr_binding *binding = &all->of[m];
-    size_t place = 500 * (weight_before(all, m) + weight_before(all, m + 1)) / weight_before(all, all->count);
+    size_t place = 500 * (weight_before(w, m) + weight_before(w, m + 1)) / weight_before(w, all->count);
     fputc('\n', w->out);
     for (int k = 0; k < LOOP_COUNT; k++)
         if (has_loop(w, binding, loops[k].entry))
@@ -597,7 +609,9 @@ cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, c
     write_lists(&w);
     write_dispatch(&w);
     cr_write_adjoint_loops(&w);
-    fputs("\n#include \"coreengine/kernel/entry.h\"\n#endif\n", w.out);
+    fputs("\n#if CR_USES_PREBUILT_STEP\n#include \"coreengine/kernel/prebuilt_entry.h\"\n#else\n"
+          "#include \"coreengine/kernel/entry.h\"\n#endif\n#endif\n",
+          w.out);
     bool failed = ferror(w.out);
     if (fclose(w.out) == 0 && !failed)
         return CR_OK;

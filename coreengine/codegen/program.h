@@ -31,4 +31,4 @@ cr_status cr_program_write(const cr_model *model, const cr_bindings *bindings, c
                            char **source, cr_error *err);
 
 /* The number of parts that are worth compiling side by side: see cr_jit_options. */
-int cr_program_parts(const cr_bindings *bindings);
+int cr_program_parts(const cr_model *model, const cr_bindings *bindings, cr_program_shape shape);

@@ -113,28 +113,58 @@ static void write_addresses(const writer *w)
     }
 }
 
+/* What to copy in: all that the entry reads, and all that it might leave as it was and is copied out. An
+ * optimiser would drop the rest, but quick code is spared it too. */
+static nmodl_accesses needed_loads(const writer *w)
+{
+    nmodl_demands entry = w->code->entries[entry_of(w->function)].demands;
+    if (w->of->exact || !entry.listed || w->code->deferred_column >= 0)
+        return (nmodl_accesses){.columns = UINT64_MAX, .ions = UINT64_MAX, .area = true};
+    nmodl_accesses copied_out = {0};
+    for (int v = 0; v < w->info->variable_count; v++) {
+        nmodl_location place = w->code->locations[v];
+        int end =
+            place.storage == NMODL_COLUMN && place.written ? place.offset + w->info->variables[v].length : 0;
+        for (int column = place.offset; column < end && column < NMODL_LISTED_COLUMNS; column++)
+            copied_out.columns |= (uint64_t)1 << column;
+    }
+    for (int k = 0; k < w->info->ion_count; k++)
+        copied_out.ions |= (uint64_t)(w->info->ions[k].writes & ~(unsigned)NMODL_CURRENT)
+                           << NMODL_ION_COLUMNS * k;
+    return (nmodl_accesses){
+        .columns = entry.loads.columns | entry.last_loads.columns |
+                   (copied_out.columns & ~(entry.stores.columns | entry.last_stores.columns)),
+        .ions = entry.loads.ions | entry.last_loads.ions | copied_out.ions,
+        .area = entry.loads.area || entry.last_loads.area || w->info->kind == NMODL_POINT};
+}
+
 static void write_loads(const writer *w)
 {
     FILE *out = w->out;
-    fputs("            at.v = cr_load_at_nodes(v, nodes, group);\n"
-          "            at.area = cr_load_at_nodes(area, nodes, group);\n",
-          out);
+    nmodl_accesses needed = needed_loads(w);
+    fputs("            at.v = cr_load_at_nodes(v, nodes, group);\n", out);
+    if (needed.area)
+        fputs("            at.area = cr_load_at_nodes(area, nodes, group);\n", out);
     if (w->info->uses_diam)
         fprintf(out, "            at.diam = cr_load_slot(call->slots[%d] + call->first_row, group);\n",
                 w->of->layout.diam_slot);
     for (int v = 0; v < w->info->variable_count; v++) {
         const nmodl_variable *variable = &w->info->variables[v];
         nmodl_location place = w->code->locations[v];
-        for (int e = 0; place.storage == NMODL_COLUMN && e < variable->length; e++)
+        for (int e = 0; place.storage == NMODL_COLUMN && e < variable->length; e++) {
+            int column = place.offset + e;
+            if (column < NMODL_LISTED_COLUMNS && !(needed.columns >> column & 1))
+                continue;
             if (variable->scope == NMODL_FIELD)
-                fprintf(out, "            columns[%d] = cr_load(at%d + %d, step%d, group);\n",
-                        place.offset + e, v, e, v);
+                fprintf(out, "            columns[%d] = cr_load(at%d + %d, step%d, group);\n", column, v, e,
+                        v);
             else
-                fprintf(out, "            columns[%d] = cr_unwritten();\n", place.offset + e);
+                fprintf(out, "            columns[%d] = cr_unwritten();\n", column);
+        }
     }
     for (int k = 0; k < w->info->ion_count; k++)
         for (int column = CR_EREV; column <= CR_CURRENT; column++)
-            if (w->of->layout.ion_slots[k][column] >= 0)
+            if (w->of->layout.ion_slots[k][column] >= 0 && nmodl_ion_accesses(needed, k) >> column & 1)
                 fprintf(out, "            ions[%d][%d] = cr_load_slot(ion%d_%d, group);\n", k, column, k,
                         column);
 }

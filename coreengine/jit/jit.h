@@ -25,9 +25,9 @@ typedef struct cr_cpu_module cr_cpu_module;
 cr_status cr_cpu_module_load(const char *source, cr_jit_options options, cr_cpu_module **out, bool *compiled,
                              cr_error *err);
 
-/* A module that `starts_quickly` is first compiled with little optimisation, and gives the same bits. Another
- * compiler tunes it meanwhile, and finishes that even if this process ends. This changes over if it has, and
- * then returns true. Addresses of the earlier symbols stay valid. */
+/* A module that `starts_quickly` is first compiled with little optimisation, and gives the same bits. The
+ * first call starts another compiler, which tunes it and finishes even if this process ends. A later call
+ * changes over if it has, and then returns true. Addresses of the earlier symbols stay valid. */
 bool cr_cpu_module_improve(cr_cpu_module *module);
 
 /* Fills the cache for machines with a processor that the compiler knows by this name. */

@@ -197,8 +197,9 @@ static bool seek_tuned(cr_cpu_module *module, bool may_start, cr_blob *code)
         cr_cache_write(&shared, code);
     } else if (may_start && module->starts++ < MAX_STARTS &&
                cr_source_write(folder.text, "kernel.c", what->source, &(cr_error){0}) == CR_OK) {
-        bool is_idle = tuners > 0 && tuners + 1 >= cr_core_count();
-        module->tuner = cr_system_cc_start(&what->compiler, folder.text, lock, is_idle);
+        module->tuner = cr_system_cc_start(&what->compiler, folder.text, lock);
+        if (module->tuner && tuners > 0 && tuners + 1 >= cr_core_count())
+            cr_system_cc_make_idle(module->tuner);
         tuners += module->tuner != 0;
     }
     if (is_done)
@@ -240,14 +241,7 @@ static cr_status obtain(recipe what, cr_cpu_module *module, cr_blob *code, bool 
     }
     what.compiler.jit.fast_compile = true;
     what.in_parts = true;
-    CR_TRY(fetch(&what, code, compiled, err));
-    cr_blob tuned;
-    if (seek_tuned(module, true, &tuned)) { /* only now, so that the quick code has had all cores */
-        free(code->bytes);
-        *code = tuned;
-        stop_seeking(module);
-    }
-    return CR_OK;
+    return fetch(&what, code, compiled, err); /* the tuner starts when all quick code has had the cores */
 }
 
 static cr_status load(const char *source, cr_jit_options options, cr_cpu_module *module, bool *compiled,
@@ -349,6 +343,8 @@ void cr_cpu_module_unload(cr_cpu_module *module)
 {
     if (!module)
         return;
+    if (module->tuner) /* only a later run wants its work now */
+        cr_system_cc_make_idle(module->tuner);
     stop_seeking(module);
     close_library(&module->first);
     close_library(&module->tuned);

@@ -35,6 +35,7 @@ static const char fast_compile_options[] = "-Og -DCR_FAST_COMPILE";
 static const char scheduling_options[] = "-fschedule-insns -fsched-pressure";
 
 enum { MAX_ARGUMENTS = 96, MAX_PARTS = 8 };
+enum { NICENESS = 5, IDLE_NICENESS = 19 };
 
 static bool is_program(const char *path)
 {
@@ -372,9 +373,8 @@ bool cr_system_cc_collect(const char *folder, cr_blob *out)
 }
 
 /* A log that is not empty is that of a failure, perhaps of the scheduling. */
-pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int lock, bool is_idle)
+pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int lock)
 {
-    enum { NICENESS = 5, IDLE_NICENESS = 19 };
     command what;
     struct stat log;
     pid_t child = 0;
@@ -385,9 +385,14 @@ pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int l
         make_command(compiler, has_failed || is_clang(compiler) ? "" : scheduling_options, folder, false,
                      &what) &&
         start(&what, environment, lock, &child) == 0)
-        setpriority(PRIO_PGRP, (id_t)child, is_idle ? IDLE_NICENESS : NICENESS);
+        setpriority(PRIO_PGRP, (id_t)child, NICENESS);
     free((void *)environment);
     return child;
+}
+
+void cr_system_cc_make_idle(pid_t started)
+{
+    setpriority(PRIO_PGRP, (id_t)started, IDLE_NICENESS);
 }
 
 cr_status cr_system_cc_run(const cr_system_cc *compiler, const char *folder, bool report, cr_blob *out,

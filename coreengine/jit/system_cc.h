@@ -36,8 +36,10 @@ cr_status cr_system_cc_run(const cr_system_cc *compiler, const char *folder, boo
  * one core, or after any failure, which cr_system_cc_run can explain. */
 bool cr_system_cc_run_parts(const cr_system_cc *compiler, const char *folder, cr_blob *out);
 
-/* Starts the first at a low priority, or the lowest if `is_idle`, in a process that outlives ours and keeps
- * `lock` open until it ends. Returns that process, or 0. The second reads what it has made, if that is whole.
- */
-pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int lock, bool is_idle);
+/* Starts the first at a low priority, in a process that outlives ours and keeps `lock` open until it ends.
+ * Returns that process, or 0. The second reads what it has made, if that is whole. */
+pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int lock);
 bool cr_system_cc_collect(const char *folder, cr_blob *out);
+
+/* Leaves such a process only the time that nothing else wants. */
+void cr_system_cc_make_idle(pid_t started);

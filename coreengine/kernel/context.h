@@ -94,6 +94,13 @@ template <typename T> CR_FUNCTION T cr_peek_at(const T *source)
 #define CR_CALLEE CR_FUNCTION
 #endif
 
+/* The prebuilt step fuses multiplications and additions, so it has the bits only of code that does too. */
+#if CR_SUITS_PREBUILT_STEP && defined(CR_FAST_COMPILE) && defined(__AVX2__) && defined(__FMA__)
+#define CR_USES_PREBUILT_STEP 1
+#else
+#define CR_USES_PREBUILT_STEP 0
+#endif
+
 #if CR_ON_GPU && CR_CONSTANT_MEMORY
 #define CR_CONSTANTS(c) cr_device_constants
 #else

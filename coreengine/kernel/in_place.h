@@ -27,7 +27,8 @@ typedef cr_vector_currents cr_lane_currents;
 
 /* `count` instances from `first` on. The last also fills the lanes beyond them. */
 typedef struct {
-    int64_t first, count;
+    int64_t first;
+    int32_t count; /* so that a group fits two registers */
     bool is_whole;
 } cr_group;
 

@@ -462,6 +462,7 @@ typedef struct cr_lane {
     int32_t block, lane, lanes;
     double *workspace;
     int (*barrier)(struct cr_lane *lane, int vote); /* true if any lane's vote was */
+    const struct cr_hooks *hooks;                   /* for the prebuilt step */
 } cr_lane;
 
 /* The time at which an event is due. In bin-queue mode that is just after the step boundary nearest to its

@@ -274,7 +274,7 @@ static cr_status make_plan(cr_engine *engine, cr_error *err)
     return CR_OK;
 }
 
-static cr_status write_program(const cr_engine *engine, char **source, cr_error *err)
+static cr_program_shape shape_of(const cr_engine *engine)
 {
     const cr_model *model = engine->model;
     const cr_backend *backend = engine->backend;
@@ -290,7 +290,12 @@ static cr_status write_program(const cr_engine *engine, char **source, cr_error 
         shape.resident_tiles |= engine->groups.of[g].resident;
         shape.large_tiles |= !engine->groups.of[g].resident;
     }
-    return cr_program_write(model, &engine->bindings, shape, source, err);
+    return shape;
+}
+
+static cr_status write_program(const cr_engine *engine, char **source, cr_error *err)
+{
+    return cr_program_write(engine->model, &engine->bindings, shape_of(engine), source, err);
 }
 
 static cr_digest digest_of_mechanisms(const cr_model *model)
@@ -325,7 +330,7 @@ static cr_status compile(cr_engine *engine, cr_error *err)
     /* An initialisation runs once, and the CPU has lanes only to check the GPU's logic. */
     cr_jit_options options = {.fast_compile = engine->bindings.mode.initial || backend->request.lanes};
     options.starts_quickly = engine->options.starts_quickly;
-    options.parts = cr_program_parts(&engine->bindings);
+    options.parts = cr_program_parts(engine->model, &engine->bindings, shape_of(engine));
     for (int32_t m = 0; m < engine->bindings.count; m++) {
         options.relaxed_aliasing |= engine->bindings.of[m].code.has_verbatim;
         options.starts_quickly &= !engine->bindings.of[m].code.needs_optimiser;

@@ -3,6 +3,7 @@
 import functools
 import platform
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,11 +20,11 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the options 
 with_clang = pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
 
 
-def network():
+def network(seed=SEED):
     from neuron import h
 
     pc = h.ParallelContext()
-    return advance(h, pc, Network(h, pc, SEED, True, False).model())
+    return advance(h, pc, Network(h, pc, seed, True, False).model())
 
 
 @functools.cache
@@ -47,6 +48,16 @@ def test_the_bits_do_not_depend_on_the_compiler_or_the_width(compiler):
 @on_x86
 def test_two_lanes_without_fma_differ_only_in_rounding():
     assert_same(run(USERS_COMPILER), run(f"{FAST_COMPILER} -mno-avx"))
+
+
+@pytest.mark.skipif("avx2" not in Path("/proc/cpuinfo").read_text(), reason="needs AVX2")
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_prebuilt_step_has_the_bits_of_a_models_own(seed, tmp_path):
+    own = call(network, seed, device=CPU, mods=MODS, env={"CORERUN_CC": "cc -Og"})
+    env = {"CORERUN_CC": FAST_COMPILER, "CORERUN_DUMP": tmp_path}
+    assert_same(own, call(network, seed, device=CPU, mods=MODS, env=env), exact=True)
+    libraries = [path.read_bytes() for path in tmp_path.glob("*/kernel.so")]
+    assert own["spikes"] and libraries and not any(b"cr_cpu_kernel" in library for library in libraries)
 
 
 TABLES = {

@@ -95,7 +95,8 @@ def first_steps(kind):
     for k, (soma, dendrite) in enumerate(cells):
         dendrite.connect(soma)
         soma.L, soma.diam, soma.nseg, dendrite.L, dendrite.diam, dendrite.nseg = 30, 20, 3, 300, 2, 7
-        for name in ["hh", "pool", "kca", "markov"] + ["hva"] * (kind != "threads"):  # hva is not thread safe
+        thread_safe = ["hh", "pool", "kca", "markov", "by_area"]
+        for name in thread_safe + ["hva"] * (kind != "threads"):
             soma.insert(name)
             dendrite.insert(name)
         keep += [h.IClamp(soma(0)), *(h.ExpSyn(dendrite(x)) for x in (0.2, 0.2, 1 if k == 0 else 0.7))]
@@ -127,7 +128,10 @@ def first_steps_of_all():
 @cache_by_compiler
 def trials(device):
     mods = [MODS / "gradients" / f"{name}.mod" for name in ("hva", "pool", "kca")]
-    mods += [MODS / "solvers" / "markov.mod", MODS / "variable_step" / "reads_state.mod"]
+    mods += [
+        MODS / "solvers" / "markov.mod",
+        *(MODS / "variable_step" / f"{name}.mod" for name in ("reads_state", "by_area")),
+    ]
     return call(first_steps_of_all, device=device, mods=mods, expect_engine=False)
 
 
