@@ -47,7 +47,7 @@ set(step_options -Wno-unused-parameter -Wno-missing-field-initializers -fno-math
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   list(APPEND step_options -mavx2 -mfma)
 endif()
-set_source_files_properties(coreengine/backend/prebuilt_step.c PROPERTIES COMPILE_OPTIONS "${step_options}")
+set_source_files_properties(coreengine/prebuilt/step.c PROPERTIES COMPILE_OPTIONS "${step_options}")
 
 # xxHash is used as a header only, so that the library needs no more shared libraries at run time.
 find_path(XXHASH_INCLUDE_DIR xxhash.h DOC "The folder that holds xxhash.h")

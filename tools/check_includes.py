@@ -11,7 +11,14 @@ ENGINE = [*MODEL, "coreengine/comm/", "coreengine/engine.h", "coreengine/options
 ADJOINT = ["coreengine/adjoint.h"]
 CODEGEN = [*MODEL, *TRANSLATOR, "coreengine/codegen/", "mechanisms/"]
 PLAN = [*CODEGEN, "coreengine/kernel/", "coreengine/plan/"]
-BACKEND = [*PLAN, "coreengine/jit/", "coreengine/comm/", "coreengine/options.h", "coreengine/backend/"]
+BACKEND = [
+    *PLAN,
+    "coreengine/prebuilt/",
+    "coreengine/jit/",
+    "coreengine/comm/",
+    "coreengine/options.h",
+    "coreengine/backend/",
+]
 REPORT = [*ENGINE, "io/settings/", "io/hdf5/", "io/report/"]
 OUTPUT = [*REPORT, "io/dataset/", "io/output/"]
 SIMULATION = [*OUTPUT, *TRANSLATOR, "io/nrncore/", "io/simulation/"]
@@ -29,6 +36,7 @@ MAY_INCLUDE = {
     "coreengine/codegen": CODEGEN,
     "coreengine/plan": PLAN,
     "coreengine/jit": BASE,
+    "coreengine/prebuilt": ["coreengine/kernel/"],
     "coreengine/in_place": [*BASE, *TRANSLATOR, "coreengine/jit/", "coreengine/kernel/", "mechanisms/"],
     "coreengine/backend": BACKEND,
     "coreengine/runtime": [*BACKEND, *ENGINE, *ADJOINT],

@@ -1,9 +1,9 @@
 /* The CPU: a thread takes one tile at a time, as vector code or, for tests, as the lanes of a GPU block. */
 #include "coreengine/backend/backend.h"
 #include "coreengine/backend/gpu_emulator.h"
-#include "coreengine/backend/prebuilt_step.h"
 #include "coreengine/base/parallel.h"
 #include "coreengine/base/warning.h"
+#include "coreengine/prebuilt/step.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

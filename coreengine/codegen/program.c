@@ -83,7 +83,7 @@ static bool has_loop(const cr_writer *w, const cr_binding *binding, nmodl_entry 
     return has_entry(binding, entry);
 }
 
-/* Whether the model needs nothing that backend/prebuilt_step.c leaves out. */
+/* Whether the model needs nothing that prebuilt/step.c leaves out. */
 static bool suits_prebuilt_step(const cr_model *model, const cr_bindings *all, cr_program_shape shape)
 {
     return shape.solver == CR_SOLVER_VECTOR && !shape.wide && !shape.i_membrane && !all->mode.replicated &&

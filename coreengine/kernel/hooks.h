@@ -1,5 +1,5 @@
 /* What the step calls of a model's generated code. The library has a step that was compiled ahead
- * (backend/prebuilt_step.c) and makes these calls through a table, so that a quickly compiled program need
+ * (prebuilt/step.c) and makes these calls through a table, so that a quickly compiled program need
  * hold only its mechanisms. */
 #ifndef CR_HOOKS_H
 #define CR_HOOKS_H

@@ -33,7 +33,7 @@
 
 #define CR_TYPES_ONLY /* the mechanisms bring their own services */
 
-#include "coreengine/backend/prebuilt_step.h"
+#include "coreengine/prebuilt/step.h"
 
 #include "coreengine/kernel/hooks.h"
 
