@@ -31,6 +31,10 @@ static const char our_options[] =
 static const char relaxed_aliasing_options[] = "-fno-strict-aliasing -fwrapv";
 static const char fast_compile_options[] = "-Og -DCR_FAST_COMPILE";
 
+/* These limit two searches that take GCC most of its time on the long code of a KINETIC scheme. */
+static const char fast_gcc_options[] = "-Og -DCR_FAST_COMPILE --param=lra-max-considered-reload-pseudos=10 "
+                                       "--param=max-cselib-memory-locations=10";
+
 /* On x86, GCC otherwise leaves each inlined exp as one serial chain. It can run out of registers this way. */
 static const char scheduling_options[] = "-fschedule-insns -fsched-pressure";
 
@@ -168,6 +172,11 @@ static bool is_clang(const cr_system_cc *compiler)
     cr_path real;
     return is_zig(compiler) ||
            (realpath(compiler->program.text, real.text) && strstr(strrchr(real.text, '/'), "clang"));
+}
+
+static const char *fast_options(const cr_system_cc *compiler)
+{
+    return is_clang(compiler) ? fast_compile_options : fast_gcc_options;
 }
 
 static const char *report_options(const cr_system_cc *compiler)
@@ -313,9 +322,9 @@ static pid_t start_part(const cr_system_cc *compiler, const char *folder, int pa
                         cr_path *object)
 {
     command what;
-    char tuning[128];
+    char tuning[256];
     pid_t child = 0;
-    snprintf(tuning, sizeof tuning, "%s -c -DCR_PARTS=%d -DCR_PART=%d", fast_compile_options, parts, part);
+    snprintf(tuning, sizeof tuning, "%s -c -DCR_PARTS=%d -DCR_PART=%d", fast_options(compiler), parts, part);
     char **environment = make_environment(compiler->program.text, what.temporary.text);
     if (environment && make_command(compiler, tuning, folder, false, &what) &&
         cr_path_format(object, "%s/part%d.o", folder, part)) {
@@ -399,7 +408,7 @@ cr_status cr_system_cc_run(const cr_system_cc *compiler, const char *folder, boo
                            cr_error *err)
 {
     if (compiler->jit.fast_compile || is_clang(compiler))
-        return run(compiler, compiler->jit.fast_compile ? fast_compile_options : "", folder, report, out,
+        return run(compiler, compiler->jit.fast_compile ? fast_options(compiler) : "", folder, report, out,
                    err);
     cr_status status = run(compiler, scheduling_options, folder, report, out, err);
     bool blames_scheduling =
