@@ -1,6 +1,7 @@
-/* What program.c and adjoint_loops.c share while they print a program. */
+/* What the files that print a program share. */
 #pragma once
 
+#include "coreengine/codegen/fusion.h"
 #include "coreengine/codegen/program.h"
 
 #include <stdio.h>
@@ -14,6 +15,18 @@ typedef struct {
 
 /* program.c */
 int32_t cr_first_constant(const cr_writer *w, int32_t m); /* a mechanism's, in CR_CONSTANTS */
+
+/* mechanism_loops.c */
+
+/* The entries that are run over all of a tile's instances. */
+enum { CR_LOOP_COUNT = 12 };
+extern const nmodl_entry cr_loops[CR_LOOP_COUNT];
+
+bool cr_has_entry(const cr_binding *binding, nmodl_entry entry);
+bool cr_has_loop(const cr_writer *w, const cr_binding *binding, nmodl_entry entry);
+bool cr_has_setup(const cr_binding *binding);
+cr_fusion cr_lane_fusion(const cr_writer *w, int32_t m); /* CR_UNFUSED without lanes */
+void cr_write_mechanism(const cr_writer *w, int32_t m, int place);
 
 /* adjoint_loops.c. These print nothing unless the program is for a gradient. */
 

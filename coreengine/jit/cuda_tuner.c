@@ -29,7 +29,7 @@ bool cr_cuda_tuner_find(cr_path *program)
            (is_program(folder, "corerun", program) || is_program(folder, "../bin/corerun", program));
 }
 
-/* The child has a process group of its own, so that Ctrl-C spares it, and holds no pipe of ours open. */
+/* The child has a process group of its own, so that Ctrl-C spares it, and does not hold our output open. */
 static pid_t spawn(char *const *arguments, int input)
 {
     posix_spawn_file_actions_t files;
