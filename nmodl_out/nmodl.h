@@ -55,6 +55,8 @@ typedef struct {
     const char *const *depends, *const *names; /* as in the text; a FUNCTION's one name is its own */
     const int *lengths;                        /* of each name; 0 for a scalar */
     int intervals, depend_count, name_count;
+    bool sets_global;  /* its block also sets a global that other code reads */
+    bool follows_cell; /* it DEPENDs on v, an ion or the geometry */
 } nmodl_table;
 
 typedef struct {

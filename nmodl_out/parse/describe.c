@@ -311,6 +311,38 @@ static void describe_verbatim(nmodl_module *module, nm_reach *reach)
     }
 }
 
+static bool sets_global(nmodl_module *module, const nm_function *tabled)
+{
+    nm_reach inside = nm_reach_begin(module, &module->context),
+             outside = nm_reach_begin(module, &module->context);
+    nm_reach_function(&inside, tabled);
+    outside.calls[tabled->id] = true;
+    nm_reach_steps(&outside);
+    nm_reach_initialisation(&outside);
+    for (int k = 0; k < module->variables.count; k++) {
+        const nm_symbol *symbol = module->variables.items[k];
+        if (inside.writes[symbol->id] && outside.reads[symbol->id] &&
+            nm_find(&tabled->table->names, symbol) < 0 && module->info.variables[k].scope != NMODL_FIELD)
+            return true;
+    }
+    return false;
+}
+
+static void describe_tables(nmodl_module *module)
+{
+    for (int k = 0; k < module->functions.count; k++) {
+        const nm_function *function = module->functions.items[k];
+        if (!function->table || !function->table->filled)
+            continue;
+        nmodl_table *table = (nmodl_table *)module->info.variables[function->table->filled->index].table;
+        table->sets_global = sets_global(module, function);
+        for (int d = 0; d < function->table->depends.count; d++) {
+            const nm_symbol *depend = function->table->depends.items[d];
+            table->follows_cell |= depend == module->v || depend->ion >= 0 || depend->kind == SY_INPUT;
+        }
+    }
+}
+
 void nm_describe(nmodl_module *module)
 {
     nmodl_info *info = &module->info;
@@ -324,6 +356,7 @@ void nm_describe(nmodl_module *module)
     }
 
     describe_variables(module);
+    describe_tables(module);
     describe_ions(module);
     describe_pointers(module, &reach);
     describe_diffusion(module);

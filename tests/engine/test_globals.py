@@ -1,6 +1,7 @@
 """Plays into GLOBALs and celsius, and records of and POINTERs to them."""
 
 import os
+import warnings
 
 import numpy as np
 import pytest
@@ -159,3 +160,28 @@ def test_copies_at_different_temperatures_do_not_share_what_is_derived_from_them
     want, got = call(sweep_temperatures, device=CPU, mods=MODS, expect_engine=False)
     assert want["0"] != want["2"]
     assert_same({"spikes": [], "record": want}, {"spikes": [], "record": got})
+
+
+def play_on_threads(count):
+    from neuron import h
+
+    import corerun
+
+    h.load_file("stdrun.hoc")
+    somas = [h.Section().insert("hh") for _ in range(2)]
+    clamp, ramp, times = h.IClamp(somas[0](0.5)), h.Vector([6, 20]), h.Vector([0, 1])
+    h.usetable_hh = 0
+    h.ParallelContext().nthread(count, 0)
+    ramp.play(clamp, h._ref_celsius, times, True)
+    corerun.enable(strict=True)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        h.finitialize(-65)
+        h.continuerun(1)
+    return [str(warning.message) for warning in caught]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_play_into_a_global_is_warned_of_with_several_threads(count):
+    messages = call(play_on_threads, count, device=CPU, expect_engine=False)
+    assert sum("several threads" in message for message in messages) == (count > 1)

@@ -1,4 +1,5 @@
-"""NEURON reads the Vectors of a FUNCTION_TABLE and of a built channel anew at every step."""
+"""NEURON reads the Vectors of a FUNCTION_TABLE and of a built channel anew at every step, and refills a TABLE
+when a DEPEND changes."""
 
 import pytest
 
@@ -62,3 +63,47 @@ def test_the_engine_follows_a_change(name):
 def test_what_it_cannot_follow_is_left_to_neuron(name, words):
     assert_same(results(None)[name], results(CPU)[name])
     assert words in results(CPU)[name]["account"]["reason"]
+
+
+def change_temperature():
+    """Each way twice, since the second initialisation must refill what the first run has."""
+    from neuron import h
+
+    import corerun
+
+    h.load_file("stdrun.hoc")
+    soma = h.Section().insert("adjusted")
+    trace, results = h.Vector().record(soma(0.5)._ref_v), {}
+    ramp, times, pc = h.Vector([20, 37]), h.Vector([0, 1]), h.ParallelContext()
+    pc.set_maxstep(10)
+    use_layer()
+    for way in "between runs", "under psolve", "in each callback", "played":
+        record, advance = {"factor": []}, pc.psolve if "psolve" in way else h.continuerun
+        if way == "played":
+            ramp.play(h._ref_celsius, times, True)
+        for trial in range(2):
+            h.celsius = 20
+            h.finitialize(-65)
+            record["factor"].append(h.factor_adjusted)
+            for step in range(3 * (way == "in each callback")):
+                h.cvode.event(0.5 + step * h.dt, lambda: setattr(h, "celsius", h.celsius + 3))
+            advance(1)
+            h.celsius = 37
+            advance(2)
+            record["factor"].append(h.factor_adjusted)
+            record[f"v {trial}"] = list(trace)
+        results[way] = {"spikes": [], "record": record, "account": corerun.last_run()}
+    return results
+
+
+@cache_by_compiler
+def temperatures(device):
+    return call(
+        change_temperature, device=device, mods=ROOT / "tests" / "mod" / "globals", expect_engine=False
+    )
+
+
+@pytest.mark.parametrize("way", ["between runs", "under psolve", "in each callback", "played"])
+def test_a_global_that_a_table_sets_changes_when_it_does_in_neuron(way):
+    assert_same(temperatures(None)[way], temperatures(CPU)[way])
+    assert temperatures(CPU)[way]["account"]["steps"] >= 39

@@ -8,6 +8,7 @@
 #include "io/simulation/signals.h"
 
 #include <math.h>
+#include <string.h>
 
 static cr_hold *const hold = &cr_session.hold;
 
@@ -145,6 +146,20 @@ static cr_status go_on(workspace *self, bool *goes_on, cr_error *err)
     return CR_OK;
 }
 
+/* Whether NEURON must take the next step, to refill a TABLE. One that such a step has just left stale is not
+ * looked up at every step, so the engine goes on with it. */
+static bool neuron_must_refill(double dt)
+{
+    cr_digest now = {0}, last = cr_session.after_refill;
+    cr_session.after_refill = now;
+    if (!cr_snapshot_has_stale_table(hold->snapshot, &now))
+        return false;
+    cr_session.after_refill = now;
+    cr_digest_add(&cr_session.after_refill, &(double){cr_time_after(hold->t, dt, 1)}, sizeof(double));
+    cr_digest_add(&now, &hold->t, sizeof(double));
+    return memcmp(&now, &last, sizeof now) != 0;
+}
+
 static cr_status take_model(workspace *self, cr_error *err)
 {
     cr_handover *handover = self->handover;
@@ -161,6 +176,7 @@ static cr_status take_model(workspace *self, cr_error *err)
                                                            handover->max_steps, &cr_session.brief_runs);
     handover->work.copied = cr_items_to_copy(cr_snapshot_model(hold->snapshot));
     find_limits(self);
+    self->limits[0] = neuron_must_refill(handover->dt) ? 0 : self->limits[0];
     return cr_allreduce_min(exchange, self->limits, 2, err);
 }
 

@@ -39,6 +39,7 @@ typedef struct {
 
     cr_balance balance;
     int64_t brief_runs;     /* see cr_is_brief */
+    cr_digest after_refill; /* the time and the DEPENDs after a step that NEURON took to refill a TABLE */
     int64_t steps_to_yield; /* to NEURON, before the engine is tried again */
 
     struct cr_tally *tally; /* NULL unless steps are counted */

@@ -54,6 +54,10 @@ cr_status cr_warn_of_accidents(cr_snapshot *snapshot, cr_error *err)
         cr_warn(
             "with spike_compress NEURON rounds the times of spikes between ranks to the step. corerun keeps "
             "them whole, and gives NEURON's results without spike_compress");
+    if (snapshot->played_globals.count && *nrn.nrn_nthread > 1)
+        cr_warn(
+            "a GLOBAL is played, and NEURON has several threads. All but the play's own would see its values "
+            "late; corerun gives NEURON's results with one thread");
     for (int k = 0; k < *nrn.nrn_fornetcon_cnt_; k++) {
         int32_t m = snapshot->mechanism_of_type[(*nrn.nrn_fornetcon_type_)[k]];
         if (m >= 0)

@@ -62,21 +62,21 @@ static void add_function_table(reader *self, const cr_neuron_shared *shared)
     add(self, shared->name, data.items, data.count, NULL);
 }
 
-/* The present value of a DEPEND, or `saved` if it is one that cannot change. */
-static double present_value(const cr_snapshot *snapshot, const cr_neuron_type *type, const char *name,
-                            double saved)
+const double *cr_depend_address(const cr_snapshot *snapshot, const cr_neuron_type *type, const char *name)
 {
     if (strcmp(name, "celsius") == 0)
-        return *nrn.celsius;
+        return nrn.celsius;
+    if (strcmp(name, "dt") == 0)
+        return &snapshot->model->dt;
     const cr_mechanism *mechanism = &snapshot->model->mechanisms[snapshot->mechanism_of_type[type->number]];
     if (cr_mechanism_find_column(mechanism, name, NULL) >= 0)
-        return cr_columns_of(mechanism, name)[0];
+        return cr_columns_of(mechanism, name);
     char hoc_name[512];
     snprintf(hoc_name, sizeof hoc_name, "%s_%s", name, type->name);
     for (int k = 0; k < type->shared_count; k++)
         if (type->shared[k].scope == NMODL_GLOBAL && strcmp(type->shared[k].name, hoc_name) == 0)
-            return *(const double *)type->shared[k].address;
-    return saved;
+            return type->shared[k].address;
+    return NULL;
 }
 
 /* Encodes a TABLE: its minimum and scale, the DEPENDs for which it was filled, and its columns. A resumed
@@ -93,9 +93,10 @@ static void add_filled_table(reader *self, const cr_neuron_type *type, const cr_
     *next++ = *filled->min;
     *next++ = *filled->scale;
     bool frozen = self->snapshot->resumes && cr_neuron_type_at(type->number)->vectorized;
-    for (int k = 0; k < table->depend_count; k++)
-        *next++ = frozen ? present_value(self->snapshot, type, table->depends[k], *filled->depends[k])
-                         : *filled->depends[k];
+    for (int k = 0; k < table->depend_count; k++) {
+        const double *present = frozen ? cr_depend_address(self->snapshot, type, table->depends[k]) : NULL;
+        *next++ = present ? *present : *filled->depends[k];
+    }
     size_t points = (size_t)table->intervals + 1;
     for (int k = 0; k < table->name_count; k++)
         for (int element = 0; element == 0 || element < table->lengths[k]; element++, next += points)

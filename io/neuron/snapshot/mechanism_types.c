@@ -168,10 +168,9 @@ static void add_filled_table(cr_neuron_type *type, const nmodl_variable *variabl
                              const cr_elf_symbols *statics)
 {
     const nmodl_table *table = variable->table;
-    cr_neuron_table found = {find_prefixed(statics, "_tmin_", table->function),
-                             find_prefixed(statics, "_mfac_", table->function),
-                             CR_NEW(arena, const double *, table->depend_count),
-                             CR_NEW(arena, double *const *, table->name_count)};
+    cr_neuron_table found = {
+        find_prefixed(statics, "_tmin_", table->function), find_prefixed(statics, "_mfac_", table->function),
+        CR_NEW(arena, double *, table->depend_count), CR_NEW(arena, double *const *, table->name_count)};
     bool complete = found.min && found.scale && !arena->refused;
     for (int k = 0; complete && k < table->depend_count; k++) {
         char function[256], name[256];

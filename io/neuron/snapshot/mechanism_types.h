@@ -9,7 +9,7 @@
 /* Where NEURON keeps a TABLE. */
 typedef struct {
     const double *min, *scale; /* the scale is 0 until the table has been filled */
-    const double **depends;    /* the values of the DEPENDs when it was filled */
+    double **depends;          /* the values of the DEPENDs when it was filled */
     double *const **columns;   /* per name, and then per element */
 } cr_neuron_table;
 

@@ -193,6 +193,7 @@ cr_status cr_snapshot_write(cr_snapshot *snapshot, cr_error *err)
     cr_write_cells(snapshot);
     cr_write_old_stimuli(snapshot);
     cr_write_globals(snapshot);
+    cr_write_table_refills(snapshot);
     cr_write_scalars(snapshot);
     cr_write_netcons(snapshot);
     const char *drew = cr_write_streams(snapshot);

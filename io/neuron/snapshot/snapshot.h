@@ -5,6 +5,7 @@
  * first. */
 #pragma once
 
+#include "coreengine/base/digest.h"
 #include "coreengine/engine.h"
 
 typedef struct cr_snapshot cr_snapshot;
@@ -48,6 +49,10 @@ void cr_snapshot_destroy(cr_snapshot *snapshot);
 
 cr_model *cr_snapshot_model(const cr_snapshot *snapshot); /* borrowed */
 cr_left_events cr_snapshot_left_events(const cr_snapshot *snapshot);
+
+/* Whether the next step would refill a TABLE in a way that only NEURON can: see table_refills.c. Adds the
+ * present values of its DEPENDs to the digest. */
+bool cr_snapshot_has_stale_table(const cr_snapshot *snapshot, cr_digest *depends);
 
 /* Whether a source's spikes run a NetCon.record callback, which only NEURON can do. */
 bool cr_snapshot_calls_back(const cr_snapshot *snapshot, int32_t source);

@@ -153,6 +153,9 @@ cr_status cr_snapshot_read_without_queue(cr_snapshot **out, cr_error *err);
 cr_status cr_read_cells(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_join_pieces(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_read_globals(cr_snapshot *snapshot, cr_error *err);
+/* The present value of a TABLE's DEPEND, a field's in the first instance. NULL for v, an ion or a constant.
+ */
+const double *cr_depend_address(const cr_snapshot *snapshot, const cr_neuron_type *type, const char *name);
 cr_status cr_find_played_globals(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_index_addresses(cr_snapshot *snapshot, cr_error *err);
 cr_status cr_list_queue(cr_snapshot *snapshot, cr_error *err);
@@ -197,6 +200,7 @@ void cr_write_cells(cr_snapshot *snapshot);
 void cr_write_old_stimuli(const cr_snapshot *snapshot);
 bool cr_globals_are_unchanged(const cr_snapshot *snapshot);
 void cr_write_globals(const cr_snapshot *snapshot);
+void cr_write_table_refills(const cr_snapshot *snapshot); /* has NEURON refill what the engine has */
 void cr_write_scalars(const cr_snapshot *snapshot);
 void cr_write_netcons(cr_snapshot *snapshot);
 /* Returns the name of a mechanism that drew from scop_random, or NULL. */
