@@ -465,11 +465,13 @@ typedef struct cr_lane {
     const struct cr_hooks *hooks;                   /* for the prebuilt step */
 } cr_lane;
 
+#define CR_BIN_DELAY 1e-6 /* steps */
+
 /* The time at which an event is due. In bin-queue mode that is just after the step boundary nearest to its
  * own time. */
 CR_FUNCTION double cr_arrival(double time, int bin_queue, double boundary, double dt)
 {
-    return bin_queue ? boundary + (floor((time - boundary) / dt + 0.5 + 1e-10) + 1e-6) * dt : time;
+    return bin_queue ? boundary + (floor((time - boundary) / dt + 0.5 + 1e-10) + CR_BIN_DELAY) * dt : time;
 }
 
 #endif

@@ -125,3 +125,18 @@ def test_datasets_and_checkpoints_keep_the_order(neurons, dataset, device, tmp_p
     simulate(dataset, tmp_path, "--checkpoint", saved, tstop=6, device=device)
     simulate(None, tmp_path, "--restore", saved, "--checkpoint", saved, tstop=11, device=device, ranks=2)
     assert_spikes(simulate(None, tmp_path, "--restore", saved, tstop=20, device=device), neurons[0]["spikes"])
+
+
+def input_as_refractory_period_ends(h, pc):
+    """Rounding puts the self event just before the step's start in some periods, and just after in others."""
+    h.CVode().queue_mode(1, 0)
+    soma, stim, cell = h.Section(), h.NetStim(), h.IntFire1()
+    stim.start, stim.interval, stim.number, cell.refrac = 1, 5, 100, 5
+    netcon = h.NetCon(stim, cell, 0, 1, 1.1)
+    pc.set_gid2node(0, 0)
+    pc.cell(0, h.NetCon(cell, None))
+    return {"tstop": 200, "keep": [soma, stim, cell, netcon]}
+
+
+def test_a_steps_bin_comes_before_a_self_event_just_after_its_start(device):
+    assert 20 < len(compare(input_as_refractory_period_ends, device)["spikes"]) < 40
