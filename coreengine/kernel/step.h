@@ -122,21 +122,19 @@ CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
     return !(c->signals & CR_STALLED);
 }
 
-/* NEURON empties the bin of a step that starts at `t` before it takes other events later than that. A binned
- * event's time lies just after t, and rounding may have put another's in between. */
+/* NEURON empties the bin of a step that starts at `t` before it takes any other event, a WATCH's included. A
+ * binned event has waited just after t, so that the step before left it alone. */
 CR_OUTLINED void cr_put_bin_first(const cr_device_state *state, cr_queue *queue, double t)
 {
-    double after_bin = t + 2 * CR_BIN_DELAY * state->dt;
-    const cr_queued_event *first = cr_event_at(state, queue->root);
-    if (first->kind == CR_QUEUED_CONNECTION || first->time <= t)
-        return;
+    double after_bin = t + 3 * CR_BIN_DELAY * state->dt; /* those loaded with the model wait twice as long */
+    double shift = after_bin - fmin(t, cr_event_at(state, queue->root)->time);
     int32_t taken = 0;
     while (queue->root && cr_event_at(state, queue->root)->time <= after_bin) {
         int32_t handle = queue->root;
         cr_queued_event *event = cr_event_at(state, handle);
         queue->root = cr_meld_children(state, event->child);
         event->child = 0;
-        event->time = event->kind == CR_QUEUED_CONNECTION ? t : event->time;
+        event->time -= event->kind == CR_QUEUED_CONNECTION ? shift : 0;
         taken = cr_meld(state, taken, handle);
     }
     queue->root = cr_meld(state, queue->root, taken);
@@ -150,13 +148,10 @@ CR_OUTLINED int cr_serve_queue(CR_CALLER, int32_t k, double horizon)
     c->serving = c->tile->first_queue + k;
     cr_queue *queue = CR_OWN_QUEUES(c) + c->serving;
     double due = horizon;
-    while (due <= horizon) {
-        if (state->bin_queue)
-            cr_put_bin_first(state, queue, c->t);
-        if (!cr_take_event(c, queue))
-            break;
+    if (state->bin_queue && horizon > c->t)
+        cr_put_bin_first(state, queue, c->t);
+    while (due <= horizon && cr_take_event(c, queue))
         due = queue->root ? cr_event_at(state, queue->root)->time : CR_NEVER;
-    }
     if (due > horizon)
         queue->chain = 0;
     c->due[k] = due;

@@ -54,7 +54,7 @@ static cr_status post_event(const cr_engine *engine, int32_t index, double *valu
                             model->mechanisms[m].name);
     int32_t weights = event->index < 0 ? -1 : all->first_weight[event->index];
     /* In a bin these come after the events that the run will add, however their arrivals round. */
-    double behind = model->bin_queue ? 1e-6 * model->dt : 0;
+    double behind = model->bin_queue ? CR_BIN_DELAY * model->dt : 0;
     cr_queued_event queued = {
         .time =
             is_self ? event->time : cr_arrival(event->time, model->bin_queue, model->t, model->dt) + behind,

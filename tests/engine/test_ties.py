@@ -140,3 +140,30 @@ def input_as_refractory_period_ends(h, pc):
 
 def test_a_steps_bin_comes_before_a_self_event_just_after_its_start(device):
     assert 20 < len(compare(input_as_refractory_period_ends, device)["spikes"]) < 40
+
+
+LISTENER = {
+    "listener.mod": """
+: Notes which came last: an input, or the voltage crossing -64 mV.
+NEURON { POINT_PROCESS Listener RANGE last }
+ASSIGNED { v last }
+INITIAL { last = 0 net_send(0, 1) }
+NET_RECEIVE(w) {
+    if (flag == 1) { WATCH (v > -64) 2 } else { last = flag + 1 }
+}
+"""
+}
+
+
+def input_at_every_step(h, pc):
+    h.CVode().queue_mode(1, 0)
+    soma, stim = h.Section().insert("pas"), stimulator(h, 0, h.dt, 1000)
+    soma.e_pas = -50
+    listener = h.Listener(soma(0.5))
+    netcon = h.NetCon(stim, listener, 0, 2 * h.dt, 1)
+    record = {"last": h.Vector().record(listener._ref_last)}
+    return {"tstop": 1, "keep": [soma, stim, listener, netcon], "record": record}
+
+
+def test_a_steps_bin_comes_before_its_watches(device):
+    assert compare(input_at_every_step, device, mods=LISTENER)["record"]["last"].count(3) == 1
