@@ -48,6 +48,12 @@ const char *cr_environment(const char *name)
     return value && *value ? value : NULL;
 }
 
+bool cr_file_is_program(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
+}
+
 bool cr_file_read(const char *path, cr_blob *out)
 {
     CR_SCRATCH(arena);

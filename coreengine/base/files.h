@@ -25,6 +25,7 @@ const char *cr_environment(const char *name); /* NULL if it is unset or empty */
 
 const char *cr_own_folder(cr_path *out); /* of our library or, in the command, of the program; or NULL */
 
+bool cr_file_is_program(const char *path);
 bool cr_file_read(const char *path, cr_blob *out); /* cr_text_read_file, into memory from malloc */
 bool cr_file_write_all(int descriptor, const void *bytes, size_t size);
 bool cr_file_create(const char *folder, const char *name, const void *bytes, size_t size); /* with parents */

@@ -1,24 +1,20 @@
 /* NVRTC is a library, and a thread that ran it would end with the process. So our own command runs it. */
 #include "coreengine/jit/cuda_tuner.h"
 
+#include "coreengine/jit/jit_common.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-enum { NICENESS = 5 };
-
-static bool is_program(const char *folder, const char *name, cr_path *out)
+static bool holds_program(const char *folder, const char *name, cr_path *out)
 {
-    struct stat info;
-    return cr_path_format(out, "%s/%s", folder, name) && stat(out->text, &info) == 0 &&
-           S_ISREG(info.st_mode) && access(out->text, X_OK) == 0;
+    return cr_path_format(out, "%s/%s", folder, name) && cr_file_is_program(out->text);
 }
 
 bool cr_cuda_tuner_find(cr_path *program)
@@ -26,7 +22,7 @@ bool cr_cuda_tuner_find(cr_path *program)
     cr_path path;
     const char *folder = cr_own_folder(&path);
     return folder &&
-           (is_program(folder, "corerun", program) || is_program(folder, "../bin/corerun", program));
+           (holds_program(folder, "corerun", program) || holds_program(folder, "../bin/corerun", program));
 }
 
 /* The child has a process group of its own, so that Ctrl-C spares it, and does not hold our output open. */
@@ -42,7 +38,7 @@ static pid_t spawn(char *const *arguments, int input)
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     pid_t child = 0;
     if (posix_spawn(&child, arguments[0], &files, &attributes, arguments, environ) == 0)
-        setpriority(PRIO_PGRP, (id_t)child, NICENESS);
+        setpriority(PRIO_PGRP, (id_t)child, CR_TUNING_NICENESS);
     else
         child = 0;
     posix_spawnattr_destroy(&attributes);

@@ -3,6 +3,8 @@
 
 #include "coreengine/jit/cache.h"
 
+enum { CR_TUNING_NICENESS = 5 }; /* of a compiler that works beside the run, so that the run comes first */
+
 /* The part of a key that covers the source and all that it can include. */
 cr_digest cr_source_digest(const char *source);
 

@@ -39,25 +39,19 @@ static const char fast_gcc_options[] = "-Og -DCR_FAST_COMPILE --param=lra-max-co
 static const char scheduling_options[] = "-fschedule-insns -fsched-pressure";
 
 enum { MAX_ARGUMENTS = 96, MAX_PARTS = 8 };
-enum { NICENESS = 5, IDLE_NICENESS = 19 };
-
-static bool is_program(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
-}
+enum { IDLE_NICENESS = 19 };
 
 /* Finds a program by its path or on the PATH. The PATH's relative entries are skipped, since the current
  * folder belongs to a model. */
 static bool locate(const char *name, int length, cr_path *out)
 {
     if (memchr(name, '/', (size_t)length))
-        return cr_path_format(out, "%.*s", length, name) && is_program(out->text);
+        return cr_path_format(out, "%.*s", length, name) && cr_file_is_program(out->text);
     const char *folder = getenv("PATH");
     for (folder = folder ? folder : "/usr/local/bin:/usr/bin:/bin"; *folder;) {
         int span = (int)strcspn(folder, ":");
         if (*folder == '/' && cr_path_format(out, "%.*s/%.*s", span, folder, length, name) &&
-            is_program(out->text))
+            cr_file_is_program(out->text))
             return true;
         folder += span + (folder[span] == ':');
     }
@@ -69,7 +63,7 @@ static bool locate_zig(cr_path *out)
 {
     cr_path own;
     const char *folder = cr_own_folder(&own);
-    return folder && cr_path_format(out, "%s/../ziglang/zig", folder) && is_program(out->text);
+    return folder && cr_path_format(out, "%s/../ziglang/zig", folder) && cr_file_is_program(out->text);
 }
 
 static bool is_zig(const cr_system_cc *compiler)
@@ -394,7 +388,7 @@ pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int l
         make_command(compiler, has_failed || is_clang(compiler) ? "" : scheduling_options, folder, false,
                      &what) &&
         start(&what, environment, lock, &child) == 0)
-        setpriority(PRIO_PGRP, (id_t)child, NICENESS);
+        setpriority(PRIO_PGRP, (id_t)child, CR_TUNING_NICENESS);
     free((void *)environment);
     return child;
 }
