@@ -19,7 +19,8 @@ enum {
     PLANNING_THREADS = 8,
     SETUP_LANES = 128,
     ROUTING_LANES = 256,
-    ROUTING_BLOCKS_PER_SM = 4
+    ROUTING_BLOCKS_PER_SM = 4,
+    PINNED_BYTES = 2 << 20
 };
 
 typedef struct {
@@ -38,6 +39,7 @@ typedef struct {
     cr_gpu_limits limits;
     cr_cu_context context;
     cr_cu_stream stream;
+    void *pinned; /* PINNED_BYTES of the host's memory */
     cr_cu_module module;
     cr_cuda_tuning tuning; /* while the module is a quick one */
     cr_cu_function tile_setup, serial_setup, routing, listed_values;
@@ -100,9 +102,12 @@ static void release(cr_backend *self, void *address)
     leave(gpu, 0, NULL, NULL);
 }
 
+/* The driver copies ordinary memory for one engine at a time, so what fits passes through pinned memory. */
 static cr_status write_bytes(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err)
 {
     cuda *gpu = enter(self);
+    if (bytes <= PINNED_BYTES)
+        from = memcpy(gpu->pinned, from, bytes);
     int result = gpu->driver.MemcpyHtoDAsync(address_of(to), from, bytes, gpu->stream);
     return leave(gpu, wait_after(gpu, result), "copying to the GPU", err);
 }
@@ -112,8 +117,12 @@ static cr_status read_bytes(cr_backend *self, void *to, const void *from, size_t
     cuda *gpu = enter(self);
     /* The copy would wait too, but would hold up the copies of all other streams meanwhile. */
     int result = gpu->driver.StreamSynchronize(gpu->stream);
-    result = result ? result : gpu->driver.MemcpyDtoHAsync(to, address_of(from), bytes, gpu->stream);
-    return leave(gpu, wait_after(gpu, result), "running the kernels", err);
+    void *first = bytes <= PINNED_BYTES ? gpu->pinned : to;
+    result = result ? result : gpu->driver.MemcpyDtoHAsync(first, address_of(from), bytes, gpu->stream);
+    CR_TRY(leave(gpu, wait_after(gpu, result), "running the kernels", err));
+    if (first != to)
+        memcpy(to, first, bytes);
+    return CR_OK;
 }
 
 static cr_status copy_bytes(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err)
@@ -381,6 +390,8 @@ static void destroy(cr_backend *self)
         unload_module(gpu);
         if (gpu->stream)
             gpu->driver.StreamDestroy(gpu->stream);
+        if (gpu->pinned)
+            gpu->driver.MemFreeHost(gpu->pinned);
         leave(gpu, 0, NULL, NULL);
         gpu->driver.DevicePrimaryCtxRelease(gpu->device);
     }
@@ -402,7 +413,9 @@ static cr_status open_device(cuda *gpu, const cr_engine_options *options, cr_err
     result = result ? result : driver->DevicePrimaryCtxRetain(&gpu->context, gpu->device);
     CR_TRY(cr_cuda_check(driver, result, "opening the GPU", err));
     enter(&gpu->base);
-    CR_TRY(leave(gpu, driver->StreamCreate(&gpu->stream, CR_CU_STREAM_NON_BLOCKING), "opening the GPU", err));
+    result = driver->StreamCreate(&gpu->stream, CR_CU_STREAM_NON_BLOCKING);
+    result = result ? result : driver->MemAllocHost(&gpu->pinned, PINNED_BYTES);
+    CR_TRY(leave(gpu, result, "opening the GPU", err));
     return cr_cuda_device_limits(driver, gpu->device, &gpu->limits, err);
 }
 

@@ -96,6 +96,18 @@ int cuMemAlloc_v2(void **address, size_t bytes)
     return *address ? 0 : CR_CU_ERROR_OUT_OF_MEMORY;
 }
 
+int cuMemAllocHost_v2(void **address, size_t bytes)
+{
+    *address = malloc(bytes);
+    return *address ? 0 : CR_CU_ERROR_OUT_OF_MEMORY;
+}
+
+int cuMemFreeHost(void *address)
+{
+    free(address);
+    return 0;
+}
+
 int cuLinkCreate_v2(unsigned option_count, void *options, void *values, void **link)
 {
     (void)option_count, (void)options, (void)values;
