@@ -44,6 +44,10 @@ typedef struct {
     struct cr_context *context;
     int32_t mechanism, index, node, weights;
 
+#if CR_LANES
+    double *original; /* `data` and `stride` in memory, where those are of a copy in registers */
+    cr_offset original_stride;
+#endif
 #if CR_IN_PLACE
     const double *const *host_tables; /* see nmodl_table_addresses */
 #endif
@@ -55,6 +59,11 @@ typedef struct {
 } cr_instance;
 
 #define CR_COLUMN(self, column) ((self)->data[(column) * (self)->stride])
+#if CR_LANES /* What only a last step stores bypasses a copy, or every step would have to clear it there. */
+#define CR_LAST_COLUMN(self, column) ((self)->original[(column) * (self)->original_stride])
+#else
+#define CR_LAST_COLUMN CR_COLUMN
+#endif
 #if CR_REPLICAS
 #define CR_REPLICA_SHARED(self, column) ((self)->replica_shared[(column) * (self)->stride])
 #define CR_ION_COLUMNS_OF(self, k, column)                                                                   \

@@ -77,12 +77,14 @@ static void write_visit_body(const cr_writer *w, int32_t m, nmodl_entry entry, c
     const cr_binding *binding = &w->bindings->of[m];
     const nmodl_info *info = binding->info;
     FILE *out = w->out;
+    const char *adds_currents = buffers_currents(w, binding) ? "cr_buffer_currents(frame, index, &out);"
+                                                             : "cr_add_currents(frame, node, &out);";
     if (entry != NMODL_RECEIVE_INITIAL)
         cr_write_taping(w, m, entry, false);
-    if (entry == NMODL_CURRENTS) {
-        fprintf(out, "    cr_currents out;\n    m%d_currents(&self, &out);\n    %s, &out);\n", m,
-                buffers_currents(w, binding) ? "cr_buffer_currents(frame, index"
-                                             : "cr_add_currents(frame, node");
+    if (w->shape.lanes && cr_can_hold(w->bindings, m, entry)) {
+        cr_write_held_visit(out, w->bindings, m, entry, adds_currents);
+    } else if (entry == NMODL_CURRENTS) {
+        fprintf(out, "    cr_currents out;\n    m%d_currents(&self, &out);\n    %s\n", m, adds_currents);
     } else if (entry == NMODL_WATCH) {
         int state = cr_binding_column(binding, "_watch");
         int flag = cr_binding_column(binding, "_watch_flag");
@@ -159,23 +161,6 @@ static void write_vector_loop(const cr_writer *w, int32_t m, nmodl_entry entry, 
             m, name);
 }
 
-static void write_held_loop(const cr_writer *w, int32_t m, nmodl_entry entry, const char *name)
-{
-    const cr_binding *binding = &w->bindings->of[m];
-    bool buffers = entry == NMODL_CURRENTS && buffers_currents(w, binding);
-    const char *barrier = is_exposed(w, binding, entry) ? "    cr_barrier(c);\n" : "";
-    cr_write_held_visit(w->out, w->bindings, m, entry,
-                        buffers ? "cr_buffer_currents(frame, index, &out);"
-                                : "cr_add_currents(frame, node, &out);");
-    fprintf(
-        w->out,
-        "\nCR_LOOP void run%d_%s(cr_context *c)\n{\n    if (!cr_range_of(c, %d)->count)\n        "
-        "return;\n"
-        "    cr_frame frame = run%d_frame(c);\n%s    CR_OVER_HELD(c, &frame, cr_next_in_%s, run%d_%s)\n%s}\n",
-        m, name, m, m, barrier, binding->info->kind == NMODL_DENSITY ? "runs" : "points", m, name,
-        buffers ? "    cr_sum_sites(c, &frame);\n" : barrier);
-}
-
 static void write_loop(const cr_writer *w, int32_t m, int index)
 {
     const cr_binding *binding = &w->bindings->of[m];
@@ -184,10 +169,6 @@ static void write_loop(const cr_writer *w, int32_t m, int index)
     FILE *out = w->out;
     if (!w->shape.lanes && !uses_list(w, binding, entry)) {
         write_vector_loop(w, m, entry, name);
-        return;
-    }
-    if (w->shape.lanes && cr_can_hold(w->bindings, m, entry)) {
-        write_held_loop(w, m, entry, name);
         return;
     }
     fprintf(out,

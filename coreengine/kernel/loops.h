@@ -117,6 +117,10 @@ CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset nod
     bool has_node = frame->type.has_node;
     self->data = cr_opaque_pointer(frame->first.data + index);
     self->stride = frame->first.stride;
+#if CR_LANES
+    self->original = self->data;
+    self->original_stride = self->stride;
+#endif
     self->constants = frame->first.constants;
     self->tables = frame->first.tables;
     self->shared = frame->first.shared;
@@ -156,6 +160,7 @@ CR_FUNCTION int32_t cr_node_of(const cr_frame *frame, cr_offset index)
 /* The loops. Each calls `visit(frame, instance, node)`. */
 
 #define CR_OVER_RUNS(c, frame, visit)                                                                        \
+    CR_ROLLED                                                                                                \
     for (int32_t r = 0; r < cr_range_of(c, (frame)->type.mechanism)->run_count; r++) {                       \
         const cr_node_run run = CR_HEADER(c, cr_node_run, cr_range_of(c, (frame)->type.mechanism)->runs)[r]; \
         CR_EACH_OWNED (c, k, run.first_node, run.count)                                                      \
@@ -203,12 +208,13 @@ CR_FUNCTION void cr_add_to_matrix(const cr_frame *frame, cr_offset node, double 
     }
 }
 
-/* Adds to a value in global memory, as one lane at a time may. A GPU's atomic addition serves because the
- * lane does not wait for it. */
+/* Adds to a value in global memory, as one lane at a time may. A GPU's reduction serves because the lane does
+ * not wait for it. Around an atomicAdd, the compiler would let the lanes of a warp part company for the rest
+ * of the step. */
 CR_FUNCTION void cr_add_in_memory(double *sum, double term)
 {
 #if CR_ON_GPU
-    atomicAdd(sum, term);
+    asm("red.cta.global.add.f64 [%0], %1;" ::"l"(sum), "d"(term) : "memory");
 #else
     *sum += term;
 #endif

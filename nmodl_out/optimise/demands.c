@@ -46,7 +46,8 @@ static bool add_access(nmodl_accesses *accesses, const char *lvalue)
     const char *rest = NULL;
     accesses->voltage |= strcmp(lvalue, "self->v") == 0;
     accesses->area |= strcmp(lvalue, "self->area") == 0;
-    if ((rest = after(lvalue, "CR_COLUMN(self, ")) != NULL)
+    if ((rest = after(lvalue, "CR_COLUMN(self, ")) != NULL ||
+        (rest = after(lvalue, "CR_LAST_COLUMN(self, ")) != NULL)
         return add_column(&accesses->columns, rest);
     if ((rest = after(lvalue, "CR_REPLICA_SHARED(self, ")) != NULL)
         return add_column(&accesses->replica_shared_columns, rest);

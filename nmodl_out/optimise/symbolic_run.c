@@ -387,8 +387,13 @@ static void note_store(nm_symbolic_run *self, nm_graph_form *result, int reg, nm
     if (deferred)
         value = nm_choice(self->graph, deferred, first_value(self, reg), value);
     bool last_step = is_variable && program->variables[symbol->index].last_step_only;
-    add_store(self, last_step ? &result->last_step : &result->stores, spell_reg(self, reg),
-              symbol->kind == SY_OUTPUT, value);
+    const char *target = spell_reg(self, reg);
+    if (last_step && program->code.locations[symbol->index].storage == NMODL_COLUMN)
+        target =
+            nm_format(program->context, "CR_LAST_COLUMN(self, %d)",
+                      program->code.locations[symbol->index].offset + reg - program->first_reg[symbol->id]);
+    add_store(self, last_step ? &result->last_step : &result->stores, target, symbol->kind == SY_OUTPUT,
+              value);
 }
 
 static void run_entry(nm_symbolic_run *self, const nm_node *body, bool unshifted)
