@@ -20,6 +20,8 @@ enum {
     CR_ION_CONSTANTS
 };
 
+enum { CR_OF_CURRENTS, CR_OF_STATES, CR_INTERPOLATORS }; /* the entries that may interpolate */
+
 /* NEURON's bits in the CR_STYLE column. */
 enum { CR_STYLE_SET_AT_START = 0x04, CR_STYLE_NERNST_AT_START = 0x20, CR_STYLE_NERNST_ALWAYS = 0x40 };
 
@@ -44,6 +46,9 @@ typedef struct {
     struct cr_context *context;
     int32_t mechanism, index, node, weights;
 
+#if !CR_ON_GPU
+    const struct cr_interpolator *const *interpolators; /* see interpolation.h */
+#endif
 #if CR_LANES
     double *original; /* `data` and `stride` in memory, where those are of a copy in registers */
     cr_offset original_stride;

@@ -10,6 +10,7 @@ typedef struct {
     cr_vector v, area, diam;
     bool scattered;         /* if not, they follow the cr_instance's node */
     const int32_t *offsets; /* if so, they lie this far from it */
+    const double *fitted;   /* the entry's interpolated functions, CR_SPAN apart */
 } cr_vector_nodes;
 
 /* As cr_currents. */

@@ -170,6 +170,7 @@ static void print_entry(nm_writer *writer, nmodl_entry which)
     bool hoists = nm_hoists(program, which);
     if (!entry->body && !hoists)
         return;
+    nmodl_interpolation interpolation = nm_print_interpolation(writer, which);
     nm_line(writer, "CR_FUNCTION %s %s%s(cr_instance *self%s)", which == NMODL_WATCH ? "double" : "void",
             writer->prefix, signatures[which].name, signatures[which].parameters);
     nm_line(writer, "{");
@@ -184,6 +185,7 @@ static void print_entry(nm_writer *writer, nmodl_entry which)
     nm_line(writer, "}\n");
     program->code.entries[which] =
         (nmodl_entry_info){.demands = nm_demands_of(program, which),
+                           .interpolation = interpolation,
                            .present = true,
                            .pure = entry->graph_form && !entry->ordered,
                            .ordered = (entry->ordered || entry->prints) && which != NMODL_PREPARE,
@@ -201,6 +203,8 @@ static void print_includes(nm_writer *writer)
     nm_line(writer, "#include \"mechanisms/support.h\"");
     if (program->request->vectors && !program->request->exact)
         nm_line(writer, "#include \"mechanisms/vector_support.h\"");
+    if (program->request->interpolates)
+        nm_line(writer, "#include \"mechanisms/interpolation.h\"");
     if (has_streams)
         nm_line(writer, "#include \"mechanisms/random.h\"");
     if (program->solves_densely)
@@ -266,6 +270,8 @@ static void translate(nm_program *program, nmodl_code *out)
         nm_symbolic_run_entries(program);
     if (program->request->activity)
         nm_plan_adjoints(program);
+    if (program->graph && program->request->interpolates)
+        nm_plan_interpolation(program);
     if (program->graph)
         nm_plan_hoisting(program);
     program->code.constant_count += program->table_size ? program->code.constant_count % 2 : 0;

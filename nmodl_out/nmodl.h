@@ -224,6 +224,7 @@ typedef struct {
     bool variable_step;    /* in place: CVode is active */
     bool defers;           /* the caller runs states_rest, so `states` may defer instances to it */
     bool vectors;          /* also emit the vector form of each pure entry, for the CPU */
+    bool interpolates;     /* with `vectors`: see nmodl_interpolation */
 } nmodl_request;
 
 /* Entries. Each is `CR_FUNCTION void PREFIX<name>(cr_instance *self)` unless it shows otherwise. Its
@@ -292,8 +293,20 @@ typedef struct {
     bool reaches_voltage, reaches_shape, reaches_targets;
 } nmodl_adjoint_info;
 
+/* The currents and the states of a density mechanism may take functions of one argument from polynomials; see
+ * mechanisms/interpolation.h. The caller of the vector form then provides cr_vector_nodes.fitted, by way of
+ *
+ *   PREFIX<name>_argument(self, nodes, double *out)   stores the vector of arguments
+ *   PREFIX<name>_interpolator(self)                   picks one of cr_instance.interpolators
+ *   PREFIX<name>_functions                            a cr_functions */
+typedef struct {
+    int pair_count; /* of functions; 0 if the entry does not interpolate */
+    int table_rows; /* the argument is a place from 0 to this; or if it is 0, a voltage */
+} nmodl_interpolation;
+
 typedef struct {
     nmodl_demands demands;
+    nmodl_interpolation interpolation;
     nmodl_adjoint_info adjoint;
     bool present;
     bool pure;    /* touches only the instance's columns and ions, cannot fail, and ends on any input: it may

@@ -275,7 +275,8 @@ static cr_status emit(int32_t m, cr_binding_mode mode, cr_binding *earlier, cr_b
                              .initial = mode.initial,
                              .second_order = mode.second_order,
                              .defers = true,
-                             .vectors = !mode.on_gpu && !mode.initial};
+                             .vectors = !mode.on_gpu && !mode.initial,
+                             .interpolates = mode.interpolates};
     nmodl_error cause;
     nmodl_status status = nmodl_emit(binding->module, &request, &binding->code, &cause);
     return status == NMODL_OK ? CR_OK : cr_translation_failure(status, &cause, err);

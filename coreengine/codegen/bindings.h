@@ -45,6 +45,7 @@ typedef struct {
 
 typedef struct {
     bool exact, initial, second_order, allow_verbatim, on_gpu;
+    bool interpolates; /* see mechanisms/interpolation.h */
     bool replicated;
     bool adjoint;                    /* for a gradient */
     const cr_parameters *parameters; /* of that; borrowed while the bindings are made */

@@ -399,6 +399,7 @@ typedef struct {
     cr_logged_spike *log;
     cr_delivery_range *delivery_ranges;
     cr_device_status *status;
+    const struct cr_interpolator *const *interpolators; /* CR_INTERPOLATORS for each mechanism, or NULL */
     char *allocations;
     uint64_t allocation_capacity;
     uint32_t persistent_capacity, per_window_capacity, pending_spike_capacity, log_capacity;

@@ -57,6 +57,10 @@ CR_FUNCTION cr_frame cr_frame_of(cr_context *c, cr_type type)
         frame.first.ion_stride[k] = ion->stride;
         frame.first.common_erev[k] = cr_opaque_pointer(c->values + ion->data);
     }
+#if !CR_LANES
+    frame.first.interpolators =
+        state->interpolators ? state->interpolators + CR_INTERPOLATORS * type.mechanism : NULL;
+#endif
     frame.first.t = c->t;
     frame.first.dt = state->dt;
     frame.first.random_index = CR_REPLICAS ? state->replicas[c->replica].random_index : state->random_index;
@@ -120,6 +124,8 @@ CR_FUNCTION void cr_select(const cr_frame *frame, cr_offset index, cr_offset nod
 #if CR_LANES
     self->original = self->data;
     self->original_stride = self->stride;
+#else
+    self->interpolators = frame->first.interpolators;
 #endif
     self->constants = frame->first.constants;
     self->tables = frame->first.tables;

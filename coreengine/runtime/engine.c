@@ -77,6 +77,7 @@ void cr_engine_destroy(cr_engine *engine)
     for (int k = 0; k < CR_BUFFER_COUNT; k++)
         cr_buffer_release(engine->backend, &engine->buffers[k]);
     cr_checkpoints_release(engine);
+    cr_interpolators_release(engine);
     engine->backend->destroy(engine->backend);
     cr_engine_destroy(engine->for_target);
     cr_bindings_release(&engine->bindings);
@@ -162,6 +163,8 @@ static cr_status translate(cr_engine *engine, cr_load load, cr_error *err)
                             .second_order = model->secondorder != 0,
                             .allow_verbatim = engine->options.allow_verbatim,
                             .on_gpu = engine->options.device == CR_DEVICE_GPU,
+                            .interpolates =
+                                !engine->backend->request.lanes && !initial && !engine->options.exact,
                             .replicated = load.replicas != NULL,
                             .adjoint = load.replicas && load.replicas->parameters,
                             .parameters = load.replicas ? load.replicas->parameters : NULL,

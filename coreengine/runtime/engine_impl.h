@@ -74,6 +74,8 @@ struct cr_engine {
     cr_digest mechanisms; /* of the program that the back end has */
     char *source;         /* of the program that the back end has */
     cr_tile_groups groups;
+    struct cr_fitted *fitted; /* the polynomials behind state.interpolators, from malloc */
+    int32_t fitted_count;
     cr_spike_exchange ranks;
     cr_arena loaded;               /* what lasts until the next load */
     const double ***global_values; /* per mechanism and variable: the value of a global, or NULL */
@@ -246,6 +248,10 @@ cr_status cr_setup_add_opaque(const cr_model *model, cr_opaque *opaque, cr_arena
 cr_status cr_setup_run(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
 cr_status cr_setup_write_opaque(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
 cr_status cr_setup_store_opaque(const cr_opaque *opaque, int32_t replica, cr_model *model, cr_error *err);
+
+/* interpolators.c: they are prepared once the constants are complete. */
+cr_status cr_interpolators_prepare(cr_engine *engine, cr_arena *scratch, cr_error *err);
+void cr_interpolators_release(cr_engine *engine);
 
 /* initialise.c: as cr_values_load, after the start of finitialize, which clears the connections' later
  * weights and sets the targets of gap junctions. `saved` has room for a double per transfer target. */

@@ -40,6 +40,7 @@ static cr_status run_prepare(cr_engine *engine, cr_arena *scratch, cr_error *err
             CR_TRY(cr_engine_queue(engine, launch, err));
     }
     CR_TRY(cr_engine_flush(engine, NULL, err));
+    CR_TRY(cr_interpolators_prepare(engine, scratch, err));
     return cr_engine_bind(engine, err);
 }
 

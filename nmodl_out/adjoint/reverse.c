@@ -186,8 +186,9 @@ static void store_adjoint(sweep *self, nm_graph_form *form, const nm_place *plac
     if (place->symbol->kind == SY_OUTPUT || (!overwritten && nm_is_literal(sum, 0.0)))
         return;
     nm_store *store = NM_NEW(graph->context, nm_store, 1);
-    *store = (nm_store){place->adjoint, spell_vector_adjoint(graph, place),
-                        overwritten ? sum : nm_arithmetic(graph, ND_ADD, load_adjoint(graph, place), sum)};
+    *store =
+        (nm_store){place->adjoint, spell_vector_adjoint(graph, place),
+                   overwritten ? sum : nm_arithmetic(graph, ND_ADD, load_adjoint(graph, place), sum), false};
     nm_push(graph->context, &form->adjoint_stores, store);
 }
 

@@ -136,7 +136,9 @@ typedef enum {
     ND_CHECK,  /* if (a) the fault `text`; `number` is 1 if the fault would also show as NaN */
     ND_NEWTON, /* changes the variables `items` until the statement a leaves zeros in the array `symbol`;
                   `number` is 1 if the Jacobian's diagonal is safe to divide by */
-    ND_SIMEQ   /* solves for the variables `items`, with the augmented matrix in the array `symbol` */
+    ND_SIMEQ,  /* solves for the variables `items`, with the augmented matrix in the array `symbol` */
+
+    ND_INTERPOLATED /* in the graph only: the function `number` of an nm_interpolation */
 } nm_node_kind;
 
 struct nm_node {

@@ -6,6 +6,7 @@
  *   nm_find_activity         for a gradient: which variables depend on its parameters
  *   nm_symbolic_run_entries  entries of a step -> graph forms without branches, where possible (not if exact)
  *   nm_plan_adjoints         for a gradient: entries -> what each tapes, and its adjoint
+ *   nm_plan_interpolation    graph forms -> the functions of one argument that polynomials replace
  *   nm_plan_hoisting         graph forms -> the values that are computed once
  *   print/                   all of it -> C source
  *
@@ -78,6 +79,7 @@ void nm_assign_storage(nm_program *program);
 void nm_find_activity(nm_program *program);
 void nm_symbolic_run_entries(nm_program *program);
 void nm_plan_adjoints(nm_program *program);
+void nm_plan_interpolation(nm_program *program);
 void nm_plan_hoisting(nm_program *program);
 
 /* adjoint/print.c */
@@ -119,6 +121,7 @@ void nm_print_routines(nm_writer *writer, const bool *wanted);
 /* print/graph.c */
 bool nm_hoists(const nm_program *program, nmodl_entry entry);
 void nm_print_hoisted(nm_writer *writer, nmodl_entry entry); /* of prepare or prepare_instance */
+nmodl_interpolation nm_print_interpolation(nm_writer *writer, nmodl_entry entry); /* if it has one */
 void nm_print_adjoint_form(nm_writer *writer, nmodl_entry entry, bool vector);
 void nm_print_graph_form(nm_writer *writer, nmodl_entry entry);
 const nm_builtin *nm_print_vector_form(nm_writer *writer,

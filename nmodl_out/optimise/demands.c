@@ -56,7 +56,7 @@ static bool add_access(nmodl_accesses *accesses, const char *lvalue)
     return after(lvalue, "self->") || after(lvalue, "out->") || strcmp(lvalue, "0.0") == 0;
 }
 
-static int cost_of(const nm_value *value)
+int nm_own_cost(const nm_value *value)
 {
     if (value->level <= NM_PER_RUN)
         return 0;
@@ -64,7 +64,7 @@ static int cost_of(const nm_value *value)
         return ACCESS_COST;
     if (value->kind == ND_CALL)
         return ((const nm_builtin *)value->detail)->cost + 1;
-    return value->kind == ND_DIVIDE ? DIVISION_COST : 1;
+    return value->kind == ND_DIVIDE || value->kind == ND_INTERPOLATED ? DIVISION_COST : 1;
 }
 
 /* Lists a form's stores and the loads that they need, and returns their cost. */
@@ -83,7 +83,7 @@ static int follow(nm_program *program, const nm_list *stores, nmodl_accesses *lo
         const nm_value *value = values->items[id];
         if (!used[id])
             continue;
-        cost += cost_of(value);
+        cost += nm_own_cost(value);
         if (value->spelling)
             *listed &= add_access(loaded, value->spelling);
         for (int k = 0; !value->spelling && k < value->count; k++)

@@ -33,6 +33,7 @@ static void inherit(nm_value *value)
         const nm_value *in = value->in[k];
         value->invariant &= in->invariant;
         value->state_dependent |= in->state_dependent;
+        value->reads_field |= in->reads_field;
         value->level = in->level > value->level ? in->level : value->level;
         value->cost += in->level > NM_PER_RUN ? in->cost : 0;
     }
@@ -84,6 +85,11 @@ nm_value *nm_literal(nm_graph *graph, double number)
 bool nm_is_literal(const nm_value *value, double number)
 {
     return value->kind == ND_NUMBER && value->number == number;
+}
+
+bool nm_is_comparison(const nm_value *value)
+{
+    return value->kind >= ND_LESS && value->kind <= ND_NOT_EQUAL;
 }
 
 nm_value *nm_load(nm_graph *graph, const char *spelling, nm_level level, bool invariant, bool state_dependent)
@@ -292,4 +298,27 @@ nm_value *nm_looked_up(nm_graph *graph, const nm_node *table, nm_value *row)
         graph,
         (nm_value){
             .kind = ND_TABLE, .count = row != NULL, .in = {row}, .detail = table, .cost = DIVISION_COST});
+}
+
+nm_value *nm_interpolated(nm_graph *graph, const nm_interpolation *of, int function, const char *name)
+{
+    nm_value value = {.kind = ND_INTERPOLATED,
+                      .count = 1,
+                      .in = {of->argument.value},
+                      .number = function,
+                      .detail = of,
+                      .name = name};
+    inherit(&value);
+    return add_value(graph, &value);
+}
+
+nm_value *nm_with_inputs(nm_graph *graph, nm_value *value, nm_value *const *in)
+{
+    nm_value copy = *value;
+    bool differs = false;
+    for (int k = 0; k < value->count; k++) {
+        differs |= in[k] != value->in[k];
+        copy.in[k] = in[k];
+    }
+    return differs ? add_value(graph, &copy) : value;
 }

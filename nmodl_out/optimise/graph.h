@@ -20,12 +20,13 @@ struct nm_value {
     int count;
     nm_value *in[NM_MAX_INPUTS];
     double number;
-    const void *detail;          /* the nm_builtin of a call, the nm_node of a table entry */
-    const char *spelling;        /* of a load, and of a value once it is hoisted */
+    const void *detail;   /* the nm_builtin of a call, the nm_node of a table entry, an nm_interpolation */
+    const char *spelling; /* of a load, and of a value once it is hoisted */
     const char *vector_spelling; /* the same in a vector form; NULL if all instances have one value */
     const char *name;            /* of the first variable that held it */
     nm_level level;
-    bool invariant; /* no step or event changes it */
+    bool reads_field; /* even one that is equal in all instances */
+    bool invariant;   /* no step or event changes it */
     /* It depends on v, a STATE or an ion, so its rounding may change. Any other value may be the time of an
      * event, and keeps every bit. */
     bool state_dependent;
@@ -42,17 +43,29 @@ typedef struct nm_graph {
     int first_of_entry; /* the first id of the entry being built */
     nm_value *buckets[NM_VALUE_BUCKETS];
     nm_list hoisted[NM_PER_STEP]; /* nm_store, by level */
+    nm_value *voltage;            /* the load of the node's, or NULL */
 } nm_graph;
 
 typedef struct {
     const char *target, *vector_target; /* C lvalues */
     nm_value *value;
+    bool is_only_shown; /* to a recording or a POINTER, or handed back: the mechanism never reads it */
 } nm_store;
+
+/* An entry's functions of one argument; see cr_functions in mechanisms/interpolation.h. */
+typedef struct {
+    nmodl_entry entry;
+    nm_store argument;
+    int table_rows;    /* as in nmodl_interpolation */
+    nm_list functions; /* nm_store */
+    int count, divisor_count, exponent_count;
+} nm_interpolation;
 
 /* An entry without branches: the values that it stores. */
 typedef struct nm_graph_form {
     nm_list stores, last_step; /* nm_store: in every step, and only in the last of an advance */
     nm_list adjoint_stores;
+    nm_interpolation *interpolation; /* or NULL */
 } nm_graph_form;
 
 /* graph.c */
@@ -66,7 +79,14 @@ nm_value *nm_comparison(nm_graph *graph, nm_node_kind kind, nm_value *a, nm_valu
 nm_value *nm_choice(nm_graph *graph, nm_value *condition, nm_value *then, nm_value *otherwise);
 nm_value *nm_applied(nm_graph *graph, const nm_builtin *function, int count, nm_value *const *in);
 nm_value *nm_looked_up(nm_graph *graph, const nm_node *table, nm_value *row); /* which may be NULL */
+nm_value *nm_interpolated(nm_graph *graph, const nm_interpolation *of, int function, const char *name);
+nm_value *nm_with_inputs(nm_graph *graph, nm_value *value,
+                         nm_value *const *in); /* not rearranged or shared */
 bool nm_is_literal(const nm_value *value, double number);
+bool nm_is_comparison(const nm_value *value);
+
+/* demands.c */
+int nm_own_cost(const nm_value *value); /* in a step, without its inputs */
 
 /* differentiate.c. A derivative is NULL if it is not known; the linear one also unless linearity is
  * proved. */

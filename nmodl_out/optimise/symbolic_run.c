@@ -59,7 +59,9 @@ static nm_value *load_variable(nm_symbolic_run *self, int reg)
                                             !variable->use.driven && !variable->use.varied);
     nm_level level = storage == NMODL_CONSTANT ? NM_PER_RUN : fixed ? NM_PER_INSTANCE : NM_PER_STEP;
     bool state_dependent = !variable->invariant && (symbol->flags & NM_STATE || symbol->ion >= 0);
-    return nm_load(self->graph, spell_reg(self, reg), level, variable->invariant, state_dependent);
+    nm_value *load = nm_load(self->graph, spell_reg(self, reg), level, variable->invariant, state_dependent);
+    load->reads_field = !nm_is_global(self->program->module, symbol->index);
+    return load;
 }
 
 static nm_value *first_value(nm_symbolic_run *self, int reg)
@@ -80,6 +82,8 @@ static nm_value *first_value(nm_symbolic_run *self, int reg)
                        true, false);
     else
         return nm_literal(self->graph, 0.0);
+    if (symbol == voltage)
+        self->graph->voltage = load;
     load->name = symbol->name;
     load->vector_spelling = spell_vector_reg(self, reg);
     return self->loads[reg] = load;
@@ -197,6 +201,35 @@ static nm_value *eval_logic(nm_symbolic_run *self, const nm_node *node)
     return both ? second : nm_choice(self->graph, first, one, second);
 }
 
+/* A sum, product or quotient with v in place of the finite difference's v + 0.001. */
+static nm_value *without_shift(nm_symbolic_run *self, nm_value *value, int depth)
+{
+    if (value->kind == ND_ADD && value->in[0] == self->graph->voltage && nm_is_literal(value->in[1], 0.001))
+        return value->in[0];
+    if (!depth || !value->state_dependent ||
+        (value->kind != ND_NEGATE && (value->kind < ND_ADD || value->kind > ND_DIVIDE)))
+        return value;
+    nm_value *a = without_shift(self, value->in[0], depth - 1);
+    if (value->kind == ND_NEGATE)
+        return a == value->in[0] ? value : nm_negated(self->graph, a);
+    nm_value *b = without_shift(self, value->in[1], depth - 1);
+    return a == value->in[0] && b == value->in[1] ? value : nm_arithmetic(self->graph, value->kind, a, b);
+}
+
+/* The current at v + 0.001 takes an exponential of k v + c from the one at v, times e^(0.001 k). */
+static nm_value *eval_exp(nm_symbolic_run *self, const nm_builtin *exp, nm_value *x)
+{
+    enum { DEPTH = 5 };
+    nm_graph *graph = self->graph;
+    nm_value *at_v = without_shift(self, x, DEPTH);
+    nm_value *slope = at_v == x ? NULL : nm_differentiate_linear(graph, at_v, graph->voltage);
+    if (!slope || !slope->invariant || nm_differentiate_linear(graph, x, graph->voltage) != slope)
+        return nm_applied(graph, exp, 1, &x);
+    nm_value *step = nm_arithmetic(graph, ND_MULTIPLY, nm_literal(graph, 0.001), slope);
+    return nm_arithmetic(graph, ND_MULTIPLY, nm_applied(graph, exp, 1, &step),
+                         nm_applied(graph, exp, 1, &at_v));
+}
+
 static nm_value *eval_call(nm_symbolic_run *self, const nm_node *call)
 {
     const nm_function *callee = call->callee;
@@ -205,6 +238,8 @@ static nm_value *eval_call(nm_symbolic_run *self, const nm_node *call)
     nm_value **in = NM_NEW(self->program->context, nm_value *, call->items.count);
     for (int k = call->items.count - 1; k >= 0; k--) /* as gcc orders their side effects in NEURON */
         in[k] = nm_symbolic_eval(self, call->items.items[k]);
+    if (!callee && strcmp(call->builtin->name, "exp") == 0)
+        return eval_exp(self, call->builtin, in[0]);
     if (!callee)
         return nm_applied(self->graph, call->builtin, call->items.count, in);
     const int *first_reg = self->program->first_reg;
@@ -365,13 +400,14 @@ nm_value *nm_symbolic_eval(nm_symbolic_run *self, const nm_node *node)
     return value;
 }
 
-static void add_store(nm_symbolic_run *self, nm_list *stores, const char *target, bool is_output,
-                      nm_value *value)
+static nm_store *add_store(nm_symbolic_run *self, nm_list *stores, const char *target, bool is_output,
+                           nm_value *value)
 {
     nm_context *context = self->program->context;
     nm_store *store = NM_NEW(context, nm_store, 1);
-    *store = (nm_store){target, is_output ? target : nm_spell_vector_at(context, target), value};
+    *store = (nm_store){target, is_output ? target : nm_spell_vector_at(context, target), value, false};
     nm_push(context, stores, store);
+    return store;
 }
 
 static void note_store(nm_symbolic_run *self, nm_graph_form *result, int reg, nm_value *deferred)
@@ -392,8 +428,9 @@ static void note_store(nm_symbolic_run *self, nm_graph_form *result, int reg, nm
         target =
             nm_format(program->context, "CR_LAST_COLUMN(self, %d)",
                       program->code.locations[symbol->index].offset + reg - program->first_reg[symbol->id]);
-    add_store(self, last_step ? &result->last_step : &result->stores, target, symbol->kind == SY_OUTPUT,
-              value);
+    nm_store *store = add_store(self, last_step ? &result->last_step : &result->stores, target,
+                                symbol->kind == SY_OUTPUT, value);
+    store->is_only_shown = is_variable && !(program->variables[symbol->index].access & NM_EXPOSED);
 }
 
 static void run_entry(nm_symbolic_run *self, const nm_node *body, bool unshifted)

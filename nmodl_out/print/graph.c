@@ -9,18 +9,14 @@ enum { WORTH_A_COLUMN = 8, LONGEST_INLINE = 60 }; /* in nm_value.cost; in charac
 typedef struct {
     nm_writer *writer;
     const nm_graph *graph;
-    nm_level level;     /* of the code being printed; a value hoisted to a lower level is loaded */
-    bool vector;        /* every value is a cr_vector */
-    int *uses;          /* by id */
-    const char **texts; /* by id, once printed */
-    bool *compound;     /* by id: its text needs brackets as an operand */
+    nm_level level;                /* of the code being printed; a value hoisted to a lower level is loaded */
+    bool vector;                   /* every value is a cr_vector */
+    int *uses;                     /* by id */
+    const char **texts;            /* by id, once printed */
+    bool *compound;                /* by id: its text needs brackets as an operand */
+    bool has_fitted, has_computed; /* the arrays of an interpolation are declared */
     const nm_builtin *by_lane;
 } printer;
-
-static bool is_comparison(const nm_value *value)
-{
-    return value->kind >= ND_LESS && value->kind <= ND_NOT_EQUAL;
-}
 
 static bool is_loaded(const nm_value *value, nm_level level)
 {
@@ -95,7 +91,7 @@ static void hoist(nm_program *program, nm_value *value)
 
 static bool is_worth_hoisting(const nm_program *program, const nm_value *value)
 {
-    if (!value->count || is_comparison(value))
+    if (!value->count || nm_is_comparison(value))
         return false;
     return value->level == NM_PER_RUN || (value->level == NM_PER_INSTANCE && value->cost >= WORTH_A_COLUMN &&
                                           !program->request->stands_for);
@@ -114,6 +110,8 @@ void nm_plan_hoisting(nm_program *program)
             count_roots(uses, &graph_form->last_step);
             count_roots(uses, &graph_form->adjoint_stores);
         }
+        if (graph_form && graph_form->interpolation)
+            count_roots(uses, &graph_form->interpolation->functions);
     }
     for (int id = graph->values.count - 1; id >= 0; id--) {
         nm_value *value = graph->values.items[id];
@@ -211,7 +209,39 @@ static const char *spell_table(const printer *self, const nm_value *value)
                      self->texts[value->in[0]->id], table->number % 2 ? "second" : "first");
 }
 
-static const char *spell_value(const printer *self, const nm_value *value)
+static const char *name_of(const nm_writer *writer, const nm_interpolation *interpolation)
+{
+    return nm_format(writer->context, "%s%s", writer->prefix, nmodl_entry_name(interpolation->entry));
+}
+
+/* The first use of an array prints the call that fills it. */
+static const char *spell_interpolated(printer *self, const nm_value *value)
+{
+    nm_writer *writer = self->writer;
+    const nm_interpolation *of = value->detail;
+    const char *name = name_of(writer, of), *argument = self->texts[value->in[0]->id];
+    int function = (int)value->number;
+    if (function >= of->count) {
+        if (!self->has_computed)
+            nm_line(writer,
+                    "cr_vector computed[%d]; cr_compute(%s_interpolator(self), &%s_functions, CR_SPLAT(%s), "
+                    "computed);",
+                    of->functions.count, name, name, argument);
+        self->has_computed = true;
+        return nm_format(writer->context, "computed[%d]%s", function, self->vector ? "" : "[0]");
+    }
+    if (self->vector)
+        return nm_format(writer->context, "CR_VECTOR_AT(nodes->fitted[%d * CR_SPAN])", function);
+    if (!self->has_fitted)
+        nm_line(
+            writer,
+            "double fitted[%d][CR_SPAN]; cr_evaluate_one(%s_interpolator(self), &%s_functions, %s, fitted);",
+            of->count + of->count % 2, name, name, argument);
+    self->has_fitted = true;
+    return nm_format(writer->context, "fitted[%d][0]", function);
+}
+
+static const char *spell_value(printer *self, const nm_value *value)
 {
     nm_context *context = self->writer->context;
     nm_value *const *in = value->in;
@@ -232,6 +262,8 @@ static const char *spell_value(const printer *self, const nm_value *value)
         return spell_call(self, value);
     case ND_TABLE:
         return spell_table(self, value);
+    case ND_INTERPOLATED:
+        return spell_interpolated(self, value);
     case ND_NEGATE:
         return nm_format(context, "-%s", operand(self, in[0]));
     case ND_SELECT:
@@ -252,7 +284,7 @@ static void print_value(printer *self, const nm_value *value)
         !is_loaded(value, self->level) && value->kind >= ND_NEGATE && value->kind <= ND_DIVIDE;
     bool is_short =
         is_arithmetic && !value->name && self->uses[value->id] == 1 && strlen(text) <= LONGEST_INLINE;
-    if (is_short || value->kind == ND_NUMBER || is_comparison(value)) {
+    if (is_short || value->kind == ND_NUMBER || nm_is_comparison(value)) {
         self->texts[value->id] = text;
         self->compound[value->id] =
             value->kind == ND_NUMBER ? text[0] == '-' : fused_input(value) < 0 && !divides_quickly(value);
@@ -342,6 +374,39 @@ bool nm_hoists(const nm_program *program, nmodl_entry entry)
 void nm_print_hoisted(nm_writer *writer, nmodl_entry entry)
 {
     print_code(writer, level_of(entry), false, &writer->program->graph->hoisted[level_of(entry)], NULL);
+}
+
+static void print_vector_body(nm_writer *writer, const nm_list *stores)
+{
+    nm_line(writer, "{");
+    writer->indent++;
+    print_code(writer, NM_PER_STEP, true, stores, NULL);
+    writer->indent--;
+    nm_line(writer, "}\n");
+}
+
+nmodl_interpolation nm_print_interpolation(nm_writer *writer, nmodl_entry entry)
+{
+    const nm_graph_form *form = writer->program->entries[entry].graph_form;
+    if (!form || !form->interpolation)
+        return (nmodl_interpolation){0};
+    nm_interpolation *of = form->interpolation;
+    const char *name = name_of(writer, of);
+    nm_line(writer,
+            "CR_FUNCTION const cr_interpolator *%s_interpolator(const cr_instance *self)\n{\n    return "
+            "self->interpolators[%s];\n}\n",
+            name, entry == NMODL_STATES ? "CR_OF_STATES" : "CR_OF_CURRENTS");
+    nm_line(writer,
+            "CR_FUNCTION void %s_argument(cr_instance *self, const cr_vector_nodes *nodes, double *out)",
+            name);
+    print_vector_body(writer, &(nm_list){(void *[]){&of->argument}, 1, 1});
+    nm_line(writer,
+            "static void %s_compute(const cr_interpolator *self, const double *arguments, double *out)",
+            name);
+    print_vector_body(writer, &of->functions);
+    nm_line(writer, "static const cr_functions %s_functions = {%s_compute, CR_WIDTH, %d, %d, %d, %d};\n",
+            name, name, of->count, of->divisor_count, of->exponent_count, of->functions.count);
+    return (nmodl_interpolation){(of->count + 1) / 2, of->table_rows};
 }
 
 void nm_print_graph_form(nm_writer *writer, nmodl_entry entry)
