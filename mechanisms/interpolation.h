@@ -14,41 +14,29 @@ struct cr_interpolator;
 
 /* The functions, as the translator describes them. */
 typedef struct {
-    /* Computes them for `width` arguments: out[width * function + k]. The interpolated ones come first, then
-     * the divisors, then the exponents, then any that are only recorded or handed back. */
+    /* Computes them for `width` arguments: out[width * function + k]. After them come the divisors, which
+     * must keep clear of zero on a smooth piece, and the exponents, which must change slowly there. */
     void (*compute)(const struct cr_interpolator *self, const double *arguments, double *out);
     int width;
-    int count, divisor_count, exponent_count, total;
+    int count, divisor_count, exponent_count;
 } cr_functions;
 
 /* What an entry sees of the engine's polynomials. */
 typedef struct cr_interpolator {
     const double *constants, *tables; /* these three as in cr_instance */
     double dt;
-    /* Puts the interpolated functions into out[function][k], which has rows for whole pairs of them.
-     * `count` is 8 or a multiple. A result depends on its own argument alone. */
-    void (*evaluate)(const struct cr_interpolator *self, const cr_functions *functions,
+    /* Puts the first `pairs` pairs of functions into out[function][k]. `count` is 8 or a multiple. A result
+     * depends on its own argument alone. */
+    void (*evaluate)(const struct cr_interpolator *self, const cr_functions *functions, int pairs,
                      const double *arguments, int count, double (*out)[CR_SPAN]);
 } cr_interpolator;
 
-#ifndef CR_TYPES_ONLY
-#include "mechanisms/math.h"
-
 /* For a scalar form, which must get the bits of a vector's lane. */
-CR_FUNCTION void cr_evaluate_one(const cr_interpolator *self, const cr_functions *functions, double argument,
+CR_FUNCTION void cr_evaluate_one(const cr_interpolator *self, const cr_functions *functions, double x,
                                  double (*out)[CR_SPAN])
 {
-    const double arguments[] = {argument, argument, argument, argument,
-                                argument, argument, argument, argument};
-    self->evaluate(self, functions, arguments, 8, out);
+    const double arguments[] = {x, x, x, x, x, x, x, x};
+    self->evaluate(self, functions, (functions->count + 1) / 2, arguments, 8, out);
 }
-
-/* Puts all the functions into `out`, as they are written. */
-CR_FUNCTION void cr_compute(const cr_interpolator *self, const cr_functions *functions, cr_vector arguments,
-                            cr_vector *out)
-{
-    functions->compute(self, (const double *)&arguments, (double *)out);
-}
-#endif
 
 #endif

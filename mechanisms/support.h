@@ -82,10 +82,18 @@ CR_FUNCTION double cr_exp_inverse(double power)
     return cr_divide(1.0, power + CR_LEAST_EXP);
 }
 
-/* x^y as e^(y ln x), which takes half the work of pow. It loses y ln x ulp, and has the limits of cr_exp. */
+/* Powers up to this are products, for a text whose exponent is a parameter. */
+#define CR_MAX_FACTORS 7.0
+
+/* x^y as a product or else as e^(y ln x), which takes half the work of pow. That loses y ln x ulp, and has
+ * the limits of cr_exp. */
 CR_FUNCTION double cr_quick_pow(double x, double y)
 {
-    double size = cr_exp(cr_pick(y == 0.0 || x == 1.0, 0.0, y * cr_log(fabs(x))));
+    if (y >= 0.0 && y <= CR_MAX_FACTORS && rint(y) == y) {
+        double square = x * x;
+        return ((int)y & 1 ? x : 1.0) * ((int)y & 2 ? square : 1.0) * ((int)y & 4 ? square * square : 1.0);
+    }
+    double size = cr_exp(cr_pick(x == 1.0, 0.0, y * cr_log(fabs(x))));
     double sign = cr_pick(rint(y) == y, cr_pick(rint(0.5 * y) == 0.5 * y, 1.0, -1.0), CR_NAN);
     return cr_pick(x < 0.0, sign * size, size);
 }

@@ -40,11 +40,18 @@ CR_FUNCTION cr_vector cr_vector_exp_inverse(cr_vector power)
 
 CR_FUNCTION cr_vector cr_vector_quick_pow(cr_vector x, cr_vector y)
 {
-    cr_vector exponent = y * cr_vector_log(cr_vector_fabs(x));
-    cr_vector size = cr_vector_exp(cr_vector_pick((y == 0.0) | (x == 1.0), 0.0, exponent));
-    cr_vector sign = cr_vector_pick(cr_vector_rint(y) == y,
-                                    cr_vector_pick(cr_vector_rint(0.5 * y) == 0.5 * y, 1.0, -1.0), CR_NAN);
-    return cr_vector_pick(x < 0.0, sign * size, size);
+    cr_mask is_whole = cr_vector_rint(y) == y, is_product = is_whole & (y >= 0.0) & (y <= CR_MAX_FACTORS);
+    cr_vector_bits factors = (cr_vector_bits)(y + 0x1p52); /* its low bits */
+    cr_vector square = x * x;
+#define CR_FACTOR(bit, power) cr_vector_pick((cr_mask)(0 - (factors >> (bit)&1)), power, 1.0)
+    cr_vector product = CR_FACTOR(0, x) * CR_FACTOR(1, square) * CR_FACTOR(2, square * square);
+#undef CR_FACTOR
+    if (cr_all_lanes(is_product))
+        return product;
+    cr_vector size = cr_vector_exp(cr_vector_pick(x == 1.0, 0.0, y * cr_vector_log(cr_vector_fabs(x))));
+    cr_vector sign =
+        cr_vector_pick(is_whole, cr_vector_pick(cr_vector_rint(0.5 * y) == 0.5 * y, 1.0, -1.0), CR_NAN);
+    return cr_blend(is_product, product, cr_vector_pick(x < 0.0, sign * size, size));
 }
 
 CR_FUNCTION cr_vector cr_vector_ghk_factor(cr_vector x)

@@ -300,8 +300,9 @@ typedef struct {
  *   PREFIX<name>_interpolator(self)                   picks one of cr_instance.interpolators
  *   PREFIX<name>_functions                            a cr_functions */
 typedef struct {
-    int pair_count; /* of functions; 0 if the entry does not interpolate */
-    int table_rows; /* the argument is a place from 0 to this; or if it is 0, a voltage */
+    int pair_count;       /* of functions; 0 if the entry does not interpolate */
+    int usual_pair_count; /* those that a step reads if it is not the last */
+    int table_rows;       /* the argument is a place from 0 to this; or if it is 0, a voltage */
 } nmodl_interpolation;
 
 typedef struct {

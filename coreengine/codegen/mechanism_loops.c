@@ -154,10 +154,10 @@ static void write_vector_loop(const cr_writer *w, int32_t m, nmodl_entry entry, 
             "        return;\n    cr_frame frame = run%d_frame(c);\n",
             m, name, m, m);
     cr_write_push(w, m, entry);
-    int pairs = w->bindings->of[m].code.entries[entry].interpolation.pair_count;
-    if (pairs)
-        fprintf(out, "    CR_INTERPOLATING_OVER_RUNS(c, &frame, run%d_%s_at, m%d_%s, %d)\n}\n", m, name, m,
-                name, pairs);
+    nmodl_interpolation of = w->bindings->of[m].code.entries[entry].interpolation;
+    if (of.pair_count)
+        fprintf(out, "    CR_VECTORS_OVER_SPANS(c, &frame, run%d_%s_at, m%d_%s, %d, %d)\n}\n", m, name, m,
+                name, of.pair_count, of.usual_pair_count);
     else
         fprintf(out, "    CR_VECTORS_OVER_%s(c, &frame, run%d_%s_at)\n}\n",
                 is_density   ? "RUNS"

@@ -27,11 +27,11 @@ static void fit_new_pieces(const cr_pieces *self, const cr_functions *functions,
             cr_fit_piece(self, functions, (int)(uint32_t)at->pieces[k]);
 }
 
-static void compute_rough(const cr_pieces *self, const cr_functions *functions, const located *at,
+static void compute_rough(const cr_pieces *self, const cr_functions *functions, int pairs, const located *at,
                           const double *arguments, int count, double (*out)[CR_SPAN])
 {
     int width = functions->width;
-    double computed[functions->total][width];
+    double computed[cr_computed_count(functions)][width];
     for (int k = 0, first = -width; k < count; k++) {
         if (state_of(self->states, at->pieces[k]) == CR_SMOOTH)
             continue;
@@ -39,7 +39,7 @@ static void compute_rough(const cr_pieces *self, const cr_functions *functions, 
             first = k & -width;
             functions->compute(&self->base, arguments + first, computed[0]);
         }
-        for (int function = 0; function < functions->count; function++)
+        for (int function = 0; function < functions->count && function < 2 * pairs; function++)
             out[function][k] = computed[function][k - first];
     }
 }
@@ -52,7 +52,7 @@ static double sum_powers(const double *terms, double distance, double square)
     return odd * distance + even;
 }
 
-void cr_evaluate_portably(const cr_interpolator *interpolator, const cr_functions *functions,
+void cr_evaluate_portably(const cr_interpolator *interpolator, const cr_functions *functions, int pairs,
                           const double *arguments, int count, double (*out)[CR_SPAN])
 {
     const cr_pieces *self = (const cr_pieces *)interpolator;
@@ -70,12 +70,12 @@ void cr_evaluate_portably(const cr_interpolator *interpolator, const cr_function
     fit_new_pieces(self, functions, &at, count);
     for (int k = 0; k < count; k++) {
         const double *terms = cr_coefficients_of(self, (uint32_t)at.pieces[k]);
-        for (int pair = 0; pair < self->pair_count; pair++, terms += CR_PAIR_TERMS) {
+        for (int pair = 0; pair < pairs; pair++, terms += CR_PAIR_TERMS) {
             out[2 * pair][k] = sum_powers(terms, at.distances[k], at.squares[k]);
             out[2 * pair + 1][k] = sum_powers(terms + 1, at.distances[k], at.squares[k]);
         }
     }
-    compute_rough(self, functions, &at, arguments, count, out);
+    compute_rough(self, functions, pairs, &at, arguments, count, out);
 }
 
 #ifdef __x86_64__
@@ -101,10 +101,11 @@ WITH_AVX2 INLINED __m256d join_halves(__m256d one, __m256d other, __m256d distan
 
 /* Returns the states of the pieces as bits. What it sums on a piece that is not smooth means nothing. */
 WITH_AVX2 INLINED int sum_pairs(const cr_pieces *self, const located *at, int count, double (*out)[CR_SPAN],
-                                int pair_count)
+                                int pairs)
 {
     const double *coefficients = self->coefficients;
     const uint8_t *states = self->states;
+    const size_t stride = (size_t)self->pair_count * CR_PAIR_TERMS;
     int seen = 0;
     for (int k = 0; k < count; k += 4) {
         const double *terms[4];
@@ -113,11 +114,11 @@ WITH_AVX2 INLINED int sum_pairs(const cr_pieces *self, const located *at, int co
         for (int lane = 0; lane < 4; lane++) {
             uint32_t piece = (uint32_t)at->pieces[k + lane];
             seen |= state_of(states, piece);
-            terms[lane] = coefficients + (size_t)piece * (size_t)pair_count * CR_PAIR_TERMS;
+            terms[lane] = coefficients + piece * stride;
             squares[lane] = _mm256_broadcast_sd(at->squares + k + lane);
         }
 #pragma GCC unroll 3
-        for (int pair = 0; pair < pair_count; pair++) {
+        for (int pair = 0; pair < pairs; pair++) {
             int first = pair * CR_PAIR_TERMS;
             __m256d even = join_halves(sum_halves(terms[0] + first, squares[0]),
                                        sum_halves(terms[2] + first, squares[2]),
@@ -133,9 +134,10 @@ WITH_AVX2 INLINED int sum_pairs(const cr_pieces *self, const located *at, int co
 }
 
 /* Most channels have one to three gates, and a constant count saves a fifth of the instructions. */
-WITH_AVX2 int sum_with_avx2(const cr_pieces *self, const located *at, int count, double (*out)[CR_SPAN])
+WITH_AVX2 int sum_with_avx2(const cr_pieces *self, const located *at, int count, double (*out)[CR_SPAN],
+                            int pairs)
 {
-    switch (self->pair_count) {
+    switch (pairs) {
     case 1:
         return sum_pairs(self, at, count, out, 1);
     case 2:
@@ -143,12 +145,12 @@ WITH_AVX2 int sum_with_avx2(const cr_pieces *self, const located *at, int count,
     case 3:
         return sum_pairs(self, at, count, out, 3);
     default:
-        return sum_pairs(self, at, count, out, self->pair_count);
+        return sum_pairs(self, at, count, out, pairs);
     }
 }
 
 WITH_AVX2 void evaluate_with_avx2(const cr_interpolator *interpolator, const cr_functions *functions,
-                                  const double *arguments, int count, double (*out)[CR_SPAN])
+                                  int pairs, const double *arguments, int count, double (*out)[CR_SPAN])
 {
     const cr_pieces *self = (const cr_pieces *)interpolator;
     const __m256d scale = _mm256_set1_pd(self->scale), first = _mm256_set1_pd(-self->origin),
@@ -165,13 +167,13 @@ WITH_AVX2 void evaluate_with_avx2(const cr_interpolator *interpolator, const cr_
         _mm256_store_pd(at.squares + k, _mm256_mul_pd(distance, distance));
         _mm256_store_si256((__m256i *)(at.pieces + k), _mm256_castpd_si256(rounded));
     } while ((k += 4) < count);
-    int seen = sum_with_avx2(self, &at, count, out);
+    int seen = sum_with_avx2(self, &at, count, out, pairs);
     if (seen & CR_UNFITTED) {
         fit_new_pieces(self, functions, &at, count);
-        seen = sum_with_avx2(self, &at, count, out);
+        seen = sum_with_avx2(self, &at, count, out, pairs);
     }
     if (seen & CR_ROUGH)
-        compute_rough(self, functions, &at, arguments, count, out);
+        compute_rough(self, functions, pairs, &at, arguments, count, out);
 }
 
 #endif

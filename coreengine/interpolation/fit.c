@@ -77,12 +77,13 @@ static bool fit_function(const double *samples, double *terms)
 
 static bool fit_functions(const cr_pieces *pieces, const cr_functions *of, int piece, double *coefficients)
 {
-    double arguments[SAMPLES], computed[of->total * of->width], samples[of->total][SAMPLES];
+    int total = cr_computed_count(of);
+    double arguments[SAMPLES], computed[total * of->width], samples[total][SAMPLES];
     for (int k = 0; k < SAMPLES; k++)
         arguments[k] = (piece - pieces->origin + 0.5 + distances[k] / 256) / pieces->scale;
     for (int first = 0; first < SAMPLES; first += of->width) {
         of->compute(&pieces->base, arguments + first, computed);
-        for (int function = 0; function < of->total; function++)
+        for (int function = 0; function < total; function++)
             for (int k = 0; k < of->width; k++)
                 samples[function][first + k] = computed[function * of->width + k];
     }

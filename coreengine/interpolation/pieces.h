@@ -1,8 +1,6 @@
 /* The polynomials of mechanisms/interpolation.h, for one entry of a mechanism. */
 #pragma once
 
-#define CR_TYPES_ONLY
-
 #include "mechanisms/interpolation.h"
 #include "nmodl_out/nmodl.h"
 
@@ -32,11 +30,17 @@ void cr_pieces_release(cr_pieces *pieces);
 void cr_fit_piece(const cr_pieces *pieces, const cr_functions *functions, int piece);
 
 /* evaluate.c: a cr_interpolator.evaluate for any processor, and the fastest for this one. */
-typedef void cr_evaluator(const cr_interpolator *self, const cr_functions *functions, const double *arguments,
-                          int count, double (*out)[CR_SPAN]);
+typedef void cr_evaluator(const cr_interpolator *self, const cr_functions *functions, int pairs,
+                          const double *arguments, int count, double (*out)[CR_SPAN]);
 cr_evaluator cr_evaluate_portably, *cr_fastest_evaluator(void);
 
 static inline double *cr_coefficients_of(const cr_pieces *pieces, int64_t piece)
 {
     return pieces->coefficients + piece * pieces->pair_count * CR_PAIR_TERMS;
+}
+
+/* The rows that cr_functions.compute fills. */
+static inline int cr_computed_count(const cr_functions *functions)
+{
+    return functions->count + functions->divisor_count + functions->exponent_count;
 }

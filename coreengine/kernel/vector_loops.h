@@ -36,15 +36,15 @@ CR_FUNCTION cr_vector_nodes cr_scattered_nodes(const cr_frame *frame, const int3
         }                                                                                                    \
     }
 
-/* For an entry that interpolates `pair_count` pairs of functions. The translator's names for it begin with
- * `entry`. */
-#define CR_INTERPOLATING_OVER_RUNS(c, frame, visit, entry, pair_count)                                       \
+/* For an entry that interpolates; see nmodl_interpolation. The translator's names for it begin with `entry`.
+ */
+#define CR_VECTORS_OVER_SPANS(c, frame, visit, entry, pairs, usual_pairs)                                    \
     for (int32_t r = 0; r < cr_range_of(c, (frame)->type.mechanism)->run_count; r++) {                       \
         const cr_node_run run = CR_HEADER(c, cr_node_run, cr_range_of(c, (frame)->type.mechanism)->runs)[r]; \
         for (cr_offset first = 0; first < run.count; first += CR_SPAN) {                                     \
             const cr_offset index = run.first_instance + first, node = run.first_node + first;               \
             const int count = run.count - first < CR_SPAN ? (int)(run.count - first) : CR_SPAN;              \
-            _Alignas(cr_vector) double arguments[CR_SPAN], fitted[2 * (pair_count)][CR_SPAN];                \
+            _Alignas(cr_vector) double arguments[CR_SPAN], fitted[2 * (pairs)][CR_SPAN];                     \
             CR_EACH_VECTOR (k, count) {                                                                      \
                 const cr_vector_nodes nodes = cr_consecutive_nodes(frame, node + k);                         \
                 cr_instance self;                                                                            \
@@ -52,7 +52,8 @@ CR_FUNCTION cr_vector_nodes cr_scattered_nodes(const cr_frame *frame, const int3
                 entry##_argument(&self, &nodes, arguments + k);                                              \
             }                                                                                                \
             const cr_interpolator *interpolator = entry##_interpolator(&(frame)->first);                     \
-            interpolator->evaluate(interpolator, &entry##_functions, arguments, count, fitted);              \
+            interpolator->evaluate(interpolator, &entry##_functions,                                         \
+                                   (c)->is_last_step ? (pairs) : (usual_pairs), arguments, count, fitted);   \
             CR_EACH_VECTOR (k, count) {                                                                      \
                 cr_vector_nodes nodes = cr_consecutive_nodes(frame, node + k);                               \
                 nodes.fitted = fitted[0] + k;                                                                \

@@ -470,6 +470,16 @@ static void describe_loops(const cr_bindings *bindings, FILE *out)
         if (bindings->of[m].module)
             scalar_count += cr_binding_describe_loops(&bindings->of[m], out, &count);
     fprintf(out, "vector code: %d of the mechanisms' %d loops\n", count - scalar_count, count);
+    bool any = false;
+    for (const cr_binding *binding = bindings->of; binding < bindings->of + bindings->count; binding++) {
+        const nmodl_entry_info *entries = binding->code.entries;
+        if (!entries[NMODL_CURRENTS].interpolation.pair_count &&
+            !entries[NMODL_STATES].interpolation.pair_count)
+            continue;
+        fprintf(out, "%s %s", any ? "" : "rates from polynomials:", binding->info->name);
+        any = true;
+    }
+    fputs(any ? "\n" : "", out);
 }
 
 void cr_engine_describe(const cr_engine *engine, FILE *out)

@@ -59,6 +59,7 @@ typedef struct {
     int table_rows;    /* as in nmodl_interpolation */
     nm_list functions; /* nm_store */
     int count, divisor_count, exponent_count;
+    int usual_count; /* the leading ones, beyond which only a last step reads */
 } nm_interpolation;
 
 /* An entry without branches: the values that it stores. */

@@ -16,7 +16,7 @@ enum {
     COSTLY = 20, /* a function below this is never interpolated */
 
     MAX_INTERPOLATED = 32, /* a span of each lies on the stack */
-    MAX_FUNCTIONS = 128,
+    MAX_GUARDS = 96,
     MAX_TABLE_ROWS = 4000
 };
 
@@ -24,7 +24,7 @@ typedef struct {
     nm_value *argument; /* that the value is a function of; NULL for a constant or for one of several */
     int cost;           /* of computing it from that argument, up to COSTLY */
     bool is_constant;   /* by the text, for all instances and the whole run */
-    bool is_needed;     /* by the mechanism itself, as it is written */
+    bool is_needed;     /* by the form as it is written */
     bool is_wanted;     /* by the cut that is being tried, or by the rewritten form */
     int function;       /* its place among those of the interpolation, from 1; or 0 */
     nm_value *stand_in;
@@ -202,7 +202,7 @@ static void add_once(planner *self, nm_list *list, nm_value *value)
  * That includes a branch or a pole that only follows the functions, where their last bits may decide. */
 static void list_guards(planner *self, const nm_value *argument, nm_list *divisors, nm_list *exponents)
 {
-    for (int id = argument->id + 1; id < self->count && divisors->count + exponents->count <= MAX_FUNCTIONS;
+    for (int id = argument->id + 1; id < self->count && divisors->count + exponents->count <= MAX_GUARDS;
          id++) {
         nm_value *value = self->graph->values.items[id];
         bool is_member = self->of[id].argument == argument;
@@ -218,8 +218,9 @@ static void list_guards(planner *self, const nm_value *argument, nm_list *diviso
     }
 }
 
-/* Follows stores back to the interpolation's functions. With `with_shown`, those also take in the costly ones
- * that are only recorded or handed back, so that their code is compiled once. */
+/* Follows stores back to the chosen functions, if there are any. With `with_shown`, those also take in the
+ * costly ones that are only recorded or handed back: a script that takes its own steps has them stored at
+ * each. */
 static void want_form(planner *self, choice *chosen, bool with_shown)
 {
     bool *was_wanted = NM_NEW(self->graph->context, bool, self->count);
@@ -232,16 +233,40 @@ static void want_form(planner *self, choice *chosen, bool with_shown)
         facts *own = &self->of[id];
         if (!own->is_wanted || was_wanted[id])
             continue;
-        if (with_shown && !own->function && own->argument == chosen->argument &&
-            is_costly_function(self, value) && chosen->functions.count < MAX_FUNCTIONS) {
+        if (chosen && with_shown && !own->function && own->argument == chosen->argument &&
+            is_costly_function(self, value) && !is_offset(self, value) &&
+            chosen->functions.count < MAX_INTERPOLATED) {
             nm_push(self->graph->context, &chosen->functions, value);
             own->function = chosen->functions.count;
         }
-        if (own->function)
+        if (chosen && own->function)
             self->of[chosen->argument->id].is_wanted = true;
         else
             want_inputs(self, value);
     }
+}
+
+static void find_needed(planner *self, bool with_shown)
+{
+    want_nothing(self);
+    want_form(self, NULL, with_shown);
+    for (int id = 0; id < self->count; id++)
+        self->of[id].is_needed = self->of[id].is_wanted;
+}
+
+/* How many of the functions it takes to reach all that every step reads. */
+static int count_usual(planner *self)
+{
+    int count = 0;
+    want_nothing(self);
+    want_stores(self, &self->form->stores, true);
+    for (int id = self->count - 1; id >= 0; id--) {
+        const facts *own = &self->of[id];
+        if (own->is_wanted && !own->function)
+            want_inputs(self, self->graph->values.items[id]);
+        count = own->is_wanted && own->function > count ? own->function : count;
+    }
+    return count;
 }
 
 static nm_value *rebuilt(planner *self, nm_value *value);
@@ -292,7 +317,7 @@ static void rewrite_stores(planner *self, nm_list *stores)
     }
 }
 
-static void rewrite_form(planner *self)
+static void build_stand_ins(planner *self)
 {
     const nm_interpolation *interpolation = self->form->interpolation;
     for (int id = 0; id < self->count; id++) {
@@ -303,8 +328,6 @@ static void rewrite_form(planner *self)
                             ? nm_interpolated(self->graph, interpolation, own->function - 1, value->name)
                             : rebuilt(self, value);
     }
-    rewrite_stores(self, &self->form->stores);
-    rewrite_stores(self, &self->form->last_step);
 }
 
 static void plan_form(planner *self, nmodl_entry entry)
@@ -312,35 +335,37 @@ static void plan_form(planner *self, nmodl_entry entry)
     nm_context *context = self->graph->context;
     for (int id = 0; id < self->count; id++)
         classify(self, self->graph->values.items[id]);
-    want_form(self, NULL, false);
-    for (int id = 0; id < self->count; id++)
-        self->of[id].is_needed = self->of[id].is_wanted;
+    find_needed(self, false);
     choice chosen = choose(self);
     if (!chosen.argument)
         return;
     nm_list divisors = {0}, exponents = {0};
+    find_needed(self, true);
     list_guards(self, chosen.argument, &divisors, &exponents);
-    if (chosen.functions.count + divisors.count + exponents.count > MAX_FUNCTIONS)
+    if (divisors.count + exponents.count > MAX_GUARDS)
         return;
 
-    self->form->interpolation = NM_NEW(context, nm_interpolation, 1);
-    *self->form->interpolation = (nm_interpolation){
-        .entry = entry,
-        .argument = {.vector_target = "CR_VECTOR_AT(*out)", .value = chosen.argument},
-        .table_rows = is_table_place(chosen.argument) ? (int)chosen.argument->in[1]->number : 0,
-        .count = chosen.functions.count,
-        .divisor_count = divisors.count,
-        .exponent_count = exponents.count};
     for (int k = 0; k < chosen.functions.count; k++)
         self->of[((const nm_value *)chosen.functions.items[k])->id].function = k + 1;
-    for (int k = 0; k < divisors.count + exponents.count; k++)
-        nm_push(context, &chosen.functions,
-                k < divisors.count ? divisors.items[k] : exponents.items[k - divisors.count]);
     want_nothing(self);
     want_form(self, &chosen, false);
     want_form(self, &chosen, true);
-    write_compute(self, &chosen, &self->form->interpolation->functions);
-    rewrite_form(self);
+    nm_interpolation *out = self->form->interpolation = NM_NEW(context, nm_interpolation, 1);
+    *out = (nm_interpolation){.entry = entry,
+                              .argument = {.vector_target = "CR_VECTOR_AT(*out)", .value = chosen.argument},
+                              .table_rows =
+                                  is_table_place(chosen.argument) ? (int)chosen.argument->in[1]->number : 0,
+                              .count = chosen.functions.count,
+                              .divisor_count = divisors.count,
+                              .exponent_count = exponents.count};
+    for (int k = 0; k < divisors.count + exponents.count; k++)
+        nm_push(context, &chosen.functions,
+                k < divisors.count ? divisors.items[k] : exponents.items[k - divisors.count]);
+    write_compute(self, &chosen, &out->functions);
+    build_stand_ins(self);
+    out->usual_count = count_usual(self);
+    rewrite_stores(self, &self->form->stores);
+    rewrite_stores(self, &self->form->last_step);
 }
 
 /* A point process gains nothing, since gathering and summing its nodes takes longer than its functions. */

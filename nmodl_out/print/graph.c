@@ -9,12 +9,12 @@ enum { WORTH_A_COLUMN = 8, LONGEST_INLINE = 60 }; /* in nm_value.cost; in charac
 typedef struct {
     nm_writer *writer;
     const nm_graph *graph;
-    nm_level level;                /* of the code being printed; a value hoisted to a lower level is loaded */
-    bool vector;                   /* every value is a cr_vector */
-    int *uses;                     /* by id */
-    const char **texts;            /* by id, once printed */
-    bool *compound;                /* by id: its text needs brackets as an operand */
-    bool has_fitted, has_computed; /* the arrays of an interpolation are declared */
+    nm_level level;     /* of the code being printed; a value hoisted to a lower level is loaded */
+    bool vector;        /* every value is a cr_vector */
+    int *uses;          /* by id */
+    const char **texts; /* by id, once printed */
+    bool *compound;     /* by id: its text needs brackets as an operand */
+    bool has_fitted;    /* the array of a scalar form's interpolated functions is declared */
     const nm_builtin *by_lane;
 } printer;
 
@@ -214,31 +214,20 @@ static const char *name_of(const nm_writer *writer, const nm_interpolation *inte
     return nm_format(writer->context, "%s%s", writer->prefix, nmodl_entry_name(interpolation->entry));
 }
 
-/* The first use of an array prints the call that fills it. */
+/* A vector form is given the functions. A scalar form asks for them at their first use. */
 static const char *spell_interpolated(printer *self, const nm_value *value)
 {
     nm_writer *writer = self->writer;
     const nm_interpolation *of = value->detail;
-    const char *name = name_of(writer, of), *argument = self->texts[value->in[0]->id];
-    int function = (int)value->number;
-    if (function >= of->count) {
-        if (!self->has_computed)
-            nm_line(writer,
-                    "cr_vector computed[%d]; cr_compute(%s_interpolator(self), &%s_functions, CR_SPLAT(%s), "
-                    "computed);",
-                    of->functions.count, name, name, argument);
-        self->has_computed = true;
-        return nm_format(writer->context, "computed[%d]%s", function, self->vector ? "" : "[0]");
-    }
     if (self->vector)
-        return nm_format(writer->context, "CR_VECTOR_AT(nodes->fitted[%d * CR_SPAN])", function);
-    if (!self->has_fitted)
-        nm_line(
-            writer,
-            "double fitted[%d][CR_SPAN]; cr_evaluate_one(%s_interpolator(self), &%s_functions, %s, fitted);",
-            of->count + of->count % 2, name, name, argument);
+        return nm_format(writer->context, "CR_VECTOR_AT(nodes->fitted[%d * CR_SPAN])", (int)value->number);
+    if (!self->has_fitted) {
+        nm_line(writer, "double fitted[%d][CR_SPAN];", of->count + of->count % 2);
+        nm_line(writer, "cr_evaluate_one(%s_interpolator(self), &%s_functions, %s, fitted);",
+                name_of(writer, of), name_of(writer, of), self->texts[value->in[0]->id]);
+    }
     self->has_fitted = true;
-    return nm_format(writer->context, "fitted[%d][0]", function);
+    return nm_format(writer->context, "fitted[%d][0]", (int)value->number);
 }
 
 static const char *spell_value(printer *self, const nm_value *value)
@@ -404,9 +393,9 @@ nmodl_interpolation nm_print_interpolation(nm_writer *writer, nmodl_entry entry)
             "static void %s_compute(const cr_interpolator *self, const double *arguments, double *out)",
             name);
     print_vector_body(writer, &of->functions);
-    nm_line(writer, "static const cr_functions %s_functions = {%s_compute, CR_WIDTH, %d, %d, %d, %d};\n",
-            name, name, of->count, of->divisor_count, of->exponent_count, of->functions.count);
-    return (nmodl_interpolation){(of->count + 1) / 2, of->table_rows};
+    nm_line(writer, "static const cr_functions %s_functions = {%s_compute, CR_WIDTH, %d, %d, %d};\n", name,
+            name, of->count, of->divisor_count, of->exponent_count);
+    return (nmodl_interpolation){(of->count + 1) / 2, (of->usual_count + 1) / 2, of->table_rows};
 }
 
 void nm_print_graph_form(nm_writer *writer, nmodl_entry entry)
