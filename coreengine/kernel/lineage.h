@@ -7,7 +7,10 @@
  *
  * The latest generation whose delays differ decides, since the longer delay was sent first. If none does, the
  * ancestors have always been simultaneous, and the origin decides, or else the earliest branch that differs.
- * The summary has a fixed size, and what it forgets depends on the ancestors alone. */
+ * The summary has a fixed size, and what it forgets depends on the ancestors alone.
+ *
+ * A bin of the bin queue is a stack, so a delivery from one reverses the order that all earlier generations
+ * give. */
 #ifndef CR_LINEAGE_H
 #define CR_LINEAGE_H
 
@@ -15,6 +18,9 @@
 
 /* These are part of the format of datasets. */
 enum { CR_DELAY_RUNS = 6, CR_EARLY_RUNS = 7, CR_LATE_WORDS = 5, CR_MAX_TURN = 7, CR_MAX_PLACE = 8191 };
+enum {
+    CR_REVERSED = 1 << 30
+}; /* in `repeats`: the order has been reversed an odd number of times up to this run */
 
 /* A branch says which of its parent's events an ancestor was, in 16 bits: its turn, then the place of its
  * connection among those of the source. */
@@ -63,22 +69,36 @@ CR_FUNCTION bool cr_follows_watch(const cr_lineage *lineage)
     return lineage->delays[0] < 0;
 }
 
-/* Turns an event's lineage into that of an event which its delivery sends. */
-CR_FUNCTION void cr_add_generation(cr_lineage *lineage, double delay, uint32_t place, uint32_t turn)
+CR_FUNCTION uint32_t cr_run_length(const cr_lineage *lineage, int run)
+{
+    return lineage->repeats[run] & (CR_REVERSED - 1);
+}
+
+/* -1 if the order has been reversed up to a run; else 1. */
+CR_FUNCTION int cr_run_sign(const cr_lineage *lineage, int run)
+{
+    return lineage->repeats[run] & CR_REVERSED ? -1 : 1;
+}
+
+/* Turns an event's lineage into that of an event which its delivery sends. A branch is stored so that it
+ * needs the same sign as the origin. */
+CR_FUNCTION void cr_add_generation(cr_lineage *lineage, double delay, uint32_t place, uint32_t turn,
+                                   bool reverses)
 {
     uint32_t earlier_turn = lineage->turn < CR_MAX_TURN ? lineage->turn : (uint32_t)CR_MAX_TURN;
-    uint32_t branch = earlier_turn * (CR_MAX_PLACE + 1) + place;
+    uint32_t reversed = lineage->repeats[0] & CR_REVERSED;
+    uint32_t branch = (earlier_turn * (CR_MAX_PLACE + 1) + place) ^ (reversed ? 0xffff : 0);
     lineage->turn = turn;
 
-    if (cr_has_ancestors(lineage) && lineage->delays[0] == delay) {
-        lineage->repeats[0] += lineage->repeats[0] < 0x7fffffff;
+    if (cr_has_ancestors(lineage) && lineage->delays[0] == delay && !reverses) {
+        lineage->repeats[0] += cr_run_length(lineage, 0) < CR_REVERSED - 1;
     } else {
         for (int k = CR_DELAY_RUNS - 1; k > 0; k--) {
             lineage->delays[k] = lineage->delays[k - 1];
             lineage->repeats[k] = lineage->repeats[k - 1];
         }
         lineage->delays[0] = delay;
-        lineage->repeats[0] = 1;
+        lineage->repeats[0] = 1 | (reverses ? reversed ^ CR_REVERSED : reversed);
     }
 
     /* The last run never grows, so two lineages that part before it is filled differ from then on. */
@@ -108,19 +128,9 @@ CR_FUNCTION int32_t cr_run_branch(const cr_lineage *lineage, int run)
     return run < CR_EARLY_RUNS && lineage->early[run] ? (int32_t)(lineage->early[run] >> 16) : -1;
 }
 
-/* Orders two events that were sent at the same time: negative if `a` was first, 0 if that is unknown. Where
- * one run is shorter, the next run's value meets the other's. */
-CR_FUNCTION int cr_lineage_compare(const cr_lineage *a, const cr_lineage *b)
+/* Orders two lineages by their roots, or else by their earliest branches that differ. */
+CR_FUNCTION int cr_compare_branches(const cr_lineage *a, const cr_lineage *b)
 {
-    for (int k = 0; k < CR_DELAY_RUNS; k++) {
-        if (a->repeats[k] == b->repeats[k] && a->delays[k] == b->delays[k]) /* as for plays that keep step */
-            continue;
-        bool same = cr_run_delay(a, k) == cr_run_delay(b, k);
-        double of_a = cr_run_delay(a, k + (same && a->repeats[k] < b->repeats[k]));
-        double of_b = cr_run_delay(b, k + (same && b->repeats[k] < a->repeats[k]));
-        if (of_a != of_b)
-            return of_a > of_b ? -1 : 1;
-    }
     if (a->origin != b->origin)
         return a->origin < b->origin ? -1 : 1;
     for (int k = 0; k < CR_EARLY_RUNS; k++) {
@@ -133,7 +143,27 @@ CR_FUNCTION int cr_lineage_compare(const cr_lineage *a, const cr_lineage *b)
     for (int k = 0; k < CR_LATE_WORDS; k++)
         if (a->late[k] != b->late[k])
             return a->late[k] < b->late[k] ? -1 : 1;
-    return (a->turn > b->turn) - (a->turn < b->turn);
+    return 0;
+}
+
+/* Orders two events that were sent at the same time: negative if `a` was first, 0 if that is unknown. Where
+ * one run is shorter, the next run's value meets the other's. */
+CR_FUNCTION int cr_lineage_compare(const cr_lineage *a, const cr_lineage *b)
+{
+    for (int k = 0; k < CR_DELAY_RUNS; k++) {
+        uint32_t length_a = cr_run_length(a, k), length_b = cr_run_length(b, k);
+        if (length_a == length_b && a->delays[k] == b->delays[k]) /* as for plays that keep step */
+            continue;
+        bool same = cr_run_delay(a, k) == cr_run_delay(b, k);
+        double of_a = cr_run_delay(a, k + (same && length_a < length_b));
+        double of_b = cr_run_delay(b, k + (same && length_b < length_a));
+        if (of_a != of_b) /* the later runs, which both share, give the sign */
+            return (of_a > of_b ? -1 : 1) * cr_run_sign(a, 0) * cr_run_sign(a, k);
+    }
+    if (cr_run_sign(a, 0) != cr_run_sign(b, 0)) /* they differ in what is forgotten */
+        return cr_run_sign(a, 0);
+    int order = cr_compare_branches(a, b) * cr_run_sign(a, 0);
+    return order ? order : (a->turn > b->turn) - (a->turn < b->turn);
 }
 
 #endif

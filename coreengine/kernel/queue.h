@@ -37,9 +37,21 @@ CR_OUTLINED void cr_inherit(const cr_device_state *state, const cr_queued_event 
      * follows from it at once count as delays below zero. */
     bool binned = state->bin_queue && parent->kind == CR_QUEUED_CONNECTION;
     double delay = binned ? parent->sent : parent->time - parent->sent;
-    if (parent->kind == CR_QUEUED_WATCH || (delay == 0 && cr_follows_watch(to)))
+    if (parent->kind == CR_QUEUED_WATCH || (delay == 0 && !binned && cr_follows_watch(to)))
         delay = to->delays[0] - 1;
-    cr_add_generation(to, delay, binned ? CR_MAX_PLACE - parent->place : parent->place, turn);
+    cr_add_generation(to, delay, parent->place, turn, binned);
+}
+
+/* The time of sending for what the delivery of `event` sends at `t`. With the bin queue, a step's start has
+ * several turns: what was due by then, the detectors, the bin, and then what is due within a rounding error.
+ * The last two are dated later. */
+CR_FUNCTION double cr_sent_at(const cr_context *c, const cr_queued_event *event, double t)
+{
+    const cr_device_state *state = CR_DEVICE_STATE(c);
+    double lag = CR_BIN_DELAY * state->dt;
+    if (!state->bin_queue || c->horizon <= c->t || t > c->t + 2 * lag)
+        return t;
+    return t + (event->kind == CR_QUEUED_CONNECTION ? lag : 2 * lag);
 }
 
 /* Whether `a` entered NEURON's queue before `b`; see lineage.h. NEURON's bins are stacks. */

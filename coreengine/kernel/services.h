@@ -75,7 +75,14 @@ CR_FUNCTION void cr_note_lineage(cr_instance *self, int32_t handle)
     c->sender = self->data;
     cr_lineage root = {of_connection ? 0 : cr_origin_of(self)};
     state->lineages[handle] = root;
-    cr_add_generation(state->lineages + handle, of_connection ? CR_NEVER / 4 : CR_NEVER / 2, 0, c->turn);
+    cr_add_generation(state->lineages + handle, of_connection ? CR_NEVER / 4 : CR_NEVER / 2, 0, c->turn,
+                      false);
+}
+
+CR_FUNCTION double cr_sent_by(const cr_instance *self)
+{
+    const cr_context *c = self->context;
+    return c->serving < 0 ? self->t : cr_sent_at(c, cr_event_at(CR_DEVICE_STATE(c), c->delivering), self->t);
 }
 
 /* Known for a mechanism with WATCH, and for all during an initialisation. */
@@ -107,7 +114,7 @@ CR_FUNCTION int32_t cr_send(cr_instance *self, cr_queued_kind kind, double time,
     }
     cr_queued_event event = {0};
     event.time = time;
-    event.sent = kind == CR_QUEUED_FIRE ? -CR_NEVER : self->t;
+    event.sent = kind == CR_QUEUED_FIRE ? -CR_NEVER : cr_sent_by(self);
     event.flag = flag;
     event.instance = instance;
     event.weights = self->weights;
@@ -157,7 +164,7 @@ CR_FUNCTION void cr_net_move(cr_instance *self, double time)
     cr_queue *queue = CR_OWN_QUEUES(c) + c->serving;
     cr_queue_remove(state, queue, handle);
     event->time = time;
-    event->sent = self->t;
+    event->sent = cr_sent_by(self);
     event->order = queue->sequence++;
     event->has_ancestors = 1;
     event->lineage = handle;
@@ -171,7 +178,8 @@ CR_FUNCTION void cr_net_event(cr_instance *self, double time)
 {
     cr_context *c = self->context;
     int32_t source = CR_TABLE(c, int32_t, cr_range_of(c, self->mechanism)->sources)[self->index];
-    if (source >= 0 && cr_is_ahead(self, time) && !cr_send(self, CR_QUEUED_FIRE, self->t, time, source))
+    if (source >= 0 && cr_is_ahead(self, time) &&
+        !cr_send(self, CR_QUEUED_FIRE, cr_sent_by(self), time, source))
         cr_fail(self, CR_FAULT_TOO_MANY_SENDS);
 }
 

@@ -106,7 +106,7 @@ CR_FUNCTION bool cr_take_event(cr_context *c, cr_queue *queue)
         again = play_record->pending;
         cr_inherit(state, stored, 0, state->lineages + handle);
         stored->has_ancestors = 1;
-        stored->sent = event.time;
+        stored->sent = cr_sent_at(c, &event, event.time);
         stored->time = again ? state->series[play_record->times + play_record->cursor] : 0;
     } else {
         c->delivering = handle;

@@ -56,11 +56,12 @@ def test_small_circuits(device):
     }
 
 
-def run_networks(h, pc, threads=1, stops=(20,), dataset=None):
+def run_networks(h, pc, threads=1, stops=(20,), dataset=None, bins=False):
     """Returns a result for each seed. The first network may be written to `dataset`."""
     import corerun
 
     results = []
+    h.CVode().queue_mode(bins, 0)
     for seed in SEEDS:
         model = SpreadNetwork(h, pc, seed).model(stops)
         if dataset and not results:
@@ -106,6 +107,14 @@ def test_threads_tiles_and_stops_do_not_matter(neurons, device):
     for way, results in zip(WAYS, call(run_each_way, list(WAYS.values()), device=device, mods=MODS)):
         for seed, want, got in zip(SEEDS, neurons, results):
             print(way, seed)
+            assert_same(want, got)
+
+
+def test_the_bin_queue_has_neurons_order(device):
+    ways = [("", {"bins": True}), ("--threads 2 --tile-nodes 1", {"bins": True, "stops": [7, 20]})]
+    neurons = call(run_each_way, [("", {"bins": True})], mods=MODS)[0]
+    for results in call(run_each_way, ways, device=device, mods=MODS):
+        for want, got in zip(neurons, results):
             assert_same(want, got)
 
 
