@@ -410,13 +410,17 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
         if (describe(model, m, cr_differing_columns(differences, m), earlier[m], out, err) != CR_OK)
             return cr_error_prefix(err, "mechanism %s", mechanism->name);
     }
+    if (mode.keeps_program)
+        cr_keep_stores(previous, out);
     CR_EACH_REF (at, model) {
         if (at.role == CR_ROLE_POINTER)
             CR_TRY(note_pointer(out, at, err));
         if (cr_ref_is_written(out, at) && at.ref->owner >= 0)
             out->of[at.ref->owner].driven = true;
         out->voltage_driven |= cr_ref_is_written(out, at) && at.ref->owner == CR_REF_VOLTAGE;
-        if (at.role != CR_ROLE_PROCESS)
+        if (mode.keeps_program && cr_needs_last_steps(model, previous, out, at))
+            out->all_steps_are_last = true;
+        else if (at.role != CR_ROLE_PROCESS)
             CR_TRY(note_use(model, out, at, err));
     }
     for (int32_t k = 0; k < mode.driven_count; k++) { /* one that the text does not use stays out of reach */

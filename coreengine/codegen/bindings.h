@@ -50,6 +50,7 @@ typedef struct {
     bool adjoint;                    /* for a gradient */
     const cr_parameters *parameters; /* of that; borrowed while the bindings are made */
     bool general;         /* the code serves any values and any recordings, at some cost in speed */
+    bool keeps_program;   /* the last load's should serve again, whatever is recorded now */
     bool pauses;          /* within steps, where the script sees the states */
     const cr_ref *driven; /* written between advances; borrowed while the bindings are made */
     int32_t driven_count;
@@ -63,6 +64,7 @@ typedef struct {
     cr_layer_binding layers;
     bool reads_ion_slopes; /* something records or points to an ion's di/dv */
     bool reads_i_cap, points_to_i_membrane, points_to_time, has_lagging_plays, ions_have_celsius;
+    bool all_steps_are_last;         /* and store all, for recordings that the program was not made for */
     bool varies_cable, varies_shape; /* see cr_parameters */
     bool voltage_driven;             /* a play, a gap junction or a POINTER writes a voltage */
     /* All replicas read one copy of cm; of the weights; of what layout.h marks as replica-shared. */
@@ -85,6 +87,12 @@ cr_status cr_bind_threads(const cr_model *model, const cr_mechanism *mechanism, 
 /* An element of such a variable, as an instance sees it. `global` has the model's values, or is NULL. */
 double cr_thread_copy(const cr_mechanism *mechanism, const cr_binding *binding, int32_t variable,
                       const double *global, int32_t instance, int element);
+
+/* For mode.keeps_program: takes over what the last load observed; and says whether a ref that only reads can
+ * do with last steps. */
+void cr_keep_stores(const cr_bindings *previous, cr_bindings *all);
+bool cr_needs_last_steps(const cr_model *model, const cr_bindings *previous, const cr_bindings *all,
+                         cr_ref_site at);
 
 /* Another stage: fills all->layers. */
 cr_status cr_bind_layers(const cr_model *model, const cr_differences *differences, cr_bindings *all,

@@ -441,13 +441,15 @@ typedef struct {
 } cr_located;
 
 /* The arguments of one launch. */
+enum { CR_EVERY_STEP = -2 }; /* stores what a last one does */
+
 typedef struct {
     int32_t kind;    /* a cr_launch_kind */
     uint32_t serial; /* rises from launch to launch */
     int32_t parity;  /* of the window */
     int32_t first_tile;
     int64_t until;
-    int64_t first_step, last_step; /* the batch's first and last */
+    int64_t first_step, last_step; /* the batch's first, and the advance's last or CR_EVERY_STEP */
     double window_start, horizon;
     double *workspace; /* unless it is shared memory: `workspace_size` doubles per block */
     int64_t workspace_size;

@@ -406,7 +406,9 @@ CR_FUNCTION void cr_advance(cr_context *c)
         /* A last pass integrates the states that are still due, with the code that a step has for them. */
         c->only_states = cr_uniform(next >= end);
         c->states_due = cr_uniform(c->states_due);
-        c->is_last_step = cr_uniform(step - (cr_only_states(c) && next != CR_FINISH) == c->launch->last_step);
+        c->is_last_step =
+            cr_uniform(step - (cr_only_states(c) && next != CR_FINISH) == c->launch->last_step ||
+                       (!CR_LANES && c->launch->last_step == CR_EVERY_STEP));
         cr_take_phase(c, CR_DETECT, step, &next, &end);
         cr_take_phase(c, CR_WATCH, step, &next, &end);
         cr_take_phase(c, CR_DELIVER, step, &next, &end);

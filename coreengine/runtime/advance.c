@@ -51,7 +51,9 @@ static cr_status queue_launch(run *r, cr_launch_kind kind, int64_t step, int pha
     cr_launch launch = {.kind = kind,
                         .until = CR_PHASES * step + phase,
                         .first_step = r->batch_step,
-                        .last_step = engine->plan.halts ? engine->step : r->end - 1,
+                        .last_step = engine->bindings.all_steps_are_last ? CR_EVERY_STEP
+                                     : engine->plan.halts                ? engine->step
+                                                                         : r->end - 1,
                         .window_start = engine->t,
                         .horizon = horizon};
     return cr_engine_queue(engine, launch, err);

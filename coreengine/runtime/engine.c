@@ -150,6 +150,22 @@ static cr_status warn_of_chains(cr_engine *engine, cr_error *err)
     return CR_OK;
 }
 
+static cr_digest digest_of_mechanisms(const cr_model *model)
+{
+    cr_digest digest = {0};
+    for (int32_t m = 0; m < model->mechanism_count; m++)
+        cr_digest_add_text(&digest, model->mechanisms[m].count ? model->mechanisms[m].name : "");
+    return digest;
+}
+
+/* Whether a load is for a brief run of the mechanisms that the back end has a program for. */
+static bool may_be_an_edit(const cr_engine *engine, cr_load load)
+{
+    cr_digest mechanisms = digest_of_mechanisms(engine->model);
+    return load.intent.is_brief && !engine->is_general && engine->source &&
+           memcmp(&mechanisms, &engine->mechanisms, sizeof mechanisms) == 0;
+}
+
 static cr_status translate(cr_engine *engine, cr_load load, cr_error *err)
 {
     const cr_model *model = engine->model;
@@ -169,6 +185,8 @@ static cr_status translate(cr_engine *engine, cr_load load, cr_error *err)
                             .adjoint = load.replicas && load.replicas->parameters,
                             .parameters = load.replicas ? load.replicas->parameters : NULL,
                             .general = engine->is_general,
+                            /* Lanes integrate states that nothing observes at another time. */
+                            .keeps_program = may_be_an_edit(engine, load) && !engine->backend->request.lanes,
                             .pauses = load.intent.pauses,
                             .driven = load.intent.driven,
                             .driven_count = load.intent.driven_count};
@@ -301,20 +319,10 @@ static cr_status write_program(const cr_engine *engine, char **source, cr_error 
     return cr_program_write(engine->model, &engine->bindings, shape_of(engine), source, err);
 }
 
-static cr_digest digest_of_mechanisms(const cr_model *model)
-{
-    cr_digest digest = {0};
-    for (int32_t m = 0; m < model->mechanism_count; m++)
-        cr_digest_add_text(&digest, model->mechanisms[m].count ? model->mechanisms[m].name : "");
-    return digest;
-}
-
 /* Someone who edits values and recordings between brief runs should wait for the compiler only once more. */
 static cr_status generalise_if_edited(cr_engine *engine, cr_load load, cr_error *err)
 {
-    cr_digest mechanisms = digest_of_mechanisms(engine->model);
-    if (!load.intent.is_brief || engine->is_general || !engine->source ||
-        memcmp(&mechanisms, &engine->mechanisms, sizeof mechanisms) != 0)
+    if (!may_be_an_edit(engine, load))
         return CR_OK;
     char *source = NULL;
     CR_TRY(write_program(engine, &source, err));

@@ -96,7 +96,7 @@ def test_a_first_run_is_exact_too(tmp_path):
     assert got == [call(iterate, env=built)[0], "engine"]
 
 
-def edit_between_runs():
+def edit_between_runs(only_recordings=False):
     import corerun
 
     h, soma, _clamp, trace = make_cell()
@@ -110,6 +110,13 @@ def edit_between_runs():
         lambda: record.update(ina=h.Vector().record(soma(0.5)._ref_ina)),
         lambda: record.update(gk=h.Vector().record(soma(0.5).hh._ref_gk)),
     ]
+    if only_recordings:
+        edits[1:3] = [
+            lambda: record.update(i_cap=h.Vector().record(soma(0.5)._ref_i_cap)),
+            lambda: record.update(slope=h.Vector().record(soma(0.5)._ref_dik_dv_)),
+            lambda: record.update(leak=h.Vector().record(soma(0.5).hh._ref_il, 0.4)),
+            lambda: record.update(m=h.Vector().record(soma(0.5).hh._ref_m)),
+        ]
     for edit in edits:
         edit()
         h.run()
@@ -121,15 +128,19 @@ def edit_between_runs():
     }
 
 
-def test_edits_between_brief_runs_cost_one_compilation(tmp_path):
+@pytest.mark.parametrize(
+    ("only_recordings", "compilations"), [(False, [1, 1, 0, 0, 0]), (True, [1, 0, 0, 0, 0, 0, 0])]
+)
+def test_edits_between_brief_runs_cost_at_most_one_compilation(only_recordings, compilations, tmp_path):
     got = call(
         edit_between_runs,
+        only_recordings,
         device=CPU,
         expect_engine=False,
         env={"CORERUN_CACHE": tmp_path, "CORERUN_CC": FAST_COMPILER},
     )
-    assert_same(call(edit_between_runs), got)
-    assert got["compilations"] == [1, 1, 0, 0, 0]
+    assert_same(call(edit_between_runs, only_recordings), got)
+    assert got["compilations"] == compilations
 
 
 def run_across_the_change(log):
