@@ -13,7 +13,6 @@
  * are sized so that shared memory holds as many blocks of two warps as those registers do. */
 enum {
     USUAL_LANES = 2 * CR_WARP_LANES,
-    MAX_REGISTERS = 128,  /* which follows from the launch bounds in kernel/entry.h */
     SHARED_PER_NODE = 48, /* bytes, with a node's part of the header and the scratch */
     STATIC_SHARED = CR_POWER_COUNT * sizeof(double), /* bytes, for the table of exp */
     PLANNING_THREADS = 8,
@@ -422,7 +421,7 @@ static cr_status open_device(cuda *gpu, const cr_engine_options *options, cr_err
 void cr_cuda_backend_shape(const cr_gpu_limits *limits, const cr_engine_options *options, cr_backend *backend)
 {
     int cores = cr_core_count();
-    int blocks = limits->registers_per_sm / (MAX_REGISTERS * USUAL_LANES);
+    int blocks = limits->registers_per_sm / (CR_GPU_REGISTERS * USUAL_LANES);
     backend->request = (cr_plan_request){
         .lanes = true,
         .tile_cost = (cr_occupancy_shared_budget(limits, blocks) - STATIC_SHARED) / SHARED_PER_NODE,

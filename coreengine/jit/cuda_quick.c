@@ -5,6 +5,7 @@
 #include "coreengine/jit/cuda_recipe.h"
 #include "coreengine/jit/cuda_tuner.h"
 #include "coreengine/jit/jit.h"
+#include "coreengine/jit/jit_common.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -29,13 +30,14 @@ static void build_part(void *context, int32_t part, int thread)
     (void)thread;
     const recipe_in_parts *all = context;
     cr_cuda_recipe what = *all->whole;
-    char number[32], count[32];
+    char number[32], count[32], registers[32];
     snprintf(number, sizeof number, "-DCR_PART=%d", part);
     snprintf(count, sizeof count, "-DCR_PARTS=%d", all->count);
+    snprintf(registers, sizeof registers, "--maxrregcount=%d", CR_GPU_REGISTERS);
     cr_cuda_add_option(&what, number);
     cr_cuda_add_option(&what, count);
     cr_cuda_add_option(&what, "--relocatable-device-code=true");
-    cr_cuda_add_option(&what, "--maxrregcount=128"); /* which the launch bounds give a whole program */
+    cr_cuda_add_option(&what, registers);
     cr_cuda_build(&what, &all->parts[part], &(cr_error){0});
 }
 
@@ -100,7 +102,6 @@ cr_status cr_cuda_compile_quickly(const char *source, int capability, cr_jit_opt
 
 void *cr_cuda_take_tuned(cr_cuda_tuning *tuning)
 {
-    static const double between_looks = 0.05; /* s */
     if (!tuning->source || cr_now() < tuning->next_look)
         return NULL;
     int saved = errno; /* NEURON would report it */
@@ -111,7 +112,7 @@ void *cr_cuda_take_tuned(cr_cuda_tuning *tuning)
         cr_cuda_compile(tuning->source, tuning->capability, &image, &(bool){false}, &(cr_error){0});
         cr_cuda_stop_awaiting(tuning);
     }
-    tuning->next_look = cr_now() + between_looks;
+    tuning->next_look = cr_now() + CR_BETWEEN_LOOKS;
     errno = saved;
     return image;
 }

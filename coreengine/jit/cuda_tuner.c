@@ -2,14 +2,12 @@
 #include "coreengine/jit/cuda_tuner.h"
 
 #include "coreengine/jit/jit_common.h"
+#include "coreengine/jit/process.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static bool holds_program(const char *folder, const char *name, cr_path *out)
@@ -25,27 +23,6 @@ bool cr_cuda_tuner_find(cr_path *program)
            (holds_program(folder, "corerun", program) || holds_program(folder, "../bin/corerun", program));
 }
 
-/* The child has a process group of its own, so that Ctrl-C spares it, and does not hold our output open. */
-static pid_t spawn(char *const *arguments, int input)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    pid_t child = 0;
-    if (posix_spawn(&child, arguments[0], &files, &attributes, arguments, environ) == 0)
-        setpriority(PRIO_PGRP, (id_t)child, CR_TUNING_NICENESS);
-    else
-        child = 0;
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return child;
-}
-
 pid_t cr_cuda_tuner_start(const cr_path *program, const cr_nvrtc *nvrtc, const char *source)
 {
     Dl_info library;
@@ -55,9 +32,10 @@ pid_t cr_cuda_tuner_start(const cr_path *program, const cr_nvrtc *nvrtc, const c
     if (input < 0)
         return 0;
     pid_t child = 0;
-    if (dladdr((void *)nvrtc->Version, &library) && cr_file_write_all(input, source, strlen(source)))
-        child = spawn((char *[]){(char *)program->text, "tune", capability, (char *)library.dli_fname, NULL},
-                      input);
+    if (dladdr((void *)nvrtc->Version, &library) && cr_file_write_all(input, source, strlen(source))) {
+        char *arguments[] = {(char *)program->text, "tune", capability, (char *)library.dli_fname, NULL};
+        child = cr_process_start(arguments, environ, input, "/dev/null", &child) == 0 ? child : 0;
+    }
     close(input);
     return child;
 }

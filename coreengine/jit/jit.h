@@ -37,6 +37,8 @@ cr_status cr_cpu_compile_for(const char *processor, const char *source, cr_jit_o
 void *cr_cpu_module_symbol(const cr_cpu_module *module, const char *name); /* NULL if there is none */
 void cr_cpu_module_unload(cr_cpu_module *module);                          /* accepts NULL */
 
+enum { CR_GPU_REGISTERS = 128 }; /* of a thread, as the launch bounds in kernel/entry.h give them */
+
 /* Compiles CUDA for a compute capability such as 90. Needs no GPU, and NVRTC only if the cache lacks the
  * code. The caller frees *image, which cuModuleLoadData takes. */
 cr_status cr_cuda_compile(const char *source, int capability, void **image, bool *compiled, cr_error *err);

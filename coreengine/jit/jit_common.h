@@ -3,7 +3,7 @@
 
 #include "coreengine/jit/cache.h"
 
-enum { CR_TUNING_NICENESS = 5 }; /* of a compiler that works beside the run, so that the run comes first */
+#define CR_BETWEEN_LOOKS 0.05 /* s, for tuned code that another process compiles */
 
 /* The part of a key that covers the source and all that it can include. */
 cr_digest cr_source_digest(const char *source);

@@ -5,6 +5,7 @@
 #include "coreengine/base/clock.h"
 #include "coreengine/base/parallel.h"
 #include "coreengine/jit/jit_common.h"
+#include "coreengine/jit/process.h"
 #include "coreengine/jit/system_cc.h"
 
 #include <dlfcn.h>
@@ -199,7 +200,7 @@ static bool seek_tuned(cr_cpu_module *module, bool may_start, cr_blob *code)
                cr_source_write(folder.text, "kernel.c", what->source, &(cr_error){0}) == CR_OK) {
         module->tuner = cr_system_cc_start(&what->compiler, folder.text, lock);
         if (module->tuner && tuners > 0 && tuners + 1 >= cr_core_count())
-            cr_system_cc_make_idle(module->tuner);
+            cr_process_make_idle(module->tuner);
         tuners += module->tuner != 0;
     }
     if (is_done)
@@ -286,7 +287,6 @@ cr_status cr_cpu_module_load(const char *source, cr_jit_options options, cr_cpu_
 
 bool cr_cpu_module_improve(cr_cpu_module *module)
 {
-    static const double between_looks = 0.05; /* s */
     cr_blob code;
     if (!module->wanted.source || cr_now() < module->next_look)
         return false;
@@ -295,7 +295,7 @@ bool cr_cpu_module_improve(cr_cpu_module *module)
     bool is_open = is_found && open_code(code, &module->tuned, &(cr_error){0}) == CR_OK;
     if (is_found || (module->starts && !module->tuner))
         stop_seeking(module);
-    module->next_look = cr_now() + between_looks;
+    module->next_look = cr_now() + CR_BETWEEN_LOOKS;
     errno = saved;
     return is_open;
 }
@@ -344,7 +344,7 @@ void cr_cpu_module_unload(cr_cpu_module *module)
     if (!module)
         return;
     if (module->tuner) /* only a later run wants its work now */
-        cr_system_cc_make_idle(module->tuner);
+        cr_process_make_idle(module->tuner);
     stop_seeking(module);
     close_library(&module->first);
     close_library(&module->tuned);

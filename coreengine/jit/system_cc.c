@@ -3,16 +3,13 @@
 
 #include "coreengine/base/parallel.h"
 #include "coreengine/jit/jit_common.h"
+#include "coreengine/jit/process.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <link.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -39,7 +36,6 @@ static const char fast_gcc_options[] = "-Og -DCR_FAST_COMPILE --param=lra-max-co
 static const char scheduling_options[] = "-fschedule-insns -fsched-pressure";
 
 enum { MAX_ARGUMENTS = 96, MAX_PARTS = 8 };
-enum { IDLE_NICENESS = 19 };
 
 /* Finds a program by its path or on the PATH. The PATH's relative entries are skipped, since the current
  * folder belongs to a model. */
@@ -212,34 +208,9 @@ static bool make_command(const cr_system_cc *compiler, const char *tuning, const
     return true;
 }
 
-/* Starts the compiler, and returns 0 or an errno. Unlike fork, posix_spawn copies no page tables, which
- * matters with a large model or MPI's pinned memory. */
 static int start(const command *what, char **environment, int lock, pid_t *child)
 {
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    if (lock >= 0)
-        posix_spawn_file_actions_adddup2(&files, lock, STDIN_FILENO);
-    else
-        posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, what->log.text, O_WRONLY | O_CREAT | O_TRUNC,
-                                     0600);
-    posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-
-    posix_spawnattr_t attributes;
-    sigset_t signals;
-    posix_spawnattr_init(&attributes);
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigaddset(&signals, SIGCHLD); /* the compiler waits for children of its own */
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                              (lock >= 0 ? POSIX_SPAWN_SETPGROUP : 0));
-
-    int result = posix_spawn(child, what->arguments[0], &files, &attributes, what->arguments, environment);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return result;
+    return cr_process_start(what->arguments, environment, lock, what->log.text, child);
 }
 
 /* Waits for the compiler. If the process ignores SIGCHLD the status is lost; it then reads as success, and
@@ -384,18 +355,11 @@ pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int l
     bool has_failed = cr_path_format(&what.log, "%s/kernel.log", folder) && stat(what.log.text, &log) == 0 &&
                       log.st_size > 0;
     char **environment = make_environment(compiler->program.text, what.temporary.text);
-    if (environment &&
-        make_command(compiler, has_failed || is_clang(compiler) ? "" : scheduling_options, folder, false,
-                     &what) &&
-        start(&what, environment, lock, &child) == 0)
-        setpriority(PRIO_PGRP, (id_t)child, CR_TUNING_NICENESS);
+    if (environment && make_command(compiler, has_failed || is_clang(compiler) ? "" : scheduling_options,
+                                    folder, false, &what))
+        child = start(&what, environment, lock, &child) == 0 ? child : 0;
     free((void *)environment);
     return child;
-}
-
-void cr_system_cc_make_idle(pid_t started)
-{
-    setpriority(PRIO_PGRP, (id_t)started, IDLE_NICENESS);
 }
 
 cr_status cr_system_cc_run(const cr_system_cc *compiler, const char *folder, bool report, cr_blob *out,

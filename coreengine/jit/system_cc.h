@@ -40,6 +40,3 @@ bool cr_system_cc_run_parts(const cr_system_cc *compiler, const char *folder, cr
  * Returns that process, or 0. The second reads what it has made, if that is whole. */
 pid_t cr_system_cc_start(const cr_system_cc *compiler, const char *folder, int lock);
 bool cr_system_cc_collect(const char *folder, cr_blob *out);
-
-/* Leaves such a process only the time that nothing else wants. */
-void cr_system_cc_make_idle(pid_t started);

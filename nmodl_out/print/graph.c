@@ -194,19 +194,16 @@ static const char *spell_table(const printer *self, const nm_value *value)
     const nm_node *table = value->detail;
     if (!value->count)
         return spell_uniform(self, nm_spell_table(program, table, NULL, false));
-    if (!self->vector && program->request->stands_for)
+    bool in_place = program->request->stands_for;
+    if (!self->vector && in_place)
         return nm_spell_table(program, table, operand(self, value->in[0]), false);
-    if (!self->vector)
-        return nm_format(self->writer->context, "cr_look_up(self->tables + %d, %d, %s)[%d]",
-                         program->table_base + table->number / 2 * 2, (int)table->value,
-                         operand(self, value->in[0]), table->number % 2);
-    if (program->request->stands_for)
-        return nm_format(self->writer->context, "cr_vector_look_up(self->host_tables[%d], 1, %s).%s",
-                         table->number / 2, self->texts[value->in[0]->id],
-                         table->number % 2 ? "second" : "first");
-    return nm_format(self->writer->context, "cr_vector_look_up(self->tables + %d, %d, %s).%s",
-                     program->table_base + table->number / 2 * 2, (int)table->value,
-                     self->texts[value->in[0]->id], table->number % 2 ? "second" : "first");
+    nm_context *context = self->writer->context;
+    const char *pairs = in_place ? nm_format(context, "self->host_tables[%d], 1", table->number / 2)
+                                 : nm_format(context, "self->tables + %d, %d",
+                                             program->table_base + table->number / 2 * 2, (int)table->value);
+    static const char *const members[2][2] = {{"[0]", "[1]"}, {".first", ".second"}};
+    return nm_format(context, "%slook_up(%s, %s)%s", function_prefix(self), pairs,
+                     self->texts[value->in[0]->id], members[self->vector][table->number % 2]);
 }
 
 static const char *name_of(const nm_writer *writer, const nm_interpolation *interpolation)

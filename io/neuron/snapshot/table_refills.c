@@ -14,10 +14,12 @@ static freshness freshness_of(const cr_snapshot *snapshot, const cr_neuron_type 
     if (shared->scope != NMODL_FILLED_TABLE || !shared->table->sets_global || *filled->scale == 0 ||
         cr_neuron_type_at(type->number)->vectorized)
         return CURRENT;
+    if (shared->table->follows_cell)
+        return FOLLOWED;
     freshness found = CURRENT;
     for (int k = 0; k < shared->table->depend_count; k++) {
         const double *depend = cr_depend_address(snapshot, type, shared->table->depends[k]);
-        if (shared->table->follows_cell || (depend && cr_global_is_played(snapshot, depend)))
+        if (depend && cr_global_is_played(snapshot, depend))
             return FOLLOWED;
         found = depend && *depend != *filled->depends[k] ? STALE : found;
     }
