@@ -178,17 +178,18 @@ typedef enum { NMODL_UNKNOWN, NMODL_ZERO, NMODL_NONZERO } nmodl_setting;
 
 /* What the rest of the model does with a variable. */
 typedef struct {
-    bool uniform;        /* a field that starts equal in all instances: a constant unless written */
-    bool replica_shared; /* a field that starts equal in all replicas: stored once unless written */
-    bool observed;       /* read from outside during the run: must be stored by every entry */
-    bool driven;         /* written from outside during the run: never constant, nothing is hoisted from it */
-    bool lags;           /* a driven global that is given as it was at the start of the step */
-    bool varied;         /* a gradient is taken by it, or by something that its first value depends on */
-    bool per_instance;   /* a global that is given for each instance, and so needs a column */
-    bool in_unison;      /* and that is played alike into all of them */
-    int copies;          /* of a global that NEURON's threads copy: how many there are; else 0 */
-    bool copies_differ;  /* at the start */
-    bool has_data;       /* a FUNCTION_TABLE, so that a look-up cannot fail */
+    bool uniform;          /* a field that starts equal in all instances: a constant unless written */
+    bool replica_shared;   /* a field that starts equal in all replicas: stored once unless written */
+    bool observed;         /* read from outside during the run: must be stored by every entry */
+    bool after_last_steps; /* but only after steps with cr_instance.is_last_step, which alone need store it */
+    bool driven;        /* written from outside during the run: never constant, nothing is hoisted from it */
+    bool lags;          /* a driven global that is given as it was at the start of the step */
+    bool varied;        /* a gradient is taken by it, or by something that its first value depends on */
+    bool per_instance;  /* a global that is given for each instance, and so needs a column */
+    bool in_unison;     /* and that is played alike into all of them */
+    int copies;         /* of a global that NEURON's threads copy: how many there are; else 0 */
+    bool copies_differ; /* at the start */
+    bool has_data;      /* a FUNCTION_TABLE, so that a look-up cannot fail */
     nmodl_setting setting; /* of a variable that is_switch, for the whole run */
 } nmodl_use;
 

@@ -248,9 +248,10 @@ static bool same_uses(const cr_binding *a, const cr_binding *b)
         nmodl_use x = a->uses[v];
         nmodl_use y = b->uses[v];
         if (x.uniform != y.uniform || x.replica_shared != y.replica_shared || x.observed != y.observed ||
-            x.driven != y.driven || x.lags != y.lags || x.varied != y.varied || x.setting != y.setting ||
-            x.per_instance != y.per_instance || x.copies != y.copies || x.has_data != y.has_data ||
-            x.copies_differ != y.copies_differ || x.in_unison != y.in_unison)
+            x.after_last_steps != y.after_last_steps || x.driven != y.driven || x.lags != y.lags ||
+            x.varied != y.varied || x.setting != y.setting || x.per_instance != y.per_instance ||
+            x.copies != y.copies || x.has_data != y.has_data || x.copies_differ != y.copies_differ ||
+            x.in_unison != y.in_unison)
             return false;
     }
     return a->activity.weights == b->activity.weights && a->activity.shape == b->activity.shape &&
@@ -410,17 +411,13 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
         if (describe(model, m, cr_differing_columns(differences, m), earlier[m], out, err) != CR_OK)
             return cr_error_prefix(err, "mechanism %s", mechanism->name);
     }
-    if (mode.keeps_program)
-        cr_keep_stores(previous, out);
     CR_EACH_REF (at, model) {
         if (at.role == CR_ROLE_POINTER)
             CR_TRY(note_pointer(out, at, err));
         if (cr_ref_is_written(out, at) && at.ref->owner >= 0)
             out->of[at.ref->owner].driven = true;
         out->voltage_driven |= cr_ref_is_written(out, at) && at.ref->owner == CR_REF_VOLTAGE;
-        if (mode.keeps_program && cr_needs_last_steps(model, previous, out, at))
-            out->all_steps_are_last = true;
-        else if (at.role != CR_ROLE_PROCESS)
+        if (at.role != CR_ROLE_PROCESS)
             CR_TRY(note_use(model, out, at, err));
     }
     for (int32_t k = 0; k < mode.driven_count; k++) { /* one that the text does not use stays out of reach */
@@ -428,6 +425,8 @@ cr_status cr_bindings_make(const cr_model *model, const cr_differences *differen
         out->of[ref.owner].driven = true;
         note_use(model, out, (cr_ref_site){.ref = &ref, .role = CR_ROLE_DRIVEN, .table = -1}, &(cr_error){0});
     }
+    if (mode.keeps_program)
+        cr_keep_stores(previous, out);
     if (mode.general)
         generalise(model, out);
     for (int32_t m = 0; m < out->count; m++)

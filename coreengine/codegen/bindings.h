@@ -88,11 +88,8 @@ cr_status cr_bind_threads(const cr_model *model, const cr_mechanism *mechanism, 
 double cr_thread_copy(const cr_mechanism *mechanism, const cr_binding *binding, int32_t variable,
                       const double *global, int32_t instance, int element);
 
-/* For mode.keeps_program: takes over what the last load observed; and says whether a ref that only reads can
- * do with last steps. */
+/* A stage for mode.keeps_program, once the uses are known. */
 void cr_keep_stores(const cr_bindings *previous, cr_bindings *all);
-bool cr_needs_last_steps(const cr_model *model, const cr_bindings *previous, const cr_bindings *all,
-                         cr_ref_site at);
 
 /* Another stage: fills all->layers. */
 cr_status cr_bind_layers(const cr_model *model, const cr_differences *differences, cr_bindings *all,

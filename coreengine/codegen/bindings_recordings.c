@@ -1,40 +1,37 @@
 /* Lets the program of the last load serve other recordings. It goes on storing what it did, and what only a
- * last step stores is had by making every step a last one. */
+ * last step stores is had by making every step a last one. If that does not do, the source differs, and is
+ * compiled after all. */
 #include "coreengine/codegen/bindings.h"
 
-/* The last load's binding of a mechanism, if it had the same text. */
-static const cr_binding *earlier_of(const cr_bindings *previous, const cr_bindings *all, int32_t m)
+/* `is_stored` asks for something to be stored in every step, and becomes whether the program does so. */
+static void keep(bool *is_stored, bool was_stored, cr_bindings *all)
 {
-    const cr_binding *now = &all->of[m], *earlier = m < previous->count ? &previous->of[m] : NULL;
-    return earlier && earlier->info == now->info ? earlier : NULL;
+    all->all_steps_are_last |= *is_stored && !was_stored;
+    *is_stored = was_stored;
+}
+
+static void keep_fields(const cr_binding *earlier, cr_binding *binding, cr_bindings *all)
+{
+    for (int32_t v = 0; v < binding->info->variable_count; v++) {
+        nmodl_use *use = &binding->uses[v];
+        bool was_stored = earlier->uses[v].observed && !earlier->uses[v].after_last_steps;
+        if (binding->info->variables[v].scope != NMODL_FIELD)
+            continue;
+        use->after_last_steps = use->observed && !was_stored;
+        use->observed |= was_stored;
+        all->all_steps_are_last |= use->after_last_steps;
+    }
 }
 
 void cr_keep_stores(const cr_bindings *previous, cr_bindings *all)
 {
-    all->reads_i_cap |= previous->reads_i_cap;
-    all->reads_ion_slopes |= previous->reads_ion_slopes;
+    if (previous->count != all->count)
+        return;
+    keep(&all->reads_i_cap, previous->reads_i_cap, all);
+    keep(&all->reads_ion_slopes, previous->reads_ion_slopes, all);
     for (int32_t m = 0; m < all->count; m++) {
-        const cr_binding *earlier = earlier_of(previous, all, m);
-        all->of[m].live |= earlier && earlier->live;
-        for (int32_t v = 0; earlier && earlier->info && v < earlier->info->variable_count; v++)
-            all->of[m].uses[v].observed |=
-                earlier->uses[v].observed && earlier->info->variables[v].scope == NMODL_FIELD;
+        keep(&all->of[m].live, previous->of[m].live, all);
+        if (all->of[m].module && all->of[m].info == previous->of[m].info)
+            keep_fields(&previous->of[m], &all->of[m], all);
     }
-}
-
-bool cr_needs_last_steps(const cr_model *model, const cr_bindings *previous, const cr_bindings *all,
-                         cr_ref_site at)
-{
-    cr_ref ref = *at.ref;
-    if ((at.role != CR_ROLE_RECORDED && at.role != CR_ROLE_WATCHED) || ref.owner < 0)
-        return false;
-    const cr_binding *binding = &all->of[ref.owner], *earlier = earlier_of(previous, all, ref.owner);
-    if (model->mechanisms[ref.owner].kind == CR_CAPACITANCE)
-        return ref.column == CR_CAPACITANCE_CURRENT && !all->reads_i_cap;
-    if (model->mechanisms[ref.owner].kind == CR_ION)
-        return cr_is_ion_current(ref.column) &&
-               (!binding->live || (ref.column == CR_ION_DIDV && !all->reads_ion_slopes));
-    int32_t v = cr_binding_variable_at(binding, ref.column);
-    return v >= 0 && earlier && earlier->code.locations && binding->info->variables[v].scope == NMODL_FIELD &&
-           !binding->uses[v].observed && earlier->code.locations[v].storage == NMODL_COLUMN;
 }

@@ -64,7 +64,8 @@ static bool fit_function(const double *samples, double *terms)
     terms[0] += samples[0];
 
     bounds of = bounds_of(samples);
-    bool holds = isfinite(of.most - of.least);
+    bool holds =
+        isfinite(of.most - of.least) && keeps_clear_of_zero(samples); /* where a sign would be lost */
     for (int k = CR_TERMS; k < SAMPLES; k++) {
         double sum = 0;
         for (int power = CR_TERMS - 1; power >= 0; power--)

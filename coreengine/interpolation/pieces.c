@@ -16,7 +16,9 @@ void cr_pieces_release(cr_pieces *pieces)
     *pieces = (cr_pieces){0};
 }
 
-/* A TABLE's row gets at least two pieces, so that the one beyond its last point reaches no further row. */
+/* A TABLE's row gets at least two pieces, so that the one beyond its last point reaches no further row. An
+ * argument where two pieces meet takes the even one, so with an even origin both ends of a TABLE take the
+ * piece above. */
 bool cr_pieces_reset(cr_pieces *pieces, nmodl_interpolation of)
 {
     int span = of.table_rows ? of.table_rows : 2 * MAX_VOLTAGE, scale = 2;
@@ -25,8 +27,8 @@ bool cr_pieces_reset(cr_pieces *pieces, nmodl_interpolation of)
     cr_pieces_release(pieces);
     *pieces = (cr_pieces){.base.evaluate = cr_fastest_evaluator(),
                           .scale = scale,
-                          .origin = 1 + (of.table_rows ? 0 : MAX_VOLTAGE * scale),
-                          .count = span * scale + 3,
+                          .origin = 2 + (of.table_rows ? 0 : MAX_VOLTAGE * scale),
+                          .count = span * scale + 4,
                           .pair_count = of.pair_count};
     size_t count = (size_t)pieces->count, doubles = count * (size_t)of.pair_count * CR_PAIR_TERMS;
     pieces->coefficients =

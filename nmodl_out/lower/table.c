@@ -174,6 +174,24 @@ static void look_up(nm_lowering *self, lookup *of, nm_node *block)
                               table_entry(self, of, POINTS + 2 * k + 1, row)));
 }
 
+/* Saves the fields that a TABLE's block sets besides its values, and returns the statements that put them
+ * back. NEURON sets them only in an instance that fills the TABLE. */
+static nm_node *spare_unlisted(nm_lowering *self, const nm_table *table, const nm_reach *inside,
+                               nm_node *block)
+{
+    nm_node *restoring = nm_block(self);
+    for (int k = 0; k < self->module->variables.count; k++) {
+        nm_symbol *symbol = self->module->variables.items[k];
+        if (!inside->writes[symbol->id] || nm_is_global(self->module, k) ||
+            nm_find(&table->names, symbol) >= 0)
+            continue;
+        for (int element = 0; element == 0 || element < symbol->length; element++)
+            nm_assign(self, restoring, nm_element(self, symbol, element),
+                      nm_save(self, block, "unlisted", nm_element(self, symbol, element)));
+    }
+    return restoring;
+}
+
 /* With `ends_at_last`, what the TABLE does not list is left as a filling leaves it: from the last point. */
 static void compute_per_lookup(nm_lowering *self, const lookup *of, bool ends_at_last, nm_node *block)
 {
@@ -418,7 +436,9 @@ void nm_lower_table(nm_lowering *self, const nm_function *function, nm_function 
         refuse_later_tables(self, function, &inside);
         refuse_moving_depends(self, function->table, &inside);
         refuse_played_globals(self, function->table, &inside);
+        nm_node *restoring = spare_unlisted(self, function->table, &inside, tabled);
         compute_per_lookup(self, &of, check_side_effects(self, function, &inside), tabled);
+        nm_add(self, tabled, restoring);
     }
     routine->body = tabled;
     if (setting == NMODL_UNKNOWN) {

@@ -52,14 +52,15 @@ static bool calls(const nm_value *value, const char *name)
 /* Whether it calls a function that is smooth wherever its first argument keeps clear of zero. */
 static bool has_pole(const nm_value *value)
 {
-    return calls(value, "log") || calls(value, "log10") || calls(value, "sqrt") || calls(value, "pow");
+    return calls(value, "log") || calls(value, "log10") || calls(value, "sqrt") || calls(value, "pow") ||
+           calls(value, "fabs");
 }
 
-/* Whether it calls one that is smooth wherever its last argument changes slowly. */
+/* Whether it calls one that is smooth wherever its argument changes slowly. */
 static bool grows(const nm_value *value)
 {
     return calls(value, "exp") || calls(value, "expm1") || calls(value, "sinh") || calls(value, "cosh") ||
-           calls(value, "tanh") || calls(value, "pow");
+           calls(value, "tanh");
 }
 
 static bool is_table_place(const nm_value *value)
@@ -86,7 +87,7 @@ static bool is_understood(const nm_value *value)
 {
     if (value->kind != ND_CALL)
         return value->count && value->kind != ND_NEWTON;
-    return has_pole(value) || grows(value) || calls(value, "_exp_inverse") || calls(value, "fabs") ||
+    return has_pole(value) || grows(value) || calls(value, "_exp_inverse") ||
            (calls(value, "_table_row") && is_table_place(value->in[0]));
 }
 
@@ -198,23 +199,37 @@ static void add_once(planner *self, nm_list *list, nm_value *value)
     nm_push(self->graph->context, list, value);
 }
 
+static nm_value *applied(planner *self, const char *function, nm_value *argument)
+{
+    return nm_applied(self->graph, nm_builtin_named(function), 1, &argument);
+}
+
 /* Lists what shows that a piece is smooth: all that must keep clear of zero, and all that must change slowly.
- * That includes a branch or a pole that only follows the functions, where their last bits may decide. */
+ * The first includes what only follows the functions, such as 1 - f, whose sign their last bits may decide.
+ */
 static void list_guards(planner *self, const nm_value *argument, nm_list *divisors, nm_list *exponents)
 {
     for (int id = argument->id + 1; id < self->count && divisors->count + exponents->count <= MAX_GUARDS;
          id++) {
         nm_value *value = self->graph->values.items[id];
-        bool is_member = self->of[id].argument == argument;
-        if (!self->of[id].is_needed)
+        const facts *own = &self->of[id];
+        if (!own->is_needed)
             continue;
         nm_value *pole = value->kind == ND_DIVIDE ? value->in[1] : has_pole(value) ? value->in[0] : NULL;
         if (pole && self->of[pole->id].argument == argument)
             add_once(self, divisors, pole);
-        if (is_member && nm_is_comparison(value))
+        if (own->argument != argument)
+            continue;
+        if (nm_is_comparison(value))
             add_once(self, divisors, nm_arithmetic(self->graph, ND_SUBTRACT, value->in[0], value->in[1]));
-        if (is_member && grows(value) && !self->of[value->in[value->count - 1]->id].is_constant)
-            add_once(self, exponents, value->in[value->count - 1]);
+        if (own->is_wanted && is_costly_function(self, value) && is_offset(self, value))
+            add_once(self, divisors, value);
+        if (grows(value))
+            add_once(self, exponents, value->in[0]);
+        if (calls(value, "pow"))
+            add_once(self, exponents,
+                     nm_arithmetic(self->graph, ND_MULTIPLY, value->in[1],
+                                   applied(self, "log", applied(self, "fabs", value->in[0]))));
     }
 }
 
@@ -339,17 +354,17 @@ static void plan_form(planner *self, nmodl_entry entry)
     choice chosen = choose(self);
     if (!chosen.argument)
         return;
-    nm_list divisors = {0}, exponents = {0};
     find_needed(self, true);
-    list_guards(self, chosen.argument, &divisors, &exponents);
-    if (divisors.count + exponents.count > MAX_GUARDS)
-        return;
-
     for (int k = 0; k < chosen.functions.count; k++)
         self->of[((const nm_value *)chosen.functions.items[k])->id].function = k + 1;
     want_nothing(self);
     want_form(self, &chosen, false);
     want_form(self, &chosen, true);
+    nm_list divisors = {0}, exponents = {0};
+    list_guards(self, chosen.argument, &divisors, &exponents);
+    if (divisors.count + exponents.count > MAX_GUARDS)
+        return;
+
     nm_interpolation *out = self->form->interpolation = NM_NEW(context, nm_interpolation, 1);
     *out = (nm_interpolation){.entry = entry,
                               .argument = {.vector_target = "CR_VECTOR_AT(*out)", .value = chosen.argument},

@@ -40,7 +40,8 @@ static void summarise(nm_program *program, int index)
         always_rewritten |= nm_is_step(entry) && access & NM_COMPLETE;
     }
     variable->last_step_only = always_rewritten && !(variable->access & NM_EXPOSED) &&
-                               !variable->use.observed && !variable->use.driven;
+                               (!variable->use.observed || variable->use.after_last_steps) &&
+                               !variable->use.driven;
 }
 
 static bool is_carried(const nm_program *program, int index)

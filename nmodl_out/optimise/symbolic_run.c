@@ -7,6 +7,7 @@
  * Otherwise the whole entry is printed as plain statements. */
 #include "nmodl_out/optimise/symbolic_run.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { MAX_VALUES = 40000, MAX_STEPS = 400000, MAX_TRIPS = NM_MAX_TRACKED };
@@ -201,31 +202,34 @@ static nm_value *eval_logic(nm_symbolic_run *self, const nm_node *node)
     return both ? second : nm_choice(self->graph, first, one, second);
 }
 
-/* A sum, product or quotient with v in place of the finite difference's v + 0.001. */
-static nm_value *without_shift(nm_symbolic_run *self, nm_value *value, int depth)
+/* A value with v in place of `shifted`, as far as a few sums, products and quotients lead to that. */
+static nm_value *without_shift(nm_graph *graph, nm_value *value, const nm_value *shifted, int depth)
 {
-    if (value->kind == ND_ADD && value->in[0] == self->graph->voltage && nm_is_literal(value->in[1], 0.001))
-        return value->in[0];
-    if (!depth || !value->state_dependent ||
-        (value->kind != ND_NEGATE && (value->kind < ND_ADD || value->kind > ND_DIVIDE)))
+    if (value == shifted)
+        return shifted->in[0];
+    if (!depth || (value->kind != ND_NEGATE && (value->kind < ND_ADD || value->kind > ND_DIVIDE)))
         return value;
-    nm_value *a = without_shift(self, value->in[0], depth - 1);
+    nm_value *a = without_shift(graph, value->in[0], shifted, depth - 1);
     if (value->kind == ND_NEGATE)
-        return a == value->in[0] ? value : nm_negated(self->graph, a);
-    nm_value *b = without_shift(self, value->in[1], depth - 1);
-    return a == value->in[0] && b == value->in[1] ? value : nm_arithmetic(self->graph, value->kind, a, b);
+        return a == value->in[0] ? value : nm_negated(graph, a);
+    nm_value *b = without_shift(graph, value->in[1], shifted, depth - 1);
+    return a == value->in[0] && b == value->in[1] ? value : nm_arithmetic(graph, value->kind, a, b);
 }
 
-/* The current at v + 0.001 takes an exponential of k v + c from the one at v, times e^(0.001 k). */
+/* The current at v + 0.001 takes an exponential of k v + c from the one at v, times e^(0.001 k). The slope k
+ * must be a small number of the text: a parameter could make a step of it, where the limits of exp decide. */
 static nm_value *eval_exp(nm_symbolic_run *self, const nm_builtin *exp, nm_value *x)
 {
-    enum { DEPTH = 5 };
+    enum { DEPTH = 5, STEEPEST = 1 /* 1/mV */ };
     nm_graph *graph = self->graph;
-    nm_value *at_v = without_shift(self, x, DEPTH);
-    nm_value *slope = at_v == x ? NULL : nm_differentiate_linear(graph, at_v, graph->voltage);
-    if (!slope || !slope->invariant || nm_differentiate_linear(graph, x, graph->voltage) != slope)
+    nm_value *at_v =
+        self->shifted && self->shifted->kind == ND_ADD ? without_shift(graph, x, self->shifted, DEPTH) : x;
+    nm_value *slope = at_v == x || nm_depends_on(graph, at_v, self->shifted)
+                          ? NULL
+                          : nm_differentiate_linear(graph, x, self->shifted);
+    if (!slope || slope->kind != ND_NUMBER || !(fabs(slope->number) <= STEEPEST))
         return nm_applied(graph, exp, 1, &x);
-    nm_value *step = nm_arithmetic(graph, ND_MULTIPLY, nm_literal(graph, 0.001), slope);
+    nm_value *step = nm_literal(graph, 0.001 * slope->number);
     return nm_arithmetic(graph, ND_MULTIPLY, nm_applied(graph, exp, 1, &step),
                          nm_applied(graph, exp, 1, &at_v));
 }
@@ -354,7 +358,8 @@ static nm_value *eval_operation(nm_symbolic_run *self, const nm_node *node)
     if (node->kind == ND_TRUNCATE)
         return nm_applied(graph, nm_builtin_named("trunc"), 1, &a);
     if (node->kind == ND_SHIFTED)
-        return self->unshifted ? a : nm_arithmetic(graph, ND_ADD, a, nm_literal(graph, 0.001));
+        return self->unshifted ? a
+                               : (self->shifted = nm_arithmetic(graph, ND_ADD, a, nm_literal(graph, 0.001)));
     if (node->kind == ND_TABLE)
         return nm_looked_up(graph, node, node->a ? a : NULL);
     nm_value *b = nm_symbolic_eval(self, node->b);
@@ -441,6 +446,7 @@ static void run_entry(nm_symbolic_run *self, const nm_node *body, bool unshifted
     self->failed = false;
     self->obstacle = NULL;
     self->unshifted = unshifted;
+    self->shifted = NULL;
     nm_symbolic_eval(self, body);
 }
 

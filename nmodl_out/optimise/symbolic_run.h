@@ -19,6 +19,7 @@ typedef struct {
 
     /* `currents` is first run with both of its evaluations at v, which shows the currents that are linear. */
     bool unshifted;
+    nm_value *shifted; /* v + 0.001, once the entry has computed it */
     nm_list currents, derivatives;
     int next_derivative;
 } nm_symbolic_run;

@@ -1,21 +1,22 @@
 """The CPU takes rates from polynomials. They must change rounding alone, whatever the rates look like."""
 
+import os
 import re
 
 import numpy as np
 
-from support import CPU, ROOT, assert_same, compare, python, simulate
+from support import CPU, ROOT, assert_same, call, compare, python, simulate
 
 MODS = ROOT / "tests" / "mod" / "rates"
 
-FEATURES = [-50.137, -40.31, -30.07, -20.043]  # of narrow.mod, in mV
+FEATURES = [-50.137, -40.31, -30.07, -20.043, -60.078, -70.087, -80.3]  # of narrow.mod, in mV
 
 
 def held_at_voltages(h, pc):
-    """No current flows, so each compartment keeps its voltage. The later runs change what the rates depend on."""
+    """No current flows, so each compartment keeps its voltage. Each stop changes a constant of the rates."""
     voltages = [*FEATURES, *np.linspace(-100, 60, 77), -192, 192, -250, 300]
     cells = [h.Section().insert("narrow") for _ in voltages]
-    names = ["peak", "window", "dip", "pole", "tau"]
+    names = ["peak", "window", "dip", "pole", "wedge", "power", "root", "tau"]
     seen = {}
 
     def place():
@@ -41,17 +42,19 @@ def test_narrow_features_and_changed_constants_give_neurons_states():
     want, got = (simulate(held_at_voltages, device, mods=MODS)["record"] for device in (None, CPU))
     assert want["window 0"][1] > 0.3 and want["dip 0"][2] < -0.1, "the branches are taken"
     for name, values in want.items():
-        np.testing.assert_allclose(got[name], values, rtol=1e-11, err_msg=name)
+        np.testing.assert_allclose(
+            got[name], values, rtol=1e-11, atol=1e-13 * name.startswith("root"), err_msg=name
+        )
 
 
 def cables(h, pc, stops=(30,), with_rates=False, with_other=False):
-    """Two cables that sweep through the TABLE and beyond both its ends. The other one has other shifts and powers."""
+    """A cable that passes both ends of the TABLE. The other one has unequal shifts and powers."""
     keep, record = [], {}
     for number in range(1 + with_other):
-        cable = h.Section().insert("tabled").insert("shifted")
+        cable = h.Section().insert("tabled").insert("shifted").insert("steep").insert("closing")
         cable.L, cable.diam, cable.nseg = 600, 1, 75
         clamp = h.IClamp(cable(0))
-        clamp.delay, clamp.dur, clamp.amp = 8, 12, 0.4
+        clamp.delay, clamp.dur, clamp.amp = 8, 12, 0.6
         for k, segment in enumerate(cable):
             segment.tabled.shift = segment.shifted.shift = 1.7 + number * k / 9
             segment.shifted.power = [3, 0, 1, 2.5, 7, 8, -1][number * k % 7]
@@ -83,3 +86,30 @@ def test_the_statistics_name_the_mechanisms_that_interpolate():
     done = python("-c", script, device=CPU, mods=MODS, flags=["--model-stats"])
     named = re.search("rates from polynomials: (.*)", done.stdout)[1]
     assert sorted(named.split()) == ["narrow", "shifted", "tabled"]
+
+
+def record_in_a_later_run():
+    from neuron import h
+
+    import corerun
+
+    h.load_file("stdrun.hoc")
+    cable = h.Section().insert("refilled")
+    cable.nseg, h.tstop = 3, 3
+    if os.environ["CORERUN_TEST_DEVICE"]:
+        corerun.enable()
+    h.run()
+    modes = [(corerun.last_run() or {}).get("mode")]
+    record = {"unlisted": h.Vector().record(cable(0.9).refilled._ref_unlisted)}
+    record["m"] = h.Vector().record(cable(0.9).refilled._ref_m)
+    h.run()
+    modes.append((corerun.last_run() or {}).get("mode"))
+    return {"spikes": [], "record": {name: list(vector) for name, vector in record.items()}, "modes": modes}
+
+
+def test_what_a_refilled_table_does_not_list_stays_as_in_neuron():
+    want, got = (
+        call(record_in_a_later_run, device=one, mods=MODS, expect_engine=False) for one in (None, CPU)
+    )
+    assert_same(want, got)
+    assert got["modes"] == ["engine", "in place"]

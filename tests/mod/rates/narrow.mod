@@ -1,16 +1,20 @@
-: Rates with features that are far narrower than the distance between two samples of a polynomial's piece.
+: Rates with features that are far narrower than the distance between two samples of a polynomial's piece,
+: and one that touches zero under a root.
 NEURON {
     SUFFIX narrow
-    RANGE tau
+    RANGE tau, offset
 }
-PARAMETER { slope = 7 (mV) }
+PARAMETER { slope = 7 (mV) offset = 0 }
 ASSIGNED { v (mV) celsius (degC) tau (ms) }
-STATE { peak window dip pole }
+STATE { peak window dip pole wedge power root }
 INITIAL {
     peak = 0
     window = 0
     dip = 0
     pole = 0
+    wedge = 0
+    power = 0
+    root = 0
 }
 BREAKPOINT { SOLVE states METHOD cnexp }
 DERIVATIVE states {
@@ -27,4 +31,11 @@ DERIVATIVE states {
     dip' = (level - dip)/(3*tau)
     level = gate + 1e-20/((v + 20.043)^2 + 1e-20)
     pole' = (level - pole)/(4*tau)
+    level = 1 - fabs(v + 60.078)/0.004
+    level = gate + level + fabs(level)
+    wedge' = (level - wedge)/tau
+    level = gate + (1 - ((v + 70.087)/400)^2)^1e13
+    power' = (level - power)/tau
+    level = sqrt(offset + (v + 80.3)*tanh((v + 80.3)/9)*gate)
+    root' = (level - root)/tau
 }
