@@ -75,16 +75,26 @@ static int by_falling_work(const void *left, const void *right)
 
 static int by_mechanisms(const void *left, const void *right)
 {
-    uint64_t a = ((const load *)left)->mechanism_mask, b = ((const load *)right)->mechanism_mask;
-    return a != b ? (a > b) - (a < b) : by_falling_work(left, right);
+    const load *a = left;
+    const load *b = right;
+    if (!a->bytes != !b->bytes)
+        return !a->bytes - !b->bytes;
+    if (a->mechanism_mask != b->mechanism_mask)
+        return a->mechanism_mask > b->mechanism_mask ? 1 : -1;
+    return by_falling_work(left, right);
 }
 
-/* Fills one tile after another up to a limit, and returns their number. */
-static int32_t fill(const load *groups, int32_t count, load limit, load *tiles, int32_t *tile_of)
+/* Fills one tile after another up to a limit, and returns their number. If several run at once, artificial
+ * cells keep to themselves: a step waits for their events nearly as long as a tile of cells computes, however
+ * few they are. */
+static int32_t fill(const load *groups, int32_t count, load limit, int32_t at_once, load *tiles,
+                    int32_t *tile_of)
 {
     int32_t tile = -1;
     for (const load *group = groups; group < groups + count; group++) {
-        if (tile < 0 || (group->work && tiles[tile].work + group->work > limit.work) ||
+        bool begins_artificial =
+            tile >= 0 && at_once > 1 && group->work && !group->bytes && tiles[tile].bytes;
+        if (tile < 0 || begins_artificial || (group->work && tiles[tile].work + group->work > limit.work) ||
             (group->bytes && tiles[tile].bytes + group->bytes > limit.bytes)) {
             tile++;
             tiles[tile] = (load){.index = tile};
@@ -101,16 +111,16 @@ static int32_t fill(const load *groups, int32_t count, load limit, load *tiles, 
 static int32_t balance(const load *groups, int32_t count, load limit, int32_t at_once, load *tiles,
                        int32_t *tile_of)
 {
-    int64_t fewest = fill(groups, count, limit, tiles, tile_of);
+    int64_t fewest = fill(groups, count, limit, at_once, tiles, tile_of);
     int64_t allowed = (fewest + fewest / 10 + at_once - 1) / at_once * at_once;
     for (int64_t low = 0; limit.work - low > 1 + limit.work / 512;) {
         load middle = {.work = low + (limit.work - low) / 2, .bytes = limit.bytes};
-        if (fill(groups, count, middle, tiles, tile_of) <= allowed)
+        if (fill(groups, count, middle, at_once, tiles, tile_of) <= allowed)
             limit = middle;
         else
             low = middle.work;
     }
-    return fill(groups, count, limit, tiles, tile_of);
+    return fill(groups, count, limit, at_once, tiles, tile_of);
 }
 
 void cr_pack_wide_tiles(const cr_model *model, const cr_bindings *bindings, const int32_t *leader,

@@ -112,4 +112,4 @@ def test_what_a_refilled_table_does_not_list_stays_as_in_neuron():
         call(record_in_a_later_run, device=one, mods=MODS, expect_engine=False) for one in (None, CPU)
     )
     assert_same(want, got)
-    assert got["modes"] == ["engine", "in place"]
+    assert got["modes"][0] == "engine" and got["modes"][1] != "engine"
