@@ -38,7 +38,7 @@ typedef struct {
     cr_gpu_limits limits;
     cr_cu_context context;
     cr_cu_stream stream;
-    void *pinned; /* PINNED_BYTES of the host's memory */
+    void *pinned; /* PINNED_BYTES of the host's memory, or NULL if the driver gave none */
     cr_cu_module module;
     cr_cuda_tuning tuning; /* while the module is a quick one */
     cr_cu_function tile_setup, serial_setup, routing, listed_values;
@@ -102,10 +102,15 @@ static void release(cr_backend *self, void *address)
 }
 
 /* The driver copies ordinary memory for one engine at a time, so what fits passes through pinned memory. */
+static bool fits_pinned(const cuda *gpu, size_t bytes)
+{
+    return gpu->pinned && bytes <= PINNED_BYTES;
+}
+
 static cr_status write_bytes(cr_backend *self, void *to, const void *from, size_t bytes, cr_error *err)
 {
     cuda *gpu = enter(self);
-    if (bytes <= PINNED_BYTES)
+    if (fits_pinned(gpu, bytes))
         from = memcpy(gpu->pinned, from, bytes);
     int result = gpu->driver.MemcpyHtoDAsync(address_of(to), from, bytes, gpu->stream);
     return leave(gpu, wait_after(gpu, result), "copying to the GPU", err);
@@ -116,7 +121,7 @@ static cr_status read_bytes(cr_backend *self, void *to, const void *from, size_t
     cuda *gpu = enter(self);
     /* The copy would wait too, but would hold up the copies of all other streams meanwhile. */
     int result = gpu->driver.StreamSynchronize(gpu->stream);
-    void *first = bytes <= PINNED_BYTES ? gpu->pinned : to;
+    void *first = fits_pinned(gpu, bytes) ? gpu->pinned : to;
     result = result ? result : gpu->driver.MemcpyDtoHAsync(first, address_of(from), bytes, gpu->stream);
     CR_TRY(leave(gpu, wait_after(gpu, result), "running the kernels", err));
     if (first != to)
@@ -413,7 +418,8 @@ static cr_status open_device(cuda *gpu, const cr_engine_options *options, cr_err
     CR_TRY(cr_cuda_check(driver, result, "opening the GPU", err));
     enter(&gpu->base);
     result = driver->StreamCreate(&gpu->stream, CR_CU_STREAM_NON_BLOCKING);
-    result = result ? result : driver->MemAllocHost(&gpu->pinned, PINNED_BYTES);
+    if (!result && driver->MemAllocHost && driver->MemAllocHost(&gpu->pinned, PINNED_BYTES))
+        gpu->pinned = NULL;
     CR_TRY(leave(gpu, result, "opening the GPU", err));
     return cr_cuda_device_limits(driver, gpu->device, &gpu->limits, err);
 }

@@ -30,8 +30,6 @@ static const cr_symbol calls[] = {CALL(Init),
                                   CALL_V2(MemGetInfo),
                                   CALL_V2(MemAlloc),
                                   CALL_V2(MemFree),
-                                  CALL_V2(MemAllocHost),
-                                  CALL(MemFreeHost),
                                   CALL_V2(MemcpyHtoDAsync),
                                   CALL_V2(MemcpyDtoHAsync),
                                   CALL_V2(MemcpyDtoDAsync),
@@ -82,6 +80,8 @@ cr_status cr_cuda_driver_find(cr_cuda_driver *driver, cr_error *err)
                             missing);
 
     cr_symbols_bind(library, (const cr_symbol[]){CALL(CtxSetLimit), {NULL, 0}}, driver);
+    cr_symbols_bind(library, (const cr_symbol[]){CALL(MemFreeHost), CALL_V2(MemAllocHost), {NULL, 0}},
+                    driver);
     cr_symbols_bind(library, linker_calls, driver);
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     return visible && (!*visible || *visible == '-') ? no_device(err) : CR_OK;

@@ -70,7 +70,7 @@ typedef struct {
     int (*MemGetInfo)(size_t *free_bytes, size_t *total_bytes);
     int (*MemAlloc)(cr_cu_address *address, size_t bytes);
     int (*MemFree)(cr_cu_address address);
-    int (*MemAllocHost)(void **address, size_t bytes);
+    int (*MemAllocHost)(void **address, size_t bytes); /* may be NULL; pinned memory only saves time */
     int (*MemFreeHost)(void *address);
     int (*MemcpyHtoDAsync)(cr_cu_address to, const void *from, size_t bytes, cr_cu_stream stream);
     int (*MemcpyDtoHAsync)(void *to, cr_cu_address from, size_t bytes, cr_cu_stream stream);

@@ -74,6 +74,21 @@ def test_a_sweep_larger_than_the_device_takes_smaller_batches(mock_gpus):
     assert batches[0] > 20 and batches[len(megabytes) - 1] > 1
 
 
+def sweep_one_value(values):
+    from neuron import h
+
+    import corerun
+
+    soma = h.Section().insert("hh")
+    ref = soma(0.5)._ref_gl_hh
+    return [copy.traces[0, 0] for copy in corerun.sweep(0, [(ref, values)], [ref], gpu=True)]
+
+
+def test_values_come_and_go_without_pinned_memory(mock_gpus):
+    values = [0.25, 0.5, 0.75]
+    assert call(sweep_one_value, values, env=mock_gpus | {"MOCK_CUDA_PINS_NOTHING": 1}) == values
+
+
 def test_rules_and_the_description_of_kernels(mock_gpus, tmp_path):
     call(write_network, tmp_path / "network", mods=NETWORK_MODS)
     printed = corerun("-d", tmp_path / "network", "-e", 1, "--model-stats", device=GPU, env=mock_gpus).stdout

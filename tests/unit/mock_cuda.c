@@ -1,6 +1,7 @@
 /* Stands in for the driver of a machine with three GPUs of 100 KB of shared memory per SM. It takes compiled
  * kernels and checks their launches, but runs nothing. It prints which GPU a process opens; with
- * MOCK_CUDA_BUSY set, that fails. MOCK_CUDA_BYTES limits its memory. */
+ * MOCK_CUDA_BUSY set, that fails. MOCK_CUDA_BYTES limits its memory, and MOCK_CUDA_PINS_NOTHING refuses
+ * pinned memory. */
 #include <malloc.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -98,7 +99,7 @@ int cuMemAlloc_v2(void **address, size_t bytes)
 
 int cuMemAllocHost_v2(void **address, size_t bytes)
 {
-    *address = malloc(bytes);
+    *address = getenv("MOCK_CUDA_PINS_NOTHING") ? NULL : malloc(bytes);
     return *address ? 0 : CR_CU_ERROR_OUT_OF_MEMORY;
 }
 
