@@ -440,9 +440,9 @@ typedef struct {
     int32_t tile, instance, node;
 } cr_located;
 
-/* The arguments of one launch. */
-enum { CR_EVERY_STEP = -2 }; /* stores what a last one does */
+enum { CR_EVERY_STEP = -2 }; /* as a launch's last_step: every step stores what a last one does */
 
+/* The arguments of one launch. */
 typedef struct {
     int32_t kind;    /* a cr_launch_kind */
     uint32_t serial; /* rises from launch to launch */

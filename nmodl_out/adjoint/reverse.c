@@ -28,11 +28,6 @@ static nm_value *applied(nm_graph *graph, const char *function, nm_value *argume
     return nm_applied(graph, nm_builtin_named(function), 1, &argument);
 }
 
-static bool calls(const nm_value *value, const char *function)
-{
-    return value->kind == ND_CALL && strcmp(((const nm_builtin *)value->detail)->name, function) == 0;
-}
-
 /* Of a power, by its base or by its exponent. Both have limits at a base of 0. */
 static nm_value *power_slope(nm_graph *graph, nm_value *power, int k)
 {
@@ -46,22 +41,22 @@ static nm_value *power_slope(nm_graph *graph, nm_value *power, int k)
 static nm_value *slope(nm_graph *graph, nm_value *call, int k)
 {
     nm_value *x = call->in[0];
-    if (calls(call, "pow"))
+    if (nm_calls(call, "pow"))
         return power_slope(graph, call, k);
     if (k)
         return NULL;
-    if (calls(call, "_table_clamp"))
+    if (nm_calls(call, "_table_clamp"))
         return nm_comparison(graph, ND_EQUAL, call, x);
-    if (calls(call, "expm1"))
+    if (nm_calls(call, "expm1"))
         return nm_arithmetic(graph, ND_ADD, call, nm_literal(graph, 1.0));
-    if (calls(call, "log10"))
+    if (nm_calls(call, "log10"))
         return over(graph, nm_literal(graph, 0.4342944819032518), x);
-    if (calls(call, "sin"))
+    if (nm_calls(call, "sin"))
         return applied(graph, "cos", x);
-    if (calls(call, "cos"))
+    if (nm_calls(call, "cos"))
         return nm_negated(graph, applied(graph, "sin", x));
-    if (calls(call, "sinh") || calls(call, "cosh"))
-        return applied(graph, calls(call, "sinh") ? "cosh" : "sinh", x);
+    if (nm_calls(call, "sinh") || nm_calls(call, "cosh"))
+        return applied(graph, nm_calls(call, "sinh") ? "cosh" : "sinh", x);
     return nm_call_slope(graph, call);
 }
 
@@ -88,7 +83,7 @@ static nm_value *nonlinear_share(nm_graph *graph, nm_value *value, int k, nm_val
         nm_value *share = is_reciprocal ? times(graph, adjoint, value) : over(graph, adjoint, value->in[1]);
         return k ? nm_negated(graph, times(graph, share, value)) : share;
     }
-    nm_value *factor = calls(value, "_exp_inverse") ? nm_negated(graph, value) : slope(graph, value, k);
+    nm_value *factor = nm_calls(value, "_exp_inverse") ? nm_negated(graph, value) : slope(graph, value, k);
     return factor ? times(graph, adjoint, factor) : NULL;
 }
 
@@ -107,7 +102,7 @@ static nm_value *share_of(sweep *self, nm_value *value, int k)
         return adjoint;
     nm_value *share = nonlinear_share(graph, value, k, adjoint);
     /* A side that is not selected has the adjoint 0, and may well be NaN: a rate at its singularity. */
-    bool is_finite = self->certain[value->id] && !calls(value, "sqrt") && !calls(value, "pow");
+    bool is_finite = self->certain[value->id] && !nm_calls(value, "sqrt") && !nm_calls(value, "pow");
     return !share || is_finite ? share : nm_choice(graph, adjoint, share, zero);
 }
 
@@ -117,7 +112,7 @@ static bool sweep_back(sweep *self)
         nm_value *value = self->graph->values.items[id];
         for (int k = 0; self->adjoints[id] && k < value->count; k++) {
             /* e^-x is computed from e^x, but its share goes straight to x, since the square can overflow. */
-            const nm_value *input = calls(value, "_exp_inverse") ? value->in[0]->in[0] : value->in[k];
+            const nm_value *input = nm_calls(value, "_exp_inverse") ? value->in[0]->in[0] : value->in[k];
             if (!self->active[input->id] || !passes_on(value, k))
                 continue;
             nm_value *share = share_of(self, value, k);

@@ -87,6 +87,11 @@ bool nm_is_literal(const nm_value *value, double number)
     return value->kind == ND_NUMBER && value->number == number;
 }
 
+bool nm_calls(const nm_value *value, const char *function)
+{
+    return value->kind == ND_CALL && strcmp(((const nm_builtin *)value->detail)->name, function) == 0;
+}
+
 bool nm_is_comparison(const nm_value *value)
 {
     return value->kind >= ND_LESS && value->kind <= ND_NOT_EQUAL;

@@ -84,6 +84,7 @@ nm_value *nm_interpolated(nm_graph *graph, const nm_interpolation *of, int funct
 nm_value *nm_with_inputs(nm_graph *graph, nm_value *value,
                          nm_value *const *in); /* not rearranged or shared */
 bool nm_is_literal(const nm_value *value, double number);
+bool nm_calls(const nm_value *value, const char *function);
 bool nm_is_comparison(const nm_value *value);
 
 /* demands.c */

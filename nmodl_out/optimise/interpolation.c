@@ -7,8 +7,6 @@
  * only by what the mechanism itself needs. */
 #include "nmodl_out/optimise/graph.h"
 
-#include <string.h>
-
 enum {
     /* In the units of nm_value.cost. */
     LOCATING_COST = 10,
@@ -44,28 +42,23 @@ typedef struct {
     int saving;
 } choice;
 
-static bool calls(const nm_value *value, const char *name)
-{
-    return value->kind == ND_CALL && strcmp(((const nm_builtin *)value->detail)->name, name) == 0;
-}
-
 /* Whether it calls a function that is smooth wherever its first argument keeps clear of zero. */
 static bool has_pole(const nm_value *value)
 {
-    return calls(value, "log") || calls(value, "log10") || calls(value, "sqrt") || calls(value, "pow") ||
-           calls(value, "fabs");
+    return nm_calls(value, "log") || nm_calls(value, "log10") || nm_calls(value, "sqrt") ||
+           nm_calls(value, "pow") || nm_calls(value, "fabs");
 }
 
 /* Whether it calls one that is smooth wherever its argument changes slowly. */
 static bool grows(const nm_value *value)
 {
-    return calls(value, "exp") || calls(value, "expm1") || calls(value, "sinh") || calls(value, "cosh") ||
-           calls(value, "tanh");
+    return nm_calls(value, "exp") || nm_calls(value, "expm1") || nm_calls(value, "sinh") ||
+           nm_calls(value, "cosh") || nm_calls(value, "tanh");
 }
 
 static bool is_table_place(const nm_value *value)
 {
-    return calls(value, "_table_clamp") && value->in[1]->number <= MAX_TABLE_ROWS;
+    return nm_calls(value, "_table_clamp") && value->in[1]->number <= MAX_TABLE_ROWS;
 }
 
 static bool is_sum(const nm_value *value)
@@ -87,8 +80,8 @@ static bool is_understood(const nm_value *value)
 {
     if (value->kind != ND_CALL)
         return value->count && value->kind != ND_NEWTON;
-    return has_pole(value) || grows(value) || calls(value, "_exp_inverse") ||
-           (calls(value, "_table_row") && is_table_place(value->in[0]));
+    return has_pole(value) || grows(value) || nm_calls(value, "_exp_inverse") ||
+           (nm_calls(value, "_table_row") && is_table_place(value->in[0]));
 }
 
 static void classify(planner *self, nm_value *value)
@@ -191,14 +184,6 @@ static choice choose(planner *self)
     return best;
 }
 
-static void add_once(planner *self, nm_list *list, nm_value *value)
-{
-    for (int k = 0; k < list->count; k++)
-        if (list->items[k] == value)
-            return;
-    nm_push(self->graph->context, list, value);
-}
-
 static nm_value *applied(planner *self, const char *function, nm_value *argument)
 {
     return nm_applied(self->graph, nm_builtin_named(function), 1, &argument);
@@ -217,19 +202,20 @@ static void list_guards(planner *self, const nm_value *argument, nm_list *diviso
             continue;
         nm_value *pole = value->kind == ND_DIVIDE ? value->in[1] : has_pole(value) ? value->in[0] : NULL;
         if (pole && self->of[pole->id].argument == argument)
-            add_once(self, divisors, pole);
+            nm_push_once(self->graph->context, divisors, pole);
         if (own->argument != argument)
             continue;
         if (nm_is_comparison(value))
-            add_once(self, divisors, nm_arithmetic(self->graph, ND_SUBTRACT, value->in[0], value->in[1]));
+            nm_push_once(self->graph->context, divisors,
+                         nm_arithmetic(self->graph, ND_SUBTRACT, value->in[0], value->in[1]));
         if (own->is_wanted && is_costly_function(self, value) && is_offset(self, value))
-            add_once(self, divisors, value);
+            nm_push_once(self->graph->context, divisors, value);
         if (grows(value))
-            add_once(self, exponents, value->in[0]);
-        if (calls(value, "pow"))
-            add_once(self, exponents,
-                     nm_arithmetic(self->graph, ND_MULTIPLY, value->in[1],
-                                   applied(self, "log", applied(self, "fabs", value->in[0]))));
+            nm_push_once(self->graph->context, exponents, value->in[0]);
+        if (nm_calls(value, "pow"))
+            nm_push_once(self->graph->context, exponents,
+                         nm_arithmetic(self->graph, ND_MULTIPLY, value->in[1],
+                                       applied(self, "log", applied(self, "fabs", value->in[0]))));
     }
 }
 
