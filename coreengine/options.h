@@ -24,6 +24,7 @@ typedef struct {
     int32_t tile_nodes;          /* forces the size of tiles */
     int32_t event_capacity;      /* forces the first size of every buffer that grows */
     const cr_exchange *exchange; /* borrowed; NULL for a single rank */
+    bool separate_ranks;         /* those that share a GPU do not run as one model */
     bool starts_quickly;         /* on kernels that are little optimised, until the tuned ones are ready */
     const char *target;          /* borrowed: a GPU or processor for which each load also fills the cache */
     bool quiet;                  /* no warnings, for a second engine on the same model */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coreengine/backend/occupancy.h"
+#include "coreengine/base/digest.h"
 #include "coreengine/codegen/program.h"
 #include "coreengine/jit/jit.h"
 #include "coreengine/options.h"
@@ -63,6 +64,10 @@ struct cr_backend {
 
 cr_status cr_cpu_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);
 cr_status cr_cuda_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);
+
+/* Names the GPU that this process would open, without opening it. An emulated one is known only if
+ * options->gpu_count says how many the machine has. */
+cr_status cr_gpu_identify(const cr_engine_options *options, cr_digest *gpu, bool *is_known, cr_error *err);
 
 /* For options->target. It can only load. */
 cr_status cr_target_backend_create(const cr_engine_options *options, cr_backend **out, cr_error *err);

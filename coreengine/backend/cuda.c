@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 /* A kernel may take 128 registers a thread: spills cost more than the occupancy that they would buy. Tiles
  * are sized so that shared memory holds as many blocks of two warps as those registers do. */
@@ -403,17 +404,49 @@ static void destroy(cr_backend *self)
     free(gpu);
 }
 
-static cr_status open_device(cuda *gpu, const cr_engine_options *options, cr_error *err)
+static int ordinal_among(int count, const cr_engine_options *options)
 {
-    const cr_cuda_driver *driver = &gpu->driver;
-    CR_TRY(cr_cuda_driver_open(&gpu->driver, err));
+    return (options->first_gpu + cr_gpu_turn(options->exchange)) % count;
+}
+
+static cr_status choose_device(cr_cuda_driver *driver, const cr_engine_options *options, int *device,
+                               cr_error *err)
+{
+    CR_TRY(cr_cuda_driver_open(driver, err));
     if (options->gpu_count > driver->device_count)
         return cr_error_set(err, CR_ERR_DEVICE, "%d GPUs were asked for, and this machine has %d",
                             options->gpu_count, driver->device_count);
     int count = options->gpu_count > 0 ? options->gpu_count : driver->device_count;
-    int result =
-        driver->DeviceGet(&gpu->device, (options->first_gpu + cr_gpu_turn(options->exchange)) % count);
-    result = result ? result : driver->DeviceGetName(gpu->name, sizeof gpu->name, gpu->device);
+    return cr_cuda_check(driver, driver->DeviceGet(device, ordinal_among(count, options)), "opening the GPU",
+                         err);
+}
+
+cr_status cr_gpu_identify(const cr_engine_options *options, cr_digest *gpu, bool *is_known, cr_error *err)
+{
+    struct utsname machine;
+    char name[16] = {0};
+    *is_known = options->device == CR_DEVICE_EMULATED_GPU && options->gpu_count > 0;
+    if (*is_known)
+        snprintf(name, sizeof name, "%d", ordinal_among(options->gpu_count, options));
+    if (options->device == CR_DEVICE_GPU) {
+        cr_cuda_driver driver;
+        int device = 0;
+        CR_TRY(choose_device(&driver, options, &device, err));
+        *is_known = driver.DeviceGetUuid && driver.DeviceGetUuid(name, device) == 0;
+    }
+    *is_known = *is_known && uname(&machine) == 0;
+    if (*is_known) {
+        cr_digest_add_text(gpu, machine.nodename);
+        cr_digest_add(gpu, name, sizeof name);
+    }
+    return CR_OK;
+}
+
+static cr_status open_device(cuda *gpu, const cr_engine_options *options, cr_error *err)
+{
+    const cr_cuda_driver *driver = &gpu->driver;
+    CR_TRY(choose_device(&gpu->driver, options, &gpu->device, err));
+    int result = driver->DeviceGetName(gpu->name, sizeof gpu->name, gpu->device);
     result = result ? result : driver->DevicePrimaryCtxRetain(&gpu->context, gpu->device);
     CR_TRY(cr_cuda_check(driver, result, "opening the GPU", err));
     enter(&gpu->base);
@@ -427,14 +460,14 @@ static cr_status open_device(cuda *gpu, const cr_engine_options *options, cr_err
 void cr_cuda_backend_shape(const cr_gpu_limits *limits, const cr_engine_options *options, cr_backend *backend)
 {
     int cores = cr_core_count();
+    if (options->exchange && options->threads < cores) /* the other ranks need theirs */
+        cores = options->threads > 1 ? options->threads : 1;
     int blocks = limits->registers_per_sm / (CR_GPU_REGISTERS * USUAL_LANES);
     backend->request = (cr_plan_request){
         .lanes = true,
         .tile_cost = (cr_occupancy_shared_budget(limits, blocks) - STATIC_SHARED) / SHARED_PER_NODE,
         .min_tiles = limits->sm_count * blocks,
-        .threads = options->exchange          ? 1
-                   : cores < PLANNING_THREADS ? cores
-                                              : PLANNING_THREADS};
+        .threads = cores < PLANNING_THREADS ? cores : PLANNING_THREADS};
     backend->wide_request = backend->request;
     backend->wide_request.wide_tile_bytes = cr_occupancy_shared_budget(limits, 1) - STATIC_SHARED;
     backend->wide_request.tile_cost = (int32_t)(backend->wide_request.wide_tile_bytes / SHARED_PER_NODE);

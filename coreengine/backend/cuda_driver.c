@@ -82,6 +82,7 @@ cr_status cr_cuda_driver_find(cr_cuda_driver *driver, cr_error *err)
     cr_symbols_bind(library, (const cr_symbol[]){CALL(CtxSetLimit), {NULL, 0}}, driver);
     cr_symbols_bind(library, (const cr_symbol[]){CALL(MemFreeHost), CALL_V2(MemAllocHost), {NULL, 0}},
                     driver);
+    cr_symbols_bind(library, (const cr_symbol[]){CALL_V2(DeviceGetUuid), {NULL, 0}}, driver);
     cr_symbols_bind(library, linker_calls, driver);
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     return visible && (!*visible || *visible == '-') ? no_device(err) : CR_OK;

@@ -56,6 +56,7 @@ typedef struct {
     int (*DeviceGetCount)(int *count);
     int (*DeviceGet)(int *device, int ordinal);
     int (*DeviceGetName)(char *name, int size, int device);
+    int (*DeviceGetUuid)(char uuid[16], int device); /* may be NULL; only ranks that share a GPU need it */
     int (*DeviceGetAttribute)(int *value, int attribute, int device);
     int (*DevicePrimaryCtxRetain)(cr_cu_context *context, int device);
     int (*DevicePrimaryCtxRelease)(int device);

@@ -3,9 +3,10 @@
 
 #include "coreengine/base/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
-typedef struct {
+typedef struct cr_exchange {
     void *context;
     int rank, size;
     int node_rank; /* among the ranks of this machine, which share out its GPUs */
@@ -15,6 +16,10 @@ typedef struct {
     /* Waits for it. Rank r's message is `bytes[r]` long at `messages[r]`, aligned to 8 and valid until the
      * next gather_begin. The caller's arrays have `size` entries. */
     cr_status (*gather_end)(void *context, const void **messages, size_t *bytes, cr_error *err);
+    /* Collective: an exchange among the ranks that join, and NULL for the others. It is ended by its `close`,
+     * and cannot be split again. Both may be NULL. */
+    cr_status (*split)(void *context, bool joins, struct cr_exchange **out, cr_error *err);
+    void (*close)(struct cr_exchange *self);
 } cr_exchange;
 
 /* Collective. If any rank passes a failure, all return one: the lowest failing rank keeps its own, and the

@@ -13,17 +13,17 @@
 /* One of the models, and where its rows go in the whole. */
 typedef struct {
     cr_model *model;
-    int32_t *first;     /* by cr_table: the new number of its first row */
-    int32_t *mechanism; /* the new index of each mechanism */
-    int32_t *source;    /* the new index of each source */
-    int32_t placed;     /* how many of its mechanisms have their new index */
+    cr_part at;
+    int32_t placed; /* how many of its mechanisms have their new index */
 } part;
 
 typedef struct {
     cr_model *whole;
     part *parts, *end;
     int32_t lengths[CR_TABLE_INSTANCES]; /* of all parts' tables together */
-    cr_arena scratch;
+    cr_arena scratch, *for_parts;
+    cr_list
+        *reads; /* per mechanism of the whole: the names of the globals that it reads; NULL until needed */
     cr_error *err;
 } merger;
 
@@ -45,29 +45,38 @@ static void move(void *to, size_t at, const void *from, size_t count, size_t siz
         cr_trim_move((char *)to + at * size, from, count * size);
 }
 
-/* Changes a part's refs, in place, to name the rows of the whole. */
-static void remap_refs(const part *p)
+cr_ref cr_ref_in_whole(const cr_part *part, cr_ref ref)
 {
-    CR_EACH_REF (at, p->model) {
-        if (cr_ref_table(*at.ref) >= 0)
-            at.ref->index += p->first[cr_ref_table(*at.ref)];
-        if (at.ref->owner >= 0)
-            at.ref->owner = p->mechanism[at.ref->owner];
-    }
+    if (cr_ref_table(ref) >= 0)
+        ref.index += part->rows[cr_ref_table(ref)].first;
+    if (ref.owner >= 0)
+        ref.owner = part->mechanism[ref.owner];
+    return ref;
+}
+
+cr_span cr_instances_in(const cr_part *part, int32_t mechanism)
+{
+    for (int32_t m = 0; m < part->rows[CR_TABLE_MECHANISMS].count; m++)
+        if (part->mechanism[m] == mechanism)
+            return part->rows[CR_TABLE_INSTANCES + m];
+    return (cr_span){0};
 }
 
 static cr_status count_rows(merger *mg)
 {
     for (part *p = mg->parts; p < mg->end; p++) {
-        CR_TRY(
-            cr_model_check_tables(p->model, CR_TABLES_THROUGH(CR_TABLE_TRANSFER_TARGETS), purpose, mg->err));
-        p->first = CR_NEW(&mg->scratch, int32_t, cr_table_count(p->model));
-        p->mechanism = CR_NEW(&mg->scratch, int32_t, p->model->mechanism_count);
-        p->source = CR_NEW(&mg->scratch, int32_t, p->model->source_count);
-        CR_TRY(cr_arena_check(&mg->scratch, purpose, mg->err));
+        const cr_model *model = p->model;
+        CR_TRY(cr_model_check_tables(model, CR_TABLES_THROUGH(CR_TABLE_TRACES), purpose, mg->err));
+        p->at =
+            (cr_part){CR_NEW(mg->for_parts, cr_span, cr_table_count(model)),
+                      CR_NEW(mg->for_parts, int32_t, model->mechanism_count),
+                      CR_NEW(mg->for_parts, int32_t, model->source_count), model->nodes.i_membrane != NULL};
+        CR_TRY(cr_arena_check(mg->for_parts, purpose, mg->err));
+        for (int32_t table = 0; table < cr_table_count(model); table++)
+            p->at.rows[table].count = cr_table_length(model, table);
         for (int32_t table = 0; table < CR_TABLE_INSTANCES; table++) {
-            p->first[table] = mg->lengths[table];
-            CR_TRY(add(&mg->lengths[table], cr_table_length(p->model, table), mg->err));
+            p->at.rows[table].first = mg->lengths[table];
+            CR_TRY(add(&mg->lengths[table], p->at.rows[table].count, mg->err));
         }
     }
     return CR_OK;
@@ -87,11 +96,12 @@ static cr_status merge_nodes(merger *mg)
             if (values[k] && !*columns[k])
                 *columns[k] = CR_NEW(arena, double, all->count);
             CR_TRY(cr_arena_check(arena, purpose, mg->err));
-            move(*columns[k], (size_t)p->first[CR_TABLE_NODES], values[k], (size_t)n->count, sizeof(double));
+            move(*columns[k], (size_t)p->at.rows[CR_TABLE_NODES].first, values[k], (size_t)n->count,
+                 sizeof(double));
         }
         for (int32_t k = 0; k < n->count; k++)
-            all->parent[p->first[CR_TABLE_NODES] + k] =
-                n->parent[k] < 0 ? -1 : p->first[CR_TABLE_NODES] + n->parent[k];
+            all->parent[p->at.rows[CR_TABLE_NODES].first + k] =
+                n->parent[k] < 0 ? -1 : p->at.rows[CR_TABLE_NODES].first + n->parent[k];
     }
     return CR_OK;
 }
@@ -147,8 +157,8 @@ static cr_status place_mechanism(merger *mg, const cr_mechanism *pattern)
         if (m->count && !same_layout(m, pattern))
             return cr_error_set(mg->err, CR_ERR_INPUT, "the parts disagree on the text or the fields of %s",
                                 m->name);
-        p->mechanism[p->placed] = index;
-        p->first[CR_TABLE_INSTANCES + p->placed++] = count;
+        p->at.mechanism[p->placed] = index;
+        p->at.rows[CR_TABLE_INSTANCES + p->placed++].first = count;
         CR_TRY(add(&count, m->count, mg->err));
         CR_TRY(add(&ints, m->opaque_int_count, mg->err));
         CR_TRY(add(&doubles, m->opaque_double_count, mg->err));
@@ -169,13 +179,13 @@ static cr_status place_mechanism(merger *mg, const cr_mechanism *pattern)
 static void copy_instances(const merger *mg, const part *p, int32_t index)
 {
     const cr_mechanism *m = &p->model->mechanisms[index];
-    cr_mechanism *all = &mg->whole->mechanisms[p->mechanism[index]];
-    size_t first = (size_t)p->first[CR_TABLE_INSTANCES + index], count = (size_t)m->count,
+    cr_mechanism *all = &mg->whole->mechanisms[p->at.mechanism[index]];
+    size_t first = (size_t)p->at.rows[CR_TABLE_INSTANCES + index].first, count = (size_t)m->count,
            total = (size_t)all->count;
     if (!count)
         return;
     for (size_t k = 0; all->node && k < count; k++)
-        all->node[first + k] = p->first[CR_TABLE_NODES] + m->node[k];
+        all->node[first + k] = p->at.rows[CR_TABLE_NODES].first + m->node[k];
     for (size_t c = 0; c < (size_t)m->column_count; c++)
         move(all->data, c * total + first, m->data + c * count, count, sizeof(double));
     for (size_t k = 0; k < (size_t)m->pointer_count * count; k++)
@@ -200,7 +210,8 @@ static cr_status merge_mechanisms(merger *mg)
         CR_TRY(place_mechanism(mg, next));
     }
     for (const part *p = mg->parts; p < mg->end; p++) {
-        remap_refs(p);
+        CR_EACH_REF (site, p->model)
+            *site.ref = cr_ref_in_whole(&p->at, *site.ref);
         for (int32_t m = 0; m < p->model->mechanism_count; m++)
             copy_instances(mg, p, m);
     }
@@ -217,13 +228,15 @@ static cr_status merge_sources(merger *mg)
         for (int32_t k = 0; k < p->model->source_count; k++) {
             cr_source s = p->model->sources[k];
             int32_t next = whole->source_count;
-            int32_t at = p->source[k] = s.gid < 0 ? next : cr_map_add(&gids, &mg->scratch, s.gid, next);
+            int32_t at = p->at.source[k] = s.gid < 0 ? next : cr_map_add(&gids, &mg->scratch, s.gid, next);
             CR_TRY(cr_arena_check(&mg->scratch, purpose, mg->err));
             bool local = s.kind != CR_SOURCE_EXTERNAL;
             if (at != next && local && whole->sources[at].kind != CR_SOURCE_EXTERNAL)
                 return cr_error_set(mg->err, CR_ERR_INPUT, "gid %d belongs to two parts", s.gid);
+            bool recorded = s.recorded || whole->sources[at].recorded;
             if (at == next || local)
                 whole->sources[at] = s;
+            whole->sources[at].recorded = recorded;
             whole->source_count += at == next;
         }
     return CR_OK;
@@ -245,19 +258,19 @@ static cr_status merge_connections(merger *mg)
     CR_TRY(cr_arena_check(arena, purpose, mg->err));
     for (const part *p = mg->parts; p < mg->end; p++) {
         const cr_connections *c = &p->model->connections;
-        for (int32_t k = 0, at = p->first[CR_TABLE_CONNECTIONS]; k < c->count; k++, at++) {
+        for (int32_t k = 0, at = p->at.rows[CR_TABLE_CONNECTIONS].first; k < c->count; k++, at++) {
             int32_t target = c->mechanism[k];
-            all->source[at] = c->source[k] < 0 ? -1 : p->source[c->source[k]];
-            all->mechanism[at] = target < 0 ? -1 : p->mechanism[target];
+            all->source[at] = c->source[k] < 0 ? -1 : p->at.source[c->source[k]];
+            all->mechanism[at] = target < 0 ? -1 : p->at.mechanism[target];
             all->instance[at] =
-                target < 0 ? c->instance[k] : p->first[CR_TABLE_INSTANCES + target] + c->instance[k];
+                target < 0 ? c->instance[k] : p->at.rows[CR_TABLE_INSTANCES + target].first + c->instance[k];
             all->delay[at] = c->delay[k];
             if (c->place)
                 all->place[at] = c->place[k];
-            all->first_weight[at + 1] = p->first[CR_TABLE_WEIGHTS] + c->first_weight[k + 1];
+            all->first_weight[at + 1] = p->at.rows[CR_TABLE_WEIGHTS].first + c->first_weight[k + 1];
         }
-        move(all->weights, (size_t)p->first[CR_TABLE_WEIGHTS], c->weights, (size_t)cr_weight_count(p->model),
-             sizeof(double));
+        move(all->weights, (size_t)p->at.rows[CR_TABLE_WEIGHTS].first, c->weights,
+             (size_t)cr_weight_count(p->model), sizeof(double));
     }
     return CR_OK;
 }
@@ -311,8 +324,8 @@ static int64_t fan_out(const merger *mg, const input *inputs, const size_t *firs
     const cr_connections *c = &mg->whole->connections;
     int64_t count = 0;
     for (const part *p = mg->parts; p < mg->end; p++)
-        for (int32_t k = p->first[CR_TABLE_CONNECTIONS];
-             k < p->first[CR_TABLE_CONNECTIONS] + p->model->connections.count; k++) {
+        for (int32_t k = p->at.rows[CR_TABLE_CONNECTIONS].first;
+             k < p->at.rows[CR_TABLE_CONNECTIONS].first + p->model->connections.count; k++) {
             if (c->source[k] < 0 || c->mechanism[k] < 0)
                 continue;
             for (size_t i = first_input[c->source[k]]; i < first_input[c->source[k] + 1]; i++) {
@@ -333,12 +346,33 @@ static cr_event moved_event(const part *p, cr_event event, cr_arena *arena)
 {
     if (event.lineage)
         event.lineage = cr_arena_copy(arena, event.lineage, 1, sizeof *event.lineage);
-    event.index += event.index < 0 ? 0 : p->first[CR_TABLE_CONNECTIONS];
+    event.index += event.index < 0 ? 0 : p->at.rows[CR_TABLE_CONNECTIONS].first;
     if (event.kind == CR_EVENT_SELF) {
-        event.instance += p->first[CR_TABLE_INSTANCES + event.mechanism];
-        event.mechanism = p->mechanism[event.mechanism];
+        event.instance += p->at.rows[CR_TABLE_INSTANCES + event.mechanism].first;
+        event.mechanism = p->at.mechanism[event.mechanism];
     }
     return event;
+}
+
+/* Takes `first` off an index, if that is among the rows. */
+static bool is_among(cr_span rows, int32_t *index)
+{
+    bool is_inside = *index >= rows.first && *index - rows.first < rows.count;
+    *index -= is_inside ? rows.first : 0;
+    return is_inside;
+}
+
+bool cr_part_has_event(const cr_part *part, const cr_event *event, cr_event *own)
+{
+    *own = *event;
+    if (event->index >= 0 && !is_among(part->rows[CR_TABLE_CONNECTIONS], &own->index))
+        return false;
+    if (event->kind != CR_EVENT_SELF)
+        return true;
+    for (own->mechanism = 0; own->mechanism < part->rows[CR_TABLE_MECHANISMS].count; own->mechanism++)
+        if (part->mechanism[own->mechanism] == event->mechanism)
+            return is_among(part->rows[CR_TABLE_INSTANCES + own->mechanism], &own->instance);
+    return false;
 }
 
 static cr_status merge_events(merger *mg)
@@ -353,11 +387,12 @@ static cr_status merge_events(merger *mg)
     size_t count = 0, input_count = 0, private_count = 0;
     for (const part *p = mg->parts; p < mg->end; p++) {
         for (int32_t s = 0; s < p->model->source_count; s++)
-            listeners[p->source[s]]++;
+            listeners[p->at.source[s]]++;
         for (int32_t k = 0; k < p->model->event_count; k++) {
             cr_event e = p->model->events[k];
             if (e.kind == CR_EVENT_SPIKE)
-                inputs[input_count++] = (input){e.time, p->source[e.index], (int32_t)(p - mg->parts), false};
+                inputs[input_count++] =
+                    (input){e.time, p->at.source[e.index], (int32_t)(p - mg->parts), false};
             else
                 events[count++] = moved_event(p, e, &whole->arena);
         }
@@ -382,23 +417,40 @@ static cr_status merge_events(merger *mg)
     return CR_OK;
 }
 
+static void own_terms(cr_arena *arena, cr_trace *trace)
+{
+    size_t terms = (size_t)(trace->first_term ? trace->first_term[trace->width] : trace->width);
+    trace->first_term = cr_arena_copy(arena, trace->first_term, (size_t)trace->width + 1, sizeof(int32_t));
+    trace->refs = cr_arena_copy(arena, trace->refs, terms, sizeof(cr_ref));
+    trace->weights = cr_arena_copy(arena, trace->weights, terms, sizeof(double));
+}
+
 /* Merges the tables whose rows are structs that need no change but that of their refs. */
 static cr_status merge_plain_tables(merger *mg)
 {
-    static const int32_t plain[] = {CR_TABLE_SCALARS, CR_TABLE_PLAYS, CR_TABLE_TRANSFER_SOURCES,
-                                    CR_TABLE_TRANSFER_TARGETS};
+    static const int32_t plain[] = {CR_TABLE_SCALARS,          CR_TABLE_PLAYS,    CR_TABLE_TRANSFER_SOURCES,
+                                    CR_TABLE_TRANSFER_TARGETS, CR_TABLE_SAMPLERS, CR_TABLE_TRACES};
     for (const int32_t *table = plain; table < plain + sizeof plain / sizeof *plain; table++) {
         void *rows = cr_table_allocate(mg->whole, *table, mg->lengths[*table]);
         for (const part *p = mg->parts; rows && p < mg->end; p++)
             if (cr_table_length(p->model, *table))
-                move(rows, (size_t)p->first[*table], cr_table_row(p->model, *table, 0),
+                move(rows, (size_t)p->at.rows[*table].first, cr_table_row(p->model, *table, 0),
                      (size_t)cr_table_length(p->model, *table), cr_tables[*table].row_size);
     }
     CR_SCRATCH(scratch);
     cr_series_set series = {.arena = &scratch};
-    for (int32_t k = 0; k < mg->whole->play_count; k++)
-        cr_play_own_vectors(&series, &mg->whole->arena, &mg->whole->plays[k]);
-    return cr_arena_check(&mg->whole->arena, purpose, mg->err);
+    cr_model *whole = mg->whole;
+    for (int32_t k = 0; k < whole->play_count; k++)
+        cr_play_own_vectors(&series, &whole->arena, &whole->plays[k]);
+    for (int32_t k = 0; k < whole->sampler_count; k++) {
+        cr_sampler *sampler = &whole->samplers[k];
+        sampler->times = cr_series_keep(&series, &whole->arena, sampler->times, sampler->count);
+        sampler->values =
+            cr_arena_copy(&whole->arena, sampler->values, (size_t)sampler->count, sizeof(double));
+    }
+    for (int32_t k = 0; k < whole->trace_count; k++)
+        own_terms(&whole->arena, &whole->traces[k]);
+    return cr_arena_check(&whole->arena, purpose, mg->err);
 }
 
 static bool same_values(const cr_global *a, const cr_global *b)
@@ -409,12 +461,25 @@ static bool same_values(const cr_global *a, const cr_global *b)
            (!a->length || memcmp(a->values, b->values, (size_t)a->length * sizeof *a->values) == 0);
 }
 
-static bool depends_on(const cr_model *model, const char *name)
+static cr_status list_reads(merger *mg)
 {
-    for (const cr_mechanism *m = model->mechanisms; m && m < model->mechanisms + model->mechanism_count;
-         m++) {
-        bool of_ion = m->kind == CR_ION && (strcmp(name, "celsius") == 0 || strstr(name, m->name));
-        if (m->count && (of_ion || cr_mod_reads_global(m, name)))
+    const cr_model *whole = mg->whole;
+    mg->reads = CR_NEW(&mg->scratch, cr_list, whole->mechanism_count);
+    for (int32_t m = 0; mg->reads && m < whole->mechanism_count; m++)
+        if (whole->mechanisms[m].count)
+            CR_TRY(cr_mod_list_read_globals(&whole->mechanisms[m], &mg->scratch, &mg->reads[m], mg->err));
+    return cr_arena_check(&mg->scratch, purpose, mg->err);
+}
+
+static bool depends_on(const merger *mg, const part *p, const char *name)
+{
+    for (int32_t k = 0; k < p->model->mechanism_count; k++) {
+        const cr_mechanism *m = &p->model->mechanisms[k];
+        cr_list reads = mg->reads[p->at.mechanism[k]];
+        bool is_read = m->kind == CR_ION && (strcmp(name, "celsius") == 0 || strstr(name, m->name));
+        for (size_t r = 0; r < reads.count; r++)
+            is_read |= strcmp(CR_ITEM(reads, const char *, r), name) == 0;
+        if (m->count && is_read)
             return true;
     }
     return false;
@@ -428,9 +493,11 @@ static cr_status merge_global(merger *mg, const cr_global *global)
     const cr_global *chosen = global;
     for (const part *p = mg->parts; p < mg->end; p++)
         differs |= !same_values(global, cr_model_find_global(p->model, global->name));
+    if (differs && !mg->reads)
+        CR_TRY(list_reads(mg));
     for (const part *p = mg->parts; differs && p < mg->end; p++) {
         const cr_global *own = cr_model_find_global(p->model, global->name);
-        if ((settled && same_values(chosen, own)) || !depends_on(p->model, global->name))
+        if ((settled && same_values(chosen, own)) || !depends_on(mg, p, global->name))
             continue;
         if (settled)
             return cr_error_set(mg->err, CR_ERR_UNSUPPORTED,
@@ -465,12 +532,10 @@ static cr_status merge_all(merger *mg)
     return merge_plain_tables(mg);
 }
 
-cr_status cr_model_merge(cr_model **parts, int32_t count, cr_model **out, cr_error *err)
+cr_status cr_model_merge_parts(cr_model **models, int32_t count, cr_arena *arena, cr_part *parts,
+                               cr_model **out, cr_error *err)
 {
-    *out = count == 1 ? parts[0] : NULL;
-    if (count == 1)
-        return CR_OK;
-    merger mg = {.err = err};
+    merger mg = {.for_parts = arena, .err = err};
     mg.parts = CR_NEW(&mg.scratch, part, count);
     cr_status status = cr_arena_check(&mg.scratch, purpose, err);
     if (status == CR_OK)
@@ -478,15 +543,24 @@ cr_status cr_model_merge(cr_model **parts, int32_t count, cr_model **out, cr_err
     if (status == CR_OK) {
         mg.end = mg.parts + count;
         for (int32_t k = 0; k < count; k++)
-            mg.parts[k].model = parts[k];
+            mg.parts[k].model = models[k];
         status = merge_all(&mg);
     }
-    for (int32_t k = 0; k < count; k++)
-        cr_model_destroy(parts[k]);
+    for (int32_t k = 0; k < count; k++) {
+        cr_model_destroy(models[k]);
+        if (parts && status == CR_OK)
+            parts[k] = mg.parts[k].at;
+    }
     cr_arena_release(&mg.scratch);
-    if (status == CR_OK)
-        *out = mg.whole;
-    else
+    *out = status == CR_OK ? mg.whole : NULL;
+    if (status != CR_OK)
         cr_model_destroy(mg.whole);
     return status;
+}
+
+cr_status cr_model_merge(cr_model **models, int32_t count, cr_model **out, cr_error *err)
+{
+    CR_SCRATCH(scratch);
+    *out = models[0];
+    return count == 1 ? CR_OK : cr_model_merge_parts(models, count, &scratch, NULL, out, err);
 }

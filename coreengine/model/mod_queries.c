@@ -25,9 +25,9 @@ cr_status cr_mod_parse(const cr_mechanism *mechanism, nmodl_module **out, cr_err
     return cr_translation_failure(status, &cause, err);
 }
 
-typedef enum { HAS_EXTERNAL, CARRIES_GLOBALS, READS_GLOBAL, RUNS_VERBATIM } question;
+typedef enum { HAS_EXTERNAL, CARRIES_GLOBALS, RUNS_VERBATIM } question;
 
-static bool ask(const cr_mechanism *mechanism, question asked, const char *name)
+static bool ask(const cr_mechanism *mechanism, question asked)
 {
     nmodl_module *module = NULL;
     cr_error failure = {0};
@@ -45,12 +45,8 @@ static bool ask(const cr_mechanism *mechanism, question asked, const char *name)
     bool yes =
         status == NMODL_OK ? asked == CARRIES_GLOBALS && code.carries_globals : status == NMODL_NO_MEMORY;
     const nmodl_info *info = nmodl_module_info(module);
-    for (int k = 0; status == NMODL_OK && asked != CARRIES_GLOBALS && k < info->variable_count; k++) {
-        const nmodl_variable *v = &info->variables[k];
-        yes |= asked == HAS_EXTERNAL
-                   ? v->is_external
-                   : v->scope != NMODL_FIELD && code.locations[k].read && strcmp(v->name, name) == 0;
-    }
+    for (int k = 0; asked == HAS_EXTERNAL && k < info->variable_count; k++)
+        yes |= info->variables[k].is_external;
     nmodl_code_release(&code);
     nmodl_module_destroy(module);
     return yes;
@@ -58,22 +54,38 @@ static bool ask(const cr_mechanism *mechanism, question asked, const char *name)
 
 bool cr_mod_has_external(const cr_mechanism *mechanism)
 {
-    return ask(mechanism, HAS_EXTERNAL, NULL);
+    return ask(mechanism, HAS_EXTERNAL);
 }
 
 bool cr_mod_carries_globals(const cr_mechanism *mechanism)
 {
-    return ask(mechanism, CARRIES_GLOBALS, NULL);
+    return ask(mechanism, CARRIES_GLOBALS);
 }
 
 bool cr_mod_runs_verbatim(const cr_mechanism *mechanism)
 {
-    return ask(mechanism, RUNS_VERBATIM, NULL);
+    return ask(mechanism, RUNS_VERBATIM);
 }
 
-bool cr_mod_reads_global(const cr_mechanism *mechanism, const char *name)
+cr_status cr_mod_list_read_globals(const cr_mechanism *mechanism, cr_arena *arena, cr_list *names,
+                                   cr_error *err)
 {
-    return ask(mechanism, READS_GLOBAL, name);
+    nmodl_module *module = NULL;
+    cr_error failure = {0};
+    if (!mechanism->mod_text || cr_mod_parse(mechanism, &module, &failure) != CR_OK)
+        return failure.status == CR_ERR_MEMORY ? (*err = failure).status : CR_OK;
+    nmodl_code code = {0};
+    nmodl_error cause;
+    nmodl_status status =
+        nmodl_emit(module, &(nmodl_request){.prefix = "m_", .initial = true}, &code, &cause);
+    const nmodl_info *info = nmodl_module_info(module);
+    for (int k = 0; status == NMODL_OK && k < info->variable_count; k++)
+        if (info->variables[k].scope != NMODL_FIELD && code.locations[k].read)
+            CR_APPEND(names, arena, const char *, cr_arena_string(arena, info->variables[k].name));
+    nmodl_code_release(&code);
+    nmodl_module_destroy(module);
+    return status == NMODL_NO_MEMORY ? cr_translation_failure(status, &cause, err)
+                                     : cr_arena_check(arena, mechanism->name, err);
 }
 
 static bool is_missing(const cr_mechanism *mechanism, const nmodl_variable *variable)

@@ -71,6 +71,21 @@ cr_status cr_mechanism_add_fields(cr_arena *arena, cr_mechanism *mechanism, cons
     return CR_OK;
 }
 
+cr_status cr_mechanism_resize_opaque(cr_arena *arena, cr_mechanism *mechanism, int32_t ints, int32_t doubles,
+                                     cr_error *err)
+{
+    cr_mechanism resized = *mechanism;
+    if (ints > mechanism->opaque_int_count || !mechanism->opaque_ints)
+        resized.opaque_ints = CR_NEW(arena, int32_t, ints);
+    if (doubles > mechanism->opaque_double_count)
+        resized.opaque_doubles = CR_NEW(arena, double, doubles);
+    CR_TRY(cr_arena_check(arena, "a mechanism's own state", err));
+    resized.opaque_int_count = ints;
+    resized.opaque_double_count = doubles;
+    *mechanism = resized;
+    return CR_OK;
+}
+
 void cr_mechanism_own_description(cr_arena *arena, cr_mechanism *mechanism)
 {
     mechanism->name = cr_arena_string(arena, mechanism->name);

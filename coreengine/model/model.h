@@ -255,6 +255,10 @@ int32_t cr_mechanism_find_column(const cr_mechanism *mechanism, const char *fiel
 cr_status cr_mechanism_add_fields(cr_arena *arena, cr_mechanism *mechanism, const cr_field *fields,
                                   int32_t count, cr_error *err);
 
+/* Makes room for new opaque data, which the caller fills. opaque_ints is not NULL afterwards. */
+cr_status cr_mechanism_resize_opaque(cr_arena *arena, cr_mechanism *mechanism, int32_t ints, int32_t doubles,
+                                     cr_error *err);
+
 /* Give a shallow copy its own names, text and field list. The caller checks the arena. */
 void cr_mechanism_own_description(cr_arena *arena, cr_mechanism *mechanism);
 

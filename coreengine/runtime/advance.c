@@ -5,7 +5,7 @@
  * before each. Where the tiles that gap junctions join cannot all run at once, every step also ends a launch
  * after its voltages. */
 #include "coreengine/base/clock.h"
-#include "coreengine/runtime/engine_impl.h"
+#include "coreengine/runtime/group.h"
 #include "coreengine/runtime/spike_sort.h"
 
 #include <math.h>
@@ -373,20 +373,12 @@ static cr_status run_batches(run *r, cr_error *err)
     return CR_OK;
 }
 
-static cr_status advance(cr_engine *engine, int64_t steps, cr_pause pause, const cr_observer *observer,
-                         cr_error *err)
+static cr_status advance_here(cr_engine *engine, int64_t steps, cr_pause pause, const cr_observer *observer,
+                              cr_error *err)
 {
-    if (engine->readiness == CR_ENGINE_EMPTY)
-        return cr_error_set(err, CR_ERR_INPUT, "the engine has no model: load one first");
-    if (engine->readiness == CR_ENGINE_INITIALISED)
-        return cr_error_set(err, CR_ERR_INPUT, "the engine has only initialised the model: load it first");
-    const cr_observer nobody = {0};
     int64_t first = engine->step;
-    engine->stats.steps = 0;
-    if (steps <= 0)
-        return CR_OK;
     run r = {.engine = engine,
-             .observer = observer ? observer : &nobody,
+             .observer = observer,
              .end = first + min(steps, INT64_MAX / 32),
              .pause = pause,
              .detected = engine->pause != CR_BETWEEN_STEPS};
@@ -397,6 +389,22 @@ static cr_status advance(cr_engine *engine, int64_t steps, cr_pause pause, const
     free(r.log);
     engine->stats.run_seconds += cr_now() - start;
     engine->stats.steps = engine->step - first;
+    return status;
+}
+
+static cr_status advance(cr_engine *engine, int64_t steps, cr_pause pause, const cr_observer *observer,
+                         cr_error *err)
+{
+    if (engine->readiness == CR_ENGINE_EMPTY)
+        return cr_error_set(err, CR_ERR_INPUT, "the engine has no model: load one first");
+    if (engine->readiness == CR_ENGINE_INITIALISED)
+        return cr_error_set(err, CR_ERR_INPUT, "the engine has only initialised the model: load it first");
+    const cr_observer nobody = {0};
+    engine->stats.steps = 0;
+    if (steps <= 0)
+        return CR_OK;
+    cr_status status = (engine->is_merged ? cr_member_advance : advance_here)(
+        engine, steps, pause, observer ? observer : &nobody, err);
     if (status != CR_OK)
         engine->readiness = CR_ENGINE_EMPTY;
     return status;

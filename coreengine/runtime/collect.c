@@ -1,6 +1,6 @@
 /* Hands the device's state back to the model, one replica at a time. */
 #include "coreengine/base/clock.h"
-#include "coreengine/runtime/engine_impl.h"
+#include "coreengine/runtime/group.h"
 
 #include <stdlib.h>
 
@@ -17,7 +17,8 @@ static cr_status download(cr_collector *self, cr_error *err)
     cr_engine *engine = self->engine;
     self->opaque = CR_NEW(&self->arena, cr_opaque, engine->model->mechanism_count);
     CR_TRY(cr_arena_check(&self->arena, "the model's state", err));
-    CR_TRY(cr_setup_write_opaque(engine, self->opaque, &self->arena, err));
+    if (!engine->parts)
+        CR_TRY(cr_setup_write_opaque(engine, self->opaque, &self->arena, err));
     CR_TRY(cr_staging_view(engine, &self->arena, &self->staging, err));
     return cr_events_download_begin(engine, &self->arena, &self->download, err);
 }
@@ -58,13 +59,31 @@ cr_status cr_collector_take(cr_collector *collector, int32_t replica, cr_model *
     return cr_values_store(engine, collector->staging, model, err);
 }
 
-cr_status cr_engine_collect(cr_engine *engine, cr_model *model, cr_error *err)
+cr_status cr_collector_take_rest(cr_collector *collector, const cr_part *part, cr_model *rest, cr_error *err)
 {
-    double start = cr_now();
+    int32_t count = part->rows[CR_TABLE_MECHANISMS].count;
+    rest->mechanisms = CR_NEW(&rest->arena, cr_mechanism, count);
+    CR_TRY(cr_arena_check(&rest->arena, "the model's state", err));
+    for (int32_t m = 0; m < count; m++)
+        CR_TRY(cr_setup_collect_opaque(collector->engine, part->mechanism[m],
+                                       part->rows[CR_TABLE_INSTANCES + m], &rest->arena, &rest->mechanisms[m],
+                                       err));
+    return cr_values_store_globals(collector->engine, collector->staging, part, rest, err);
+}
+
+static cr_status collect_here(cr_engine *engine, cr_model *model, cr_error *err)
+{
     cr_collector *collector;
     CR_TRY(cr_collector_open(engine, &collector, err));
     cr_status status = cr_collector_take(collector, 0, model, err);
     cr_collector_close(collector);
+    return status;
+}
+
+cr_status cr_engine_collect(cr_engine *engine, cr_model *model, cr_error *err)
+{
+    double start = cr_now();
+    cr_status status = (engine->is_merged ? cr_member_collect : collect_here)(engine, model, err);
     engine->stats.collect_seconds += cr_now() - start;
     return status;
 }

@@ -2,8 +2,9 @@
 #include "coreengine/backend/cuda_driver.h"
 #include "coreengine/base/clock.h"
 #include "coreengine/base/warning.h"
+#include "coreengine/comm/collective.h"
 #include "coreengine/plan/cache_key.h"
-#include "coreengine/runtime/engine_impl.h"
+#include "coreengine/runtime/group.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,10 +14,36 @@ enum {
     LONGEST_BATCH = 1 << 14  /* steps */
 };
 
-typedef cr_status backend_maker(const cr_engine_options *options, cr_backend **out, cr_error *err);
+typedef cr_status opener(cr_engine *engine, cr_error *err);
 
-static cr_status create(const cr_engine_options *options, backend_maker *make_backend, cr_engine **out,
-                        cr_error *err)
+static cr_status open_target(cr_engine *engine, cr_error *err)
+{
+    return cr_target_backend_create(&engine->options, &engine->backend, err);
+}
+
+static cr_status open_device(cr_engine *engine, cr_error *err)
+{
+    return engine->options.device == CR_DEVICE_GPU
+               ? cr_cuda_backend_create(&engine->options, &engine->backend, err)
+               : cr_cpu_backend_create(&engine->options, &engine->backend, err);
+}
+
+/* A rank that may come to run in another's engine only finds out which GPU it has. Opening one takes time and
+ * some hundred MB of its memory. */
+static cr_status find_device(cr_engine *engine, cr_error *err)
+{
+    const cr_engine_options *options = &engine->options;
+    bool is_known = false;
+    if (cr_rank_count(options->exchange) > 1 && options->exchange->split && !options->separate_ranks)
+        CR_TRY(cr_gpu_identify(options, &engine->gpu, &is_known, err));
+    if (!is_known)
+        return open_device(engine, err);
+    const int32_t must_agree[] = {options->allow_verbatim, options->tile_nodes, options->event_capacity};
+    cr_digest_add(&engine->gpu, must_agree, sizeof must_agree);
+    return CR_OK;
+}
+
+static cr_status create(const cr_engine_options *options, opener *open, cr_engine **out, cr_error *err)
 {
     *out = NULL;
     if (options->exact && options->device != CR_DEVICE_CPU)
@@ -26,7 +53,7 @@ static cr_status create(const cr_engine_options *options, backend_maker *make_ba
         return cr_error_set(err, CR_ERR_MEMORY, "no memory for the engine");
     engine->options = *options;
     engine->warned_of_locals = engine->warned_of_streams = engine->warned_of_chains = options->quiet;
-    cr_status status = make_backend(options, &engine->backend, err);
+    cr_status status = open(engine, err);
     if (status == CR_OK)
         *out = engine;
     else
@@ -36,14 +63,13 @@ static cr_status create(const cr_engine_options *options, backend_maker *make_ba
 
 cr_status cr_engine_create(const cr_engine_options *options, cr_engine **out, cr_error *err)
 {
-    CR_TRY(create(options, options->device == CR_DEVICE_GPU ? cr_cuda_backend_create : cr_cpu_backend_create,
-                  out, err));
+    CR_TRY(create(options, find_device, out, err));
     if (!options->target)
         return CR_OK;
     cr_engine_options elsewhere = *options;
     elsewhere.device = cr_target_is_gpu(options->target) ? CR_DEVICE_GPU : CR_DEVICE_CPU;
     elsewhere.quiet = true;
-    cr_status status = create(&elsewhere, cr_target_backend_create, &(*out)->for_target, err);
+    cr_status status = create(&elsewhere, open_target, &(*out)->for_target, err);
     if (status != CR_OK) {
         cr_engine_destroy(*out);
         *out = NULL;
@@ -67,6 +93,7 @@ void cr_engine_unload(cr_engine *engine)
             cr_buffer_release(engine->backend, &engine->buffers[k]);
     cr_checkpoints_release(engine);
     engine->state = (cr_device_state){0};
+    engine->is_merged = false;
     engine->readiness = CR_ENGINE_EMPTY;
 }
 
@@ -78,7 +105,9 @@ void cr_engine_destroy(cr_engine *engine)
         cr_buffer_release(engine->backend, &engine->buffers[k]);
     cr_checkpoints_release(engine);
     cr_interpolators_release(engine);
-    engine->backend->destroy(engine->backend);
+    if (engine->backend)
+        engine->backend->destroy(engine->backend);
+    cr_member_destroy(engine->member);
     cr_engine_destroy(engine->for_target);
     cr_bindings_release(&engine->bindings);
     cr_plan_release(&engine->plan);
@@ -196,6 +225,7 @@ static cr_status translate(cr_engine *engine, cr_load load, cr_error *err)
     CR_TRY(status);
     if (load.replicas)
         CR_TRY(cr_replicas_check(engine, err));
+    CR_TRY(cr_parts_check(engine, err));
     CR_TRY(find_globals(engine, err));
     CR_TRY(warn_of_chains(engine, err));
     return initial ? CR_OK : cr_engine_recompute_locals(engine, err);
@@ -364,15 +394,10 @@ static cr_status compile(cr_engine *engine, cr_error *err)
 
 static void count_model(cr_engine *engine)
 {
-    const cr_model *model = engine->model;
-    cr_engine_stats *stats = &engine->stats;
-    for (int32_t m = 0; m < model->mechanism_count; m++) {
-        stats->segments += model->mechanisms[m].kind == CR_CAPACITANCE ? model->mechanisms[m].count : 0;
-    }
-    for (int32_t s = 0; s < model->source_count; s++)
-        stats->gids += model->sources[s].gid >= 0 && model->sources[s].kind != CR_SOURCE_EXTERNAL;
-    stats->segments *= engine->replica_count;
-    stats->cells = (int64_t)engine->plan.first_scalar_unit * engine->replica_count;
+    cr_engine_stats *stats = &engine->stats, one = cr_engine_count(engine->model);
+    stats->gids = one.gids;
+    stats->segments = one.segments * engine->replica_count;
+    stats->cells = one.cells * engine->replica_count;
     stats->tiles = (int64_t)engine->plan.tile_count * engine->replica_count;
     stats->window = engine->plan.window;
     stats->kernels = engine->groups.count;
@@ -421,6 +446,9 @@ cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err)
     cr_arena_release(&engine->loaded);
     engine->stats = (cr_engine_stats){0};
     engine->model = model;
+    engine->is_merged = false;
+    engine->parts = load.parts;
+    engine->part_count = load.part_count;
     engine->replica_count = load.replicas ? load.replicas->count : 1;
     engine->copies = load.replicas ? load.replicas->copies : 1;
     if (engine->is_general && !load.intent.is_brief) { /* the next bindings must learn nothing from these */
@@ -428,8 +456,9 @@ cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err)
         engine->bindings = (cr_bindings){0};
         engine->is_general = false;
     }
-    cr_status status = translate(engine, load, err);
-    engine->step = model->step;
+    cr_status status = engine->backend ? CR_OK : open_device(engine, err);
+    status = status == CR_OK ? translate(engine, load, err) : status;
+    engine->step = engine->first_step = model->step;
     engine->t = model->t;
     engine->pause = CR_BETWEEN_STEPS;
     engine->batch_limit = status == CR_OK ? longest_batch(model, engine->replica_count) : 1;
@@ -444,12 +473,22 @@ cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err)
 
 cr_status cr_engine_load(cr_engine *engine, const cr_model *model, cr_error *err)
 {
-    return cr_engine_prepare(engine, (cr_load){.model = model}, err);
+    return cr_engine_load_for(engine, model, (cr_intent){0}, err);
 }
 
 cr_status cr_engine_load_for(cr_engine *engine, const cr_model *model, cr_intent intent, cr_error *err)
 {
-    return cr_engine_prepare(engine, (cr_load){.model = model, .intent = intent}, err);
+    const cr_load load = {.model = model, .intent = intent};
+    cr_error obstacle = {0};
+    if (cr_member_load(engine, load, &obstacle))
+        return CR_OK;
+    CR_TRY(cr_engine_prepare(engine, load, err));
+    if (obstacle.status != CR_OK)
+        cr_warn_on_first_rank(engine->options.exchange,
+                              "the ranks that share a GPU cannot run as one model, and take turns on it, "
+                              "which is slower: %s",
+                              obstacle.message);
+    return CR_OK;
 }
 
 cr_status cr_engine_load_replicas(cr_engine *engine, const cr_model *model, const cr_replicas *replicas,

@@ -4,6 +4,7 @@
 #include "coreengine/backend/backend.h"
 #include "coreengine/base/digest.h"
 #include "coreengine/engine.h"
+#include "coreengine/model/merge.h"
 #include "coreengine/model/series.h"
 #include "coreengine/runtime/spike_exchange.h"
 
@@ -60,8 +61,15 @@ typedef enum {
 
 struct cr_engine {
     cr_engine_options options;
-    cr_backend *backend;
+    cr_backend *backend;   /* NULL until it is needed, if `gpu` is set */
     cr_engine *for_target; /* plans and compiles each load again; or NULL */
+    /* For ranks that share a GPU; see group.h. */
+    cr_digest gpu; /* equal on ranks that can run as one model; zero if this one cannot */
+    struct cr_member *member;
+    bool is_merged;       /* the leader's engine has the model */
+    const cr_part *parts; /* in that engine, as in cr_load */
+    int32_t part_count;
+
     cr_readiness readiness;
     const cr_model *model;         /* borrowed; not to be read while the engine is empty */
     int32_t replica_count, copies; /* as in cr_replicas; 1 without them */
@@ -87,7 +95,7 @@ struct cr_engine {
     cr_list queued;                 /* of cr_launch, in `loaded` */
     bool cuts_steps;                /* every step ends a launch, for gap junctions */
     int32_t parity;
-    int64_t step;
+    int64_t step, first_step; /* the second is that of the load */
     double t;
     cr_pause pause; /* within the step that begins there */
 
@@ -115,10 +123,19 @@ typedef struct {
     const cr_replicas *replicas; /* may be NULL */
     cr_model *to_initialise;     /* the same model, if the load is for its initialisation */
     cr_intent intent;
+    const cr_part *parts; /* if the model is that of several ranks; borrowed as it is */
+    int32_t part_count;
 } cr_load;
 
 /* engine.c: translates, plans, compiles and uploads. */
 cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err);
+
+/* statistics.c: the cells, segments and gids of a model. */
+cr_engine_stats cr_engine_count(const cr_model *model);
+
+/* collect.c: what the instances of one part leave that a merged model has no place for, as cr_state_send
+ * takes it. `rest` starts zeroed, and the caller releases its arena. */
+cr_status cr_collector_take_rest(cr_collector *collector, const cr_part *part, cr_model *rest, cr_error *err);
 
 /* upload.c: sends the model's state to the device, once there are a plan and a program. */
 cr_status cr_engine_upload(cr_engine *engine, cr_load load, cr_error *err);
@@ -189,6 +206,9 @@ cr_status cr_staging_fetch(const cr_engine *engine, cr_staging *staging, int32_t
 void cr_values_load(const cr_engine *engine, cr_staging staging);
 /* May add fields to the model, and then binds them in the engine. */
 cr_status cr_values_store(cr_engine *engine, cr_staging staging, cr_model *model, cr_error *err);
+/* A merged model does not get the GLOBALs that the run writes. This gives `to` those of one part. */
+cr_status cr_values_store_globals(const cr_engine *engine, cr_staging staging, const cr_part *part,
+                                  cr_model *to, cr_error *err);
 
 /* The handle of the event that an instance's net_move would move; NULL if its mechanism has none. */
 double *cr_movable_handle(const cr_engine *engine, double *values, int32_t tile, int32_t m, int32_t slot);
@@ -249,6 +269,10 @@ cr_status cr_setup_run(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, 
 cr_status cr_setup_write_opaque(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, cr_error *err);
 cr_status cr_setup_store_opaque(const cr_opaque *opaque, int32_t replica, cr_model *model, cr_error *err);
 
+/* Both of those for some instances of mechanism m. */
+cr_status cr_setup_collect_opaque(cr_engine *engine, int32_t m, cr_span instances, cr_arena *arena,
+                                  cr_mechanism *to, cr_error *err);
+
 /* interpolators.c: they are prepared once the constants are complete. */
 cr_status cr_interpolators_prepare(cr_engine *engine, cr_arena *scratch, cr_error *err);
 void cr_interpolators_release(cr_engine *engine);
@@ -261,6 +285,8 @@ bool cr_clears_later_weights(const cr_engine *engine, int32_t connection);
 
 /* replica_check.c: refuses copies that the mechanisms would not keep apart. */
 cr_status cr_replicas_check(const cr_engine *engine, cr_error *err);
+cr_status cr_parts_check(const cr_engine *engine,
+                         cr_error *err); /* the same for the parts of several ranks */
 
 /* file_locals.c: computes the file-level LOCALs that the model lacks, by running INITIAL. */
 cr_status cr_engine_recompute_locals(cr_engine *engine, cr_error *err);

@@ -44,15 +44,20 @@ static cr_status run_prepare(cr_engine *engine, cr_arena *scratch, cr_error *err
     return cr_engine_bind(engine, err);
 }
 
-/* Runs bbcore_read or bbcore_write over all instances, in NEURON's order. */
-static cr_status run_opaque(cr_engine *engine, int32_t m, cr_launch_kind kind, bool with_arrays,
+static cr_span all_instances(const cr_engine *engine, int32_t m)
+{
+    return (cr_span){0, engine->model->mechanisms[m].count};
+}
+
+/* Runs bbcore_read or bbcore_write over some instances of each replica, in NEURON's order. */
+static cr_status run_opaque(cr_engine *engine, int32_t m, cr_span rows, cr_launch_kind kind, bool with_arrays,
                             cr_arena *scratch, cr_error *err)
 {
-    int32_t each = engine->model->mechanisms[m].count, count = each * engine->replica_count;
+    int32_t each = rows.count, count = each * engine->replica_count;
     cr_located *instances = CR_NEW(scratch, cr_located, count);
     CR_TRY(cr_arena_check(scratch, purpose, err));
     for (int32_t i = 0; i < count; i++)
-        instances[i] = locate(engine, m, i % each, i / each);
+        instances[i] = locate(engine, m, rows.first + i % each, i / each);
     CR_TRY(cr_buffer_fill(engine->backend, &engine->buffers[CR_BUFFER_INSTANCES], instances,
                           (size_t)count * sizeof *instances, err));
     cr_launch launch = {.kind = kind,
@@ -108,7 +113,7 @@ static cr_status read_opaque(cr_engine *engine, int32_t m, cr_opaque *data, cr_a
                           ints * sizeof(int32_t), err));
     CR_TRY(cr_buffer_fill(engine->backend, &engine->buffers[CR_BUFFER_OPAQUE_DOUBLES], data->doubles,
                           doubles * sizeof(double), err));
-    CR_TRY(run_opaque(engine, m, CR_LAUNCH_OPAQUE_READ, true, scratch, err));
+    CR_TRY(run_opaque(engine, m, all_instances(engine, m), CR_LAUNCH_OPAQUE_READ, true, scratch, err));
     const cr_device_status *device_status = &engine->device_status;
     if ((size_t)device_status->opaque_ints != data->int_count ||
         (size_t)device_status->opaque_doubles != data->double_count)
@@ -134,11 +139,12 @@ cr_status cr_setup_run(cr_engine *engine, cr_opaque *opaque, cr_arena *scratch, 
     return cr_engine_flush(engine, NULL, err);
 }
 
-static cr_status write_opaque(cr_engine *engine, int32_t m, cr_opaque *data, cr_arena *scratch, cr_error *err)
+static cr_status write_opaque(cr_engine *engine, int32_t m, cr_span rows, cr_opaque *data, cr_arena *scratch,
+                              cr_error *err)
 {
     cr_backend *backend = engine->backend;
     cr_buffer *buffers = engine->buffers;
-    CR_TRY(run_opaque(engine, m, CR_LAUNCH_OPAQUE_WRITE, false, scratch, err));
+    CR_TRY(run_opaque(engine, m, rows, CR_LAUNCH_OPAQUE_WRITE, false, scratch, err));
     const int32_t totals[] = {engine->device_status.opaque_doubles, engine->device_status.opaque_ints};
     size_t int_bytes = (size_t)totals[1] * sizeof(int32_t);
     size_t double_bytes = (size_t)totals[0] * sizeof(double);
@@ -147,7 +153,7 @@ static cr_status write_opaque(cr_engine *engine, int32_t m, cr_opaque *data, cr_
     CR_TRY(make_room(data, (size_t)totals[1], (size_t)totals[0], scratch, err));
     CR_TRY(cr_buffer_reserve(backend, &buffers[CR_BUFFER_OPAQUE_INTS], int_bytes, 0, err));
     CR_TRY(cr_buffer_reserve(backend, &buffers[CR_BUFFER_OPAQUE_DOUBLES], double_bytes, 0, err));
-    CR_TRY(run_opaque(engine, m, CR_LAUNCH_OPAQUE_WRITE, true, scratch, err));
+    CR_TRY(run_opaque(engine, m, rows, CR_LAUNCH_OPAQUE_WRITE, true, scratch, err));
     if (int_bytes)
         CR_TRY(backend->read(backend, data->ints, buffers[CR_BUFFER_OPAQUE_INTS].address, int_bytes, err));
     if (double_bytes)
@@ -163,7 +169,7 @@ cr_status cr_setup_write_opaque(cr_engine *engine, cr_opaque *opaque, cr_arena *
 {
     for (int32_t m = 0; m < engine->model->mechanism_count; m++)
         if (has_entry(engine, m, NMODL_OPAQUE_WRITE))
-            CR_TRY(write_opaque(engine, m, &opaque[m], scratch, err));
+            CR_TRY(write_opaque(engine, m, all_instances(engine, m), &opaque[m], scratch, err));
     return CR_OK;
 }
 
@@ -172,18 +178,11 @@ static cr_status store_opaque(const cr_opaque *data, int32_t replica, cr_arena *
 {
     const int32_t *end = data->ends + 2 * replica, *start = replica ? end - 2 : (const int32_t[]){0, 0};
     int32_t double_count = end[0] - start[0], int_count = end[1] - start[1];
-    int32_t *ints = int_count > to->opaque_int_count ? CR_NEW(arena, int32_t, int_count) : to->opaque_ints;
-    double *doubles =
-        double_count > to->opaque_double_count ? CR_NEW(arena, double, double_count) : to->opaque_doubles;
-    CR_TRY(cr_arena_check(arena, purpose, err));
+    CR_TRY(cr_mechanism_resize_opaque(arena, to, int_count, double_count, err));
     if (int_count)
-        memcpy(ints, data->ints + start[1], (size_t)int_count * sizeof *ints);
+        memcpy(to->opaque_ints, data->ints + start[1], (size_t)int_count * sizeof(int32_t));
     if (double_count)
-        memcpy(doubles, data->doubles + start[0], (size_t)double_count * sizeof *doubles);
-    to->opaque_ints = ints;
-    to->opaque_doubles = doubles;
-    to->opaque_int_count = int_count;
-    to->opaque_double_count = double_count;
+        memcpy(to->opaque_doubles, data->doubles + start[0], (size_t)double_count * sizeof(double));
     return CR_OK;
 }
 
@@ -193,4 +192,14 @@ cr_status cr_setup_store_opaque(const cr_opaque *opaque, int32_t replica, cr_mod
         if (opaque[m].ends)
             CR_TRY(store_opaque(&opaque[m], replica, &model->arena, &model->mechanisms[m], err));
     return CR_OK;
+}
+
+cr_status cr_setup_collect_opaque(cr_engine *engine, int32_t m, cr_span instances, cr_arena *arena,
+                                  cr_mechanism *to, cr_error *err)
+{
+    if (!instances.count || !has_entry(engine, m, NMODL_OPAQUE_WRITE))
+        return CR_OK;
+    cr_opaque data = {0};
+    CR_TRY(write_opaque(engine, m, instances, &data, arena, err));
+    return store_opaque(&data, 0, arena, to, err);
 }

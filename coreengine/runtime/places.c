@@ -1,5 +1,5 @@
 /* Reads and writes single values of a loaded model, between two advances. */
-#include "coreengine/runtime/engine_impl.h"
+#include "coreengine/runtime/group.h"
 
 #include <string.h>
 
@@ -35,6 +35,8 @@ static cr_place locate_column(const cr_engine *engine, cr_ref ref)
 
 cr_place cr_engine_locate(const cr_engine *engine, cr_ref ref)
 {
+    if (engine->is_merged)
+        return cr_member_locate(engine, ref);
     /* A pruned end and its neighbour share one voltage, so a write to either would change both. */
     if (ref.owner == CR_REF_VOLTAGE)
         return place_of(engine, ref,
@@ -52,12 +54,16 @@ bool cr_engine_can_drive(const cr_engine *engine, cr_ref ref)
 
 int64_t cr_engine_locate_sample(const cr_engine *engine, int32_t sampler, int32_t sample)
 {
+    if (engine->is_merged)
+        return engine->sample_offsets[sampler] + sample;
     intptr_t apart = (intptr_t)engine->state.series - (intptr_t)engine->state.values;
     return apart / (intptr_t)sizeof(double) + engine->sample_offsets[sampler] + sample;
 }
 
 bool cr_engine_writes_global(const cr_engine *engine, const char *name)
 {
+    if (engine->is_merged)
+        return cr_member_writes_global(engine, name);
     for (const cr_binding *one = engine->bindings.of; one < engine->bindings.of + engine->bindings.count;
          one++)
         for (int32_t v = 0; one->module && v < one->info->variable_count; v++)
@@ -81,6 +87,8 @@ static cr_status copy_on_device(cr_engine *engine, cr_launch_kind kind, const in
 
 cr_status cr_engine_peek(cr_engine *engine, const int64_t *offsets, size_t count, double *out, cr_error *err)
 {
+    if (engine->is_merged)
+        return count ? cr_member_peek(engine, offsets, count, out, err) : CR_OK;
     cr_backend *backend = engine->backend;
     cr_buffer *values = &engine->buffers[CR_BUFFER_LISTED_VALUES];
     if (backend->shares_memory || !count) {
@@ -98,6 +106,8 @@ cr_status cr_engine_peek(cr_engine *engine, const int64_t *offsets, size_t count
 cr_status cr_engine_poke(cr_engine *engine, const int64_t *offsets, size_t count, const double *values,
                          cr_error *err)
 {
+    if (engine->is_merged)
+        return count ? cr_member_poke(engine, offsets, count, values, err) : CR_OK;
     cr_backend *backend = engine->backend;
     if (backend->shares_memory || !count) {
         for (size_t k = 0; k < count; k++)

@@ -1,11 +1,27 @@
 /* What an engine tells of itself: its counts and times, and the text of --model-stats. */
-#include "coreengine/runtime/engine_impl.h"
+#include "coreengine/runtime/group.h"
+
+cr_engine_stats cr_engine_count(const cr_model *model)
+{
+    cr_engine_stats stats = {0};
+    for (int32_t n = 0; n < model->nodes.count; n++)
+        stats.cells += model->nodes.parent[n] < 0;
+    for (const cr_mechanism *m = model->mechanisms; m < model->mechanisms + model->mechanism_count; m++) {
+        stats.cells += m->kind == CR_ARTIFICIAL ? m->count : 0;
+        stats.segments += m->kind == CR_CAPACITANCE ? m->count : 0;
+    }
+    for (int32_t s = 0; s < model->source_count; s++)
+        stats.gids += model->sources[s].gid >= 0 && model->sources[s].kind != CR_SOURCE_EXTERNAL;
+    return stats;
+}
 
 cr_engine_stats cr_engine_statistics(const cr_engine *engine)
 {
     cr_engine_stats stats = engine->stats;
     bool on_gpu = engine->options.device == CR_DEVICE_GPU;
     stats.t = engine->t;
+    if (engine->is_merged || !engine->backend)
+        return stats;
     stats.events = (int64_t)engine->device_status.routed;
     stats.device_bytes = on_gpu ? engine->backend->bytes : 0;
     stats.host_bytes = engine->plan.arena.bytes + engine->plan.table_words * sizeof(int32_t) +
@@ -41,6 +57,10 @@ void cr_engine_describe(const cr_engine *engine, FILE *out)
 {
     if (engine->readiness == CR_ENGINE_EMPTY)
         return;
+    if (engine->is_merged) {
+        cr_member_describe(engine, out);
+        return;
+    }
     cr_engine_stats stats = cr_engine_statistics(engine);
     int32_t max_nodes = 0;
     int32_t max_rounds = 0;

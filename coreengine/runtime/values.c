@@ -463,9 +463,17 @@ static cr_status check_unchanged(const cr_engine *engine, int32_t m, int32_t v, 
     return CR_OK;
 }
 
-/* Writes a GLOBAL back into the model. If each instance has a copy, it takes the last instance's, as it would
- * in NEURON. */
-static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_staging staging,
+static bool is_written_global(const cr_binding *binding, int32_t v)
+{
+    nmodl_scope scope = binding->info->variables[v].scope;
+    nmodl_location place = binding->code.locations[v];
+    return place.written && place.storage != NMODL_NOWHERE &&
+           (scope == NMODL_GLOBAL || scope == NMODL_FILE_LOCAL);
+}
+
+/* Writes a GLOBAL into `model`. If each instance has a copy, it takes the last instance's, as it would in
+ * NEURON. */
+static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, int32_t last, cr_staging staging,
                               cr_model *model, cr_error *err)
 {
     const cr_binding *binding = &engine->bindings.of[m];
@@ -479,8 +487,8 @@ static cr_status store_global(const cr_engine *engine, int32_t m, int32_t v, cr_
             return check_unchanged(engine, m, v, first + place.offset, err);
         return cr_model_set_global(model, variable->name, first + place.offset, variable->length, err);
     }
-    int32_t last = model->mechanisms[m].count - 1;
-    tile_view p = view_of(engine, staging, plan->unit_tile[cr_unit_of_instance(model, plan, m, last)]);
+    tile_view p =
+        view_of(engine, staging, plan->unit_tile[cr_unit_of_instance(engine->model, plan, m, last)]);
     instance_set at = instances_of(&p, m, false);
     CR_TRY(cr_model_set_global(model, variable->name, at.first, variable->length, err));
     double *elements = cr_model_find_global(model, variable->name)->values;
@@ -542,18 +550,46 @@ static cr_status store_common(cr_engine *engine, int32_t m, cr_staging staging, 
         const nmodl_variable *variable = &binding->info->variables[v];
         nmodl_location place = binding->code.locations[v];
         bool per_instance = variable->scope == NMODL_FIELD || variable->scope == NMODL_SCOP_STREAM;
-        if (!place.written || place.storage == NMODL_NOWHERE)
-            continue;
-        if (variable->scope == NMODL_GLOBAL || variable->scope == NMODL_FILE_LOCAL) {
-            CR_TRY(store_global(engine, m, v, staging, model, err));
+        if (is_written_global(binding, v) && !engine->parts) {
+            CR_TRY(store_global(engine, m, v, model->mechanisms[m].count - 1, staging, model, err));
             if (binding->uses[v].copies)
                 CR_TRY(store_thread_copies(engine, m, v, staging, model, err));
-        } else if (per_instance && binding->columns[v] < 0 && place.storage == NMODL_COLUMN &&
-                   (place.read || engine->bindings.mode.initial)) {
+        } else if (per_instance && place.written && binding->columns[v] < 0 &&
+                   place.storage == NMODL_COLUMN && (place.read || engine->bindings.mode.initial)) {
             /* State that the model had no field for, such as a stream that the engine seeded, gets one. */
             cr_field field = {variable->name, variable->length};
             CR_TRY(cr_mechanism_add_fields(&model->arena, &model->mechanisms[m], &field, 1, err));
             binding->columns[v] = model->mechanisms[m].column_count - variable->length;
+        }
+    }
+    return CR_OK;
+}
+
+/* Whether a part's copy of a GLOBAL may never have been set. It then has the merged model's value, which need
+ * not be the part's own. */
+static bool may_be_unset(const cr_engine *engine, int32_t m, int32_t v, const cr_global *left)
+{
+    const cr_binding *binding = &engine->bindings.of[m];
+    const double *loaded = engine->global_values[m][v];
+    return loaded && binding->code.locations[v].storage == NMODL_COLUMN &&
+           !(binding->code.locations[v].complete && engine->step > engine->first_step) &&
+           memcmp(loaded, left->values, (size_t)left->length * sizeof *loaded) == 0;
+}
+
+cr_status cr_values_store_globals(const cr_engine *engine, cr_staging staging, const cr_part *part,
+                                  cr_model *to, cr_error *err)
+{
+    for (int32_t k = 0; k < part->rows[CR_TABLE_MECHANISMS].count; k++) {
+        int32_t m = part->mechanism[k];
+        const cr_binding *binding = &engine->bindings.of[m];
+        cr_span rows = part->rows[CR_TABLE_INSTANCES + k];
+        for (int32_t v = 0; rows.count && binding->module && v < binding->info->variable_count; v++) {
+            if (!is_written_global(binding, v))
+                continue;
+            int32_t before = to->global_count;
+            CR_TRY(store_global(engine, m, v, rows.first + rows.count - 1, staging, to, err));
+            if (to->global_count > before && may_be_unset(engine, m, v, &to->globals[before]))
+                to->global_count = before;
         }
     }
     return CR_OK;

@@ -31,7 +31,7 @@ typedef struct {
     cr_exchange exchange;
     cr_mpi mpi;
     cr_mpi_handle communicator, request;
-    bool connected, pending, finalize;
+    bool pending, finalize;
     int slot, max_slot, recent_need, rounds;
     uint64_t *my_slot, *slots;
     buffer my_long, all_long; /* messages that do not fit a slot */
@@ -192,19 +192,13 @@ static int find_node_rank(mpi_exchange *self)
     return result ? result : mpi->Comm_free(&node);
 }
 
-static cr_status connect_to(mpi_exchange *self, cr_mpi_handle communicator, cr_error *err)
+static cr_status size_up(mpi_exchange *self, cr_error *err)
 {
     const cr_mpi *mpi = &self->mpi;
-    cr_mpi_handle copy = 0;
-    CR_TRY(cr_mpi_check(mpi, mpi->Comm_dup(communicator, &copy), "duplicating the communicator", err));
-    self->communicator = cr_mpi_handle_at(mpi, &copy);
-    self->connected = true;
     CR_TRY(
         cr_mpi_check(mpi, mpi->Comm_rank(self->communicator, &self->exchange.rank), "finding the rank", err));
     CR_TRY(cr_mpi_check(mpi, mpi->Comm_size(self->communicator, &self->exchange.size), "counting the ranks",
                         err));
-    CR_TRY(cr_mpi_check(mpi, find_node_rank(self), "finding the ranks of this machine", err));
-
     int size = self->exchange.size, share = ALL_SLOTS / size;
     self->slot = MIN_SLOT;
     self->max_slot = share > MAX_SLOT ? MAX_SLOT : share < MIN_SLOT ? MIN_SLOT : share;
@@ -217,21 +211,58 @@ static cr_status connect_to(mpi_exchange *self, cr_mpi_handle communicator, cr_e
     return CR_OK;
 }
 
-static cr_status create(const cr_mpi *mpi, cr_mpi_handle communicator, bool finalize, cr_exchange **out,
-                        cr_error *err)
+/* Takes over the communicator that MPI has written to `handle`. After a failure MPI is not finalised, which
+ * would wait for ranks that know nothing of it. */
+static cr_status take_over(const cr_mpi *mpi, cr_mpi_handle handle, cr_exchange **out, cr_error *err)
 {
     mpi_exchange *self = calloc(1, sizeof *self);
     if (!self)
         return cr_error_set(err, CR_ERR_MEMORY, "not enough host memory for the exchange");
-    self->exchange = (cr_exchange){.context = self, .gather_begin = gather_begin, .gather_end = gather_end};
+    self->exchange = (cr_exchange){.context = self,
+                                   .gather_begin = gather_begin,
+                                   .gather_end = gather_end,
+                                   .close = cr_mpi_exchange_close};
     self->mpi = *mpi;
-    cr_status status = connect_to(self, communicator, err);
-    if (status != CR_OK) { /* MPI is not finalised, which would wait for ranks that know nothing of this */
+    self->communicator = cr_mpi_handle_at(mpi, &handle);
+    cr_status status = size_up(self, err);
+    if (status == CR_OK)
+        *out = &self->exchange;
+    else
         cr_mpi_exchange_close(&self->exchange);
+    return status;
+}
+
+static cr_status split(void *context, bool joins, cr_exchange **out, cr_error *err)
+{
+    const mpi_exchange *self = context;
+    const cr_mpi *mpi = &self->mpi;
+    cr_mpi_handle part = 0;
+    *out = NULL;
+    CR_TRY(
+        cr_mpi_check(mpi, mpi->Comm_split(self->communicator, joins, 0, &part), "dividing the ranks", err));
+    if (!joins)
+        return cr_mpi_check(mpi, mpi->Comm_free(&part), "dividing the ranks", err);
+    CR_TRY(take_over(mpi, part, out, err));
+    (*out)->node_rank = self->exchange.node_rank;
+    return CR_OK;
+}
+
+static cr_status create(const cr_mpi *mpi, cr_mpi_handle communicator, bool finalize, cr_exchange **out,
+                        cr_error *err)
+{
+    cr_mpi_handle copy = 0;
+    cr_exchange *exchange = NULL;
+    CR_TRY(cr_mpi_check(mpi, mpi->Comm_dup(communicator, &copy), "duplicating the communicator", err));
+    CR_TRY(take_over(mpi, copy, &exchange, err));
+    mpi_exchange *self = exchange->context;
+    cr_status status = cr_mpi_check(mpi, find_node_rank(self), "finding the ranks of this machine", err);
+    if (status != CR_OK) {
+        cr_mpi_exchange_close(exchange);
         return status;
     }
     self->finalize = finalize;
-    *out = &self->exchange;
+    exchange->split = split;
+    *out = exchange;
     return CR_OK;
 }
 
@@ -278,7 +309,7 @@ void cr_mpi_exchange_close(cr_exchange *exchange)
     if (!exchange)
         return;
     mpi_exchange *self = exchange->context;
-    if (self->connected && !has_ended(&self->mpi)) {
+    if (!has_ended(&self->mpi)) {
         if (self->pending)
             self->mpi.Wait(&self->request, self->mpi.no_status);
         self->mpi.Comm_free(&self->communicator);

@@ -23,6 +23,7 @@ typedef struct {
     int (*Finalized)(int *flag);
     int (*Error_string)(int code, char *text, int *length);
     int (*Comm_dup)(cr_mpi_handle communicator, cr_mpi_handle *copy);
+    int (*Comm_split)(cr_mpi_handle communicator, int colour, int key, cr_mpi_handle *part);
     int (*Comm_split_type)(cr_mpi_handle communicator, int type, int key, cr_mpi_handle info,
                            cr_mpi_handle *part);
     int (*Comm_free)(cr_mpi_handle *communicator);

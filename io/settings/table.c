@@ -49,6 +49,7 @@ const cr_flag cr_flags[] = {
     {"mpi-lib",           "y----y---", "FILE", "the MPI library to load", INTO(mpi_lib, PATH)},
     {"skip-mpi-finalize", "yyyyyyyyy", NULL, "do not call MPI_Finalize", INTO(skip_mpi_finalize, SWITCH)},
     {"num-gpus",          "yyyyy-y--", "N", "the GPUs that a machine's ranks share [all]", INTO(engine.gpu_count, INTEGER), RANGE(0, 4096), .letter = 'n'},
+    {"separate-ranks",    "yyyyy----", NULL, "ranks that share a GPU take turns on it, and do not run as one model", INTO(engine.separate_ranks, SWITCH)},
     {"target",            "yyyyy----", "NAME", "also compile for this GPU or processor, as h100 or znver3", INTO(engine.target, PATH)},
     {"read-config",       "yyyyyyyyy", "FILE", "read flags from lines of name=value", INTO(read_config, PATH)},
     {"write-config",      "yyyxx----", "FILE", "save the flags in that form", INTO(outputs.write_config, PATH), .needs_engine = true},

@@ -120,13 +120,19 @@ def three_gpus(mock_gpus):
 
 
 def opened_gpus(output):
-    return [int(gpu) for _, gpu in sorted(re.findall(r"rank (\d) opens GPU (\d)", output))]
+    return [int(gpu) for _, gpu in sorted(set(re.findall(r"rank (\d) opens GPU (\d)", output)))]
 
 
 @pytest.mark.parametrize(("flags", "gpus"), [([], [0, 1, 2, 0]), (["--num-gpus", 2], [0, 1, 0, 1])])
 def test_the_commands_ranks_share_out_the_gpus(dataset, three_gpus, flags, gpus):
     done = mpirun(4, COMMAND, "--mpi", "--gpu", "-d", dataset, "-e", 1, *flags, env=three_gpus, check=False)
     assert opened_gpus(done.stdout) == gpus and done.stderr.count("opening the GPU") == 1
+
+
+def test_only_the_first_of_the_ranks_on_a_gpu_opens_it(dataset, mock_gpus):
+    command = [COMMAND, "--mpi", "--gpu", "-d", dataset, "-e", 1, "--num-gpus", 2, "--model-stats"]
+    done = mpirun(4, *command, env=mock_gpus)
+    assert opened_gpus(done.stdout) == [0, 1] and "the 2 on this GPU run as one model" in done.stdout
 
 
 def open_gpus_in_subworlds(h, pc):

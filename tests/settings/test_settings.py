@@ -106,6 +106,7 @@ PROBES = {
     "mpi-lib": ("nowhere", "--mpi", lambda it: it.fails("nowhere")),
     "skip-mpi-finalize": ("", "", Attempt.is_unchanged),
     "num-gpus": ("1", "", Attempt.is_unchanged),  # test_mpi.py shares GPUs out
+    "separate-ranks": ("", "", Attempt.is_unchanged),  # test_shared_gpu.py has ranks
     "target": ("abacus", "", lambda it: it.fails("'abacus' names neither a GPU nor a processor")),
     "read-config": (
         "{folder}/warm.conf",

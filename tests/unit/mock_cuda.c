@@ -42,6 +42,12 @@ int cuDeviceGetName(char *name, int size, int device)
     return snprintf(name, (size_t)size, "mock %d", device) < 0;
 }
 
+int cuDeviceGetUuid_v2(char *uuid, int device)
+{
+    memset(uuid, device + 1, 16);
+    return 0;
+}
+
 int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
     static const int values[] = {

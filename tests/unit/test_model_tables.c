@@ -1,8 +1,9 @@
 /* A model with rows in every table goes through each operation, which must carry a table or refuse it by
  * name. */
-#include "coreengine/model/merge.h"
+#include "coreengine/base/atomic_file.h"
 #include "coreengine/model/projection.h"
 #include "coreengine/model/replicate.h"
+#include "coreengine/model/transport.h"
 #include "coreengine/plan/cache_key.h"
 #include "io/dataset/dataset.h"
 
@@ -10,6 +11,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -168,14 +170,53 @@ static void merging_carries_or_refuses(void **state)
 {
     (void)state;
     cr_model *whole;
-    for (int32_t table = CORE + 1; table < CR_TABLE_INSTANCES; table++)
-        assert_refused(
-            cr_model_merge((cr_model *[]){make_model(CORE, 100), make_model_with(table)}, 2, &whole, &err),
-            table);
+    for (int32_t table = CORE + 1; table < CR_TABLE_INSTANCES; table++) {
+        cr_status status =
+            cr_model_merge((cr_model *[]){make_model(CORE, 100), make_model_with(table)}, 2, &whole, &err);
+        if (table > CR_TABLE_TRACES) {
+            assert_refused(status, table);
+            continue;
+        }
+        assert_int_equal(status, CR_OK);
+        assert_int_equal(cr_table_length(whole, table), 1);
+        cr_ref ref = table == CR_TABLE_TRACES ? whole->traces->refs[0] : whole->samplers->ref;
+        assert_true(*cr_model_locate(whole, ref) == (table == CR_TABLE_TRACES ? 3 : 5));
+        cr_model_destroy(whole);
+    }
     assert_int_equal(
         cr_model_merge((cr_model *[]){make_model(CORE, 100), make_model(CORE, 0)}, 2, &whole, &err), CR_OK);
     assert_carried(whole, 2, 1);
     cr_model_destroy(whole);
+}
+
+static void sending_carries_or_refuses(void **state)
+{
+    (void)state;
+    uint64_t name = cr_unique_number();
+    int listener = cr_channel_listen(name);
+    cr_channel *sender = cr_channel_connect(name), *receiver = cr_channel_accept(listener);
+    assert_true(sender && receiver);
+    for (int32_t table = CR_TABLE_TRACES + 1; table < CR_TABLE_INSTANCES; table++) {
+        cr_model *model = make_model_with(table);
+        assert_refused(cr_model_send(sender, model, &err), table);
+        cr_model_destroy(model);
+    }
+    cr_model *model = make_model(CR_TABLE_TRACES, 0), *received;
+    assert_int_equal(cr_model_send(sender, model, &err), CR_OK);
+    cr_channel_flush(sender);
+    cr_model_destroy(model);
+    assert_int_equal(cr_model_receive(receiver, &received, &err), CR_OK);
+    assert_true(received->trace_count == 1 && *cr_model_locate(received, received->traces->refs[0]) == 3);
+    assert_true(received->sampler_count == 1 && *cr_model_locate(received, received->samplers->ref) == 5);
+    received->sampler_count = received->trace_count = 0;
+    assert_carried(received, 1, 1);
+    cr_model_destroy(received);
+
+    cr_channel_close(sender);
+    assert_int_equal(cr_model_receive(receiver, &received, &err), CR_ERR_EXCHANGE);
+    cr_model_destroy(received);
+    cr_channel_close(receiver);
+    close(listener);
 }
 
 /* Samplers and traces are left out of copies and partitions, as their headers say. */
@@ -227,6 +268,7 @@ int main(void)
         cmocka_unit_test(every_table_is_filled_and_every_ref_visited),
         cmocka_unit_test(each_ref_is_validated_and_digested),
         cmocka_unit_test(merging_carries_or_refuses),
+        cmocka_unit_test(sending_carries_or_refuses),
         cmocka_unit_test(copying_and_partitioning_carry_or_refuse),
         cmocka_unit_test(a_dataset_carries_all_but_recordings),
     };

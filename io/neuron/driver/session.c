@@ -67,7 +67,8 @@ static bool same_options(const cr_engine_options *a, const cr_engine_options *b)
 {
     return a->device == b->device && a->threads == b->threads && a->gpu_count == b->gpu_count &&
            a->exact == b->exact && a->tile_nodes == b->tile_nodes && a->event_capacity == b->event_capacity &&
-           a->allow_verbatim == b->allow_verbatim && a->exchange == b->exchange && !a->target && !b->target;
+           a->allow_verbatim == b->allow_verbatim && a->separate_ranks == b->separate_ranks &&
+           a->exchange == b->exchange && !a->target && !b->target;
 }
 
 cr_status cr_session_prepare_engine(const cr_exchange *exchange, cr_error *err)
