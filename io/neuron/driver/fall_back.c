@@ -1,6 +1,7 @@
 #include "io/neuron/driver/fall_back.h"
 
 #include "coreengine/base/warning.h"
+#include "coreengine/comm/collective.h"
 #include "io/neuron/driver/session.h"
 #include "io/neuron/driver/tally.h"
 #include "io/neuron/in_place/in_place.h"
@@ -44,21 +45,30 @@ static void check_kernels(void)
     leave_to_neuron(reason);
 }
 
-void cr_fall_back(const cr_error *reason)
+/* Whether the reason must end the run. It may be replaced or added to. */
+static bool is_fatal(cr_error *reason)
+{
+    bool is_strict = cr_session.layer.settings.strict, on_gpu = cr_session.request.settings.gpu;
+    const char *flag = cr_session.request.engine_flag;
+    if (cr_hold_check(reason) != CR_OK)
+        return true;
+    if (flag)
+        cr_error_prefix(reason, "--%s needs the engine", flag);
+    else if (on_gpu && is_strict && allows_in_place(reason))
+        cr_error_prefix(reason, "this cannot run on the GPU");
+    return flag || reason->status == CR_ERR_DEVICE || (on_gpu && reason->status == CR_ERR_MEMORY) ||
+           (is_strict && (on_gpu || !allows_in_place(reason)));
+}
+
+void cr_fall_back(const cr_error *reason, const cr_exchange *exchange)
 {
     const cr_layer_settings *layer = &cr_session.layer.settings;
     const cr_settings *settings = &cr_session.request.settings;
     cr_error err = *reason;
     cr_hold_release();
-    if (cr_hold_check(&err) != CR_OK)
-        cr_session_fail(&err);
-    const char *flag = cr_session.request.engine_flag;
-    if (flag)
-        cr_error_prefix(&err, "--%s needs the engine", flag);
-    else if (settings->gpu && layer->strict && allows_in_place(&err))
-        cr_error_prefix(&err, "this cannot run on the GPU");
-    if (flag || err.status == CR_ERR_DEVICE ||
-        (settings->gpu && (layer->strict || err.status == CR_ERR_MEMORY))) {
+    int64_t all_go_on = !is_fatal(&err);
+    if (cr_allreduce_min(exchange, &all_go_on, 1, &err) != CR_OK || !all_go_on) {
+        cr_fall_back_end();
         cr_session.took_run = false;
         cr_session_fail(&err);
     }

@@ -1,7 +1,7 @@
 /* The steps that NEURON's own loops take under the layer: in place where that can be done, or else alone. */
 #pragma once
 
-#include "coreengine/base/error.h"
+#include "coreengine/comm/exchange.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -15,8 +15,9 @@ typedef struct {
     cr_error reason; /* what keeps them from the engine */
 } cr_fall_back_state;
 
-/* Begins such steps. Raises the reason as an error if the settings forbid them. */
-void cr_fall_back(const cr_error *reason);
+/* Begins such steps. Raises the reason as an error if the settings forbid them, and then on all ranks of
+ * `exchange`, which is NULL if the call is not collective. */
+void cr_fall_back(const cr_error *reason, const cr_exchange *exchange);
 
 /* Begins them although the engine could go on. False if the settings forbid that. */
 bool cr_fall_back_for_speed(const char *reason);

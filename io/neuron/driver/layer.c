@@ -60,12 +60,12 @@ static bool try_engine(cr_stop_rule rule, bool has_run, const cr_error *obstacle
     layer->refused = false;
     err = *obstacle;
     if (cr_exchange_agree(run.exchange, err.status, &err) != CR_OK) {
-        cr_fall_back(&err);
+        cr_fall_back(&err, run.exchange);
         return false;
     }
     if (cr_run_execute(&run, &err) == CR_OK)
         return true;
-    cr_fall_back(&err);
+    cr_fall_back(&err, run.exchange);
     layer->refused =
         cr_check_features(&(cr_error){0}) == CR_OK && !run.exchange; /* those are quick to find */
     if (rule.kind == CR_GROUPS_UNTIL)

@@ -16,7 +16,7 @@ static void fall_back_for(const char *reason)
     cr_error err;
     if (cr_check_features(&err) == CR_OK)
         cr_error_format(&err, CR_ERR_UNSUPPORTED, "%s", reason);
-    cr_fall_back(&err);
+    cr_fall_back(&err, NULL);
 }
 
 /* Reports, checkpoints and the like belong to whole runs. Many a script takes steps inside init(), to let its
@@ -64,7 +64,7 @@ static void begin(void)
         else if (cr_session_exchange(&layer->own_exchange, &err) != CR_OK)
             cr_session_fail(&err);
     } else if (cr_check_features(&err) != CR_OK) {
-        cr_fall_back(&err);
+        cr_fall_back(&err, NULL);
     }
 }
 
@@ -85,7 +85,7 @@ static bool try_engine(void)
                   .keeps_model = true};
     if (cr_run_step(&run, &err) == CR_OK)
         return true;
-    cr_fall_back(&err);
+    cr_fall_back(&err, run.exchange);
     return false;
 }
 
