@@ -7,7 +7,9 @@ import warnings
 import pytest
 
 from cable_networks import use_layer
+from psolve import ring
 from support import CPU, FAST_COMPILER, assert_same, call, run
+from support.child import advance
 from support.compilers import cache_by_compiler
 from support.mpi import call_on_ranks, needs_mpi
 
@@ -207,6 +209,35 @@ def test_ranks_keep_the_model_together():
             assert_same(want, got)
             assert (got["account"]["mode"], got["account"]["steps"]) == ("engine", 600)
             assert got["account"]["hand_overs"] < 10
+
+
+def take_the_model_back_on_one_rank(h, pc):
+    import corerun
+
+    cells, results = ring.build(h, pc), []
+
+    def between(piece):
+        if pc.id() == 0:
+            h.Section()
+        sums.append(pc.allreduce(1 + pc.id(), 1))
+        if piece == 2:
+            kept.append((corerun.last_run() or {}).get("steps"))
+            corerun.disable()
+
+    for layer in False, True:
+        (corerun.enable if layer else corerun.disable)()
+        sums, kept = [], []
+        record = {f"v{gid}": cell.v for gid, cell in cells.items()}
+        model = {"stops": [3, 6, 11.3, 30], "between": between, "record": record}
+        results.append(advance(h, pc, model, layer="psolve") | {"sums": sums, "steps": kept})
+    return results
+
+
+@needs_mpi
+def test_one_of_the_ranks_can_take_the_model_back_alone():
+    for want, got in call_on_ranks(2, take_the_model_back_on_one_rank, mods=ring.MODS):
+        assert_same(want, got)
+        assert got["sums"] == [3, 3, 3] and got["steps"] == [212]
 
 
 WITH_A_DISPLAY = """

@@ -170,6 +170,8 @@
     X(nrn_patternstim_info_ref, PatternStim_Info *, (Datum *), "_Z24nrn_patternstim_info_refPN6neuron9container19generic_data_handleE") \
     X(nrn_spike_exchange, void, (NrnThread *), "_Z18nrn_spike_exchangeP9NrnThread") \
     X(nrn_spike_exchange_init, void, (void), "_Z23nrn_spike_exchange_initv") \
+    X(NetParEvent_send, void, (void *, double, NetCvode *, NrnThread *), "_ZN11NetParEvent4sendEdP8NetCvodeP9NrnThread") \
+    X(NetParEvent_savestate_restore, void, (void *, double, NetCvode *), "_ZN11NetParEvent17savestate_restoreEdP8NetCvode") \
     X(BBS_integ_time, double, (BBS *), "_ZN3BBS10integ_timeEv") \
     X(nrn2core_subworld_info, void, (int *, int *, int *, int *, int *), "nrn2core_subworld_info") \
     X(part2_clean, void, (void), "part2_clean") \

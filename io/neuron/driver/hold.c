@@ -226,7 +226,10 @@ static cr_status write_snapshot(cr_error *err)
     double began = cr_now();
     CR_TRY(cr_snapshot_write(hold->snapshot, err));
     cr_session.outputs.summary.write_seconds += cr_now() - began;
-    if (cr_snapshot_left_events(hold->snapshot).exchanges) {
+    void *exchange = cr_snapshot_left_events(hold->snapshot).exchange;
+    if (exchange && hold->exchange && hold->has_stopped) { /* the other ranks may still keep their models */
+        cr_neuron_resume_exchange(exchange);
+    } else if (exchange) {
         double dt = *nrn.dt; /* NEURON checks it against the delays, and the script may have changed it */
         *nrn.dt = cr_snapshot_model(hold->snapshot)->dt;
         nrn.nrn_spike_exchange_init();

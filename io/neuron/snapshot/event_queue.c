@@ -158,7 +158,7 @@ static cr_status read_item(cr_snapshot *snapshot, cr_live_item live, cr_error *e
     if (vptr == nrn.vtables.PreSyn)
         return add_shared_delivery(snapshot, live, err);
     if (vptr == nrn.vtables.NetParEvent)
-        snapshot->left.exchanges = true;
+        snapshot->left.exchange = live.thread == cr_neuron_thread(0) ? item->data_ : snapshot->left.exchange;
     else if (vptr == nrn.vtables.NetCon && cr_map_get(&snapshot->indices, (uintptr_t)item->data_) >= 0)
         add_delivery(snapshot, live, cr_map_get(&snapshot->indices, (uintptr_t)item->data_), 0);
     else
@@ -374,6 +374,19 @@ void cr_neuron_cancel_exchange(void)
         TQItem *item = find_exchange(cr_neuron_thread(k));
         if (item)
             nrn.TQueue_remove(nrn.net_cvode_instance_event_queue(cr_neuron_thread(k)), item);
+    }
+}
+
+/* Restoring queues each thread's event at once, and tells spike_compress from when its times count. */
+void cr_neuron_resume_exchange(void *event)
+{
+    nrn.NetParEvent_savestate_restore(event, *nrn.t, *nrn.net_cvode_instance);
+    for (int k = 0; k < *nrn.nrn_nthread; k++) {
+        NrnThread *thread = cr_neuron_thread(k);
+        TQItem *item = find_exchange(thread);
+        void *own = item->data_;
+        nrn.TQueue_remove(nrn.net_cvode_instance_event_queue(thread), item);
+        nrn.NetParEvent_send(own, *nrn.t, *nrn.net_cvode_instance, thread);
     }
 }
 

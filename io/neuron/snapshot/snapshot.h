@@ -15,7 +15,7 @@ typedef struct {
     double within_step; /* the first event that acts in the middle of a step, such as a played statement */
     const char *what;   /* that event, in words */
     double after_step;  /* the first cvode.event callback, which runs once its step is over */
-    bool exchanges;     /* NEURON exchanges spikes between its threads or ranks at intervals */
+    void *exchange; /* the first thread's NetParEvent, if NEURON exchanges spikes between threads or ranks */
 } cr_left_events;
 
 /* Refuses a model that uses a part of NEURON that the engine lacks, such as CVode. Every read begins with
@@ -118,6 +118,10 @@ int32_t cr_snapshot_mechanism_of(const cr_snapshot *snapshot, int type); /* -1 w
 /* Look for, and remove, the NetParEvent in NEURON's queue, which triggers its periodic exchange of spikes. */
 bool cr_neuron_exchange_is_scheduled(void);
 void cr_neuron_cancel_exchange(void);
+
+/* Queues it again, one interval after NEURON's time. Unlike nrn_spike_exchange_init this is not collective.
+ */
+void cr_neuron_resume_exchange(void *event);
 
 /* Collective. Sends the spikes for other ranks that NEURON's own steps have left waiting. */
 void cr_neuron_flush_exchange(void);
