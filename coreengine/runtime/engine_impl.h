@@ -127,7 +127,10 @@ typedef struct {
     int32_t part_count;
 } cr_load;
 
-/* engine.c: translates, plans, compiles and uploads. */
+/* engine.c: makes the back end. */
+cr_status cr_engine_open_device(cr_engine *engine, cr_error *err);
+
+/* load.c: translates, plans, compiles and uploads. */
 cr_status cr_engine_prepare(cr_engine *engine, cr_load load, cr_error *err);
 
 /* statistics.c: the cells, segments and gids of a model. */
