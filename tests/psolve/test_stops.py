@@ -329,3 +329,34 @@ def test_continuerun_ends_as_stdrun_does_when_cvode_is_switched():
     got, said = call(switch_cvode, device=CPU, expect_engine=False, env={"CORERUN_ARGS": "--exact"})
     assert got == want and want[0] > 1.01
     assert any("CVode's matrix" in message for message in said)
+
+
+def call_back_from_bins():
+    """With several threads, NEURON puts the callbacks into the bins."""
+    import corerun
+
+    cable, results = Cable(), []
+    h, other = cable.h, cable.h.Section().insert("pas")
+    cable.pc.nthread(2)
+    h.cvode.queue_mode(1, 0)
+    for layer in False, True:
+        (corerun.enable if layer else corerun.disable)()
+        for pieces_before in [], [0.2, 0.5]:  # after the second piece the engine keeps the model
+            seen = []
+            cable.pc.set_maxstep(10)
+            h.finitialize(-65)
+            for end in pieces_before:
+                cable.pc.psolve(end)
+            for time in 1, 2.01, 3:
+                h.cvode.event(time, lambda seen=seen: seen.extend([h.t, cable.soma(0.5).v, other.v]))
+            cable.pc.psolve(6)
+            results.append({"spikes": [], "record": {"seen": seen}, "account": corerun.last_run()})
+    return results
+
+
+def test_callbacks_in_the_bin_queue_are_not_lost():
+    results = call(call_back_from_bins, device=CPU, expect_engine=False)
+    for want, got in zip(results[:2], results[2:]):
+        assert len(want["record"]["seen"]) == 9
+        assert_same(want, got)
+        assert "bin queue and several threads" in got["account"]["reason"]

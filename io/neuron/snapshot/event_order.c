@@ -181,7 +181,7 @@ cr_status cr_order_queue(cr_snapshot *snapshot, cr_error *err)
         live->origin = live->origin > least ? live->origin : least;
         live->lineage = NULL;
         live->sent = fmin(model->t, live->item->t_) - 1;
-        if (model->bin_queue && live->item->cnt_ >= 0) /* a bin lists the latest first */
+        if (cr_is_binned(snapshot, live->item)) /* a bin lists the latest first */
             live->sent -= (double)k;
     }
     return CR_OK;

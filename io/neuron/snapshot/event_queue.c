@@ -141,13 +141,16 @@ static cr_status read_item(cr_snapshot *snapshot, cr_live_item live, cr_error *e
     if (vptr == nrn.vtables.PlayRecordEvent) /* left to play_record.c */
         return CR_OK;
     if (vptr == nrn.vtables.HocEvent) {
+        if (cr_is_binned(snapshot, item)) /* only NEURON's own steps move the bins on */
+            return cr_error_set(err, CR_ERR_UNSUPPORTED,
+                                "CVode.event is not supported with both the bin queue and several threads");
         if (((const HocEvent *)item->data_)->ppobj_)
             cr_leave_event(snapshot, live, "a CVode.event for a point process");
         else
             snapshot->left.after_step = fmin(snapshot->left.after_step, item->t_);
         return CR_OK;
     }
-    if (vptr == nrn.vtables.NetCon && snapshot->model->bin_queue && item->cnt_ < 0) {
+    if (vptr == nrn.vtables.NetCon && snapshot->model->bin_queue && !cr_is_binned(snapshot, item)) {
         /* It is outside the bins and arrives at its exact time, which the engine cannot do. */
         cr_leave_event(snapshot, live, "a NetCon.event under the bin queue");
         return CR_OK;

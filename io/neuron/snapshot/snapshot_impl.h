@@ -58,8 +58,9 @@ struct cr_snapshot {
     double began, until; /* ms */
     double dt;           /* NEURON's, even if the run overrides the model's */
     bool resumes, written, stopped, ignores_queue;
-    bool needs_single_steps; /* see cr_stepping */
-    int64_t only_call;       /* if not 0, the one psolve for which its TABLEs hold */
+    bool needs_single_steps;  /* see cr_stepping */
+    bool has_binned_callback; /* from a stop; the next read refuses it */
+    int64_t only_call;        /* if not 0, the one psolve for which its TABLEs hold */
     cr_left_events left;
 
     /* nodes_and_mechanisms.c and globals.c */
@@ -230,6 +231,12 @@ void cr_mark_records(cr_snapshot *snapshot);
 /* Parts of cr_snapshot_can_go_on. */
 bool cr_play_records_are_unchanged(cr_snapshot *snapshot, double until);
 void cr_note_held_vector(cr_snapshot *snapshot, const IvocVect *vector);
+
+/* Whether an event waits in a bin of the bin queue, and not at its exact time. */
+static inline bool cr_is_binned(const cr_snapshot *snapshot, const TQItem *item)
+{
+    return snapshot->model->bin_queue && item->cnt_ >= 0;
+}
 
 /* Notes an event that stays in NEURON's queue and acts within a step. */
 void cr_leave_event(cr_snapshot *snapshot, cr_live_item live, const char *what);

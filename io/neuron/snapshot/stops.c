@@ -67,7 +67,8 @@ bool cr_snapshot_can_go_on(cr_snapshot *snapshot, double until)
 {
     bool reaches =
         until <= snapshot->until || (!snapshot->model->play_count && !snapshot->model->sampler_count);
-    return reaches && (cr_process.stepping.single_steps || !snapshot->needs_single_steps) &&
+    return reaches && !snapshot->has_binned_callback &&
+           (cr_process.stepping.single_steps || !snapshot->needs_single_steps) &&
            (!snapshot->only_call || snapshot->only_call == cr_process.calls) &&
            settings_are_unchanged(snapshot->model) && cr_globals_are_unchanged(snapshot) &&
            held_vectors_are_unchanged(snapshot) && cr_tables_are_unchanged(snapshot) &&
@@ -78,6 +79,7 @@ static void note_callback(TQItem *item, int depth)
 {
     (void)depth;
     cr_left_events *left = &cr_process.snapshot->left;
+    cr_process.snapshot->has_binned_callback |= cr_is_binned(cr_process.snapshot, item);
     if (!((const HocEvent *)item->data_)->ppobj_)
         left->after_step = fmin(left->after_step, item->t_);
 }
