@@ -17,6 +17,7 @@ enum { BUFFER = 1 << 14 }; /* bytes; longer pieces pass it by */
 
 struct cr_channel {
     int socket;
+    pid_t owner;
     atomic_bool is_broken;
     size_t unsent;    /* bytes in `outgoing` */
     size_t next, end; /* of the unread bytes in `incoming` */
@@ -62,10 +63,12 @@ static cr_channel *channel_on(int socket, bool is_connected)
 {
     bool is_usable = is_connected && leads_to_own_user(socket) && ioctl(socket, FIONBIO, &(int){0}) == 0;
     cr_channel *channel = is_usable ? calloc(1, sizeof *channel) : NULL;
-    if (channel)
-        channel->socket = socket;
-    else
+    if (!channel) {
         close(socket);
+        return NULL;
+    }
+    channel->socket = socket;
+    channel->owner = getpid();
     return channel;
 }
 
@@ -87,8 +90,11 @@ cr_channel *cr_channel_accept(int listener)
 
 void cr_channel_close(cr_channel *channel)
 {
-    if (channel)
-        close(channel->socket);
+    if (!channel)
+        return;
+    if (channel->owner == getpid()) /* or a forked child's copy of the socket would keep it open */
+        cr_channel_break(channel);
+    close(channel->socket);
     free(channel);
 }
 

@@ -104,7 +104,10 @@ void cr_leader_leave(cr_leader *leader); /* accepts NULL */
 
 void cr_leader_forget_state(cr_leader *leader); /* with the lock held, before the engine's state changes */
 
-/* group_leader.c: collective over the leaders. Both end with CR_NEWS_END to all members. */
+/* group_leader.c: frees the models, when no member needs them any more. */
+void cr_leader_unload(cr_leader *leader);
+
+/* These two are collective over the leaders, and end with CR_NEWS_END to all members. */
 cr_status cr_leader_load(cr_leader *leader, cr_error *err);
 
 /* The leader's own results go straight to its observer. `number` counts the members' advances from 1. */

@@ -90,18 +90,31 @@ static void drop_whole(cr_leader *leader)
     cr_arena_release(&leader->loaded);
 }
 
-/* What is added up over the ranks is counted as the leader's. */
-static void end(cr_leader *leader, cr_status status)
+static void unload(cr_leader *leader)
 {
-    if (status != CR_OK) {
-        cr_engine_unload(leader->engine);
-        drop_whole(leader);
-    }
-    cr_engine_stats stats = status == CR_OK ? cr_engine_statistics(leader->engine) : (cr_engine_stats){0};
-    cr_pause pause = status == CR_OK ? cr_engine_pause(leader->engine) : CR_BETWEEN_STEPS;
+    cr_engine_unload(leader->engine);
+    drop_whole(leader);
     for (cr_seat *seat = leader->seats; seat < leader->seats + leader->group.size; seat++) {
         cr_model_destroy(seat->model);
         seat->model = NULL;
+    }
+}
+
+void cr_leader_unload(cr_leader *leader)
+{
+    pthread_mutex_lock(&leader->lock);
+    unload(leader);
+    pthread_mutex_unlock(&leader->lock);
+}
+
+/* What is added up over the ranks is counted as the leader's. */
+static void end(cr_leader *leader, cr_status status)
+{
+    if (status != CR_OK)
+        unload(leader);
+    cr_engine_stats stats = status == CR_OK ? cr_engine_statistics(leader->engine) : (cr_engine_stats){0};
+    cr_pause pause = status == CR_OK ? cr_engine_pause(leader->engine) : CR_BETWEEN_STEPS;
+    for (cr_seat *seat = leader->seats; seat < leader->seats + leader->group.size; seat++) {
         CR_SEND(seat->channel, ((cr_news){.kind = CR_NEWS_END}));
         CR_SEND(seat->channel, stats);
         CR_SEND(seat->channel, pause);

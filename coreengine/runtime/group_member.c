@@ -256,9 +256,13 @@ bool cr_member_load(cr_engine *engine, cr_load load, cr_error *obstacle)
     const cr_exchange *exchange = engine->options.exchange;
     if (cr_rank_count(exchange) == 1 || !exchange->split)
         return false;
-    if (ensure_group(engine, obstacle) != CR_OK || !engine->member->group.size ||
-        merge(engine, load, obstacle) != CR_OK)
+    if (ensure_group(engine, obstacle) != CR_OK || !engine->member->group.size)
         return false;
+    if (merge(engine, load, obstacle) != CR_OK) {
+        if (engine->member->leader) /* the ranks' own engines need the GPU's memory */
+            cr_leader_unload(engine->member->leader);
+        return false;
+    }
     engine->is_merged = true;
     engine->readiness = CR_ENGINE_LOADED;
     return true;

@@ -8,6 +8,7 @@
 #include "io/dataset/dataset.h"
 
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -212,8 +213,13 @@ static void sending_carries_or_refuses(void **state)
     assert_carried(received, 1, 1);
     cr_model_destroy(received);
 
+    pid_t child = fork(); /* whose copy of the socket must not hide that the sender has left */
+    assert_true(child >= 0);
+    if (!child)
+        _exit(pause());
     cr_channel_close(sender);
     assert_int_equal(cr_model_receive(receiver, &received, &err), CR_ERR_EXCHANGE);
+    kill(child, SIGKILL);
     cr_model_destroy(received);
     cr_channel_close(receiver);
     close(listener);
