@@ -9,6 +9,7 @@
 #include "io/mpi/mpi_library.h"
 
 #include <limits.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -71,10 +72,16 @@ static cr_status start_round(mpi_exchange *self, const uint64_t *mine, int words
     return cr_mpi_check(mpi, result, "sending", err);
 }
 
+/* MPI_Wait would keep its core. The awaited rank may need it, while a compiler or a leader's threads take
+ * others. */
 static cr_status finish_round(mpi_exchange *self, cr_error *err)
 {
+    const cr_mpi *mpi = &self->mpi;
+    int result = 0, is_done = 0;
     self->pending = false;
-    return cr_mpi_check(&self->mpi, self->mpi.Wait(&self->request, self->mpi.no_status), "receiving", err);
+    while ((result = mpi->Test(&self->request, &is_done, mpi->no_status)) == 0 && !is_done)
+        sched_yield();
+    return cr_mpi_check(mpi, result, "receiving", err);
 }
 
 static cr_status gather_begin(void *context, const void *mine, size_t bytes, cr_error *err)
@@ -311,7 +318,7 @@ void cr_mpi_exchange_close(cr_exchange *exchange)
     mpi_exchange *self = exchange->context;
     if (!has_ended(&self->mpi)) {
         if (self->pending)
-            self->mpi.Wait(&self->request, self->mpi.no_status);
+            finish_round(self, &(cr_error){0});
         self->mpi.Comm_free(&self->communicator);
         if (self->finalize)
             self->mpi.Finalize();

@@ -14,7 +14,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "MPICH reads a handle 
 static const cr_symbol calls[] = {
     CALL(Init_thread), CALL(Initialized), CALL(Finalize),        CALL(Finalized), CALL(Error_string),
     CALL(Comm_dup),    CALL(Comm_split),  CALL(Comm_split_type), CALL(Comm_free), CALL(Comm_rank),
-    CALL(Comm_size),   CALL(Iallgather),  CALL(Allgatherv),      CALL(Wait),      {NULL, 0}};
+    CALL(Comm_size),   CALL(Iallgather),  CALL(Allgatherv),      CALL(Test),      {NULL, 0}};
 
 enum { MAX_VERSION_TEXT = 8192, MAX_ERROR_TEXT = 1024 }; /* the larger of the two ABIs' */
 

@@ -33,7 +33,7 @@ typedef struct {
                       cr_mpi_handle all_type, cr_mpi_handle communicator, cr_mpi_handle *request);
     int (*Allgatherv)(const void *mine, int count, cr_mpi_handle type, void *all, const int *counts,
                       const int *offsets, cr_mpi_handle all_type, cr_mpi_handle communicator);
-    int (*Wait)(cr_mpi_handle *request, void *status);
+    int (*Test)(cr_mpi_handle *request, int *is_done, void *status);
 } cr_mpi;
 
 /* Brings an MPI into the process for good, unless it has one: `library`, or else the launcher's kind. */
