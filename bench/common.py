@@ -3,8 +3,10 @@
 import hashlib
 from collections.abc import Iterable
 
-KINDS = ("ring", "active", "points", "tight", "gaps", "cortex", "channels")
+KINDS = ("ring", "active", "points", "tight", "gaps", "uneven", "cortex", "channels")
+WITH_GAPS = ("gaps", "uneven")
 RING, INPUTS, DT = 16, 100, 0.025
+GIANT_EVERY, GIANT_SCALE = 256, 51  # which cells of `uneven` have longer dendrites, and how many times longer
 
 
 class Draws:

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import mechanisms
-from common import DT, INPUTS, KINDS, RING
+from common import DT, GIANT_EVERY, GIANT_SCALE, INPUTS, KINDS, RING, WITH_GAPS
 
 Array = NDArray[Any]
 SOMA, DENDRITE_STEP, RA = 12.6157, 12.5, 100  # um, um, ohm cm
@@ -50,7 +50,9 @@ class Trees:
     middles: Array  # per cell and dendrite: the node at 0.5
 
 
-def grow_trees(cells: int, draw: AllDraws, branched: bool) -> Trees:
+def grow_trees(cells: int, draw: AllDraws, kind: str) -> Trees:
+    branched = kind != "points"
+    scale = np.where((kind == "uneven") & (np.arange(cells) % GIANT_EVERY == 0), GIANT_SCALE, 1)
     dendrites = 16 + draw(31) if branched else np.zeros(cells, np.int32)
     # Column 0 is the soma, whose root node comes before it.
     nseg = np.zeros((cells, 1 + (MOST_DENDRITES if branched else 0)), np.int32)
@@ -59,7 +61,7 @@ def grow_trees(cells: int, draw: AllDraws, branched: bool) -> Trees:
     for i in range(nseg.shape[1] - 1):
         exists = i < dendrites
         attached[:, i + 1] = 1 + draw(i, exists) if i else 0
-        nseg[:, i + 1] = np.where(exists, 1 + 2 * draw(8, exists), 0)
+        nseg[:, i + 1] = np.where(exists, scale * (1 + 2 * draw(8, exists)), 0)
     present = nseg > 0
     sizes = nseg + present
     sizes[:, 0] += 1
@@ -155,7 +157,7 @@ def write_gaps(out: Writer, somas: Array) -> None:
 
 def write_network(out: Writer, kind: str, cells: int, rate: float | None, populations: int) -> None:
     draw, gids = AllDraws(cells), np.arange(cells, dtype=np.int32)
-    trees = grow_trees(cells, draw, branched=kind != "points")
+    trees = grow_trees(cells, draw, kind)
     sites, sources, delays = draw_inputs(trees, draw, 0.1 if kind == "tight" else 1)
     population = gids.astype(np.int64) * populations // cells
     write_membranes(out, trees, kind == "active", 0.0003 + 1e-8 * population if populations > 1 else 0.0003)
@@ -164,7 +166,7 @@ def write_network(out: Writer, kind: str, cells: int, rate: float | None, popula
     targets = cells + (np.arange(len(sites), dtype=np.int32) if len(sites) else np.repeat(gids, INPUTS))
     nodes = np.concatenate([trees.somas, sites if len(sites) else trees.somas])
     synapse, _ = out.mechanism("ExpSyn", "point", nodes, tau=2.0, e=0.0)
-    if kind == "gaps":
+    if kind in WITH_GAPS:
         write_gaps(out, trees.somas)
 
     # Each is (source gid, source row, target, delay, weight).

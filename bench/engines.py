@@ -101,17 +101,22 @@ def run_dataset(dataset: Path, tstop: float, flags: Sequence[object], **env: obj
     return summary | {"peak_bytes": peak}
 
 
-def corerun(workload: Workload, dataset: Path, flags: Sequence[object], repeats: int) -> Result:
-    """The first run has an empty kernel cache. The figure is the median of all."""
+def time_dataset(dataset: Path, tstop: float, flags: Sequence[object], repeats: int) -> dict[str, Any]:
+    """The summary of the median run, with the set-up times of the first, whose cache is empty, and the last."""
     with tempfile.TemporaryDirectory() as cache:
-        runs = [run_dataset(dataset, workload.tstop, flags, CORERUN_CACHE=cache) for _ in range(repeats)]
+        runs = [run_dataset(dataset, tstop, flags, CORERUN_CACHE=cache) for _ in range(repeats)]
     if len({run["raster"] for run in runs}) > 1:
-        raise RuntimeError(f"{workload}: repeated runs gave different spikes")
+        raise RuntimeError(f"{dataset.name}: repeated runs gave different spikes")
     median = sorted(runs, key=lambda run: run["run_seconds"])[(repeats - 1) // 2]
     details = median | {"cold_seconds": runs[0]["setup_seconds"]}
     if repeats > 1:
         details["warm_seconds"] = runs[-1]["setup_seconds"]
-    figures = [median[name] for name in ("segments", "run_seconds", "spikes", "raster")]
+    return details
+
+
+def corerun(workload: Workload, dataset: Path, flags: Sequence[object], repeats: int) -> Result:
+    details = time_dataset(dataset, workload.tstop, flags, repeats)
+    figures = [details[name] for name in ("segments", "run_seconds", "spikes", "raster")]
     result = Result("corerun", " ".join(map(str, flags)), workload, *figures)
     result.details = details
     return result
@@ -154,7 +159,7 @@ def coreneuron(workload: Workload, threads: int, rebuilt: bool) -> Result:
 
 def arbor(workload: Workload, threads: int, gpu: bool) -> Result | None:
     """The best of three sizes of cell group. None if Arbor is not installed, or cannot state the model."""
-    if not importlib.util.find_spec("arbor") or workload.kind in ("cortex", "channels"):
+    if not importlib.util.find_spec("arbor") or workload.kind in ("uneven", "cortex", "channels"):
         return None
 
     def measure(load: Workload, group: int) -> Result:

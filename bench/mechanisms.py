@@ -10,7 +10,7 @@ from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
 CACHE = BENCH.parent / "build" / "bench-mods"
-FOLDERS = {"gaps": "gaps", "cortex": "cortex", "channels": "cortex", "refused": "refused"}
+FOLDERS = {"gaps": "gaps", "uneven": "gaps", "cortex": "cortex", "channels": "cortex", "refused": "refused"}
 
 # The wheel's CoreNEURON is built for any x86-64. These flags let its loops use this processor's vector `exp`.
 NATIVE = "-O3 -march=native -ffast-math -fopenmp-simd"

@@ -18,29 +18,25 @@ from run import parse_workload
 WORKLOADS = ["ring:256", "active:256", "points:4096", "cortex:16"]
 
 
-def shortest(repeats: int, workload: Workload, *options: object, **env: object) -> dict[str, Any]:
-    runs = [engines.script("workloads.py", workload, *options, **env)[0] for _ in range(repeats)]
-    return min(runs, key=lambda run: run["seconds"])
+def solve(workload: Workload, *options: object, **env: object) -> dict[str, Any]:
+    return engines.script("workloads.py", workload, *options, **env)[0]
 
 
 def measure(workload: Workload, compilers: list[str], repeats: int) -> bool:
-    reference = shortest(1, workload)
+    reference = solve(workload)
     peer = engines.coreneuron_library(workload.kind, "")
     seconds = {"NEURON": reference["seconds"]}
     seconds["CoreNEURON"] = min(
-        shortest(1, workload, "--offload", "--permute", permute, CORENEURONLIB=peer)["seconds"]
+        solve(workload, "--offload", "--permute", permute, CORENEURONLIB=peer)["seconds"]
         for permute in (0, 1)
     )
     same = True
-    for compiler in compilers:  # one run more, which may have to compile
-        ours = shortest(
-            repeats + 1,
-            workload,
-            "--offload",
-            CORENEURONLIB=engines.BUILD / "libcorerun.so",
-            CORERUN_CC=compiler,
+    # In turn, since a shared machine's speed drifts. The first round may have to compile.
+    for compiler in compilers * (repeats + 1):
+        ours = solve(
+            workload, "--offload", CORENEURONLIB=engines.BUILD / "libcorerun.so", CORERUN_CC=compiler
         )
-        seconds[compiler] = ours["seconds"]
+        seconds[compiler] = min(ours["seconds"], seconds.get(compiler, ours["seconds"]))
         same &= ours["raster"] == reference["raster"]
     print(json.dumps({"workload": str(workload), "same_spikes": same, "seconds": seconds}), flush=True)
     return same

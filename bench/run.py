@@ -26,7 +26,7 @@ from engines import Result, Workload
 ON_CPU = ["ring:256", "active:256", "points:4096", "tight:256", "gaps:256", "cortex:16"]
 ON_GPU = [
     *["ring:256", "ring:4096", "ring:32768", "active:4096", "points:262144", "tight:4096", "gaps:4096"],
-    "cortex:2048",
+    *["uneven:4096", "cortex:2048"],
 ]
 PEERS = ("neuron", "coreneuron", "rebuilt", "arbor")
 PEER_CELLS = {"points": 4096, "cortex": 16, "channels": 16}  # a thread; 256 for the rest

@@ -14,7 +14,7 @@ from neuron import coreneuron, h, load_mechanisms
 
 import cortex
 import mechanisms
-from common import DT, INPUTS, KINDS, RING, Draws, raster_hash
+from common import DT, GIANT_EVERY, GIANT_SCALE, INPUTS, KINDS, RING, WITH_GAPS, Draws, raster_hash
 
 
 def synapse(segment: Any) -> Any:
@@ -32,10 +32,11 @@ class Cell:
         self.soma.L = self.soma.diam = 12.6157
         self.soma.Ra = 100
         self.soma.insert("hh")
+        scale = GIANT_SCALE if kind == "uneven" and gid % GIANT_EVERY == 0 else 1
         for i in range(0 if kind == "points" else 16 + self.draw(31)):
             dend = h.Section(name="dend")
             dend.connect((self.dends[self.draw(i)] if i else self.soma)(1))
-            dend.nseg = 1 + 2 * self.draw(8)
+            dend.nseg = scale * (1 + 2 * self.draw(8))
             dend.L, dend.diam, dend.Ra = 12.5 * dend.nseg, 1, 100
             if kind == "active":
                 dend.insert("hh")
@@ -69,7 +70,7 @@ class Cell:
 
 def build(kind: str, count: int, pc: Any, gids: range | None = None) -> list[Any]:
     """Builds `gids`, by default this rank's share, of a network of `count` cells."""
-    if kind in mechanisms.FOLDERS and not hasattr(h, "BenchGap" if kind == "gaps" else "CxGaba"):
+    if kind in mechanisms.FOLDERS and not hasattr(h, "BenchGap" if kind in WITH_GAPS else "CxGaba"):
         load_mechanisms(str(mechanisms.build(kind)))
     h.dt = DT
     if gids is None:
@@ -79,7 +80,7 @@ def build(kind: str, count: int, pc: Any, gids: range | None = None) -> list[Any
     cells = [Cell(kind, gid, pc) for gid in gids]
     for cell in cells:
         cell.wire(count, 0.1 if kind == "tight" else 1, pc)
-    if kind == "gaps":  # each soma is joined to the one a ring further on, both ways
+    if kind in WITH_GAPS:  # each soma is joined to the one a ring further on, both ways
         for cell in cells:
             pc.source_var(cell.soma(0.5)._ref_v, cell.gid, sec=cell.soma)
             for other in (cell.gid - RING, cell.gid + RING):

@@ -5,8 +5,21 @@ import json
 import pytest
 
 import datasets
+import mechanisms
 from common import raster_hash
-from support import BENCH, CPU, EMULATED, assert_same, call, compare, corerun, offload, read_spikes, simulate
+from support import (
+    BENCH,
+    CPU,
+    EMULATED,
+    assert_same,
+    call,
+    compare,
+    corerun,
+    offload,
+    python,
+    read_spikes,
+    simulate,
+)
 
 # What `bench/workloads.py KIND CELLS TSTOP` prints in plain NEURON.
 STORED = json.loads((BENCH / "rasters.json").read_text())
@@ -14,7 +27,7 @@ RINGS = ["ring", "active", "points", "tight", "gaps"]
 
 
 def mods(kind):
-    return {"gaps": BENCH / "mod" / "gaps", "cortex": BENCH / "mod" / "cortex"}.get(kind, ())
+    return BENCH / "mod" / mechanisms.FOLDERS[kind] if kind in mechanisms.FOLDERS else ()
 
 
 def build(h, pc, kind, cells, tstop, threads=1):
@@ -62,12 +75,24 @@ def test_small_workload_agrees_with_neuron(kind, device):
     compare(build, device, {"kind": kind, "cells": 32, "tstop": 12}, mods(kind))
 
 
-@pytest.mark.parametrize("kind", RINGS)
+@pytest.mark.parametrize("kind", [*RINGS, "uneven"])
 def test_dataset_written_with_numpy_is_the_network_that_neuron_builds(kind, tmp_path):
     want = simulate(build, None, {"kind": kind, "cells": 48, "tstop": 30}, mods(kind))
     datasets.write(kind, 48, tmp_path / "data")
     corerun("-d", tmp_path / "data", "-e", 30, "-o", tmp_path, device=CPU)
     assert_same({"spikes": want["spikes"]}, {"spikes": read_spikes(tmp_path / "out.h5")})
+
+
+def test_any_dataset_can_be_timed(tmp_path):
+    stored = STORED["tight"]
+    datasets.write("tight", stored["cells"], tmp_path)
+    done = python(BENCH / "time_dataset.py", tmp_path, "--repeats", 2, "--threads", 2)
+    figures = json.loads(done.stdout)
+    assert (figures["steps"], figures["spikes"], figures["raster"]) == (
+        4000,
+        stored["spikes"],
+        stored["raster"],
+    )
 
 
 def build_cortex_cell(h, pc, kind):
