@@ -61,9 +61,9 @@ def execute(command: Sequence[object], **env: object) -> tuple[str, int]:
         # A child's ru_maxrss starts at its parent's, so a small process in between does the waiting.
         timed = [sys.executable, "-S", "-c", PEAK_MEMORY, *words]
         done = subprocess.run(timed, cwd=folder, env=settings, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(f"{' '.join(words)} failed:\n{done.stdout[-500:]}{done.stderr[-2000:]}")
     output, _, kilobytes = done.stdout.rpartition("\n")
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(words)} failed:\n{output[-500:]}{done.stderr[-2000:]}")
     return output, 1024 * int(kilobytes)
 
 
@@ -102,7 +102,7 @@ def run_dataset(dataset: Path, tstop: float, flags: Sequence[object], **env: obj
 
 
 def time_dataset(dataset: Path, tstop: float, flags: Sequence[object], repeats: int) -> dict[str, Any]:
-    """The summary of the median run, with the set-up times of the first, whose cache is empty, and the last."""
+    """The summary of the median run, with the set-up times on an empty cache and on a warm one."""
     with tempfile.TemporaryDirectory() as cache:
         runs = [run_dataset(dataset, tstop, flags, CORERUN_CACHE=cache) for _ in range(repeats)]
     if len({run["raster"] for run in runs}) > 1:
