@@ -45,7 +45,7 @@ FAST_COMPILE_FILES = {
     "test_psolve_outputs": [],
     "test_random_streams": [],
     "test_reports": ["section_mapping"],
-    "test_shared_gpu": [],
+    "test_shared_gpu": ["a_fault_or_a_signal"],
     "test_shared_plays": [],
     "test_split_cells": [],
     "test_stops": ["error_in_a_callback"],
