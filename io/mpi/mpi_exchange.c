@@ -79,7 +79,9 @@ static cr_status finish_round(mpi_exchange *self, cr_error *err)
     const cr_mpi *mpi = &self->mpi;
     int result = 0, is_done = 0;
     self->pending = false;
-    while ((result = mpi->Test(&self->request, &is_done, mpi->no_status)) == 0 && !is_done)
+    if (!mpi->Test)
+        result = mpi->Wait(&self->request, mpi->no_status);
+    while (mpi->Test && (result = mpi->Test(&self->request, &is_done, mpi->no_status)) == 0 && !is_done)
         sched_yield();
     return cr_mpi_check(mpi, result, "receiving", err);
 }
@@ -268,7 +270,7 @@ static cr_status create(const cr_mpi *mpi, cr_mpi_handle communicator, bool fina
         return status;
     }
     self->finalize = finalize;
-    exchange->split = split;
+    exchange->split = mpi->Comm_split ? split : NULL;
     *out = exchange;
     return CR_OK;
 }

@@ -12,9 +12,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "MPICH reads a handle 
 #define CALL(name) CR_SYMBOL(cr_mpi, name, "MPI_" #name)
 
 static const cr_symbol calls[] = {
-    CALL(Init_thread), CALL(Initialized), CALL(Finalize),        CALL(Finalized), CALL(Error_string),
-    CALL(Comm_dup),    CALL(Comm_split),  CALL(Comm_split_type), CALL(Comm_free), CALL(Comm_rank),
-    CALL(Comm_size),   CALL(Iallgather),  CALL(Allgatherv),      CALL(Test),      {NULL, 0}};
+    CALL(Init_thread), CALL(Initialized),     CALL(Finalize),  CALL(Finalized), CALL(Error_string),
+    CALL(Comm_dup),    CALL(Comm_split_type), CALL(Comm_free), CALL(Comm_rank), CALL(Comm_size),
+    CALL(Iallgather),  CALL(Allgatherv),      CALL(Wait),      {NULL, 0}};
 
 enum { MAX_VERSION_TEXT = 8192, MAX_ERROR_TEXT = 1024 }; /* the larger of the two ABIs' */
 
@@ -85,6 +85,7 @@ cr_status cr_mpi_bind(cr_mpi *mpi, cr_error *err)
     if (missing)
         return cr_error_set(err, CR_ERR_EXCHANGE, "no library of MPI 3 or later is loaded: %s is missing",
                             missing);
+    cr_symbols_bind(RTLD_DEFAULT, (const cr_symbol[]){CALL(Comm_split), CALL(Test), {NULL, 0}}, mpi);
     mpi->world = (cr_mpi_handle)dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world");
     mpi->uint64 = (cr_mpi_handle)dlsym(RTLD_DEFAULT, "ompi_mpi_uint64_t");
     mpi->no_info = (cr_mpi_handle)dlsym(RTLD_DEFAULT, "ompi_mpi_info_null");

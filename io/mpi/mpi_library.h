@@ -23,7 +23,6 @@ typedef struct {
     int (*Finalized)(int *flag);
     int (*Error_string)(int code, char *text, int *length);
     int (*Comm_dup)(cr_mpi_handle communicator, cr_mpi_handle *copy);
-    int (*Comm_split)(cr_mpi_handle communicator, int colour, int key, cr_mpi_handle *part);
     int (*Comm_split_type)(cr_mpi_handle communicator, int type, int key, cr_mpi_handle info,
                            cr_mpi_handle *part);
     int (*Comm_free)(cr_mpi_handle *communicator);
@@ -33,6 +32,9 @@ typedef struct {
                       cr_mpi_handle all_type, cr_mpi_handle communicator, cr_mpi_handle *request);
     int (*Allgatherv)(const void *mine, int count, cr_mpi_handle type, void *all, const int *counts,
                       const int *offsets, cr_mpi_handle all_type, cr_mpi_handle communicator);
+    int (*Wait)(cr_mpi_handle *request, void *status);
+    /* These only save time, and are NULL if the library lacks them. */
+    int (*Comm_split)(cr_mpi_handle communicator, int colour, int key, cr_mpi_handle *part);
     int (*Test)(cr_mpi_handle *request, int *is_done, void *status);
 } cr_mpi;
 

@@ -1,6 +1,7 @@
 """Several ranks give what one gives, to the last bit, and that is what NEURON gives."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -106,6 +107,28 @@ def test_the_command_reads_a_dataset_on_other_ranks_than_wrote_it(dataset, tmp_p
     mpirun(3, COMMAND, "--mpi", "-d", dataset, "-e", STOPS[-1], "-o", tmp_path)
     want = {"spikes": results(1, None)[1]["spikes"]}
     assert_same(want, {"spikes": read_spikes(tmp_path / "out.h5")})
+
+
+SERIAL_MPI = """
+#include <string.h>
+int MPI_Get_library_version(char *text) { return !strcpy(text, "MPICH"); }
+int MPI_Initialized(int *flag) { *flag = 1; return 0; }
+int MPI_Comm_size(int communicator, int *size) { *size = 1; return 0; }
+int MPI_Iallgather(void *mine, int words, int type, void *all) { return !memcpy(all, mine, 8 * words); }
+int MPI_Allgatherv(void *mine, int words, int type, void *all) { return !memcpy(all, mine, 8 * words); }
+"""
+IDLE_CALLS = "Init_thread Finalize Finalized Error_string Comm_dup Comm_split_type Comm_free Comm_rank Wait"
+
+
+def test_a_library_with_only_the_calls_that_are_needed_serves(dataset, tmp_path):
+    source, library = tmp_path / "serial.c", tmp_path / "libserial.so"
+    source.write_text(
+        SERIAL_MPI + "".join(f"int MPI_{name}() {{ return 0; }}\n" for name in IDLE_CALLS.split())
+    )
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+    command = [COMMAND, "--mpi", "--mpi-lib", library, "-d", dataset, "-e", STOPS[-1], "-o", tmp_path]
+    subprocess.run(list(map(str, command)), check=True)
+    assert_same({"spikes": results(1, None)[1]["spikes"]}, {"spikes": read_spikes(tmp_path / "out.h5")})
 
 
 def test_the_command_fails_on_all_ranks_with_one_message(dataset, tmp_path):

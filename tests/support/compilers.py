@@ -36,7 +36,7 @@ FAST_COMPILE_FILES = {
     ],
     "test_live_settings": ["overrides_hold"],
     "test_meaning": [],
-    "test_mpi": ["reads_a_dataset", "failure_on_one_rank"],
+    "test_mpi": ["reads_a_dataset", "failure_on_one_rank", "only_the_calls"],
     "test_network": ["do_not_matter", "spikes_in_flight"],
     "test_never_lost": ["replaced_only", "append_their"],
     "test_nrncore": ["converted_directory", "missing_mod_file"],
