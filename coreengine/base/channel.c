@@ -166,3 +166,13 @@ void cr_channel_receive(cr_channel *channel, void *bytes, size_t size)
     if (done < size)
         memset(bytes, 0, size);
 }
+
+void *cr_channel_receive_items(cr_channel *channel, cr_arena *arena, size_t count, size_t size)
+{
+    void *items = cr_arena_alloc(arena, count, size);
+    if (items)
+        cr_channel_receive(channel, items, count * size);
+    else
+        cr_channel_break(channel);
+    return items;
+}

@@ -4,7 +4,7 @@
  * and what is received is zeros: a group of calls needs one cr_channel_check. */
 #pragma once
 
-#include "coreengine/base/error.h"
+#include "coreengine/base/arena.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -24,6 +24,9 @@ void cr_channel_close(cr_channel *channel); /* accepts NULL */
 void cr_channel_send(cr_channel *channel, const void *bytes, size_t size);
 void cr_channel_flush(cr_channel *channel);
 void cr_channel_receive(cr_channel *channel, void *bytes, size_t size);
+
+/* Into new room from the arena. If there is none it returns NULL, and breaks the channel. */
+void *cr_channel_receive_items(cr_channel *channel, cr_arena *arena, size_t count, size_t size);
 
 void cr_channel_break(cr_channel *channel); /* from any thread */
 bool cr_channel_is_broken(const cr_channel *channel);

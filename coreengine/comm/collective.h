@@ -17,6 +17,11 @@ static inline int cr_rank_count(const cr_exchange *exchange)
     return exchange ? exchange->size : 1;
 }
 
+static inline bool cr_can_split(const cr_exchange *exchange)
+{
+    return cr_rank_count(exchange) > 1 && exchange->split;
+}
+
 /* Every rank's `count` items of `size` bytes, one rank after another, in the arena. */
 cr_status cr_gather(const cr_exchange *exchange, cr_arena *arena, const void *mine, size_t count, size_t size,
                     void **all, size_t *total, cr_error *err);

@@ -54,12 +54,19 @@ cr_ref cr_ref_in_whole(const cr_part *part, cr_ref ref)
     return ref;
 }
 
-cr_span cr_instances_in(const cr_part *part, int32_t mechanism)
+/* A part's index for a mechanism of the whole, or -1. */
+static int32_t own_mechanism(const cr_part *part, int32_t mechanism)
 {
     for (int32_t m = 0; m < part->rows[CR_TABLE_MECHANISMS].count; m++)
         if (part->mechanism[m] == mechanism)
-            return part->rows[CR_TABLE_INSTANCES + m];
-    return (cr_span){0};
+            return m;
+    return -1;
+}
+
+cr_span cr_instances_in(const cr_part *part, int32_t mechanism)
+{
+    int32_t m = own_mechanism(part, mechanism);
+    return m < 0 ? (cr_span){0} : part->rows[CR_TABLE_INSTANCES + m];
 }
 
 static cr_status count_rows(merger *mg)
@@ -369,10 +376,8 @@ bool cr_part_has_event(const cr_part *part, const cr_event *event, cr_event *own
         return false;
     if (event->kind != CR_EVENT_SELF)
         return true;
-    for (own->mechanism = 0; own->mechanism < part->rows[CR_TABLE_MECHANISMS].count; own->mechanism++)
-        if (part->mechanism[own->mechanism] == event->mechanism)
-            return is_among(part->rows[CR_TABLE_INSTANCES + own->mechanism], &own->instance);
-    return false;
+    own->mechanism = own_mechanism(part, event->mechanism);
+    return own->mechanism >= 0 && is_among(part->rows[CR_TABLE_INSTANCES + own->mechanism], &own->instance);
 }
 
 static cr_status merge_events(merger *mg)
@@ -419,7 +424,7 @@ static cr_status merge_events(merger *mg)
 
 static void own_terms(cr_arena *arena, cr_trace *trace)
 {
-    size_t terms = (size_t)(trace->first_term ? trace->first_term[trace->width] : trace->width);
+    size_t terms = (size_t)cr_term_count(trace);
     trace->first_term = cr_arena_copy(arena, trace->first_term, (size_t)trace->width + 1, sizeof(int32_t));
     trace->refs = cr_arena_copy(arena, trace->refs, terms, sizeof(cr_ref));
     trace->weights = cr_arena_copy(arena, trace->weights, terms, sizeof(double));

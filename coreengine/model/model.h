@@ -287,6 +287,11 @@ static inline uint16_t cr_place_of(const cr_connections *connections, int32_t co
     return (uint16_t)(place < CR_MAX_PLACE ? place : CR_MAX_PLACE);
 }
 
+static inline int32_t cr_term_count(const cr_trace *trace)
+{
+    return trace->first_term ? trace->first_term[trace->width] : trace->width;
+}
+
 static inline int32_t cr_weight_count(const cr_model *model)
 {
     return model->connections.count ? model->connections.first_weight[model->connections.count] : 0;

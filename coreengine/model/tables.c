@@ -86,7 +86,7 @@ static cr_ref_site first_ref(const cr_model *model, int32_t table, int32_t row)
     if (table == CR_TABLE_TRACES) {
         const cr_trace *trace = &model->traces[row];
         at.ref = trace->refs;
-        at.count = trace->first_term ? trace->first_term[trace->width] : trace->width;
+        at.count = cr_term_count(trace);
     } else if (table == CR_TABLE_SOURCES && model->sources[row].kind != CR_SOURCE_DETECTOR) {
         at.role = CR_ROLE_PROCESS;
         at.count = model->sources[row].kind == CR_SOURCE_PROCESS;

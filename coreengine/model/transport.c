@@ -28,12 +28,11 @@ static bool pass_array(end at, void *address, int64_t count, size_t size)
     void *items;
     memcpy((void *)&items, address, sizeof items);
     if (items && at.arena) {
-        if (!(items = cr_arena_alloc(at.arena, (size_t)count, size)))
-            cr_channel_break(at.channel);
+        items = cr_channel_receive_items(at.channel, at.arena, (size_t)count, size);
         memcpy(address, (const void *)&items, sizeof items);
+    } else if (items) {
+        cr_channel_send(at.channel, items, (size_t)count * size);
     }
-    if (items)
-        pass_bytes(at, items, (size_t)count * size);
     return items;
 }
 
@@ -141,10 +140,9 @@ static void pass_play_records(end at, cr_model *model, cr_arena *scratch)
 
 static void pass_trace(end at, cr_trace *trace)
 {
-    int32_t terms =
-        PASS_ARRAY(at, trace->first_term, trace->width + 1) ? trace->first_term[trace->width] : trace->width;
-    PASS_ARRAY(at, trace->refs, terms);
-    PASS_ARRAY(at, trace->weights, terms);
+    PASS_ARRAY(at, trace->first_term, trace->width + 1);
+    PASS_ARRAY(at, trace->refs, cr_term_count(trace));
+    PASS_ARRAY(at, trace->weights, cr_term_count(trace));
 }
 
 /* What the struct itself leads to. */

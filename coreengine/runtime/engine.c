@@ -25,7 +25,7 @@ static cr_status find_device(cr_engine *engine, cr_error *err)
 {
     const cr_engine_options *options = &engine->options;
     bool is_known = false;
-    if (cr_rank_count(options->exchange) > 1 && options->exchange->split && !options->separate_ranks)
+    if (cr_can_split(options->exchange) && !options->separate_ranks)
         CR_TRY(cr_gpu_identify(options, &engine->gpu, &is_known, err));
     if (!is_known)
         return cr_engine_open_device(engine, err);

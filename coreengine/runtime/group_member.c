@@ -90,14 +90,10 @@ static void take_results(run *r, cr_news news)
     size_t size = news.kind == CR_NEWS_SPIKES
                       ? sizeof(cr_spike)
                       : (1 + (size_t)r->engine->model->traces[news.trace].width) * sizeof(double);
-    void *items = cr_arena_alloc(&scratch, count, size);
-    if (!items) {
+    void *items = cr_channel_receive_items(channel, &scratch, count, size);
+    if (!items)
         r->status = cr_arena_check(&scratch, "the results", r->err);
-        cr_channel_break(channel);
-        return;
-    }
-    cr_channel_receive(channel, items, count * size);
-    if (r->status == CR_OK && !cr_channel_is_broken(channel))
+    else if (r->status == CR_OK && !cr_channel_is_broken(channel))
         r->status = news.kind == CR_NEWS_SPIKES
                         ? take_spikes(r, items, count, r->err)
                         : take_samples(r, news.trace, items, (double *)items + count, count, r->err);
@@ -253,8 +249,7 @@ static cr_status merge(cr_engine *engine, cr_load load, cr_error *err)
 /* All ranks take part, with or without a GPU, since their options may differ. */
 bool cr_member_load(cr_engine *engine, cr_load load, cr_error *obstacle)
 {
-    const cr_exchange *exchange = engine->options.exchange;
-    if (cr_rank_count(exchange) == 1 || !exchange->split)
+    if (!cr_can_split(engine->options.exchange))
         return false;
     if (ensure_group(engine, obstacle) != CR_OK || !engine->member->group.size)
         return false;

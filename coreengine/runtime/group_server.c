@@ -61,17 +61,6 @@ void cr_leader_forget_state(cr_leader *leader)
     leader->collector = NULL;
 }
 
-/* Breaks the channel if there is no room. */
-static void *receive_items(cr_channel *channel, cr_arena *arena, int64_t count, size_t size)
-{
-    void *items = cr_arena_alloc(arena, (size_t)count, size);
-    if (items)
-        cr_channel_receive(channel, items, (size_t)count * size);
-    else
-        cr_channel_break(channel);
-    return items;
-}
-
 static void send_status(cr_channel *channel, cr_status status, const cr_error *err)
 {
     CR_SEND(channel, status);
@@ -86,7 +75,8 @@ static void take_model(cr_seat *seat, int64_t driven_count, cr_arena *scratch)
     cr_model *model = NULL;
     cr_error err;
     CR_RECEIVE(seat->channel, intent);
-    const cr_ref *driven = receive_items(seat->channel, scratch, driven_count, sizeof *driven);
+    const cr_ref *driven =
+        cr_channel_receive_items(seat->channel, scratch, (size_t)driven_count, sizeof *driven);
     cr_status status = cr_model_receive(seat->channel, &model, &err);
     if (status == CR_OK) {
         intent.driven = cr_arena_copy(&model->arena, driven, (size_t)driven_count, sizeof *driven);
@@ -181,7 +171,8 @@ static void serve_question(cr_seat *seat, cr_question question)
         return;
     }
     size_t size = item_sizes[question.kind];
-    const void *items = size ? receive_items(seat->channel, &scratch, question.count, size) : NULL;
+    const void *items =
+        size ? cr_channel_receive_items(seat->channel, &scratch, (size_t)question.count, size) : NULL;
     if (cr_channel_is_broken(seat->channel))
         return;
     cr_error err;

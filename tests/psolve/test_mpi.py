@@ -1,12 +1,11 @@
 """Several ranks give what one gives, to the last bit, and that is what NEURON gives."""
 
 import re
-import subprocess
 
 import pytest
 
 from psolve.ring import CELLS, MODS, build, couple
-from support import BUILD, COMMAND, CPU, GPU, assert_same, cache_by_compiler, offload, read_spikes
+from support import BUILD, COMMAND, CPU, GPU, assert_same, cache_by_compiler, offload, process, read_spikes
 from support.child import advance
 from support.mpi import call_on_ranks, mpirun, needs_mpi, rank_command
 
@@ -125,9 +124,8 @@ def test_a_library_with_only_the_calls_that_are_needed_serves(dataset, tmp_path)
     source.write_text(
         SERIAL_MPI + "".join(f"int MPI_{name}() {{ return 0; }}\n" for name in IDLE_CALLS.split())
     )
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
-    command = [COMMAND, "--mpi", "--mpi-lib", library, "-d", dataset, "-e", STOPS[-1], "-o", tmp_path]
-    subprocess.run(list(map(str, command)), check=True)
+    process.run("cc", "-shared", "-fPIC", "-o", library, source)
+    process.corerun("--mpi", "--mpi-lib", library, "-d", dataset, "-e", STOPS[-1], "-o", tmp_path)
     assert_same({"spikes": results(1, None)[1]["spikes"]}, {"spikes": read_spikes(tmp_path / "out.h5")})
 
 
@@ -143,11 +141,14 @@ def three_gpus(mock_gpus):
 
 
 def opened_gpus(output):
-    return [int(gpu) for _, gpu in sorted(set(re.findall(r"rank (\d) opens GPU (\d)", output)))]
+    return [int(gpu) for _, gpu in sorted(re.findall(r"rank (\d) opens GPU (\d)", output))]
 
 
-@pytest.mark.parametrize(("flags", "gpus"), [([], [0, 1, 2, 0]), (["--num-gpus", 2], [0, 1, 0, 1])])
+@pytest.mark.parametrize(
+    ("flags", "gpus"), [([], [0, 0, 1, 1, 2, 2, 0]), (["--num-gpus", 2], [0, 0, 1, 1, 0, 1])]
+)
 def test_the_commands_ranks_share_out_the_gpus(dataset, three_gpus, flags, gpus):
+    """The GPUs are busy, so each leader tries twice: for the merged model, and then for its own."""
     done = mpirun(4, COMMAND, "--mpi", "--gpu", "-d", dataset, "-e", 1, *flags, env=three_gpus, check=False)
     assert opened_gpus(done.stdout) == gpus and done.stderr.count("opening the GPU") == 1
 
